@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+# Cap'n Proto's package configuration needs C.
+project(Cultivar VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CULTIVAR_CUDA "Build the cuda target where the CUDA Toolkit is found" ON)
+option(CULTIVAR_TESTS "Build the tests" OFF)
+
+include(cmake/Conventions.cmake)
+include(cmake/Dependencies.cmake)
+
+foreach(folder support protocol tasks fitness mutators models population monitoring results broker
+               workers cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(CULTIVAR_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

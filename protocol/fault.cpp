@@ -1,0 +1,21 @@
+#include "protocol/fault.h"
+
+#include "protocol/fields.h"
+#include "support/error.h"
+
+namespace cultivar {
+
+void describe_fault(Fault::Builder fault, const std::exception& error) {
+  const bool bad_input = dynamic_cast<const InputError*>(&error) != nullptr;
+  fault.setReason(error.what());
+  fault.setBadInput(bad_input);
+  fault.setPermanent(bad_input || dynamic_cast<const PermanentlyUnavailable*>(&error) != nullptr);
+}
+
+void raise_fault(Fault::Reader fault) {
+  if (fault.getBadInput()) throw InputError{"{}", fault.getReason()};
+  if (fault.getPermanent()) throw PermanentlyUnavailable{"{}", fault.getReason()};
+  throw Unavailable{"{}", fault.getReason()};
+}
+
+}  // namespace cultivar

@@ -1,0 +1,114 @@
+@0xf231d9d049bbb2a6;
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("cultivar");
+
+using import "evaluate.capnp".Evaluation;
+using import "propose.capnp".Operator;
+using import "propose.capnp".Outcome;
+using import "propose.capnp".Usage;
+using import "settings.capnp".Settings;
+using import "task.capnp".Target;
+
+# What the store holds: an append-only log of entries, which name larger things by their hash.
+# Fields may be added. Ordinals and defaults stay put.
+
+struct Budget {
+  # Counted over a search's whole life. Zero is no limit.
+
+  seconds @0 :Float64;
+  candidates @1 :UInt64;
+  usd @2 :Float64;
+}
+
+struct Plan {
+  # How to search. Submitting a task again replaces its plan.
+
+  budget @0 :Budget;
+  models @1 :List(Text);
+  settings @2 :Settings;
+}
+
+struct Variant {
+  id @0 :UInt64;  # From 1, and unique in the store.
+  operator @1 :Operator;
+  parents @2 :List(UInt64);
+  island @3 :UInt32;      # Zero for a starting kernel, which every island may build on.
+  family @4 :UInt64;      # The variant that brought this source: itself, unless `knob` made it.
+  kernel @5 :Text;        # A blob. Only a family's first variant has one.
+  knobs @6 :List(UInt16); # The position of each knob's value in its list.
+  identity @7 :Text;      # Equal for sources that differ only in comments and spacing.
+  idea @8 :Text;
+  job @9 :Text;           # The propose job that made it.
+}
+
+struct Question {
+  # A propose job, stored with its reservation before it is dispatched.
+
+  job @0 :Text;
+  request @1 :Text;  # A blob of a ProposeJob.
+  repairs @2 :Text;  # For a repair, the job that began the attempt.
+  reservedUsd @3 :Float64;
+}
+
+struct Answer {
+  job @0 :Text;
+  outcome @1 :Outcome;
+  reason @2 :Text;
+  idea @3 :Text;
+  usage @4 :Usage;
+  usd @5 :Float64 = nan;
+  transcript @6 :Text;  # A blob.
+}
+
+struct Conclusion {
+  # How an attempt ended.
+
+  attempt @0 :Text;  # Its first job.
+  kind @1 :Kind;
+  sentence @2 :Text;
+
+  enum Kind {
+    nothing @0;  # Nothing worth telling other islands.
+    win @1;
+    trap @2;
+  }
+}
+
+enum State {
+  running @0;
+  waiting @1;   # For replies through `exchange`, with nothing else to do.
+  stopped @2;   # Its broker was told to stop.
+  finished @3;
+  failed @4;
+}
+
+struct Standing {
+  state @0 :State;
+  reason @1 :Text;
+  badInput @2 :Bool;
+}
+
+struct Entry {
+  search @0 :UInt32;  # From 1, in order of opening.
+  seconds @1 :Float64;  # How long the search had run.
+  union {
+    tick @2 :Void;  # Only time has passed.
+    opened :group {
+      task @3 :Text;  # A blob.
+      target @4 :Target;
+      deviceClass @5 :Text;  # Empty: the class of whichever device measures first.
+      salt @6 :UInt32;       # Keeps its job names and random choices apart from other searches'.
+    }
+    planned @7 :Plan;
+    born @8 :Variant;
+    evaluated :group {
+      job @9 :Text;
+      evaluation @10 :Evaluation;
+    }
+    promoted @11 :UInt64;
+    asked @12 :Question;
+    answered @13 :Answer;
+    concluded @14 :Conclusion;
+    standing @15 :Standing;
+  }
+}

@@ -1,0 +1,91 @@
+@0x825007a6e62147aa;
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("cultivar");
+
+using import "evaluate.capnp".Device;
+using import "evaluate.capnp".Timing;
+using import "settings.capnp".ModelSettings;
+using import "task.capnp".Kernel;
+
+# Propose jobs and what models make of them.
+
+enum Operator {
+  start @0;
+  knob @1;
+  mutate @2;
+  crossover @3;
+  draft @4;
+  repair @5;
+}
+
+struct Parent {
+  id @0 :UInt64;
+  kernel @1 :Kernel;  # With its best knob settings written in.
+  idea @2 :Text;
+  latencyUs @3 :Float64 = nan;
+  workloads @4 :List(Timing);
+}
+
+struct ProposeJob {
+  operator @0 :Operator;
+  model @1 :Text;
+  island @2 :UInt32;    # From 1.
+  strategy @3 :Text;    # What this island pursues, in a sentence.
+  device @4 :Device;
+  parents @5 :List(Parent);
+  # None for a draft, one to mutate, two to cross. A repair has the kernel that failed or, after
+  # a reply that could not be used, the first parent of that attempt, if it had one.
+
+  wins @6 :List(Text);
+  traps @7 :List(Text);
+  tried @8 :List(Text);  # Ideas already tried: on this parent, or for a draft, anywhere.
+  idea @9 :Text;         # A repair's: the idea to keep.
+  failures @10 :List(Text);  # A repair's: what went wrong with each try so far, oldest first.
+  championUs @11 :List(Float64);  # Per workload: the times to beat. Empty with no champion.
+  settings @12 :ModelSettings;
+}
+
+struct Prompt {
+  system @0 :Text;
+  user @1 :Text;
+}
+
+struct Usage {
+  inputTokens @0 :UInt64;
+  outputTokens @1 :UInt64;
+}
+
+struct Completion {
+  text @0 :Text;
+  ending @1 :Ending;
+  usage @2 :Usage;
+
+  enum Ending {
+    complete @0;
+    truncated @1;
+    refused @2;  # The provider turned this one request down. The text says why.
+  }
+}
+
+enum Outcome {
+  child @0;
+  noCode @1;
+  truncated @2;
+  refused @3;
+  badEdit @4;   # An edit matched nowhere or twice, or reached outside the marked regions.
+  badKnobs @5;
+  unchanged @6;
+  duplicate @7;
+}
+
+struct Proposal {
+  outcome @0 :Outcome;
+  reason @1 :Text;    # Why there is no child, in words that a model can act on.
+  idea @2 :Text;      # The model's own sentence on what it did.
+  kernel @3 :Kernel;  # Only with a child.
+}
+
+struct Transcript {
+  prompt @0 :Prompt;
+  completion @1 :Completion;
+}

@@ -1,0 +1,145 @@
+@0xb640ff4a2b9893d1;
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("cultivar");
+
+using import "evaluate.capnp".Device;
+using import "evaluate.capnp".Verdict;
+using import "log.capnp".Budget;
+using import "log.capnp".State;
+using import "propose.capnp".Operator;
+using import "propose.capnp".Transcript;
+using import "task.capnp".File;
+using import "task.capnp".Objective;
+using import "task.capnp".Target;
+using import "task.capnp".Tolerance;
+
+# What commands print with --json. Field names are a contract with users' programs.
+
+struct AxisValue {
+  name @0 :Text;
+  value @1 :Int64;
+}
+
+struct WorkloadReport {
+  id @0 :Text;
+  axes @1 :List(AxisValue);  # The variable ones.
+  bytes @2 :UInt64;
+  latencyUs @3 :Float64 = nan;
+  samples @4 :UInt32;
+  noise @5 :Float32 = nan;
+  referenceLatencyUs @6 :Float64 = nan;
+}
+
+struct Speedup {
+  ratio @0 :Float64;
+  low @1 :Float64;  # A 95% interval.
+  high @2 :Float64;
+}
+
+struct TaskReport {
+  name @0 :Text;
+  description @1 :Text;
+  target @2 :Target;
+  signature @3 :Text;
+  reference @4 :Text;
+  starts @5 :List(Text);
+  objective @6 :Objective;
+  workloads @7 :List(Row);
+  warnings @8 :List(Text);
+
+  struct Row {
+    id @0 :Text;
+    axes @1 :List(AxisValue);
+    bytes @2 :UInt64;
+    weight @3 :Float64;
+    tolerance @4 :Tolerance;
+  }
+}
+
+struct CheckReport {
+  verdict @0 :Verdict;
+  reason @1 :Text;
+  latencyUs @2 :Float64 = nan;
+  workloads @3 :List(WorkloadReport);
+  referenceLatencyUs @4 :Float64 = nan;
+  speedupOverReference @5 :Speedup;
+  device @6 :Device;
+}
+
+struct KnobValue {
+  name @0 :Text;
+  value @1 :Text;
+}
+
+struct VariantReport {
+  id @0 :UInt64;
+  task @1 :Text;
+  operator @2 :Operator;
+  parents @3 :List(UInt64);
+  verdict @4 :Verdict;
+  latencyUs @5 :Float64 = nan;
+  confirmed @6 :Bool;  # The latency is from fresh inputs and several runners, not from a screen.
+  champion @7 :Bool;
+  island @8 :UInt32;
+  family @9 :UInt64;
+  knobs @10 :List(KnobValue);
+  idea @11 :Text;
+  reason @12 :Text;
+  seconds @13 :Float64 = nan;  # How long the search had run when it was screened.
+}
+
+struct ShowReport {
+  variant @0 :VariantReport;
+  lineage @1 :List(VariantReport);  # By first parents, oldest first.
+  workloads @2 :List(WorkloadReport);
+  worker @3 :Text;
+  device @4 :Device;
+  files @5 :List(File);
+  transcript @6 :Transcript;
+}
+
+struct Count {
+  name @0 :Text;
+  count @1 :UInt64;
+}
+
+struct Summary {
+  task @0 :Text;
+  search @1 :UInt32;
+  state @2 :State;
+  reason @3 :Text;
+  target @4 :Target;
+  deviceClass @5 :Text;
+  evaluated @6 :UInt64;
+  baseline @7 :Text;  # "start", or "reference" when no starting kernel passed.
+  startLatencyUs @8 :Float64 = nan;  # The baseline's.
+  referenceLatencyUs @9 :Float64 = nan;
+  champion @10 :Champion;
+  seconds @11 :Float64;
+  budget @12 :Budget;
+  models @13 :List(Text);
+  modelCalls @14 :UInt64;
+  inputTokens @15 :UInt64;
+  outputTokens @16 :UInt64;
+  usd @17 :Float64 = nan;  # Unknown once a model without a price has answered.
+  awaitedReplies @18 :UInt64;
+  promotions @19 :UInt64;
+  verdicts @20 :List(Count);
+  operators @21 :List(Count);  # Variants judged.
+  replies @22 :List(Count);    # By outcome.
+
+  struct Champion {
+    id @0 :UInt64;
+    latencyUs @1 :Float64;
+    operator @2 :Operator;
+    speedup @3 :Speedup;  # Over the baseline.
+    speedupOverReference @4 :Speedup;
+  }
+}
+
+struct Fleet {
+  workers @0 :UInt32;
+  evaluateJobs @1 :UInt32;
+  proposeJobs @2 :UInt32;
+  expiredLeases @3 :UInt64;
+}

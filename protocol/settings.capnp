@@ -1,0 +1,58 @@
+@0x80b67481fb3e6432;
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("cultivar");
+
+# Everything that --config and --set can change. A key is a field's path in snake_case.
+# docs/configuration.md explains each one.
+
+struct SearchSettings {
+  islands @0 :UInt32 = 4;
+  attemptsPerIsland @1 :UInt32 = 1;
+  plateau @2 :UInt32 = 5;
+  shelter @3 :UInt32 = 3;
+  repairs @4 :UInt32 = 2;
+  crossoverRate @5 :Float64 = 0.25;
+  knobTrials @6 :UInt32 = 24;
+  seed @7 :UInt32;
+}
+
+struct JudgeSettings {
+  calls @0 :UInt32 = 5;
+  callTimeoutSeconds @1 :Float64 = 10;
+  buildTimeoutSeconds @2 :Float64 = 300;
+  referenceTimeoutSeconds @3 :Float64 = 300;
+}
+
+struct ModelSettings {
+  maxTokens @0 :UInt32 = 32000;
+  maxTokensField @1 :Text;  # Empty: chosen from the model's address.
+  temperature @2 :Float64 = nan;
+  reasoningEffort @3 :Text;
+  timeoutSeconds @4 :Float64 = 900;
+  inputUsdPerMillion @5 :Float64 = nan;
+  outputUsdPerMillion @6 :Float64 = nan;
+  exchangeName @7 :Text = "unnamed";
+}
+
+struct BrokerSettings {
+  leaseSeconds @0 :Float64 = 30;
+}
+
+struct WorkerSettings {
+  builders @0 :UInt32;  # Zero: one for each spare core.
+  modelCalls @1 :UInt32 = 8;
+  memoryGib @2 :UInt32 = 16;
+  cache @3 :Text;       # Empty: cultivar/ in the user's cache folder.
+  cacheGib @4 :UInt32 = 4;
+  cxx @5 :Text = "g++";
+  nvcc @6 :Text = "nvcc";
+  python @7 :Text = "python3";
+}
+
+struct Settings {
+  search @0 :SearchSettings;
+  judge @1 :JudgeSettings;
+  model @2 :ModelSettings;
+  broker @3 :BrokerSettings;
+  worker @4 :WorkerSettings;
+}

@@ -1,0 +1,165 @@
+#include "protocol/socket.h"
+
+#include <arpa/inet.h>
+#include <sys/eventfd.h>
+#include <zmq.hpp>
+#include <zmq_addon.hpp>
+
+#include <array>
+#include <cmath>
+
+#include "support/error.h"
+#include "support/hash.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+constexpr std::int64_t kMessageLimit = std::int64_t{256} << 20;
+constexpr std::size_t kKeyLength = 40;
+using KeyText = std::array<char, kKeyLength + 1>;
+
+/// CURVE never sends the server's public key, and a handshake cannot begin without it. Only the
+/// key file's holders can derive it, so it admits clients as well as proving the server.
+std::string public_half(const std::string& secret) {
+  KeyText key{};
+  zmq_curve_public(key.data(), secret.c_str());
+  return key.data();
+}
+
+/// The host of a TCP address, or nothing for an IPC one. Throws InputError for anything else.
+std::optional<std::string> host_of(const std::string& address) {
+  constexpr std::string_view kTcp = "tcp://";
+  if (address.starts_with("ipc://")) return std::nullopt;
+  const std::size_t colon = address.rfind(':');
+  const auto port = address.starts_with(kTcp) && colon > kTcp.size()
+                        ? parse_number(std::string_view{address}.substr(colon + 1))
+                        : std::nullopt;
+  if (!port || *port < 0 || *port > 65535) {
+    throw InputError{"'{}' is not a broker's address; write it like tcp://127.0.0.1:7470", address};
+  }
+  return address.substr(kTcp.size(), colon - kTcp.size());
+}
+
+}  // namespace
+
+std::string make_key() {
+  KeyText open{};
+  KeyText secret{};
+  if (zmq_curve_keypair(open.data(), secret.data()) != 0) {
+    throw Unavailable{"this ZeroMQ has no CURVE support; install one built with libsodium"};
+  }
+  return secret.data();
+}
+
+std::string read_key(const fs::path& file) {
+  std::string key{trim(read_text(file))};
+  std::array<std::uint8_t, 32> decoded{};
+  if (key.size() != kKeyLength || zmq_z85_decode(decoded.data(), key.c_str()) == nullptr) {
+    throw InputError{"{} does not hold a key; make one with `cultivar keygen FILE`", file.string()};
+  }
+  return key;
+}
+
+bool is_loopback(std::string_view host) {
+  in_addr address{};
+  const bool numeric = inet_pton(AF_INET, std::string{host}.c_str(), &address) == 1;
+  return numeric ? ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET
+                 : host == "localhost" || host == "[::1]";
+}
+
+struct Socket::Parts {
+  explicit Parts(bool is_router)
+      : routes{is_router},
+        socket{context, routes ? zmq::socket_type::router : zmq::socket_type::dealer} {}
+
+  bool routes;
+  zmq::context_t context;
+  zmq::socket_t socket;
+  Descriptor bell{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+};
+
+Socket::Socket(bool routes) : parts_{std::make_unique<Parts>(routes)} {
+  parts_->socket.set(zmq::sockopt::linger, 200);
+  parts_->socket.set(zmq::sockopt::maxmsgsize, kMessageLimit);
+  parts_->socket.set(zmq::sockopt::tcp_keepalive, 1);
+}
+
+Socket::Socket(Socket&&) noexcept = default;
+Socket::~Socket() = default;
+
+Socket Socket::router() {
+  Socket router{true};
+  router.parts_->socket.set(zmq::sockopt::router_handover, true);
+  return router;
+}
+
+Socket Socket::connect(const Endpoint& broker) {
+  Socket dealer{false};
+  zmq::socket_t& socket = dealer.parts_->socket;
+  // A name of its own keeps a worker's leases across a reconnection.
+  socket.set(zmq::sockopt::routing_id, fmt::format("{:016x}", secret_number()));
+  socket.set(zmq::sockopt::ipv6, host_of(broker.address).value_or("").starts_with('['));
+  if (broker.key) {
+    const std::string own = make_key();
+    socket.set(zmq::sockopt::curve_serverkey, public_half(*broker.key));
+    socket.set(zmq::sockopt::curve_publickey, public_half(own));
+    socket.set(zmq::sockopt::curve_secretkey, own);
+  }
+  try {
+    socket.connect(broker.address);
+  } catch (const zmq::error_t& error) {
+    throw InputError{"cannot connect to {}: {}; check the address", broker.address, error.what()};
+  }
+  return dealer;
+}
+
+std::string Socket::listen(const Endpoint& endpoint) {
+  const std::optional<std::string> host = host_of(endpoint.address);
+  if (host && !is_loopback(*host) && !endpoint.key) {
+    throw InputError{
+        "{} is open to other hosts, and whoever reaches a broker can run code on its workers; "
+        "make a key with `cultivar keygen FILE` and pass --key FILE",
+        endpoint.address};
+  }
+  // Each address keeps the options that were in force when it was bound.
+  zmq::socket_t& socket = parts_->socket;
+  if (endpoint.key) socket.set(zmq::sockopt::curve_secretkey, *endpoint.key);
+  socket.set(zmq::sockopt::curve_server, endpoint.key.has_value());
+  socket.set(zmq::sockopt::ipv6, host && host->starts_with('['));
+  try {
+    socket.bind(replace_all(endpoint.address, "//localhost:", "//127.0.0.1:"));
+  } catch (const zmq::error_t& error) {
+    throw Unavailable{"cannot listen on {}: {}; pass another address with --listen",
+                      endpoint.address, error.what()};
+  }
+  return socket.get(zmq::sockopt::last_endpoint);
+}
+
+void Socket::send(const Frame& frame) {
+  using zmq::send_flags;
+  zmq::socket_t& socket = parts_->socket;
+  if (parts_->routes)
+    socket.send(zmq::buffer(frame.peer), send_flags::sndmore | send_flags::dontwait);
+  socket.send(zmq::buffer(frame.bytes), send_flags::dontwait);
+}
+
+std::optional<Frame> Socket::receive(Seconds patience) {
+  std::array<zmq_pollitem_t, 2> watched{
+      {{parts_->socket.handle(), 0, ZMQ_POLLIN, 0}, {nullptr, parts_->bell.get(), ZMQ_POLLIN, 0}}};
+  if (zmq_poll(watched.data(), watched.size(), std::max(0L, std::lround(patience.count() * 1e3))) <=
+      0) {
+    return std::nullopt;
+  }
+  eventfd_t rings = 0;
+  eventfd_read(parts_->bell.get(), &rings);
+  std::vector<zmq::message_t> pieces;
+  if (!zmq::recv_multipart(parts_->socket, std::back_inserter(pieces), zmq::recv_flags::dontwait)) {
+    return std::nullopt;
+  }
+  return Frame{parts_->routes ? pieces.front().to_string() : "", pieces.back().to_string()};
+}
+
+void Socket::wake() { eventfd_write(parts_->bell.get(), 1); }
+
+}  // namespace cultivar

@@ -1,0 +1,146 @@
+@0xef02c009255eb2ef;
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("cultivar");
+
+# What is to be computed, in the one form that every outside format is read into.
+
+enum Target {
+  cpu @0;
+  cuda @1;
+}
+
+enum Language {
+  cpp @0;
+  cuda @1;
+  python @2;
+}
+
+enum Dtype {
+  float64 @0;
+  float32 @1;
+  float16 @2;
+  bfloat16 @3;
+  float8E4m3fn @4;
+  float8E5m2 @5;
+  float4E2m1 @6;  # An element is one byte that packs two values, the even one in the low nibble.
+  int64 @7;
+  int32 @8;
+  int16 @9;
+  int8 @10;
+  bool @11;
+}
+
+enum Objective {
+  geometricMean @0;
+  mean @1;
+  last @2;
+}
+
+struct File {
+  path @0 :Text;  # Relative, and free of "..".
+  content @1 :Text;
+}
+
+struct Kernel {
+  language @0 :Language;
+  files @1 :List(File);  # The first one defines `run`.
+}
+
+struct Axis {
+  name @0 :Text;
+  description @1 :Text;
+  union {
+    variable @2 :Void;
+    constant @3 :Int64;
+    expression @4 :Text;
+  }
+}
+
+struct Argument {
+  name @0 :Text;
+  description @1 :Text;
+  dtype @2 :Dtype;
+  shape @3 :List(Text);  # Axis names or digits. Empty for a scalar or a zero-dimensional tensor.
+  byValue @4 :Bool;      # A scalar input. An output is always a tensor, if only of one element.
+}
+
+struct Scalar {
+  union {
+    real @0 :Float64;
+    integer @1 :Int64;
+    boolean @2 :Bool;
+  }
+}
+
+struct Distribution {
+  kind @0 :Kind;
+  low @1 :Float64 = -inf;
+  high @2 :Float64 = inf;
+
+  enum Kind {
+    normal @0;      # Standard normal, clamped to [low, high].
+    uniform @1;     # On [low, high).
+    integers @2;    # Whole numbers on [low, high).
+    ones @3;
+    zeros @4;
+    causalMask @5;  # Zero, with the dtype's minimum above the diagonal of the last two axes.
+    cosine @6;      # Of a normal clamped to [low, high].
+    sine @7;        # Likewise.
+    positive @8;    # abs(normal) + 0.1.
+    runningSum @9;  # Of uniforms on [low, high), along the last axis.
+    softmax @10;    # Of normals, along the last axis.
+    fanIn @11;      # normal / sqrt(the last axis).
+  }
+}
+
+struct Input {
+  dims @0 :List(Int64);  # In stored elements.
+  union {
+    random @1 :Distribution;
+    scalar @2 :Scalar;
+    custom @3 :Void;  # Made by the task's `customInputs` function.
+    stored :group {   # Raw row-major bytes in a file on the worker's host.
+      path @4 :Text;
+      offset @5 :UInt64;
+    }
+  }
+}
+
+struct Output {
+  dims @0 :List(Int64);
+}
+
+struct Tolerance {
+  maxAtol @0 :Float64 = 0.01;
+  maxRtol @1 :Float64 = 0.01;
+  requiredMatchedRatio @2 :Float64 = 0.99;
+  maxErrorCap @3 :Float64 = inf;
+  allowNegativeInf @4 :Bool;
+}
+
+struct Workload {
+  id @0 :Text;
+  axes @1 :List(Int64);     # The value of each of the task's axes, in their order.
+  inputs @2 :List(Input);   # Likewise for inputs and outputs.
+  outputs @3 :List(Output);
+  tolerance @4 :Tolerance;
+  weight @5 :Float64 = 1;
+}
+
+struct Task {
+  # Holds no path of the folder that it was read from, so its hash is its identity.
+
+  name @0 :Text;
+  description @1 :Text;
+  axes @2 :List(Axis);
+  inputs @3 :List(Argument);
+  outputs @4 :List(Argument);
+  workloads @5 :List(Workload);
+  reference @6 :Kernel;
+  customInputs @7 :Text;  # A function in a Python reference, or empty.
+  objective @8 :Objective;
+  notes @9 :Text;              # For the model.
+  headers @10 :List(File);     # Read-only files that kernels may include.
+  flags @11 :List(Text);       # For the compiler.
+  libraries @12 :List(Text);   # Names to link, as after -l.
+}

@@ -1,0 +1,89 @@
+@0xab6ed0e24d1bfdc0;
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("cultivar");
+
+using import "evaluate.capnp".Device;
+using import "evaluate.capnp".EvaluateJob;
+using import "evaluate.capnp".Evaluation;
+using import "evaluate.capnp".Fault;
+using import "log.capnp".Entry;
+using import "log.capnp".Plan;
+using import "propose.capnp".Proposal;
+using import "propose.capnp".ProposeJob;
+using import "propose.capnp".Transcript;
+using import "task.capnp".Kernel;
+using import "task.capnp".Target;
+using import "task.capnp".Task;
+
+# Messages between the broker and its workers and clients. Each is one ZeroMQ frame.
+
+struct Job {
+  id @0 :Text;
+  search @1 :UInt32;
+  task @2 :Text;  # A blob, which a worker fetches once.
+  union {
+    evaluate @3 :EvaluateJob;
+    propose @4 :ProposeJob;
+  }
+}
+
+struct Result {
+  job @0 :Text;
+  search @1 :UInt32;
+  union {
+    fault @2 :Fault;
+    evaluation @3 :Evaluation;
+    proposed :group {
+      proposal @4 :Proposal;
+      transcript @5 :Transcript;
+    }
+    deferred @6 :Text;  # The request is written down and has no reply yet. Says where it is.
+  }
+}
+
+struct Offer {
+  # What a worker has room for. It repeats this as its heartbeat.
+
+  worker @0 :Text;
+  device @1 :Device;
+  evaluateSlots @2 :UInt32;
+  models @3 :List(Text);
+  proposeSlots @4 :UInt32;
+  holding @5 :List(Text);  # The jobs whose leases it renews.
+}
+
+struct Submission {
+  task @0 :Task;
+  starts @1 :List(Start);
+  target @2 :Target;
+  deviceClass @3 :Text;
+  plan @4 :Plan;
+
+  struct Start {
+    name @0 :Text;
+    kernel @1 :Kernel;
+  }
+}
+
+struct ToBroker {
+  union {
+    offer @0 :Offer;
+    result @1 :Result;
+    goodbye @2 :Void;
+    submit @3 :Submission;
+    fetch @4 :Text;   # A blob.
+    read @5 :UInt64;  # The log from this position on.
+  }
+}
+
+struct FromBroker {
+  union {
+    refused @0 :Text;
+    job @1 :Job;
+    acknowledged @2 :Text;  # This job's result is stored, or is no longer wanted.
+    accepted @3 :UInt32;    # The search that a submission opened or resumed.
+    blob @4 :Data;
+    entries @5 :List(Entry);  # Empty at the log's end.
+    renewed @6 :Float64;      # Answers an offer with the length of a lease, in seconds.
+  }
+}

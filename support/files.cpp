@@ -1,0 +1,126 @@
+#include "support/files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cstdlib>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+bool write_all(const Descriptor& file, std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t written = write(file.get(), content.data(), content.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) content.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return true;
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path, std::size_t limit) {
+  const auto unreadable = [&] {
+    return InputError{"cannot read {}: {}; check the path", path.string(), system_message()};
+  };
+  const Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  if (!file) throw unreadable();
+  std::string content;
+  std::array<char, 1 << 16> chunk{};
+  while (const ssize_t count = read(file.get(), chunk.data(), chunk.size())) {
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw unreadable();
+    content.append(chunk.data(), static_cast<std::size_t>(count));
+    if (content.size() > limit) {
+      throw InputError{"{} is over the limit of {} bytes; check that it is the right file",
+                       path.string(), limit};
+    }
+  }
+  return content;
+}
+
+std::string read_text(const fs::path& path) {
+  std::string text = read_file(path);
+  if (text.find('\0') != std::string::npos) {
+    throw InputError{"{} is binary or UTF-16; save it as UTF-8 text", path.string()};
+  }
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return replace_all(text, "\r\n", "\n");
+}
+
+void make_folder(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) {
+    throw Unavailable{"cannot create the folder {}: {}; name a place that you may write to",
+                      path.string(), error.message()};
+  }
+}
+
+void write_file(const fs::path& path, std::string_view content, fs::perms permissions) {
+  if (path.has_parent_path()) make_folder(path.parent_path());
+  std::string aside = (path.parent_path() / ".writing-XXXXXX").string();
+  const Descriptor file{mkostemp(aside.data(), O_CLOEXEC)};
+  if (!file || !write_all(file, content) ||
+      fchmod(file.get(), static_cast<mode_t>(permissions)) != 0 ||
+      rename(aside.c_str(), path.c_str()) != 0) {
+    const std::string cause = system_message();
+    unlink(aside.c_str());
+    throw Unavailable{"cannot write {}: {}; check permissions and free space", path.string(),
+                      cause};
+  }
+}
+
+Descriptor memory_file(const char* name, std::string_view content) {
+  Descriptor file{memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING)};
+  if (!file || !write_all(file, content)) {
+    throw Unavailable{"cannot create a file in memory: {}; free some memory", system_message()};
+  }
+  return file;
+}
+
+std::optional<Descriptor> try_lock(const fs::path& path) {
+  Descriptor file{open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0644)};
+  if (file && flock(file.get(), LOCK_EX | LOCK_NB) == 0) return file;
+  if (errno == EWOULDBLOCK) return std::nullopt;
+  throw Unavailable{"cannot lock {}: {}; name a folder that you may write to", path.string(),
+                    system_message()};
+}
+
+std::string safe_file_name(std::string_view name) {
+  std::string safe{name.substr(0, 160)};
+  std::ranges::replace_if(
+      safe, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
+  if (safe.empty() || safe[0] == '.' || safe[0] == '-') safe.insert(safe.begin(), '_');
+  return safe;
+}
+
+TempDir::TempDir(const fs::path& parent) {
+  std::string name = (fs::absolute(parent) / "cultivar-XXXXXX").string();
+  if (mkdtemp(name.data()) == nullptr) {
+    throw Unavailable{"cannot create a folder in {}: {}; check permissions and free space",
+                      parent.string(), system_message()};
+  }
+  path_ = name;
+}
+
+TempDir::~TempDir() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+TempDir TempDir::for_sockets() {
+  // A socket's whole path stops at 108 bytes.
+  const fs::path usual = fs::temp_directory_path();
+  return TempDir{usual.native().size() <= 64 ? usual : "/tmp"};
+}
+
+}  // namespace cultivar

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "support/descriptor.h"
+
+namespace cultivar {
+
+namespace fs = std::filesystem;
+
+/// The file's bytes. Throws InputError if it is missing, unreadable or larger than `limit`.
+std::string read_file(const fs::path& path, std::size_t limit = std::size_t{64} << 20);
+
+/// As read_file, less a UTF-8 byte-order mark, and with CRLF turned into LF.
+/// Throws InputError for UTF-16 and binary files.
+std::string read_text(const fs::path& path);
+
+/// Creates missing folders, writes aside and publishes with one rename. Throws Unavailable.
+void write_file(const fs::path& path, std::string_view content,
+                fs::perms permissions = fs::perms{0644});
+
+/// Creates a folder and its parents. Throws Unavailable.
+void make_folder(const fs::path& path);
+
+/// An anonymous file in memory that holds `content`.
+Descriptor memory_file(const char* name, std::string_view content = {});
+
+/// An exclusive lock that lasts as long as the descriptor. Empty if another process holds it.
+std::optional<Descriptor> try_lock(const fs::path& path);
+
+/// `name` with everything but letters, digits and `._-` replaced, so that it is one harmless file
+/// name.
+std::string safe_file_name(std::string_view name);
+
+/// A private folder that is removed with its contents.
+class TempDir {
+ public:
+  explicit TempDir(const fs::path& parent = fs::temp_directory_path());
+  TempDir(const TempDir&) = delete;
+  TempDir& operator=(const TempDir&) = delete;
+  ~TempDir();
+
+  /// A folder whose path is short enough to hold a Unix socket.
+  static TempDir for_sockets();
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace cultivar
