@@ -1,0 +1,13 @@
+#pragma once
+
+#include "protocol/propose.capnp.h"
+#include "protocol/record.h"
+#include "protocol/task.capnp.h"
+
+namespace cultivar {
+
+/// Everything that a model needs to do the job, with what all of a search's jobs share first, so
+/// that providers can cache it.
+Record<Prompt> prompt_for(Task::Reader task, ProposeJob::Reader job);
+
+}  // namespace cultivar

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "mutators/knobs.h"
+
+namespace cultivar {
+
+struct Trial {
+  Setting setting;
+  std::optional<double> latency;  ///< Empty if it failed, or is still being judged.
+  bool failed = false;
+};
+
+/// The `knob` operator: an allowed setting that no trial has, bred from the best ones and guided
+/// by all. Empty once none can be found. The same arguments give the same answer.
+std::optional<Setting> next_setting(const KnobSpace& space, const std::vector<Trial>& trials,
+                                    std::uint64_t seed);
+
+}  // namespace cultivar

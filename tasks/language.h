@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "protocol/record.h"
+#include "protocol/task.capnp.h"
+
+namespace cultivar {
+
+struct LanguageFacts {
+  Language language;
+  std::string_view title;        ///< "CUDA C++"
+  std::string_view suffix;       ///< ".cu"
+  std::string_view fence;        ///< Its name on a Markdown code fence.
+  std::string_view comment;      ///< "//"
+  std::optional<Target> target;  ///< The only target that it runs on, if it is native.
+};
+
+const LanguageFacts& facts_of(Language language);
+
+/// The language that native kernels for this target are written in.
+Language native_language(Target target);
+
+/// A kernel of one file, named `kernel` plus the language's suffix.
+Record<Kernel> make_kernel(Language language, const std::string& source);
+
+/// The text of the file that defines `run`.
+std::string_view source_of(Kernel::Reader kernel);
+
+/// The same kernel with that file's text replaced.
+Record<Kernel> with_source(Kernel::Reader kernel, const std::string& source);
+
+}  // namespace cultivar

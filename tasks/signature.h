@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "protocol/task.capnp.h"
+
+namespace cultivar {
+
+struct Parameter {
+  std::string name;  ///< A valid and unique C++ identifier, as near the task's own name as can be.
+  std::string type;  ///< "const __nv_bfloat16*", "float", "int64_t"
+  bool by_value;
+};
+
+/// The arguments of a native `run`: inputs, outputs, then each variable axis. No stream.
+std::vector<Parameter> parameters_of(Task::Reader task, Target target);
+
+/// The declaration of `run`, with no semicolon, wrapped at 100 columns. CUDA adds the stream.
+std::string signature_of(Task::Reader task, Target target);
+
+/// The #include lines that the signature's types need, and no others.
+std::string includes_of(Task::Reader task, Target target);
+
+}  // namespace cultivar

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "protocol/task.capnp.h"
+
+namespace cultivar {
+
+/// Bytes in one stored element.
+std::uint64_t size_of(Dtype dtype);
+
+bool is_floating(Dtype dtype);
+
+/// The product of the dimensions. Loading a task has checked that it does not overflow.
+std::uint64_t element_count(capnp::List<std::int64_t>::Reader dims);
+
+/// The bytes of all input and output tensors: the least that a kernel can move.
+std::uint64_t bytes_of(Task::Reader task, Workload::Reader workload);
+
+struct NamedValue {
+  std::string name;
+  std::int64_t value;
+};
+
+/// The workload's value of each variable axis, in order.
+std::vector<NamedValue> variable_axes(Task::Reader task, Workload::Reader workload);
+
+/// "rows=96, cols=8", or the workload's id where no axis varies.
+std::string describe(Task::Reader task, Workload::Reader workload);
+
+}  // namespace cultivar
