@@ -20,6 +20,9 @@ struct LanguageFacts {
 
 const LanguageFacts& facts_of(Language language);
 
+/// The language whose files end in `suffix`, such as ".cu".
+std::optional<Language> language_with_suffix(std::string_view suffix);
+
 /// The language that native kernels for this target are written in.
 Language native_language(Target target);
 

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace cultivar {
+
+/// A distinct C++ identifier for each name, none of them a keyword or a word that the signature of
+/// `run` uses. A name that can stand as it is does so, at its first appearance.
+std::vector<std::string> identifiers_for(const std::vector<std::string>& names);
+
+}  // namespace cultivar

@@ -1,0 +1,74 @@
+#include "tasks/workload.h"
+
+#include "protocol/fields.h"
+#include "protocol/names.h"
+#include "protocol/record.h"
+#include "support/text.h"
+
+namespace cultivar {
+
+std::uint64_t size_of(Dtype dtype) {
+  switch (dtype) {
+    case Dtype::FLOAT64:
+    case Dtype::INT64:
+      return 8;
+    case Dtype::FLOAT32:
+    case Dtype::INT32:
+      return 4;
+    case Dtype::FLOAT16:
+    case Dtype::BFLOAT16:
+    case Dtype::INT16:
+      return 2;
+    case Dtype::FLOAT8_E4M3FN:
+    case Dtype::FLOAT8_E5M2:
+    case Dtype::FLOAT4_E2M1:
+    case Dtype::INT8:
+    case Dtype::BOOL:
+      return 1;
+  }
+  throw Malformed{"the dtype {} is from a later version; upgrade Cultivar", name_of(dtype)};
+}
+
+bool is_floating(Dtype dtype) {
+  return dtype != Dtype::INT64 && dtype != Dtype::INT32 && dtype != Dtype::INT16 &&
+         dtype != Dtype::INT8 && dtype != Dtype::BOOL;
+}
+
+std::uint64_t element_count(capnp::List<std::int64_t>::Reader dims) {
+  std::uint64_t count = 1;
+  for (const std::int64_t dim : dims) count *= static_cast<std::uint64_t>(dim);
+  return count;
+}
+
+std::uint64_t bytes_of(Task::Reader task, Workload::Reader workload) {
+  std::uint64_t bytes = 0;
+  for (unsigned i = 0; i < task.getInputs().size(); ++i) {
+    const Argument::Reader input = task.getInputs()[i];
+    if (input.getByValue()) continue;
+    bytes += size_of(input.getDtype()) * element_count(workload.getInputs()[i].getDims());
+  }
+  for (unsigned i = 0; i < task.getOutputs().size(); ++i) {
+    const Argument::Reader output = task.getOutputs()[i];
+    bytes += size_of(output.getDtype()) * element_count(workload.getOutputs()[i].getDims());
+  }
+  return bytes;
+}
+
+std::vector<NamedValue> variable_axes(Task::Reader task, Workload::Reader workload) {
+  std::vector<NamedValue> values;
+  for (unsigned i = 0; i < task.getAxes().size(); ++i) {
+    const Axis::Reader axis = task.getAxes()[i];
+    if (axis.isVariable()) values.push_back({str(axis.getName()), workload.getAxes()[i]});
+  }
+  return values;
+}
+
+std::string describe(Task::Reader task, Workload::Reader workload) {
+  std::vector<std::string> pieces;
+  for (const auto& [name, value] : variable_axes(task, workload)) {
+    pieces.push_back(fmt::format("{}={}", name, value));
+  }
+  return pieces.empty() ? str(workload.getId()) : join(pieces, ", ");
+}
+
+}  // namespace cultivar
