@@ -1,0 +1,142 @@
+#include "tasks/sol/definition.h"
+
+#include <algorithm>
+
+#include "protocol/fields.h"
+#include "protocol/names.h"
+#include "support/text.h"
+#include "tasks/field.h"
+#include "tasks/sol/keys.h"
+#include "tasks/sol/reference.h"
+#include "tasks/task_files.h"
+
+namespace cultivar {
+namespace {
+
+constexpr std::size_t kMaxMembers = 128;
+constexpr std::size_t kMaxRank = 16;
+
+std::string optional_text(const Field& object, const std::string& key) {
+  const std::optional<Field> field = object.find(key);
+  return field ? field->text() : "";
+}
+
+std::vector<Field> limited_members(const Field& object) {
+  std::vector<Field> members = object.members();
+  if (members.size() > kMaxMembers) {
+    object.refuse("over the limit of {} entries; merge or remove some", kMaxMembers);
+  }
+  return members;
+}
+
+std::vector<std::string> keys_of(const std::vector<Field>& members) {
+  std::vector<std::string> keys;
+  keys.reserve(members.size());
+  for (const Field& member : members) keys.push_back(member.key());
+  return keys;
+}
+
+bool is_digits(std::string_view text) {
+  return text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+std::string axis_type(const Field& field) {
+  if (const auto type = field.find("type")) return type->choice({"var", "const", "expr"});
+  if (field.find("value")) return "const";
+  return field.find("expression") ? "expr" : "var";
+}
+
+void read_axis(const Field& field, Axis::Builder axis) {
+  if (is_digits(field.key())) field.refuse("shapes would read this name as a size; rename it");
+  axis.setName(field.key());
+  axis.setDescription(optional_text(field, "description"));
+  const std::string type = axis_type(field);
+  if (type == "const") axis.setConstant(field.at("value", "4096").count());
+  if (type == "expr") axis.setExpression(field.at("expression", R"("n // 2")").text());
+}
+
+Dtype read_dtype(const Field& field) {
+  const std::string name = field.name();
+  if (name == "float4_e2m1fn_x2") return Dtype::FLOAT4_E2M1;
+  try {
+    return parse_enum<Dtype>(name, "dtype");
+  } catch (const InputError& error) {
+    field.refuse("{}", error.what());
+  }
+}
+
+std::vector<std::string> read_shape(const Field& field, const std::vector<std::string>& axes) {
+  std::vector<std::string> shape;
+  for (const Field& item : field.items()) {
+    const std::string dim = item.is_number() ? std::to_string(item.count()) : item.name();
+    if (!is_digits(dim) && std::ranges::find(axes, dim) == axes.end()) {
+      item.refuse("'{}' is not declared under \"axes\"; {}", dim,
+                  axes.empty() ? "add it there" : suggestion(dim, axes));
+    }
+    shape.push_back(dim);
+  }
+  if (shape.size() > kMaxRank) field.refuse("over the limit of {} axes; merge some", kMaxRank);
+  return shape;
+}
+
+void read_argument(const Field& field, const std::vector<std::string>& axes,
+                   Argument::Builder argument) {
+  argument.setName(field.key());
+  argument.setDescription(optional_text(field, "description"));
+  argument.setDtype(read_dtype(field.at("dtype", R"("float32")")));
+  const Field shape = field.at("shape", R"(["n"], or null for a scalar)");
+  const auto dims = shape.is_null() ? std::vector<std::string>{} : read_shape(shape, axes);
+  fill(argument.initShape(dims.size()), dims);
+}
+
+void refuse_shared_names(const std::vector<Field>& fields, const std::vector<Field>& others,
+                         std::string_view other_kind) {
+  for (const Field& field : fields) {
+    if (std::ranges::find(others, field.key(), &Field::key) != others.end()) {
+      field.refuse("{} has the same name; rename one", other_kind);
+    }
+  }
+}
+
+void read_signature(const Field& root, Task::Builder task) {
+  constexpr std::string_view kTensor = R"({"x": {"shape": ["n"], "dtype": "float32"}})";
+  const auto axes = limited_members(root.at("axes", R"({"n": {"type": "var"}})"));
+  const auto inputs = limited_members(root.at("inputs", kTensor));
+  const auto outputs = limited_members(root.at("outputs", kTensor));
+  if (outputs.empty()) root.refuse("outputs: there is nothing to check; declare at least one");
+  refuse_shared_names(inputs, axes, "an axis");
+  refuse_shared_names(outputs, inputs, "an input");
+
+  const std::vector<std::string> axis_names = keys_of(axes);
+  task.initAxes(axes.size());
+  task.initInputs(inputs.size());
+  task.initOutputs(outputs.size());
+  for (unsigned i = 0; i < axes.size(); ++i) read_axis(axes[i], task.getAxes()[i]);
+  for (unsigned i = 0; i < inputs.size(); ++i) {
+    read_argument(inputs[i], axis_names, task.getInputs()[i]);
+    task.getInputs()[i].setByValue(!inputs[i].find("shape"));
+  }
+  for (unsigned i = 0; i < outputs.size(); ++i) {
+    read_argument(outputs[i], axis_names, task.getOutputs()[i]);
+  }
+}
+
+}  // namespace
+
+Definition read_definition(const fs::path& folder, Warnings& warnings) {
+  const fs::path file = folder / "definition.json";
+  const Field root = Field::parse(read_task_file(file), file.string());
+  warn_of_unknown_keys(root,
+                       {"name", "description", "axes", "inputs", "outputs", "reference",
+                        "custom_inputs_entrypoint", "op_type", "hf_id", "constraints", "tags"},
+                       "definition.json", warnings);
+  const auto task = Record<Task>::build([&](Task::Builder built) {
+    built.setName(root.at("name", R"("softmax")").name());
+    built.setDescription(optional_text(root, "description"));
+    read_signature(root, built);
+    read_reference(root, folder, built, warnings);
+  });
+  return {task, folder, optional_text(root, "op_type") == "sampling"};
+}
+
+}  // namespace cultivar

@@ -1,0 +1,57 @@
+#include "tasks/sol/problem.h"
+
+#include <map>
+
+#include "protocol/fields.h"
+#include "support/text.h"
+#include "tasks/sol/definition.h"
+#include "tasks/sol/workload_line.h"
+#include "tasks/task_files.h"
+
+namespace cultivar {
+namespace {
+
+constexpr std::size_t kMaxWorkloads = 1024;
+
+std::vector<Record<Workload>> read_workloads(const Definition& definition, Warnings& warnings) {
+  const fs::path file = definition.folder / "workload.jsonl";
+  const std::string text = read_task_file(file);
+  std::vector<Record<Workload>> workloads;
+  std::map<std::string, int> line_of_id;
+  int number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    ++number;
+    if (trim(line).empty()) continue;
+    const std::string origin = fmt::format("{}:{}", file.string(), number);
+    if (!trim(line).starts_with('{') || trim(line) == "{") {
+      throw InputError{"{}: this is not a workload; write one whole JSON object on each line",
+                       origin};
+    }
+    const Field entry = Field::parse(line, origin);
+    if (workloads.size() == kMaxWorkloads) {
+      entry.refuse("over the limit of {} workloads; keep those that matter", kMaxWorkloads);
+    }
+    workloads.push_back(read_workload(entry, definition, warnings));
+    const auto [first, is_new] = line_of_id.emplace(str(workloads.back()->getId()), number);
+    if (!is_new) {
+      entry.refuse("uuid: '{}' is also on line {}; give each workload its own", first->first,
+                   first->second);
+    }
+  }
+  if (workloads.empty()) {
+    throw InputError{"{} has no workloads; add a line like {}", file.string(),
+                     R"({"uuid": "small", "axes": {"n": 1024}})"};
+  }
+  return workloads;
+}
+
+}  // namespace
+
+Record<Task> read_sol_problem(const fs::path& folder, Warnings& warnings) {
+  const Definition definition = read_definition(folder, warnings);
+  const std::vector<Record<Workload>> workloads = read_workloads(definition, warnings);
+  return definition.task.with(
+      [&](Task::Builder task) { fill(task.initWorkloads(workloads.size()), workloads); });
+}
+
+}  // namespace cultivar

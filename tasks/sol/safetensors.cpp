@@ -1,0 +1,128 @@
+#include "tasks/sol/safetensors.h"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <functional>
+#include <map>
+#include <numeric>
+
+#include "support/error.h"
+#include "support/installation.h"
+#include "support/text.h"
+#include "tasks/task_files.h"
+#include "tasks/workload.h"
+
+namespace cultivar {
+namespace {
+
+constexpr std::uint64_t kMaxHeaderBytes = std::uint64_t{4} << 20;
+
+std::string stored_name(Dtype dtype) {
+  static const std::map<Dtype, std::string> names{{Dtype::FLOAT64, "F64"},
+                                                  {Dtype::FLOAT32, "F32"},
+                                                  {Dtype::FLOAT16, "F16"},
+                                                  {Dtype::BFLOAT16, "BF16"},
+                                                  {Dtype::FLOAT8_E4M3FN, "F8_E4M3"},
+                                                  {Dtype::FLOAT8_E5M2, "F8_E5M2"},
+                                                  {Dtype::FLOAT4_E2M1, "F4"},
+                                                  {Dtype::INT64, "I64"},
+                                                  {Dtype::INT32, "I32"},
+                                                  {Dtype::INT16, "I16"},
+                                                  {Dtype::INT8, "I8"},
+                                                  {Dtype::BOOL, "BOOL"}};
+  return names.at(dtype);
+}
+
+std::optional<fs::path> find_under(const fs::path& root, const fs::path& path) {
+  for (auto first = path.begin(); first != path.end(); ++first) {
+    const fs::path candidate = std::accumulate(first, path.end(), root, std::divides{});
+    if (is_file(candidate)) return candidate;
+    if (path.is_absolute()) break;
+  }
+  return std::nullopt;
+}
+
+fs::path find_file(const Field& field, const fs::path& folder) {
+  constexpr std::size_t kMaxPath = 4096;
+  const fs::path path = clip(field.text(), kMaxPath);
+  const std::optional<std::string> traces = environment_variable("FLASHINFER_TRACE_DIR");
+  std::optional<fs::path> file = find_under(folder, path);
+  if (!file && traces) file = find_under(*traces, path);
+  if (!file) {
+    field.refuse(
+        "cannot find '{}'; put it in the task's folder, or set FLASHINFER_TRACE_DIR to the folder "
+        "that holds it",
+        clip(path.string(), 400));
+  }
+  return fs::canonical(*file);
+}
+
+struct Header {
+  Field tensors;
+  std::uint64_t data_offset;
+  std::uint64_t data_bytes;
+};
+
+/// A file is eight little-endian bytes that give the header's length, JSON, then the tensors.
+Header read_header(const fs::path& file, const Field& blamed) {
+  std::ifstream stream{file, std::ios::binary};
+  if (!stream)
+    blamed.refuse("cannot read {}: {}; check its permissions", file.string(), system_message());
+  std::uint64_t length = 0;
+  for (unsigned byte = 0; byte < sizeof length; ++byte) {
+    length |= static_cast<std::uint64_t>(stream.get() & 0xFF) << (8 * byte);
+  }
+  std::string json(length <= kMaxHeaderBytes ? length : 0, '\0');
+  if (!stream.read(json.data(), std::ssize(json)) || !json.starts_with('{')) {
+    blamed.refuse("{} has no safetensors header of up to {} MiB; download it again (with Git LFS?)",
+                  file.string(), kMaxHeaderBytes >> 20);
+  }
+  const std::uint64_t data_offset = sizeof length + length;
+  return {Field::parse(json, file.string()), data_offset, fs::file_size(file) - data_offset};
+}
+
+std::vector<std::int64_t> counts_in(const Field& list) {
+  std::vector<std::int64_t> counts;
+  for (const Field& item : list.items()) counts.push_back(item.count());
+  return counts;
+}
+
+Field find_entry(const Field& tensors, const Field& key, const fs::path& file) {
+  if (const auto entry = tensors.find(key.name())) return *entry;
+  std::vector<std::string> known;
+  for (const Field& member : tensors.members()) known.push_back(member.key());
+  key.refuse("{} has no tensor '{}'; {}", file.string(), key.name(), suggestion(key.name(), known));
+}
+
+}  // namespace
+
+StoredTensor locate_tensor(const Field& input, const fs::path& folder, Dtype dtype,
+                           std::vector<std::int64_t> dims) {
+  const Field path = input.at("path", R"("inputs.safetensors")");
+  const Field key = input.at("tensor_key", R"("x")");
+  const fs::path file = find_file(path, folder);
+  const Header header = read_header(file, path);
+  const Field entry = find_entry(header.tensors, key, file);
+
+  const auto bytes = std::accumulate(dims.begin(), dims.end(), size_of(dtype), std::multiplies{});
+  // The file counts FP4 values where the task counts the bytes that pack them.
+  if (dtype == Dtype::FLOAT4_E2M1 && !dims.empty()) dims.back() *= 2;
+  const std::string found_dtype = entry.at("dtype", R"("F32")").name();
+  const std::vector<std::int64_t> found_dims = counts_in(entry.at("shape", "[8]"));
+  if (found_dtype != stored_name(dtype) || found_dims != dims) {
+    input.refuse("'{}' in {} is {}[{}] but the task needs {}[{}]; correct the axes or the file",
+                 key.name(), file.string(), found_dtype, fmt::join(found_dims, ", "),
+                 stored_name(dtype), fmt::join(dims, ", "));
+  }
+
+  const std::vector<std::int64_t> span = counts_in(entry.at("data_offsets", "[0, 32]"));
+  if (span.size() != 2 || std::cmp_not_equal(span[1] - span[0], bytes) ||
+      std::cmp_greater(span[1], header.data_bytes)) {
+    input.refuse("{} does not hold all {} bytes of '{}'; download it again", file.string(), bytes,
+                 key.name());
+  }
+  return {file, header.data_offset + span[0]};
+}
+
+}  // namespace cultivar

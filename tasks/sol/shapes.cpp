@@ -1,0 +1,80 @@
+#include "tasks/sol/shapes.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "protocol/fields.h"
+#include "support/error.h"
+#include "support/text.h"
+#include "tasks/workload.h"
+
+namespace cultivar {
+namespace {
+
+constexpr double kMaxTensorBytes = 0x1p40;
+
+void refuse_unknown_axes(Task::Reader task, const Field& given) {
+  std::vector<std::string> names;
+  for (const Axis::Reader axis : task.getAxes()) names.push_back(str(axis.getName()));
+  for (const Field& field : given.members()) {
+    if (std::ranges::find(names, field.key()) != names.end()) continue;
+    field.refuse("definition.json has no such axis; {}",
+                 names.empty() ? "remove it" : suggestion(field.key(), names));
+  }
+}
+
+std::int64_t derived_value(Axis::Reader axis, const AxisValues& values, const Field& given) {
+  try {
+    return evaluate_axis(view(axis.getExpression()), values);
+  } catch (const InputError& error) {
+    given.refuse("in definition.json's {} = {}: {}", axis.getName(),
+                 clip(view(axis.getExpression()), 80), error.what());
+  }
+}
+
+}  // namespace
+
+AxisValues resolve_axes(Task::Reader task, const Field& given) {
+  refuse_unknown_axes(task, given);
+  AxisValues values;
+  for (const Axis::Reader axis : task.getAxes()) {
+    const std::string name = str(axis.getName());
+    if (axis.isConstant()) values[name] = axis.getConstant();
+    if (axis.isVariable()) values[name] = given.at(name, "1024").count();
+  }
+  for (const Axis::Reader axis : task.getAxes()) {
+    if (!axis.isExpression()) continue;
+    values.emplace(str(axis.getName()), derived_value(axis, values, given));
+  }
+  // Kernels are told only the var axes, so they could not follow a change to any other.
+  for (const Field& field : given.members()) {
+    if (field.count() == values.at(field.key())) continue;
+    field.refuse("definition.json makes this axis {}; remove it here, or make it a var axis",
+                 values.at(field.key()));
+  }
+  return values;
+}
+
+std::vector<std::int64_t> dims_of(Argument::Reader tensor, const AxisValues& axes,
+                                  const Field& given) {
+  std::vector<std::int64_t> dims;
+  auto bytes = static_cast<double>(size_of(tensor.getDtype()));
+  for (const capnp::Text::Reader name : tensor.getShape()) {
+    const auto axis = axes.find(view(name));
+    const double dim = axis == axes.end() ? parse_number(view(name)).value_or(INFINITY)
+                                          : static_cast<double>(axis->second);
+    if (dim < 0) {
+      given.refuse("'{}' would have {} = {}; choose axes that keep it at zero or more",
+                   tensor.getName(), name, dim);
+    }
+    // An empty axis does not excuse the others, whose product is a stride.
+    bytes *= std::max(dim, 1.0);
+    if (bytes > kMaxTensorBytes) {
+      given.refuse("'{}' would be over the limit of 1 TiB; use smaller axes", tensor.getName());
+    }
+    dims.push_back(static_cast<std::int64_t>(dim));
+  }
+  return dims;
+}
+
+}  // namespace cultivar

@@ -1,0 +1,88 @@
+#include "tasks/sol/workload_line.h"
+
+#include <algorithm>
+
+#include "protocol/fields.h"
+#include "support/text.h"
+#include "tasks/sol/input.h"
+#include "tasks/sol/keys.h"
+#include "tasks/sol/shapes.h"
+
+namespace cultivar {
+namespace {
+
+double read_bound(const Field& field) {
+  const double bound = field.number();
+  if (bound < 0) field.refuse("found {}; write zero or more", bound);
+  return bound;
+}
+
+void read_tolerance(const Field& field, Tolerance::Builder tolerance, Warnings& warnings) {
+  warn_of_unknown_keys(
+      field,
+      {"max_atol", "max_rtol", "required_matched_ratio", "max_error_cap", "allow_negative_inf"},
+      "workload.jsonl: tolerance", warnings);
+  if (const auto atol = field.find("max_atol")) tolerance.setMaxAtol(read_bound(*atol));
+  if (const auto rtol = field.find("max_rtol")) tolerance.setMaxRtol(read_bound(*rtol));
+  if (const auto cap = field.find("max_error_cap")) tolerance.setMaxErrorCap(read_bound(*cap));
+  if (const auto allow = field.find("allow_negative_inf")) {
+    tolerance.setAllowNegativeInf(allow->boolean());
+  }
+  if (const auto ratio = field.find("required_matched_ratio")) {
+    const double fraction = ratio->number();
+    if (fraction <= 0 || fraction > 1) {
+      ratio->refuse("found {}; write a fraction above 0 and at most 1", fraction);
+    }
+    tolerance.setRequiredMatchedRatio(fraction);
+  }
+}
+
+void check_inputs(const Field& given, Task::Reader task) {
+  std::vector<std::string> names;
+  for (const Argument::Reader input : task.getInputs()) names.push_back(str(input.getName()));
+  const std::vector<Field> inputs = given.members();
+  for (const Field& input : inputs) {
+    if (std::ranges::find(names, input.key()) != names.end()) continue;
+    input.refuse("definition.json has no such input; {}",
+                 names.empty() ? "remove it" : suggestion(input.key(), names));
+  }
+  const auto is_custom = [](const Field& input) { return input_type(input) == "custom"; };
+  if (std::ranges::any_of(inputs, is_custom) && !std::ranges::all_of(inputs, is_custom)) {
+    given.refuse("custom inputs cannot share a workload with other types; make them all custom");
+  }
+}
+
+}  // namespace
+
+Record<Workload> read_workload(const Field& line, const Definition& definition,
+                               Warnings& warnings) {
+  const Task::Reader task = *definition.task;
+  warn_of_unknown_keys(line, {"uuid", "axes", "inputs", "tolerance"}, "workload.jsonl", warnings);
+  const Field given_axes = line.at("axes", R"({"n": 1024})");
+  const AxisValues axes = resolve_axes(task, given_axes);
+  const std::optional<Field> given_inputs = line.find("inputs");
+  if (given_inputs) check_inputs(*given_inputs, task);
+
+  std::vector<std::int64_t> values;
+  for (const Axis::Reader axis : task.getAxes()) values.push_back(axes.at(str(axis.getName())));
+  std::vector<Record<Input>> inputs;
+  for (const Argument::Reader input : task.getInputs()) {
+    inputs.push_back(
+        read_input(line, definition, input, dims_of(input, axes, given_axes), warnings));
+  }
+
+  return Record<Workload>::build([&](Workload::Builder workload) {
+    workload.setId(line.at("uuid", R"("small")").name());
+    fill(workload.initAxes(values.size()), values);
+    fill(workload.initInputs(inputs.size()), inputs);
+    auto outputs = workload.initOutputs(task.getOutputs().size());
+    for (unsigned i = 0; i < outputs.size(); ++i) {
+      const std::vector<std::int64_t> dims = dims_of(task.getOutputs()[i], axes, given_axes);
+      fill(outputs[i].initDims(dims.size()), dims);
+    }
+    const Tolerance::Builder tolerance = workload.initTolerance();
+    if (const auto given = line.find("tolerance")) read_tolerance(*given, tolerance, warnings);
+  });
+}
+
+}  // namespace cultivar
