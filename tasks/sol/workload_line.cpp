@@ -17,23 +17,27 @@ double read_bound(const Field& field) {
   return bound;
 }
 
-void read_tolerance(const Field& field, Tolerance::Builder tolerance, Warnings& warnings) {
+double read_fraction(const Field& field) {
+  const double fraction = field.number();
+  if (fraction <= 0 || fraction > 1) {
+    field.refuse("found {}; write a fraction above 0 and at most 1", fraction);
+  }
+  return fraction;
+}
+
+/// Only the cap may be null: elsewhere, falling back on a default would loosen the check unseen.
+void read_tolerance(const Field& given, Tolerance::Builder tolerance, Warnings& warnings) {
   warn_of_unknown_keys(
-      field,
+      given,
       {"max_atol", "max_rtol", "required_matched_ratio", "max_error_cap", "allow_negative_inf"},
       "workload.jsonl: tolerance", warnings);
-  if (const auto atol = field.find("max_atol")) tolerance.setMaxAtol(read_bound(*atol));
-  if (const auto rtol = field.find("max_rtol")) tolerance.setMaxRtol(read_bound(*rtol));
-  if (const auto cap = field.find("max_error_cap")) tolerance.setMaxErrorCap(read_bound(*cap));
-  if (const auto allow = field.find("allow_negative_inf")) {
-    tolerance.setAllowNegativeInf(allow->boolean());
-  }
-  if (const auto ratio = field.find("required_matched_ratio")) {
-    const double fraction = ratio->number();
-    if (fraction <= 0 || fraction > 1) {
-      ratio->refuse("found {}; write a fraction above 0 and at most 1", fraction);
-    }
-    tolerance.setRequiredMatchedRatio(fraction);
+  for (const Field& field : given.members()) {
+    const std::string& key = field.key();
+    if (key == "max_atol") tolerance.setMaxAtol(read_bound(field));
+    if (key == "max_rtol") tolerance.setMaxRtol(read_bound(field));
+    if (key == "required_matched_ratio") tolerance.setRequiredMatchedRatio(read_fraction(field));
+    if (key == "max_error_cap" && !field.is_null()) tolerance.setMaxErrorCap(read_bound(field));
+    if (key == "allow_negative_inf") tolerance.setAllowNegativeInf(field.boolean());
   }
 }
 

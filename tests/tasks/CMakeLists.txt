@@ -1,0 +1,3 @@
+cultivar_test(tasks
+  SOURCES folder_test.cpp problem_test.cpp signature_test.cpp values_test.cpp
+  USES cultivar_tasks)
