@@ -15,7 +15,8 @@ struct Trial {
 };
 
 /// The `knob` operator: an allowed setting that no trial has, bred from the best ones and guided
-/// by all. Empty once none can be found. The same arguments give the same answer.
+/// by all. The written setting comes first. Empty once none can be found, which in a space of up to
+/// 65,536 settings means that none is left. The same arguments give the same answer.
 std::optional<Setting> next_setting(const KnobSpace& space, const std::vector<Trial>& trials,
                                     std::uint64_t seed);
 

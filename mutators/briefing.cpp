@@ -1,0 +1,132 @@
+#include "mutators/briefing.h"
+
+#include "mutators/knobs.h"
+#include "mutators/markdown.h"
+#include "mutators/task_text.h"
+#include "protocol/fields.h"
+#include "support/text.h"
+#include "tasks/language.h"
+#include "tasks/signature.h"
+
+namespace cultivar {
+namespace {
+
+struct TargetText {
+  std::string compiler;
+  std::string_view timing;
+  std::string_view knob_example;
+};
+
+TargetText target_text(Device::Reader device) {
+  if (device.getTarget() == Target::CUDA) {
+    return {
+        fmt::format("`nvcc -O3 -std=c++20` for {}", device.getArchitecture()),
+        "`run` is host code, and tensors are in device memory. Latency is measured on the device, "
+        "from the start of the call's first activity (kernel, copy or memset) to the end of its "
+        "last, with a cold L2 cache. Host time before the first launch is free; gaps between "
+        "launches count. Put all work on the given stream, and do not wait for it.",
+        "constexpr int kThreads = 256;  // knob: 64 128 256 512\n"
+        "constexpr int kVector = 4;     // knob: 2 4 8\n"
+        "// require: kThreads * kVector <= 2048\n"};
+  }
+  return {"`g++ -O3 -march=native -std=c++20 -fopenmp-simd`",
+          "Latency is the wall-clock time of the call, on one thread.",
+          "constexpr int kTile = 32;   // knob: 16 32 64 128\n"
+          "constexpr int kUnroll = 4;  // knob: 1 2 4 8\n"
+          "// require: kTile >= 8 * kUnroll\n"};
+}
+
+std::string role_text(std::string_view language) {
+  return paragraph(fmt::format(
+      "You are an expert in {} performance, working within an evolutionary search for the fastest "
+      "correct kernel for one task on one device. Each reply of yours becomes one kernel, which is "
+      "compiled, checked, tuned and timed with nobody there to fix it or answer questions.",
+      language));
+}
+
+std::string device_text(Device::Reader device) {
+  return paragraph(fmt::format("{} ({})", device.getName(), device.getArchitecture())) +
+         paragraph(view(device.getDetails()));
+}
+
+std::string build_text(Task::Reader task, const TargetText& target) {
+  std::string text = fmt::format("It is compiled by {}", target.compiler);
+  if (task.getFlags().size() == 0) {
+    text += ", with no fast-math";
+  } else {
+    text += fmt::format(", with no other flags than `{}`", join(to_strings(task.getFlags()), " "));
+  }
+  text += ". There are no framework headers such as PyTorch's. ";
+  if (task.getLibraries().size() == 0) return text + "Only the language's own runtime is linked.";
+  return text + fmt::format("These libraries are linked, and you may call them: {}.",
+                            join(to_strings(task.getLibraries()), ", "));
+}
+
+std::string rules_text(const TargetText& target) {
+  return bullets({
+      std::string{target.timing},
+      "Tensors are contiguous, row-major and 256-byte aligned. Their addresses change between "
+      "calls.",
+      "Every timed call is checked against the reference, on fresh and secret inputs. Compute the "
+      "answer from them, and never modify them.",
+      "Outputs are poisoned before each call, so write every element. Guard zones surround every "
+      "tensor, so stay within bounds at ragged edges.",
+      "You may launch several times, dispatch on shape and keep scratch memory between calls. You "
+      "may not keep results between calls.",
+  });
+}
+
+std::string knobs_text(const TargetText& target, std::string_view fence) {
+  return paragraph(
+             "Do not guess tuning constants. Mark them, and the device tries dozens of settings "
+             "at no cost to you before your kernel is ranked:") +
+         fenced(target.knob_example, fence) +
+         bullets({
+             "Give 3 to 6 knobs for what is worth sweeping, such as tile sizes, unrolling, vector "
+             "width, pipeline depth or a true/false choice between two methods. List a few values "
+             "for each, and write your best guess as the literal.",
+             fmt::format("A knob is one uniquely named constant set to one literal, on the line of "
+                         "its comment. The limits are {} knobs and {} values each.",
+                         kMostKnobs, kMostKnobValues),
+             "Every allowed setting must compile and be correct. Exclude the others with "
+             "`require:` lines: C integer expressions over knobs and the file's integer constants, "
+             "never run-time values. The written setting must meet them.",
+         });
+}
+
+std::string reply_text() {
+  return paragraph(
+             "Start with one line, `IDEA: ` and one specific sentence on what you changed and why "
+             "it is faster. Later attempts learn from that sentence alone. Then give either the "
+             "whole file in one code fence, with nothing left out, or edits to the first kernel "
+             "shown:") +
+         fenced(
+             "<<<<<<< SEARCH\n"
+             "whole lines copied exactly, enough to match one place only\n"
+             "=======\n"
+             "the lines that take their place\n"
+             ">>>>>>> REPLACE\n") +
+         paragraph(
+             "Edits apply in order, and if one fails none does. Use them for a local change, and "
+             "a whole file for a new structure. Write nothing after the code.");
+}
+
+}  // namespace
+
+std::string briefing(Task::Reader task, Device::Reader device) {
+  const Target target = device.getTarget();
+  const LanguageFacts& language = facts_of(native_language(target));
+  const TargetText text = target_text(device);
+  const std::string skeleton =
+      fmt::format("{}\n\n{};", trim(includes_of(task, target)), signature_of(task, target));
+  return role_text(language.title) + task_text(task, target) +
+         section("Device", device_text(device)) +
+         section("What to write",
+                 paragraph(fmt::format("One {} file that defines exactly this function:",
+                                       language.title)) +
+                     fenced(trim(skeleton), language.fence) + paragraph(build_text(task, text))) +
+         section("How it is judged", rules_text(text)) +
+         section("Knobs", knobs_text(text, language.fence)) + section("Your reply", reply_text());
+}
+
+}  // namespace cultivar

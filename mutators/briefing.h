@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "protocol/evaluate.capnp.h"
+#include "protocol/task.capnp.h"
+
+namespace cultivar {
+
+/// The system part of a prompt: the task, the device, the judge's rules and the reply format.
+/// It is the same for every job of a search.
+std::string briefing(Task::Reader task, Device::Reader device);
+
+}  // namespace cultivar

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mutators/edits.h"
+
+namespace cultivar {
+
+/// The parts of a model's reply. The views point into it.
+struct Outline {
+  std::string_view idea;            ///< What the last `IDEA:` line says.
+  std::string_view first_sentence;  ///< The first line of prose that does not introduce code.
+  std::optional<std::string> file;  ///< The last code fence that defines `run`.
+  std::vector<Edit> edits;
+  bool file_is_last = false;    ///< No edit follows the file.
+  bool malformed_edit = false;  ///< A block's three markers are not all there, once and in order.
+  bool unclosed = false;        ///< The reply ends within a fence or an edit.
+};
+
+/// Edits count inside code fences too, where models like to put them.
+Outline outline_of(std::string_view reply);
+
+}  // namespace cultivar

@@ -1,0 +1,185 @@
+#include "mutators/prompt.h"
+
+#include <cmath>
+
+#include "mutators/briefing.h"
+#include "mutators/markdown.h"
+#include "mutators/regions.h"
+#include "mutators/task_text.h"
+#include "protocol/fields.h"
+#include "protocol/names.h"
+#include "support/text.h"
+#include "tasks/language.h"
+#include "tasks/workload.h"
+
+namespace cultivar {
+namespace {
+
+constexpr std::size_t kMostFailureBytes = 6000;
+
+constexpr std::string_view kMutate =
+    "Make this kernel faster with one planned optimisation. First work out from the timings what "
+    "limits it on the workloads that matter: bandwidth, latency, arithmetic or fixed overhead. "
+    "Then choose the one change that should gain most, and carry it out completely. Its knobs have "
+    "been swept, so other values for them are not a change; keep them and add any that yours "
+    "needs.";
+
+constexpr std::string_view kCrossover =
+    "Combine these kernels into one that beats both. Work out from the sources and timings what "
+    "each does better, and merge those techniques. Where each wins on different workloads and they "
+    "cannot be merged, dispatch on shape. Edits apply to kernel A.";
+
+constexpr std::string_view kDraft =
+    "Write a new kernel from scratch. Work out what should limit each workload on this device, "
+    "and choose a design that can approach that limit and differs in structure from any approach "
+    "already tried. Correctness comes first: later attempts can refine a sound design.";
+
+constexpr std::string_view kRepairKernel =
+    "This kernel failed. Find the cause of the latest failure and make the smallest fix that "
+    "removes it, wherever the same mistake occurs. Keep the idea: do not fall back to a simpler "
+    "method, add another optimisation or bring back an earlier failure.";
+
+constexpr std::string_view kRepairReply =
+    "Your last reply could not be used, for the reason above, so none of it was applied. Make the "
+    "attempt again.";
+
+bool is_measured(Parent::Reader parent) { return std::isfinite(parent.getLatencyUs()); }
+
+/// Whether a repair follows a reply that made no kernel, rather than a kernel that failed.
+bool follows_unusable_reply(ProposeJob::Reader job) {
+  const auto parents = job.getParents();
+  return job.getOperator() == Operator::REPAIR && (parents.size() == 0 || is_measured(parents[0]));
+}
+
+std::vector<Parent::Reader> shown_parents(ProposeJob::Reader job) {
+  if (job.getOperator() == Operator::DRAFT) return {};
+  return to_vector(job.getParents());
+}
+
+std::string label_of(std::size_t index, std::size_t count) {
+  return count == 1 ? "Kernel" : fmt::format("Kernel {:c}", static_cast<char>('A' + index));
+}
+
+std::string parent_text(Parent::Reader parent) {
+  std::string text;
+  if (parent.getIdea().size() > 0) text += fmt::format("Its idea: {}\n", parent.getIdea());
+  if (is_measured(parent)) {
+    text += fmt::format("Its score, with the knobs as written: {}\n",
+                        format_latency(parent.getLatencyUs()));
+  }
+  const Kernel::Reader kernel = parent.getKernel();
+  const std::string_view fence = facts_of(kernel.getLanguage()).fence;
+  text = paragraph(text) + fenced(source_of(kernel), fence);
+  for (unsigned index = 1; index < kernel.getFiles().size(); ++index) {
+    const File::Reader file = kernel.getFiles()[index];
+    text += paragraph(fmt::format("Its read-only file `{}`:", file.getPath())) +
+            fenced(view(file.getContent()), fence);
+  }
+  return text;
+}
+
+std::string speed_text(std::uint64_t bytes, double microseconds) {
+  if (!std::isfinite(microseconds) || microseconds <= 0) return "-";
+  return fmt::format("{}, {:.1f} GB/s", format_latency(microseconds),
+                     static_cast<double>(bytes) / microseconds / 1e3);
+}
+
+std::string timings_text(Task::Reader task, ProposeJob::Reader job,
+                         const std::vector<Parent::Reader>& parents) {
+  std::vector<std::vector<std::string>> rows{{"#", "workload"}};
+  std::vector<std::vector<double>> columns;
+  const auto add_column = [&](const std::string& title, std::vector<double> latencies) {
+    if (latencies.empty()) return;
+    latencies.resize(task.getWorkloads().size(), NAN);
+    rows[0].push_back(title);
+    columns.push_back(std::move(latencies));
+  };
+  for (std::size_t index = 0; index < parents.size(); ++index) {
+    std::vector<double> latencies;
+    for (const auto timing : parents[index].getWorkloads())
+      latencies.push_back(timing.getLatencyUs());
+    add_column(label_of(index, parents.size()), std::move(latencies));
+  }
+  add_column("Champion (to beat)", to_vector(job.getChampionUs()));
+  if (columns.empty()) return "";
+
+  for (const unsigned index : shown_workloads(task)) {
+    const Workload::Reader workload = task.getWorkloads()[index];
+    rows.push_back({std::to_string(index + 1), describe(task, workload)});
+    for (const std::vector<double>& column : columns) {
+      rows.back().push_back(speed_text(bytes_of(task, workload), column[index]));
+    }
+  }
+  return paragraph("GB/s counts each input and output byte once.") + table(rows);
+}
+
+std::string failures_text(ProposeJob::Reader job) {
+  const auto failures = job.getFailures();
+  std::string text;
+  for (unsigned index = 0; index < failures.size(); ++index) {
+    text += paragraph(index + 1 == failures.size() ? "The latest:" : "An earlier try:") +
+            fenced(clip(view(failures[index]), kMostFailureBytes));
+  }
+  return text;
+}
+
+std::string_view instruction_for(ProposeJob::Reader job) {
+  switch (job.getOperator()) {
+    case Operator::MUTATE:
+      return kMutate;
+    case Operator::CROSSOVER:
+      return kCrossover;
+    case Operator::DRAFT:
+      return kDraft;
+    case Operator::REPAIR:
+      return follows_unusable_reply(job) ? kRepairReply : kRepairKernel;
+    case Operator::START:
+    case Operator::KNOB:
+      break;
+  }
+  throw Error{"the {} operator uses no model, so it has no prompt", name_of(job.getOperator())};
+}
+
+std::string job_text(ProposeJob::Reader job, const std::vector<Parent::Reader>& parents) {
+  std::string text = paragraph(instruction_for(job));
+  if (job.getOperator() == Operator::REPAIR && job.getIdea().size() > 0) {
+    text += paragraph(fmt::format("The idea to keep: {}", job.getIdea()));
+  }
+  const Language language = native_language(job.getDevice().getTarget());
+  const bool editable = !parents.empty() && parents[0].getKernel().getLanguage() == language;
+  if (editable && has_regions(source_of(parents[0].getKernel()))) {
+    text += paragraph(
+        "Change only the lines between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END. The markers and "
+        "everything outside them, knob values included, must stay the same byte for byte.");
+  }
+  if (editable && !follows_unusable_reply(job)) {
+    return text + paragraph("Reply with the IDEA line, then edits or the whole file.");
+  }
+  return text +
+         paragraph(fmt::format("Reply with the IDEA line, then the whole {} file, not edits.",
+                               facts_of(language).title));
+}
+
+std::string user_text(Task::Reader task, ProposeJob::Reader job) {
+  const std::vector<Parent::Reader> parents = shown_parents(job);
+  std::string text = section("The strategy to pursue", paragraph(view(job.getStrategy())));
+  for (std::size_t index = 0; index < parents.size(); ++index) {
+    text += section(label_of(index, parents.size()), parent_text(parents[index]));
+  }
+  return text + section("Timings", timings_text(task, job, parents)) +
+         section("Wins: what has helped in this search", bullets(to_strings(job.getWins()))) +
+         section("Traps: what has failed or been slower", bullets(to_strings(job.getTraps()))) +
+         section("Already tried: do not repeat", bullets(to_strings(job.getTried()))) +
+         section("Failures", failures_text(job)) + section("Your job", job_text(job, parents));
+}
+
+}  // namespace
+
+Record<Prompt> prompt_for(Task::Reader task, ProposeJob::Reader job) {
+  return Record<Prompt>::build([&](Prompt::Builder prompt) {
+    prompt.setSystem(std::string{trim(briefing(task, job.getDevice()))});
+    prompt.setUser(std::string{trim(user_text(task, job))});
+  });
+}
+
+}  // namespace cultivar

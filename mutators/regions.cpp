@@ -1,0 +1,56 @@
+#include "mutators/regions.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+enum class Marker { none, start, end };
+
+/// A line that names both markers is only talking about them.
+Marker marker_on(std::string_view line) {
+  const bool start = line.find("EVOLVE-BLOCK-START") != std::string_view::npos;
+  const bool end = line.find("EVOLVE-BLOCK-END") != std::string_view::npos;
+  if (start == end) return Marker::none;
+  return start ? Marker::start : Marker::end;
+}
+
+std::vector<std::string_view> protected_lines(std::string_view source) {
+  std::vector<std::string_view> lines;
+  bool inside = false;
+  for (const std::string_view line : split(trim(source), '\n')) {
+    const Marker marker = marker_on(line);
+    if (!inside || marker != Marker::none) lines.push_back(line);
+    if (marker != Marker::none) inside = marker == Marker::start;
+  }
+  return lines;
+}
+
+}  // namespace
+
+bool has_regions(std::string_view source) {
+  return std::ranges::any_of(
+      split(source, '\n'), [](std::string_view line) { return marker_on(line) == Marker::start; });
+}
+
+void check_regions(std::string_view parent, std::string_view child) {
+  if (!has_regions(parent)) return;
+  const std::vector<std::string_view> kept = protected_lines(parent);
+  const std::vector<std::string_view> given = protected_lines(child);
+  if (kept == given) return;
+
+  const auto [expected, found] = std::ranges::mismatch(kept, given);
+  const auto show = [](auto line, auto end) {
+    return line == end ? "the end of the file" : fmt::format("`{}`", clip(*line, 160));
+  };
+  throw InputError{
+      "only lines between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END may change, but {} stands where "
+      "the parent has {}; keep the markers and all else byte for byte",
+      show(found, given.end()), show(expected, kept.end())};
+}
+
+}  // namespace cultivar

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+/// `EVOLVE-BLOCK-START` and `EVOLVE-BLOCK-END` comments, which bound what a model may change.
+/// A region that is never ended runs to the end of the file.
+namespace cultivar {
+
+bool has_regions(std::string_view source);
+
+/// Throws InputError if `parent` has regions and `child` differs from it outside them, markers
+/// included. Only spacing at the very start and end of the file is free.
+void check_regions(std::string_view parent, std::string_view child);
+
+}  // namespace cultivar

@@ -1,0 +1,140 @@
+#include "mutators/reply.h"
+
+#include <algorithm>
+
+#include "mutators/edits.h"
+#include "mutators/identity.h"
+#include "mutators/knobs.h"
+#include "mutators/outline.h"
+#include "mutators/regions.h"
+#include "protocol/fields.h"
+#include "protocol/names.h"
+#include "support/text.h"
+#include "tasks/language.h"
+
+namespace cultivar {
+namespace {
+
+constexpr std::size_t kMostIdeaBytes = 300;
+constexpr std::size_t kMostRefusalBytes = 500;
+
+struct Reading {
+  Outcome outcome;
+  std::string reason;
+  Record<Kernel> child;
+};
+
+struct Answer {
+  std::string text;
+  bool still_thinking = false;
+};
+
+/// The reply without its thinking. Some servers put the opening tag in the prompt.
+Answer answer_in(std::string_view reply) {
+  constexpr std::string_view kOpen = "<think>";
+  constexpr std::string_view kClose = "</think>";
+  if (const std::size_t close = reply.find(kClose); close < reply.find(kOpen)) {
+    reply.remove_prefix(close + kClose.size());
+  }
+  Answer answer;
+  while (!reply.empty()) {
+    const std::size_t open = reply.find(kOpen);
+    const std::size_t close = reply.find(kClose, open);
+    answer.text += reply.substr(0, open);
+    answer.still_thinking = open != std::string_view::npos && close == std::string_view::npos;
+    reply.remove_prefix(close == std::string_view::npos ? reply.size() : close + kClose.size());
+  }
+  std::erase(answer.text, '\0');
+  answer.text = replace_all(answer.text, "\r\n", "\n");
+  return answer;
+}
+
+/// Throws InputError.
+Record<Kernel> child_of(ProposeJob::Reader job, const Outline& outline) {
+  const Language language = native_language(job.getDevice().getTarget());
+  const auto parents = job.getParents();
+  if (parents.size() == 0 || parents[0].getKernel().getLanguage() != language) {
+    if (outline.file) return make_kernel(language, *outline.file);
+    throw InputError{"there is no {} kernel to edit; send the whole file in one code fence",
+                     facts_of(language).title};
+  }
+  if (outline.malformed_edit && !outline.file_is_last) {
+    throw InputError{
+        "an edit is malformed; give each one the lines <<<<<<< SEARCH, ======= and "
+        ">>>>>>> REPLACE, once each and in that order"};
+  }
+  const Kernel::Reader parent = parents[0].getKernel();
+  const std::string before = replace_all(source_of(parent), "\r\n", "\n");
+  const std::string after =
+      outline.file_is_last ? *outline.file : apply_edits(before, outline.edits);
+  check_regions(before, after);
+  return with_source(parent, after);
+}
+
+Reading read_code(ProposeJob::Reader job, const Outline& outline) {
+  if (!outline.file && outline.edits.empty() && !outline.malformed_edit) {
+    return {Outcome::NO_CODE,
+            "the reply has no SEARCH/REPLACE block and no code fence that defines "
+            "extern \"C\" void run(...); send the whole file in one code fence"};
+  }
+  Record<Kernel> child;
+  try {
+    child = child_of(job, outline);
+  } catch (const InputError& error) {
+    return {Outcome::BAD_EDIT, error.what()};
+  }
+  const std::string identity = identity_of(*child);
+  for (const Parent::Reader parent : job.getParents()) {
+    if (identity_of(parent.getKernel()) != identity) continue;
+    return {Outcome::UNCHANGED,
+            "the result differs from a kernel that you were given only in comments and spacing, if "
+            "at all; change the code"};
+  }
+  try {
+    const KnobSpace space{std::string{source_of(*child)}};
+  } catch (const InputError& error) {
+    return {Outcome::BAD_KNOBS, error.what()};
+  }
+  return {Outcome::CHILD, "", child};
+}
+
+std::string idea_of(ProposeJob::Reader job, const Outline& outline, Outcome outcome) {
+  const bool kept = job.getOperator() == Operator::REPAIR && !trim(view(job.getIdea())).empty();
+  std::string idea = one_line(kept ? view(job.getIdea()) : outline.idea, kMostIdeaBytes);
+  if (!idea.empty() || outcome != Outcome::CHILD) return idea;
+  if (!outline.first_sentence.empty()) return one_line(outline.first_sentence, kMostIdeaBytes);
+  return fmt::format("no idea stated ({})", name_of(job.getOperator()));
+}
+
+}  // namespace
+
+Record<Proposal> read_reply(ProposeJob::Reader job, Completion::Reader reply) {
+  const Answer answer = answer_in(view(reply.getText()));
+  const Outline outline = outline_of(answer.text);
+  const Reading reading = [&]() -> Reading {
+    if (reply.getEnding() == Completion::Ending::REFUSED) {
+      const std::string cause = one_line(view(reply.getText()), kMostRefusalBytes);
+      return {Outcome::REFUSED, fmt::format("the request was refused: {}",
+                                            cause.empty() ? "no cause was given" : cause)};
+    }
+    if (reply.getEnding() == Completion::Ending::TRUNCATED || answer.still_thinking ||
+        outline.unclosed) {
+      return {Outcome::TRUNCATED,
+              "the reply was cut off before its end; think and write more briefly, and close every "
+              "code fence and edit"};
+    }
+    return read_code(job, outline);
+  }();
+
+  return Record<Proposal>::build([&](Proposal::Builder proposal) {
+    proposal.setOutcome(reading.outcome);
+    proposal.setIdea(idea_of(job, outline, reading.outcome));
+    if (reading.outcome == Outcome::CHILD) {
+      proposal.setKernel(*reading.child);
+    } else {
+      proposal.setReason(reading.reason);
+    }
+  });
+}
+
+}  // namespace cultivar
