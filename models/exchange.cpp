@@ -1,0 +1,97 @@
+#include "models/exchange.h"
+
+#include <mutex>
+
+#include "models/batch_replies.h"
+#include "models/chat.h"
+#include "protocol/fields.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+bool is_file(const fs::path& path) {
+  std::error_code missing;
+  return fs::is_regular_file(path, missing);
+}
+
+class Exchange : public Model {
+ public:
+  explicit Exchange(const fs::path& folder)
+      : requests_{folder / "requests"},
+        replies_{folder / "replies"},
+        answered_{folder / "answered"},
+        batches_{replies_} {}
+
+  void probe() override {
+    make_folder(requests_);
+    make_folder(replies_);
+  }
+
+  Response complete(const Request& request, const std::stop_token& /*stop*/) override {
+    const std::scoped_lock lock{mutex_};
+    auto reply = plain_reply(request.id);
+    if (!reply) reply = batches_.find(request.id);
+    if (reply) {
+      put_away(request.id + ".jsonl");
+      put_away(request.id + ".md");
+      return *reply;
+    }
+    write_request(request);
+    return Deferred{fmt::format(
+        "requests are in {}; put each reply in {} as ID.md, or as a line of OpenAI Batch output in "
+        "any .jsonl file",
+        requests_.string(), replies_.string())};
+  }
+
+ private:
+  [[nodiscard]] std::optional<Record<Completion>> plain_reply(const std::string& id) const {
+    const fs::path path = replies_ / (id + ".md");
+    if (!is_file(path)) return std::nullopt;
+    try {
+      const std::string text = read_text(path);
+      if (trim(text).empty()) return std::nullopt;
+      return plain_completion(text, Completion::Ending::COMPLETE);
+    } catch (const InputError& error) {
+      throw Unavailable{"{}", error.what()};
+    }
+  }
+
+  void write_request(const Request& request) {
+    probe();
+    if (const fs::path path = requests_ / (request.id + ".md"); !is_file(path)) {
+      write_file(path,
+                 fmt::format("{}\n\n{}\n", request.prompt.getSystem(), request.prompt.getUser()));
+    }
+    if (const fs::path path = requests_ / (request.id + ".jsonl"); !is_file(path)) {
+      const std::string_view model = view(request.settings.getExchangeName());
+      write_file(path, batch_request(request, {model, "max_completion_tokens"}));
+    }
+  }
+
+  void put_away(const std::string& name) const {
+    if (!is_file(requests_ / name)) return;
+    make_folder(answered_);
+    std::error_code error;
+    fs::rename(requests_ / name, answered_ / name, error);
+    if (error && error != std::errc::no_such_file_or_directory) {
+      throw Unavailable{"cannot move {} to {}: {}; check permissions", name, answered_.string(),
+                        error.message()};
+    }
+  }
+
+  fs::path requests_;
+  fs::path replies_;
+  fs::path answered_;
+  std::mutex mutex_;
+  BatchReplies batches_;
+};
+
+}  // namespace
+
+std::unique_ptr<Model> open_exchange(const fs::path& folder) {
+  return std::make_unique<Exchange>(folder);
+}
+
+}  // namespace cultivar

@@ -1,0 +1,137 @@
+#include "models/http.h"
+
+#include <arpa/inet.h>
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <new>
+
+#include "support/error.h"
+#include "support/installation.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+constexpr std::size_t kMostBodyBytes = std::size_t{16} << 20;
+constexpr long kConnectSeconds = 30;
+constexpr double kLongestTimeoutMs = 2e9;
+
+template <auto Free>
+struct FreeWith {
+  void operator()(auto* handle) const noexcept { Free(handle); }
+};
+
+template <typename Handle, auto Free>
+using Owned = std::unique_ptr<Handle, FreeWith<Free>>;
+
+template <auto Free, typename Handle>
+Owned<Handle, Free> own(Handle* handle) {
+  if (handle == nullptr) throw std::bad_alloc{};
+  return Owned<Handle, Free>{handle};
+}
+
+void start_curl() {
+  static const CURLcode code = curl_global_init(CURL_GLOBAL_DEFAULT);
+  if (code != CURLE_OK) throw Unavailable{"libcurl cannot start: {}", curl_easy_strerror(code)};
+}
+
+bool is_loopback(const std::string& host) {
+  in_addr address{};
+  if (inet_pton(AF_INET, host.c_str(), &address) == 1) {
+    return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+  }
+  return host == "localhost" || host == "[::1]";
+}
+
+std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* into) {
+  std::string& body = *static_cast<std::string*>(into);
+  if (body.size() + size > kMostBodyBytes) return 0;
+  body.append(data, size);
+  return size;
+}
+
+/// As curl_easy_perform, but a request to stop wakes it at once.
+CURLcode perform(CURL* easy, const std::stop_token& stop) {
+  const auto multi = own<curl_multi_cleanup>(curl_multi_init());
+  const std::stop_callback wake{stop, [&] { curl_multi_wakeup(multi.get()); }};
+  curl_multi_add_handle(multi.get(), easy);
+  int running = 0;
+  while (!stop.stop_requested() && curl_multi_perform(multi.get(), &running) == CURLM_OK &&
+         running > 0) {
+    curl_multi_poll(multi.get(), nullptr, 0, 1000, nullptr);
+  }
+  int queued = 0;
+  const CURLMsg* done = curl_multi_info_read(multi.get(), &queued);
+  const CURLcode code = done != nullptr ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
+  curl_multi_remove_handle(multi.get(), easy);
+  return code;
+}
+
+}  // namespace
+
+HttpAnswer send_http(const HttpCall& call, const std::stop_token& stop) {
+  start_curl();
+  auto headers = own<curl_slist_free_all>(curl_slist_append(nullptr, "Expect:"));
+  for (const std::string& header : call.headers) {
+    if (curl_slist_append(headers.get(), header.c_str()) == nullptr) throw std::bad_alloc{};
+  }
+  HttpAnswer answer;
+  std::array<char, CURL_ERROR_SIZE> cause{};
+  const double timeout_ms = std::clamp(call.timeout.count() * 1e3, 1.0, kLongestTimeoutMs);
+
+  const auto easy = own<curl_easy_cleanup>(curl_easy_init());
+  const auto set = [&](CURLoption option, auto value) {
+    curl_easy_setopt(easy.get(), option, value);
+  };
+  set(CURLOPT_URL, call.url.c_str());
+  set(CURLOPT_HTTPHEADER, headers.get());
+  set(CURLOPT_USERAGENT, fmt::format("cultivar/{}", version()).c_str());
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_TIMEOUT_MS, static_cast<long>(timeout_ms));
+  set(CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
+  // A model may think in silence for longer than a gateway remembers an idle connection.
+  set(CURLOPT_TCP_KEEPALIVE, 1L);
+  set(CURLOPT_WRITEFUNCTION, receive);
+  set(CURLOPT_WRITEDATA, &answer.body);
+  set(CURLOPT_ERRORBUFFER, cause.data());
+  if (const auto url = parse_url(call.url); url && is_loopback(url->host)) set(CURLOPT_PROXY, "");
+  if (call.body) {
+    set(CURLOPT_POSTFIELDS, call.body->data());
+    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(call.body->size()));
+  }
+
+  const CURLcode code = perform(easy.get(), stop);
+  if (code == CURLE_ABORTED_BY_CALLBACK) throw Unavailable{"the request was stopped"};
+  if (code == CURLE_WRITE_ERROR) {
+    throw Unavailable{"the answer is over {} MiB", kMostBodyBytes >> 20};
+  }
+  if (code != CURLE_OK) {
+    throw Unavailable{"{}", cause[0] != '\0' ? cause.data() : curl_easy_strerror(code)};
+  }
+  curl_off_t retry_after = 0;
+  curl_easy_getinfo(easy.get(), CURLINFO_RESPONSE_CODE, &answer.status);
+  curl_easy_getinfo(easy.get(), CURLINFO_RETRY_AFTER, &retry_after);
+  if (retry_after > 0) answer.retry_after = Seconds{retry_after};
+  return answer;
+}
+
+std::optional<Url> parse_url(const std::string& url) {
+  const auto parsed = own<curl_url_cleanup>(curl_url());
+  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return std::nullopt;
+  const auto part = [&](CURLUPart which) -> std::string {
+    char* text = nullptr;
+    if (curl_url_get(parsed.get(), which, &text, 0) != CURLUE_OK) return "";
+    return own<curl_free>(text).get();
+  };
+  Url parts{.scheme = part(CURLUPART_SCHEME),
+            .host = lower_case(part(CURLUPART_HOST)),
+            .has_extras = !part(CURLUPART_USER).empty() || !part(CURLUPART_PASSWORD).empty() ||
+                          url.find_first_of("?#") != std::string::npos};
+  if (parts.scheme != "http" && parts.scheme != "https") return std::nullopt;
+  return parts;
+}
+
+}  // namespace cultivar

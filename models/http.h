@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "support/clock.h"
+
+namespace cultivar {
+
+struct HttpCall {
+  std::string url;
+  std::vector<std::string> headers;  ///< "Name: value"
+  std::optional<std::string> body;   ///< Makes it a POST.
+  Seconds timeout;
+};
+
+struct HttpAnswer {
+  long status = 0;
+  std::string body;
+  std::optional<Seconds> retry_after;
+};
+
+/// Any status is an answer. No redirect is followed, so headers reach the named host alone, and a
+/// loopback address is never reached through a proxy. Any thread.
+/// Throws Unavailable, with the bare cause, for a failed connection, a timeout, a body over 16 MiB
+/// or a request to stop.
+HttpAnswer send_http(const HttpCall& call, const std::stop_token& stop);
+
+struct Url {
+  std::string scheme;
+  std::string host;  ///< In lower case.
+  bool has_extras;   ///< A user name, a query or a fragment.
+};
+
+/// The parts of an http or https address, exactly as send_http reads them.
+std::optional<Url> parse_url(const std::string& url);
+
+}  // namespace cultivar
