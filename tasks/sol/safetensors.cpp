@@ -36,7 +36,7 @@ std::string stored_name(Dtype dtype) {
 
 std::optional<fs::path> find_under(const fs::path& root, const fs::path& path) {
   for (auto first = path.begin(); first != path.end(); ++first) {
-    const fs::path candidate = std::accumulate(first, path.end(), root, std::divides{});
+    fs::path candidate = std::accumulate(first, path.end(), root, std::divides{});
     if (is_file(candidate)) return candidate;
     if (path.is_absolute()) break;
   }
