@@ -13,15 +13,17 @@ namespace {
 // Slowness is log latency over the best, in units of the median trial's. So are these weights,
 // which were chosen on synthetic landscapes like those in the tests.
 constexpr double kWorstSlowness = 2.5;
-constexpr double kOptimism = 0.3;
-constexpr double kFailurePenalty = 1.5;
+constexpr double kOptimism = 0.6;
+constexpr double kFailurePenalty = 4;
 constexpr double kCrowdingPenalty = 0.5;
-constexpr double kStrayingPenalty = 0.1;
+constexpr double kStrayingPenalty = 0.05;
 
 /// Samples at a neighbouring value count for this much.
 constexpr double kNeighbourWeight = 0.2;
 /// Every effect starts from this many imaginary samples of zero.
-constexpr double kPriorWeight = 0.5;
+constexpr double kPriorWeight = 0.25;
+/// Every failure rate starts from this many imaginary passes.
+constexpr double kPriorPasses = 5;
 
 /// Differences in log latency below this are taken for noise.
 constexpr double kNoise = 0.01;
@@ -116,7 +118,8 @@ double Surrogate::cost(const Setting& setting) const {
   double cost = 0;
   for (std::size_t knob = 0; knob < levels_.size(); ++knob) {
     const Level& level = levels_[knob][setting[knob]];
-    const double failure_rate = level.failed / (level.failed + level.passed + 0.5);
+    // One failure says little, as any of that trial's values may be to blame.
+    const double failure_rate = level.failed / (level.failed + level.passed + kPriorPasses);
     cost += level.effect - (kOptimism / std::sqrt(1.0 + level.tried)) +
             (kFailurePenalty * failure_rate * failure_rate);
   }

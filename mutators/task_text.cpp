@@ -142,7 +142,7 @@ std::string workloads_text(Task::Reader task, const std::vector<Parameter>& para
   }
   add_fact("tolerance",
            [](Workload::Reader workload) { return tolerance_text(workload.getTolerance()); });
-  add_fact("weight",
+  add_fact("weight in the score",
            [](Workload::Reader workload) { return fmt::format("{:g}", workload.getWeight()); });
 
   std::string text = shared.empty() ? "" : paragraph("In every workload:") + bullets(shared);

@@ -1,0 +1,166 @@
+#include "mutators/prompt.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "mutators/knobs.h"
+#include "protocol/fields.h"
+#include "tasks/signature.h"
+#include "tests/tasks/sample_task.h"
+
+namespace cultivar {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+/// A job whose parents have been measured, at 2 us and 4 us on the sample task's workloads.
+Record<ProposeJob> job_of(Operator op, const std::vector<std::string>& sources,
+                          Target target = Target::CPU) {
+  return Record<ProposeJob>::build([&](ProposeJob::Builder job) {
+    job.setOperator(op);
+    job.setStrategy("Widen the loads.");
+    job.setWins({"Unrolling gained 8%."});
+    job.setTraps({"Prefetching lost 3%."});
+    job.setTried({"Reverse the loop."});
+    job.setChampionUs({1.0, 2.0});
+    Device::Builder device = job.initDevice();
+    device.setTarget(target);
+    device.setName("Model Nine");
+    device.setArchitecture("arch9");
+    device.setDetails("Nine units.");
+    auto parents = job.initParents(sources.size());
+    for (unsigned i = 0; i < sources.size(); ++i) {
+      parents[i].setKernel(*make_kernel(native_language(target), sources[i]));
+      parents[i].setLatencyUs(2.83);
+      auto timings = parents[i].initWorkloads(2);
+      timings[0].setLatencyUs(2);
+      timings[1].setLatencyUs(4);
+    }
+  });
+}
+
+std::string system_for(const Record<Task>& task, Target target = Target::CPU) {
+  return str(prompt_for(*task, *job_of(Operator::DRAFT, {}, target))->getSystem());
+}
+
+std::string user_for(const Record<ProposeJob>& job) {
+  return str(prompt_for(*sample_task(), *job)->getUser());
+}
+
+TEST(Prompt, SystemPartIsTheSameForEveryJob) {
+  EXPECT_EQ(str(prompt_for(*sample_task(), *job_of(Operator::MUTATE, {"int a;"}))->getSystem()),
+            system_for(sample_task()));
+}
+
+TEST(Prompt, SystemPartStatesTheTaskAndTheDevice) {
+  EXPECT_THAT(system_for(sample_task()),
+              AllOf(HasSubstr("Multiplies a vector by a gain."), HasSubstr(kSampleReference),
+                    HasSubstr("`x`: input, float32, rank 1, shape [n]"), HasSubstr("`gain`: 1.5"),
+                    HasSubstr("`x`: standard normal"), HasSubstr("1e-05 + 1e-05 * abs(expected)"),
+                    HasSubstr("| 2 | 4096 |"), HasSubstr("geometric mean"),
+                    HasSubstr("Model Nine (arch9)"), HasSubstr("Nine units.")));
+}
+
+TEST(Prompt, EachTargetHasItsSignatureCompilerAndClock) {
+  const auto task = sample_task();
+  EXPECT_THAT(system_for(task), AllOf(HasSubstr(signature_of(*task, Target::CPU)), HasSubstr("g++"),
+                                      HasSubstr("wall-clock"), Not(HasSubstr("stream"))));
+  EXPECT_THAT(system_for(task, Target::CUDA), AllOf(HasSubstr(signature_of(*task, Target::CUDA)),
+                                                    HasSubstr("nvcc"), HasSubstr("cold L2")));
+}
+
+TEST(Prompt, ItsOwnKnobExampleIsValid) {
+  for (const Target target : {Target::CPU, Target::CUDA}) {
+    EXPECT_EQ(KnobSpace{system_for(sample_task(), target)}.knobs().size(), 2);
+  }
+}
+
+TEST(Prompt, ShowsNotesHeadersFlagsAndLibraries) {
+  const auto task = sample_task().with([](Task::Builder changed) {
+    changed.setNotes("Accumulate in float.");
+    changed.setFlags({"-DWIDE"});
+    changed.setLibraries({"blas"});
+    auto headers = changed.initHeaders(2);
+    headers[0].setPath("huge.h");
+    headers[0].setContent(std::string(100'000, 'x'));
+    headers[1].setPath("lanes.h");
+    headers[1].setContent("int lanes();");
+  });
+  EXPECT_THAT(system_for(task),
+              AllOf(HasSubstr("Accumulate in float."), HasSubstr("-DWIDE"), HasSubstr("blas"),
+                    HasSubstr("int lanes();"), HasSubstr("huge.h\"` (too long to show)")));
+}
+
+TEST(Prompt, WhatDiffersBetweenWorkloadsBecomesAColumn) {
+  const auto task = sample_task().with([](Task::Builder changed) {
+    changed.getWorkloads()[1].getInputs()[1].getScalar().setReal(0.25);
+  });
+  EXPECT_THAT(system_for(task), AllOf(HasSubstr("| `gain` |"), HasSubstr("| 0.25 |")));
+}
+
+TEST(Prompt, ManyWorkloadsAreSampled) {
+  EXPECT_THAT(
+      system_for(sample_task(std::vector<std::int64_t>(500, 8))),
+      AllOf(HasSubstr("64 of the 500"), HasSubstr("| 500 | 8 |"), Not(HasSubstr("| 2 | 8 |"))));
+}
+
+TEST(Prompt, MutationShowsTheParentItsSpeedAndWhatIsKnown) {
+  EXPECT_THAT(user_for(job_of(Operator::MUTATE, {"int first;"})),
+              AllOf(HasSubstr("int first;"), HasSubstr("one planned optimisation"),
+                    HasSubstr("| n=1000 | 2.000 us, 4.0 GB/s | 1.000 us, 8.0 GB/s |"),
+                    HasSubstr("Widen the loads."), HasSubstr("Unrolling gained"),
+                    HasSubstr("Prefetching lost"), HasSubstr("Reverse the loop."),
+                    Not(HasSubstr("EVOLVE")), Not(HasSubstr("Failures"))));
+}
+
+TEST(Prompt, CrossoverShowsBothParents) {
+  EXPECT_THAT(user_for(job_of(Operator::CROSSOVER, {"int first;", "int second;"})),
+              AllOf(HasSubstr("int first;"), HasSubstr("int second;"),
+                    HasSubstr("| Kernel A | Kernel B |")));
+}
+
+TEST(Prompt, DraftNeverSeesAKernel) {
+  EXPECT_THAT(
+      user_for(job_of(Operator::DRAFT, {"int first;"})),
+      AllOf(Not(HasSubstr("int first;")), HasSubstr("Reverse the loop."), HasSubstr("not edits")));
+}
+
+TEST(Prompt, RepairOfAFailedKernelAsksForTheSmallestFix) {
+  const auto job = job_of(Operator::REPAIR, {"int first"}).with([](ProposeJob::Builder repair) {
+    repair.getParents()[0].setLatencyUs(NAN);
+    repair.setIdea("Use two lanes.");
+    repair.setFailures({"wrong at 7", "expected ';'"});
+  });
+  EXPECT_THAT(user_for(job),
+              AllOf(HasSubstr("smallest fix"), HasSubstr("keep: Use two lanes."),
+                    HasSubstr("wrong at 7"), HasSubstr("latest:\n\n```\nexpected ';'")));
+}
+
+TEST(Prompt, RepairOfAnUnusableReplyAsksForAWholeFile) {
+  const auto whole_file = AllOf(HasSubstr("could not be used"), HasSubstr("not edits"));
+  EXPECT_THAT(user_for(job_of(Operator::REPAIR, {"int first;"})), whole_file);
+  EXPECT_THAT(user_for(job_of(Operator::REPAIR, {})), whole_file);
+}
+
+TEST(Prompt, ParentInAnotherLanguageIsRewritten) {
+  const auto job = job_of(Operator::MUTATE, {"a = 1"}).with([](ProposeJob::Builder changed) {
+    changed.getParents()[0].getKernel().setLanguage(Language::PYTHON);
+  });
+  EXPECT_THAT(user_for(job), HasSubstr("not edits"));
+}
+
+TEST(Prompt, MarkedRegionsAreExplained) {
+  EXPECT_THAT(user_for(job_of(Operator::MUTATE, {"// EVOLVE-BLOCK-START\n// EVOLVE-BLOCK-END\n"})),
+              HasSubstr("Change only the lines between"));
+}
+
+TEST(Prompt, BackticksInASourceDoNotCloseItsFence) {
+  EXPECT_THAT(user_for(job_of(Operator::MUTATE, {"/*\n```\n*/"})),
+              HasSubstr("````cpp\n/*\n```\n*/\n````\n"));
+}
+
+}  // namespace
+}  // namespace cultivar

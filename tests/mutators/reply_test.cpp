@@ -1,0 +1,280 @@
+#include "mutators/reply.h"
+
+#include <gmock/gmock.h>
+#include <rapidcheck.h>
+
+#include "mutators/identity.h"
+#include "protocol/fields.h"
+#include "support/text.h"
+#include "tasks/language.h"
+
+namespace cultivar {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::MatchesRegex;
+
+constexpr const char* kParent = R"(constexpr int kStep = 1;  // knob: 1 2
+extern "C" void run(float* y) {
+  y[0] = 0;
+  y[1] = 1;
+  y[0] = 0;
+}
+)";
+
+constexpr const char* kMarked = R"(constexpr int kStep = 1;  // knob: 1 2
+extern "C" void run(float* y) {
+  // EVOLVE-BLOCK-START
+  y[1] = 1;
+  /* EVOLVE-BLOCK-END */
+}
+)";
+
+constexpr const char* kOther = "extern \"C\" void run(float* y) { y[2] = 2; }\n";
+
+Record<ProposeJob> job_on(const std::vector<std::string>& sources,
+                          Language language = Language::CPP) {
+  return Record<ProposeJob>::build([&](ProposeJob::Builder job) {
+    job.setOperator(sources.empty() ? Operator::DRAFT : Operator::MUTATE);
+    auto parents = job.initParents(sources.size());
+    for (unsigned i = 0; i < sources.size(); ++i) {
+      parents[i].setKernel(*make_kernel(language, sources[i]));
+    }
+  });
+}
+
+Record<Proposal> read(const std::string& text, const Record<ProposeJob>& job = job_on({kParent}),
+                      Completion::Ending ending = Completion::Ending::COMPLETE) {
+  return read_reply(*job, *Record<Completion>::build([&](Completion::Builder completion) {
+    completion.setText({text.c_str(), text.size()});
+    completion.setEnding(ending);
+  }));
+}
+
+/// The child's source, or the reason why there is none.
+std::string result(const Record<Proposal>& proposal) {
+  return proposal->hasKernel() ? std::string{source_of(proposal->getKernel())}
+                               : str(proposal->getReason());
+}
+
+std::string edit(const std::string& search, const std::string& replacement) {
+  return fmt::format("<<<<<<< SEARCH\n{}\n=======\n{}\n>>>>>>> REPLACE\n", search, replacement);
+}
+
+std::string fence(const std::string& code) { return fmt::format("```cpp\n{}```\n", code); }
+
+std::string identity(const std::string& source, Language language = Language::CPP) {
+  return identity_of(*make_kernel(language, source));
+}
+
+TEST(Identity, IgnoresCommentsAndSpacing) {
+  EXPECT_THAT(identity(kParent), MatchesRegex("[0-9a-f]{16}"));
+  EXPECT_EQ(identity("int a = f(1'000, b);"),
+            identity("int/* it's */a=f( 1'000,\r\n b ) ; // \"\n"));
+  EXPECT_EQ(identity("#define A 1 + \\\n 2"), identity("# define A 1+2  // three\n\n"));
+  EXPECT_EQ(identity("int a = 1; // knob: 1 2"), identity("int a=1;//knob: 1, 2 (rows)"));
+}
+
+TEST(Identity, SeesWhatChangesMeaning) {
+  EXPECT_NE(identity("f(\"a  // b\");"), identity("f(\"a  // c\");"));
+  EXPECT_NE(identity("f(R\"x(\" a)x\");"), identity("f(R\"x(\"  a)x\");"));
+  EXPECT_NE(identity("a + ++b"), identity("a++ + b"));
+  EXPECT_NE(identity("#define A 1\nint a;"), identity("#define A 1 int a;"));
+  EXPECT_NE(identity("#define A(x) x"), identity("#define A (x) x"));
+  EXPECT_NE(identity("int a = 1; // knob: 1 2"), identity("int a = 1; // knob: 1 4"));
+  EXPECT_NE(identity("// require: a < 2"), identity("// require: a < 3"));
+  EXPECT_NE(identity("int a;"), identity("int a;", Language::CUDA));
+}
+
+TEST(Identity, SeesIndentationInPythonOnly) {
+  const auto python = [](const std::string& source) { return identity(source, Language::PYTHON); };
+  EXPECT_NE(python("if a:\n  b()\n  c()\n"), python("if a:\n  b()\nc()\n"));
+  EXPECT_NE(python("a = b // 2"), python("a = b // 4"));
+  EXPECT_EQ(python("if a:\n  b(1, 2)\n"), python("if a :  # why\n\n      # note\n  b(1,\n    2)"));
+}
+
+TEST(Reply, WholeFileBecomesAChildInTheDevicesLanguage) {
+  const auto job = job_on({}).with(
+      [](ProposeJob::Builder changed) { changed.initDevice().setTarget(Target::CUDA); });
+  const auto proposal = read("IDEA: Write it once.\n" + fence(kOther), job);
+  EXPECT_EQ(proposal->getOutcome(), Outcome::CHILD);
+  EXPECT_EQ(view(proposal->getIdea()), "Write it once.");
+  EXPECT_EQ(proposal->getKernel().getLanguage(), Language::CUDA);
+  EXPECT_EQ(result(proposal), kOther);
+}
+
+TEST(Reply, LastFenceThatDefinesRunIsTaken) {
+  EXPECT_EQ(result(read(fence(kMarked) + fence(kOther) + fence("extern \"C\" void run(float*);\n") +
+                        fence("int main() { run(y); }\n"))),
+            kOther);
+}
+
+TEST(Reply, LongFenceMayHoldAShortOne) {
+  const std::string source = std::string{"/*\n```\n*/\n"} + kOther;
+  EXPECT_EQ(result(read("````cpp\n" + source + "````")), source);
+}
+
+TEST(Reply, WithoutADefinitionOfRunThereIsNoCode) {
+  for (const std::string& text : {std::string{}, std::string{kOther}, fence("void run() {}\n")}) {
+    EXPECT_EQ(read(text)->getOutcome(), Outcome::NO_CODE) << text;
+  }
+}
+
+TEST(Reply, EditsApplyInOrderFencedOrNot) {
+  const std::string edits = edit("  y[1] = 1;", "  y[1] = 2;") + edit("  y[1] = 2;", "  y[1] = 3;");
+  const std::string expected = replace_all(kParent, "y[1] = 1", "y[1] = 3");
+  EXPECT_EQ(result(read(edits)), expected);
+  EXPECT_EQ(result(read(fence(edits))), expected);
+  EXPECT_EQ(result(read(replace_all(edits, "\n", "\r\n"))), expected);
+  EXPECT_EQ(result(read("It was:\n" + fence(kOther) + edits)), expected);
+  EXPECT_EQ(result(read(edits + "Or rather:\n" + fence(kOther))), kOther);
+}
+
+TEST(Reply, EditToleratesIndentationAndKeepsTheParents) {
+  EXPECT_EQ(result(read(edit("y[1] = 1;  ", "if (y)\n  y[1] = 2;"))),
+            replace_all(kParent, "  y[1] = 1;", "  if (y)\n    y[1] = 2;"));
+}
+
+TEST(Reply, ExactMatchGoesBeforeTolerantOnes) {
+  EXPECT_EQ(result(read(edit("  a;", "  b;"), job_on({"a;\n  a;\n    a;\n"}))),
+            "a;\n  b;\n    a;\n");
+}
+
+TEST(Reply, EditMayMatchPartOfALineButNotOfAWord) {
+  EXPECT_EQ(result(read(edit("kStep = 1;", "kStep = 2;"))), replace_all(kParent, "p = 1", "p = 2"));
+  EXPECT_EQ(read(edit("Step = 1;", "Step = 2;"))->getOutcome(), Outcome::BAD_EDIT);
+}
+
+TEST(Reply, EmptyReplacementDeletesTheLines) {
+  EXPECT_EQ(result(read("<<<<<<< SEARCH\n  y[1] = 1;\n=======\n>>>>>>> REPLACE")),
+            replace_all(kParent, "  y[1] = 1;\n", ""));
+}
+
+TEST(Reply, OneUnmatchedEditSpoilsAllAndQuotesTheNearestLines) {
+  const auto proposal =
+      read(edit("  y[1] = 1;", "  y[1] = 2;") + edit("void run(double* y) {", "x"));
+  EXPECT_EQ(proposal->getOutcome(), Outcome::BAD_EDIT);
+  EXPECT_THAT(result(proposal),
+              AllOf(HasSubstr("block 2 matches nothing"), HasSubstr("double* y"),
+                    HasSubstr("From line 2:\n| extern \"C\" void run(float* y)")));
+}
+
+TEST(Reply, AmbiguousEditShowsEachPlace) {
+  const auto proposal = read(edit("  y[0] = 0;", "  y[0] = 5;"));
+  EXPECT_EQ(proposal->getOutcome(), Outcome::BAD_EDIT);
+  EXPECT_THAT(result(proposal), AllOf(HasSubstr("more than one place"), HasSubstr("From line 2"),
+                                      HasSubstr("From line 4")));
+}
+
+TEST(Reply, MalformedEditsAreBad) {
+  for (const std::string& text : {edit("", "x"), edit("  y[1] = 1;", "a\n=======\nb"),
+                                  std::string{"<<<<<<< SEARCH\n  y[1] = 1;\n>>>>>>> REPLACE\n"},
+                                  edit("  y[1] = 1;", "a") + "b\n=======\nc\n>>>>>>> REPLACE\n"}) {
+    EXPECT_EQ(read(text)->getOutcome(), Outcome::BAD_EDIT) << text;
+  }
+}
+
+TEST(Reply, EditsNeedAParentInTheChildsLanguage) {
+  const auto python = job_on({"# EVOLVE-BLOCK-START\na = 1\n"}, Language::PYTHON);
+  EXPECT_THAT(result(read(edit("a = 1", "a = 2"), job_on({}))), HasSubstr("whole file"));
+  EXPECT_THAT(result(read(edit("a = 1", "a = 2"), python)), HasSubstr("whole file"));
+  EXPECT_EQ(read(fence(kOther), python)->getKernel().getLanguage(), Language::CPP);
+}
+
+TEST(Reply, MarkedRegionMayChange) {
+  const std::string changed = replace_all(kMarked, "y[1] = 1;", "y[1] = 2;\n  y[2] = 3;");
+  EXPECT_EQ(result(read(edit("  y[1] = 1;", "  y[1] = 2;\n  y[2] = 3;"), job_on({kMarked}))),
+            changed);
+  EXPECT_EQ(read(fence(changed + "\n"), job_on({kMarked}))->getOutcome(), Outcome::CHILD);
+}
+
+TEST(Reply, NothingOutsideTheMarkedRegionMayChange) {
+  for (const std::string& text :
+       {edit("kStep = 1;", "kStep = 2;"), edit("  /* EVOLVE-BLOCK-END */", "  y[2] = 2;"),
+        fence(replace_all(kMarked, "float*", "float *")), fence(std::string{kMarked} + "int a;\n"),
+        fence(kOther)}) {
+    const auto proposal = read(text, job_on({kMarked}));
+    EXPECT_EQ(proposal->getOutcome(), Outcome::BAD_EDIT) << text;
+    EXPECT_THAT(result(proposal), HasSubstr("only lines between"));
+  }
+}
+
+TEST(Reply, CutOffReplyIsTruncated) {
+  for (const std::string& text : {"```cpp\n" + std::string{kOther}, "<think>" + fence(kOther),
+                                  edit("  y[1] = 1;", "a") + "<<<<<<< SEARCH\n}\n=======\n"}) {
+    EXPECT_EQ(read(text)->getOutcome(), Outcome::TRUNCATED) << text;
+  }
+  EXPECT_EQ(read(fence(kOther), job_on({}), Completion::Ending::TRUNCATED)->getOutcome(),
+            Outcome::TRUNCATED);
+}
+
+TEST(Reply, RefusalKeepsItsCause) {
+  const auto proposal = read("too long", job_on({}), Completion::Ending::REFUSED);
+  EXPECT_EQ(proposal->getOutcome(), Outcome::REFUSED);
+  EXPECT_THAT(result(proposal), HasSubstr("too long"));
+}
+
+TEST(Reply, ThinkingIsIgnored) {
+  EXPECT_EQ(read("<think>\n" + fence(kOther) + "</think>No.")->getOutcome(), Outcome::NO_CODE);
+  EXPECT_EQ(result(read("```\nhalf a thought</think>\n" + fence(kOther))), kOther);
+}
+
+TEST(Reply, CopyOfEitherParentIsUnchanged) {
+  const auto job = job_on({kParent, kOther});
+  EXPECT_EQ(read(edit("  y[1] = 1;", "  y[1]=1;  // fast"), job)->getOutcome(), Outcome::UNCHANGED);
+  EXPECT_EQ(read(fence(kOther), job)->getOutcome(), Outcome::UNCHANGED);
+}
+
+TEST(Reply, BadKnobCommentIsExplained) {
+  const auto proposal = read("IDEA: More.\n" + edit("// knob: 1 2", "// knob: 1 many"));
+  EXPECT_EQ(proposal->getOutcome(), Outcome::BAD_KNOBS);
+  EXPECT_EQ(view(proposal->getIdea()), "More.");
+  EXPECT_THAT(result(proposal), HasSubstr("'many'"));
+}
+
+TEST(Reply, IdeaIsFoundHoweverItIsDressed) {
+  for (const std::string text : {"**IDEA:** Unroll.\n", "Well.\n**Idea**: Unroll.\n",
+                                 "## IDEA:\n\nUnroll.\n", "# Plan\nUnroll.\nThe file:\n"}) {
+    EXPECT_EQ(str(read(text + fence(kOther))->getIdea()), "Unroll.") << text;
+  }
+  EXPECT_EQ(str(read(fence(kOther))->getIdea()), "no idea stated (mutate)");
+  EXPECT_EQ(read("IDEA: " + std::string(999, 'a'))->getIdea().size(), 300);
+}
+
+TEST(Reply, RepairKeepsTheOriginalIdea) {
+  const auto job = job_on({kParent}).with([](ProposeJob::Builder repair) {
+    repair.setOperator(Operator::REPAIR);
+    repair.setIdea("Unroll.");
+  });
+  EXPECT_EQ(str(read("IDEA: Fix a typo.\n" + fence(kOther), job)->getIdea()), "Unroll.");
+}
+
+TEST(Reply, AnyBytesGetAnOutcome) {
+  const std::vector<std::string> pieces{"<<<<<<< SEARCH\n",
+                                        "=======\n",
+                                        ">>>>>>> REPLACE\n",
+                                        "```\n",
+                                        "IDEA:",
+                                        "<think>",
+                                        "</think>",
+                                        "  y[1] = 1;\n",
+                                        "}\n",
+                                        "\n",
+                                        kOther,
+                                        fence(kOther),
+                                        edit("}", "// knob: 1")};
+  const auto piece = rc::gen::weightedOneOf<std::string>(
+      {{4, rc::gen::elementOf(pieces)}, {1, rc::gen::arbitrary<std::string>()}});
+  EXPECT_TRUE(rc::check([&] {
+    const auto parts = *rc::gen::scale(0.1, rc::gen::container<std::vector<std::string>>(piece));
+    const auto proposal = read(join(parts, ""), job_on({*rc::gen::element(kParent, kMarked)}));
+    const bool child = proposal->getOutcome() == Outcome::CHILD;
+    RC_ASSERT(proposal->hasKernel() == child);
+    RC_ASSERT((proposal->getReason().size() == 0) == child);
+    RC_ASSERT(view(proposal->getIdea()).find('\n') == std::string_view::npos);
+  }));
+}
+
+}  // namespace
+}  // namespace cultivar

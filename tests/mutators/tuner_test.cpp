@@ -1,0 +1,172 @@
+#include "mutators/tuner.h"
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <limits>
+#include <random>
+#include <set>
+
+namespace cultivar {
+namespace {
+
+constexpr int kValues = 5;
+
+KnobSpace grid(int knobs, const std::string& requirements = "") {
+  std::string source;
+  for (int i = 0; i < knobs; ++i) source += fmt::format("int k{} = 2;  // knob: 0 1 2 3 4\n", i);
+  return KnobSpace{source + requirements};
+}
+
+/// A bowl in log latency, with knobs of unequal weight that interact, a little noise, and one
+/// value that always fails.
+class Landscape {
+ public:
+  Landscape(int knobs, std::uint64_t seed) : random_{seed} {
+    for (int i = 0; i < knobs; ++i) {
+      best_.push_back(random_() % kValues);
+      weights_.push_back(0.02 + (0.3 * std::pow(fraction(), 2)));
+    }
+  }
+
+  /// Log latency over the optimum's.
+  [[nodiscard]] double regret(const Setting& setting) const {
+    const auto off = [&](std::size_t knob) { return setting[knob] - best_[knob]; };
+    double regret = 0.1 * std::abs(off(0) + off(1));
+    for (std::size_t i = 0; i < best_.size(); ++i) {
+      regret += weights_[i] * std::pow(std::abs(off(i)), 1.3);
+    }
+    return regret;
+  }
+
+  void judge(Trial& trial) {
+    trial.failed = trial.setting.back() == (best_.back() < 2 ? kValues - 1 : 0);
+    if (!trial.failed) trial.latency = 10 * std::exp(regret(trial.setting) + (0.01 * fraction()));
+  }
+
+ private:
+  double fraction() { return static_cast<double>(random_() % 1000) / 1000; }
+
+  std::mt19937_64 random_;
+  Setting best_;
+  std::vector<double> weights_;
+};
+
+std::optional<Setting> random_setting(const KnobSpace& space, const std::vector<Trial>& /*trials*/,
+                                      std::uint64_t seed) {
+  std::mt19937_64 random{seed};
+  Setting setting(space.knobs().size());
+  for (auto& value : setting) value = random() % kValues;
+  return setting;
+}
+
+/// The mean regret after 24 trials, of which `in_flight` are judged at once.
+double mean_regret(decltype(next_setting) choose, int knobs, std::size_t in_flight) {
+  constexpr int kLandscapes = 100;
+  const KnobSpace space = grid(knobs);
+  double total = 0;
+  for (std::uint64_t seed = 0; seed < kLandscapes; ++seed) {
+    Landscape landscape{knobs, seed};
+    std::vector<Trial> trials{{space.written()}};
+    landscape.judge(trials[0]);
+    double least = landscape.regret(space.written());
+    for (std::size_t judged = 1; judged < 24; ++judged) {
+      while (trials.size() < std::min<std::size_t>(judged + in_flight, 24)) {
+        trials.push_back({*choose(space, trials, 1000 + (seed * 24) + trials.size())});
+      }
+      landscape.judge(trials[judged]);
+      if (!trials[judged].failed) least = std::min(least, landscape.regret(trials[judged].setting));
+    }
+    total += least;
+  }
+  return total / kLandscapes;
+}
+
+/// Asks until nothing is left or `most` are pending.
+std::vector<Trial> pending_trials(const KnobSpace& space, std::size_t most) {
+  std::vector<Trial> trials;
+  while (trials.size() < most) {
+    const auto setting = next_setting(space, trials, 7);
+    if (!setting) break;
+    trials.push_back({*setting});
+  }
+  return trials;
+}
+
+TEST(Tuner, BeatsRandomSearchInTwoDozenTrials) {
+  for (const int knobs : {3, 4, 6}) {
+    const double random = mean_regret(random_setting, knobs, 1);
+    EXPECT_LT(mean_regret(next_setting, knobs, 1), 0.4 * random) << knobs << " knobs";
+    // With 16 in flight, even the last choice has seen only eight results.
+    EXPECT_LT(mean_regret(next_setting, knobs, 16), 0.9 * random) << knobs << " knobs";
+  }
+}
+
+TEST(Tuner, StartsWithTheWrittenSetting) {
+  EXPECT_EQ(next_setting(grid(3), {}, 1), grid(3).written());
+}
+
+TEST(Tuner, SourceWithoutKnobsHasOneSetting) { EXPECT_EQ(pending_trials(grid(0), 5).size(), 1); }
+
+TEST(Tuner, OffersEveryAllowedSettingOnceAndThenNothing) {
+  const KnobSpace space = grid(3, "// require: k0 != 1\n");
+  const std::vector<Trial> trials = pending_trials(space, 1000);
+  std::set<Setting> distinct;
+  for (const Trial& trial : trials) {
+    EXPECT_TRUE(space.allows(trial.setting));
+    distinct.insert(trial.setting);
+  }
+  EXPECT_EQ(trials.size(), 100);
+  EXPECT_EQ(distinct.size(), 100);
+}
+
+TEST(Tuner, FindsTheFewSettingsThatATightRequirementAllows) {
+  const KnobSpace space =
+      grid(6, "// require: k0 == k1 && k1 == k2 && k2 == k3 && k3 == k4 && k4 == k5");
+  EXPECT_EQ(pending_trials(space, 1000).size(), kValues);
+}
+
+TEST(Tuner, GivesUpOnAHugeSpaceWithNothingLeft) {
+  std::string requirements;
+  for (int i = 0; i < 30; ++i) requirements += fmt::format("// require: k{} == 2\n", i);
+  EXPECT_EQ(pending_trials(grid(30, requirements), 1000).size(), 1);
+}
+
+TEST(Tuner, PendingTrialsCoverEveryValue) {
+  const std::vector<Trial> trials = pending_trials(grid(4), 16);
+  for (int knob = 0; knob < 4; ++knob) {
+    std::set<int> values;
+    for (const Trial& trial : trials) values.insert(trial.setting[knob]);
+    EXPECT_EQ(values.size(), kValues);
+  }
+}
+
+TEST(Tuner, AvoidsAValueThatKeepsFailing) {
+  const KnobSpace space = grid(4);
+  std::vector<Trial> trials;
+  int failures = 0;
+  while (trials.size() < 60) {
+    Trial trial{*next_setting(space, trials, 3)};
+    trial.failed = trial.setting[0] == 3;
+    if (!trial.failed) trial.latency = 10 - trial.setting[0];
+    failures += trial.failed ? 1 : 0;
+    trials.push_back(trial);
+  }
+  EXPECT_LE(failures, 3);
+}
+
+TEST(Tuner, CopesWithLatenciesThatMakeNoSense) {
+  const std::vector<Trial> trials{{{2, 2}, 0.0},
+                                  {{1, 2}, std::numeric_limits<double>::quiet_NaN()},
+                                  {{0, 2}, std::numeric_limits<double>::infinity()}};
+  EXPECT_TRUE(next_setting(grid(2), trials, 1));
+}
+
+TEST(Tuner, SameArgumentsGiveTheSameSetting) {
+  const std::vector<Trial> trials = pending_trials(grid(5), 4);
+  EXPECT_EQ(next_setting(grid(5), trials, 9), next_setting(grid(5), trials, 9));
+}
+
+}  // namespace
+}  // namespace cultivar
