@@ -20,7 +20,7 @@ if(CULTIVAR_CUDA)
   if(CUDAToolkit_FOUND AND TARGET CUDA::cupti)
     set(CULTIVAR_WITH_CUDA ON)
     set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
-    set(CMAKE_CUDA_STANDARD 20)
+    set(CMAKE_CUDA_STANDARD 17)
     set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
     # The judge's own kernels: machine code for Hopper, and PTX that any other card compiles once.
     set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90-real CACHE STRING "Architectures of the judge's kernels")

@@ -56,7 +56,7 @@ struct Measurement {
   verdict @1 :Verdict;  # Pending when a rival's failure ended the job first.
   reason @2 :Text;
   latencyUs @3 :Float64 = nan;  # The task's objective.
-  roundsUs @4 :List(Float64);   # The objective in each round. Every round has a fresh runner.
+  roundsUs @4 :List(Float64);   # The objective in each round. A kernel gets a fresh runner each.
   workloads @5 :List(Timing);
 }
 

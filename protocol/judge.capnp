@@ -26,7 +26,7 @@ struct ToJudge {
       job @4 :EvaluateJob;
       reference @5 :Text;        # The path of a native reference's library.
       libraries @6 :List(Text);  # The path of each contender's; empty for the reference.
-      readable @7 :List(Text);   # Folders that those libraries need.
+      readable @7 :List(Text);   # Folders that runners need to see.
     }
   }
 }
@@ -59,12 +59,10 @@ struct ToRunner {
     open :group {
       target @0 :Target;
       arenaBytes @1 :UInt64;
+      forbidProcesses @2 :Bool;
     }
-    idle @2 :Call;  # A hand-over with no call in it, which shows what a hand-over costs.
-    loadLibrary :group {
-      library @3 :Data;
-      sandboxed @4 :Bool;
-    }
+    idle @3 :Call;  # A hand-over with no call in it, which shows what a hand-over costs.
+    loadLibrary @4 :Data;
     loadReference @5 :Task;  # A Python one.
     call @6 :Call;
     generate :group {  # Custom inputs, written where the call says. Scalars take eight bytes.

@@ -47,6 +47,7 @@ struct WorkerSettings {
   cxx @5 :Text = "g++";
   nvcc @6 :Text = "nvcc";
   python @7 :Text = "python3";
+  readable @8 :Text;    # More folders for sandboxes to see, separated by colons.
 }
 
 struct Settings {

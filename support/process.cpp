@@ -55,7 +55,6 @@ void renumber(std::vector<int>& descriptors) {
   limit(RLIMIT_CORE, 0);
   if (limits.memory_bytes != 0) limit(RLIMIT_DATA, limits.memory_bytes);
   if (limits.file_bytes != 0) limit(RLIMIT_FSIZE, limits.file_bytes);
-  if (limits.processes != 0) limit(RLIMIT_NPROC, limits.processes);
   if (limits.niceness != 0) setpriority(PRIO_PROCESS, 0, limits.niceness);
 
   if (command.folder.empty() || chdir(command.folder.c_str()) == 0) {
@@ -145,9 +144,11 @@ std::string Process::output(std::size_t limit) const {
                      read_range(output_, size - (limit / 2), limit / 2));
 }
 
-Finished run_command(const Command& command, Seconds timeout) {
+Finished run_command(const Command& command, Seconds timeout, const std::stop_token& stop) {
   Process process{command};
-  const std::optional<Exit> exit = process.wait(timeout);
+  const Instant deadline = now() + timeout;
+  std::optional<Exit> exit;
+  while (!exit && now() < deadline && !stop.stop_requested()) exit = process.wait(Seconds{0.1});
   return {exit, process.output()};
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,6 @@ namespace cultivar {
 struct Limits {
   std::uint64_t memory_bytes = 0;  ///< Private writable memory, so device mappings do not count.
   std::uint64_t file_bytes = 0;    ///< Any one file, the captured output included.
-  std::uint64_t processes = 0;     ///< The kernel does not hold root to this one.
   int niceness = 0;
 };
 
@@ -68,12 +68,12 @@ class Process {
 };
 
 struct Finished {
-  std::optional<Exit> exit;  ///< Empty if the command was killed for taking too long.
+  std::optional<Exit> exit;  ///< Empty if the command was killed, for taking too long or on request.
   std::string output;
 
   [[nodiscard]] bool ok() const { return exit && exit->ok(); }
 };
 
-Finished run_command(const Command& command, Seconds timeout);
+Finished run_command(const Command& command, Seconds timeout, const std::stop_token& stop = {});
 
 }  // namespace cultivar

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "support/files.h"
+
+namespace cultivar {
+
+/// Built libraries by key, in a folder that any number of threads and workers may share.
+/// Past its size, the least recently used go.
+class BuildCache {
+ public:
+  BuildCache(const fs::path& folder, std::uint64_t most_bytes);
+
+  [[nodiscard]] std::optional<fs::path> find(const std::string& key) const;
+
+  /// A place to build, on the same file system.
+  [[nodiscard]] TempDir workshop() const { return TempDir{folder_}; }
+
+  /// Moves a library from a workshop into the cache, with one rename.
+  fs::path publish(const std::string& key, const fs::path& library);
+
+ private:
+  void trim() const;
+
+  fs::path folder_;
+  std::uint64_t most_bytes_;
+  std::atomic<std::uint64_t> published_{0};
+};
+
+}  // namespace cultivar

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "fitness/build/toolchain.h"
+#include "protocol/task.capnp.h"
+
+namespace cultivar {
+
+/// One argument of a native kernel, in each form that its type might want.
+struct ShimArgument {
+  void* pointer;
+  double real;
+  std::int64_t integer;
+};
+
+/// What the shim exports. It returns null, or the text of a launch error.
+using ShimEntry = const char* (*)(const ShimArgument* arguments, void* stream);
+constexpr const char* kShimEntryName = "cultivar_call";
+
+/// A source file that includes `entry_file`, holds its `run` to the task's signature and exports it.
+std::string shim_source(Task::Reader task, Target target, const Toolchain& toolchain,
+                        const std::string& entry_file);
+
+}  // namespace cultivar

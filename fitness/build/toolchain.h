@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "protocol/evaluate.capnp.h"
+#include "protocol/settings.capnp.h"
+#include "support/files.h"
+
+namespace cultivar {
+
+/// How one target turns sources into a shared library.
+struct Toolchain {
+  std::vector<fs::path> programs;  ///< The compiler, then any that it calls.
+  std::vector<std::string> flags;
+  std::vector<std::string> link_flags;  ///< After the sources.
+
+  /// For the shim: how `run` is handed the stream, and an expression for the text of a launch
+  /// error or null.
+  std::string stream_type;
+  std::string launch_error = "nullptr";
+};
+
+/// Each throws PermanentlyUnavailable, with the remedy, if a compiler is missing.
+Toolchain cpu_toolchain(Device::Reader device, WorkerSettings::Reader settings);
+Toolchain cuda_toolchain(Device::Reader device, WorkerSettings::Reader settings);
+
+}  // namespace cultivar

@@ -1,0 +1,122 @@
+#include "fitness/judge/accelerator.h"
+
+#include <fcntl.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "fitness/cpu/mapping.h"
+#include "fitness/judge/device_class.h"
+#include "support/hash.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+std::uint64_t physical_bytes() {
+  return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+}
+
+/// The first core's value under any of these names in /proc/cpuinfo.
+std::string cpu_fact(std::initializer_list<std::string_view> names) {
+  const std::string all = read_file("/proc/cpuinfo");
+  for (const std::string_view line : split(all, '\n')) {
+    const std::size_t colon = line.find(':');
+    if (colon != std::string_view::npos && std::ranges::count(names, trim(line.substr(0, colon))) > 0) {
+      return std::string{trim(line.substr(colon + 1))};
+    }
+  }
+  return "unknown";
+}
+
+std::string vector_extensions(std::string_view flags) {
+  std::vector<std::string> found;
+  for (const std::string_view flag : split(flags, ' ')) {
+    for (const char* family : {"sse4", "avx", "fma", "f16c", "amx", "asimd", "sve"}) {
+      if (flag.starts_with(family)) found.emplace_back(flag);
+    }
+  }
+  return join(found, " ");
+}
+
+Memory own_mapping(int descriptor, std::uint64_t bytes) {
+  // Mapping would succeed, and the kernel would then kill some process to make room.
+  if (bytes > physical_bytes() / 5) {
+    throw PermanentlyUnavailable{
+        "a workload of {} MiB is too large: the judge needs five times that, and this host has {} "
+        "MiB; use smaller workloads or a larger host",
+        bytes >> 20, physical_bytes() >> 20};
+  }
+  return {map_memory(descriptor, bytes), [bytes](std::byte* memory) { munmap(memory, bytes); }};
+}
+
+class CpuAccelerator final : public Accelerator {
+ public:
+  [[nodiscard]] Record<Device> describe() const override {
+    const std::string name = cpu_fact({"model name", "CPU part"});
+    const std::string flags = cpu_fact({"flags", "Features"});
+    utsname system{};
+    uname(&system);
+    return Record<Device>::build([&](Device::Builder device) {
+      device.setTarget(Target::CPU);
+      device.setName(name);
+      device.setDeviceClass(device_class_of(name));
+      device.setArchitecture(system.machine);
+      device.setDetails(fmt::format("One core, with {} KiB of L2 and these extensions: {}",
+                                    l2_bytes() >> 10, vector_extensions(flags)));
+      device.setFingerprint(fmt::format("features {}", content_hash(flags).substr(0, 8)));
+    });
+  }
+
+  void admit(Command& /*runner*/, Access& /*access*/) const override {}
+
+  [[nodiscard]] std::uint64_t spare_bytes() const override { return physical_bytes() / 16; }
+
+  Memory allocate(std::uint64_t bytes) override { return own_mapping(-1, bytes); }
+
+  Arena share(std::uint64_t bytes) override {
+    Descriptor file = memory_file("arena");
+    // Sealed, or a candidate could shrink the file and fault the judge.
+    if (ftruncate(file.get(), static_cast<off_t>(bytes)) != 0 ||
+        fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+      throw Unavailable{"cannot make an arena of {} bytes: {}; free some memory", bytes,
+                        system_message()};
+    }
+    return {own_mapping(file.get(), bytes), bytes, std::move(file)};
+  }
+
+  void copy(void* to, const void* from, std::uint64_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
+
+  void fill(void* to, std::uint8_t byte, std::uint64_t bytes) override {
+    std::memset(to, byte, bytes);
+  }
+
+  void generate(void* to, const Recipe& recipe) override {
+    for (std::uint64_t piece = 0, end = recipe.pieces(); piece < end; ++piece) {
+      recipe.make_piece(to, piece);
+    }
+  }
+
+  Tally compare(const Comparison& comparison) override {
+    Tally tally;
+    for (std::uint64_t i = 0; i < comparison.values; ++i) tally.add(comparison, i);
+    return tally;
+  }
+
+  std::uint64_t first_difference(const std::byte* a, const std::byte* b,
+                                 std::uint64_t bytes) override {
+    if (std::memcmp(a, b, bytes) == 0) return kNowhere;
+    return std::mismatch(a, a + bytes - 1, b).first - a;
+  }
+
+  void finish() override {}
+};
+
+}  // namespace
+
+std::unique_ptr<Accelerator> open_cpu_accelerator() { return std::make_unique<CpuAccelerator>(); }
+
+}  // namespace cultivar

@@ -1,0 +1,192 @@
+#pragma once
+
+// One element of any dtype: how it is read and written, and when it is right.
+// The host and the device compile this same header.
+
+#include <cfloat>
+#include <cmath>
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define CULTIVAR_ANYWHERE __host__ __device__
+#else
+#define CULTIVAR_ANYWHERE
+#endif
+
+namespace cultivar {
+
+/// Dtype, in the same order, for device code: nvcc cannot compile Cap'n Proto's headers.
+enum class Format : std::uint16_t {
+  FLOAT64, FLOAT32, FLOAT16, BFLOAT16, FLOAT8_E4M3FN, FLOAT8_E5M2, FLOAT4_E2M1, INT64, INT32, INT16, INT8, BOOL
+};
+
+/// A floating-point format of 16 bits or fewer.
+struct SmallFloat {
+  int exponent_bits;
+  int fraction_bits;
+  unsigned largest;   ///< The greatest finite magnitude's bits.
+  bool has_infinity;  ///< Whether the next pattern up is infinity. All others are NaN.
+
+  [[nodiscard]] CULTIVAR_ANYWHERE int bias() const { return (1 << (exponent_bits - 1)) - 1; }
+  [[nodiscard]] CULTIVAR_ANYWHERE unsigned sign_bit() const {
+    return 1U << (exponent_bits + fraction_bits);
+  }
+
+  [[nodiscard]] CULTIVAR_ANYWHERE float decode(unsigned bits) const {
+    const unsigned magnitude = bits & (sign_bit() - 1);
+    float value = has_infinity && magnitude == largest + 1 ? INFINITY : NAN;
+    if (magnitude <= largest) {
+      const int exponent = static_cast<int>(magnitude >> fraction_bits);
+      const int normal = exponent > 0 ? exponent : 1;
+      const unsigned significand = magnitude - (static_cast<unsigned>(normal - 1) << fraction_bits);
+      value = ldexpf(static_cast<float>(significand), normal - bias() - fraction_bits);
+    }
+    return (bits & sign_bit()) != 0 ? -value : value;
+  }
+
+  /// Rounds a finite value to nearest, ties to even, and saturates.
+  [[nodiscard]] CULTIVAR_ANYWHERE unsigned encode(float value) const {
+    const int exponent = ilogbf(value) > 1 - bias() ? ilogbf(value) : 1 - bias();
+    const auto significand =
+        static_cast<unsigned>(rintf(ldexpf(fabsf(value), fraction_bits - exponent)));
+    const unsigned magnitude =
+        (static_cast<unsigned>(exponent + bias() - 1) << fraction_bits) + significand;
+    return (magnitude < largest ? magnitude : largest) | (value < 0 ? sign_bit() : 0);
+  }
+};
+
+CULTIVAR_ANYWHERE inline SmallFloat small_float(Format format) {
+  switch (format) {
+    case Format::FLOAT16:
+      return {5, 10, 0x7BFF, true};
+    case Format::BFLOAT16:
+      return {8, 7, 0x7F7F, true};
+    case Format::FLOAT8_E4M3FN:
+      return {4, 3, 0x7E, false};
+    case Format::FLOAT8_E5M2:
+      return {5, 2, 0x7B, true};
+    default:
+      return {2, 1, 0x7, false};
+  }
+}
+
+/// FP4 packs two values into an element. Indices in this header count values.
+CULTIVAR_ANYWHERE inline std::uint64_t values_per_element(Format format) {
+  return format == Format::FLOAT4_E2M1 ? 2 : 1;
+}
+
+CULTIVAR_ANYWHERE inline double load_value(Format format, const void* data, std::uint64_t i) {
+  const auto* bytes = static_cast<const std::uint8_t*>(data);
+  switch (format) {
+    case Format::FLOAT64:
+      return static_cast<const double*>(data)[i];
+    case Format::FLOAT32:
+      return static_cast<const float*>(data)[i];
+    case Format::FLOAT16:
+    case Format::BFLOAT16:
+      return small_float(format).decode(static_cast<const std::uint16_t*>(data)[i]);
+    case Format::FLOAT8_E4M3FN:
+    case Format::FLOAT8_E5M2:
+      return small_float(format).decode(bytes[i]);
+    case Format::FLOAT4_E2M1:
+      return small_float(format).decode((bytes[i / 2] >> (i % 2 * 4)) & 0xFU);
+    case Format::INT64:
+      return static_cast<double>(static_cast<const std::int64_t*>(data)[i]);
+    case Format::INT32:
+      return static_cast<const std::int32_t*>(data)[i];
+    case Format::INT16:
+      return static_cast<const std::int16_t*>(data)[i];
+    case Format::INT8:
+      return static_cast<const std::int8_t*>(data)[i];
+    case Format::BOOL:
+      // Any other byte is poison that the kernel left in place.
+      return bytes[i] <= 1 ? static_cast<double>(bytes[i]) : NAN;
+  }
+  return NAN;
+}
+
+/// An FP4 element's two values must be stored by one thread, the even one first.
+CULTIVAR_ANYWHERE inline void store_value(Format format, void* data, std::uint64_t i, double value) {
+  auto* bytes = static_cast<std::uint8_t*>(data);
+  const auto single = static_cast<float>(value < -FLT_MAX ? -FLT_MAX : value);
+  switch (format) {
+    case Format::FLOAT64:
+      static_cast<double*>(data)[i] = value;
+      break;
+    case Format::FLOAT32:
+      static_cast<float*>(data)[i] = single;
+      break;
+    case Format::FLOAT16:
+    case Format::BFLOAT16:
+      static_cast<std::uint16_t*>(data)[i] = small_float(format).encode(single);
+      break;
+    case Format::FLOAT8_E4M3FN:
+    case Format::FLOAT8_E5M2:
+      bytes[i] = small_float(format).encode(single);
+      break;
+    case Format::FLOAT4_E2M1: {
+      const unsigned nibble = small_float(format).encode(single);
+      bytes[i / 2] = i % 2 == 0 ? nibble : bytes[i / 2] | (nibble << 4);
+      break;
+    }
+    case Format::INT64:
+      static_cast<std::int64_t*>(data)[i] = static_cast<std::int64_t>(value);
+      break;
+    case Format::INT32:
+      static_cast<std::int32_t*>(data)[i] = static_cast<std::int32_t>(value);
+      break;
+    case Format::INT16:
+      static_cast<std::int16_t*>(data)[i] = static_cast<std::int16_t>(value);
+      break;
+    case Format::INT8:
+    case Format::BOOL:
+      static_cast<std::int8_t*>(data)[i] = static_cast<std::int8_t>(value);
+      break;
+  }
+}
+
+constexpr std::uint64_t kNowhere = ~std::uint64_t{0};
+
+/// An output beside what it should be.
+struct Comparison {
+  const void* actual;
+  const void* expected;
+  std::uint64_t values;
+  Format format;
+  double atol;
+  double rtol;
+  bool allow_negative_inf;
+};
+
+/// What comparing some of an output's values has found.
+struct Tally {
+  std::uint64_t mismatched = 0;  ///< Counts the non-finite ones too.
+  std::uint64_t non_finite = 0;
+  std::uint64_t exempt = 0;  ///< Negative infinity on both sides, where that is allowed.
+  std::uint64_t first_mismatched = kNowhere;
+  std::uint64_t first_non_finite = kNowhere;
+  double worst_error = 0;
+  bool actual_nonzero = false;
+  bool expected_nonzero = false;
+
+  /// Takes indices in rising order.
+  CULTIVAR_ANYWHERE void add(const Comparison& pair, std::uint64_t i) {
+    const double actual = load_value(pair.format, pair.actual, i);
+    const double expected = load_value(pair.format, pair.expected, i);
+    actual_nonzero |= actual != 0;
+    expected_nonzero |= expected != 0;
+    if (pair.allow_negative_inf && actual < -DBL_MAX && expected < -DBL_MAX) {
+      ++exempt;
+      return;
+    }
+    // Closeness must be shown: a NaN fails every comparison, and so fails here.
+    const bool finite = fabs(actual) <= DBL_MAX && fabs(expected) <= DBL_MAX;
+    const double error = fabs(actual - expected);
+    if (!finite && non_finite++ == 0) first_non_finite = i;
+    if (finite && error > worst_error) worst_error = error;
+    const bool close = finite && error <= pair.atol + (pair.rtol * fabs(expected));
+    if (!close && mismatched++ == 0) first_mismatched = i;
+  }
+};
+
+}  // namespace cultivar

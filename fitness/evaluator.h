@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+
+#include "fitness/build/builder.h"
+#include "fitness/judge_process.h"
+#include "support/turnstile.h"
+
+namespace cultivar {
+
+/// Source in, measurements out, for one device. Threads that call it at once build side by side
+/// and take turns at the judge. They must outlive it, since one may have to start a new judge.
+class Evaluator {
+ public:
+  /// With no target, takes the best device present.
+  /// Throws PermanentlyUnavailable if the device, its compiler or the sandbox cannot be had.
+  Evaluator(std::optional<Target> target, const Sandbox& sandbox, Record<WorkerSettings> settings);
+
+  [[nodiscard]] const Record<Device>& device() const { return device_; }
+
+  /// How many jobs at once keep both the compilers and the judge busy.
+  [[nodiscard]] unsigned capacity() const { return builder_.parallelism() + 2; }
+
+  /// Whatever a kernel does, it gets a verdict. Throws InputError if the task is at fault, and
+  /// Unavailable if our machinery is or `stop` is requested.
+  Record<Evaluation> evaluate(Task::Reader task, EvaluateJob::Reader job,
+                              const std::stop_token& stop = {});
+
+ private:
+  fs::path build_reference(Task::Reader task, Seconds timeout, const std::stop_token& stop);
+  Record<Evaluation> judge(const Record<ToJudge>& order, const std::stop_token& stop);
+
+  bool sandboxed_;
+  Record<WorkerSettings> settings_;
+  std::unique_ptr<JudgeProcess> judge_;  ///< Null after a failure, until it is next needed.
+  Builder builder_;
+  Record<Device> device_;
+  Turnstile judge_turn_{1};
+};
+
+}  // namespace cultivar

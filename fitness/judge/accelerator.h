@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "fitness/element.h"
+#include "fitness/recipe.h"
+#include "protocol/evaluate.capnp.h"
+#include "protocol/record.h"
+#include "support/descriptor.h"
+#include "support/sandbox.h"
+
+namespace cultivar {
+
+/// Device memory, aligned to 256 bytes. The host reaches it only through an Accelerator.
+using Memory = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
+
+/// Memory that a runner can map, given the descriptor.
+struct Arena {
+  Memory memory;
+  std::uint64_t bytes;
+  Descriptor descriptor;
+};
+
+/// The judge's hands on one device. Work takes effect in the order asked for, and a function that
+/// returns a finding has waited for it. Every failure throws Unavailable.
+class Accelerator {
+ public:
+  virtual ~Accelerator() = default;
+
+  [[nodiscard]] virtual Record<Device> describe() const = 0;
+
+  /// Lets a sandboxed runner reach this device.
+  virtual void admit(Command& runner, Access& access) const = 0;
+
+  /// How much memory may be spent on keeping inputs and answers for reuse.
+  [[nodiscard]] virtual std::uint64_t spare_bytes() const = 0;
+
+  virtual Memory allocate(std::uint64_t bytes) = 0;
+  virtual Arena share(std::uint64_t bytes) = 0;
+
+  /// Either side may be in host memory. A copy to the host is done when this returns.
+  virtual void copy(void* to, const void* from, std::uint64_t bytes) = 0;
+  virtual void fill(void* to, std::uint8_t byte, std::uint64_t bytes) = 0;
+  virtual void generate(void* to, const Recipe& recipe) = 0;
+
+  virtual Tally compare(const Comparison& comparison) = 0;
+  /// The offset of the first byte that differs, or kNowhere.
+  virtual std::uint64_t first_difference(const std::byte* a, const std::byte* b,
+                                         std::uint64_t bytes) = 0;
+
+  /// Waits until all work is done, so that another process may look.
+  virtual void finish() = 0;
+};
+
+std::unique_ptr<Accelerator> open_cpu_accelerator();
+std::unique_ptr<Accelerator> open_cuda_accelerator();
+
+}  // namespace cultivar

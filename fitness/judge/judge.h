@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+
+#include "fitness/judge/bench.h"
+
+namespace cultivar {
+
+/// Judges kernels on one device, for any task. It keeps the benches of the last few tasks.
+class Judge {
+ public:
+  /// `pulse` is called again and again while a job makes progress.
+  Judge(std::unique_ptr<Accelerator> accelerator, Sandbox sandbox, Record<WorkerSettings> settings,
+        std::function<void()> pulse);
+
+  [[nodiscard]] Record<Device> device() const { return accelerator_->describe(); }
+
+  /// Throws InputError for a task at fault, and Unavailable when our own machinery is.
+  Record<Evaluation> judge(ToJudge::Judge::Reader order);
+
+ private:
+  Bench& bench_for(ToJudge::Judge::Reader order);
+
+  std::unique_ptr<Accelerator> accelerator_;
+  Sandbox sandbox_;
+  Record<WorkerSettings> settings_;
+  std::function<void()> pulse_;
+  std::list<Bench> benches_;  ///< Most recently used first.
+};
+
+}  // namespace cultivar

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "fitness/element.h"
+#include "protocol/judge.capnp.h"
+#include "protocol/record.h"
+
+namespace cultivar {
+
+constexpr std::uint64_t kAlignment = 256;
+
+constexpr Format format_of(Dtype dtype) { return static_cast<Format>(dtype); }
+static_assert(format_of(Dtype::BOOL) == Format::BOOL);
+
+/// Where one argument lies, counted from the start of its workload's region.
+struct Slot {
+  std::string name;
+  Dtype dtype;
+  std::vector<std::int64_t> dims;
+  std::uint64_t values;
+  std::uint64_t offset;
+  std::uint64_t bytes;
+  std::uint64_t guard_bytes;  ///< The guard zone runs from its last byte to the next slot.
+
+  [[nodiscard]] Format format() const { return format_of(dtype); }
+  [[nodiscard]] std::uint64_t end() const { return offset + bytes; }
+};
+
+/// One workload in memory: a guard zone, the inputs, then the outputs.
+/// A scalar has a slot of eight bytes, where a task's own generator can leave it.
+class Layout {
+ public:
+  Layout(Task::Reader task, unsigned workload);
+
+  [[nodiscard]] unsigned index() const { return index_; }
+  [[nodiscard]] Workload::Reader workload() const { return task_.getWorkloads()[index_]; }
+  [[nodiscard]] const std::vector<Slot>& inputs() const { return inputs_; }
+  [[nodiscard]] const std::vector<Slot>& outputs() const { return outputs_; }
+
+  /// Where the outputs begin. A kernel may write nothing before it.
+  [[nodiscard]] std::uint64_t boundary() const { return boundary_; }
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+
+  /// The arguments, for a region at `base` in an arena. `scalars` has an entry for each input, of
+  /// which those passed by value are read. If it is empty, they too are given by place.
+  void describe_call(Call::Builder call, std::uint64_t base,
+                     const std::vector<Record<Scalar>>& scalars) const;
+
+ private:
+  Slot place(Argument::Reader argument, capnp::List<std::int64_t>::Reader dims);
+
+  Task::Reader task_;
+  unsigned index_;
+  std::vector<Slot> inputs_;
+  std::vector<Slot> outputs_;
+  std::uint64_t boundary_ = 0;
+  std::uint64_t bytes_;
+};
+
+}  // namespace cultivar

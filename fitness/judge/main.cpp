@@ -1,0 +1,58 @@
+// The judge's process. It answers one worker, on descriptor 3, until that worker hangs up.
+
+#include "fitness/judge/judge.h"
+#include "protocol/channel.h"
+#include "protocol/fault.h"
+#include "protocol/names.h"
+
+namespace cultivar {
+namespace {
+
+std::unique_ptr<Accelerator> open_accelerator(Target target) {
+  switch (target) {
+    case Target::CPU:
+      return open_cpu_accelerator();
+#ifdef CULTIVAR_WITH_CUDA
+    case Target::CUDA:
+      return open_cuda_accelerator();
+#endif
+    default:
+      throw PermanentlyUnavailable{
+          "this build has no {} target; build Cultivar where its toolkit is installed",
+          name_of(target)};
+  }
+}
+
+void serve() {
+  Channel worker{Descriptor{Channel::kChildDescriptor}};
+  Instant last_pulse = now();
+  const auto pulse = [&] {
+    if (now() - last_pulse < Seconds{1}) return;
+    last_pulse = now();
+    worker.send(Record<FromJudge>::build([](FromJudge::Builder message) { message.setAlive(); }));
+  };
+
+  std::optional<Judge> judge;
+  while (const auto request = worker.next<ToJudge>()) {
+    worker.send(Record<FromJudge>::build([&](FromJudge::Builder reply) {
+      try {
+        if ((*request)->isOpen()) {
+          const auto open = (*request)->getOpen();
+          judge.emplace(open_accelerator(open.getTarget()),
+                        open.getSandboxed() ? Sandbox::open() : Sandbox::none(),
+                        Record<WorkerSettings>{open.getSettings()}, pulse);
+          reply.setDevice(*judge->device());
+        } else {
+          reply.setEvaluation(*judge.value().judge((*request)->getJudge()));
+        }
+      } catch (const std::exception& error) {
+        describe_fault(reply.initFault(), error);
+      }
+    }));
+  }
+}
+
+}  // namespace
+}  // namespace cultivar
+
+int main() { cultivar::serve(); }

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "protocol/task.capnp.h"
+#include "tasks/language.h"
+
+namespace cultivar {
+
+/// Where its author finds a task's reference.
+inline std::string reference_name(Task::Reader task) {
+  const Language language = task.getReference().getLanguage();
+  if (language == Language::PYTHON) return "the reference in definition.json";
+  return "reference" + std::string{facts_of(language).suffix};
+}
+
+}  // namespace cultivar
