@@ -63,17 +63,16 @@ std::string build_text(Task::Reader task, const TargetText& target) {
 }
 
 std::string rules_text(const TargetText& target) {
-  return bullets({
-      std::string{target.timing},
-      "Tensors are contiguous, row-major and 256-byte aligned. Their addresses change between "
-      "calls.",
-      "Every timed call is checked against the reference, on fresh and secret inputs. Compute the "
-      "answer from them, and never modify them.",
-      "Outputs are poisoned before each call, so write every element. Guard zones surround every "
-      "tensor, so stay within bounds at ragged edges.",
-      "You may launch several times, dispatch on shape and keep scratch memory between calls. You "
-      "may not keep results between calls.",
-  });
+  return paragraph(target.timing) +
+         paragraph(
+             "- Tensors are contiguous, row-major and 256-byte aligned. Their addresses change "
+             "between calls.\n"
+             "- Every timed call is checked against the reference, on fresh and secret inputs. "
+             "Compute the answer from them, and never modify them.\n"
+             "- Outputs are poisoned before each call, so write every element. Guard zones "
+             "surround every tensor, so stay within bounds at ragged edges.\n"
+             "- You may launch several times, dispatch on shape and keep scratch memory between "
+             "calls. You may not keep results between calls.");
 }
 
 std::string knobs_text(const TargetText& target, std::string_view fence) {
