@@ -10,9 +10,7 @@ include(cmake/Dependencies.cmake)
 
 foreach(folder support protocol tasks fitness mutators models population monitoring results broker
                workers cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 if(CULTIVAR_TESTS)

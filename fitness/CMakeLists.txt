@@ -39,5 +39,3 @@ if(CULTIVAR_WITH_CUDA)
       CULTIVAR_WITH_CUDA CULTIVAR_CUPTI_FOLDER="${cupti_folder}")
   endforeach()
 endif()
-
-add_custom_target(cultivar_helpers DEPENDS cultivar-judge cultivar-runner)

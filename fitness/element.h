@@ -17,7 +17,18 @@ namespace cultivar {
 
 /// Dtype, in the same order, for device code: nvcc cannot compile Cap'n Proto's headers.
 enum class Format : std::uint16_t {
-  FLOAT64, FLOAT32, FLOAT16, BFLOAT16, FLOAT8_E4M3FN, FLOAT8_E5M2, FLOAT4_E2M1, INT64, INT32, INT16, INT8, BOOL
+  FLOAT64,
+  FLOAT32,
+  FLOAT16,
+  BFLOAT16,
+  FLOAT8_E4M3FN,
+  FLOAT8_E5M2,
+  FLOAT4_E2M1,
+  INT64,
+  INT32,
+  INT16,
+  INT8,
+  BOOL
 };
 
 /// A floating-point format of 16 bits or fewer.
@@ -106,7 +117,8 @@ CULTIVAR_ANYWHERE inline double load_value(Format format, const void* data, std:
 }
 
 /// An FP4 element's two values must be stored by one thread, the even one first.
-CULTIVAR_ANYWHERE inline void store_value(Format format, void* data, std::uint64_t i, double value) {
+CULTIVAR_ANYWHERE inline void store_value(Format format, void* data, std::uint64_t i,
+                                          double value) {
   auto* bytes = static_cast<std::uint8_t*>(data);
   const auto single = static_cast<float>(value < -FLT_MAX ? -FLT_MAX : value);
   switch (format) {

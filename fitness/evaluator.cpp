@@ -1,6 +1,6 @@
 #include "fitness/evaluator.h"
 
-#include <algorithm>
+#include <optional>
 
 #include "fitness/reference_name.h"
 #include "protocol/fields.h"
@@ -9,16 +9,6 @@
 
 namespace cultivar {
 namespace {
-
-std::unique_ptr<JudgeProcess> start_judge(std::optional<Target> target, bool sandboxed,
-                                          WorkerSettings::Reader settings) {
-  try {
-    return std::make_unique<JudgeProcess>(target.value_or(Target::CUDA), sandboxed, settings);
-  } catch (const PermanentlyUnavailable&) {
-    if (target) throw;
-    return std::make_unique<JudgeProcess>(Target::CPU, sandboxed, settings);
-  }
-}
 
 Record<Evaluation> compile_error(EvaluateJob::Reader job, unsigned culprit, const Build& build) {
   return Record<Evaluation>::build([&](Evaluation::Builder evaluation) {
@@ -34,16 +24,24 @@ Record<Evaluation> compile_error(EvaluateJob::Reader job, unsigned culprit, cons
 
 /// The judge gives a sign of life between hand-overs, so this is longer than any few of them.
 Seconds patience_for(JudgeSettings::Reader settings) {
-  return Seconds{300 + (20 * settings.getReferenceTimeoutSeconds()) + settings.getCallTimeoutSeconds()};
+  return Seconds{300 + (20 * settings.getReferenceTimeoutSeconds()) +
+                 settings.getCallTimeoutSeconds()};
 }
 
 }  // namespace
 
-Evaluator::Evaluator(std::optional<Target> target, const Sandbox& sandbox,
-                     Record<WorkerSettings> settings)
+Target best_target() {
+  try {
+    return JudgeProcess{Target::CUDA, false, {}}.device()->getTarget();
+  } catch (const PermanentlyUnavailable&) {
+    return Target::CPU;
+  }
+}
+
+Evaluator::Evaluator(Target target, const Sandbox& sandbox, Record<WorkerSettings> settings)
     : sandboxed_{sandbox.enabled()},
       settings_{std::move(settings)},
-      judge_{start_judge(target, sandboxed_, *settings_)},
+      judge_{std::make_unique<JudgeProcess>(target, sandboxed_, *settings_)},
       builder_{judge_->device(), sandbox, settings_},
       device_{judge_->device().with([&](Device::Builder device) {
         device.setFingerprint(fmt::format("{}; {}; judge {}", device.asReader().getFingerprint(),
@@ -59,7 +57,8 @@ Record<Evaluation> Evaluator::evaluate(Task::Reader task, EvaluateJob::Reader jo
   std::vector<std::string> libraries;
   for (const Contender::Reader contender : job.getContenders()) {
     const bool is_reference = !contender.hasKernel();
-    const Build build = is_reference ? Build{} : builder_.build(task, contender.getKernel(), timeout, stop);
+    const Build build =
+        is_reference ? Build{} : builder_.build(task, contender.getKernel(), timeout, stop);
     if (!is_reference && build.library.empty()) {
       found = compile_error(job, libraries.size(), build);
       break;
@@ -86,13 +85,15 @@ Record<Evaluation> Evaluator::evaluate(Task::Reader task, EvaluateJob::Reader jo
   });
 }
 
-fs::path Evaluator::build_reference(Task::Reader task, Seconds timeout, const std::stop_token& stop) {
+fs::path Evaluator::build_reference(Task::Reader task, Seconds timeout,
+                                    const std::stop_token& stop) {
   if (task.getReference().getLanguage() == Language::PYTHON) return {};
   const Build build = builder_.build(task, task.getReference(), timeout, stop);
   if (build.library.empty()) {
     const std::string name = reference_name(task);
-    throw InputError{"{}: {} does not compile; fix it and run again. The compiler said:\n{}", task.getName(), name,
-                     replace_all(build.errors, view(task.getReference().getFiles()[0].getPath()), name)};
+    throw InputError{
+        "{}: {} does not compile; fix it and run again. The compiler said:\n{}", task.getName(),
+        name, replace_all(build.errors, view(task.getReference().getFiles()[0].getPath()), name)};
   }
   return build.library;
 }
@@ -103,8 +104,9 @@ Record<Evaluation> Evaluator::judge(const Record<ToJudge>& order, const std::sto
   const Instant started = now();
   // Taken out, so that an exception ends this judge and the next job gets a new one.
   std::unique_ptr<JudgeProcess> judge = std::move(judge_);
-  if (!judge) judge = start_judge(device_->getTarget(), sandboxed_, *settings_);
-  const auto reply = judge->ask(order, patience_for(order->getJudge().getJob().getSettings()), stop);
+  if (!judge) judge = std::make_unique<JudgeProcess>(device_->getTarget(), sandboxed_, *settings_);
+  const auto reply =
+      judge->ask(order, patience_for(order->getJudge().getJob().getSettings()), stop);
   judge_ = std::move(judge);
   return Record<Evaluation>{reply->getEvaluation()}.with([&](Evaluation::Builder evaluation) {
     evaluation.setJudgeSeconds(static_cast<float>((now() - started).count()));

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <stop_token>
 
 #include "fitness/build/builder.h"
@@ -10,13 +9,15 @@
 
 namespace cultivar {
 
+/// The best device that this host has and this build can use.
+Target best_target();
+
 /// Source in, measurements out, for one device. Threads that call it at once build side by side
 /// and take turns at the judge. They must outlive it, since one may have to start a new judge.
 class Evaluator {
  public:
-  /// With no target, takes the best device present.
   /// Throws PermanentlyUnavailable if the device, its compiler or the sandbox cannot be had.
-  Evaluator(std::optional<Target> target, const Sandbox& sandbox, Record<WorkerSettings> settings);
+  Evaluator(Target target, const Sandbox& sandbox, Record<WorkerSettings> settings);
 
   [[nodiscard]] const Record<Device>& device() const { return device_; }
 

@@ -18,7 +18,8 @@ class JudgeProcess {
 
   /// Throws what the judge threw, or Unavailable if it dies, is silent for longer than `patience`,
   /// or `stop` is requested.
-  Record<FromJudge> ask(const Record<ToJudge>& request, Seconds patience, const std::stop_token& stop);
+  Record<FromJudge> ask(const Record<ToJudge>& request, Seconds patience,
+                        const std::stop_token& stop);
 
  private:
   explicit JudgeProcess(std::pair<Descriptor, Descriptor> ends);

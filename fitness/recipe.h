@@ -10,7 +10,18 @@ namespace cultivar {
 struct Recipe {
   /// Distribution::Kind, in the same order.
   enum class Kind : std::uint16_t {
-    NORMAL, UNIFORM, INTEGERS, ONES, ZEROS, CAUSAL_MASK, COSINE, SINE, POSITIVE, RUNNING_SUM, SOFTMAX, FAN_IN
+    NORMAL,
+    UNIFORM,
+    INTEGERS,
+    ONES,
+    ZEROS,
+    CAUSAL_MASK,
+    COSINE,
+    SINE,
+    POSITIVE,
+    RUNNING_SUM,
+    SOFTMAX,
+    FAN_IN
   };
 
   Kind kind;
@@ -32,7 +43,8 @@ struct Recipe {
     double sum = 0;
     if (kind == Kind::SOFTMAX) {
       for (std::uint64_t i = begin; i < end; ++i) sum += expf(normal(i));
-      for (std::uint64_t i = begin; i < end; ++i) store_value(format, data, i, expf(normal(i)) / sum);
+      for (std::uint64_t i = begin; i < end; ++i)
+        store_value(format, data, i, expf(normal(i)) / sum);
     } else if (kind == Kind::RUNNING_SUM) {
       for (std::uint64_t i = begin; i < end; ++i) store_value(format, data, i, sum += uniform(i));
     } else {
@@ -42,7 +54,8 @@ struct Recipe {
 
  private:
   [[nodiscard]] CULTIVAR_ANYWHERE std::uint64_t piece_size() const {
-    return kind == Kind::SOFTMAX || kind == Kind::RUNNING_SUM ? columns : values_per_element(format);
+    return kind == Kind::SOFTMAX || kind == Kind::RUNNING_SUM ? columns
+                                                              : values_per_element(format);
   }
 
   /// The SplitMix64 sequence, read at any position.

@@ -6,7 +6,8 @@ capnp_generate_cpp(generated_sources generated_headers
   report.capnp)
 
 cultivar_library(protocol
-  SOURCES channel.cpp fault.cpp json.cpp names.cpp record.cpp socket.cpp ${generated_sources}
+  SOURCES channel.cpp fault.cpp json.cpp names.cpp record.cpp settings.cpp socket.cpp
+          ${generated_sources}
   USES cultivar_support CapnProto::capnp
   PRIVATE cppzmq nlohmann_json::nlohmann_json)
 target_include_directories(cultivar_protocol SYSTEM PUBLIC ${CULTIVAR_GENERATED})

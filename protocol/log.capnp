@@ -21,8 +21,6 @@ struct Budget {
 }
 
 struct Plan {
-  # How to search. Submitting a task again replaces its plan.
-
   budget @0 :Budget;
   models @1 :List(Text);
   settings @2 :Settings;
@@ -58,6 +56,7 @@ struct Answer {
   usage @4 :Usage;
   usd @5 :Float64 = nan;
   transcript @6 :Text;  # A blob.
+  child @7 :UInt64;     # The variant that it made, or zero.
 }
 
 struct Conclusion {

@@ -143,3 +143,9 @@ struct Fleet {
   proposeJobs @2 :UInt32;
   expiredLeases @3 :UInt64;
 }
+
+struct Receipt {
+  task @0 :Text;
+  search @1 :UInt32;
+  target @2 :Target;
+}

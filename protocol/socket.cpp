@@ -100,6 +100,8 @@ Socket Socket::connect(const Endpoint& broker) {
   // A name of its own keeps a worker's leases across a reconnection.
   socket.set(zmq::sockopt::routing_id, fmt::format("{:016x}", secret_number()));
   socket.set(zmq::sockopt::ipv6, host_of(broker.address).value_or("").starts_with('['));
+  // What was queued through an outage would be stale by the end of it.
+  socket.set(zmq::sockopt::immediate, true);
   if (broker.key) {
     const std::string own = make_key();
     socket.set(zmq::sockopt::curve_serverkey, public_half(*broker.key));
@@ -136,12 +138,12 @@ std::string Socket::listen(const Endpoint& endpoint) {
   return socket.get(zmq::sockopt::last_endpoint);
 }
 
-void Socket::send(const Frame& frame) {
+bool Socket::send(const Frame& frame) {
   using zmq::send_flags;
   zmq::socket_t& socket = parts_->socket;
   if (parts_->routes)
     socket.send(zmq::buffer(frame.peer), send_flags::sndmore | send_flags::dontwait);
-  socket.send(zmq::buffer(frame.bytes), send_flags::dontwait);
+  return socket.send(zmq::buffer(frame.bytes), send_flags::dontwait).has_value();
 }
 
 std::optional<Frame> Socket::receive(Seconds patience) {

@@ -45,7 +45,8 @@ class Socket {
   /// Throws InputError for an address beyond loopback with no key, Unavailable for one in use.
   std::string listen(const Endpoint& endpoint);
 
-  void send(const Frame& frame);
+  /// False if a connected socket has no connection at the moment.
+  bool send(const Frame& frame);
   /// Empty after `patience`, a signal or `wake`.
   std::optional<Frame> receive(Seconds patience);
   void wake();

@@ -6,8 +6,8 @@ using import "evaluate.capnp".Device;
 using import "evaluate.capnp".EvaluateJob;
 using import "evaluate.capnp".Evaluation;
 using import "evaluate.capnp".Fault;
+using import "log.capnp".Budget;
 using import "log.capnp".Entry;
-using import "log.capnp".Plan;
 using import "propose.capnp".Proposal;
 using import "propose.capnp".ProposeJob;
 using import "propose.capnp".Transcript;
@@ -49,7 +49,13 @@ struct Offer {
   evaluateSlots @2 :UInt32;
   models @3 :List(Text);
   proposeSlots @4 :UInt32;
-  holding @5 :List(Text);  # The jobs whose leases it renews.
+  holding @5 :List(Held);  # The jobs that it is working on, whose leases this renews.
+
+  struct Held {
+    job @0 :Text;
+    search @1 :UInt32;
+    proposes @2 :Bool;
+  }
 }
 
 struct Submission {
@@ -57,7 +63,9 @@ struct Submission {
   starts @1 :List(Start);
   target @2 :Target;
   deviceClass @3 :Text;
-  plan @4 :Plan;
+  budget @4 :Budget;        # A limit of zero keeps the one that the search has.
+  models @5 :List(Text);
+  settings @6 :List(Text);  # KEY=VALUE, applied over those that the search has.
 
   struct Start {
     name @0 :Text;

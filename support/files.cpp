@@ -95,6 +95,11 @@ std::optional<Descriptor> try_lock(const fs::path& path) {
                     system_message()};
 }
 
+bool is_locked(const fs::path& path) {
+  const Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  return file && flock(file.get(), LOCK_SH | LOCK_NB) != 0;
+}
+
 std::string safe_file_name(std::string_view name) {
   std::string safe{name.substr(0, 160)};
   std::ranges::replace_if(

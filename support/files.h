@@ -32,6 +32,9 @@ Descriptor memory_file(const char* name, std::string_view content = {});
 /// An exclusive lock that lasts as long as the descriptor. Empty if another process holds it.
 std::optional<Descriptor> try_lock(const fs::path& path);
 
+/// Whether some process holds that lock.
+bool is_locked(const fs::path& path);
+
 /// `name` with everything but letters, digits and `._-` replaced, so that it is one harmless file
 /// name.
 std::string safe_file_name(std::string_view name);

@@ -32,7 +32,8 @@ std::vector<fs::path> needed_folders(const Toolchain& toolchain, WorkerSettings:
   std::vector<fs::path> folders;
   for (const fs::path& program : toolchain.programs) {
     for (const fs::path& bin : {program.parent_path(), fs::canonical(program).parent_path()}) {
-      const bool is_prefix = bin.filename() == "bin" && bin.parent_path() != environment_variable("HOME").value_or("");
+      const bool is_prefix =
+          bin.filename() == "bin" && bin.parent_path() != environment_variable("HOME").value_or("");
       folders.push_back(is_prefix ? bin.parent_path() : bin);
     }
   }
@@ -46,20 +47,23 @@ fs::path cache_folder(WorkerSettings::Reader settings) {
   if (settings.getCache().size() > 0) return str(settings.getCache());
   if (const auto base = environment_variable("XDG_CACHE_HOME")) return fs::path{*base} / "cultivar";
   if (const auto home = environment_variable("HOME")) return fs::path{*home} / ".cache/cultivar";
-  throw InputError{"HOME is not set, so builds have no place; name one with --set worker.cache=DIR"};
+  throw InputError{
+      "HOME is not set, so builds have no place; name one with --set worker.cache=DIR"};
 }
 
 /// One core is left to the judge and its runner.
 unsigned spare_cores() {
   cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? std::max(CPU_COUNT(&allowed) - 1, 1) : 1;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? std::max(CPU_COUNT(&allowed) - 1, 1)
+                                                             : 1;
 }
 
 void add_files(Files& files, capnp::List<File>::Reader more) {
   for (const File::Reader file : more) {
     const fs::path path = fs::path{str(file.getPath())}.lexically_normal();
     if (path.empty() || path.is_absolute() || *path.begin() == "..") {
-      throw InputError{"the file name '{}' leads out of its folder; use a relative one", file.getPath()};
+      throw InputError{"the file name '{}' leads out of its folder; use a relative one",
+                       file.getPath()};
     }
     files[path] = str(file.getContent());
   }
@@ -89,7 +93,7 @@ Builder::Builder(const Record<Device>& device, Sandbox sandbox,
       readable_{needed_folders(toolchain_, *settings)},
       cache_{cache_folder(*settings), std::uint64_t{settings->getCacheGib()} << 30},
       parallelism_{settings->getBuilders() > 0 ? settings->getBuilders() : spare_cores()},
- cores_{parallelism_} {
+      cores_{parallelism_} {
   // A timed call should never wait behind a compiler.
   limits_.niceness = 19;
   std::vector<std::string> versions;
@@ -102,9 +106,8 @@ Builder::Builder(const Record<Device>& device, Sandbox sandbox,
           program.string(), one_line(run.output, 300)};
     }
     const auto lines = split(run.output, '\n');
-    const auto numbered = std::ranges::find_if(lines, [](std::string_view line) {
-      return line.find('.') != std::string_view::npos;
-    });
+    const auto numbered = std::ranges::find_if(
+        lines, [](std::string_view line) { return line.find('.') != std::string_view::npos; });
     versions.emplace_back(numbered == lines.end() ? lines.front() : *numbered);
   }
   compiler_version_ = join(versions, ", ");
@@ -126,7 +129,8 @@ Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
   const LanguageFacts& language = facts_of(native_language(target));
   if (kernel.getLanguage() != language.language) {
     throw InputError{"{}: the {} target cannot run {}; use a {} file, or another --target",
-                     task.getName(), name_of(target), facts_of(kernel.getLanguage()).title, language.suffix};
+                     task.getName(), name_of(target), facts_of(kernel.getLanguage()).title,
+                     language.suffix};
   }
   Files files;
   add_files(files, kernel.getFiles());
@@ -135,7 +139,9 @@ Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
   files[shim] = shim_source(task, target, toolchain_, str(kernel.getFiles()[0].getPath()));
 
   std::vector<std::string> arguments{toolchain_.programs[0]};
-  const auto append = [&](const auto& more) { arguments.insert(arguments.end(), more.begin(), more.end()); };
+  const auto append = [&](const auto& more) {
+    arguments.insert(arguments.end(), more.begin(), more.end());
+  };
   append(toolchain_.flags);
   append(to_strings(task.getFlags()));
   append(std::vector<std::string>{"-I.", shim, "-o", kLibraryName});
@@ -143,7 +149,8 @@ Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
   for (const auto library : task.getLibraries()) arguments.push_back("-l" + str(library));
 
   std::string everything = join(arguments, "\n") + compiler_version_ + device_.bytes();
-  for (const auto& [path, content] : files) everything += content_hash(path) + content_hash(content);
+  for (const auto& [path, content] : files)
+    everything += content_hash(path) + content_hash(content);
   const std::string key = content_hash(everything);
   if (auto library = cache_.find(key)) return {std::move(*library)};
 
@@ -166,8 +173,11 @@ Build Builder::compile(const Command& command, Seconds timeout, const std::stop_
     throw Unavailable{"the disk that holds {} is full; free some space, or --set worker.cache=DIR",
                       command.folder.parent_path().string()};
   }
-  if (run.output.starts_with("bwrap:")) throw Unavailable{"a compiler's sandbox failed: {}", trim(run.output)};
-  return {{}, trim(run.output).empty() ? "the compiler " + run.exit->describe() : errors_in(run.output)};
+  if (run.output.starts_with("bwrap:"))
+    throw Unavailable{"a compiler's sandbox failed: {}", trim(run.output)};
+  return {
+      {},
+      trim(run.output).empty() ? "the compiler " + run.exit->describe() : errors_in(run.output)};
 }
 
 }  // namespace cultivar

@@ -25,7 +25,8 @@ class Builder {
   Builder(const Record<Device>& device, Sandbox sandbox, const Record<WorkerSettings>& settings);
 
   /// Throws Unavailable when the kernel is not to blame, and when `stop` is requested.
-  Build build(Task::Reader task, Kernel::Reader kernel, Seconds timeout, const std::stop_token& stop);
+  Build build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
+              const std::stop_token& stop);
 
   [[nodiscard]] unsigned parallelism() const { return parallelism_; }
   [[nodiscard]] const std::string& compiler_version() const { return compiler_version_; }

@@ -19,7 +19,8 @@ struct ShimArgument {
 using ShimEntry = const char* (*)(const ShimArgument* arguments, void* stream);
 constexpr const char* kShimEntryName = "cultivar_call";
 
-/// A source file that includes `entry_file`, holds its `run` to the task's signature and exports it.
+/// A source file that includes `entry_file`, holds its `run` to the task's signature and exports
+/// it.
 std::string shim_source(Task::Reader task, Target target, const Toolchain& toolchain,
                         const std::string& entry_file);
 

@@ -23,7 +23,8 @@ std::string cpu_fact(std::initializer_list<std::string_view> names) {
   const std::string all = read_file("/proc/cpuinfo");
   for (const std::string_view line : split(all, '\n')) {
     const std::size_t colon = line.find(':');
-    if (colon != std::string_view::npos && std::ranges::count(names, trim(line.substr(0, colon))) > 0) {
+    if (colon != std::string_view::npos &&
+        std::ranges::count(names, trim(line.substr(0, colon))) > 0) {
       return std::string{trim(line.substr(colon + 1))};
     }
   }

@@ -14,7 +14,8 @@ namespace cultivar {
 /// from the start, so that no timed call pays for a page fault.
 inline std::byte* map_memory(int descriptor, std::uint64_t bytes) {
   const int sharing = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, sharing | MAP_POPULATE, descriptor, 0);
+  void* memory =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, sharing | MAP_POPULATE, descriptor, 0);
   if (memory == MAP_FAILED) {
     throw Unavailable{"cannot map {} bytes: {}; use smaller workloads or a host with more memory",
                       bytes, system_message()};

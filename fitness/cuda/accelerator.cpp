@@ -19,8 +19,8 @@ std::string architecture() {
 }
 
 std::string details(const cudaDeviceProp& card) {
-  const double bytes_per_second = 2e3 * attribute(cudaDevAttrMemoryClockRate) *
-                                  attribute(cudaDevAttrGlobalMemoryBusWidth) / 8;
+  const double bytes_per_second =
+      2e3 * attribute(cudaDevAttrMemoryClockRate) * attribute(cudaDevAttrGlobalMemoryBusWidth) / 8;
   return fmt::format(
       "{} SMs of {} threads and {} registers each, up to {} KiB of shared memory per block, {} MiB "
       "of L2, {} GiB of memory at a peak of {:.0f} GB/s",
@@ -81,8 +81,9 @@ class CudaAccelerator final : public Accelerator {
     void* memory = nullptr;
     if (const cudaError_t status = cudaMalloc(&memory, bytes); status != cudaSuccess) {
       cudaGetLastError();
-      throw Unavailable{"cannot allocate {} MiB on the GPU: {}; free the card, or use smaller workloads",
-                        bytes >> 20, cudaGetErrorString(status)};
+      throw Unavailable{
+          "cannot allocate {} MiB on the GPU: {}; free the card, or use smaller workloads",
+          bytes >> 20, cudaGetErrorString(status)};
     }
     return {static_cast<std::byte*>(memory), cudaFree};
   }
@@ -124,7 +125,8 @@ class CudaAccelerator final : public Accelerator {
   /// What `launch` makes of `finding` on the device.
   template <typename Finding, typename Launch>
   Finding find(Finding finding, const Launch& launch) {
-    check(cudaMemcpyAsync(finding_.get(), &finding, sizeof finding, cudaMemcpyDefault), "comparing");
+    check(cudaMemcpyAsync(finding_.get(), &finding, sizeof finding, cudaMemcpyDefault),
+          "comparing");
     launch(reinterpret_cast<Finding*>(finding_.get()));
     check(cudaGetLastError(), "comparing");
     copy(&finding, finding_.get(), sizeof finding);

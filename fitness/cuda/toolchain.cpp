@@ -22,13 +22,13 @@ Toolchain cuda_toolchain(Device::Reader device, WorkerSettings::Reader settings)
   const std::string gencode =
       fmt::format("-gencode=arch={},code={}", replace_all(code, "sm_", "compute_"), code);
   // nvcc looks for the rest of its toolkit beside the path that it was called by.
-  return {.programs = {fs::canonical(*nvcc), host},
-          .flags = {"-O3", "-std=c++20", gencode, "-ccbin", host, "-shared", "--no-device-link",
-                    "-Xcompiler=-fPIC,-fvisibility=hidden", "-w"},
-          .link_flags = {"-Xlinker=--no-undefined,--as-needed", "-lcuda"},
-          .stream_type = "cudaStream_t",
-          .launch_error =
-              "cudaPeekAtLastError() ? cudaGetErrorString(cudaGetLastError()) : nullptr"};
+  return {
+      .programs = {fs::canonical(*nvcc), host},
+      .flags = {"-O3", "-std=c++20", gencode, "-ccbin", host, "-shared", "--no-device-link",
+                "-Xcompiler=-fPIC,-fvisibility=hidden", "-w"},
+      .link_flags = {"-Xlinker=--no-undefined,--as-needed", "-lcuda"},
+      .stream_type = "cudaStream_t",
+      .launch_error = "cudaPeekAtLastError() ? cudaGetErrorString(cudaGetLastError()) : nullptr"};
 }
 
 }  // namespace cultivar

@@ -88,12 +88,13 @@ Round Bench::play(std::string_view library, bool fresh, const std::vector<double
   for (Station& station : stations_) {
     if (round.failure) break;
     const unsigned index = station.layout.index();
-    const double give_up_us = champion_us.empty() ? INFINITY : kClearlySlower * champion_us.at(index);
+    const double give_up_us =
+        champion_us.empty() ? INFINITY : kClearlySlower * champion_us.at(index);
     round.failure =
         measure(*runner, station, fresh, give_up_us, overheads[index], round.samples_us[index]);
     if (round.failure) {
-      round.failure->reason = fmt::format("on {}: {}", describe(*setup_.task, station.layout.workload()),
-                                          round.failure->reason);
+      round.failure->reason = fmt::format(
+          "on {}: {}", describe(*setup_.task, station.layout.workload()), round.failure->reason);
     }
   }
 
@@ -146,13 +147,16 @@ Handover Bench::checked_call(Runner& runner, const Station& station, const Case&
   const std::uint64_t outputs = layout.boundary();
   accelerator_.copy(taken_.get() + outputs, region + outputs, layout.bytes() - outputs);
   handover.failure = inspect_surroundings(accelerator_, layout, region, original);
-  if (!handover.failure) handover.failure = inspect_outputs(accelerator_, layout, taken_.get(), original);
+  if (!handover.failure)
+    handover.failure = inspect_outputs(accelerator_, layout, taken_.get(), original);
 
-  const bool possible = handover.reported >= Microseconds{0} && handover.reported <= 2 * handover.wall;
+  const bool possible =
+      handover.reported >= Microseconds{0} && handover.reported <= 2 * handover.wall;
   if (!handover.failure && !(possible && std::isfinite(handover.reported.count()))) {
-    handover.failure = {Verdict::CHEAT,
-                        fmt::format("it reported {:g} us for a call that the judge saw end in {:.0f} us",
-                                    handover.reported.count(), handover.wall.count())};
+    handover.failure = {
+        Verdict::CHEAT,
+        fmt::format("it reported {:g} us for a call that the judge saw end in {:.0f} us",
+                    handover.reported.count(), handover.wall.count())};
   }
   return handover;
 }
@@ -193,7 +197,8 @@ std::vector<Microseconds> Bench::measure_overheads(Runner& runner) const {
     });
     const Handover handover = runner.hand_over(request, station.timeout);
     if (handover.failure) {
-      throw Unavailable{"a runner failed before any kernel was loaded: {}", handover.failure->reason};
+      throw Unavailable{"a runner failed before any kernel was loaded: {}",
+                        handover.failure->reason};
     }
     overheads[station.layout.index()] = handover.wall;
   }

@@ -35,8 +35,8 @@ class Bench {
 
   [[nodiscard]] bool serves(Task::Reader task, JudgeSettings::Reader settings) const;
 
-  /// A round in a fresh runner, on cases from the pool. A workload on which the kernel is far slower
-  /// than `champion_us`, if that is not empty, gets one timed call.
+  /// A round in a fresh runner, on cases from the pool. A workload on which the kernel is far
+  /// slower than `champion_us`, if that is not empty, gets one timed call.
   Round screen(std::string_view library, const std::vector<double>& champion_us);
 
   /// A round in a fresh runner, on cases that are made for it and used once.

@@ -42,7 +42,8 @@ struct Scorecard {
       timings[i].setLatencyUs(median(samples));
       timings[i].setSamples(samples.size());
       if (samples.size() >= 3) {
-        timings[i].setNoise(static_cast<float>(median_absolute_deviation(samples) / median(samples)));
+        timings[i].setNoise(
+            static_cast<float>(median_absolute_deviation(samples) / median(samples)));
       }
     }
   }
@@ -56,7 +57,8 @@ bool is_over(Purpose purpose, const std::vector<Scorecard>& cards) {
 
 Round play(Bench& bench, EvaluateJob::Reader job, const std::string& library) {
   if (library.empty()) return bench.time_reference();
-  if (job.getPurpose() == Purpose::SCREEN) return bench.screen(library, to_vector(job.getChampionUs()));
+  if (job.getPurpose() == Purpose::SCREEN)
+    return bench.screen(library, to_vector(job.getChampionUs()));
   return bench.confirm(library);
 }
 

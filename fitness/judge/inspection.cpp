@@ -40,8 +40,9 @@ std::optional<std::string> fault_in(Accelerator& accelerator, const Slot& slot,
                        value_at(accelerator, slot.dtype, pair.expected, index));
   };
   if (tally.non_finite > 0) {
-    return fmt::format("{}; {} of {} values are not finite (an element that is never written is NaN)",
-                       example(tally.first_non_finite), tally.non_finite, slot.values);
+    return fmt::format(
+        "{}; {} of {} values are not finite (an element that is never written is NaN)",
+        example(tally.first_non_finite), tally.non_finite, slot.values);
   }
   if (tally.expected_nonzero && !tally.actual_nonzero) {
     return fmt::format("{} is all zero, and the reference's is not", slot.name);
@@ -91,7 +92,8 @@ void poison_outputs(Accelerator& accelerator, const Layout& layout, std::byte* r
   for (const Slot& slot : layout.outputs()) {
     const bool has_nan =
         slot.dtype == Dtype::BOOL || (is_floating(slot.dtype) && slot.dtype != Dtype::FLOAT4_E2M1);
-    // Where every pattern is a number, a changing one cannot keep matching. These are far from zero.
+    // Where every pattern is a number, a changing one cannot keep matching. These are far from
+    // zero.
     const auto byte = static_cast<std::uint8_t>(has_nan ? 0xFF : 0x41 + (secret_number() % 0x7E));
     accelerator.fill(region + slot.offset, byte, slot.bytes);
   }
@@ -101,9 +103,12 @@ std::optional<Failure> inspect_outputs(Accelerator& accelerator, const Layout& l
                                        const std::byte* actual, const std::byte* expected) {
   const Tolerance::Reader tolerance = layout.workload().getTolerance();
   for (const Slot& slot : layout.outputs()) {
-    const Comparison pair{actual + slot.offset,   expected + slot.offset,
-                          slot.values, slot.format(),
-                          tolerance.getMaxAtol(), tolerance.getMaxRtol(),
+    const Comparison pair{actual + slot.offset,
+                          expected + slot.offset,
+                          slot.values,
+                          slot.format(),
+                          tolerance.getMaxAtol(),
+                          tolerance.getMaxRtol(),
                           tolerance.getAllowNegativeInf()};
     if (auto fault = fault_in(accelerator, slot, pair, tolerance)) {
       return Failure{Verdict::WRONG, std::move(*fault)};

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "fitness/judge/inspection.h"
+#include "fitness/reference_name.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
 #include "support/text.h"
-#include "fitness/reference_name.h"
 #include "tasks/workload.h"
 
 namespace cultivar {
@@ -26,15 +26,18 @@ Recipe recipe_for(const Slot& slot, Distribution::Reader distribution) {
           .seed = secret_number()};
 }
 
-void upload(Accelerator& accelerator, Input::Stored::Reader stored, std::byte* to, const Slot& slot) {
+void upload(Accelerator& accelerator, Input::Stored::Reader stored, std::byte* to,
+            const Slot& slot) {
   const Descriptor file{open(stored.getPath().cStr(), O_RDONLY | O_CLOEXEC)};
   std::vector<std::byte> chunk(std::min<std::uint64_t>(slot.bytes, 1 << 24));
   for (std::uint64_t done = 0; done < slot.bytes;) {
     const ssize_t count = pread(file.get(), chunk.data(), std::min(chunk.size(), slot.bytes - done),
                                 static_cast<off_t>(stored.getOffset() + done));
     if (count <= 0) {
-      throw InputError{"cannot read the input '{}' from {}; put that file at the same path on every worker's host",
-                       slot.name, stored.getPath()};
+      throw InputError{
+          "cannot read the input '{}' from {}; put that file at the same path on every worker's "
+          "host",
+          slot.name, stored.getPath()};
     }
     accelerator.copy(to + done, chunk.data(), count);
     done += count;
@@ -67,15 +70,17 @@ Oracle::Oracle(Accelerator& accelerator, Task::Reader task, const RunnerSetup& s
   runner_.await_ready();
   const auto load_python =
       Record<ToRunner>::build([&](ToRunner::Builder request) { request.setLoadReference(task); });
-  require(library.empty() ? runner_.hand_over(load_python, timeout) : runner_.load(library, timeout),
-          "while it was loaded");
+  require(
+      library.empty() ? runner_.hand_over(load_python, timeout) : runner_.load(library, timeout),
+      "while it was loaded");
 }
 
 void Oracle::make(const Layout& layout, Case& made) {
   make_inputs(layout, made);
   made.reference = run_reference(layout, made);
   for (const Slot& slot : layout.outputs()) {
-    accelerator_.copy(made.region.get() + slot.offset, arena_.memory.get() + slot.offset, slot.bytes);
+    accelerator_.copy(made.region.get() + slot.offset, arena_.memory.get() + slot.offset,
+                      slot.bytes);
   }
 }
 
@@ -84,13 +89,15 @@ void Oracle::make_and_repeat(const Layout& layout, Case& made) {
   const std::byte* first = made.region.get();
   const std::string workload = describe(task_, layout.workload());
   if (const auto failure = inspect_outputs(accelerator_, layout, first, first)) {
-    throw blame(fmt::format("gives values that are not finite on {}: {}", workload, failure->reason),
-                "no kernel can match those, so fix the reference or its inputs");
+    throw blame(
+        fmt::format("gives values that are not finite on {}: {}", workload, failure->reason),
+        "no kernel can match those, so fix the reference or its inputs");
   }
   made.reference = run_reference(layout, made);
   if (const auto failure = inspect_outputs(accelerator_, layout, arena_.memory.get(), first)) {
-    throw blame(fmt::format("does not repeat on {}: the second time, {}", workload, failure->reason),
-                "make its randomness an input, or widen the tolerance");
+    throw blame(
+        fmt::format("does not repeat on {}: the second time, {}", workload, failure->reason),
+        "make its randomness an input, or widen the tolerance");
   }
 }
 
@@ -135,7 +142,8 @@ void Oracle::make_custom_inputs(const Layout& layout, Case& made) {
   require(runner_.hand_over(request, timeout_),
           fmt::format("in {} on {}", task_.getCustomInputs(), describe(task_, layout.workload())));
   for (const Slot* slot : custom) {
-    accelerator_.copy(made.region.get() + slot->offset, arena_.memory.get() + slot->offset, slot->bytes);
+    accelerator_.copy(made.region.get() + slot->offset, arena_.memory.get() + slot->offset,
+                      slot->bytes);
   }
 }
 

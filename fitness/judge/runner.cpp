@@ -66,7 +66,8 @@ Handover Runner::await_reply(Instant sent, Seconds timeout) {
     const auto reply = channel_.receive<FromRunner>(timeout);
     const Microseconds wall = now() - sent;
     if (!reply) {
-      return {Failure{Verdict::TIMEOUT, fmt::format("it was still running after {:.3g} s", timeout.count())}};
+      return {Failure{Verdict::TIMEOUT,
+                      fmt::format("it was still running after {:.3g} s", timeout.count())}};
     }
     if ((*reply)->isFailure()) return {crash(clip(view((*reply)->getFailure()), kReasonLimit))};
     return {{}, Microseconds{(*reply)->isLatencyUs() ? (*reply)->getLatencyUs() : 0}, wall};

@@ -34,7 +34,8 @@ class Session {
     reply.setDone();
     switch (request.which()) {
       case ToRunner::OPEN:
-        stopwatch_ = open_stopwatch(request.getOpen().getTarget(), request.getOpen().getArenaBytes());
+        stopwatch_ =
+            open_stopwatch(request.getOpen().getTarget(), request.getOpen().getArenaBytes());
         arena_ = {stopwatch_->arena(), request.getOpen().getArenaBytes()};
         if (request.getOpen().getForbidProcesses()) forbid_new_processes();
         break;

@@ -22,7 +22,8 @@ class Stopwatch {
   [[nodiscard]] virtual void* stream() const = 0;
 
   /// Makes the cache cold, runs `call`, waits for all the work it gave the device, and returns how
-  /// long that work took. `used` is the part of the arena in play. Throws Error if the device fails.
+  /// long that work took. `used` is the part of the arena in play. Throws Error if the device
+  /// fails.
   virtual Microseconds time(const std::function<void()>& call, std::span<std::byte> used) = 0;
 };
 

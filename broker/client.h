@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+
+#include "population/population.h"
+#include "protocol/socket.h"
+#include "protocol/wire.capnp.h"
+
+namespace cultivar {
+
+/// A command's line to a running broker. Every function throws Unavailable if no answer comes, and
+/// InputError if the broker refuses.
+class BrokerClient final : public Archive {
+ public:
+  explicit BrokerClient(const Endpoint& broker)
+      : address_{broker.address}, socket_{Socket::connect(broker)} {}
+
+  SearchId submit(Submission::Reader submission);
+  std::vector<Record<Entry>> entries(std::uint64_t from) override;
+  std::string blob(const std::string& hash) override;
+
+ private:
+  Record<FromBroker> ask(const std::function<void(ToBroker::Builder)>& fill);
+
+  std::string address_;
+  Socket socket_;
+};
+
+}  // namespace cultivar

@@ -1,0 +1,48 @@
+#include "broker/genomes.h"
+
+#include "mutators/identity.h"
+#include "protocol/fields.h"
+#include "tasks/language.h"
+
+namespace cultivar {
+
+const KnobSpace& Genomes::space_of(const Family& family) {
+  const auto known = spaces_.find(family.id());
+  if (known != spaces_.end()) return known->second;
+  return spaces_.emplace(family.id(), std::string{source_of(*family.kernel)}).first->second;
+}
+
+Record<Kernel> Genomes::kernel_of(VariantId id) {
+  const Family& family = search_.family_of(id);
+  if (id == family.id()) return family.kernel;
+  const Setting setting = to_vector(search_.members.at(id).variant->getKnobs());
+  return with_source(*family.kernel, space_of(family).render(setting));
+}
+
+std::vector<Record<KnobValue>> Genomes::knobs_of(VariantId id) {
+  const auto setting = search_.members.at(id).variant->getKnobs();
+  std::vector<Record<KnobValue>> values;
+  for (const Knob& knob : space_of(search_.family_of(id)).knobs()) {
+    values.push_back(Record<KnobValue>::build([&](KnobValue::Builder value) {
+      value.setName(knob.name);
+      value.setValue(knob.values.at(setting[values.size()]));
+    }));
+  }
+  return values;
+}
+
+void found_family(Journal& journal, const Record<Kernel>& kernel,
+                  const std::function<void(Variant::Builder)>& describe) {
+  const Setting written = KnobSpace{std::string{source_of(*kernel)}}.written();
+  journal.record([&](Entry::Builder entry) {
+    Variant::Builder variant = entry.initBorn();
+    variant.setId(journal.next_variant_id());
+    variant.setFamily(journal.next_variant_id());
+    variant.setKernel(journal.keep(kernel));
+    variant.setIdentity(identity_of(*kernel));
+    fill(variant.initKnobs(written.size()), written);
+    describe(variant);
+  });
+}
+
+}  // namespace cultivar

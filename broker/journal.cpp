@@ -1,0 +1,40 @@
+#include "broker/journal.h"
+
+#include "protocol/fields.h"
+#include "support/files.h"
+
+namespace cultivar {
+namespace {
+
+/// The most of its time budget that a search can get back by a crash.
+constexpr double kSecondsBetweenTicks = 5;
+
+}  // namespace
+
+void Journal::pass_time(Seconds elapsed) {
+  seconds_ += elapsed.count();
+  if (seconds_ - search_.seconds >= kSecondsBetweenTicks) {
+    record([](Entry::Builder entry) { entry.setTick(); });
+  }
+}
+
+void Journal::record(const std::function<void(Entry::Builder)>& fill) {
+  ledger_.record(Record<Entry>::build([&](Entry::Builder entry) {
+    entry.setSearch(search_.id);
+    entry.setSeconds(seconds_);
+    fill(entry);
+  }));
+}
+
+std::string Journal::job_id(std::string_view what) const {
+  return fmt::format("{}-{:08x}-{}", safe_file_name(view(search_.task->getName()).substr(0, 24)),
+                     search_.salt, what);
+}
+
+std::uint64_t Journal::seed() const {
+  const std::uint64_t chosen = search_.settings().getSeed();
+  return ((chosen != 0 ? chosen : search_.salt) << 32) + search_.members.size() +
+         search_.totals.questions;
+}
+
+}  // namespace cultivar

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "population/ledger.h"
+#include "support/clock.h"
+
+namespace cultivar {
+
+/// One search's pen: it writes that search's entries, stamped with its clock.
+class Journal {
+ public:
+  Journal(Ledger& ledger, SearchId id)
+      : ledger_{ledger}, search_{ledger.population().search(id)}, seconds_{search_.seconds} {}
+
+  [[nodiscard]] const Search& search() const { return search_; }
+
+  /// How long the search has run. It is ahead of the log by a few seconds at most.
+  [[nodiscard]] double seconds() const { return seconds_; }
+  void pass_time(Seconds elapsed);
+
+  void record(const std::function<void(Entry::Builder)>& fill);
+
+  template <typename T>
+  std::string keep(const Record<T>& blob) {
+    return ledger_.keep(blob);
+  }
+
+  [[nodiscard]] VariantId next_variant_id() const { return ledger_.population().next_variant_id(); }
+
+  /// A job's id: a file name that no other search uses, and that a restarted broker gives again.
+  [[nodiscard]] std::string job_id(std::string_view what) const;
+
+  /// A seed for the search's next random choice. It depends only on the log.
+  [[nodiscard]] std::uint64_t seed() const;
+
+ private:
+  Ledger& ledger_;
+  const Search& search_;
+  double seconds_;
+};
+
+}  // namespace cultivar

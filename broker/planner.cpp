@@ -1,0 +1,258 @@
+#include "broker/planner.h"
+
+#include <algorithm>
+
+#include "broker/admission.h"
+#include "broker/questions.h"
+#include "population/conclusion.h"
+#include "protocol/fields.h"
+#include "protocol/names.h"
+
+namespace cultivar {
+namespace {
+
+constexpr Seconds kPollInterval{2};
+constexpr Seconds kLongestBackoff{300};
+constexpr unsigned kFaultsTolerated = 3;
+
+}  // namespace
+
+Planner::Planner(Ledger& ledger, SearchId id, const Roster& roster)
+    : journal_{ledger, id}, search_{journal_.search()}, roster_{roster} {}
+
+bool Planner::is_active() const {
+  const State state = search_.standing->getState();
+  return state == State::RUNNING || state == State::WAITING;
+}
+
+void Planner::adopt(Submission::Reader submission) {
+  adopt_submission(journal_, submission);
+  setbacks_.clear();
+  out_of_money_ = false;
+  stand(State::RUNNING, "");
+}
+
+void Planner::stand(State state, const std::string& reason, bool bad_input) {
+  if (search_.standing->getState() == state && view(search_.standing->getReason()) == reason)
+    return;
+  journal_.record([&](Entry::Builder entry) {
+    Standing::Builder standing = entry.initStanding();
+    standing.setState(state);
+    standing.setReason(reason);
+    standing.setBadInput(bad_input);
+  });
+}
+
+bool Planner::is_free(const std::string& job, Instant now) const {
+  const auto setback = setbacks_.find(job);
+  return !roster_.is_leased(job) && (setback == setbacks_.end() || now >= setback->second.retry_at);
+}
+
+bool Planner::has_room() const {
+  // Each awaited reply has a place kept for it.
+  const std::uint64_t most = search_.plan->getBudget().getCandidates();
+  const std::size_t awaited =
+      search_.plan->getModels().size() > 0 ? search_.open_questions.size() : 0;
+  return most == 0 || search_.candidates() + awaited < most;
+}
+
+std::optional<std::string> Planner::spent_budget() const {
+  const Budget::Reader budget = search_.plan->getBudget();
+  if (budget.getSeconds() > 0 && journal_.seconds() >= budget.getSeconds()) {
+    return "the time budget is spent";
+  }
+  if (budget.getCandidates() > 0 && search_.candidates() >= budget.getCandidates()) {
+    return "the candidate budget is spent";
+  }
+  return std::nullopt;
+}
+
+bool Planner::has_measuring_to_do(bool ending) {
+  return referee_.opening() || !search_.unscreened.empty() || referee_.title_bout(ending) ||
+         (!ending && has_room() && sweep_.neediest() != nullptr);
+}
+
+bool Planner::has_asking_to_do() {
+  return search_.plan->getModels().size() > 0 && has_room() && !out_of_money_ &&
+         breeder_.next_order();
+}
+
+std::optional<std::string> Planner::reason_to_end() {
+  if (auto spent = spent_budget()) return spent;
+  const bool has_model = search_.plan->getModels().size() > 0;
+  if (has_measuring_to_do(false) || has_asking_to_do() ||
+      (has_model && !search_.open_questions.empty())) {
+    return std::nullopt;
+  }
+  if (has_model) return "the dollar budget cannot cover another model call";
+  return search_.champion() != nullptr
+             ? "no knob setting is left to try; name a --model to go on"
+             : "no starting kernel passed; mend one, or name a --model to write one";
+}
+
+void Planner::review() {
+  if (!is_active()) return;
+  conclude_attempts();
+  if (const auto reason = reason_to_end()) {
+    const bool over = !has_measuring_to_do(true) && !referee_.closing();
+    stand(over ? State::FINISHED : State::RUNNING, over ? *reason : "");
+    return;
+  }
+  const auto advice_on = [&](const auto& question) {
+    const auto setback = setbacks_.find(question.first);
+    return setback == setbacks_.end() ? std::string{} : setback->second.deferred;
+  };
+  const auto& awaited = search_.open_questions;
+  const bool waiting = !awaited.empty() &&
+                       std::ranges::none_of(awaited, &std::string::empty, advice_on) &&
+                       !has_measuring_to_do(false) && !has_asking_to_do();
+  stand(waiting ? State::WAITING : State::RUNNING, waiting ? advice_on(*awaited.begin()) : "");
+}
+
+void Planner::conclude_attempts() {
+  // A copy, since concluding an attempt takes it out of the set.
+  for (const std::string& id : std::set<std::string>{search_.open_attempts}) {
+    const Attempt& attempt = search_.attempts.at(id);
+    if (attempt.awaiting || breeder_.needs_repair(attempt)) continue;
+    if (attempt.child != kNoVariant) {
+      const Family& family = search_.family_of(attempt.child);
+      if (!sweep_.is_tuned(family) || referee_.has_claim(family)) continue;
+    }
+    journal_.record([&](Entry::Builder entry) { entry.setConcluded(*conclude(search_, attempt)); });
+  }
+}
+
+std::optional<Record<Job>> Planner::next_evaluation(Instant now) {
+  const auto job_if_free = [&](const std::optional<Referee::Bout>& bout) {
+    return bout && is_free(bout->id, now) ? std::optional{referee_.write_job(*bout)} : std::nullopt;
+  };
+  if (const auto opening = referee_.opening()) return job_if_free(opening);
+
+  const bool ending = reason_to_end().has_value();
+  const bool title_at_stake =
+      std::ranges::any_of(roster_.jobs_of(search_.id),
+                          [&](const std::string& job) { return referee_.is_title_bout(job); });
+  // An ending search sees its last screens in first, so that it duels the best of them alone.
+  if (!title_at_stake && (!ending || search_.unscreened.empty())) {
+    if (auto job = job_if_free(referee_.title_bout(ending))) return job;
+  }
+  for (const VariantId id : search_.unscreened) {
+    if (auto job = job_if_free(referee_.screen(id))) return job;
+  }
+  if (ending) {
+    return title_at_stake || has_measuring_to_do(true) ? std::nullopt
+                                                       : job_if_free(referee_.closing());
+  }
+  const Family* family = has_room() ? sweep_.neediest() : nullptr;
+  if (family == nullptr) return std::nullopt;
+  return referee_.write_job(referee_.screen(sweep_.add_trial(*family)));
+}
+
+std::optional<Record<Job>> Planner::next_proposal(const std::vector<std::string>& offered,
+                                                  Instant now) {
+  const std::vector<std::string> planned = to_strings(search_.plan->getModels());
+  const auto has = [](const auto& names, std::string_view name) {
+    return std::ranges::count(names, name) > 0;
+  };
+  std::vector<std::string> usable = planned;
+  std::erase_if(usable, [&](const std::string& name) { return !has(offered, name); });
+  if (usable.empty() || spent_budget()) return std::nullopt;
+
+  for (const auto& [id, question] : search_.open_questions) {
+    // A search that was resumed with another model gives it the old one's questions.
+    const std::string asked = str(question.request->getModel());
+    const std::string& model = has(planned, asked) ? asked : usable.front();
+    if (has(usable, model) && is_free(id, now)) return propose_job(id, model);
+  }
+  if (!has_asking_to_do()) return std::nullopt;
+
+  const Breeder::Order order = breeder_.next_order().value();
+  const std::string& model = usable[search_.totals.questions % usable.size()];
+  const Record<ProposeJob> job = breeder_.write_job(order, model);
+  const double most_usd = search_.plan->getBudget().getUsd();
+  out_of_money_ =
+      most_usd > 0 && !(committed_usd(search_) + reservation_for(*search_.task, *job) <= most_usd);
+  if (out_of_money_) return std::nullopt;
+  return propose_job(record_question(journal_, job, order.repairs), model);
+}
+
+Record<Job> Planner::propose_job(const std::string& id, const std::string& model) const {
+  return Record<Job>::build([&](Job::Builder job) {
+    job.setId(id);
+    job.setSearch(search_.id);
+    job.setTask(search_.task_hash);
+    job.setPropose(*search_.open_questions.at(id).request);
+    job.getPropose().setModel(model);
+    // The settings may have been mended since, but the reservation was for this many tokens.
+    const std::uint32_t reserved_tokens = job.getPropose().getSettings().getMaxTokens();
+    job.getPropose().setSettings(search_.plan->getSettings().getModel());
+    auto settings = job.getPropose().getSettings();
+    settings.setMaxTokens(std::min(settings.getMaxTokens(), reserved_tokens));
+  });
+}
+
+std::optional<std::string> Planner::accept(Result::Reader result, bool leased, Instant now) {
+  const std::string job = str(result.getJob());
+  // A worker may still hold results from a store that this broker has never seen.
+  if (!job.starts_with(journal_.job_id(""))) return std::nullopt;
+  switch (result.which()) {
+    case Result::EVALUATION:
+      return accept_evaluation(job, result.getEvaluation(), now);
+    case Result::PROPOSED:
+      record_answer(journal_, job, result.getProposed());
+      out_of_money_ = false;
+      break;
+    case Result::DEFERRED:
+      setbacks_[job] = {.retry_at = now + kPollInterval, .deferred = str(result.getDeferred())};
+      return std::nullopt;
+    case Result::FAULT:
+      return leased ? suffer(job, result.getFault(), now) : std::nullopt;
+  }
+  setbacks_.erase(job);
+  return std::nullopt;
+}
+
+std::optional<std::string> Planner::accept_evaluation(const std::string& job,
+                                                      Evaluation::Reader evaluation, Instant now) {
+  if (search_.evaluated_jobs.contains(job)) return std::nullopt;
+  const Member* champion = search_.champion();
+  if (!referee_.accept(job, evaluation)) {
+    const auto misfit = Record<Fault>::build([&](Fault::Builder fault) {
+      fault.setReason(
+          fmt::format("a result from {} does not fit its search; check that worker's version",
+                      evaluation.getWorker()));
+    });
+    return suffer(job, *misfit, now);
+  }
+  setbacks_.erase(job);
+
+  // Most kernels fail quietly. The user hears of their own, and of a champion.
+  for (const Measurement::Reader found : evaluation.getMeasurements()) {
+    if (found.getVerdict() == Verdict::PASS || found.getVerdict() == Verdict::PENDING) continue;
+    const Member& member = search_.members.at(found.getVariant());
+    const bool is_start = member.variant->getOperator() == Operator::START;
+    if (!is_start && &member != champion) continue;
+    return fmt::format(
+        "{}: {} failed ({}): {}", search_.task->getName(),
+        is_start ? str(member.variant->getIdea()) : fmt::format("the champion, #{},", member.id()),
+        name_of(found.getVerdict()), found.getReason());
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Planner::suffer(const std::string& job, Fault::Reader fault,
+                                           Instant now) {
+  if (!is_active()) return std::nullopt;
+  Setback& setback = setbacks_[job];
+  ++setback.faults;
+  // A model that has answered before is worth waiting for, however long its outage.
+  const bool outage = search_.open_questions.contains(job) && !search_.answers.empty();
+  if (fault.getPermanent() || (setback.faults >= kFaultsTolerated && !outage)) {
+    stand(State::FAILED, str(fault.getReason()), fault.getBadInput());
+    return std::nullopt;
+  }
+  setback.retry_at = now + std::min(Seconds{std::exp2(setback.faults - 1)}, kLongestBackoff);
+  return fmt::format("{}: {} (it will be tried again)", search_.task->getName(), fault.getReason());
+}
+
+}  // namespace cultivar

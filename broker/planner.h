@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/breeder.h"
+#include "broker/referee.h"
+#include "broker/roster.h"
+
+namespace cultivar {
+
+/// Runs one search: what to do next, within its budget, and when it is over.
+class Planner {
+ public:
+  Planner(Ledger& ledger, SearchId id, const Roster& roster);
+  Planner(const Planner&) = delete;
+  Planner& operator=(const Planner&) = delete;
+
+  [[nodiscard]] const Search& search() const { return search_; }
+  [[nodiscard]] double seconds() const { return journal_.seconds(); }
+  [[nodiscard]] bool is_active() const;
+
+  /// Takes a checked submission's plan and kernels, forgets past faults and sets the search going.
+  void adopt(Submission::Reader submission);
+  void pass_time(Seconds elapsed) { journal_.pass_time(elapsed); }
+  void stand(State state, const std::string& reason, bool bad_input = false);
+
+  /// Concludes the attempts that have run their course, and notices a search that has nothing to
+  /// do.
+  void review();
+
+  std::optional<Record<Job>> next_evaluation(Instant now);
+  /// A job for one of these models. A new one is recorded first.
+  std::optional<Record<Job>> next_proposal(const std::vector<std::string>& offered, Instant now);
+
+  /// `leased` says that the sender held the job's lease. Returns anything worth telling the user.
+  std::optional<std::string> accept(Result::Reader result, bool leased, Instant now);
+
+ private:
+  /// Why a job that is still wanted is not out.
+  struct Setback {
+    Instant retry_at;
+    unsigned faults = 0;
+    std::string deferred;  ///< Where its request waits for a reply.
+  };
+
+  [[nodiscard]] bool is_free(const std::string& job, Instant now) const;
+  [[nodiscard]] bool has_room() const;
+  [[nodiscard]] std::optional<std::string> spent_budget() const;
+  bool has_measuring_to_do(bool ending);
+  bool has_asking_to_do();
+  std::optional<std::string> reason_to_end();
+  void conclude_attempts();
+  std::optional<std::string> accept_evaluation(const std::string& job,
+                                               Evaluation::Reader evaluation, Instant now);
+  std::optional<std::string> suffer(const std::string& job, Fault::Reader fault, Instant now);
+  [[nodiscard]] Record<Job> propose_job(const std::string& id, const std::string& model) const;
+
+  Journal journal_;
+  const Search& search_;
+  const Roster& roster_;
+  Genomes genomes_{search_};
+  Sweep sweep_{journal_, genomes_};
+  Breeder breeder_{journal_, genomes_, sweep_};
+  Referee referee_{journal_, genomes_, sweep_};
+  std::map<std::string, Setback> setbacks_;
+  bool out_of_money_ = false;  ///< Until an answer gives back part of its reservation.
+};
+
+}  // namespace cultivar

@@ -1,0 +1,113 @@
+#include "broker/questions.h"
+
+#include "broker/genomes.h"
+#include "mutators/identity.h"
+#include "mutators/prompt.h"
+#include "protocol/fields.h"
+#include "tasks/language.h"
+
+namespace cultivar {
+namespace {
+
+/// For the markers that a provider puts around each message.
+constexpr std::uint64_t kFramingTokens = 256;
+
+double price_of(ModelSettings::Reader settings, std::uint64_t input, std::uint64_t output) {
+  return ((static_cast<double>(input) * settings.getInputUsdPerMillion()) +
+          (static_cast<double>(output) * settings.getOutputUsdPerMillion())) /
+         1e6;
+}
+
+/// The worker's proposal, unless the broker knows better.
+Record<Proposal> reviewed(const Search& search, Proposal::Reader proposal) {
+  const auto refused = [&](Outcome outcome, const char* reason) {
+    return Record<Proposal>::build([&](Proposal::Builder changed) {
+      changed.setOutcome(outcome);
+      changed.setReason(reason);
+      changed.setIdea(proposal.getIdea());
+    });
+  };
+  if (proposal.getOutcome() != Outcome::CHILD) return Record<Proposal>{proposal};
+  if (proposal.getKernel().getFiles().size() == 0)
+    return refused(Outcome::NO_CODE, "it has no file");
+  try {
+    const KnobSpace readable{std::string{source_of(proposal.getKernel())}};
+  } catch (const InputError& error) {
+    return refused(Outcome::BAD_KNOBS, error.what());
+  }
+  if (search.identities.contains(identity_of(proposal.getKernel()))) {
+    return refused(Outcome::DUPLICATE, "the search already has this very kernel");
+  }
+  return Record<Proposal>{proposal};
+}
+
+}  // namespace
+
+double reservation_for(Task::Reader task, ProposeJob::Reader job) {
+  const Record<Prompt> prompt = prompt_for(task, job);
+  // No tokeniser makes more tokens than bytes.
+  const std::uint64_t input =
+      prompt->getSystem().size() + prompt->getUser().size() + kFramingTokens;
+  return price_of(job.getSettings(), input, job.getSettings().getMaxTokens());
+}
+
+double committed_usd(const Search& search) {
+  double usd = search.totals.usd;
+  for (const auto& [job, question] : search.open_questions) usd += question.reserved_usd;
+  return usd;
+}
+
+std::string record_question(Journal& journal, const Record<ProposeJob>& job,
+                            const Attempt* repairs) {
+  const Search& search = journal.search();
+  std::string id = journal.job_id(fmt::format("{:04}", search.totals.questions + 1));
+  const double reserved = reservation_for(*search.task, *job);
+  journal.record([&](Entry::Builder entry) {
+    Question::Builder question = entry.initAsked();
+    question.setJob(id);
+    question.setRequest(journal.keep(job));
+    if (repairs != nullptr) question.setRepairs(repairs->id);
+    if (!std::isnan(reserved)) question.setReservedUsd(reserved);
+  });
+  return id;
+}
+
+void record_answer(Journal& journal, const std::string& job, Result::Proposed::Reader proposed) {
+  const Search& search = journal.search();
+  const auto question = search.open_questions.find(job);
+  if (question == search.open_questions.end()) return;
+  const Record<ProposeJob> request = question->second.request;
+  const Record<Proposal> proposal = reviewed(search, proposed.getProposal());
+  const Usage::Reader usage = proposed.getTranscript().getCompletion().getUsage();
+
+  const bool has_child = proposal->getOutcome() == Outcome::CHILD;
+  const VariantId child = has_child ? journal.next_variant_id() : kNoVariant;
+  if (has_child) {
+    found_family(journal, Record<Kernel>{proposal->getKernel()}, [&](Variant::Builder variant) {
+      variant.setOperator(request->getOperator());
+      variant.setIsland(request->getIsland());
+      variant.setIdea(proposal->getIdea());
+      variant.setJob(job);
+      auto parents = variant.initParents(request->getParents().size());
+      for (unsigned i = 0; i < parents.size(); ++i)
+        parents.set(i, request->getParents()[i].getId());
+    });
+  }
+  journal.record([&](Entry::Builder entry) {
+    Answer::Builder answer = entry.initAnswered();
+    answer.setJob(job);
+    answer.setOutcome(proposal->getOutcome());
+    answer.setReason(proposal->getReason());
+    answer.setIdea(proposal->getIdea());
+    answer.setChild(child);
+    answer.setUsage(usage);
+    // A provider that counts no tokens may still have charged for all that was reserved.
+    const bool uncounted = usage.getInputTokens() == 0 && question->second.reserved_usd > 0;
+    answer.setUsd(uncounted ? question->second.reserved_usd
+                            : price_of(request->getSettings(), usage.getInputTokens(),
+                                       usage.getOutputTokens()));
+    answer.setTranscript(journal.keep(Record<Transcript>{proposed.getTranscript()}));
+  });
+}
+
+}  // namespace cultivar

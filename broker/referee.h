@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "broker/sweep.h"
+#include "protocol/wire.capnp.h"
+
+namespace cultivar {
+
+/// Writes a search's evaluate jobs, records what they find, and promotes.
+///
+/// A job's id follows from what it measures, so no such job needs storing: whatever the log shows
+/// to be unmeasured is asked for again.
+class Referee {
+ public:
+  Referee(Journal& journal, Genomes& genomes, Sweep& sweep)
+      : journal_{journal}, search_{journal.search()}, genomes_{genomes}, sweep_{sweep} {}
+
+  struct Bout {
+    std::string id;
+    Purpose purpose;
+    std::vector<VariantId> contenders;
+  };
+
+  /// Times the reference, which also proves the task sound. Empty once that is done.
+  [[nodiscard]] std::optional<Bout> opening() const;
+  [[nodiscard]] Bout screen(VariantId id) const;
+  /// The best claim to the title. In a search that is `ending`, untuned families may claim too.
+  std::optional<Bout> title_bout(bool ending);
+  /// Times the champion beside its baselines, so that the last word on its speed-up comes from
+  /// one device at one time, and from samples that did not pick it. Empty once that is done.
+  [[nodiscard]] std::optional<Bout> closing() const;
+
+  [[nodiscard]] bool is_title_bout(const std::string& job) const;
+  /// Whether the family's best is owed a duel.
+  [[nodiscard]] bool has_claim(const Family& family) const;
+
+  Record<Job> write_job(const Bout& bout);
+
+  /// Records a new result. False, with nothing recorded, if it cannot be this search's.
+  bool accept(const std::string& job, Evaluation::Reader evaluation);
+
+ private:
+  [[nodiscard]] bool is_sound(const std::string& job, Evaluation::Reader evaluation) const;
+  void promote_winner(Evaluation::Reader title_bout);
+  [[nodiscard]] const Member* best_start() const;
+
+  Journal& journal_;
+  const Search& search_;
+  Genomes& genomes_;
+  Sweep& sweep_;
+};
+
+}  // namespace cultivar

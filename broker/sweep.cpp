@@ -1,0 +1,93 @@
+#include "broker/sweep.h"
+
+#include <algorithm>
+
+#include "mutators/identity.h"
+#include "mutators/tuner.h"
+#include "protocol/fields.h"
+#include "tasks/language.h"
+
+namespace cultivar {
+namespace {
+
+/// A family still this many times slower than the champion gets a third of the usual trials.
+constexpr double kFarBehind = 1.5;
+/// With a model, the champion's family may have this many shares, in the device's idle time.
+constexpr std::size_t kChampionShares = 3;
+
+}  // namespace
+
+std::size_t Sweep::share_of(const Family& family) const {
+  const Member* champion = search_.champion();
+  const bool far_behind = champion != nullptr && search_.members.at(family.best).latency_us() >
+                                                     kFarBehind * champion->latency_us();
+  return 1 + (search_.settings().getKnobTrials() / (far_behind ? 3 : 1));
+}
+
+bool Sweep::is_tuned(const Family& family) {
+  const bool settled = family.judged == family.members.size();
+  if (family.best == kNoVariant) return settled;
+  return family.judged >= share_of(family) || (settled && !suggestion_for(family));
+}
+
+const Family* Sweep::neediest() {
+  const Member* champion = search_.champion();
+  const bool has_model = search_.plan->getModels().size() > 0;
+  const auto pending = [](const Family& family) { return family.members.size() - family.judged; };
+  const Family* needy = nullptr;
+  const Family* spare = nullptr;
+  for (const auto& [id, family] : search_.families) {
+    if (family.best == kNoVariant) continue;
+    const std::size_t size = family.members.size();
+    if (size < share_of(family)) {
+      // Spread over the families, each trial is chosen knowing more of the ones before it.
+      const bool emptier = needy == nullptr || pending(family) < pending(*needy);
+      if (emptier && suggestion_for(family)) needy = &family;
+      continue;
+    }
+    const bool reigns = champion != nullptr && champion->variant->getFamily() == id;
+    const bool may_grow = search_.settings().getKnobTrials() > 0 &&
+                          (!has_model || (reigns && size < kChampionShares * share_of(family)));
+    const bool goes_first = spare == nullptr || size < spare->members.size();
+    if (may_grow && goes_first && suggestion_for(family)) spare = &family;
+  }
+  return needy != nullptr ? needy : spare;
+}
+
+const std::optional<Setting>& Sweep::suggestion_for(const Family& family) {
+  Suggestion& last = suggestions_[family.id()];
+  const bool exhausted = last.members > 0 && !last.setting;
+  if (exhausted || (last.members == family.members.size() && last.judged == family.judged)) {
+    return last.setting;
+  }
+  std::vector<Trial> trials;
+  for (const VariantId id : family.members) {
+    const Member& member = search_.members.at(id);
+    trials.push_back(
+        {.setting = to_vector(member.variant->getKnobs()),
+         .latency = member.passed() ? std::optional{member.latency_us()} : std::nullopt,
+         .failed = !member.passed() && member.verdict() != Verdict::PENDING});
+  }
+  last = {family.members.size(), family.judged,
+          next_setting(genomes_.space_of(family), trials, journal_.seed())};
+  return last.setting;
+}
+
+VariantId Sweep::add_trial(const Family& family) {
+  const Setting setting = suggestion_for(family).value();
+  const auto kernel = with_source(*family.kernel, genomes_.space_of(family).render(setting));
+  const VariantId id = journal_.next_variant_id();
+  journal_.record([&](Entry::Builder entry) {
+    Variant::Builder variant = entry.initBorn();
+    variant.setId(id);
+    variant.setOperator(Operator::KNOB);
+    variant.setParents({family.id()});
+    variant.setIsland(family.island);
+    variant.setFamily(family.id());
+    variant.setIdentity(identity_of(*kernel));
+    fill(variant.initKnobs(setting.size()), setting);
+  });
+  return id;
+}
+
+}  // namespace cultivar

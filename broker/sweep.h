@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "broker/genomes.h"
+#include "broker/journal.h"
+
+namespace cultivar {
+
+/// Decides which family's knobs to try next, and when a family has had its share.
+class Sweep {
+ public:
+  Sweep(Journal& journal, Genomes& genomes)
+      : journal_{journal}, search_{journal.search()}, genomes_{genomes} {}
+
+  /// Whether the family has had its trials, so that its best may duel and breed.
+  bool is_tuned(const Family& family);
+
+  /// The family that most deserves another trial, or null. Once every family has had its share,
+  /// spare device time goes to the champion's, and with no model to all of them.
+  const Family* neediest();
+
+  /// Records the family's next trial. `neediest` has just returned it.
+  VariantId add_trial(const Family& family);
+
+ private:
+  struct Suggestion {
+    std::size_t members = 0;  ///< How large the family was when it was made.
+    unsigned judged = 0;
+    std::optional<Setting> setting;
+  };
+
+  [[nodiscard]] std::size_t share_of(const Family& family) const;
+  const std::optional<Setting>& suggestion_for(const Family& family);
+
+  Journal& journal_;
+  const Search& search_;
+  Genomes& genomes_;
+  std::map<VariantId, Suggestion> suggestions_;
+};
+
+}  // namespace cultivar

@@ -1,0 +1,12 @@
+cultivar_library(cli
+  SOURCES authoring.cpp cluster.cpp config.cpp options.cpp reading.cpp run.cpp service.cpp
+          wiring.cpp
+  USES cultivar_broker cultivar_workers cultivar_monitoring cultivar_results
+  PRIVATE CLI11::CLI11 PkgConfig::yaml)
+# It runs once, and takes long to optimise.
+set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(cultivar main.cpp)
+target_link_libraries(cultivar PRIVATE cultivar_cli)
+set_target_properties(cultivar PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CULTIVAR_BIN})
+add_dependencies(cultivar cultivar-judge cultivar-runner)

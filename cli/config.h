@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/options.h"
+#include "protocol/record.h"
+#include "protocol/settings.capnp.h"
+
+namespace cultivar {
+
+/// What --config and then --set ask for, as checked KEY=VALUE lines. Throws InputError.
+std::vector<std::string> overrides_of(const Options& options);
+
+/// The defaults, with those applied.
+Record<Settings> settings_of(const Options& options);
+
+}  // namespace cultivar

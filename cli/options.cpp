@@ -1,0 +1,256 @@
+#include "cli/options.h"
+
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+#include "support/error.h"
+#include "support/installation.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+/// One command's flags. Each function adds a group that several commands share.
+class Flags {
+ public:
+  Flags(CLI::App& program, Options& options, const char* name, ExitCode (*command)(const Options&),
+        const char* purpose, const char* example)
+      : app_{*program.add_subcommand(name, purpose)}, options_{options} {
+    app_.footer(fmt::format("Example:\n  cultivar {} {}", name, example));
+    app_.callback([&options, command] { options.command = command; });
+  }
+
+  template <typename Value>
+  CLI::Option* add(const char* name, Value& value, const char* type, const char* help) {
+    CLI::Option* option = app_.add_option(name, value, help)->type_name(type);
+    // A flag that may be repeated still takes one value each time, and leaves the tasks alone.
+    if (name[0] == '-') {
+      option->allow_extra_args(false);
+      if (option->get_expected_max() == 1) option->take_last();
+    }
+    return option;
+  }
+
+  CLI::Option* flag(const char* name, bool& value, const char* help) {
+    return app_.add_flag(name, value, help);
+  }
+
+  void json() { flag("--json", options_.json, "Print the result as JSON"); }
+
+  void target() {
+    add("--target", options_.target, "cpu|cuda",
+        "Default: what the task's files are written for, or the best device here");
+  }
+
+  void key() { add("--key", options_.key, "FILE", "The cluster's key, from `cultivar keygen`"); }
+
+  void settings() {
+    add("--config", options_.config, "FILE", "Settings, in YAML");
+    add("--set", options_.overrides, "KEY=VALUE",
+        "One setting, such as search.islands=2; may be repeated");
+  }
+
+  void sandbox() {
+    flag("--no-sandbox", options_.no_sandbox, "Compile and run generated code unconfined");
+  }
+
+  void model() {
+    add("--model", options_.models, "SPEC",
+        "openai:NAME, openai:NAME@URL or exchange:DIR; may be repeated");
+  }
+
+  void search() {
+    add("--time", options_.time, "DURATION", "Time budget, such as 90s or 8h");
+    add("--candidates", options_.candidates, "N", "Candidate budget")->check(positive());
+    add("--usd", options_.usd, "N", "Dollar budget for models")->check(positive());
+    add("--start", options_.starts, "FILE", "A starting kernel; may be repeated");
+    model();
+    target();
+  }
+
+  void store() {
+    add("--dir", options_.dir, "DIR", "The run's folder (default: cultivar-run)");
+    add("--redis", options_.redis, "URL", "A Redis to use in place of the folder's own");
+  }
+
+  void serving() {
+    store();
+    add("--listen", options_.listen, "tcp://HOST:PORT",
+        "Where workers and commands can reach the broker");
+    key();
+    add("--metrics", options_.metrics, "HOST:PORT", "Serve /metrics to Prometheus");
+  }
+
+  void broker(const char* help) {
+    add("--broker", options_.broker, "tcp://HOST:PORT", help);
+    key();
+  }
+
+  void reading() {
+    store();
+    broker("Read from a running broker");
+    json();
+  }
+
+ private:
+  static CLI::Validator positive() {
+    return {[](const std::string& text) {
+              return parse_number(text).value_or(0) > 0
+                         ? ""
+                         : fmt::format("'{}' is not a number above 0", text);
+            },
+            ""};
+  }
+
+  CLI::App& app_;
+  Options& options_;
+};
+
+void add_local_commands(CLI::App& program, Options& options) {
+  Flags run{program,
+            options,
+            "run",
+            command::run,
+            "Search, with a broker, Redis and a worker on this host",
+            "examples/cpu-matmul --time 1m"};
+  run.add("TASK", options.tasks, "", "Task folders; with none, resume those in --dir");
+  run.search();
+  run.serving();
+  run.settings();
+  run.sandbox();
+  run.json();
+
+  Flags check{program,
+              options,
+              "check",
+              command::check,
+              "Judge one kernel",
+              "examples/cpu-matmul examples/cpu-matmul/start.cpp"};
+  check.add("TASK", options.task, "", "A task folder")->required();
+  check.add("KERNEL", options.path, "", "A .cpp or .cu file")->required();
+  check.target();
+  check.settings();
+  check.sandbox();
+  check.json();
+
+  Flags task{program,
+             options,
+             "task",
+             command::task,
+             "Show a task's signature and workloads",
+             "examples/cuda-rmsnorm"};
+  task.add("TASK", options.task, "", "A task folder")->required();
+  task.target();
+  task.json();
+
+  Flags init{
+      program, options, "init", command::init, "Write a new task", "my-kernel --target cuda"};
+  init.add("DIR", options.path, "", "The folder to write it in")->required();
+  init.target();
+}
+
+void add_reading_commands(CLI::App& program, Options& options) {
+  Flags status{program,
+               options,
+               "status",
+               command::status,
+               "Show where each search stands",
+               "--dir cultivar-run"};
+  status.reading();
+
+  Flags variants{
+      program, options, "variants", command::variants, "List the kernels that were tried",
+      "--json"};
+  variants.add("--task", options.task, "NAME", "Only this task's");
+  variants.reading();
+
+  Flags show{
+      program, options, "show", command::show, "Show one variant: timings, lineage and source",
+      "12"};
+  show.add("ID", options.variant, "", "From `cultivar variants`")->required();
+  show.reading();
+  show.flag("--source", options.source, "Print only its source")->excludes("--json");
+  show.flag("--transcript", options.transcript, "Print only the prompt and reply that it came from")
+      ->excludes("--json")
+      ->excludes("--source");
+}
+
+void add_cluster_commands(CLI::App& program, Options& options) {
+  constexpr const char* kBrokerHelp = "The broker (default: tcp://127.0.0.1:7470)";
+  Flags broker{program,
+               options,
+               "broker",
+               command::broker,
+               "Keep the searches and hand out their jobs",
+               "--listen tcp://0.0.0.0:7470 --key cluster.key"};
+  broker.serving();
+  broker.settings();
+
+  Flags worker{program,
+               options,
+               "worker",
+               command::worker,
+               "Lend this host's device and models to a broker",
+               "--broker tcp://head:7470 --key cluster.key"};
+  worker.broker(kBrokerHelp);
+  worker.target();
+  worker.model();
+  worker.flag("--no-device", options.no_device, "Offer only the models")
+      ->needs("--model")
+      ->excludes("--target");
+  worker.add("--name", options.name, "NAME",
+             "What measurements are signed with (default: host and process)");
+  worker.settings();
+  worker.sandbox();
+
+  Flags submit{program,
+               options,
+               "submit",
+               command::submit,
+               "Give tasks to a running broker",
+               "examples/cuda-rmsnorm --time 8h --model openai:NAME"};
+  submit.add("TASK", options.tasks, "", "Task folders")->required();
+  submit.broker(kBrokerHelp);
+  submit.search();
+  submit.add("--device", options.device, "CLASS", "Such as h100 (default: the first to measure)");
+  submit.settings();
+  submit.json();
+
+  Flags keygen{
+      program,      options, "keygen", command::keygen, "Make the key that a cluster shares",
+      "cluster.key"};
+  keygen.add("FILE", options.path, "", "Where to write it")->required();
+}
+
+}  // namespace
+
+std::optional<Options> parse_arguments(int count, char** arguments) {
+  Options options;
+  CLI::App program{"Cultivar breeds fast accelerator kernels, and proves each one correct.",
+                   "cultivar"};
+  program.set_version_flag("--version", fmt::format("cultivar {}", version()));
+  program.require_subcommand(1);
+  add_local_commands(program, options);
+  add_reading_commands(program, options);
+  add_cluster_commands(program, options);
+
+  std::vector<std::string> commands;
+  for (const CLI::App* each : program.get_subcommands({})) commands.push_back(each->get_name());
+  const std::string first = count > 1 ? arguments[1] : "";
+  const bool known = std::ranges::count(commands, first) > 0;
+  if (!known && !first.empty() && !first.starts_with('-')) {
+    throw InputError{"there is no command '{}'; {}", first, suggestion(first, commands)};
+  }
+  try {
+    if (count == 1) throw CLI::CallForHelp{};
+    program.parse(count, arguments);
+  } catch (const CLI::Success& done) {
+    program.exit(done);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw InputError{"{}; see `cultivar {}--help`", error.what(), known ? first + " " : ""};
+  }
+  return options;
+}
+
+}  // namespace cultivar

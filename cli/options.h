@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cultivar {
+
+constexpr const char* kDefaultBroker = "tcp://127.0.0.1:7470";
+
+enum ExitCode { kDone = 0, kKernelFailed = 1, kBadInput = 2, kMachineryFailed = 3 };
+
+/// The command line as it was typed. Each command reads the fields that it has flags for.
+struct Options {
+  ExitCode (*command)(const Options&) = nullptr;
+
+  std::vector<std::string> tasks;
+  std::string task;
+  std::string path;  ///< A kernel, a new task's folder or a key's file.
+  std::string variant;
+
+  std::vector<std::string> starts;
+  std::vector<std::string> models;
+  std::string target;
+  std::string device;
+  std::string name;
+  std::string time;
+  std::uint64_t candidates = 0;
+  double usd = 0;
+
+  std::string dir = "cultivar-run";
+  std::string broker;
+  std::string redis;
+  std::string listen;
+  std::string key;
+  std::string metrics;
+
+  std::string config;
+  std::vector<std::string> overrides;
+
+  bool json = false;
+  bool no_sandbox = false;
+  bool no_device = false;
+  bool source = false;
+  bool transcript = false;
+};
+
+/// Empty once it has printed the help or the version. Throws InputError.
+std::optional<Options> parse_arguments(int count, char** arguments);
+
+}  // namespace cultivar

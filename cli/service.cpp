@@ -1,0 +1,75 @@
+#include "cli/service.h"
+
+#include <algorithm>
+
+#include "cli/config.h"
+#include "cli/wiring.h"
+#include "protocol/fields.h"
+#include "support/log.h"
+#include "tasks/language.h"
+
+namespace cultivar {
+namespace {
+
+constexpr Seconds kDisplayInterval{0.25};
+
+}  // namespace
+
+Service::Service(const Options& options, const std::string& listen)
+    : folder_{options.dir},
+      broker_{folder_, redis_of(options),
+              Seconds{settings_of(options)->getBroker().getLeaseSeconds()}} {
+  if (!listen.empty()) note("listening on {}", broker_.listen(endpoint_of(options, listen)));
+  if (!options.metrics.empty()) {
+    note("metrics at {}", metrics_.emplace(options.metrics, !options.key.empty()).url());
+  }
+}
+
+void Service::step(const std::vector<SearchId>& watched) {
+  broker_.step();
+  const Core* core = broker_.core();
+  if (core == nullptr) return;
+  for (const Search& search : core->population().searches()) keep_champion(search);
+  if (now() - shown_ < kDisplayInterval) return;
+  shown_ = now();
+
+  std::vector<Record<Summary>> summaries;
+  for (const Search& search : core->population().searches())
+    summaries.push_back(core->summary(search.id));
+  if (metrics_) metrics_->publish(summaries, *core->fleet());
+  std::erase_if(summaries, [&](const Record<Summary>& summary) {
+    return !watched.empty() && std::ranges::count(watched, summary->getSearch()) == 0;
+  });
+  progress_.update(summaries);
+}
+
+fs::path Service::champion_file(SearchId id) const {
+  const auto file_name = [](const Search& each) {
+    return safe_file_name(view(each.task->getName())) +
+           std::string{facts_of(native_language(each.target)).suffix};
+  };
+  const auto& searches = broker_.core()->population().searches();
+  const std::string name = file_name(searches.at(id - 1));
+  // The first search of a task has the plain name. One on another device class gets a folder.
+  const bool is_first = std::ranges::find(searches, name, file_name)->id == id;
+  const fs::path best = folder_ / "best";
+  return is_first ? best / name
+                  : best / safe_file_name(fmt::format("{}-{}", searches[id - 1].device_class, id)) /
+                        name;
+}
+
+void Service::keep_champion(const Search& search) {
+  const VariantId champion = search.champion() != nullptr ? search.champion()->id() : kNoVariant;
+  if (std::exchange(kept_[search.id], champion) == champion) return;
+  try {
+    if (champion == kNoVariant) {
+      fs::remove(champion_file(search.id));
+    } else {
+      write_file(champion_file(search.id), source_of(*Genomes{search}.kernel_of(champion)));
+    }
+  } catch (const std::exception& error) {
+    note("{}. `cultivar show {} --source` prints the champion", error.what(), champion);
+  }
+}
+
+}  // namespace cultivar

@@ -1,0 +1,110 @@
+#include "cli/wiring.h"
+
+#include <array>
+#include <cstdio>
+#include <set>
+
+#include "cli/config.h"
+#include "protocol/fields.h"
+#include "protocol/names.h"
+#include "support/log.h"
+#include "support/text.h"
+#include "tasks/language.h"
+
+namespace cultivar {
+
+std::optional<Target> target_of(const Options& options) {
+  if (options.target.empty()) return std::nullopt;
+  return parse_enum<Target>(options.target, "target");
+}
+
+std::optional<RedisAddress> redis_of(const Options& options) {
+  if (options.redis.empty()) return std::nullopt;
+  return RedisAddress::parse(options.redis);
+}
+
+Endpoint endpoint_of(const Options& options, const std::string& address) {
+  return {address.empty() ? kDefaultBroker : address,
+          options.key.empty() ? std::nullopt : std::optional{read_key(options.key)}};
+}
+
+Equipment bare_equipment(const Options& options) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return {.name = options.name.empty() ? fmt::format("{}:{}", host.data(), getpid()) : options.name,
+          .model_calls = settings_of(options)->getWorker().getModelCalls()};
+}
+
+std::unique_ptr<Evaluator> open_evaluator(const Options& options, Target target) {
+  const Record<WorkerSettings> settings{settings_of(options)->getWorker()};
+  return std::make_unique<Evaluator>(target, options.no_sandbox ? Sandbox::none() : Sandbox::open(),
+                                     settings);
+}
+
+LoadedTask load_aloud(const std::string& path) {
+  LoadedTask loaded = load_task(path);
+  for (const std::string& warning : loaded.warnings) note("warning: {}", warning);
+  return loaded;
+}
+
+Record<Submission> submission_of(const Options& options, const LoadedTask& loaded, Target target) {
+  std::vector<StartingKernel> starts = loaded.starts;
+  for (const std::string& file : options.starts)
+    starts.push_back({fs::path{file}.filename(), load_kernel(file)});
+  std::vector<std::string> models;
+  for (const std::string& spec : options.models) models.push_back(model_name(spec));
+  const std::vector<std::string> overrides = overrides_of(options);
+  const Seconds time = options.time.empty() ? Seconds{0} : parse_duration(options.time);
+  if (!options.time.empty() && time == Seconds{0}) {
+    throw InputError{"--time {} leaves no time to search; give more, like 90s", options.time};
+  }
+
+  return Record<Submission>::build([&](Submission::Builder submission) {
+    submission.setTask(*loaded.task);
+    submission.setTarget(target);
+    submission.setDeviceClass(lower_case(options.device));
+    submission.getBudget().setSeconds(time.count());
+    submission.getBudget().setCandidates(options.candidates);
+    submission.getBudget().setUsd(options.usd);
+    fill(submission.initModels(models.size()), models);
+    fill(submission.initSettings(overrides.size()), overrides);
+    auto list = submission.initStarts(starts.size());
+    for (unsigned i = 0; i < starts.size(); ++i) {
+      list[i].setName(starts[i].name);
+      list[i].setKernel(*starts[i].kernel);
+    }
+  });
+}
+
+std::vector<Record<Submission>> submissions_of(const Options& options, Target (*fallback)()) {
+  if (options.tasks.size() > 1 && !options.starts.empty()) {
+    throw InputError{
+        "--start cannot tell which task it is for; put each kernel in its task's folder, as "
+        "start.cpp or start.cu"};
+  }
+  std::vector<Record<Submission>> submissions;
+  std::set<std::string> names;
+  for (const std::string& path : options.tasks) {
+    const LoadedTask loaded = load_aloud(path);
+    if (!names.insert(str(loaded.task->getName())).second) {
+      throw InputError{"{}: another task is also named '{}'; rename one in its definition.json",
+                       path, loaded.task->getName()};
+    }
+    std::optional<Target> target = target_of(options);
+    if (!target) target = implied_target(loaded);
+    if (!target && !options.starts.empty())
+      target = facts_of(load_kernel(options.starts[0])->getLanguage()).target;
+    submissions.push_back(submission_of(options, loaded, target ? *target : fallback()));
+  }
+  return submissions;
+}
+
+void print(std::string_view text) {
+  const bool written =
+      std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+  if (!written && errno != EPIPE) {
+    throw Unavailable{"cannot write the result: {}; check where stdout goes", system_message()};
+  }
+}
+
+}  // namespace cultivar

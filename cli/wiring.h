@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/options.h"
+#include "population/redis.h"
+#include "protocol/json.h"
+#include "protocol/socket.h"
+#include "protocol/wire.capnp.h"
+#include "results/plain_text.h"
+#include "tasks/load.h"
+#include "workers/equipment.h"
+
+/// From flags to the parts that they name.
+namespace cultivar {
+
+std::optional<Target> target_of(const Options& options);
+std::optional<RedisAddress> redis_of(const Options& options);
+/// `address` with the key, if one was given.
+Endpoint endpoint_of(const Options& options, const std::string& address);
+
+/// A worker's name and its share of model calls. It has no device or model yet.
+Equipment bare_equipment(const Options& options);
+std::unique_ptr<Evaluator> open_evaluator(const Options& options, Target target);
+
+/// Loads a task and tells the user of its warnings.
+LoadedTask load_aloud(const std::string& path);
+
+/// A submission of the task with the budgets, models and settings that the flags give.
+Record<Submission> submission_of(const Options& options, const LoadedTask& loaded, Target target);
+
+/// One for each TASK. `fallback` gives the target where neither the flags nor the task's files do.
+std::vector<Record<Submission>> submissions_of(const Options& options, Target (*fallback)());
+
+/// Writes to stdout. A reader that has gone, as `head` does, is no error.
+void print(std::string_view text);
+
+template <typename T>
+void print(const Options& options, const Record<T>& report) {
+  print(options.json ? to_json(report) + "\n" : plain_text(*report));
+}
+
+}  // namespace cultivar

@@ -1,0 +1,4 @@
+cultivar_library(monitoring
+  SOURCES metrics.cpp progress.cpp
+  USES cultivar_protocol
+  PRIVATE PkgConfig::prometheus)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "population/search.h"
+
+namespace cultivar {
+
+/// Why the attempt's latest try gave no working kernel. Empty if it did, or if that is not known
+/// yet.
+std::optional<std::string> failure_of(const Search& search, const Attempt& attempt);
+
+/// What an attempt that has run its course tells other islands. The model supplies the idea, and
+/// the judge every number.
+Record<Conclusion> conclude(const Search& search, const Attempt& attempt);
+
+}  // namespace cultivar

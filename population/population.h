@@ -1,0 +1,39 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "population/search.h"
+
+namespace cultivar {
+
+/// Somewhere that the log and its blobs can be read from. Both functions throw Unavailable.
+class Archive {
+ public:
+  virtual ~Archive() = default;
+
+  /// Some entries, starting with the one at this position. Empty at the log's end.
+  virtual std::vector<Record<Entry>> entries(std::uint64_t from) = 0;
+  virtual std::string blob(const std::string& hash) = 0;
+};
+
+/// Everything that is known: a fold over the log.
+class Population {
+ public:
+  static Population replay(Archive& archive);
+
+  void apply(Entry::Reader entry, const BlobReader& blobs);
+
+  /// In order of their ids, which start at 1. References to them stay valid.
+  [[nodiscard]] const std::deque<Search>& searches() const { return searches_; }
+  [[nodiscard]] const Search& search(SearchId id) const { return searches_.at(id - 1); }
+
+  [[nodiscard]] VariantId next_variant_id() const { return last_variant_ + 1; }
+
+ private:
+  std::deque<Search> searches_;
+  VariantId last_variant_ = kNoVariant;
+};
+
+}  // namespace cultivar

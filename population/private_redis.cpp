@@ -1,0 +1,91 @@
+#include "population/private_redis.h"
+
+#include "support/error.h"
+#include "support/installation.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+constexpr const char* kStore = "store";
+constexpr const char* kLock = "lock";
+constexpr Seconds kStartPatience{600};
+
+bool answers(const RedisAddress& address) {
+  try {
+    // Unlike PING, this is refused for as long as the data is still loading.
+    Redis{address}.command({"DBSIZE"});
+    return true;
+  } catch (const Unavailable&) {
+    return false;
+  }
+}
+
+/// Its last few lines, where it says why it gave up.
+std::string last_words(const Process& server) {
+  const std::string log = server.output();
+  const std::vector<std::string_view> lines = split(trim(log), '\n');
+  const std::size_t kept = std::min<std::size_t>(lines.size(), 2);
+  return one_line(join({lines.end() - static_cast<std::ptrdiff_t>(kept), lines.end()}, " "), 600);
+}
+
+}  // namespace
+
+PrivateRedis::PrivateRedis(const fs::path& run_folder, Mode mode)
+    : data_{fs::absolute(run_folder / kStore)} {
+  if (mode == Mode::own) {
+    make_folder(data_);
+    lock_ = try_lock(data_ / kLock);
+    if (!lock_) {
+      throw InputError{"another broker is using {}; stop it, or name another folder with --dir",
+                       run_folder.string()};
+    }
+  } else {
+    if (!holds_run(run_folder)) {
+      throw InputError{
+          "{} holds no run; name a run's folder with --dir, or pass --broker or --redis",
+          run_folder.string()};
+    }
+    const fs::path copy = copy_.emplace().path();
+    fs::copy(data_, copy, fs::copy_options::recursive);
+    for (const auto& entry : fs::recursive_directory_iterator{copy}) {
+      fs::permissions(entry, fs::perms::owner_write, fs::perm_options::add);
+    }
+    data_ = copy;
+  }
+  revive();
+}
+
+bool PrivateRedis::holds_run(const fs::path& run_folder) {
+  return fs::exists(run_folder / kStore / kLock);
+}
+
+bool PrivateRedis::is_owned(const fs::path& run_folder) {
+  return is_locked(run_folder / kStore / kLock);
+}
+
+RedisAddress PrivateRedis::address() const { return {.socket = scratch_.path() / "redis"}; }
+
+void PrivateRedis::revive() {
+  if (server_ && !server_->wait(Seconds{0})) return;
+  const auto program = find_program("redis-server");
+  if (!program) {
+    throw PermanentlyUnavailable{"redis-server is not on PATH; install it, or pass --redis URL"};
+  }
+  // The log only grows, so rewriting it saves nothing. Plain commands load in any Redis version.
+  server_.emplace(
+      Command{.arguments = {*program, "--port", "0", "--unixsocket", address().socket, "--dir",
+                            data_, "--appendonly", "yes", "--appendfsync", "always", "--save", "",
+                            "--aof-use-rdb-preamble", "no", "--auto-aof-rewrite-percentage", "0"}});
+  const Instant deadline = now() + kStartPatience;
+  while (!answers(address())) {
+    if (server_->wait(Seconds{0.005}) || now() > deadline) {
+      throw Unavailable{
+          "Redis cannot open {}: {}; check the disk's space, or repair the store with "
+          "redis-check-aof",
+          data_.string(), last_words(*server_)};
+    }
+  }
+}
+
+}  // namespace cultivar

@@ -1,0 +1,215 @@
+#include "population/search.h"
+
+#include <algorithm>
+
+#include "protocol/fields.h"
+
+namespace cultivar {
+namespace {
+
+void on_born(Search& search, Variant::Reader variant, const BlobReader& blobs) {
+  const VariantId id = variant.getId();
+  search.members[id].variant = Record<Variant>{variant};
+  search.unscreened.insert(id);
+  search.identities.insert(str(variant.getIdentity()));
+
+  Family& family = search.families[variant.getFamily()];
+  family.members.push_back(id);
+  if (variant.getFamily() == id) {
+    family.kernel = Record<Kernel>::parse(blobs(str(variant.getKernel())));
+    family.island = variant.getIsland();
+  }
+}
+
+void choose_best(const Search& search, Family& family) {
+  const Member* best = nullptr;
+  for (const VariantId id : family.members) {
+    const Member& member = search.members.at(id);
+    if (member.passed() && (best == nullptr || member.latency_us() < best->latency_us())) {
+      best = &member;
+    }
+  }
+  family.best = best == nullptr ? kNoVariant : best->id();
+}
+
+void on_measured(Search& search, const Record<Evaluation>& evaluation, Measurement::Reader found) {
+  const VariantId id = found.getVariant();
+  Member& member = id == kNoVariant ? search.reference : search.members.at(id);
+  // A failure stands, even if a job that was already under way saw the kernel pass.
+  if (member.verdict() != Verdict::PENDING && !member.passed()) return;
+  member.evaluation = evaluation;
+  member.measurement = found;
+  if (id == kNoVariant) return;
+
+  Family& family = search.families.at(member.variant->getFamily());
+  if (search.unscreened.erase(id) > 0) {
+    member.screened_at = search.seconds;
+    ++family.judged;
+    ++search.totals.evaluated;
+    ++search.totals.verdicts[found.getVerdict()];
+    ++search.totals.operators[member.variant->getOperator()];
+  }
+  choose_best(search, family);
+}
+
+void on_evaluated(Search& search, Entry::Evaluated::Reader evaluated) {
+  search.evaluated_jobs.insert(str(evaluated.getJob()));
+  const Record<Evaluation> evaluation{evaluated.getEvaluation()};
+  search.device_class = str(evaluation->getDevice().getDeviceClass());
+  const auto found = evaluation->getMeasurements();
+  for (const Measurement::Reader measurement : found) {
+    if (measurement.getVerdict() != Verdict::PENDING) on_measured(search, evaluation, measurement);
+  }
+  // A challenger counts as beaten unless a promotion follows.
+  const Member* champion = search.champion();
+  if (evaluation->getPurpose() == Purpose::DUEL && champion != nullptr &&
+      found[1].getVariant() == champion->id()) {
+    Member& challenger = search.members.at(found[0].getVariant());
+    challenger.beaten_by = champion->id();
+    ++search.families.at(challenger.variant->getFamily()).lost_duels;
+  }
+}
+
+void on_promoted(Search& search, VariantId id) {
+  if (const Member* deposed = search.champion()) search.members.at(deposed->id()).beaten_by = id;
+  search.champions.push_back(id);
+  Member& member = search.members.at(id);
+  Family& family = search.families.at(member.variant->getFamily());
+  if (std::exchange(member.beaten_by, kNoVariant) != kNoVariant) --family.lost_duels;
+  family.crowned = true;
+}
+
+void open_attempt(Search& search, const std::string& job, ProposeJob::Reader request) {
+  Island& island = search.islands[request.getIsland()];
+  const bool is_draft = request.getOperator() == Operator::DRAFT;
+  Attempt attempt{.id = job,
+                  .op = request.getOperator(),
+                  .island = request.getIsland(),
+                  .follows_plateau = is_draft && island.stall >= search.settings().getPlateau()};
+  for (const Parent::Reader parent : request.getParents())
+    attempt.parents.push_back(parent.getId());
+  if (is_draft) {
+    island.stall = 0;
+  } else {
+    island.shelter -= std::min(island.shelter, 1U);
+    search.families.at(search.family_of(attempt.parents.at(0)).id()).attempts.push_back(job);
+  }
+  search.attempts.emplace(job, std::move(attempt));
+  search.open_attempts.insert(job);
+}
+
+void on_asked(Search& search, Question::Reader question, const BlobReader& blobs) {
+  const auto request = Record<ProposeJob>::parse(blobs(str(question.getRequest())));
+  const std::string job = str(question.getJob());
+  const std::string attempt_id = question.hasRepairs() ? str(question.getRepairs()) : job;
+  if (question.hasRepairs()) {
+    Attempt& attempt = search.attempts.at(attempt_id);
+    ++attempt.repairs;
+    attempt.awaiting = true;
+    attempt.failures = to_strings(request->getFailures());
+  } else {
+    open_attempt(search, job, *request);
+  }
+  search.open_questions[job] = {attempt_id, request, question.getReservedUsd()};
+  ++search.totals.questions;
+}
+
+void on_answered(Search& search, Answer::Reader answer) {
+  const std::string job = str(answer.getJob());
+  Attempt& attempt = search.attempts.at(search.open_questions.at(job).attempt);
+  search.open_questions.erase(job);
+  attempt.awaiting = false;
+  attempt.answer = search.answers[job] = Record<Answer>{answer};
+  attempt.child = answer.getChild();
+  if (attempt.child != kNoVariant) attempt.latest_child = attempt.child;
+  if (attempt.idea.empty()) attempt.idea = str(answer.getIdea());
+
+  Totals& totals = search.totals;
+  ++totals.outcomes[answer.getOutcome()];
+  totals.input_tokens += answer.getUsage().getInputTokens();
+  totals.output_tokens += answer.getUsage().getOutputTokens();
+  if (std::isnan(answer.getUsd())) {
+    totals.unpriced = true;
+  } else {
+    totals.usd += answer.getUsd();
+  }
+}
+
+void on_concluded(Search& search, Conclusion::Reader conclusion) {
+  Attempt& attempt = search.attempts.at(str(conclusion.getAttempt()));
+  search.open_attempts.erase(attempt.id);
+  attempt.conclusion = search.conclusions.emplace_back(conclusion);
+
+  Island& island = search.islands[attempt.island];
+  island.stall = conclusion.getKind() == Conclusion::Kind::WIN ? 0 : island.stall + 1;
+  if (attempt.follows_plateau && attempt.child != kNoVariant &&
+      search.family_of(attempt.child).best != kNoVariant) {
+    island.newcomer = attempt.child;
+    island.shelter = search.settings().getShelter();
+  }
+}
+
+}  // namespace
+
+void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
+  seconds = entry.getSeconds();
+  switch (entry.which()) {
+    case Entry::TICK:
+      return;
+    case Entry::OPENED:
+      id = entry.getSearch();
+      task_hash = str(entry.getOpened().getTask());
+      task = Record<Task>::parse(blobs(task_hash));
+      target = entry.getOpened().getTarget();
+      device_class = str(entry.getOpened().getDeviceClass());
+      salt = entry.getOpened().getSalt();
+      return;
+    case Entry::PLANNED:
+      plan = Record<Plan>{entry.getPlanned()};
+      return;
+    case Entry::STANDING:
+      standing = Record<Standing>{entry.getStanding()};
+      return;
+    case Entry::BORN:
+      return on_born(*this, entry.getBorn(), blobs);
+    case Entry::EVALUATED:
+      return on_evaluated(*this, entry.getEvaluated());
+    case Entry::PROMOTED:
+      return on_promoted(*this, entry.getPromoted());
+    case Entry::ASKED:
+      return on_asked(*this, entry.getAsked(), blobs);
+    case Entry::ANSWERED:
+      return on_answered(*this, entry.getAnswered());
+    case Entry::CONCLUDED:
+      return on_concluded(*this, entry.getConcluded());
+  }
+  throw PermanentlyUnavailable{
+      "the store holds an entry that a later Cultivar wrote; use that version"};
+}
+
+const Family& Search::family_of(VariantId variant) const {
+  return families.at(members.at(variant).variant->getFamily());
+}
+
+const Member* Search::champion() const {
+  const auto latest = std::find_if(champions.rbegin(), champions.rend(),
+                                   [&](VariantId each) { return members.at(each).passed(); });
+  return latest == champions.rend() ? nullptr : &members.at(*latest);
+}
+
+const Member& Search::baseline() const {
+  for (const VariantId each : champions) {
+    const Member& member = members.at(each);
+    if (member.passed())
+      return member.variant->getOperator() == Operator::START ? member : reference;
+  }
+  return reference;
+}
+
+std::uint64_t Search::candidates() const {
+  const auto children = totals.outcomes.find(Outcome::CHILD);
+  return members.size() + answers.size() -
+         (children == totals.outcomes.end() ? 0 : children->second);
+}
+
+}  // namespace cultivar

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "protocol/log.capnp.h"
+#include "protocol/record.h"
+
+namespace cultivar {
+
+using SearchId = std::uint32_t;
+using VariantId = std::uint64_t;
+
+/// In a measurement, the task's reference. Anywhere else, no variant.
+constexpr VariantId kNoVariant = 0;
+
+/// The bytes that a hash names. Throws if they cannot be had.
+using BlobReader = std::function<std::string(const std::string& hash)>;
+
+/// A variant, and what is known of it.
+struct Member {
+  Record<Variant> variant;
+  Record<Evaluation> evaluation;    ///< The last one that gave it a verdict.
+  Measurement::Reader measurement;  ///< Its own, in that evaluation.
+  double screened_at = NAN;         ///< On the search's clock.
+  VariantId beaten_by = kNoVariant;
+
+  [[nodiscard]] VariantId id() const { return variant->getId(); }
+  [[nodiscard]] Verdict verdict() const { return measurement.getVerdict(); }
+  [[nodiscard]] bool passed() const { return verdict() == Verdict::PASS; }
+  [[nodiscard]] double latency_us() const { return measurement.getLatencyUs(); }
+  [[nodiscard]] bool confirmed() const { return measurement.getRoundsUs().size() > 1; }
+};
+
+/// One source, with all the knob settings that have been tried.
+struct Family {
+  Record<Kernel> kernel;
+  std::vector<VariantId> members;  ///< The first brought the source.
+  VariantId best = kNoVariant;
+  unsigned island = 0;
+  unsigned judged = 0;
+  unsigned lost_duels = 0;
+  bool crowned = false;               ///< Some member has been the champion.
+  std::vector<std::string> attempts;  ///< Those that took a member as their first parent.
+
+  [[nodiscard]] VariantId id() const { return members.front(); }
+};
+
+/// One idea of a model's, from the first question through any repairs to a conclusion.
+struct Attempt {
+  std::string id;  ///< Its first job's.
+  Operator op;
+  unsigned island;
+  std::vector<VariantId> parents;
+  bool follows_plateau;
+
+  std::string idea;
+  unsigned repairs = 0;
+  std::vector<std::string> failures;    ///< Of the tries before the latest.
+  Record<Answer> answer;                ///< The latest.
+  VariantId child = kNoVariant;         ///< What that answer made.
+  VariantId latest_child = kNoVariant;  ///< What any answer last made.
+  bool awaiting = true;                 ///< A question of it has no answer yet.
+  std::optional<Record<Conclusion>> conclusion;
+};
+
+struct OpenQuestion {
+  std::string attempt;
+  Record<ProposeJob> request;
+  double reserved_usd;
+};
+
+struct Island {
+  unsigned stall = 0;               ///< Attempts since the last confirmed gain or draft.
+  VariantId newcomer = kNoVariant;  ///< The family of its latest draft after a plateau.
+  unsigned shelter = 0;             ///< Attempts that must still build on that draft.
+};
+
+struct Totals {
+  std::uint64_t evaluated = 0;
+  std::uint64_t questions = 0;
+  std::uint64_t input_tokens = 0;
+  std::uint64_t output_tokens = 0;
+  double usd = 0;  ///< Of the answers that had a price.
+  bool unpriced = false;
+  std::map<Verdict, std::uint64_t> verdicts;
+  std::map<Operator, std::uint64_t> operators;
+  std::map<Outcome, std::uint64_t> outcomes;
+};
+
+/// One task on one device class: the fold of its entries in the log. Only `apply` changes it.
+struct Search {
+  SearchId id = 0;
+  Record<Task> task;
+  std::string task_hash;
+  Target target{};
+  std::string device_class;
+  std::uint32_t salt = 0;
+  Record<Plan> plan;
+  Record<Standing> standing;
+  double seconds = 0;
+
+  Member reference;
+  std::map<VariantId, Member> members;
+  std::map<VariantId, Family> families;
+  std::set<VariantId> unscreened;
+  std::set<std::string> identities;
+  std::set<std::string> evaluated_jobs;
+  std::vector<VariantId> champions;  ///< In order of promotion.
+
+  std::map<unsigned, Island> islands;
+  std::map<std::string, Attempt> attempts;
+  std::set<std::string> open_attempts;
+  std::map<std::string, OpenQuestion> open_questions;  ///< By job.
+  std::map<std::string, Record<Answer>> answers;       ///< By job.
+  std::vector<Record<Conclusion>> conclusions;
+  Totals totals;
+
+  void apply(Entry::Reader entry, const BlobReader& blobs);
+
+  [[nodiscard]] SearchSettings::Reader settings() const { return plan->getSettings().getSearch(); }
+  [[nodiscard]] const Family& family_of(VariantId variant) const;
+
+  /// The latest to be promoted that has not failed since. Null if there is none.
+  [[nodiscard]] const Member* champion() const;
+  /// What speed-ups are counted from: the best starting kernel, or failing that the reference.
+  [[nodiscard]] const Member& baseline() const;
+
+  /// What the candidate budget has gone on: variants, and replies that made none.
+  [[nodiscard]] std::uint64_t candidates() const;
+};
+
+}  // namespace cultivar

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "population/ledger.h"
+#include "population/redis.h"
+
+namespace cultivar {
+
+/// The log and its blobs in Redis. Any number may read it; only the last to claim it may append.
+/// Every function throws Unavailable.
+class Store final : public Archive {
+ public:
+  /// Throws PermanentlyUnavailable if the store has a format that this version cannot read.
+  explicit Store(RedisAddress address);
+
+  std::vector<Record<Entry>> entries(std::uint64_t from) override;
+  std::string blob(const std::string& hash) override;
+
+  /// Empty if the store has no such blob.
+  std::optional<std::string> find_blob(const std::string& hash);
+
+  /// Begins a new epoch, which deposes any other broker.
+  void claim();
+
+  /// After Unavailable, the batch is either all there or not at all: read the log to learn which.
+  /// Throws PermanentlyUnavailable once deposed.
+  void append(const Batch& batch);
+
+ private:
+  Redis redis_;
+  std::string epoch_;
+};
+
+}  // namespace cultivar

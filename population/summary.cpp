@@ -1,0 +1,82 @@
+#include "population/summary.h"
+
+#include "protocol/fields.h"
+#include "protocol/names.h"
+#include "support/statistics.h"
+
+namespace cultivar {
+namespace {
+
+template <typename Enum>
+void fill_counts(capnp::List<Count>::Builder list, const std::map<Enum, std::uint64_t>& counts) {
+  unsigned i = 0;
+  for (const auto& [kind, count] : counts) {
+    list[i].setName(name_of(kind));
+    list[i++].setCount(count);
+  }
+}
+
+void describe_champion(Summary::Champion::Builder out, const Search& search,
+                       const Member& champion) {
+  out.setId(champion.id());
+  out.setLatencyUs(champion.latency_us());
+  out.setOperator(champion.variant->getOperator());
+  if (const auto speedup = speedup_of(champion.measurement, search.baseline().measurement)) {
+    out.setSpeedup(**speedup);
+  }
+  if (const auto speedup = speedup_of(champion.measurement, search.reference.measurement)) {
+    out.setSpeedupOverReference(**speedup);
+  }
+}
+
+void describe_totals(Summary::Builder summary, const Totals& totals) {
+  summary.setEvaluated(totals.evaluated);
+  summary.setInputTokens(totals.input_tokens);
+  summary.setOutputTokens(totals.output_tokens);
+  if (!totals.unpriced) summary.setUsd(totals.usd);
+  fill_counts(summary.initVerdicts(totals.verdicts.size()), totals.verdicts);
+  fill_counts(summary.initOperators(totals.operators.size()), totals.operators);
+  fill_counts(summary.initReplies(totals.outcomes.size()), totals.outcomes);
+}
+
+}  // namespace
+
+std::optional<Record<Speedup>> speedup_of(Measurement::Reader kernel,
+                                          Measurement::Reader baseline) {
+  const Samples slow = to_vector(baseline.getRoundsUs());
+  const Samples fast = to_vector(kernel.getRoundsUs());
+  // A measurement beside itself has no uncertainty.
+  const auto ratio = slow == fast && !fast.empty() ? Ratio{1, 1, 1} : ratio_of_means(slow, fast);
+  if (!ratio) return std::nullopt;
+  return Record<Speedup>::build([&](Speedup::Builder speedup) {
+    speedup.setRatio(ratio->estimate);
+    speedup.setLow(ratio->low);
+    speedup.setHigh(ratio->high);
+  });
+}
+
+Record<Summary> summarize(const Search& search) {
+  return Record<Summary>::build([&](Summary::Builder summary) {
+    summary.setTask(search.task->getName());
+    summary.setSearch(search.id);
+    summary.setState(search.standing->getState());
+    summary.setReason(search.standing->getReason());
+    summary.setTarget(search.target);
+    summary.setDeviceClass(search.device_class);
+    summary.setBaseline(&search.baseline() == &search.reference ? "reference" : "start");
+    summary.setStartLatencyUs(search.baseline().latency_us());
+    summary.setReferenceLatencyUs(search.reference.latency_us());
+    if (const Member* champion = search.champion()) {
+      describe_champion(summary.initChampion(), search, *champion);
+    }
+    summary.setSeconds(search.seconds);
+    summary.setBudget(search.plan->getBudget());
+    summary.setModels(search.plan->getModels());
+    summary.setModelCalls(search.answers.size());
+    summary.setAwaitedReplies(search.open_questions.size());
+    summary.setPromotions(search.champions.size());
+    describe_totals(summary, search.totals);
+  });
+}
+
+}  // namespace cultivar

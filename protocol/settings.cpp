@@ -1,0 +1,111 @@
+#include "protocol/settings.h"
+
+#include <capnp/dynamic.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "protocol/fields.h"
+#include "protocol/names.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+using Field = capnp::StructSchema::Field;
+
+struct Key {
+  std::string name;
+  Field section;
+  Field field;
+};
+
+struct Range {
+  std::string_view key;
+  double low;
+  double high;
+};
+
+constexpr Range kUsualRange{"", 0, 1e9};
+constexpr Range kRanges[] = {
+    {"search.islands", 1, 256},
+    {"search.attempts_per_island", 1, 256},
+    {"search.plateau", 1, 1e9},
+    {"search.crossover_rate", 0, 1},
+    {"judge.calls", 1, 1000},
+    {"judge.call_timeout_seconds", 0.01, 1e6},
+    {"judge.build_timeout_seconds", 0.01, 1e6},
+    {"judge.reference_timeout_seconds", 0.01, 1e6},
+    {"model.max_tokens", 1, 1e9},
+    {"model.timeout_seconds", 0.01, 1e6},
+    {"broker.lease_seconds", 0.5, 1e6},
+    {"worker.builders", 0, 1024},
+    {"worker.model_calls", 1, 1024},
+    {"worker.memory_gib", 1, 1e6},
+    {"worker.cache_gib", 1, 1e6},
+};
+
+std::vector<Key> all_keys() {
+  const auto name = [](Field field) { return snake_case(view(field.getProto().getName())); };
+  std::vector<Key> keys;
+  for (const Field section : capnp::Schema::from<Settings>().getFields()) {
+    for (const Field field : section.getType().asStruct().getFields()) {
+      keys.push_back({name(section) + "." + name(field), section, field});
+    }
+  }
+  return keys;
+}
+
+double number_for(const Key& key, std::string_view text) {
+  const auto* listed = std::ranges::find(kRanges, key.name, &Range::key);
+  const Range range = listed == std::end(kRanges) ? kUsualRange : *listed;
+  const bool whole = !key.field.getType().isFloat64();
+  const std::optional<double> number = parse_number(text);
+  if (!number || *number < range.low || *number > range.high ||
+      (whole && *number != std::floor(*number))) {
+    throw InputError{"{} cannot be '{}'; give a {} from {:.10g} to {:.10g}",
+                     key.name,
+                     text,
+                     whole ? "whole number" : "number",
+                     range.low,
+                     range.high};
+  }
+  return *number;
+}
+
+void apply_override(capnp::DynamicStruct::Builder settings, std::string_view assignment) {
+  const std::size_t equals = assignment.find('=');
+  if (equals == std::string_view::npos) {
+    throw InputError{"'{}' is not a setting; write it like search.plateau=3", assignment};
+  }
+  const std::string_view name = trim(assignment.substr(0, equals));
+  const std::string value{trim(assignment.substr(equals + 1))};
+  const std::vector<Key> keys = all_keys();
+  const auto key = std::ranges::find(keys, name, &Key::name);
+  if (key == keys.end()) {
+    throw InputError{"there is no setting '{}'; {}", name, suggestion(name, setting_keys())};
+  }
+  auto section = settings.get(key->section).as<capnp::DynamicStruct>();
+  if (key->field.getType().isText()) {
+    section.set(key->field, value.c_str());
+  } else {
+    section.set(key->field, number_for(*key, value));
+  }
+}
+
+}  // namespace
+
+Record<Settings> with_overrides(const Record<Settings>& settings,
+                                const std::vector<std::string>& overrides) {
+  return settings.with([&](Settings::Builder changed) {
+    for (const std::string& assignment : overrides) apply_override(changed, assignment);
+  });
+}
+
+std::vector<std::string> setting_keys() {
+  std::vector<std::string> names;
+  for (Key& key : all_keys()) names.push_back(std::move(key.name));
+  return names;
+}
+
+}  // namespace cultivar

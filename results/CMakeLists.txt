@@ -1,0 +1,3 @@
+cultivar_library(results
+  SOURCES plain_text.cpp reports.cpp table.cpp
+  USES cultivar_population)

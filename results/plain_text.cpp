@@ -1,0 +1,221 @@
+#include "results/plain_text.h"
+
+#include <cmath>
+
+#include "protocol/fields.h"
+#include "protocol/names.h"
+#include "results/table.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+constexpr std::size_t kRemarkLength = 110;
+
+template <typename List, typename Describe>
+std::string joined(const List& list, std::string_view separator, const Describe& describe) {
+  std::vector<std::string> pieces;
+  for (const auto item : list) pieces.push_back(describe(item));
+  return join(pieces, separator);
+}
+
+template <typename List>
+std::string assignments(const List& list) {
+  return joined(list, " ",
+                [](auto each) { return fmt::format("{}={}", each.getName(), each.getValue()); });
+}
+
+template <typename WorkloadRow>
+std::string label_of(WorkloadRow workload) {
+  return workload.getAxes().size() > 0 ? assignments(workload.getAxes()) : str(workload.getId());
+}
+
+std::string counts_text(capnp::List<Count>::Reader counts) {
+  return joined(counts, ", ", [](Count::Reader each) {
+    return fmt::format("{} {}", each.getCount(), each.getName());
+  });
+}
+
+std::string size_text(std::uint64_t bytes) {
+  const bool small = bytes < (1 << 20);
+  return fmt::format("{:.1f} {}", static_cast<double>(bytes) / (small ? 0x1p10 : 0x1p20),
+                     small ? "KiB" : "MiB");
+}
+
+std::string speedup_text(Speedup::Reader speedup, std::string_view baseline, double latency_us) {
+  return fmt::format("{:.3f}x (95% interval {:.3f} to {:.3f}) over {}, which takes {}",
+                     speedup.getRatio(), speedup.getLow(), speedup.getHigh(), baseline,
+                     format_latency(latency_us));
+}
+
+std::string timings_text(capnp::List<WorkloadReport>::Reader workloads) {
+  std::vector<Row> rows{{"workload", "latency", "noise", "calls", "GB/s", "reference"}};
+  for (const WorkloadReport::Reader each : workloads) {
+    rows.push_back(
+        {label_of(each), format_latency(each.getLatencyUs()),
+         std::isnan(each.getNoise()) ? "-" : fmt::format("{:.1f}%", 100 * each.getNoise()),
+         std::to_string(each.getSamples()),
+         fmt::format("{:.1f}", static_cast<double>(each.getBytes()) / each.getLatencyUs() / 1e3),
+         format_latency(each.getReferenceLatencyUs())});
+  }
+  return tabulate(std::move(rows), "  ");
+}
+
+std::string variants_text(const std::vector<VariantReport::Reader>& variants,
+                          const std::string& indent) {
+  std::vector<Row> rows{{"id", "operator", "parents", "verdict", "latency", "remark"}};
+  for (const VariantReport::Reader each : variants) {
+    const char* standing = each.getChampion()    ? " champion"
+                           : each.getConfirmed() ? " confirmed"
+                                                 : "";
+    std::string remark =
+        each.getIdea().size() > 0 ? str(each.getIdea()) : assignments(each.getKnobs());
+    if (each.getReason().size() > 0) remark = str(each.getReason());
+    rows.push_back(
+        {std::to_string(each.getId()), name_of(each.getOperator()),
+         joined(each.getParents(), ",", [](std::uint64_t id) { return std::to_string(id); }),
+         name_of(each.getVerdict()), format_latency(each.getLatencyUs()) + standing,
+         one_line(remark, kRemarkLength)});
+  }
+  return tabulate(std::move(rows), indent);
+}
+
+std::string model_cost(Summary::Reader search) {
+  if (search.getModelCalls() == 0) {
+    return search.getModels().size() == 0 ? "none was named, so only knobs were tuned"
+                                          : "no reply yet";
+  }
+  const std::string tokens = search.getInputTokens() == 0
+                                 ? "tokens not counted"
+                                 : fmt::format("{} tokens in and {} out", search.getInputTokens(),
+                                               search.getOutputTokens());
+  return fmt::format(
+      "{} ({}); {}; {}", counted(search.getModelCalls(), "call"), counts_text(search.getReplies()),
+      tokens,
+      std::isnan(search.getUsd()) ? "price not given" : fmt::format("${:.2f}", search.getUsd()));
+}
+
+void add_champion(std::vector<Row>& rows, Summary::Reader search) {
+  const Summary::Champion::Reader champion = search.getChampion();
+  rows.push_back({"champion", fmt::format("#{}, from {}, at {}", champion.getId(),
+                                          name_of(champion.getOperator()),
+                                          format_latency(champion.getLatencyUs()))});
+  if (champion.getOperator() == Operator::START) {
+    rows.push_back({"speed-up", "nothing has proved faster than the starting kernel"});
+  } else if (search.getBaseline() == "start" && champion.hasSpeedup()) {
+    rows.push_back({"speed-up", speedup_text(champion.getSpeedup(), "the starting kernel",
+                                             search.getStartLatencyUs())});
+  }
+  if (champion.hasSpeedupOverReference()) {
+    rows.push_back({rows.size() == 1 ? "speed-up" : "",
+                    speedup_text(champion.getSpeedupOverReference(), "the reference",
+                                 search.getReferenceLatencyUs())});
+  }
+}
+
+}  // namespace
+
+std::string plain_text(TaskReport::Reader task) {
+  std::vector<Row> rows{{"workload", "size", "weight", "atol", "rtol", "must match"}};
+  for (const TaskReport::Row::Reader each : task.getWorkloads()) {
+    const Tolerance::Reader tolerance = each.getTolerance();
+    rows.push_back(
+        {label_of(each), size_text(each.getBytes()), fmt::format("{:g}", each.getWeight()),
+         fmt::format("{:g}", tolerance.getMaxAtol()), fmt::format("{:g}", tolerance.getMaxRtol()),
+         fmt::format("{:g}%", 100 * tolerance.getRequiredMatchedRatio())});
+  }
+  const std::string facts = tabulate(
+      {{"target", name_of(task.getTarget())},
+       {"reference", str(task.getReference())},
+       {"starts", task.getStarts().size() == 0 ? "none" : join(to_strings(task.getStarts()), ", ")},
+       {"objective", name_of(task.getObjective())}},
+      "  ");
+  const std::string warnings = joined(
+      task.getWarnings(), "", [](auto each) { return fmt::format("\nwarning: {}\n", each); });
+  return printable(fmt::format("{}{}{}\n{}\n{};\n\n{}{}", task.getName(),
+                               task.getDescription().size() > 0 ? ": " : "", task.getDescription(),
+                               facts, task.getSignature(), tabulate(std::move(rows), "  "),
+                               warnings));
+}
+
+std::string plain_text(CheckReport::Reader check) {
+  if (check.getVerdict() != Verdict::PASS) {
+    return printable(fmt::format("{}: {}\n", name_of(check.getVerdict()), check.getReason()));
+  }
+  return printable(fmt::format(
+      "pass: {} on {}\n{}\n\n{}", format_latency(check.getLatencyUs()), check.getDevice().getName(),
+      speedup_text(check.getSpeedupOverReference(), "the reference", check.getReferenceLatencyUs()),
+      timings_text(check.getWorkloads())));
+}
+
+std::string plain_text(Receipt::Reader receipt) {
+  return printable(fmt::format("{} is search {}, for {} workers\n", receipt.getTask(),
+                               receipt.getSearch(), name_of(receipt.getTarget())));
+}
+
+std::string plain_text(Summary::Reader search) {
+  std::vector<Row> rows;
+  if (search.hasChampion()) {
+    add_champion(rows, search);
+  } else {
+    rows.push_back({"champion", "none"});
+  }
+  rows.push_back({"judged", fmt::format("{} in {}", counted(search.getEvaluated(), "variant"),
+                                        format_duration(Seconds{search.getSeconds()}))});
+  if (search.getEvaluated() > 0) {
+    rows.back()[1] += fmt::format(" ({}; {})", counts_text(search.getOperators()),
+                                  counts_text(search.getVerdicts()));
+  }
+  rows.push_back({"model", model_cost(search)});
+  if (search.getAwaitedReplies() > 0)
+    rows.push_back({"awaited", "replies to " + counted(search.getAwaitedReplies(), "request")});
+  const std::string device = search.getDeviceClass().size() > 0 ? str(search.getDeviceClass())
+                                                                : name_of(search.getTarget());
+  return printable(fmt::format("{} on {}: {}{}{}\n{}", search.getTask(), device,
+                               name_of(search.getState()),
+                               search.getReason().size() > 0 ? "; " : "", search.getReason(),
+                               tabulate(std::move(rows), "  ")));
+}
+
+std::string plain_text(const std::vector<Record<VariantReport>>& variants) {
+  std::vector<VariantReport::Reader> readers;
+  readers.reserve(variants.size());
+  for (const Record<VariantReport>& variant : variants) readers.push_back(*variant);
+  return variants_text(readers, "");
+}
+
+std::string plain_text(ShowReport::Reader shown) {
+  const VariantReport::Reader variant = shown.getVariant();
+  std::vector<Row> facts{{"operator", name_of(variant.getOperator())},
+                         {"verdict", name_of(variant.getVerdict())}};
+  if (variant.getVerdict() == Verdict::PASS) {
+    facts.push_back({"latency", format_latency(variant.getLatencyUs()) +
+                                    (variant.getConfirmed() ? ", confirmed" : ", screened")});
+  }
+  if (variant.getIdea().size() > 0)
+    facts.push_back({variant.getIsland() == 0 ? "file" : "idea", str(variant.getIdea())});
+  if (variant.getKnobs().size() > 0) facts.push_back({"knobs", assignments(variant.getKnobs())});
+  if (shown.hasDevice()) {
+    facts.push_back(
+        {"judged by", fmt::format("{} on {}", shown.getWorker(), shown.getDevice().getName())});
+    facts.push_back({"with", str(shown.getDevice().getFingerprint())});
+  }
+  std::string text =
+      fmt::format("#{} of {}{}\n{}\n", variant.getId(), variant.getTask(),
+                  variant.getChampion() ? ", the champion" : "", tabulate(std::move(facts), "  "));
+  if (variant.getVerdict() == Verdict::PASS) text += timings_text(shown.getWorkloads()) + "\n";
+  if (variant.getReason().size() > 0) text += fmt::format("{}\n\n", variant.getReason());
+  text += "Lineage\n" + variants_text(to_vector(shown.getLineage()), "  ");
+  for (const File::Reader file : shown.getFiles()) {
+    text += fmt::format("\n--- {}\n{}\n", file.getPath(), trim(view(file.getContent())));
+  }
+  return printable(text);
+}
+
+std::string plain_text(Transcript::Reader transcript) {
+  return printable(fmt::format("--- system\n{}\n\n--- user\n{}\n\n--- reply\n{}\n",
+                               transcript.getPrompt().getSystem(), transcript.getPrompt().getUser(),
+                               transcript.getCompletion().getText()));
+}
+
+}  // namespace cultivar

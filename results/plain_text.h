@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "protocol/record.h"
+#include "protocol/report.capnp.h"
+
+/// Reports for people. Each ends in a newline, and holds nothing that could drive a terminal.
+namespace cultivar {
+
+std::string plain_text(TaskReport::Reader task);
+std::string plain_text(CheckReport::Reader check);
+std::string plain_text(Receipt::Reader receipt);
+std::string plain_text(Summary::Reader search);
+std::string plain_text(const std::vector<Record<VariantReport>>& variants);
+/// Without the transcript.
+std::string plain_text(ShowReport::Reader shown);
+std::string plain_text(Transcript::Reader transcript);
+
+}  // namespace cultivar

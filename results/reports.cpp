@@ -1,0 +1,130 @@
+#include "results/reports.h"
+
+#include <algorithm>
+
+#include "population/summary.h"
+#include "protocol/fields.h"
+#include "tasks/language.h"
+#include "tasks/signature.h"
+#include "tasks/workload.h"
+
+namespace cultivar {
+namespace {
+
+template <typename RowBuilder>
+void identify(RowBuilder row, Task::Reader task, Workload::Reader workload) {
+  row.setId(workload.getId());
+  row.setBytes(bytes_of(task, workload));
+  const std::vector<NamedValue> values = variable_axes(task, workload);
+  auto axes = row.initAxes(values.size());
+  for (unsigned i = 0; i < values.size(); ++i) {
+    axes[i].setName(values[i].name);
+    axes[i].setValue(values[i].value);
+  }
+}
+
+void fill_workloads(capnp::List<WorkloadReport>::Builder rows, Task::Reader task,
+                    Measurement::Reader kernel, Measurement::Reader reference) {
+  for (unsigned i = 0; i < rows.size(); ++i) {
+    identify(rows[i], task, task.getWorkloads()[i]);
+    if (kernel.getVerdict() == Verdict::PASS) {
+      const Timing::Reader timing = kernel.getWorkloads()[i];
+      rows[i].setLatencyUs(timing.getLatencyUs());
+      rows[i].setSamples(timing.getSamples());
+      rows[i].setNoise(timing.getNoise());
+    }
+    if (reference.getVerdict() == Verdict::PASS) {
+      rows[i].setReferenceLatencyUs(reference.getWorkloads()[i].getLatencyUs());
+    }
+  }
+}
+
+}  // namespace
+
+Record<TaskReport> report_task(const LoadedTask& loaded, Target target) {
+  const Task::Reader task = *loaded.task;
+  return Record<TaskReport>::build([&](TaskReport::Builder report) {
+    report.setName(task.getName());
+    report.setDescription(task.getDescription());
+    report.setTarget(target);
+    report.setSignature(signature_of(task, target));
+    report.setReference(std::string{facts_of(task.getReference().getLanguage()).title});
+    report.setObjective(task.getObjective());
+    fill(report.initWarnings(loaded.warnings.size()), loaded.warnings);
+    auto starts = report.initStarts(loaded.starts.size());
+    for (unsigned i = 0; i < starts.size(); ++i) starts.set(i, loaded.starts[i].name);
+    auto rows = report.initWorkloads(task.getWorkloads().size());
+    for (unsigned i = 0; i < rows.size(); ++i) {
+      const Workload::Reader workload = task.getWorkloads()[i];
+      identify(rows[i], task, workload);
+      rows[i].setWeight(workload.getWeight());
+      rows[i].setTolerance(workload.getTolerance());
+    }
+  });
+}
+
+Record<CheckReport> report_check(Task::Reader task, Evaluation::Reader evaluation) {
+  const Measurement::Reader kernel = evaluation.getMeasurements()[0];
+  const Measurement::Reader reference = evaluation.getMeasurements()[1];
+  return Record<CheckReport>::build([&](CheckReport::Builder report) {
+    report.setVerdict(kernel.getVerdict());
+    report.setReason(kernel.getReason());
+    report.setLatencyUs(kernel.getLatencyUs());
+    report.setReferenceLatencyUs(reference.getLatencyUs());
+    if (const auto speedup = speedup_of(kernel, reference))
+      report.setSpeedupOverReference(**speedup);
+    report.setDevice(evaluation.getDevice());
+    fill_workloads(report.initWorkloads(task.getWorkloads().size()), task, kernel, reference);
+  });
+}
+
+Record<VariantReport> report_variant(const Search& search, VariantId id, const KnobReader& knobs) {
+  const Member& member = search.members.at(id);
+  const Variant::Reader variant = *member.variant;
+  return Record<VariantReport>::build([&](VariantReport::Builder report) {
+    report.setId(id);
+    report.setTask(search.task->getName());
+    report.setOperator(variant.getOperator());
+    const std::vector<VariantId> parents = to_vector(variant.getParents());
+    fill(report.initParents(parents.size()), parents);
+    report.setVerdict(member.verdict());
+    report.setLatencyUs(member.latency_us());
+    report.setConfirmed(member.confirmed());
+    report.setChampion(search.champion() == &member);
+    report.setIsland(variant.getIsland());
+    report.setFamily(variant.getFamily());
+    const std::vector<Record<KnobValue>> values = knobs(id);
+    fill(report.initKnobs(values.size()), values);
+    report.setIdea(variant.getIdea());
+    report.setReason(member.measurement.getReason());
+    report.setSeconds(member.screened_at);
+  });
+}
+
+Record<ShowReport> report_in_full(const Search& search, VariantId id, Kernel::Reader kernel,
+                                  const KnobReader& knobs, Archive& archive) {
+  const Member& member = search.members.at(id);
+  std::vector<Record<VariantReport>> lineage{report_variant(search, id, knobs)};
+  while (lineage.back()->getParents().size() > 0) {
+    lineage.push_back(report_variant(search, lineage.back()->getParents()[0], knobs));
+  }
+  std::ranges::reverse(lineage);
+
+  const Member& founder = search.members.at(member.variant->getFamily());
+  const auto answer = search.answers.find(str(founder.variant->getJob()));
+  return Record<ShowReport>::build([&](ShowReport::Builder report) {
+    report.setVariant(*lineage.back());
+    fill(report.initLineage(lineage.size()), lineage);
+    fill_workloads(report.initWorkloads(search.task->getWorkloads().size()), *search.task,
+                   member.measurement, search.reference.measurement);
+    report.setWorker(member.evaluation->getWorker());
+    if (member.evaluation->hasDevice()) report.setDevice(member.evaluation->getDevice());
+    report.setFiles(kernel.getFiles());
+    if (answer != search.answers.end()) {
+      report.setTranscript(
+          *Record<Transcript>::parse(archive.blob(str(answer->second->getTranscript()))));
+    }
+  });
+}
+
+}  // namespace cultivar

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "population/population.h"
+#include "protocol/report.capnp.h"
+#include "tasks/load.h"
+
+/// The records that commands print, as JSON or as text.
+namespace cultivar {
+
+using KnobReader = std::function<std::vector<Record<KnobValue>>(VariantId)>;
+
+Record<TaskReport> report_task(const LoadedTask& loaded, Target target);
+
+/// `evaluation` measured a kernel, then the reference.
+Record<CheckReport> report_check(Task::Reader task, Evaluation::Reader evaluation);
+
+Record<VariantReport> report_variant(const Search& search, VariantId id, const KnobReader& knobs);
+
+/// `kernel` is the variant's. `archive` holds the conversation that its family came from.
+Record<ShowReport> report_in_full(const Search& search, VariantId id, Kernel::Reader kernel,
+                                  const KnobReader& knobs, Archive& archive);
+
+}  // namespace cultivar

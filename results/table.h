@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace cultivar {
+
+using Row = std::vector<std::string>;
+
+/// The rows as lines, with their columns lined up and each cell made one printable line.
+std::string tabulate(std::vector<Row> rows, const std::string& indent = "");
+
+}  // namespace cultivar

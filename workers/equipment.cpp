@@ -1,0 +1,58 @@
+#include "workers/equipment.h"
+
+#include "mutators/prompt.h"
+#include "mutators/reply.h"
+#include "protocol/fault.h"
+#include "protocol/fields.h"
+
+namespace cultivar {
+namespace {
+
+void propose(Model& model, Task::Reader task, Job::Reader job, Result::Builder result,
+             const std::stop_token& stop) {
+  const ProposeJob::Reader request = job.getPropose();
+  const Record<Prompt> prompt = prompt_for(task, request);
+  const Response response =
+      model.complete({str(job.getId()), *prompt, request.getSettings()}, stop);
+  if (const auto* deferred = std::get_if<Deferred>(&response)) {
+    result.setDeferred(deferred->advice);
+    return;
+  }
+  const auto& completion = std::get<Record<Completion>>(response);
+  auto proposed = result.initProposed();
+  proposed.setProposal(*read_reply(request, *completion));
+  proposed.getTranscript().setPrompt(*prompt);
+  proposed.getTranscript().setCompletion(*completion);
+}
+
+}  // namespace
+
+void Equipment::add_models(const std::vector<std::string>& specs) {
+  for (const std::string& spec : specs) {
+    const auto [entry, is_new] = models.emplace(model_name(spec), open_model(spec));
+    if (!is_new)
+      throw InputError{"--model names {} twice; a worker takes one address for each model",
+                       entry->first};
+    entry->second->probe();
+  }
+}
+
+Record<Result> Equipment::perform(Task::Reader task, Job::Reader job,
+                                  const std::stop_token& stop) const {
+  return Record<Result>::build([&](Result::Builder result) {
+    result.setJob(job.getId());
+    result.setSearch(job.getSearch());
+    try {
+      if (job.isPropose()) {
+        propose(*models.at(str(job.getPropose().getModel())), task, job, result, stop);
+      } else {
+        result.setEvaluation(*evaluator->evaluate(task, job.getEvaluate(), stop));
+        result.getEvaluation().setWorker(name);
+      }
+    } catch (const std::exception& error) {
+      describe_fault(result.initFault(), error);
+    }
+  });
+}
+
+}  // namespace cultivar
