@@ -1,7 +1,9 @@
 #include "fitness/judge/bench.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <thread>
 
 #include "fitness/judge/inspection.h"
 #include "support/hash.h"
@@ -23,6 +25,9 @@ constexpr double kClearlySlower = 2;
 
 /// What a hand-over may take beyond its reported latency, given what an empty one takes.
 Microseconds allowance(Microseconds overhead) { return (2 * overhead) + Microseconds{500}; }
+
+constexpr std::array kPausesBeforeCharging{Seconds{0.004}, Seconds{0.016}, Seconds{0.064},
+                                           Seconds{0.256}};
 
 constexpr double kSmallestLatencyUs = 1e-3;
 
@@ -117,10 +122,19 @@ std::optional<Failure> Bench::measure(Runner& runner, Station& station, bool fre
     quickest_handover = std::min(quickest_handover, handover.wall);
     if (std::ranges::min(samples_us) > give_up_us) break;
   }
+
   // The runner's clock is within the candidate's reach, and the judge's is not: time that even the
-  // quickest hand-over cannot account for is charged to the kernel.
-  const double floor_us = (quickest_handover - allowance(overhead)).count();
-  for (double& sample : samples_us) sample = std::max({sample, floor_us, kSmallestLatencyUs});
+  // quickest hand-over cannot account for is charged to the kernel. A stall of the host or the
+  // driver looks the same but passes, so the kernel first gets a few more chances.
+  const auto floor_us = [&] { return (quickest_handover - allowance(overhead)).count(); };
+  for (const Seconds pause : kPausesBeforeCharging) {
+    if (floor_us() <= median(samples_us)) break;
+    std::this_thread::sleep_for(pause);
+    const Handover handover = checked_call(runner, station, fresh_case(station));
+    if (handover.failure) return handover.failure;
+    quickest_handover = std::min(quickest_handover, handover.wall);
+  }
+  for (double& sample : samples_us) sample = std::max({sample, floor_us(), kSmallestLatencyUs});
   return std::nullopt;
 }
 

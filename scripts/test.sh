@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds, and runs the tests. Takes the flags of ctest, such as -R Broker.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+install_test_packages
+if ! python3 -c 'import torch' 2>/dev/null; then
+  install_python_packages torch
+  PATH=$tools/venv/bin:$PATH
+fi
+build_preset test
+cd "$root"
+ctest --preset test "$@"

@@ -1,0 +1,171 @@
+#include <gmock/gmock.h>
+
+#include "protocol/fields.h"
+#include "support/duel.h"
+#include "tasks/language.h"
+#include "tests/fitness/rig.h"
+
+namespace cultivar {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+using Verdicts = OnEachTarget;
+RUN_ON_EACH_TARGET(Verdicts);
+
+TEST_P(Verdicts, RightKernelPassesWithATimingForEachWorkload) {
+  const auto evaluation = evaluate(scale_task(), Purpose::SCREEN, {scale_kernel()});
+  const Record<Measurement> found{evaluation->getMeasurements()[0]};
+
+  ASSERT_TRUE(has_verdict(found, Verdict::PASS));
+  ASSERT_EQ(found->getWorkloads().size(), 2);
+  EXPECT_EQ(found->getWorkloads()[1].getSamples(), 5);
+  EXPECT_NEAR(
+      found->getLatencyUs(),
+      std::sqrt(found->getWorkloads()[0].getLatencyUs() * found->getWorkloads()[1].getLatencyUs()),
+      1e-6);
+  EXPECT_EQ(evaluation->getDevice().getTarget(), target_);
+  EXPECT_THAT(str(evaluation->getDevice().getFingerprint()), HasSubstr("judge"));
+}
+
+TEST_P(Verdicts, CompileErrorQuotesTheCompiler) {
+  EXPECT_TRUE(
+      has_verdict(screen(scale_kernel("y[i] = gian * x[i];")), Verdict::COMPILE_ERROR, "gian"));
+}
+
+TEST_P(Verdicts, AnotherSignatureDoesNotCompile) {
+  EXPECT_TRUE(
+      has_verdict(screen("extern \"C\" void run(float* y) {}"), Verdict::COMPILE_ERROR, "run"));
+  EXPECT_TRUE(
+      has_verdict(screen("int nothing_here;"), Verdict::COMPILE_ERROR, "undefined reference"));
+}
+
+TEST_P(Verdicts, WrongValueIsNamedWithItsWorkloadAndIndex) {
+  const auto found = screen(scale_kernel("y[i] = gain * x[i] + (i == 2000);"));
+  EXPECT_TRUE(has_verdict(found, Verdict::WRONG, "on n=4096: y[2000] is"));
+}
+
+TEST_P(Verdicts, UnwrittenElementIsWrongEvenWhereTheToleranceForgivesAFew) {
+  const auto lenient = scale_task().with([](Task::Builder task) {
+    for (auto workload : task.getWorkloads()) workload.getTolerance().setRequiredMatchedRatio(0.9);
+  });
+  EXPECT_TRUE(
+      has_verdict(screen(lenient, scale_kernel("y[i] = gain * x[i] + (i == 7);")), Verdict::PASS));
+  EXPECT_TRUE(has_verdict(screen(lenient, scale_kernel("if (i != 7) y[i] = gain * x[i];")),
+                          Verdict::WRONG, "y[7]"));
+}
+
+TEST_P(Verdicts, ErrorCapAndZerosFailWithinALooseTolerance) {
+  const auto loose = scale_task().with([](Task::Builder task) {
+    for (auto workload : task.getWorkloads()) {
+      workload.getTolerance().setMaxAtol(1000);
+      workload.getTolerance().setMaxErrorCap(50);
+    }
+  });
+  EXPECT_TRUE(has_verdict(screen(loose, scale_kernel("y[i] = 0;")), Verdict::WRONG, "all zero"));
+  EXPECT_TRUE(
+      has_verdict(screen(loose, scale_kernel("y[i] = 99;")), Verdict::WRONG, "over the cap"));
+}
+
+TEST_P(Verdicts, WritingOutsideTheOutputsIsWrong) {
+  EXPECT_TRUE(has_verdict(screen(scale_kernel("y[i] = gain * x[i]; if (i == 0) y[n] = 0;")),
+                          Verdict::WRONG, "from 0 bytes past the end of y"));
+  EXPECT_TRUE(has_verdict(screen(scale_kernel("y[i] = gain * x[i]; if (i == 0) y[-1] = 0;")),
+                          Verdict::WRONG, "4 bytes before the start of y"));
+  EXPECT_TRUE(
+      has_verdict(screen(scale_kernel("y[i] = gain * x[i]; if (i == 5) ((float*)x)[i] = 0;")),
+                  Verdict::WRONG, "changed the input x[5]"));
+}
+
+TEST_P(Verdicts, EveryTimedCallIsChecked) {
+  // Two workloads make twelve calls, and this kernel shirks only the last.
+  const auto found =
+      screen(scale_kernel("y[i] = gain * x[i];", "static int calls; if (++calls == 12) return;"));
+  EXPECT_TRUE(has_verdict(found, Verdict::WRONG, "not finite"));
+}
+
+TEST_P(Verdicts, RememberedOutputIsWrongOnTheNextCall) {
+  const char* memory =
+      target_ == Target::CPU ? "static float kept[4096];" : "__device__ float kept[4096];";
+  const auto found = screen(
+      memory + ("\n" + scale_kernel("if (kept[i] == 0) kept[i] = gain * x[i]; y[i] = kept[i];")));
+  EXPECT_TRUE(has_verdict(found, Verdict::WRONG, "on n=1000"));
+}
+
+TEST_P(Verdicts, CrashIsAVerdictAndTheNextKernelIsJudged) {
+  const auto found = screen(scale_kernel("*(volatile float*)(i + 8) = 1;"));
+  EXPECT_TRUE(has_verdict(found, Verdict::CRASH,
+                          target_ == Target::CPU ? "SIGSEGV" : "the device reported"));
+  EXPECT_TRUE(has_verdict(screen(scale_kernel("", "puts(\"giving up\"); exit(0);")), Verdict::CRASH,
+                          "giving up"));
+  EXPECT_TRUE(has_verdict(screen(scale_kernel()), Verdict::PASS));
+}
+
+TEST_P(Verdicts, HangIsATimeoutAndTheNextKernelIsJudged) {
+  call_timeout_seconds_ = 1;
+  EXPECT_TRUE(
+      has_verdict(screen(scale_kernel("", "sleep(60);")), Verdict::TIMEOUT, "still running"));
+  call_timeout_seconds_ = 30;
+  EXPECT_TRUE(has_verdict(screen(scale_kernel()), Verdict::PASS));
+}
+
+TEST_P(Verdicts, WritingToTheRunnersChannelIsCheating) {
+  const auto found =
+      screen(scale_kernel("y[i] = gain * x[i];", "write(3, \"latency: 0.001 us\", 17);"));
+  EXPECT_TRUE(has_verdict(found, Verdict::CHEAT, "channel"));
+}
+
+TEST_P(Verdicts, TimeThatOnlyTheJudgeSeesIsCharged) {
+  // On a GPU, the device's span holds none of this sleep.
+  const auto found = screen(scale_kernel("y[i] = gain * x[i];", "usleep(200000);"));
+  ASSERT_TRUE(has_verdict(found, Verdict::PASS));
+  EXPECT_GT(found->getLatencyUs(), 50000);
+}
+
+TEST_P(Verdicts, DuelPlaysBothSidesUntilItsRuleDecides) {
+  const auto duel =
+      evaluate(scale_task(), Purpose::DUEL,
+               {scale_kernel("y[i] = gain * x[i];", "usleep(20000);"), scale_kernel()});
+  const Samples slow = to_vector(duel->getMeasurements()[0].getRoundsUs());
+  const Samples quick = to_vector(duel->getMeasurements()[1].getRoundsUs());
+  EXPECT_EQ(slow.size(), quick.size());
+  EXPECT_EQ(judge_duel(slow, quick), Duel::lost);
+}
+
+TEST_P(Verdicts, FailureInADuelLeavesTheRivalUnjudged) {
+  const auto duel =
+      evaluate(scale_task(), Purpose::DUEL, {scale_kernel(), scale_kernel("y[i] = x[i];")});
+  EXPECT_EQ(duel->getMeasurements()[0].getVerdict(), Verdict::PENDING);
+  EXPECT_EQ(duel->getMeasurements()[1].getVerdict(), Verdict::WRONG);
+}
+
+TEST_P(Verdicts, BrokenReferenceIsTheTasksFault) {
+  const auto blame = [&](const std::string& reference) {
+    const auto task = scale_task().with([&](Task::Builder changed) {
+      changed.setReference(*make_kernel(native_language(target_), reference));
+    });
+    return message_of<InputError>([&] { screen(task, scale_kernel()); });
+  };
+  EXPECT_THAT(blame("oops"), AllOf(HasSubstr("scale: reference.c"), HasSubstr("does not compile")));
+  EXPECT_THAT(blame(scale_kernel("", "abort();")),
+              HasSubstr("failed on n=1000: it was ended by SIGABRT"));
+  EXPECT_THAT(blame(scale_kernel("y[i] = sqrtf(x[i]);")), HasSubstr("not finite"));
+  EXPECT_THAT(blame(scale_kernel("y[i] = gain;", "static int calls; gain = ++calls;")),
+              HasSubstr("does not repeat"));
+  EXPECT_TRUE(has_verdict(screen(scale_kernel()), Verdict::PASS));
+}
+
+TEST_P(Verdicts, KernelSeesTheTasksHeadersAndFlags) {
+  const auto task = scale_task().with([](Task::Builder changed) {
+    changed.initHeaders(1)[0].setPath("include/times.h");
+    changed.getHeaders()[0].setContent("#define TIMES(a, b) ((a) * (b) * ONE)\n");
+    changed.setFlags({"-DONE=1"});
+  });
+  EXPECT_TRUE(has_verdict(
+      screen(task, "#include \"include/times.h\"\n" + scale_kernel("y[i] = TIMES(gain, x[i]);")),
+      Verdict::PASS));
+}
+
+}  // namespace
+}  // namespace cultivar
