@@ -6,7 +6,7 @@
 
 int main(int count, char** arguments) {
   using namespace cultivar;
-  // A Redis or a model that hangs up is an error to handle, not a reason to die.
+  // A search outlives whatever was reading its progress.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   try {
     const std::optional<Options> options = parse_arguments(count, arguments);

@@ -23,7 +23,8 @@ TargetText target_text(Device::Reader device) {
         fmt::format("`nvcc -O3 -std=c++20` for {}", device.getArchitecture()),
         "`run` is host code, and tensors are in device memory. Latency is measured on the device, "
         "from the start of the call's first activity (kernel, copy or memset) to the end of its "
-        "last, with a cold L2 cache. Host time before the first launch is free; gaps between "
+        "last, with a cold L2 cache. Up to half a millisecond of host time before the first launch "
+        "is free; gaps between "
         "launches count. Put all work on the given stream, and do not wait for it.",
         "constexpr int kThreads = 256;  // knob: 64 128 256 512\n"
         "constexpr int kVector = 4;     // knob: 2 4 8\n"

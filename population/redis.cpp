@@ -3,6 +3,7 @@
 #include <hiredis/hiredis.h>
 
 #include <charconv>
+#include <csignal>
 
 #include "support/error.h"
 #include "support/text.h"
@@ -82,7 +83,10 @@ std::string RedisAddress::describe() const {
 
 void Redis::Close::operator()(redisContext* context) const noexcept { redisFree(context); }
 
-Redis::Redis(RedisAddress address) : address_{std::move(address)} {}
+Redis::Redis(RedisAddress address) : address_{std::move(address)} {
+  // hiredis uses plain write(), so a server that has gone would otherwise end this process.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+}
 
 std::vector<std::string> Redis::command(const std::vector<std::string_view>& arguments) {
   try {

@@ -14,9 +14,6 @@ function(cultivar_test name)
   gtest_discover_tests(${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST)
 endfunction()
 
-foreach(folder support protocol tasks fitness mutators models population monitoring results broker
-               workers cli)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+foreach(folder support protocol tasks fitness mutators models population broker cli)
+  add_subdirectory(${folder})
 endforeach()

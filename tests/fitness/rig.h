@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fitness/evaluator.h"
+#include "tests/support/message_of.h"
 
 namespace cultivar {
 
@@ -48,16 +49,5 @@ std::string target_suffix(const testing::TestParamInfo<Target>& info);
 /// Whether the measurement has this verdict, and a reason that holds `words`.
 testing::AssertionResult has_verdict(const Record<Measurement>& found, Verdict verdict,
                                      std::string_view words = "");
-
-/// The message of the E that `action` throws, or an empty string.
-template <typename E, typename Action>
-std::string message_of(const Action& action) {
-  try {
-    action();
-  } catch (const E& error) {
-    return error.what();
-  }
-  return "";
-}
 
 }  // namespace cultivar

@@ -1,0 +1,191 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "protocol/fields.h"
+#include "tests/broker/simulation.h"
+
+namespace cultivar {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+
+Record<Result> fault_for(const Simulation::Delivery& delivery, bool bad_input = false) {
+  return Record<Result>::build([&](Result::Builder result) {
+    result.setJob(delivery.job->getId());
+    result.setSearch(1);
+    result.initFault().setReason("the judge died");
+    result.getFault().setBadInput(bad_input);
+    result.getFault().setPermanent(bad_input);
+  });
+}
+
+TEST(Leases, ExpiredLeaseMovesTheJobToAnotherWorker) {
+  Simulation cluster;
+  cluster.join("first");
+  cluster.submit({simulated_kernel(100)});
+  const Record<Job> job = cluster.jobs.at(0).job;
+  cluster.join("second");
+  cluster.kill("first");
+
+  cluster.advance(Simulation::kLease - Seconds{1});
+  EXPECT_TRUE(cluster.jobs.empty());
+  cluster.advance(Seconds{2});
+  EXPECT_EQ(cluster.jobs.at(0).worker, "second");
+  EXPECT_EQ(cluster.jobs.at(0).job, job);
+  EXPECT_THAT(cluster.notes, Contains(HasSubstr("first has gone silent")));
+}
+
+TEST(Leases, HeartbeatsKeepALongJobWhereItIsEvenAcrossARestart) {
+  Simulation cluster;
+  cluster.join("first");
+  cluster.submit({simulated_kernel(100)});
+  cluster.join("second");
+  for (int beat = 0; beat < 20; ++beat) {
+    if (beat == 10) cluster.restart_broker();
+    cluster.advance(Simulation::kLease / 2);
+  }
+  EXPECT_EQ(cluster.jobs.size(), 1);
+}
+
+TEST(Leases, JobThatNeverArrivedIsSentAgain) {
+  Simulation cluster;
+  cluster.join("only");
+  cluster.submit({simulated_kernel(100)});
+  const Record<Job> lost = cluster.take_job().job;
+  cluster.advance(Simulation::kLease + Seconds{1});
+  EXPECT_EQ(cluster.jobs.at(0).job, lost);
+}
+
+TEST(Leases, ResultIsRecordedOnceAndAcknowledgedEachTime) {
+  Simulation cluster;
+  cluster.model = [](ProposeJob::Reader) { return reply_with(simulated_kernel(50)); };
+  cluster.join("only");
+  cluster.submit({}, {"search.islands=1"});
+  for (int job = 0; job < 3; ++job) {
+    const Record<Result> result = cluster.perform(cluster.take_job());
+    cluster.deliver("only", result);
+    const std::string log = cluster.log_bytes();
+    cluster.deliver("only", result);
+    EXPECT_EQ(cluster.log_bytes(), log);
+    EXPECT_EQ(std::ranges::count(cluster.acknowledged, str(result->getJob())), 2);
+  }
+  EXPECT_EQ(cluster.search().totals.evaluated, 1);
+}
+
+TEST(Leases, ResultFromAnotherStoreIsDropped) {
+  Simulation cluster;
+  cluster.join("only");
+  cluster.submit({simulated_kernel(100)});
+  cluster.deliver("only", cluster.perform(cluster.jobs.at(0)).with([](Result::Builder result) {
+    result.setJob("scale-00000000-opening");
+  }));
+  EXPECT_FALSE(cluster.search().reference.passed());
+  EXPECT_THAT(cluster.acknowledged, Contains("scale-00000000-opening"));
+}
+
+TEST(Leases, SearchKeepsToTheDeviceClassThatMeasuredFirst) {
+  Simulation cluster;
+  cluster.join("hopper", 1, "h100-pcie");
+  cluster.submit({simulated_kernel(100, "9 8 7 6")}, {},
+                 [](Submission::Builder job) { job.setDeviceClass("h100"); });
+  cluster.join("blackwell", 4, "b200");
+  cluster.join("other hopper", 4, "h100-sxm");
+  cluster.run_until();
+
+  EXPECT_EQ(cluster.search().device_class, "h100-pcie");
+  for (const auto& [id, member] : cluster.search().members)
+    EXPECT_EQ(member.evaluation->getWorker(), "hopper");
+}
+
+TEST(Faults, CountAgainstNoKernelAndEndTheSearchOnlyIfTheyPersist) {
+  Simulation cluster;
+  cluster.join("only");
+  cluster.submit({simulated_kernel(100)});
+  cluster.run_until([&] { return cluster.search().reference.passed(); });
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    EXPECT_EQ(cluster.state(), State::RUNNING);
+    cluster.deliver("only", fault_for(cluster.take_job()));
+    EXPECT_TRUE(cluster.jobs.empty());
+    cluster.advance(Seconds{10});
+  }
+  EXPECT_EQ(cluster.state(), State::FAILED);
+  EXPECT_EQ(cluster.search().members.at(1).verdict(), Verdict::PENDING);
+
+  cluster.submit({});
+  cluster.run_until();
+  EXPECT_EQ(cluster.search().champion()->id(), 1);
+}
+
+TEST(Faults, TaskAtFaultFailsAtOnceAndCanBeMended) {
+  Simulation cluster;
+  cluster.join("only");
+  cluster.submit({simulated_kernel(100)});
+  cluster.deliver("only", fault_for(cluster.take_job(), true));
+  EXPECT_EQ(cluster.state(), State::FAILED);
+  EXPECT_TRUE(cluster.search().standing->getBadInput());
+
+  cluster.submit({}, {}, [](Submission::Builder mended) { mended.getTask().setNotes("mended"); });
+  cluster.run_until();
+  EXPECT_EQ(cluster.state(), State::FINISHED);
+  EXPECT_EQ(cluster.search().task->getNotes(), "mended");
+  EXPECT_THROW(cluster.submit({}), InputError);
+}
+
+TEST(Faults, ModelThatHasAnsweredIsWaitedFor) {
+  Simulation cluster;
+  cluster.model = [](ProposeJob::Reader) { return "I cannot."; };
+  cluster.join("only");
+  cluster.submit({}, {"search.islands=1"});
+  cluster.run_until([&] { return cluster.search().answers.size() == 1; });
+  for (int attempt = 0; attempt < 20; ++attempt) {
+    cluster.deliver("only", fault_for(cluster.take_job()));
+    cluster.advance(Seconds{301});
+  }
+  EXPECT_EQ(cluster.state(), State::RUNNING);
+  EXPECT_EQ(cluster.search().totals.questions, 2);
+  EXPECT_EQ(cluster.search().conclusions.size(), 1);
+}
+
+/// A whole search, through random losses, repeats and restarts. Returns its log.
+std::string turbulent_search(unsigned seed) {
+  std::mt19937 random{seed};
+  Simulation cluster;
+  cluster.model = [&](ProposeJob::Reader) {
+    return reply_with(simulated_kernel(static_cast<int>(20 + (random() % 100)), "3 2 1",
+                                       random() % 4 == 0 ? "wrong" : ""));
+  };
+  cluster.join("first", 2);
+  cluster.join("second", 3);
+  cluster.submit({simulated_kernel(100, "9 5 1")}, {"search.plateau=2"},
+                 [](Submission::Builder job) { job.getBudget().setCandidates(30); });
+  for (int step = 0; step < 2000 && cluster.state() == State::RUNNING; ++step) {
+    cluster.advance(Seconds{cluster.jobs.empty() ? 10.0 : 0.1});
+    if (cluster.jobs.empty()) continue;
+    std::ranges::shuffle(cluster.jobs, random);
+    const Simulation::Delivery delivery = cluster.take_job();
+    const Record<Result> result = cluster.perform(delivery);
+    const unsigned luck = random() % 12;
+    if (luck == 0) cluster.restart_broker();
+    if (luck != 1) cluster.deliver(delivery.worker, result);
+    if (luck == 2) cluster.deliver(delivery.worker, result);
+  }
+
+  const Record<Summary> live = cluster.core().summary(1);
+  EXPECT_EQ(live->getState(), State::FINISHED) << "seed " << seed;
+  EXPECT_EQ(cluster.search().candidates(), 30) << "seed " << seed;
+  EXPECT_EQ(live->getEvaluated(), cluster.search().members.size());
+  cluster.restart_broker();
+  EXPECT_EQ(cluster.core().summary(1), live) << "seed " << seed;
+  return cluster.log_bytes();
+}
+
+TEST(Core, SearchEndsOnBudgetAndReplaysToTheSameStateThroughAnyFaults) {
+  for (unsigned seed = 0; seed < 100; ++seed) turbulent_search(seed);
+}
+
+TEST(Core, SameEventsGiveTheSameLog) { EXPECT_EQ(turbulent_search(1), turbulent_search(1)); }
+
+}  // namespace
+}  // namespace cultivar

@@ -1,0 +1,246 @@
+#include <gmock/gmock.h>
+
+#include "protocol/fields.h"
+#include "tasks/language.h"
+#include "tests/broker/simulation.h"
+
+namespace cultivar {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using enum Operator;
+
+auto candidates(std::uint64_t most) {
+  return [most](Submission::Builder submission) { submission.getBudget().setCandidates(most); };
+}
+
+class Searching : public testing::Test {
+ protected:
+  Searching() { cluster_.join("only", 4); }
+
+  /// The model gives these replies in turn, then defers. Each job is kept.
+  void script(const std::vector<std::string>& replies) {
+    cluster_.model = [this, replies](ProposeJob::Reader job) -> std::optional<std::string> {
+      if (asked_.size() == replies.size()) return std::nullopt;
+      asked_.emplace_back(job);
+      return replies[asked_.size() - 1];
+    };
+  }
+
+  [[nodiscard]] const Search& search() const { return cluster_.search(); }
+
+  Simulation cluster_;
+  std::vector<Record<ProposeJob>> asked_;
+};
+
+TEST_F(Searching, WithNoModelTunesEverySettingThenEnds) {
+  cluster_.submit({simulated_kernel(200), simulated_kernel(100, "50 40 30 0")});
+  cluster_.run_until();
+
+  const Record<Summary> summary = cluster_.core().summary(1);
+  EXPECT_THAT(str(summary->getReason()), HasSubstr("no knob setting is left"));
+  EXPECT_EQ(summary->getEvaluated(), 5);
+  EXPECT_EQ(summary->getStartLatencyUs(), 150);
+  EXPECT_EQ(summary->getChampion().getLatencyUs(), 100);
+  EXPECT_NEAR(summary->getChampion().getSpeedup().getRatio(), 1.5, 1e-9);
+  EXPECT_NEAR(summary->getChampion().getSpeedupOverReference().getRatio(), 10, 1e-9);
+}
+
+TEST_F(Searching, ScreenAloneCrownsNobody) {
+  script({reply_with(simulated_kernel(10, "0", "lucky"))});
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=1"});
+  cluster_.run_until();
+
+  EXPECT_THAT(search().champions, ElementsAre(1));
+  EXPECT_TRUE(search().members.at(2).confirmed());
+  EXPECT_EQ(search().conclusions.at(0)->getKind(), Conclusion::Kind::TRAP);
+}
+
+TEST_F(Searching, ChampionThatFailsLaterGivesWayToTheRunnerUp) {
+  script({reply_with(simulated_kernel(10, "0", "flaky"))});
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=1"}, candidates(2));
+  cluster_.run_until();
+
+  EXPECT_THAT(search().champions, ElementsAre(1, 2));
+  EXPECT_EQ(search().champion()->id(), 1);
+  EXPECT_THAT(cluster_.notes, Contains(HasSubstr("the champion, #2, failed")));
+}
+
+TEST_F(Searching, FailedStartIsReportedAndTheSearchOpensWithDrafts) {
+  script({reply_with(simulated_kernel(10))});
+  cluster_.submit({simulated_kernel(100, "0", "wrong")}, {"search.islands=1"});
+  cluster_.run_until();
+
+  EXPECT_THAT(cluster_.notes, Contains("scale: start.cpp failed (wrong): y[0] is off"));
+  EXPECT_EQ(cluster_.questions().at(0), DRAFT);
+  EXPECT_EQ(cluster_.core().summary(1)->getBaseline(), "reference");
+}
+
+TEST_F(Searching, ParentIsTunedBeforeAModelSeesIt) {
+  script({reply_with(simulated_kernel(90, "9 1")), "no"});
+  cluster_.submit({simulated_kernel(100, "50 40 0")},
+                  {"search.islands=1", "search.crossover_rate=0"});
+  cluster_.run_until();
+
+  EXPECT_THAT(source_of(asked_.at(0)->getParents()[0].getKernel()), HasSubstr("kExtra = 0;"));
+  EXPECT_THAT(to_strings(asked_.at(1)->getWins()),
+              ElementsAre(HasSubstr("Try this. [91.00 us, 1.099 times")));
+}
+
+TEST_F(Searching, PlateauBringsADraftThatIsThenSheltered) {
+  script({reply_with(simulated_kernel(101)), reply_with(simulated_kernel(200)),
+          reply_with(simulated_kernel(300)), reply_with(simulated_kernel(400)),
+          reply_with(simulated_kernel(500))});
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=1", "search.plateau=2",
+                                            "search.shelter=2", "search.crossover_rate=0"});
+  cluster_.run_until();
+
+  EXPECT_THAT(cluster_.questions(), ElementsAre(MUTATE, MUTATE, DRAFT, MUTATE, MUTATE, DRAFT));
+  EXPECT_EQ(asked_[2]->getParents().size(), 0);
+  EXPECT_EQ(asked_[2]->getTried().size(), 1);
+  EXPECT_EQ(asked_[2]->getTraps().size(), 1);
+  EXPECT_EQ(asked_[3]->getParents()[0].getLatencyUs(), 300);
+  EXPECT_GE(asked_[4]->getParents()[0].getLatencyUs(), 300);
+}
+
+TEST_F(Searching, ConfirmedGainPutsOffThePlateau) {
+  script({"no", reply_with(simulated_kernel(50)), "no", "no"});
+  cluster_.submit({simulated_kernel(100)},
+                  {"search.islands=1", "search.plateau=2", "search.crossover_rate=0"});
+  cluster_.run_until();
+  EXPECT_THAT(cluster_.questions(), ElementsAre(MUTATE, MUTATE, MUTATE, MUTATE, DRAFT));
+}
+
+TEST_F(Searching, CrossoverReadsAnotherIslandsBest) {
+  script({reply_with(simulated_kernel(50)), reply_with(simulated_kernel(60)), "no", "no", "no"});
+  cluster_.submit({}, {"search.islands=2", "search.crossover_rate=1"});
+  cluster_.run_until();
+
+  const Record<ProposeJob>& last = asked_.back();
+  ASSERT_EQ(last->getOperator(), CROSSOVER);
+  EXPECT_EQ(search().family_of(last->getParents()[0].getId()).island, last->getIsland());
+  EXPECT_NE(search().family_of(last->getParents()[1].getId()).island, last->getIsland());
+  EXPECT_NE(asked_[0]->getStrategy(), asked_[1]->getStrategy());
+}
+
+TEST_F(Searching, RepairIsCreditedToTheOriginalIdea) {
+  script({"IDEA: Unroll.\n```cpp\n" + simulated_kernel(50, "0", "wrong") + "```",
+          reply_with(simulated_kernel(50))});
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=1"});
+  cluster_.run_until();
+
+  EXPECT_THAT(to_strings(asked_.at(1)->getFailures()), ElementsAre("wrong: y[0] is off"));
+  EXPECT_EQ(search().champion()->variant->getOperator(), REPAIR);
+  ASSERT_EQ(search().conclusions.size(), 1);
+  EXPECT_EQ(search().conclusions[0]->getKind(), Conclusion::Kind::WIN);
+  EXPECT_THAT(str(search().conclusions[0]->getSentence()), testing::StartsWith("Unroll."));
+}
+
+TEST_F(Searching, RepairsAreBounded) {
+  script({reply_with(simulated_kernel(1, "0", "wrong")),
+          reply_with(simulated_kernel(2, "0", "wrong")),
+          reply_with(simulated_kernel(3, "0", "wrong"))});
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=1"});
+  cluster_.run_until();
+
+  EXPECT_THAT(cluster_.questions(), ElementsAre(MUTATE, REPAIR, REPAIR, MUTATE));
+  EXPECT_EQ(asked_[2]->getFailures().size(), 2);
+  EXPECT_EQ(search().islands.at(1).stall, 1);
+}
+
+TEST_F(Searching, UnchangedTruncatedAndDuplicateChildrenAreNeverMeasured) {
+  const std::string start = simulated_kernel(100, "0 7");
+  std::string tried = start;
+  tried.replace(tried.find("= 0;"), 4, "= 7;");
+  script({reply_with("// Faster now.\n" + start), "IDEA: x\n```cpp\n" + start, reply_with(tried)});
+  cluster_.submit({start}, {"search.islands=1"});
+  cluster_.run_until();
+
+  EXPECT_EQ(search().members.size(), 2);
+  EXPECT_THAT(search().totals.outcomes,
+              ElementsAre(std::pair{Outcome::TRUNCATED, 1}, std::pair{Outcome::UNCHANGED, 1},
+                          std::pair{Outcome::DUPLICATE, 1}));
+}
+
+TEST_F(Searching, WaitsOnceOnlyRepliesAreMissingAndKeepsItsQuestions) {
+  script({});
+  cluster_.submit({simulated_kernel(100, "5 0")});
+  cluster_.run_until();
+  EXPECT_EQ(cluster_.state(), State::WAITING);
+  EXPECT_EQ(search().champion()->latency_us(), 100);
+  EXPECT_EQ(search().open_questions.size(), 4);
+
+  cluster_.restart_broker();
+  script({reply_with(simulated_kernel(50))});
+  cluster_.submit({});
+  cluster_.run_until();
+  EXPECT_EQ(cluster_.state(), State::WAITING);
+  EXPECT_EQ(search().champion()->latency_us(), 50);
+  EXPECT_EQ(search().totals.questions, 5);
+}
+
+TEST_F(Searching, UselessRepliesSpendTheCandidateBudget) {
+  cluster_.model = [](ProposeJob::Reader) { return "I would rather not."; };
+  cluster_.submit({}, {}, candidates(10));
+  cluster_.run_until();
+  EXPECT_EQ(cluster_.state(), State::FINISHED);
+  EXPECT_EQ(search().totals.questions, 10);
+}
+
+TEST_F(Searching, BudgetIsCountedOverTheSearchsWholeLife) {
+  cluster_.submit({simulated_kernel(100, "9 8 7 6 5 4 3 2 1")}, {}, candidates(3));
+  cluster_.run_until();
+  cluster_.submit({});
+  cluster_.run_until();
+  EXPECT_EQ(search().totals.evaluated, 3);
+  cluster_.submit({}, {}, candidates(5));
+  cluster_.run_until();
+  EXPECT_EQ(search().totals.evaluated, 5);
+}
+
+TEST_F(Searching, TimeIsSpentOnlyWhileADeviceIsThere) {
+  cluster_.model = [](ProposeJob::Reader) { return "no"; };
+  cluster_.submit({simulated_kernel(100)}, {},
+                  [](Submission::Builder job) { job.getBudget().setSeconds(20); });
+  cluster_.kill("only");
+  cluster_.advance(Seconds{3600});
+  cluster_.join("next");
+  EXPECT_EQ(cluster_.core().summary(1)->getSeconds(), 0);
+
+  cluster_.run_until();
+  EXPECT_EQ(cluster_.core().summary(1)->getReason(), "the time budget is spent");
+  EXPECT_NEAR(search().seconds, 20, 1);
+}
+
+TEST_F(Searching, DollarBudgetIsReservedAndNeverOvershot) {
+  cluster_.model = [](ProposeJob::Reader) { return "no"; };
+  const auto dollar = [](Submission::Builder job) { job.getBudget().setUsd(1); };
+  EXPECT_THROW(cluster_.submit({}, {}, dollar), InputError);
+  EXPECT_TRUE(cluster_.core().population().searches().empty());
+
+  // A call costs $0.051 and reserves a little over $0.40.
+  cluster_.submit({},
+                  {"model.input_usd_per_million=1", "model.output_usd_per_million=100",
+                   "model.max_tokens=4000"},
+                  dollar);
+  cluster_.run_until([&] {
+    EXPECT_LE(search().open_questions.size(), 2);
+    return false;
+  });
+  EXPECT_THAT(str(search().standing->getReason()), HasSubstr("dollar budget"));
+  EXPECT_NEAR(search().totals.usd, 12 * 0.051, 1e-9);
+}
+
+TEST_F(Searching, SubmissionThatCannotWorkIsRefused) {
+  EXPECT_THROW(cluster_.submit({}), InputError);
+  EXPECT_THROW(cluster_.submit({"int k = 1;  // knob: one two\n"}), InputError);
+  EXPECT_THROW(cluster_.submit({simulated_kernel(1)}, {},
+                               [](Submission::Builder job) { job.setTarget(Target::CUDA); }),
+               InputError);
+  EXPECT_EQ(cluster_.log_bytes(), "");
+}
+
+}  // namespace
+}  // namespace cultivar

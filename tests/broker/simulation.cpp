@@ -1,0 +1,181 @@
+#include "tests/broker/simulation.h"
+
+#include <gtest/gtest.h>
+
+#include "mutators/reply.h"
+#include "protocol/fields.h"
+#include "tests/tasks/sample_task.h"
+
+namespace cultivar {
+namespace {
+
+constexpr double kReferenceUs = 1000;
+
+void measure(Measurement::Builder found, Contender::Reader contender, Purpose purpose) {
+  found.setVariant(contender.getVariant());
+  double latency = kReferenceUs;
+  if (contender.hasKernel()) {
+    const std::string source{source_of(contender.getKernel())};
+    const auto has = [&](const char* word) { return source.find(word) != std::string::npos; };
+    const auto constant = [&](const std::string& name) {
+      return std::stod(source.substr(source.find(name) + name.size()));
+    };
+    if (has("wrong") || (has("flaky") && purpose == Purpose::BASELINE)) {
+      found.setVerdict(Verdict::WRONG);
+      found.setReason("y[0] is off");
+      return;
+    }
+    latency = constant("kBase = ") + constant("kExtra = ");
+    if (has("lucky") && purpose != Purpose::SCREEN) latency += kReferenceUs;
+  }
+  found.setVerdict(Verdict::PASS);
+  found.setLatencyUs(latency);
+  const std::size_t rounds = purpose == Purpose::SCREEN ? 1 : 4;
+  fill(found.initRoundsUs(rounds), std::vector<double>(rounds, latency));
+  for (Timing::Builder timing : found.initWorkloads(2)) timing.setLatencyUs(latency);
+}
+
+}  // namespace
+
+std::string simulated_kernel(int base, const std::string& extras, const std::string& more) {
+  const std::string written = extras.substr(0, extras.find(' '));
+  return fmt::format(
+      "constexpr int kBase = {};\nconstexpr int kExtra = {};{}\nextern \"C\" void run() {{ {} }}\n",
+      base, written, written == extras ? "" : "  // knob: " + extras, more);
+}
+
+std::string reply_with(const std::string& kernel) {
+  return "IDEA: Try this.\n```cpp\n" + kernel + "```\n";
+}
+
+void Simulation::submit(const std::vector<std::string>& starts,
+                        const std::vector<std::string>& settings,
+                        const std::function<void(Submission::Builder)>& more) {
+  core_->submit(*Record<Submission>::build([&](Submission::Builder submission) {
+    submission.setTask(*sample_task());
+    if (model) submission.setModels({"sim"});
+    fill(submission.initSettings(settings.size()), settings);
+    auto list = submission.initStarts(starts.size());
+    for (unsigned i = 0; i < starts.size(); ++i) {
+      list[i].setName("start.cpp");
+      list[i].setKernel(*make_kernel(Language::CPP, starts[i]));
+    }
+    if (more) more(submission);
+  }));
+  advance(Seconds{0});
+}
+
+void Simulation::join(const std::string& worker, unsigned slots, const std::string& device_class) {
+  workers_[worker] = Record<Offer>::build([&](Offer::Builder offer) {
+    offer.setWorker(worker);
+    offer.getDevice().setDeviceClass(device_class);
+    offer.setEvaluateSlots(slots);
+    offer.setModels({"sim"});
+    offer.setProposeSlots(slots);
+  });
+  advance(Seconds{0});
+}
+
+void Simulation::kill(const std::string& worker) {
+  workers_.erase(worker);
+  std::erase_if(jobs, [&](const Delivery& delivery) { return delivery.worker == worker; });
+}
+
+void Simulation::restart_broker() { core_.emplace(Population::replay(*this), kLease, 7); }
+
+void Simulation::advance(Seconds elapsed) {
+  now_ += elapsed;
+  for (const auto& worker : workers_) {
+    std::vector<Record<Offer::Held>> holding;
+    for (const Delivery& delivery : jobs) {
+      if (delivery.worker != worker.first) continue;
+      holding.push_back(Record<Offer::Held>::build([&](Offer::Held::Builder held) {
+        held.setJob(delivery.job->getId());
+        held.setSearch(delivery.job->getSearch());
+        held.setProposes(delivery.job->isPropose());
+      }));
+    }
+    const auto offer = worker.second.with(
+        [&](Offer::Builder beat) { fill(beat.initHolding(holding.size()), holding); });
+    core_->hear_offer(worker.first, *offer, now_);
+  }
+  Actions actions = core_->settle(now_);
+  log_.insert(log_.end(), actions.batch.entries.begin(), actions.batch.entries.end());
+  blobs_.merge(actions.batch.blobs);
+  notes.insert(notes.end(), actions.notes.begin(), actions.notes.end());
+  for (const auto& [peer, body] : actions.messages) {
+    if (body->isJob() && workers_.contains(peer))
+      jobs.push_back({peer, Record<Job>{body->getJob()}});
+    if (body->isAcknowledged()) acknowledged.push_back(str(body->getAcknowledged()));
+  }
+}
+
+Simulation::Delivery Simulation::take_job() {
+  Delivery delivery = jobs.at(0);
+  jobs.pop_front();
+  return delivery;
+}
+
+Record<Result> Simulation::perform(const Delivery& delivery) const {
+  const Job::Reader job = *delivery.job;
+  return Record<Result>::build([&](Result::Builder result) {
+    result.setJob(job.getId());
+    result.setSearch(job.getSearch());
+    if (job.isEvaluate()) {
+      const auto contenders = job.getEvaluate().getContenders();
+      Evaluation::Builder evaluation = result.initEvaluation();
+      evaluation.setPurpose(job.getEvaluate().getPurpose());
+      evaluation.setWorker(delivery.worker);
+      evaluation.setDevice(workers_.at(delivery.worker)->getDevice());
+      auto found = evaluation.initMeasurements(contenders.size());
+      for (unsigned i = 0; i < found.size(); ++i)
+        measure(found[i], contenders[i], evaluation.getPurpose());
+    } else if (const auto reply = model(job.getPropose())) {
+      Completion::Builder completion = result.initProposed().getTranscript().getCompletion();
+      completion.setText(*reply);
+      completion.getUsage().setInputTokens(1000);
+      completion.getUsage().setOutputTokens(500);
+      result.getProposed().setProposal(*read_reply(job.getPropose(), completion));
+    } else {
+      result.setDeferred("it is in the folder");
+    }
+  });
+}
+
+void Simulation::deliver(const std::string& worker, const Record<Result>& result) {
+  core_->hear_result(worker, *result, now_);
+  advance(Seconds{0});
+}
+
+void Simulation::run_until(const std::function<bool()>& done) {
+  for (int step = 0; step < 5000; ++step) {
+    if (done() || (state() != State::RUNNING && jobs.empty())) return;
+    advance(Seconds{0.1});
+    if (jobs.empty()) continue;
+    const Delivery delivery = take_job();
+    deliver(delivery.worker, perform(delivery));
+  }
+  FAIL() << "the search never came to rest";
+}
+
+std::vector<Operator> Simulation::questions() const {
+  std::vector<Operator> operators;
+  for (const Record<Entry>& entry : log_) {
+    if (!entry->isAsked()) continue;
+    operators.push_back(
+        Record<ProposeJob>::parse(blobs_.at(str(entry->getAsked().getRequest())))->getOperator());
+  }
+  return operators;
+}
+
+std::string Simulation::log_bytes() const {
+  std::string bytes;
+  for (const Record<Entry>& entry : log_) bytes += entry.bytes();
+  return bytes;
+}
+
+std::vector<Record<Entry>> Simulation::entries(std::uint64_t from) {
+  return {log_.begin() + static_cast<std::ptrdiff_t>(from), log_.end()};
+}
+
+}  // namespace cultivar

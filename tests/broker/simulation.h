@@ -1,0 +1,79 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/core.h"
+
+namespace cultivar {
+
+/// A kernel for the simulated device, which takes `base` + kExtra microseconds over it. The device
+/// finds a source wrong if it says "wrong", slow beyond a screen if it says "lucky", and wrong only
+/// beside a baseline if it says "flaky".
+std::string simulated_kernel(int base, const std::string& extras = "0",
+                             const std::string& more = "");
+
+/// A model's reply that holds this kernel.
+std::string reply_with(const std::string& kernel);
+
+/// The real core, with its log in memory, pretend workers and a clock that moves only when told.
+class Simulation final : private Archive {
+ public:
+  struct Delivery {
+    std::string worker;
+    Record<Job> job;
+  };
+
+  static constexpr Seconds kLease{30};
+
+  Simulation() { restart_broker(); }
+
+  /// Gives the reply to a propose job, or nothing to defer it.
+  std::function<std::optional<std::string>(ProposeJob::Reader)> model;
+
+  /// The sample task. The search has a model if `model` is set.
+  void submit(const std::vector<std::string>& starts, const std::vector<std::string>& settings = {},
+              const std::function<void(Submission::Builder)>& more = {});
+
+  void join(const std::string& worker, unsigned slots = 1, const std::string& device_class = "sim");
+  /// The worker falls silent, and never does the jobs that it holds.
+  void kill(const std::string& worker);
+  /// The new core knows only the log.
+  void restart_broker();
+
+  /// Heartbeats, then lets the core settle.
+  void advance(Seconds elapsed);
+  Delivery take_job();
+  [[nodiscard]] Record<Result> perform(const Delivery& delivery) const;
+  void deliver(const std::string& worker, const Record<Result>& result);
+
+  /// Does jobs in the order given until `done`, or the search is no longer running.
+  void run_until(const std::function<bool()>& done = [] { return false; });
+
+  [[nodiscard]] Core& core() { return *core_; }
+  [[nodiscard]] const Search& search() const { return core_->population().search(1); }
+  [[nodiscard]] State state() const { return search().standing->getState(); }
+  /// The operator of each question so far.
+  [[nodiscard]] std::vector<Operator> questions() const;
+  [[nodiscard]] std::string log_bytes() const;
+
+  std::deque<Delivery> jobs;
+  std::vector<std::string> acknowledged;
+  std::vector<std::string> notes;
+
+ private:
+  std::vector<Record<Entry>> entries(std::uint64_t from) override;
+  std::string blob(const std::string& hash) override { return blobs_.at(hash); }
+
+  std::vector<Record<Entry>> log_;
+  std::map<std::string, std::string> blobs_;
+  std::map<std::string, Record<Offer>> workers_;
+  std::optional<Core> core_;
+  Instant now_;
+};
+
+}  // namespace cultivar

@@ -1,0 +1,185 @@
+#include <curl/curl.h>
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <csignal>
+#include <set>
+
+#include "population/private_redis.h"
+#include "tests/cli/product.h"
+#include "tests/models/loopback_server.h"
+
+namespace cultivar {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+std::string http_get(const std::string& url) {
+  std::string body;
+  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl{curl_easy_init(),
+                                                                 curl_easy_cleanup};
+  const curl_write_callback keep = [](char* bytes, std::size_t, std::size_t count, void* text) {
+    static_cast<std::string*>(text)->append(bytes, count);
+    return count;
+  };
+  curl_easy_setopt(curl.get(), CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl.get(), CURLOPT_NOPROXY, "*");
+  curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, keep);
+  curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &body);
+  curl_easy_perform(curl.get());
+  return body;
+}
+
+/// A broker, Redis and workers, each a real process.
+class Cluster : public Product {
+ protected:
+  void start_broker(const Arguments& more = {}) {
+    Arguments arguments{"broker",
+                        "--listen",
+                        address_,
+                        "--metrics",
+                        "127.0.0.1:0",
+                        "--set",
+                        "broker.lease_seconds=3"};
+    arguments.insert(arguments.end(), more.begin(), more.end());
+    broker_ = start(arguments);
+    address_ = broker_->await_line("listening on ");
+    metrics_ = broker_->await_line("metrics at ");
+  }
+
+  Arguments at_broker(Arguments arguments) const {
+    arguments.insert(arguments.end(), {"--broker", address_});
+    return arguments;
+  }
+
+  std::unique_ptr<Running> start_worker(const std::string& name, Arguments more = {}) {
+    more.insert(more.begin(), {"worker", "--name", name, "--set", "worker.builders=1"});
+    if (std::ranges::count(more, "--no-device") == 0) more.insert(more.end(), {"--target", "cpu"});
+    auto worker = start(at_broker(more));
+    worker->await_line("offers");
+    return worker;
+  }
+
+  bool metrics_come_to_show(const std::string& line) const {
+    return eventually([&] { return http_get(metrics_).find(line) != std::string::npos; });
+  }
+
+  Json await_end() {
+    Json status;
+    eventually([&] {
+      status = cultivar(at_broker({"status", "--json"})).json();
+      return status.at("state") != "running";
+    });
+    return status;
+  }
+
+  Json show(const Json& id) { return cultivar(at_broker({"show", id.dump(), "--json"})).json(); }
+
+  std::string address_ = "tcp://127.0.0.1:0";
+  std::string metrics_;
+  std::unique_ptr<Running> broker_;
+};
+
+TEST_F(Cluster, BrokerAndTwoWorkersImproveAKernel) {
+  write("task/start.cpp", napping_kernel("8000 9000 10000 7000 6000 5000 4000 0"));
+  start_broker();
+  const auto first = start_worker("first");
+  const auto second = start_worker("second");
+  ASSERT_TRUE(metrics_come_to_show("cultivar_workers 2"));
+  ASSERT_EQ(cultivar(at_broker({"submit", "task"})).code, 0);
+
+  const Json status = await_end();
+  EXPECT_EQ(status.at("state"), "finished");
+  EXPECT_EQ(status.at("evaluated"), 8);
+  EXPECT_LT(status.at("champion").at("latency_us"), status.at("start_latency_us"));
+  EXPECT_GT(status.at("champion").at("speedup").at("low"), 1);
+  EXPECT_THAT(read_file(path("cultivar-run/best/scale.cpp")), HasSubstr("kNap = 0;"));
+
+  std::set<std::string> workers;
+  for (int id = 1; id <= 8; ++id) workers.insert(show(id).at("worker"));
+  EXPECT_THAT(workers, testing::ElementsAre("first", "second"));
+  EXPECT_TRUE(metrics_come_to_show("verdict=\"pass\"} 8"));
+}
+
+TEST_F(Cluster, PlateauBringsADraft) {
+  // Each mutation is slower than its parent. Only a prompt with no kernel in it gets a fast one.
+  std::atomic<int> nap = 20000;
+  const LoopbackServer model{[&](const HttpRequest& request) {
+    if (request.method == "GET") return HttpReply{};
+    const bool has_parent = prompt_in(request).find("kNap") != std::string::npos;
+    return chat_completion("IDEA: Change the pause.\n```cpp\n" +
+                           napping_kernel(std::to_string(has_parent ? ++nap : 0)) + "```");
+  }};
+  write("task/start.cpp", napping_kernel("4000"));
+  start_broker();
+  const auto device = start_worker("device");
+  const auto talker =
+      start_worker("talker", {"--no-device", "--model", "openai:sim@" + model.url()});
+  ASSERT_EQ(cultivar(at_broker({"submit", "task", "--model", "openai:sim", "--candidates", "4",
+                                "--set", "search.islands=1", "--set", "search.plateau=2", "--set",
+                                "search.crossover_rate=0"}))
+                .code,
+            0);
+
+  const Json status = await_end();
+  std::vector<std::string> operators;
+  for (const Json& variant : cultivar(at_broker({"variants", "--json"})).lines())
+    operators.push_back(variant.at("operator"));
+  EXPECT_THAT(operators, testing::ElementsAre("start", "mutate", "mutate", "draft"));
+  EXPECT_EQ(status.at("champion").at("operator"), "draft");
+  EXPECT_EQ(status.at("input_tokens"), 300);
+  EXPECT_THAT(show(4).at("transcript").at("prompt").at("user").get<std::string>(),
+              HasSubstr("Change the pause. ["));
+}
+
+TEST_F(Cluster, KilledWorkersJobIsFinishedByTheOther) {
+  write("task/start.cpp", napping_kernel("0"));
+  // The doomed worker's compiler never finishes, so it is sure to hold the job when it dies.
+  write_file(path("bin/stuck-c++"),
+             "#!/bin/sh\n[ \"$1\" = --version ] && exec echo 1.0\nsleep 600\n",
+             fs::perms::owner_all);
+  start_broker();
+  const auto doomed = start_worker("doomed", {"--set", "worker.cxx=bin/stuck-c++"});
+  ASSERT_EQ(cultivar(at_broker({"submit", "task"})).code, 0);
+  ASSERT_TRUE(metrics_come_to_show("cultivar_leased_jobs{kind=\"evaluate\"} 1"));
+  const auto survivor = start_worker("survivor");
+  doomed->signal(SIGKILL);
+
+  const Json status = await_end();
+  EXPECT_EQ(status.at("state"), "finished");
+  EXPECT_EQ(status.at("evaluated"), 1);
+  EXPECT_EQ(show(status.at("champion").at("id")).at("worker"), "survivor");
+  EXPECT_THAT(http_get(metrics_), Not(HasSubstr("cultivar_expired_leases_total 0")));
+}
+
+TEST_F(Cluster, KilledBrokerCarriesOnWithTheSameWorkerAndAnOutsideRedis) {
+  write("task/start.cpp", napping_kernel("9000 8000 7000 6000 5000 4000 3000 2000 1000 0"));
+  const PrivateRedis redis{path("redis"), PrivateRedis::Mode::own};
+  const Arguments store{"--redis", "unix://" + redis.address().socket};
+  start_broker(store);
+  const auto worker = start_worker("only");
+  ASSERT_EQ(cultivar(at_broker({"submit", "task"})).code, 0);
+  broker_->await_line("the champion is #1");
+  broker_->signal(SIGKILL);
+  broker_->wait();
+  start_broker(store);
+
+  EXPECT_EQ(await_end().at("evaluated"), 10);
+  EXPECT_EQ(variants_with("verdict", "pass", store).size(), 10);
+}
+
+TEST_F(Cluster, KeyGuardsTheBroker) {
+  ASSERT_EQ(cultivar({"keygen", "key"}).code, 0);
+  EXPECT_EQ(fs::status(path("key")).permissions(), fs::perms{0600});
+  EXPECT_EQ(cultivar({"keygen", "key"}).code, 2);
+  start_broker({"--key", "key"});
+
+  EXPECT_EQ(cultivar(at_broker({"status", "--key", "key"})).code, 0);
+  const Ended stranger = cultivar(at_broker({"status"}));
+  EXPECT_EQ(stranger.code, 3);
+  EXPECT_THAT(stranger.err, HasSubstr("--key"));
+}
+
+}  // namespace
+}  // namespace cultivar

@@ -1,0 +1,1 @@
+cultivar_test(support SOURCES process_test.cpp statistics_test.cpp text_test.cpp)
