@@ -41,7 +41,7 @@ def wrap_arena(device: torch.device, address: int, size: int) -> torch.Tensor:
     return torch.as_tensor(types.SimpleNamespace(__cuda_array_interface__=interface), device=device)
 
 
-def store(name: str, place: torch.Tensor, value: object) -> None:
+def store(name: str, place: torch.Tensor, value: Any) -> None:
     """Copies what the task's code returned into its place in the arena."""
     if isinstance(value, (bool, int, float)):
         value = torch.tensor(value, dtype=place.dtype)
