@@ -13,8 +13,10 @@ namespace {
 const Search* find_search(const Population& population, Submission::Reader submission) {
   const std::string wanted = str(submission.getDeviceClass());
   for (const Search& search : population.searches()) {
-    const bool same_class = wanted.empty() || search.device_class.empty() ||
-                            (search.device_class + "-").starts_with(wanted + "-");
+    const bool within =
+        !submission.getExactClass() && search.device_class.starts_with(wanted + "-");
+    const bool same_class =
+        wanted.empty() || search.device_class.empty() || search.device_class == wanted || within;
     if (search.task->getName() == submission.getTask().getName() &&
         search.target == submission.getTarget() && same_class) {
       return &search;
@@ -110,7 +112,12 @@ void adopt_submission(Journal& journal, Submission::Reader submission) {
   journal.record(
       [&](Entry::Builder entry) { entry.setPlanned(*plan_for(*search.plan, submission)); });
   for (const Submission::Start::Reader start : submission.getStarts()) {
-    if (search.identities.contains(identity_of(start.getKernel()))) continue;
+    // One that failed is judged again, since a setting or the host may have been mended.
+    const auto known = search.identities.find(identity_of(start.getKernel()));
+    if (known != search.identities.end() &&
+        search.members.at(known->second).verdict() <= Verdict::PASS) {
+      continue;
+    }
     found_family(journal, Record<Kernel>{start.getKernel()}, [&](Variant::Builder variant) {
       variant.setOperator(Operator::START);
       variant.setIdea(start.getName());

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "broker/strategies.h"
+#include "mutators/regions.h"
 #include "population/conclusion.h"
 #include "population/selection.h"
 #include "protocol/fields.h"
+#include "tasks/language.h"
 
 namespace cultivar {
 namespace {
@@ -46,6 +48,15 @@ void list_tried(ProposeJob::Builder job, const Search& search, const Family* fam
     return std::ranges::count(family->attempts, view(each.getAttempt())) > 0;
   });
   fill(job.initTried(tried.size()), tried);
+}
+
+/// A kernel that is written afresh still keeps what the user's own kernel protects.
+void set_frame(ProposeJob::Builder job, const Search& search) {
+  for (const auto& [id, family] : search.families) {
+    if (family.island != 0 || !has_regions(source_of(*family.kernel))) continue;
+    job.setFrame(*with_source(*family.kernel, frame_of(source_of(*family.kernel))));
+    return;
+  }
 }
 
 /// An island's own families and the starting ones or, while it shelters a draft, that line alone.
@@ -133,6 +144,7 @@ Record<ProposeJob> Breeder::write_job(const Order& order, const std::string& mod
     const std::vector<double> to_beat = champion_latencies(search_);
     fill(job.initChampionUs(to_beat.size()), to_beat);
     order.repairs != nullptr ? plan_repair(job, *order.repairs) : plan_attempt(job, order.island);
+    if (!job.hasParents()) set_frame(job, search_);
   });
 }
 

@@ -52,8 +52,7 @@ SearchId Core::submit(Submission::Reader submission) {
 
 void Core::stop(SearchId id, const std::string& reason) {
   Planner& planner = planners_.at(id - 1);
-  if (planner.search().standing->getState() == State::RUNNING)
-    planner.stand(State::STOPPED, reason);
+  if (planner.is_active()) planner.stand(State::STOPPED, reason);
 }
 
 Actions Core::settle(Instant now) {
@@ -75,7 +74,7 @@ void Core::pass_time(Instant now) {
       const Offer::Reader offer = *entry.second.offer;
       return offer.getEvaluateSlots() > 0 && suits(offer.getDevice(), planner.search());
     });
-    if (served && planner.search().standing->getState() == State::RUNNING)
+    if (served && !planner.is_starved() && planner.search().standing->getState() == State::RUNNING)
       planner.pass_time(elapsed);
   }
 }

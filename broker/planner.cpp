@@ -7,6 +7,7 @@
 #include "population/conclusion.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "support/text.h"
 
 namespace cultivar {
 namespace {
@@ -14,6 +15,7 @@ namespace {
 constexpr Seconds kPollInterval{2};
 constexpr Seconds kLongestBackoff{300};
 constexpr unsigned kFaultsTolerated = 3;
+constexpr unsigned kRefusalsTolerated = 5;
 
 }  // namespace
 
@@ -67,6 +69,14 @@ std::optional<std::string> Planner::spent_budget() const {
   return std::nullopt;
 }
 
+bool Planner::is_model_offered() const {
+  const std::vector<std::string> planned = to_strings(search_.plan->getModels());
+  return std::ranges::any_of(roster_.workers(), [&](const auto& entry) {
+    const std::vector<std::string> offered = to_strings(entry.second.offer->getModels());
+    return std::ranges::find_first_of(offered, planned) != offered.end();
+  });
+}
+
 bool Planner::has_measuring_to_do(bool ending) {
   return referee_.opening() || !search_.unscreened.empty() || referee_.title_bout(ending) ||
          (!ending && has_room() && sweep_.neediest() != nullptr);
@@ -93,9 +103,16 @@ std::optional<std::string> Planner::reason_to_end() {
 void Planner::review() {
   if (!is_active()) return;
   conclude_attempts();
+  starved_ = false;
   if (const auto reason = reason_to_end()) {
     const bool over = !has_measuring_to_do(true) && !referee_.closing();
     stand(over ? State::FINISHED : State::RUNNING, over ? *reason : "");
+    return;
+  }
+  starved_ = !has_measuring_to_do(false) && !roster_.workers().empty() && !is_model_offered();
+  if (starved_) {
+    stand(State::RUNNING, fmt::format("no worker offers {}; start one with that --model",
+                                      join(to_strings(search_.plan->getModels()), " or ")));
     return;
   }
   const auto advice_on = [&](const auto& question) {
@@ -201,6 +218,13 @@ std::optional<std::string> Planner::accept(Result::Reader result, bool leased, I
     case Result::PROPOSED:
       record_answer(journal_, job, result.getProposed());
       out_of_money_ = false;
+      if (is_active() && search_.totals.refusals_in_a_row >= kRefusalsTolerated) {
+        stand(State::FAILED,
+              fmt::format("the model turned down {} requests in a row. Last, {}; if its context is "
+                          "too small, lower model.max_tokens",
+                          search_.totals.refusals_in_a_row,
+                          result.getProposed().getProposal().getReason()));
+      }
       break;
     case Result::DEFERRED:
       setbacks_[job] = {.retry_at = now + kPollInterval, .deferred = str(result.getDeferred())};

@@ -21,6 +21,8 @@ class Planner {
   [[nodiscard]] const Search& search() const { return search_; }
   [[nodiscard]] double seconds() const { return journal_.seconds(); }
   [[nodiscard]] bool is_active() const;
+  /// Whether all that it has left to do needs a model that no worker offers.
+  [[nodiscard]] bool is_starved() const { return starved_; }
 
   /// Takes a checked submission's plan and kernels, forgets past faults and sets the search going.
   void adopt(Submission::Reader submission);
@@ -49,6 +51,7 @@ class Planner {
   [[nodiscard]] bool is_free(const std::string& job, Instant now) const;
   [[nodiscard]] bool has_room() const;
   [[nodiscard]] std::optional<std::string> spent_budget() const;
+  [[nodiscard]] bool is_model_offered() const;
   bool has_measuring_to_do(bool ending);
   bool has_asking_to_do();
   std::optional<std::string> reason_to_end();
@@ -66,6 +69,7 @@ class Planner {
   Breeder breeder_{journal_, genomes_, sweep_};
   Referee referee_{journal_, genomes_, sweep_};
   std::map<std::string, Setback> setbacks_;
+  bool starved_ = false;
   bool out_of_money_ = false;  ///< Until an answer gives back part of its reservation.
 };
 

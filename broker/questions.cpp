@@ -102,10 +102,11 @@ void record_answer(Journal& journal, const std::string& job, Result::Proposed::R
     answer.setChild(child);
     answer.setUsage(usage);
     // A provider that counts no tokens may still have charged for all that was reserved.
-    const bool uncounted = usage.getInputTokens() == 0 && question->second.reserved_usd > 0;
+    const bool uncounted = usage.getInputTokens() == 0 && question->second.reserved_usd > 0 &&
+                           proposal->getOutcome() != Outcome::REFUSED;
     answer.setUsd(uncounted ? question->second.reserved_usd
-                            : price_of(request->getSettings(), usage.getInputTokens(),
-                                       usage.getOutputTokens()));
+                            : price_of(search.plan->getSettings().getModel(),
+                                       usage.getInputTokens(), usage.getOutputTokens()));
     answer.setTranscript(journal.keep(Record<Transcript>{proposed.getTranscript()}));
   });
 }

@@ -47,16 +47,6 @@ bool Referee::has_claim(const Family& family) const {
          family.lost_duels <= family.judged / kTrialsPerLostDuel;
 }
 
-const Member* Referee::best_start() const {
-  const Member* best = nullptr;
-  for (const auto& [id, family] : search_.families) {
-    const Member& start = search_.members.at(id);
-    if (family.island != 0 || !start.passed()) continue;
-    if (best == nullptr || start.latency_us() < best->latency_us()) best = &start;
-  }
-  return best;
-}
-
 std::optional<Referee::Bout> Referee::title_bout(bool ending) {
   const Member* champion = search_.champion();
   // The first champion is the user's best kernel as it was written, which is then the baseline.
@@ -64,7 +54,7 @@ std::optional<Referee::Bout> Referee::title_bout(bool ending) {
     return search_.members.at(id).variant->getOperator() == Operator::START;
   });
   if (champion == nullptr && starts_pending) return std::nullopt;
-  const Member* claimant = champion == nullptr ? best_start() : nullptr;
+  const Member* claimant = champion == nullptr ? search_.best_start() : nullptr;
   if (claimant == nullptr) {
     for (const auto& [id, family] : search_.families) {
       if (!has_claim(family) || !(ending || sweep_.is_tuned(family))) continue;
@@ -89,11 +79,12 @@ std::optional<Referee::Bout> Referee::title_bout(bool ending) {
 std::optional<Referee::Bout> Referee::closing() const {
   const Member* champion = search_.champion();
   if (champion == nullptr) return std::nullopt;
-  Bout bout{journal_.job_id(fmt::format("closing-{}-{}", champion->id(), search_.members.size())),
+  const VariantId start = search_.baseline().id();
+  Bout bout{journal_.job_id(
+                fmt::format("closing-{}-{}-{}", champion->id(), start, search_.members.size())),
             Purpose::BASELINE,
             {champion->id(), kNoVariant}};
   if (search_.evaluated_jobs.contains(bout.id)) return std::nullopt;
-  const VariantId start = search_.baseline().id();
   if (start != kNoVariant && start != champion->id()) bout.contenders.push_back(start);
   return bout;
 }

@@ -44,7 +44,6 @@ class Referee {
  private:
   [[nodiscard]] bool is_sound(const std::string& job, Evaluation::Reader evaluation) const;
   void promote_winner(Evaluation::Reader title_bout);
-  [[nodiscard]] const Member* best_start() const;
 
   Journal& journal_;
   const Search& search_;

@@ -61,21 +61,36 @@ const std::optional<Setting>& Sweep::suggestion_for(const Family& family) {
     return last.setting;
   }
   std::vector<Trial> trials;
-  for (const VariantId id : family.members) {
+  const auto recall = [&](const Setting& setting, VariantId id) {
     const Member& member = search_.members.at(id);
     trials.push_back(
-        {.setting = to_vector(member.variant->getKnobs()),
+        {.setting = setting,
          .latency = member.passed() ? std::optional{member.latency_us()} : std::nullopt,
          .failed = !member.passed() && member.verdict() != Verdict::PENDING});
+  };
+  for (const VariantId id : family.members) {
+    recall(to_vector(search_.members.at(id).variant->getKnobs()), id);
   }
-  last = {family.members.size(), family.judged,
-          next_setting(genomes_.space_of(family), trials, journal_.seed())};
+  for (const auto& [setting, id] : last.borrowed) recall(setting, id);
+
+  last.members = family.members.size();
+  last.judged = family.judged;
+  // A child that differs from its parent in a knob's value alone shares that parent's settings.
+  while ((last.setting = next_setting(genomes_.space_of(family), trials, journal_.seed()))) {
+    const auto twin = search_.identities.find(identity_with(family, *last.setting));
+    if (twin == search_.identities.end()) break;
+    last.borrowed.emplace_back(*last.setting, twin->second);
+    recall(*last.setting, twin->second);
+  }
   return last.setting;
+}
+
+std::string Sweep::identity_with(const Family& family, const Setting& setting) {
+  return identity_of(*with_source(*family.kernel, genomes_.space_of(family).render(setting)));
 }
 
 VariantId Sweep::add_trial(const Family& family) {
   const Setting setting = suggestion_for(family).value();
-  const auto kernel = with_source(*family.kernel, genomes_.space_of(family).render(setting));
   const VariantId id = journal_.next_variant_id();
   journal_.record([&](Entry::Builder entry) {
     Variant::Builder variant = entry.initBorn();
@@ -84,7 +99,7 @@ VariantId Sweep::add_trial(const Family& family) {
     variant.setParents({family.id()});
     variant.setIsland(family.island);
     variant.setFamily(family.id());
-    variant.setIdentity(identity_of(*kernel));
+    variant.setIdentity(identity_with(family, setting));
     fill(variant.initKnobs(setting.size()), setting);
   });
   return id;

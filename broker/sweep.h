@@ -29,9 +29,11 @@ class Sweep {
     std::size_t members = 0;  ///< How large the family was when it was made.
     unsigned judged = 0;
     std::optional<Setting> setting;
+    std::vector<std::pair<Setting, VariantId>> borrowed;  ///< What other families have tried.
   };
 
   [[nodiscard]] std::size_t share_of(const Family& family) const;
+  std::string identity_with(const Family& family, const Setting& setting);
   const std::optional<Setting>& suggestion_for(const Family& family);
 
   Journal& journal_;

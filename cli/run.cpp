@@ -45,7 +45,13 @@ std::vector<Record<Submission>> stored_submissions(const Options& options,
   std::set<std::pair<std::string, Target>> seen;
   for (const Search& search : population.searches()) {
     if (!seen.emplace(search.task_hash, search.target).second) continue;
-    submissions.push_back(submission_of(options, {.task = search.task}, search.target));
+    LoadedTask loaded{.task = search.task};
+    for (const auto& [id, family] : search.families) {
+      const Variant::Reader founder = *search.members.at(id).variant;
+      if (founder.getOperator() != Operator::START) continue;
+      loaded.starts.push_back({str(founder.getIdea()), family.kernel});
+    }
+    submissions.push_back(submission_of(options, loaded, search.target));
   }
   if (submissions.empty()) throw InputError{"there is no search to resume; name a TASK"};
   return submissions;
@@ -107,9 +113,16 @@ ExitCode command::run(const Options& options) {
   std::vector<SearchId> searches;
   for (const auto& submission : submissions) {
     const Device::Reader device = *evaluators.at(submission->getTarget())->device();
-    searches.push_back(broker.submit(*submission.with(
-        [&](Submission::Builder here) { here.setDeviceClass(device.getDeviceClass()); })));
+    searches.push_back(broker.submit(*submission.with([&](Submission::Builder here) {
+      here.setDeviceClass(device.getDeviceClass());
+      here.setExactClass(true);
+    })));
     note("{}: searching on {}", submission->getTask().getName(), device.getName());
+  }
+  // Others that the folder holds would share the device, and spend outside these budgets.
+  for (const Search& other : broker.core()->population().searches()) {
+    if (std::ranges::count(searches, other.id) == 0)
+      broker.stop(other.id, "run it again to resume");
   }
   if (options.models.empty()) note("no --model is named, so this search only tunes knobs");
 
@@ -123,7 +136,9 @@ ExitCode command::run(const Options& options) {
     service.step(searches);
     for (LocalWorker& worker : workers) worker.check();
   }
-  for (const SearchId id : searches) broker.stop(id, "run the same command again to resume");
+  for (const SearchId id : searches) {
+    if (any_running(broker, {id})) broker.stop(id, "run the same command again to resume");
+  }
   workers.clear();
   // For results that the workers sent as they left.
   service.step(searches);

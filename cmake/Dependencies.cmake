@@ -1,4 +1,4 @@
-# Everything comes from the system; scripts/install-packages.sh names the packages.
+# Everything comes from the system; scripts/common.sh names the packages.
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)

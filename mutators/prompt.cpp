@@ -147,7 +147,11 @@ std::string job_text(ProposeJob::Reader job, const std::vector<Parent::Reader>& 
   }
   const Language language = native_language(job.getDevice().getTarget());
   const bool editable = !parents.empty() && parents[0].getKernel().getLanguage() == language;
-  if (editable && has_regions(source_of(parents[0].getKernel()))) {
+  if (job.hasFrame()) {
+    text += paragraph("Write it within this frame:") +
+            fenced(source_of(job.getFrame()), facts_of(language).fence);
+  }
+  if (job.hasFrame() || (editable && has_regions(source_of(parents[0].getKernel())))) {
     text += paragraph(
         "Change only the lines between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END. The markers and "
         "everything outside them, knob values included, must stay the same byte for byte.");

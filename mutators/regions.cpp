@@ -1,5 +1,7 @@
 #include "mutators/regions.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <vector>
 
@@ -35,6 +37,10 @@ std::vector<std::string_view> protected_lines(std::string_view source) {
 bool has_regions(std::string_view source) {
   return std::ranges::any_of(
       split(source, '\n'), [](std::string_view line) { return marker_on(line) == Marker::start; });
+}
+
+std::string frame_of(std::string_view source) {
+  return fmt::format("{}\n", fmt::join(protected_lines(source), "\n"));
 }
 
 void check_regions(std::string_view parent, std::string_view child) {

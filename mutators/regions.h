@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 /// `EVOLVE-BLOCK-START` and `EVOLVE-BLOCK-END` comments, which bound what a model may change.
@@ -7,6 +8,9 @@
 namespace cultivar {
 
 bool has_regions(std::string_view source);
+
+/// The source with nothing between its markers.
+std::string frame_of(std::string_view source);
 
 /// Throws InputError if `parent` has regions and `child` differs from it outside them, markers
 /// included. Only spacing at the very start and end of the file is free.

@@ -54,6 +54,10 @@ Record<Kernel> child_of(ProposeJob::Reader job, const Outline& outline) {
   const Language language = native_language(job.getDevice().getTarget());
   const auto parents = job.getParents();
   if (parents.size() == 0 || parents[0].getKernel().getLanguage() != language) {
+    if (outline.file && job.hasFrame()) {
+      check_regions(source_of(job.getFrame()), *outline.file);
+      return with_source(job.getFrame(), *outline.file);
+    }
     if (outline.file) return make_kernel(language, *outline.file);
     throw InputError{"there is no {} kernel to edit; send the whole file in one code fence",
                      facts_of(language).title};

@@ -11,7 +11,7 @@ void on_born(Search& search, Variant::Reader variant, const BlobReader& blobs) {
   const VariantId id = variant.getId();
   search.members[id].variant = Record<Variant>{variant};
   search.unscreened.insert(id);
-  search.identities.insert(str(variant.getIdentity()));
+  search.identities[str(variant.getIdentity())] = id;
 
   Family& family = search.families[variant.getFamily()];
   family.members.push_back(id);
@@ -85,7 +85,8 @@ void open_attempt(Search& search, const std::string& job, ProposeJob::Reader req
   Attempt attempt{.id = job,
                   .op = request.getOperator(),
                   .island = request.getIsland(),
-                  .follows_plateau = is_draft && island.stall >= search.settings().getPlateau()};
+                  .follows_plateau = is_draft && island.stall >= search.settings().getPlateau(),
+                  .sheltered = !is_draft && island.shelter > 0};
   for (const Parent::Reader parent : request.getParents())
     attempt.parents.push_back(parent.getId());
   if (is_draft) {
@@ -126,6 +127,8 @@ void on_answered(Search& search, Answer::Reader answer) {
 
   Totals& totals = search.totals;
   ++totals.outcomes[answer.getOutcome()];
+  totals.refusals_in_a_row =
+      answer.getOutcome() == Outcome::REFUSED ? totals.refusals_in_a_row + 1 : 0;
   totals.input_tokens += answer.getUsage().getInputTokens();
   totals.output_tokens += answer.getUsage().getOutputTokens();
   if (std::isnan(answer.getUsd())) {
@@ -141,7 +144,11 @@ void on_concluded(Search& search, Conclusion::Reader conclusion) {
   attempt.conclusion = search.conclusions.emplace_back(conclusion);
 
   Island& island = search.islands[attempt.island];
-  island.stall = conclusion.getKind() == Conclusion::Kind::WIN ? 0 : island.stall + 1;
+  if (conclusion.getKind() == Conclusion::Kind::WIN) {
+    island.stall = 0;
+  } else if (!attempt.follows_plateau && !attempt.sheltered) {
+    ++island.stall;
+  }
   if (attempt.follows_plateau && attempt.child != kNoVariant &&
       search.family_of(attempt.child).best != kNoVariant) {
     island.newcomer = attempt.child;
@@ -166,6 +173,7 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
       return;
     case Entry::PLANNED:
       plan = Record<Plan>{entry.getPlanned()};
+      totals.refusals_in_a_row = 0;
       return;
     case Entry::STANDING:
       standing = Record<Standing>{entry.getStanding()};
@@ -197,13 +205,19 @@ const Member* Search::champion() const {
   return latest == champions.rend() ? nullptr : &members.at(*latest);
 }
 
-const Member& Search::baseline() const {
-  for (const VariantId each : champions) {
-    const Member& member = members.at(each);
-    if (member.passed())
-      return member.variant->getOperator() == Operator::START ? member : reference;
+const Member* Search::best_start() const {
+  const Member* best = nullptr;
+  for (const auto& [founder, family] : families) {
+    const Member& start = members.at(founder);
+    if (start.variant->getOperator() != Operator::START || !start.passed()) continue;
+    if (best == nullptr || start.latency_us() < best->latency_us()) best = &start;
   }
-  return reference;
+  return best;
+}
+
+const Member& Search::baseline() const {
+  const Member* start = best_start();
+  return start != nullptr ? *start : reference;
 }
 
 std::uint64_t Search::candidates() const {

@@ -59,6 +59,7 @@ struct Attempt {
   unsigned island;
   std::vector<VariantId> parents;
   bool follows_plateau;
+  bool sheltered;  ///< It builds on a draft that followed one.
 
   std::string idea;
   unsigned repairs = 0;
@@ -77,7 +78,7 @@ struct OpenQuestion {
 };
 
 struct Island {
-  unsigned stall = 0;               ///< Attempts since the last confirmed gain or draft.
+  unsigned stall = 0;               ///< Unsheltered attempts since a confirmed gain or a draft.
   VariantId newcomer = kNoVariant;  ///< The family of its latest draft after a plateau.
   unsigned shelter = 0;             ///< Attempts that must still build on that draft.
 };
@@ -89,6 +90,7 @@ struct Totals {
   std::uint64_t output_tokens = 0;
   double usd = 0;  ///< Of the answers that had a price.
   bool unpriced = false;
+  unsigned refusals_in_a_row = 0;  ///< Since the plan last changed.
   std::map<Verdict, std::uint64_t> verdicts;
   std::map<Operator, std::uint64_t> operators;
   std::map<Outcome, std::uint64_t> outcomes;
@@ -110,7 +112,7 @@ struct Search {
   std::map<VariantId, Member> members;
   std::map<VariantId, Family> families;
   std::set<VariantId> unscreened;
-  std::set<std::string> identities;
+  std::map<std::string, VariantId> identities;  ///< The latest variant that has each.
   std::set<std::string> evaluated_jobs;
   std::vector<VariantId> champions;  ///< In order of promotion.
 
@@ -129,6 +131,8 @@ struct Search {
 
   /// The latest to be promoted that has not failed since. Null if there is none.
   [[nodiscard]] const Member* champion() const;
+  /// The fastest of the user's kernels, as written. Null if none has passed.
+  [[nodiscard]] const Member* best_start() const;
   /// What speed-ups are counted from: the best starting kernel, or failing that the reference.
   [[nodiscard]] const Member& baseline() const;
 

@@ -43,6 +43,7 @@ struct ProposeJob {
   failures @10 :List(Text);  # A repair's: what went wrong with each try so far, oldest first.
   championUs @11 :List(Float64);  # Per workload: the times to beat. Empty with no champion.
   settings @12 :ModelSettings;
+  frame @13 :Kernel;  # With no parent: what the user's EVOLVE-BLOCK comments protect, if anything.
 }
 
 struct Prompt {

@@ -66,6 +66,7 @@ struct Submission {
   budget @4 :Budget;        # A limit of zero keeps the one that the search has.
   models @5 :List(Text);
   settings @6 :List(Text);  # KEY=VALUE, applied over those that the search has.
+  exactClass @7 :Bool;      # Otherwise `h100` also names a search on `h100-pcie`.
 
   struct Start {
     name @0 :Text;

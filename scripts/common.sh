@@ -44,6 +44,13 @@ install_test_packages() {
   install_build_packages libgtest-dev libgmock-dev librapidcheck-dev patchelf
 }
 
+# Says so before a long build, if generated code could not be confined here.
+require_sandbox() {
+  bwrap --unshare-all --ro-bind / / true ||
+    fail "bubblewrap cannot start a sandbox; allow unprivileged user namespaces (on Ubuntu:" \
+      "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0)"
+}
+
 # Installs Python packages for the tests and linters, in an environment of their own.
 install_python_packages() {
   install_packages python3 python3-venv

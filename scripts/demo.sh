@@ -6,6 +6,7 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 install_build_packages
+[[ " $* " == *" --no-sandbox "* ]] || require_sandbox
 build_preset default
 cultivar=$root/build/bin/cultivar
 

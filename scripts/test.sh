@@ -5,6 +5,7 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 install_test_packages
+require_sandbox
 if ! python3 -c 'import torch' 2>/dev/null; then
   install_python_packages torch
   PATH=$tools/venv/bin:$PATH

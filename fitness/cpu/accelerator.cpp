@@ -113,6 +113,7 @@ class CpuAccelerator final : public Accelerator {
     return std::mismatch(a, a + bytes - 1, b).first - a;
   }
 
+  void release_cache() override {}
   void finish() override {}
 };
 

@@ -119,6 +119,11 @@ class CudaAccelerator final : public Accelerator {
                 [&](std::uint64_t* first) { cuda::launch_first_difference(a, b, bytes, first); });
   }
 
+  void release_cache() override {
+    if (attribute(cudaDevAttrMaxPersistingL2CacheSize) == 0) return;
+    check(cudaCtxResetPersistingL2Cache(), "resetting L2");
+  }
+
   void finish() override { check(cudaDeviceSynchronize(), "preparing a call"); }
 
  private:

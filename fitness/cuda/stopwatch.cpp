@@ -85,15 +85,12 @@ class CudaStopwatch final : public Stopwatch {
     cuda::check(cudaStreamCreate(&stream_), "creating a stream");
     eviction_bytes_ = 2 * static_cast<std::size_t>(cuda::attribute(cudaDevAttrL2CacheSize));
     cuda::check(cudaMalloc(&eviction_, eviction_bytes_), "allocating the buffer that flushes L2");
-    can_persist_ = cuda::attribute(cudaDevAttrMaxPersistingL2CacheSize) > 0;
   }
 
   [[nodiscard]] std::byte* arena() const override { return arena_; }
   [[nodiscard]] void* stream() const override { return stream_; }
 
   Microseconds time(const std::function<void()>& call, std::span<std::byte> /*used*/) override {
-    // Lines that a kernel marked as persisting would survive the flush.
-    if (can_persist_) cuda::check(cudaCtxResetPersistingL2Cache(), "flushing L2");
     cuda::check(cudaMemsetAsync(eviction_, 0, eviction_bytes_, stream_), "flushing L2");
     finish_work();
 
@@ -107,7 +104,6 @@ class CudaStopwatch final : public Stopwatch {
   cudaStream_t stream_ = nullptr;
   void* eviction_ = nullptr;
   std::size_t eviction_bytes_ = 0;
-  bool can_persist_ = false;
 };
 
 }  // namespace

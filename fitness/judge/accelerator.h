@@ -51,6 +51,9 @@ class Accelerator {
   virtual std::uint64_t first_difference(const std::byte* a, const std::byte* b,
                                          std::uint64_t bytes) = 0;
 
+  /// Undoes any claim that a kernel has laid to the cache, which would outlast a flush.
+  virtual void release_cache() = 0;
+
   /// Waits until all work is done, so that another process may look.
   virtual void finish() = 0;
 };

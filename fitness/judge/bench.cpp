@@ -150,6 +150,7 @@ Handover Bench::checked_call(Runner& runner, const Station& station, const Case&
     accelerator_.copy(region + slot.end(), original + slot.end(), slot.guard_bytes);
   }
   poison_outputs(accelerator_, layout, region);
+  accelerator_.release_cache();
   accelerator_.finish();
 
   const auto request = Record<ToRunner>::build([&](ToRunner::Builder message) {

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "protocol/fields.h"
+#include "support/text.h"
 #include "tasks/language.h"
 #include "tests/broker/simulation.h"
 
@@ -92,12 +93,13 @@ TEST_F(Searching, ParentIsTunedBeforeAModelSeesIt) {
 TEST_F(Searching, PlateauBringsADraftThatIsThenSheltered) {
   script({reply_with(simulated_kernel(101)), reply_with(simulated_kernel(200)),
           reply_with(simulated_kernel(300)), reply_with(simulated_kernel(400)),
-          reply_with(simulated_kernel(500))});
+          reply_with(simulated_kernel(500)), "no", "no"});
   cluster_.submit({simulated_kernel(100)}, {"search.islands=1", "search.plateau=2",
                                             "search.shelter=2", "search.crossover_rate=0"});
   cluster_.run_until();
 
-  EXPECT_THAT(cluster_.questions(), ElementsAre(MUTATE, MUTATE, DRAFT, MUTATE, MUTATE, DRAFT));
+  EXPECT_THAT(cluster_.questions(),
+              ElementsAre(MUTATE, MUTATE, DRAFT, MUTATE, MUTATE, MUTATE, MUTATE, DRAFT));
   EXPECT_EQ(asked_[2]->getParents().size(), 0);
   EXPECT_EQ(asked_[2]->getTried().size(), 1);
   EXPECT_EQ(asked_[2]->getTraps().size(), 1);
@@ -231,6 +233,77 @@ TEST_F(Searching, DollarBudgetIsReservedAndNeverOvershot) {
   });
   EXPECT_THAT(str(search().standing->getReason()), HasSubstr("dollar budget"));
   EXPECT_NEAR(search().totals.usd, 12 * 0.051, 1e-9);
+}
+
+TEST_F(Searching, ModelThatRefusesEverythingEndsTheSearchAtNoCost) {
+  cluster_.model = [](ProposeJob::Reader) { return kRefusal; };
+  cluster_.submit(
+      {}, {"search.islands=1", "model.input_usd_per_million=1", "model.output_usd_per_million=1"});
+  cluster_.run_until();
+
+  EXPECT_EQ(cluster_.state(), State::FAILED);
+  EXPECT_THAT(str(search().standing->getReason()), HasSubstr(kRefusal));
+  EXPECT_EQ(search().totals.questions, 5);
+  EXPECT_EQ(search().totals.usd, 0);
+}
+
+TEST_F(Searching, ModelThatNoWorkerOffersIsNamedAndStopsTheClock) {
+  cluster_.submit({simulated_kernel(100)}, {},
+                  [](Submission::Builder job) { job.setModels({"openai:typo"}); });
+  cluster_.run_until([&] { return search().champion() != nullptr; });
+  const double before = cluster_.core().summary(1)->getSeconds();
+  cluster_.advance(Seconds{20});
+
+  EXPECT_THAT(str(search().standing->getReason()), HasSubstr("no worker offers openai:typo"));
+  EXPECT_EQ(cluster_.core().summary(1)->getSeconds(), before);
+}
+
+TEST_F(Searching, StartThatFailedIsJudgedAgainWhenSubmittedAgain) {
+  for (int time = 0; time < 2; ++time) {
+    cluster_.submit({simulated_kernel(100), simulated_kernel(1, "0", "wrong")});
+    cluster_.run_until();
+  }
+  EXPECT_THAT(search().totals.verdicts,
+              ElementsAre(std::pair{Verdict::PASS, 1}, std::pair{Verdict::WRONG, 2}));
+}
+
+TEST_F(Searching, BetterStartThatJoinsLaterBecomesTheBaseline) {
+  for (const int latency : {100, 50}) {
+    cluster_.submit({simulated_kernel(latency)});
+    cluster_.run_until();
+  }
+  EXPECT_EQ(cluster_.core().summary(1)->getStartLatencyUs(), 50);
+}
+
+TEST_F(Searching, TwoFamiliesOverOneKnobSpaceNeverMeasureASettingTwice) {
+  const std::string start = simulated_kernel(100, "9 8 7 6 5");
+  cluster_.submit({start, replace_all(start, "= 9;", "= 7;")});
+  cluster_.run_until();
+  EXPECT_EQ(search().totals.evaluated, 5);
+}
+
+TEST_F(Searching, DraftKeepsWhatTheStartProtects) {
+  const auto framed = [](int base) {
+    return "int kept;\n// EVOLVE-BLOCK-START\n" + simulated_kernel(base) + "// EVOLVE-BLOCK-END\n";
+  };
+  script({"no", reply_with(simulated_kernel(10)), reply_with(framed(20))});
+  cluster_.submit({framed(100)}, {"search.islands=1", "search.plateau=1"});
+  cluster_.run_until();
+
+  EXPECT_EQ(source_of(asked_.at(1)->getFrame()),
+            "int kept;\n// EVOLVE-BLOCK-START\n// EVOLVE-BLOCK-END\n");
+  EXPECT_EQ(search().totals.outcomes.at(Outcome::BAD_EDIT), 1);
+  EXPECT_EQ(search().champion()->latency_us(), 20);
+}
+
+TEST_F(Searching, ExactDeviceClassDoesNotResumeALongerOne) {
+  for (const char* device_class : {"sim-large", "sim"}) {
+    cluster_.submit({simulated_kernel(100)}, {}, [&](Submission::Builder job) {
+      job.setDeviceClass(device_class);
+      job.setExactClass(true);
+    });
+  }
+  EXPECT_EQ(cluster_.core().population().searches().size(), 2);
 }
 
 TEST_F(Searching, SubmissionThatCannotWorkIsRefused) {

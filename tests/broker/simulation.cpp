@@ -133,8 +133,12 @@ Record<Result> Simulation::perform(const Delivery& delivery) const {
     } else if (const auto reply = model(job.getPropose())) {
       Completion::Builder completion = result.initProposed().getTranscript().getCompletion();
       completion.setText(*reply);
-      completion.getUsage().setInputTokens(1000);
-      completion.getUsage().setOutputTokens(500);
+      if (*reply == kRefusal) {
+        completion.setEnding(Completion::Ending::REFUSED);
+      } else {
+        completion.getUsage().setInputTokens(1000);
+        completion.getUsage().setOutputTokens(500);
+      }
       result.getProposed().setProposal(*read_reply(job.getPropose(), completion));
     } else {
       result.setDeferred("it is in the folder");

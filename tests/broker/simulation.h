@@ -17,6 +17,9 @@ namespace cultivar {
 std::string simulated_kernel(int base, const std::string& extras = "0",
                              const std::string& more = "");
 
+/// The reply that stands for a provider's refusal.
+constexpr const char* kRefusal = "the prompt is too long";
+
 /// A model's reply that holds this kernel.
 std::string reply_with(const std::string& kernel);
 
