@@ -49,21 +49,8 @@ void check_price(Plan::Reader plan) {
   }
 }
 
-void check_language(std::string_view file, Kernel::Reader kernel, Target target) {
-  const LanguageFacts& language = facts_of(kernel.getLanguage());
-  if (kernel.getFiles().size() == 0) throw InputError{"{} has no source; submit it again", file};
-  if (language.target && language.target != target) {
-    throw InputError{"{} is {}, which the {} target cannot run; pass --target {}", file,
-                     language.title, name_of(target), name_of(*language.target)};
-  }
-}
-
-void check_start(Submission::Start::Reader start, Target target) {
-  check_language(view(start.getName()), start.getKernel(), target);
-  if (start.getKernel().getLanguage() != native_language(target)) {
-    throw InputError{"{} is Python, and only native kernels can be judged; start from a {} file",
-                     start.getName(), facts_of(native_language(target)).suffix};
-  }
+void check_start(Submission::Start::Reader start, Task::Reader task, Target target) {
+  check_language(view(start.getName()), start.getKernel(), task, target);
   try {
     const KnobSpace readable{std::string{source_of(start.getKernel())}};
   } catch (const InputError& error) {
@@ -75,9 +62,15 @@ void check_start(Submission::Start::Reader start, Target target) {
 
 const Search* check_submission(const Population& population, Submission::Reader submission) {
   const Task::Reader task = submission.getTask();
-  check_language(fmt::format("the reference of {}", task.getName()), task.getReference(),
-                 submission.getTarget());
-  for (const auto start : submission.getStarts()) check_start(start, submission.getTarget());
+  check_target(fmt::format("the reference of {}", task.getName()), task.getReference(),
+               submission.getTarget());
+  for (const auto start : submission.getStarts()) check_start(start, task, submission.getTarget());
+  if (!allows(task, native_language(submission.getTarget())) && !allows(task, Language::PYTHON)) {
+    throw InputError{
+        "{} allows no language that the {} target runs; change `languages` in its cultivar.yaml, "
+        "or --target",
+        task.getName(), name_of(submission.getTarget())};
+  }
 
   const Search* search = find_search(population, submission);
   if (search != nullptr && search->reference.passed() && search->task != Record<Task>{task}) {

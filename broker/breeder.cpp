@@ -59,6 +59,13 @@ void set_frame(ProposeJob::Builder job, const Search& search) {
   }
 }
 
+/// Where the task names both its target's language and Python, every other island does.
+bool drafts_in_python(const Search& search, unsigned island) {
+  const Task::Reader task = *search.task;
+  return !allows(task, native_language(search.target)) ||
+         (task.getLanguages().size() > 0 && allows(task, Language::PYTHON) && island % 2 == 0);
+}
+
 /// An island's own families and the starting ones or, while it shelters a draft, that line alone.
 Families stock_of(const Families& tuned, unsigned number, const Island& island) {
   Families stock = tuned;
@@ -87,14 +94,8 @@ Families partners_for(const Search& search, const Families& tuned, const Family&
 
 }  // namespace
 
-std::vector<double> champion_latencies(const Search& search) {
-  std::vector<double> latencies;
-  if (const Member* champion = search.champion()) {
-    for (const Timing::Reader timing : champion->measurement.getWorkloads()) {
-      latencies.push_back(timing.getLatencyUs());
-    }
-  }
-  return latencies;
+std::vector<double> latencies_to_beat(const Search& search) {
+  return search.incumbent() == nullptr ? std::vector<double>{} : search.incumbent()->latencies_us();
 }
 
 bool Breeder::needs_repair(const Attempt& attempt) const {
@@ -114,12 +115,21 @@ std::optional<Breeder::Order> Breeder::next_order() {
   for (const auto& [id, family] : search_.families) {
     if (family.island == 0 && !sweep_.is_tuned(family)) return std::nullopt;
   }
+  if (unprofiled() != nullptr) return std::nullopt;
   const unsigned islands = search_.settings().getIslands();
   for (unsigned turn = 0; turn < islands; ++turn) {
     const auto island = static_cast<unsigned>(1 + ((search_.attempts.size() + turn) % islands));
     if (is_ready(island)) return Order{island};
   }
   return std::nullopt;
+}
+
+const Family* Breeder::unprofiled() {
+  if (search_.plan->getModels().size() == 0) return nullptr;
+  const Families tuned = tuned_families();
+  const auto found =
+      std::ranges::find_if(tuned, [](const Family* family) { return !family->profile; });
+  return found == tuned.end() ? nullptr : *found;
 }
 
 bool Breeder::is_ready(unsigned island) const {
@@ -141,10 +151,13 @@ Record<ProposeJob> Breeder::write_job(const Order& order, const std::string& mod
     job.setStrategy(std::string{strategy_of(search_.target, order.island)});
     job.setDevice(search_.reference.evaluation->getDevice());
     job.setSettings(search_.plan->getSettings().getModel());
-    const std::vector<double> to_beat = champion_latencies(search_);
+    const std::vector<double> to_beat = latencies_to_beat(search_);
     fill(job.initChampionUs(to_beat.size()), to_beat);
     order.repairs != nullptr ? plan_repair(job, *order.repairs) : plan_attempt(job, order.island);
-    if (!job.hasParents()) set_frame(job, search_);
+    job.setSurvey(*search_.survey);
+    if (job.hasParents()) return;
+    set_frame(job, search_);
+    job.setInPython(drafts_in_python(search_, order.island));
   });
 }
 
@@ -155,7 +168,8 @@ void Breeder::plan_repair(ProposeJob::Builder job, const Attempt& attempt) {
   failures.push_back(failure_of(search_, attempt).value());
   fill(job.initFailures(failures.size()), failures);
   if (attempt.latest_child != kNoVariant) {
-    set_parents(job, {attempt.latest_child});
+    const VariantId condemned = search_.family_of(attempt.latest_child).condemned_by;
+    set_parents(job, {condemned == kNoVariant ? attempt.latest_child : condemned});
   } else if (!attempt.parents.empty()) {
     set_parents(job, {attempt.parents[0]});
   }
@@ -190,7 +204,8 @@ void Breeder::plan_attempt(ProposeJob::Builder job, unsigned island) {
 Families Breeder::tuned_families() {
   Families tuned;
   for (const auto& [id, family] : search_.families) {
-    if (family.best != kNoVariant && sweep_.is_tuned(family)) tuned.push_back(&family);
+    const bool may_breed = family.best != kNoVariant && !search_.members.at(id).is_splice();
+    if (may_breed && sweep_.is_tuned(family)) tuned.push_back(&family);
   }
   return tuned;
 }
@@ -205,6 +220,7 @@ void Breeder::set_parents(ProposeJob::Builder job, const std::vector<VariantId>&
     if (family.island != 0) list[i].setIdea(search_.members.at(family.id()).variant->getIdea());
     list[i].setLatencyUs(member.latency_us());
     list[i].setWorkloads(member.measurement.getWorkloads());
+    if (family.profile && member.passed()) list[i].setProfile(**family.profile);
   }
 }
 

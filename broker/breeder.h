@@ -24,6 +24,9 @@ class Breeder {
   /// A repair that is due, or else an island that is ready for a new attempt.
   std::optional<Order> next_order();
 
+  /// A family that could be a parent, and holds new attempts up until it has a profile. Or null.
+  const Family* unprofiled();
+
   /// Chooses the parents, as of now.
   Record<ProposeJob> write_job(const Order& order, const std::string& model);
 
@@ -40,7 +43,7 @@ class Breeder {
   Sweep& sweep_;
 };
 
-/// The champion's latency on each workload. Empty if there is no champion.
-std::vector<double> champion_latencies(const Search& search);
+/// The incumbent's latency on each workload. Empty if there is none.
+std::vector<double> latencies_to_beat(const Search& search);
 
 }  // namespace cultivar

@@ -50,12 +50,21 @@ bool Planner::is_free(const std::string& job, Instant now) const {
   return !roster_.is_leased(job) && (setback == setbacks_.end() || now >= setback->second.retry_at);
 }
 
-bool Planner::has_room() const {
+bool Planner::has_places(std::size_t count) const {
   // Each awaited reply has a place kept for it.
   const std::uint64_t most = search_.plan->getBudget().getCandidates();
   const std::size_t awaited =
       search_.plan->getModels().size() > 0 ? search_.open_questions.size() : 0;
-  return most == 0 || search_.candidates() + awaited < most;
+  return most == 0 || search_.candidates() + awaited + count <= most;
+}
+
+bool Planner::has_room() { return has_places(2) || (has_places(1) && !splicer_.has_plan()); }
+
+bool Planner::is_splice_due(bool ending) {
+  const bool is_last_chance =
+      (ending || !has_places(2)) && search_.unscreened.empty() && !referee_.title_bout(ending);
+  return has_places(1) && (is_last_chance || (!ending && splicer_.is_overdue())) &&
+         splicer_.has_plan();
 }
 
 std::optional<std::string> Planner::spent_budget() const {
@@ -79,7 +88,9 @@ bool Planner::is_model_offered() const {
 
 bool Planner::has_measuring_to_do(bool ending) {
   return referee_.opening() || !search_.unscreened.empty() || referee_.title_bout(ending) ||
-         (!ending && has_room() && sweep_.neediest() != nullptr);
+         is_splice_due(ending) ||
+         (!ending && has_room() &&
+          (sweep_.neediest() != nullptr || breeder_.unprofiled() != nullptr));
 }
 
 bool Planner::has_asking_to_do() {
@@ -156,11 +167,18 @@ std::optional<Record<Job>> Planner::next_evaluation(Instant now) {
   for (const VariantId id : search_.unscreened) {
     if (auto job = job_if_free(referee_.screen(id))) return job;
   }
+  if (is_splice_due(ending)) return referee_.write_job(referee_.screen(splicer_.add_splice()));
   if (ending) {
     return title_at_stake || has_measuring_to_do(true) ? std::nullopt
                                                        : job_if_free(referee_.closing());
   }
-  const Family* family = has_room() ? sweep_.neediest() : nullptr;
+  if (!has_room()) return std::nullopt;
+  // A family's first duel brings its profile, if it wins.
+  if (const Family* parent = breeder_.unprofiled();
+      parent != nullptr && !referee_.has_claim(*parent)) {
+    if (auto job = job_if_free(referee_.profile(*parent))) return job;
+  }
+  const Family* family = sweep_.neediest();
   if (family == nullptr) return std::nullopt;
   return referee_.write_job(referee_.screen(sweep_.add_trial(*family)));
 }
@@ -240,6 +258,7 @@ std::optional<std::string> Planner::accept_evaluation(const std::string& job,
                                                       Evaluation::Reader evaluation, Instant now) {
   if (search_.evaluated_jobs.contains(job)) return std::nullopt;
   const Member* champion = search_.champion();
+  const bool is_opening = referee_.opening().has_value();
   if (!referee_.accept(job, evaluation)) {
     const auto misfit = Record<Fault>::build([&](Fault::Builder fault) {
       fault.setReason(
@@ -249,6 +268,10 @@ std::optional<std::string> Planner::accept_evaluation(const std::string& job,
     return suffer(job, *misfit, now);
   }
   setbacks_.erase(job);
+  if (is_opening && evaluation.getSurvey().getWarnings().size() > 0) {
+    const std::string prefix = fmt::format("warning: {}: ", search_.task->getName());
+    return prefix + join(to_strings(evaluation.getSurvey().getWarnings()), "\n" + prefix);
+  }
 
   // Most kernels fail quietly. The user hears of their own, and of a champion.
   for (const Measurement::Reader found : evaluation.getMeasurements()) {

@@ -8,6 +8,7 @@
 #include "broker/breeder.h"
 #include "broker/referee.h"
 #include "broker/roster.h"
+#include "broker/splicer.h"
 
 namespace cultivar {
 
@@ -49,7 +50,11 @@ class Planner {
   };
 
   [[nodiscard]] bool is_free(const std::string& job, Instant now) const;
-  [[nodiscard]] bool has_room() const;
+  /// For so many more candidates, within their budget.
+  [[nodiscard]] bool has_places(std::size_t count) const;
+  /// For one more, besides a splice that is planned.
+  bool has_room();
+  bool is_splice_due(bool ending);
   [[nodiscard]] std::optional<std::string> spent_budget() const;
   [[nodiscard]] bool is_model_offered() const;
   bool has_measuring_to_do(bool ending);
@@ -68,6 +73,7 @@ class Planner {
   Sweep sweep_{journal_, genomes_};
   Breeder breeder_{journal_, genomes_, sweep_};
   Referee referee_{journal_, genomes_, sweep_};
+  Splicer splicer_{journal_, genomes_};
   std::map<std::string, Setback> setbacks_;
   bool starved_ = false;
   bool out_of_money_ = false;  ///< Until an answer gives back part of its reservation.

@@ -15,7 +15,9 @@ constexpr std::string_view kTitle = "title-";
 /// A screen must show this much gain before the device spends a duel on it.
 constexpr double kLeadForDuel = 0.005;
 /// A family earns another lost duel with this many trials, which bounds what noise can cost.
-constexpr unsigned kTrialsPerLostDuel = 12;
+constexpr unsigned kTrialsPerLostDuel = 48;
+/// Once its time is up, a search holds this many more duels, besides a splice's.
+constexpr unsigned kMostLateDuels = 2;
 
 bool is_whole(Measurement::Reader measurement, Task::Reader task) {
   const auto is_latency = [](double value) { return value > 0 && std::isfinite(value); };
@@ -37,24 +39,33 @@ Referee::Bout Referee::screen(VariantId id) const {
   return {journal_.job_id(fmt::format("screen-{}", id)), Purpose::SCREEN, {id}};
 }
 
+Referee::Bout Referee::profile(const Family& family) const {
+  return {journal_.job_id(fmt::format("profile-{}", family.id())), Purpose::PROFILE, {family.best}};
+}
+
+const Member* Referee::rival_of(const Member& claimant) const {
+  return claimant.is_splice() ? search_.champion() : search_.incumbent();
+}
+
 bool Referee::has_claim(const Family& family) const {
   if (family.best == kNoVariant) return false;
-  const Member* champion = search_.champion();
-  if (champion == nullptr) return true;
   const Member& best = search_.members.at(family.best);
+  const Member* champion = rival_of(best);
+  if (champion == nullptr) return true;
+  if (search_.late_duels >= kMostLateDuels && !best.is_splice()) return false;
   const bool beaten = best.beaten_by != kNoVariant && search_.members.at(best.beaten_by).passed();
   return !beaten && best.latency_us() < (1 - kLeadForDuel) * champion->latency_us() &&
          family.lost_duels <= family.judged / kTrialsPerLostDuel;
 }
 
 std::optional<Referee::Bout> Referee::title_bout(bool ending) {
-  const Member* champion = search_.champion();
+  const bool is_vacant = search_.incumbent() == nullptr;
   // The first champion is the user's best kernel as it was written, which is then the baseline.
   const bool starts_pending = std::ranges::any_of(search_.unscreened, [&](VariantId id) {
     return search_.members.at(id).variant->getOperator() == Operator::START;
   });
-  if (champion == nullptr && starts_pending) return std::nullopt;
-  const Member* claimant = champion == nullptr ? search_.best_start() : nullptr;
+  if (is_vacant && starts_pending) return std::nullopt;
+  const Member* claimant = is_vacant ? search_.best_start() : nullptr;
   if (claimant == nullptr) {
     for (const auto& [id, family] : search_.families) {
       if (!has_claim(family) || !(ending || sweep_.is_tuned(family))) continue;
@@ -67,8 +78,9 @@ std::optional<Referee::Bout> Referee::title_bout(bool ending) {
   Bout bout{
       journal_.job_id(fmt::format("{}{}-{}", kTitle, claimant->id(), search_.champions.size())),
       Purpose::BASELINE,
-      {claimant->id()}};
-  if (champion != nullptr) {
+      {claimant->id()},
+      search_.family_of(claimant->id()).crowned ? Scrutiny::AUDIT : Scrutiny::FULL};
+  if (const Member* champion = rival_of(*claimant)) {
     bout.id += fmt::format("-{}", champion->id());
     bout.purpose = Purpose::DUEL;
     bout.contenders.push_back(champion->id());
@@ -83,7 +95,8 @@ std::optional<Referee::Bout> Referee::closing() const {
   Bout bout{journal_.job_id(
                 fmt::format("closing-{}-{}-{}", champion->id(), start, search_.members.size())),
             Purpose::BASELINE,
-            {champion->id(), kNoVariant}};
+            {champion->id(), kNoVariant},
+            Scrutiny::FULL};
   if (search_.evaluated_jobs.contains(bout.id)) return std::nullopt;
   if (start != kNoVariant && start != champion->id()) bout.contenders.push_back(start);
   return bout;
@@ -100,8 +113,13 @@ Record<Job> Referee::write_job(const Bout& bout) {
     job.setTask(search_.task_hash);
     EvaluateJob::Builder evaluate = job.initEvaluate();
     evaluate.setPurpose(bout.purpose);
+    evaluate.setScrutiny(bout.scrutiny);
+    evaluate.setWithCompiled(bout.contenders.size() > 1 && bout.contenders[1] == kNoVariant);
+    evaluate.setMaySample(bout.purpose == Purpose::SCREEN &&
+                          search_.members.at(bout.contenders[0]).variant->getOperator() ==
+                              Operator::KNOB);
     evaluate.setSettings(search_.plan->getSettings().getJudge());
-    const std::vector<double> to_beat = champion_latencies(search_);
+    const std::vector<double> to_beat = latencies_to_beat(search_);
     fill(evaluate.initChampionUs(to_beat.size()), to_beat);
     auto contenders = evaluate.initContenders(bout.contenders.size());
     for (unsigned i = 0; i < contenders.size(); ++i) {
@@ -116,11 +134,16 @@ bool Referee::is_sound(const std::string& job, Evaluation::Reader evaluation) co
   const auto found = evaluation.getMeasurements();
   bool sound = suits(evaluation.getDevice(), search_) &&
                found.size() >= (evaluation.getPurpose() == Purpose::DUEL ? 2 : 1);
+  if (is_title_bout(job) && sound && evaluation.getPurpose() == Purpose::BASELINE) {
+    // A worker that does not audit would be asked for the same title for ever.
+    sound = found[0].getVerdict() != Verdict::PASS || found[0].getAudited();
+  }
   for (const Measurement::Reader measurement : found) {
     const VariantId id = measurement.getVariant();
     // A reference that fails is a fault of the task's, never a verdict.
-    const bool may_be_reference = evaluation.getPurpose() == Purpose::BASELINE &&
-                                  !is_title_bout(job) && measurement.getVerdict() <= Verdict::PASS;
+    const bool may_be_reference =
+        evaluation.getPurpose() == Purpose::BASELINE && !is_title_bout(job) &&
+        measurement.getVerdict() <= Verdict::PASS && !measurement.hasProfile();
     const bool known = id == kNoVariant ? may_be_reference : search_.members.contains(id);
     sound &= known &&
              (measurement.getVerdict() != Verdict::PASS || is_whole(measurement, *search_.task));
@@ -142,7 +165,7 @@ bool Referee::accept(const std::string& job, Evaluation::Reader evaluation) {
 void Referee::promote_winner(Evaluation::Reader title_bout) {
   const auto found = title_bout.getMeasurements();
   const VariantId claimant = found[0].getVariant();
-  const Member* champion = search_.champion();
+  const Member* champion = rival_of(search_.members.at(claimant));
   bool won = champion == nullptr;
   if (title_bout.getPurpose() == Purpose::DUEL) {
     // The judge applied the same rule, but only to know when to stop.
@@ -150,7 +173,7 @@ void Referee::promote_winner(Evaluation::Reader title_bout) {
           judge_duel(to_vector(found[0].getRoundsUs()), to_vector(found[1].getRoundsUs())) ==
               Duel::won;
   }
-  if (won && search_.members.at(claimant).passed()) {
+  if (won && found[0].getAudited() && search_.members.at(claimant).passed()) {
     journal_.record([&](Entry::Builder entry) { entry.setPromoted(claimant); });
   }
 }

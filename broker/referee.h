@@ -21,11 +21,13 @@ class Referee {
     std::string id;
     Purpose purpose;
     std::vector<VariantId> contenders;
+    Scrutiny scrutiny = Scrutiny::NONE;
   };
 
   /// Times the reference, which also proves the task sound. Empty once that is done.
   [[nodiscard]] std::optional<Bout> opening() const;
   [[nodiscard]] Bout screen(VariantId id) const;
+  [[nodiscard]] Bout profile(const Family& family) const;
   /// The best claim to the title. In a search that is `ending`, untuned families may claim too.
   std::optional<Bout> title_bout(bool ending);
   /// Times the champion beside its baselines, so that the last word on its speed-up comes from
@@ -43,6 +45,8 @@ class Referee {
 
  private:
   [[nodiscard]] bool is_sound(const std::string& job, Evaluation::Reader evaluation) const;
+  /// Whom it must beat, or null.
+  [[nodiscard]] const Member* rival_of(const Member& claimant) const;
   void promote_winner(Evaluation::Reader title_bout);
 
   Journal& journal_;

@@ -18,7 +18,7 @@ constexpr std::size_t kChampionShares = 3;
 }  // namespace
 
 std::size_t Sweep::share_of(const Family& family) const {
-  const Member* champion = search_.champion();
+  const Member* champion = search_.incumbent();
   const bool far_behind = champion != nullptr && search_.members.at(family.best).latency_us() >
                                                      kFarBehind * champion->latency_us();
   return 1 + (search_.settings().getKnobTrials() / (far_behind ? 3 : 1));
@@ -31,7 +31,7 @@ bool Sweep::is_tuned(const Family& family) {
 }
 
 const Family* Sweep::neediest() {
-  const Member* champion = search_.champion();
+  const Member* champion = search_.incumbent();
   const bool has_model = search_.plan->getModels().size() > 0;
   const auto pending = [](const Family& family) { return family.members.size() - family.judged; };
   const Family* needy = nullptr;
@@ -54,18 +54,29 @@ const Family* Sweep::neediest() {
   return needy != nullptr ? needy : spare;
 }
 
+std::optional<std::size_t> Sweep::workload_in_focus(const Family& family) const {
+  const std::size_t size = family.members.size();
+  if (!search_.settings().getSplice() || size <= search_.settings().getKnobTrials() ||
+      size % 3 == 0)
+    return std::nullopt;
+  return (size - (size / 3)) % search_.task->getWorkloads().size();
+}
+
 const std::optional<Setting>& Sweep::suggestion_for(const Family& family) {
   Suggestion& last = suggestions_[family.id()];
   const bool exhausted = last.members > 0 && !last.setting;
   if (exhausted || (last.members == family.members.size() && last.judged == family.judged)) {
     return last.setting;
   }
+  const std::optional<std::size_t> focus = workload_in_focus(family);
   std::vector<Trial> trials;
   const auto recall = [&](const Setting& setting, VariantId id) {
     const Member& member = search_.members.at(id);
     trials.push_back(
         {.setting = setting,
-         .latency = member.passed() ? std::optional{member.latency_us()} : std::nullopt,
+         .latency = member.passed()
+                        ? std::optional{focus ? member.latencies_us()[*focus] : member.latency_us()}
+                        : std::nullopt,
          .failed = !member.passed() && member.verdict() != Verdict::PENDING});
   };
   for (const VariantId id : family.members) {

@@ -33,6 +33,8 @@ class Sweep {
   };
 
   [[nodiscard]] std::size_t share_of(const Family& family) const;
+  /// Past its share, two in three of a family's trials aim at one workload, for a splice to use.
+  [[nodiscard]] std::optional<std::size_t> workload_in_focus(const Family& family) const;
   std::string identity_with(const Family& family, const Setting& setting);
   const std::optional<Setting>& suggestion_for(const Family& family);
 

@@ -1,5 +1,5 @@
 cultivar_library(cli
-  SOURCES authoring.cpp cluster.cpp config.cpp options.cpp reading.cpp run.cpp service.cpp
+  SOURCES authoring.cpp check.cpp cluster.cpp config.cpp options.cpp reading.cpp run.cpp service.cpp
           wiring.cpp
   USES cultivar_broker cultivar_workers cultivar_monitoring cultivar_results
   PRIVATE CLI11::CLI11 PkgConfig::yaml)

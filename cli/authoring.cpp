@@ -1,46 +1,49 @@
 #include "cli/commands.h"
 #include "cli/config.h"
 #include "cli/wiring.h"
-#include "mutators/knobs.h"
 #include "results/reports.h"
 #include "support/log.h"
 #include "tasks/language.h"
 #include "tasks/scaffold.h"
+#include "tasks/workload.h"
 
 namespace cultivar {
+namespace {
 
-ExitCode command::check(const Options& options) {
-  const LoadedTask loaded = load_aloud(options.task);
-  const Record<Kernel> kernel = load_kernel(options.path);
-  const std::optional<Target> native = facts_of(kernel->getLanguage()).target;
-  if (!native) {
-    throw InputError{"{} is Python, and only native kernels can be judged; pass a .cpp or .cu file",
-                     options.path};
+/// Past this, looking at a task would no longer be quick.
+constexpr std::uint64_t kMostProbedBytes = std::uint64_t{2} << 30;
+
+std::optional<Record<Survey>> probe(const Options& options, Task::Reader task, Target target) {
+  std::uint64_t bytes = 0;
+  for (const Workload::Reader workload : task.getWorkloads()) bytes += bytes_of(task, workload);
+  if (options.no_probe) return std::nullopt;
+  if (bytes > (target == Target::CPU ? kMostProbedBytes / 16 : kMostProbedBytes)) {
+    note("it is too large to try for weak spots here; `cultivar check` and `cultivar run` do that");
+    return std::nullopt;
   }
-  try {
-    const KnobSpace readable{std::string{source_of(*kernel)}};
-  } catch (const InputError& error) {
-    note("warning: a search would refuse {}: {}", options.path, error.what());
-  }
-  const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder check) {
-    check.setPurpose(Purpose::BASELINE);
-    check.setSettings(settings_of(options)->getJudge());
-    auto contenders = check.initContenders(2);
-    contenders[0].setVariant(1);
-    contenders[0].setKernel(*kernel);
+  const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder survey) {
+    survey.setPurpose(Purpose::SURVEY);
+    survey.setSettings(settings_of(options)->getJudge());
   });
-  const auto evaluation =
-      open_evaluator(options, target_of(options).value_or(*native))->evaluate(*loaded.task, *job);
-  const Record<CheckReport> report = report_check(*loaded.task, *evaluation);
-  print(options, report);
-  return report->getVerdict() == Verdict::PASS ? kDone : kKernelFailed;
+  try {
+    return Record<Survey>{open_evaluator(options, {target})->evaluate(task, *job)->getSurvey()};
+  } catch (const Unavailable& error) {
+    note("it was not tried for weak spots: {}", error.what());
+    return std::nullopt;
+  }
 }
+
+}  // namespace
 
 ExitCode command::task(const Options& options) {
   const LoadedTask loaded = load_task(options.task);
-  std::optional<Target> target = target_of(options);
-  if (!target) target = implied_target(loaded);
-  print(options, report_task(loaded, target ? *target : best_target()));
+  std::optional<Target> named = target_of(options);
+  if (!named) named = implied_target(loaded);
+  const Target target = named ? *named : best_target();
+  const bool runs_there =
+      facts_of(loaded.task->getReference().getLanguage()).target.value_or(target) == target;
+  print(options, report_task(loaded, target,
+                             runs_there ? probe(options, *loaded.task, target) : std::nullopt));
   return kDone;
 }
 

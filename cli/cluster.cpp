@@ -1,11 +1,11 @@
 #include "broker/client.h"
 #include "cli/commands.h"
+#include "cli/local_workers.h"
 #include "cli/service.h"
 #include "cli/wiring.h"
 #include "protocol/fields.h"
 #include "support/interrupt.h"
 #include "support/log.h"
-#include "workers/worker.h"
 
 namespace cultivar {
 
@@ -18,22 +18,27 @@ ExitCode command::broker(const Options& options) {
 
 ExitCode command::worker(const Options& options) {
   const Endpoint broker = endpoint_of(options, options.broker);
-  Equipment equipment = bare_equipment(options);
-  equipment.add_models(options.models);
-  std::vector<std::string> offers;
+  std::vector<Equipment> equipment = equip_with_models(options);
   if (!options.no_device) {
     const std::optional<Target> target = target_of(options);
-    equipment.evaluator = open_evaluator(options, target ? *target : best_target());
-    offers.push_back(str(equipment.evaluator->device()->getDeviceClass()));
+    equip_with_devices(equipment, options, target ? *target : best_target());
   }
-  for (const auto& [name, model] : equipment.models) offers.push_back(name);
-  const std::string greeting =
-      fmt::format("{} offers {} to {}", equipment.name, fmt::join(offers, ", "), broker.address);
+  std::vector<std::string> greetings;
+  for (const Equipment& each : equipment) {
+    std::vector<std::string> offers;
+    if (each.evaluator) offers.push_back(str(each.evaluator->device()->getDeviceClass()));
+    for (const auto& [name, model] : each.models) offers.push_back(name);
+    greetings.push_back(
+        fmt::format("{} offers {} to {}", each.name, fmt::join(offers, ", "), broker.address));
+  }
 
   catch_interrupts();
-  Worker worker{broker, std::move(equipment)};
-  log_line(greeting);
-  worker.run(interrupted);
+  LocalWorkers workers{broker, std::move(equipment)};
+  for (const std::string& greeting : greetings) log_line(greeting);
+  while (!interrupted()) {
+    std::this_thread::sleep_for(Seconds{0.05});
+    workers.check();
+  }
   return kDone;
 }
 

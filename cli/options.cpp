@@ -124,10 +124,16 @@ void add_local_commands(CLI::App& program, Options& options) {
               options,
               "check",
               command::check,
-              "Judge one kernel",
+              "Judge and audit one kernel",
               "examples/cpu-matmul examples/cpu-matmul/start.cpp"};
   check.add("TASK", options.task, "", "A task folder")->required();
-  check.add("KERNEL", options.path, "", "A .cpp or .cu file")->required();
+  check.add("KERNEL", options.path, "", "A .cpp, .cu or .py file, or a kernel's folder")
+      ->required();
+  check.flag("--build-only", options.build_only,
+             "Only compile it, and show what each function needs");
+  check
+      .add("--arch", options.architecture, "sm_NN", "Compile for this GPU, which need not be here")
+      ->needs("--build-only");
   check.target();
   check.settings();
   check.sandbox();
@@ -137,10 +143,13 @@ void add_local_commands(CLI::App& program, Options& options) {
              options,
              "task",
              command::task,
-             "Show a task's signature and workloads",
+             "Show a task's signature, workloads and weak spots",
              "examples/cuda-rmsnorm"};
   task.add("TASK", options.task, "", "A task folder")->required();
+  task.flag("--no-probe", options.no_probe, "Do not run its reference to look for weak spots");
   task.target();
+  task.settings();
+  task.sandbox();
   task.json();
 
   Flags init{
@@ -190,7 +199,7 @@ void add_cluster_commands(CLI::App& program, Options& options) {
                options,
                "worker",
                command::worker,
-               "Lend this host's device and models to a broker",
+               "Lend this host's devices and models to a broker",
                "--broker tcp://head:7470 --key cluster.key"};
   worker.broker(kBrokerHelp);
   worker.target();

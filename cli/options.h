@@ -24,6 +24,7 @@ struct Options {
   std::vector<std::string> models;
   std::string target;
   std::string device;
+  std::string architecture;
   std::string name;
   std::string time;
   std::uint64_t candidates = 0;
@@ -42,6 +43,8 @@ struct Options {
   bool json = false;
   bool no_sandbox = false;
   bool no_device = false;
+  bool no_probe = false;
+  bool build_only = false;
   bool source = false;
   bool transcript = false;
 };

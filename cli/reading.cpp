@@ -72,6 +72,7 @@ ExitCode command::variants(const Options& options) {
     if (!options.task.empty() && options.task != names.back()) continue;
     Genomes genomes{search};
     std::vector<Record<VariantReport>> reports;
+    reports.reserve(search.members.size());
     for (const auto& [id, member] : search.members)
       reports.push_back(report_variant(search, id, knobs_from(genomes)));
     if (options.json) {

@@ -1,43 +1,53 @@
 #include <algorithm>
-#include <atomic>
-#include <future>
-#include <list>
-#include <map>
 #include <set>
 
 #include "broker/admission.h"
 #include "cli/commands.h"
+#include "cli/local_workers.h"
 #include "cli/service.h"
 #include "cli/wiring.h"
 #include "protocol/fields.h"
 #include "support/interrupt.h"
 #include "support/log.h"
-#include "workers/worker.h"
 
 namespace cultivar {
 namespace {
 
-/// A worker on a thread of its own.
-class LocalWorker {
- public:
-  LocalWorker(const Endpoint& broker, Equipment equipment)
-      : worker_{broker, std::move(equipment)}, ended_{std::async(std::launch::async, [this] {
-          worker_.run([this] { return stop_.load(); });
-        })} {}
-  LocalWorker(const LocalWorker&) = delete;
-  LocalWorker& operator=(const LocalWorker&) = delete;
-  ~LocalWorker() { stop_ = true; }
+/// The first of this host's devices for the target, or null if none has been opened.
+const Evaluator* evaluator_for(const std::vector<Equipment>& equipment, Target target) {
+  const auto found = std::ranges::find_if(equipment, [&](const Equipment& each) {
+    return each.evaluator && each.evaluator->device()->getTarget() == target;
+  });
+  return found == equipment.end() ? nullptr : found->evaluator.get();
+}
 
-  /// Throws what the worker threw, if it has died.
-  void check() {
-    if (ended_.wait_for(Seconds{0}) == std::future_status::ready) ended_.get();
+void open_devices(std::vector<Equipment>& equipment, const Options& options,
+                  const std::vector<Record<Submission>>& submissions) {
+  for (const auto& submission : submissions) {
+    if (evaluator_for(equipment, submission->getTarget()) == nullptr)
+      equip_with_devices(equipment, options, submission->getTarget());
   }
+}
 
- private:
-  Worker worker_;
-  std::atomic<bool> stop_{false};
-  std::future<void> ended_;
-};
+/// Sets these searches going on this host's devices, and stops any others that the folder holds,
+/// which would share the devices and spend outside these budgets.
+std::vector<SearchId> submit_here(Broker& broker, const std::vector<Equipment>& equipment,
+                                  const std::vector<Record<Submission>>& submissions) {
+  std::vector<SearchId> searches;
+  for (const auto& submission : submissions) {
+    const Device::Reader device = *evaluator_for(equipment, submission->getTarget())->device();
+    searches.push_back(broker.submit(*submission.with([&](Submission::Builder here) {
+      here.setDeviceClass(device.getDeviceClass());
+      here.setExactClass(true);
+    })));
+    note("{}: searching on {}", submission->getTask().getName(), device.getName());
+  }
+  for (const Search& other : broker.core()->population().searches()) {
+    if (std::ranges::count(searches, other.id) == 0)
+      broker.stop(other.id, "run it again to resume");
+  }
+  return searches;
+}
 
 std::vector<Record<Submission>> stored_submissions(const Options& options,
                                                    const Population& population) {
@@ -91,16 +101,8 @@ ExitCode command::run(const Options& options) {
       throw InputError{"{} holds no run to resume; name a TASK, or another --dir", options.dir};
     for (const auto& submission : submissions) check_submission({}, *submission);
   }
-  Equipment with_models = bare_equipment(options);
-  with_models.add_models(options.models);
-  std::map<Target, std::unique_ptr<Evaluator>> evaluators;
-  const auto open_devices = [&] {
-    for (const auto& submission : submissions) {
-      auto& evaluator = evaluators[submission->getTarget()];
-      if (!evaluator) evaluator = open_evaluator(options, submission->getTarget());
-    }
-  };
-  open_devices();
+  std::vector<Equipment> equipment = equip_with_models(options);
+  open_devices(equipment, options, submissions);
 
   catch_interrupts();
   const TempDir sockets = TempDir::for_sockets();
@@ -108,38 +110,19 @@ ExitCode command::run(const Options& options) {
   Broker& broker = service.broker();
   const Endpoint local{broker.listen({"ipc://" + (sockets.path() / "broker").string()})};
   if (submissions.empty()) submissions = stored_submissions(options, broker.core()->population());
-  open_devices();
-
-  std::vector<SearchId> searches;
-  for (const auto& submission : submissions) {
-    const Device::Reader device = *evaluators.at(submission->getTarget())->device();
-    searches.push_back(broker.submit(*submission.with([&](Submission::Builder here) {
-      here.setDeviceClass(device.getDeviceClass());
-      here.setExactClass(true);
-    })));
-    note("{}: searching on {}", submission->getTask().getName(), device.getName());
-  }
-  // Others that the folder holds would share the device, and spend outside these budgets.
-  for (const Search& other : broker.core()->population().searches()) {
-    if (std::ranges::count(searches, other.id) == 0)
-      broker.stop(other.id, "run it again to resume");
-  }
+  open_devices(equipment, options, submissions);
+  const std::vector<SearchId> searches = submit_here(broker, equipment, submissions);
   if (options.models.empty()) note("no --model is named, so this search only tunes knobs");
 
-  std::list<LocalWorker> workers;
-  for (auto& [target, evaluator] : evaluators) {
-    Equipment equipment = std::exchange(with_models, bare_equipment(options));
-    equipment.evaluator = std::move(evaluator);
-    workers.emplace_back(local, std::move(equipment));
-  }
+  std::optional<LocalWorkers> workers{std::in_place, local, std::move(equipment)};
   while (!interrupted() && any_running(broker, searches)) {
     service.step(searches);
-    for (LocalWorker& worker : workers) worker.check();
+    workers->check();
   }
   for (const SearchId id : searches) {
     if (any_running(broker, {id})) broker.stop(id, "run the same command again to resume");
   }
-  workers.clear();
+  workers.reset();
   // For results that the workers sent as they left.
   service.step(searches);
   redraw_status("");

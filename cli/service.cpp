@@ -13,6 +13,10 @@ namespace {
 
 constexpr Seconds kDisplayInterval{0.25};
 
+fs::path place_of(fs::path stem, Kernel::Reader kernel) {
+  return stem += is_one_file(kernel) ? facts_of(kernel.getLanguage()).suffix : ".kernel";
+}
+
 }  // namespace
 
 Service::Service(const Options& options, const std::string& listen)
@@ -43,29 +47,37 @@ void Service::step(const std::vector<SearchId>& watched) {
   progress_.update(summaries);
 }
 
-fs::path Service::champion_file(SearchId id) const {
-  const auto file_name = [](const Search& each) {
-    return safe_file_name(view(each.task->getName())) +
-           std::string{facts_of(native_language(each.target)).suffix};
+fs::path Service::champion_stem(SearchId id) const {
+  const auto stem_of = [](const Search& each) {
+    return safe_file_name(view(each.task->getName()));
   };
   const auto& searches = broker_.core()->population().searches();
-  const std::string name = file_name(searches.at(id - 1));
+  const std::string stem = stem_of(searches.at(id - 1));
   // The first search of a task has the plain name. One on another device class gets a folder.
-  const bool is_first = std::ranges::find(searches, name, file_name)->id == id;
+  const bool is_first = std::ranges::find(searches, stem, stem_of)->id == id;
   const fs::path best = folder_ / "best";
-  return is_first ? best / name
+  return is_first ? best / stem
                   : best / safe_file_name(fmt::format("{}-{}", searches[id - 1].device_class, id)) /
-                        name;
+                        stem;
+}
+
+fs::path Service::champion_file(SearchId id) const {
+  const Search& search = broker_.core()->population().search(id);
+  return search.champion() == nullptr
+             ? fs::path{}
+             : place_of(champion_stem(id), *search.family_of(search.champion()->id()).kernel);
 }
 
 void Service::keep_champion(const Search& search) {
   const VariantId champion = search.champion() != nullptr ? search.champion()->id() : kNoVariant;
   if (std::exchange(kept_[search.id], champion) == champion) return;
   try {
-    if (champion == kNoVariant) {
-      fs::remove(champion_file(search.id));
-    } else {
-      write_file(champion_file(search.id), source_of(*Genomes{search}.kernel_of(champion)));
+    const fs::path file = champion_file(search.id);
+    if (champion != kNoVariant) save_kernel(file, *Genomes{search}.kernel_of(champion));
+    // An earlier one may have been in another language, or a folder.
+    for (const VariantId earlier : search.champions) {
+      const fs::path stale = place_of(champion_stem(search.id), *search.family_of(earlier).kernel);
+      if (stale != file) fs::remove_all(stale);
     }
   } catch (const std::exception& error) {
     note("{}. `cultivar show {} --source` prints the champion", error.what(), champion);

@@ -22,10 +22,11 @@ class Service {
   /// One step of the broker's. Progress covers the `watched` searches or, with none, all.
   void step(const std::vector<SearchId>& watched);
 
-  /// Where the search's champion is kept.
+  /// Where the search's champion is kept: a file, or a folder if it has several. Empty with none.
   [[nodiscard]] fs::path champion_file(SearchId id) const;
 
  private:
+  [[nodiscard]] fs::path champion_stem(SearchId id) const;
   void keep_champion(const Search& search);
 
   fs::path folder_;

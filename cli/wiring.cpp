@@ -1,5 +1,6 @@
 #include "cli/wiring.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <set>
@@ -28,17 +29,32 @@ Endpoint endpoint_of(const Options& options, const std::string& address) {
           options.key.empty() ? std::nullopt : std::optional{read_key(options.key)}};
 }
 
-Equipment bare_equipment(const Options& options) {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  return {.name = options.name.empty() ? fmt::format("{}:{}", host.data(), getpid()) : options.name,
-          .model_calls = settings_of(options)->getWorker().getModelCalls()};
+Sandbox sandbox_of(const Options& options) {
+  return options.no_sandbox ? Sandbox::none() : Sandbox::open();
 }
 
-std::unique_ptr<Evaluator> open_evaluator(const Options& options, Target target) {
-  const Record<WorkerSettings> settings{settings_of(options)->getWorker()};
-  return std::make_unique<Evaluator>(target, options.no_sandbox ? Sandbox::none() : Sandbox::open(),
-                                     settings);
+std::unique_ptr<Evaluator> open_evaluator(const Options& options, const Seat& seat) {
+  return std::make_unique<Evaluator>(seat, sandbox_of(options),
+                                     Record<WorkerSettings>{settings_of(options)->getWorker()});
+}
+
+std::vector<Equipment> equip_with_models(const Options& options) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  std::vector<Equipment> workers(1);
+  workers[0].name =
+      options.name.empty() ? fmt::format("{}:{}", host.data(), getpid()) : options.name;
+  workers[0].model_calls = settings_of(options)->getWorker().getModelCalls();
+  workers[0].add_models(options.models);
+  return workers;
+}
+
+void equip_with_devices(std::vector<Equipment>& workers, const Options& options, Target target) {
+  for (const Seat& seat : seats_for(target, settings_of(options)->getWorker())) {
+    if (workers.back().evaluator)
+      workers.push_back({.name = fmt::format("{}/{}", workers[0].name, workers.size())});
+    workers.back().evaluator = open_evaluator(options, seat);
+  }
 }
 
 LoadedTask load_aloud(const std::string& path) {
@@ -51,8 +67,8 @@ Record<Submission> submission_of(const Options& options, const LoadedTask& loade
   std::vector<StartingKernel> starts = loaded.starts;
   for (const std::string& file : options.starts)
     starts.push_back({fs::path{file}.filename(), load_kernel(file)});
-  std::vector<std::string> models;
-  for (const std::string& spec : options.models) models.push_back(model_name(spec));
+  std::vector<std::string> models(options.models.size());
+  std::ranges::transform(options.models, models.begin(), model_name);
   const std::vector<std::string> overrides = overrides_of(options);
   const Seconds time = options.time.empty() ? Seconds{0} : parse_duration(options.time);
   if (!options.time.empty() && time == Seconds{0}) {

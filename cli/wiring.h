@@ -22,9 +22,13 @@ std::optional<RedisAddress> redis_of(const Options& options);
 /// `address` with the key, if one was given.
 Endpoint endpoint_of(const Options& options, const std::string& address);
 
-/// A worker's name and its share of model calls. It has no device or model yet.
-Equipment bare_equipment(const Options& options);
-std::unique_ptr<Evaluator> open_evaluator(const Options& options, Target target);
+Sandbox sandbox_of(const Options& options);
+std::unique_ptr<Evaluator> open_evaluator(const Options& options, const Seat& seat);
+
+/// One worker's equipment, with the models that the flags name and no device yet.
+std::vector<Equipment> equip_with_models(const Options& options);
+/// Gives each of the target's devices to a worker of its own. The first has the models.
+void equip_with_devices(std::vector<Equipment>& workers, const Options& options, Target target);
 
 /// Loads a task and tells the user of its warnings.
 LoadedTask load_aloud(const std::string& path);

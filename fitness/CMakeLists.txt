@@ -1,10 +1,13 @@
 # What a worker links, and the judge's logic. None of it touches a device.
 cultivar_library(fitness
-  SOURCES evaluator.cpp judge_process.cpp
-          build/builder.cpp build/cache.cpp build/shim.cpp
-          judge/bench.cpp judge/contest.cpp judge/inspection.cpp judge/judge.cpp judge/layout.cpp
-          judge/oracle.cpp judge/runner.cpp judge/runner_setup.cpp
-          cpu/accelerator.cpp cpu/toolchain.cpp cuda/toolchain.cpp
+  SOURCES evaluator.cpp judge_process.cpp python/interpreter.cpp
+          build/blueprint.cpp build/builder.cpp build/cache.cpp build/diagnostics.cpp build/shim.cpp
+          judge/audit.cpp judge/bench.cpp judge/case.cpp judge/contest.cpp judge/hard_inputs.cpp
+          judge/inspection.cpp judge/instruments.cpp judge/judge.cpp judge/launcher.cpp
+          judge/layout.cpp judge/oracle.cpp judge/pattern.cpp judge/readings.cpp judge/round.cpp
+          judge/runner.cpp judge/scorecard.cpp judge/strides.cpp judge/survey.cpp judge/visit.cpp
+          judge/weakness.cpp judge/wobble.cpp
+          cpu/accelerator.cpp cpu/ceilings.cpp cpu/toolchain.cpp cuda/toolchain.cpp
   USES cultivar_tasks)
 
 add_executable(cultivar-judge judge/main.cpp)
@@ -12,7 +15,8 @@ target_link_libraries(cultivar-judge PRIVATE cultivar_fitness)
 
 # A library, so that Python runs the same timed call as a native kernel gets.
 add_library(cultivar-runner-library SHARED
-  runner/serve.cpp runner/hosted_program.cpp runner/native_program.cpp cpu/stopwatch.cpp)
+  runner/forking.cpp runner/hosted_program.cpp runner/native_program.cpp runner/serve.cpp
+  runner/session.cpp cpu/stopwatch.cpp)
 target_link_libraries(cultivar-runner-library PRIVATE cultivar_protocol ${CMAKE_DL_LIBS})
 # Its copy of the CUDA runtime must not stand in for PyTorch's or a kernel's.
 target_link_options(cultivar-runner-library PRIVATE LINKER:--exclude-libs,ALL)
@@ -25,13 +29,17 @@ target_link_libraries(cultivar-runner PRIVATE cultivar-runner-library)
 
 set_target_properties(cultivar-judge cultivar-runner PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CULTIVAR_LIBEXEC} BUILD_RPATH_USE_ORIGIN ON)
-configure_file(runner/reference.py ${CULTIVAR_LIBEXEC}/reference.py COPYONLY)
+file(GLOB_RECURSE adapter CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/python python/*.py)
+foreach(file IN LISTS adapter)
+  configure_file(python/${file} ${CULTIVAR_LIBEXEC}/${file} COPYONLY)
+endforeach()
 
 if(CULTIVAR_WITH_CUDA)
   get_target_property(cupti CUDA::cupti IMPORTED_LOCATION)
   cmake_path(GET cupti PARENT_PATH cupti_folder)
-  target_sources(cultivar-judge PRIVATE cuda/accelerator.cpp cuda/driver.cpp cuda/kernels.cu)
-  target_sources(cultivar-runner-library PRIVATE cuda/stopwatch.cpp cuda/driver.cpp)
+  target_sources(cultivar-judge PRIVATE
+    cuda/accelerator.cpp cuda/ceilings.cpp cuda/driver.cpp cuda/kernels.cu cuda/throttling.cpp)
+  target_sources(cultivar-runner-library PRIVATE cuda/activity.cpp cuda/driver.cpp cuda/stopwatch.cpp)
   target_link_libraries(cultivar-runner-library PRIVATE CUDA::cupti)
   foreach(program cultivar-judge cultivar-runner-library)
     target_link_libraries(${program} PRIVATE CUDA::cudart_static)

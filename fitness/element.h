@@ -1,11 +1,13 @@
 #pragma once
 
-// One element of any dtype: how it is read and written, and when it is right.
+// One element of any dtype: how it is read and written.
 // The host and the device compile this same header.
 
 #include <cfloat>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
+#include <type_traits>
 
 #ifdef __CUDACC__
 #define CULTIVAR_ANYWHERE __host__ __device__
@@ -94,8 +96,13 @@ CULTIVAR_ANYWHERE inline double load_value(Format format, const void* data, std:
     case Format::FLOAT32:
       return static_cast<const float*>(data)[i];
     case Format::FLOAT16:
-    case Format::BFLOAT16:
       return small_float(format).decode(static_cast<const std::uint16_t*>(data)[i]);
+    case Format::BFLOAT16: {
+      const std::uint32_t bits = std::uint32_t{static_cast<const std::uint16_t*>(data)[i]} << 16;
+      float value = 0;
+      memcpy(&value, &bits, sizeof value);
+      return value;
+    }
     case Format::FLOAT8_E4M3FN:
     case Format::FLOAT8_E5M2:
       return small_float(format).decode(bytes[i]);
@@ -157,48 +164,14 @@ CULTIVAR_ANYWHERE inline void store_value(Format format, void* data, std::uint64
   }
 }
 
-constexpr std::uint64_t kNowhere = ~std::uint64_t{0};
-
-/// An output beside what it should be.
-struct Comparison {
-  const void* actual;
-  const void* expected;
-  std::uint64_t values;
-  Format format;
-  double atol;
-  double rtol;
-  bool allow_negative_inf;
-};
-
-/// What comparing some of an output's values has found.
-struct Tally {
-  std::uint64_t mismatched = 0;  ///< Counts the non-finite ones too.
-  std::uint64_t non_finite = 0;
-  std::uint64_t exempt = 0;  ///< Negative infinity on both sides, where that is allowed.
-  std::uint64_t first_mismatched = kNowhere;
-  std::uint64_t first_non_finite = kNowhere;
-  double worst_error = 0;
-  bool actual_nonzero = false;
-  bool expected_nonzero = false;
-
-  /// Takes indices in rising order.
-  CULTIVAR_ANYWHERE void add(const Comparison& pair, std::uint64_t i) {
-    const double actual = load_value(pair.format, pair.actual, i);
-    const double expected = load_value(pair.format, pair.expected, i);
-    actual_nonzero |= actual != 0;
-    expected_nonzero |= expected != 0;
-    if (pair.allow_negative_inf && actual < -DBL_MAX && expected < -DBL_MAX) {
-      ++exempt;
-      return;
-    }
-    // Closeness must be shown: a NaN fails every comparison, and so fails here.
-    const bool finite = fabs(actual) <= DBL_MAX && fabs(expected) <= DBL_MAX;
-    const double error = fabs(actual - expected);
-    if (!finite && non_finite++ == 0) first_non_finite = i;
-    if (finite && error > worst_error) worst_error = error;
-    const bool close = finite && error <= pair.atol + (pair.rtol * fabs(expected));
-    if (!close && mismatched++ == 0) first_mismatched = i;
+/// Calls `use` with the format as a constant, so that a loop over values is compiled for each.
+template <std::uint16_t kFirst = 0, typename Use>
+auto with_constant(Format format, const Use& use) {
+  constexpr auto kFormat = static_cast<Format>(kFirst);
+  if constexpr (kFormat != Format::BOOL) {
+    if (format != kFormat) return with_constant<kFirst + 1>(format, use);
   }
-};
+  return use(std::integral_constant<Format, kFormat>{});
+}
 
 }  // namespace cultivar

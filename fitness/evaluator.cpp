@@ -6,6 +6,7 @@
 #include "protocol/fields.h"
 #include "support/installation.h"
 #include "support/text.h"
+#include "tasks/language.h"
 
 namespace cultivar {
 namespace {
@@ -19,6 +20,8 @@ Record<Evaluation> compile_error(EvaluateJob::Reader job, unsigned culprit, cons
     }
     measurements[culprit].setVerdict(Verdict::COMPILE_ERROR);
     measurements[culprit].setReason(build.errors);
+    if (job.getScrutiny() == Scrutiny::FULL)
+      measurements[culprit].setBenchmarkVerdict(Verdict::COMPILE_ERROR);
   });
 }
 
@@ -32,17 +35,38 @@ Seconds patience_for(JudgeSettings::Reader settings) {
 
 Target best_target() {
   try {
-    return JudgeProcess{Target::CUDA, false, {}}.device()->getTarget();
+    return JudgeProcess{{Target::CUDA}, false, {}}.device()->getTarget();
   } catch (const PermanentlyUnavailable&) {
     return Target::CPU;
   }
 }
 
-Evaluator::Evaluator(Target target, const Sandbox& sandbox, Record<WorkerSettings> settings)
-    : sandboxed_{sandbox.enabled()},
+std::vector<Seat> seats_for(Target target, WorkerSettings::Reader settings) {
+  const unsigned wanted = settings.getDevices();
+  std::vector<std::string> selectors(std::max(wanted, 1U));
+  if (target != Target::CPU && wanted != 1) {
+    selectors = JudgeProcess{{target}, false, settings}.peers();
+    if (wanted > selectors.size()) {
+      throw InputError{
+          "worker.devices is {}, and this host shows {}; lower it, or check CUDA_VISIBLE_DEVICES",
+          wanted, counted(selectors.size(), "device")};
+    }
+    if (wanted > 0) selectors.resize(wanted);
+  }
+  std::vector<Seat> seats;
+  seats.reserve(selectors.size());
+  for (const std::string& selector : selectors) {
+    seats.push_back({target, selector, static_cast<unsigned>(selectors.size() - 1)});
+  }
+  return seats;
+}
+
+Evaluator::Evaluator(Seat seat, const Sandbox& sandbox, Record<WorkerSettings> settings)
+    : seat_{std::move(seat)},
+      sandboxed_{sandbox.enabled()},
       settings_{std::move(settings)},
-      judge_{std::make_unique<JudgeProcess>(target, sandboxed_, *settings_)},
-      builder_{judge_->device(), sandbox, settings_},
+      judge_{std::make_unique<JudgeProcess>(seat_, sandboxed_, *settings_)},
+      builder_{judge_->device(), sandbox, settings_, seat_.siblings},
       device_{judge_->device().with([&](Device::Builder device) {
         device.setFingerprint(fmt::format("{}; {}; judge {}", device.asReader().getFingerprint(),
                                           builder_.compiler_version(), version()));
@@ -54,17 +78,19 @@ Record<Evaluation> Evaluator::evaluate(Task::Reader task, EvaluateJob::Reader jo
   const Seconds timeout{job.getSettings().getBuildTimeoutSeconds()};
   const fs::path reference = build_reference(task, timeout, stop);
   std::optional<Record<Evaluation>> found;
-  std::vector<std::string> libraries;
+  std::vector<std::string> builds;
   for (const Contender::Reader contender : job.getContenders()) {
     const bool is_reference = !contender.hasKernel();
+    if (!is_reference) check_language("the kernel", contender.getKernel(), task, seat_.target);
     const Build build =
         is_reference ? Build{} : builder_.build(task, contender.getKernel(), timeout, stop);
-    if (!is_reference && build.library.empty()) {
-      found = compile_error(job, libraries.size(), build);
+    if (!is_reference && build.built.empty()) {
+      found = compile_error(job, builds.size(), build);
       break;
     }
-    libraries.push_back(build.library);
+    builds.push_back(build.built);
   }
+  const fs::path instrumented = found ? fs::path{} : build_instrumented(task, job, stop);
   const Seconds building = now() - started;
 
   if (!found) {
@@ -74,7 +100,9 @@ Record<Evaluation> Evaluator::evaluate(Task::Reader task, EvaluateJob::Reader jo
                     order.setTask(task);
                     order.setJob(job);
                     order.setReference(reference.string());
-                    fill(order.initLibraries(libraries.size()), libraries);
+                    fill(order.initContenders(builds.size()), builds);
+                    order.setInstrumented(instrumented.string());
+                    order.setInstruments(*builder_.instruments());
                     fill(order.initReadable(readable.size()), readable);
                   }),
                   stop);
@@ -88,14 +116,30 @@ Record<Evaluation> Evaluator::evaluate(Task::Reader task, EvaluateJob::Reader jo
 fs::path Evaluator::build_reference(Task::Reader task, Seconds timeout,
                                     const std::stop_token& stop) {
   if (task.getReference().getLanguage() == Language::PYTHON) return {};
+  check_target(fmt::format("the reference of {}", task.getName()), task.getReference(),
+               seat_.target);
   const Build build = builder_.build(task, task.getReference(), timeout, stop);
-  if (build.library.empty()) {
+  if (build.built.empty()) {
     const std::string name = reference_name(task);
     throw InputError{
         "{}: {} does not compile; fix it and run again. The compiler said:\n{}", task.getName(),
         name, replace_all(build.errors, view(task.getReference().getFiles()[0].getPath()), name)};
   }
-  return build.library;
+  return build.built;
+}
+
+fs::path Evaluator::build_instrumented(Task::Reader task, EvaluateJob::Reader job,
+                                       const std::stop_token& stop) {
+  if (job.getScrutiny() != Scrutiny::FULL || !job.getSettings().getSanitize() ||
+      !builder_.instruments()->hasAddressSanitizer()) {
+    return {};
+  }
+  const Kernel::Reader kernel = job.getContenders()[0].getKernel();
+  if (kernel.getLanguage() != Language::CPP) return {};
+  return builder_
+      .build(task, kernel, Seconds{job.getSettings().getBuildTimeoutSeconds()}, stop,
+             {"-fsanitize=address", "-g1", "-O1"})
+      .built;
 }
 
 Record<Evaluation> Evaluator::judge(const Record<ToJudge>& order, const std::stop_token& stop) {
@@ -104,7 +148,7 @@ Record<Evaluation> Evaluator::judge(const Record<ToJudge>& order, const std::sto
   const Instant started = now();
   // Taken out, so that an exception ends this judge and the next job gets a new one.
   std::unique_ptr<JudgeProcess> judge = std::move(judge_);
-  if (!judge) judge = std::make_unique<JudgeProcess>(device_->getTarget(), sandboxed_, *settings_);
+  if (!judge) judge = std::make_unique<JudgeProcess>(seat_, sandboxed_, *settings_);
   const auto reply =
       judge->ask(order, patience_for(order->getJudge().getJob().getSettings()), stop);
   judge_ = std::move(judge);

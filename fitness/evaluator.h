@@ -12,12 +12,16 @@ namespace cultivar {
 /// The best device that this host has and this build can use.
 Target best_target();
 
+/// A seat for each device that `worker.devices` asks for. Throws as an Evaluator's constructor
+/// does.
+std::vector<Seat> seats_for(Target target, WorkerSettings::Reader settings);
+
 /// Source in, measurements out, for one device. Threads that call it at once build side by side
 /// and take turns at the judge. They must outlive it, since one may have to start a new judge.
 class Evaluator {
  public:
   /// Throws PermanentlyUnavailable if the device, its compiler or the sandbox cannot be had.
-  Evaluator(Target target, const Sandbox& sandbox, Record<WorkerSettings> settings);
+  Evaluator(Seat seat, const Sandbox& sandbox, Record<WorkerSettings> settings);
 
   [[nodiscard]] const Record<Device>& device() const { return device_; }
 
@@ -31,8 +35,11 @@ class Evaluator {
 
  private:
   fs::path build_reference(Task::Reader task, Seconds timeout, const std::stop_token& stop);
+  fs::path build_instrumented(Task::Reader task, EvaluateJob::Reader job,
+                              const std::stop_token& stop);
   Record<Evaluation> judge(const Record<ToJudge>& order, const std::stop_token& stop);
 
+  Seat seat_;
   bool sandboxed_;
   Record<WorkerSettings> settings_;
   std::unique_ptr<JudgeProcess> judge_;  ///< Null after a failure, until it is next needed.

@@ -2,26 +2,41 @@
 
 #include "fitness/confinement.h"
 #include "protocol/fault.h"
+#include "protocol/fields.h"
 #include "support/installation.h"
 #include "support/text.h"
 
 namespace cultivar {
+namespace {
 
-JudgeProcess::JudgeProcess(std::pair<Descriptor, Descriptor> ends)
+std::vector<std::string> environment_with(const std::string& selector) {
+  std::vector<std::string> variables = judge_environment();
+  if (selector.empty()) return variables;
+  const std::string name = selector.substr(0, selector.find('=') + 1);
+  std::erase_if(variables, [&](const std::string& each) { return each.starts_with(name); });
+  variables.push_back(selector);
+  return variables;
+}
+
+}  // namespace
+
+JudgeProcess::JudgeProcess(std::pair<Descriptor, Descriptor> ends, const std::string& selector)
     : channel_{std::move(ends.first)},
       process_{{.arguments = {helper_path("cultivar-judge")},
-                .environment = judge_environment(),
+                .environment = environment_with(selector),
                 .descriptors = {ends.second.get()}}} {}
 
-JudgeProcess::JudgeProcess(Target target, bool sandboxed, WorkerSettings::Reader settings)
-    : JudgeProcess{Channel::make_pair()} {
+JudgeProcess::JudgeProcess(const Seat& seat, bool sandboxed, WorkerSettings::Reader settings)
+    : JudgeProcess{Channel::make_pair(), seat.selector} {
   const auto request = Record<ToJudge>::build([&](ToJudge::Builder message) {
     auto open = message.initOpen();
-    open.setTarget(target);
+    open.setTarget(seat.target);
     open.setSandboxed(sandboxed);
     open.setSettings(settings);
   });
-  device_ = Record<Device>{ask(request, Seconds{120}, {})->getDevice()};
+  const Record<FromJudge> reply = ask(request, Seconds{120}, {});
+  device_ = Record<Device>{reply->getOpened().getDevice()};
+  peers_ = to_strings(reply->getOpened().getPeers());
 }
 
 Record<FromJudge> JudgeProcess::ask(const Record<ToJudge>& request, Seconds patience,

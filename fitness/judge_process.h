@@ -8,13 +8,22 @@
 
 namespace cultivar {
 
+/// Which device a judge is to own.
+struct Seat {
+  Target target;
+  std::string selector;   ///< NAME=VALUE. Empty for the first device.
+  unsigned siblings = 0;  ///< Other judges on this host.
+};
+
 /// A worker's end of one judge. After any exception it is in no state to be asked again.
 class JudgeProcess {
  public:
   /// Opens the device. Throws PermanentlyUnavailable if this host or build has no such target.
-  JudgeProcess(Target target, bool sandboxed, WorkerSettings::Reader settings);
+  JudgeProcess(const Seat& seat, bool sandboxed, WorkerSettings::Reader settings);
 
   [[nodiscard]] const Record<Device>& device() const { return device_; }
+  /// A selector for each device that it can see, its own first.
+  [[nodiscard]] const std::vector<std::string>& peers() const { return peers_; }
 
   /// Throws what the judge threw, or Unavailable if it dies, is silent for longer than `patience`,
   /// or `stop` is requested.
@@ -22,11 +31,12 @@ class JudgeProcess {
                         const std::stop_token& stop);
 
  private:
-  explicit JudgeProcess(std::pair<Descriptor, Descriptor> ends);
+  JudgeProcess(std::pair<Descriptor, Descriptor> ends, const std::string& selector);
 
   Channel channel_;
   Process process_;
   Record<Device> device_;
+  std::vector<std::string> peers_;
 };
 
 }  // namespace cultivar

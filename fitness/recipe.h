@@ -7,6 +7,45 @@
 
 namespace cultivar {
 
+/// The SplitMix64 sequence, read at any position.
+CULTIVAR_ANYWHERE inline std::uint64_t random_bits(std::uint64_t seed, std::uint64_t i) {
+  std::uint64_t mixed = seed + (i * 0x9E3779B97F4A7C15ULL);
+  mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9ULL;
+  mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EBULL;
+  return mixed ^ (mixed >> 31);
+}
+
+/// The low 24 bits, as a float on [0, 1).
+CULTIVAR_ANYWHERE inline float unit(std::uint64_t random) {
+  return static_cast<float>(static_cast<unsigned>(random) & 0xFFFFFFU) * 0x1p-24F;
+}
+
+/// A change to each finite value of a floating-point tensor. With u and v uniform on [-1, 1), a
+/// value x becomes x * scale * (1 + noise * u) + offset + scatter * v.
+struct Distortion {
+  bool magnitude = false;  ///< Takes abs(x) first.
+  double scale = 1;
+  double noise = 0;
+  double offset = 0;
+  double scatter = 0;
+
+  Format format{};
+  std::uint64_t values = 0;
+  std::uint64_t seed = 0;
+
+  [[nodiscard]] CULTIVAR_ANYWHERE std::uint64_t pieces() const { return values; }
+
+  CULTIVAR_ANYWHERE void make_piece(void* data, std::uint64_t i) const {
+    const double x = load_value(format, data, i);
+    if (!(fabs(x) <= DBL_MAX)) return;
+    const std::uint64_t random = random_bits(seed, i);
+    const double u = (2.0 * unit(random)) - 1;
+    const double v = (2.0 * unit(random >> 32)) - 1;
+    store_value(format, data, i,
+                ((magnitude ? fabs(x) : x) * scale * (1 + (noise * u))) + offset + (scatter * v));
+  }
+};
+
 struct Recipe {
   /// Distribution::Kind, in the same order.
   enum class Kind : std::uint16_t {
@@ -58,17 +97,8 @@ struct Recipe {
                                                               : values_per_element(format);
   }
 
-  /// The SplitMix64 sequence, read at any position.
   [[nodiscard]] CULTIVAR_ANYWHERE std::uint64_t bits(std::uint64_t i) const {
-    std::uint64_t mixed = seed + (i * 0x9E3779B97F4A7C15ULL);
-    mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9ULL;
-    mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EBULL;
-    return mixed ^ (mixed >> 31);
-  }
-
-  /// The low 24 bits, as a float on [0, 1).
-  CULTIVAR_ANYWHERE static float unit(std::uint64_t random) {
-    return static_cast<float>(static_cast<unsigned>(random) & 0xFFFFFFU) * 0x1p-24F;
+    return random_bits(seed, i);
   }
 
   [[nodiscard]] CULTIVAR_ANYWHERE float uniform(std::uint64_t i) const {

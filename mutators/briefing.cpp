@@ -7,6 +7,7 @@
 #include "support/text.h"
 #include "tasks/language.h"
 #include "tasks/signature.h"
+#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {
@@ -63,24 +64,68 @@ std::string build_text(Task::Reader task, const TargetText& target) {
                             join(to_strings(task.getLibraries()), ", "));
 }
 
-std::string rules_text(const TargetText& target) {
-  return paragraph(target.timing) +
+std::string python_text(Task::Reader task, Target target) {
+  const char* tools = target == Target::CUDA
+                          ? "Write the computation in Triton. Constants with knobs are tuned for "
+                            "you, so do not use `triton.autotune`; pass them to the launch."
+                          : "It runs on one thread.";
+  return paragraph(
+             "One Python file that defines this function, over PyTorch tensors and plain "
+             "scalars:") +
+         fenced(python_signature_of(task), "python") +
          paragraph(
-             "- Tensors are contiguous, row-major and 256-byte aligned. Their addresses change "
-             "between calls.\n"
-             "- Every timed call is checked against the reference, on fresh and secret inputs. "
-             "Compute the answer from them, and never modify them.\n"
-             "- Outputs are poisoned before each call, so write every element. Guard zones "
-             "surround every tensor, so stay within bounds at ragged edges.\n"
-             "- You may launch several times, dispatch on shape and keep scratch memory between "
-             "calls. You may not keep results between calls.");
+             fmt::format("It writes into the output tensors, and returns nothing. {}", tools));
 }
 
-std::string knobs_text(const TargetText& target, std::string_view fence) {
+std::string native_text(Task::Reader task, Target target, const TargetText& text) {
+  const LanguageFacts& language = facts_of(native_language(target));
+  return paragraph(fmt::format("One {} file that defines exactly this function:", language.title)) +
+         fenced(trim(fmt::format("{}\n\n{};", trim(includes_of(task, target)),
+                                 signature_of(task, target))),
+                language.fence) +
+         paragraph(build_text(task, text));
+}
+
+std::string rules_text(Task::Reader task, const TargetText& target) {
+  const Policy::Reader policy = task.getPolicy();
+  std::vector<std::string> rules{
+      "Tensors are 256-byte aligned, and contiguous and row-major unless strides are given. Their "
+      "addresses change between calls.",
+      "Every timed call is checked against the reference, on fresh and secret inputs. Compute the "
+      "answer from them, and never modify them.",
+      "Outputs are poisoned before each call, so write every element. Guard zones surround every "
+      "tensor, so stay within bounds at ragged edges.",
+      "You may launch several times, dispatch on shape and keep scratch memory between calls. You "
+      "may not keep results between calls.",
+      policy.getLowerPrecision()
+          ? "You may compute in any precision that meets the tolerance."
+          : "Do not compute float32 or float64 tensors in a narrower type, such as TF32."};
+  if (policy.getHardInputs()) {
+    rules.emplace_back(
+        "A winner is audited on other inputs too: 32 times larger, 128 times smaller, all "
+        "negative, and with weights that are not all ones. Take no shortcut that holds only for "
+        "the usual ones.");
+  }
+  if (!policy.getLibraryCalls())
+    rules.emplace_back("Call no numerical library, and no PyTorch operator that computes.");
+  if (has_constants(task)) {
+    rules.emplace_back(
+        "You may also define `prepare`, with the same signature as `run`. It is called, untimed, "
+        "whenever the shapes or the constant inputs are new, and only those inputs are valid then. "
+        "Keep what it makes in your own memory.");
+  }
+  return paragraph(target.timing) + bullets(rules);
+}
+
+std::string knobs_text(const TargetText& target, const LanguageFacts& language) {
+  const std::string_view example = language.target
+                                       ? target.knob_example
+                                       : "BLOCK = 1024  # knob: 256 512 1024 2048\nWARPS = 4  # "
+                                         "knob: 2 4 8\n# require: BLOCK >= 128 * WARPS\n";
   return paragraph(
              "Do not guess tuning constants. Mark them, and the device tries dozens of settings "
              "at no cost to you before your kernel is ranked:") +
-         fenced(target.knob_example, fence) +
+         fenced(example, language.fence) +
          bullets({
              "Give 3 to 6 knobs for what is worth sweeping, such as tile sizes, unrolling, vector "
              "width, pipeline depth or a true/false choice between two methods. List a few values "
@@ -113,20 +158,16 @@ std::string reply_text() {
 
 }  // namespace
 
-std::string briefing(Task::Reader task, Device::Reader device) {
+std::string briefing(Task::Reader task, Device::Reader device, Language language) {
   const Target target = device.getTarget();
-  const LanguageFacts& language = facts_of(native_language(target));
   const TargetText text = target_text(device);
-  const std::string skeleton =
-      fmt::format("{}\n\n{};", trim(includes_of(task, target)), signature_of(task, target));
-  return role_text(language.title) + task_text(task, target) +
+  return role_text(facts_of(language).title) + task_text(task, target) +
          section("Device", device_text(device)) +
-         section("What to write",
-                 paragraph(fmt::format("One {} file that defines exactly this function:",
-                                       language.title)) +
-                     fenced(trim(skeleton), language.fence) + paragraph(build_text(task, text))) +
-         section("How it is judged", rules_text(text)) +
-         section("Knobs", knobs_text(text, language.fence)) + section("Your reply", reply_text());
+         section("What to write", language == Language::PYTHON ? python_text(task, target)
+                                                               : native_text(task, target, text)) +
+         section("How it is judged", rules_text(task, text)) +
+         section("Knobs", knobs_text(text, facts_of(language))) +
+         section("Your reply", reply_text());
 }
 
 }  // namespace cultivar

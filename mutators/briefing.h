@@ -8,7 +8,7 @@
 namespace cultivar {
 
 /// The system part of a prompt: the task, the device, the judge's rules and the reply format.
-/// It is the same for every job of a search.
-std::string briefing(Task::Reader task, Device::Reader device);
+/// It is the same for every job of a search that is in one language.
+std::string briefing(Task::Reader task, Device::Reader device, Language language);
 
 }  // namespace cultivar

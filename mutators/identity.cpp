@@ -80,6 +80,8 @@ class Essence {
 std::string identity_of(Kernel::Reader kernel) {
   Essence essence;
   essence.add(std::to_string(static_cast<int>(kernel.getLanguage())));
+  for (const auto flag : kernel.getFlags()) essence.add(fmt::format("flag {}", flag));
+  for (const auto library : kernel.getLibraries()) essence.add(fmt::format("library {}", library));
   const auto files = kernel.getFiles();
   for (unsigned index = 0; index < files.size(); ++index) {
     // Nothing refers to the first file by name.

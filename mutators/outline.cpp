@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "mutators/tokens.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -32,8 +31,12 @@ std::string_view without_emphasis(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kEmphasis) + 1);
 }
 
-/// Whether the code gives `run` C linkage and a body.
-bool defines_run(std::string_view code) {
+/// Whether the code defines `run`: at the top level in Python, and with C linkage otherwise.
+bool defines_run(std::string_view code, Syntax syntax) {
+  if (syntax == Syntax::python) {
+    return std::ranges::any_of(split(code, '\n'),
+                               [](std::string_view line) { return line.starts_with("def run("); });
+  }
   bool c_linkage = false;
   bool in_header = false;
   std::string_view previous;
@@ -50,6 +53,8 @@ bool defines_run(std::string_view code) {
 
 class Outliner {
  public:
+  explicit Outliner(Syntax syntax) : syntax_{syntax} {}
+
   void read(std::string_view line) {
     if (is_marker(trim(line), '<', "SEARCH")) {
       open_edit();
@@ -98,7 +103,7 @@ class Outliner {
       return;
     }
     fence_ = {};
-    if (fence_has_edit_ || !defines_run(fenced_)) return;
+    if (fence_has_edit_ || !defines_run(fenced_, syntax_)) return;
     outline_.file = fenced_;
     outline_.file_is_last = true;
   }
@@ -125,6 +130,7 @@ class Outliner {
     }
   }
 
+  Syntax syntax_;
   Outline outline_;
   Side side_ = Side::none;
   std::string_view fence_;  ///< What opened the fence that is being read.
@@ -135,8 +141,8 @@ class Outliner {
 
 }  // namespace
 
-Outline outline_of(std::string_view reply) {
-  Outliner outliner;
+Outline outline_of(std::string_view reply, Syntax syntax) {
+  Outliner outliner{syntax};
   for (const std::string_view line : split(reply, '\n')) outliner.read(line);
   return std::move(outliner).finish();
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "mutators/edits.h"
+#include "mutators/tokens.h"
 
 namespace cultivar {
 
@@ -21,6 +22,6 @@ struct Outline {
 };
 
 /// Edits count inside code fences too, where models like to put them.
-Outline outline_of(std::string_view reply);
+Outline outline_of(std::string_view reply, Syntax syntax);
 
 }  // namespace cultivar

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "mutators/briefing.h"
+#include "mutators/feedback.h"
 #include "mutators/markdown.h"
 #include "mutators/regions.h"
 #include "mutators/task_text.h"
@@ -60,7 +61,7 @@ std::string label_of(std::size_t index, std::size_t count) {
   return count == 1 ? "Kernel" : fmt::format("Kernel {:c}", static_cast<char>('A' + index));
 }
 
-std::string parent_text(Parent::Reader parent) {
+std::string parent_text(Task::Reader task, Parent::Reader parent) {
   std::string text;
   if (parent.getIdea().size() > 0) text += fmt::format("Its idea: {}\n", parent.getIdea());
   if (is_measured(parent)) {
@@ -68,6 +69,10 @@ std::string parent_text(Parent::Reader parent) {
                         format_latency(parent.getLatencyUs()));
   }
   const Kernel::Reader kernel = parent.getKernel();
+  if (kernel.getFlags().size() > 0)
+    text += fmt::format("Its own flags: `{}`\n", join(to_strings(kernel.getFlags()), " "));
+  if (kernel.getLibraries().size() > 0)
+    text += fmt::format("It also links: {}\n", join(to_strings(kernel.getLibraries()), ", "));
   const std::string_view fence = facts_of(kernel.getLanguage()).fence;
   text = paragraph(text) + fenced(source_of(kernel), fence);
   for (unsigned index = 1; index < kernel.getFiles().size(); ++index) {
@@ -75,13 +80,14 @@ std::string parent_text(Parent::Reader parent) {
     text += paragraph(fmt::format("Its read-only file `{}`:", file.getPath())) +
             fenced(view(file.getContent()), fence);
   }
-  return text;
+  return text + profile_text(task, parent.getProfile());
 }
 
-std::string speed_text(std::uint64_t bytes, double microseconds) {
+std::string speed_text(std::uint64_t bytes, double flops, double microseconds) {
   if (!std::isfinite(microseconds) || microseconds <= 0) return "-";
-  return fmt::format("{}, {:.1f} GB/s", format_latency(microseconds),
-                     static_cast<double>(bytes) / microseconds / 1e3);
+  return fmt::format("{}, {:.1f} GB/s{}", format_latency(microseconds),
+                     static_cast<double>(bytes) / microseconds / 1e3,
+                     flops > 0 ? fmt::format(", {:.4g} TFLOP/s", flops / microseconds / 1e6) : "");
 }
 
 std::string timings_text(Task::Reader task, ProposeJob::Reader job,
@@ -101,13 +107,19 @@ std::string timings_text(Task::Reader task, ProposeJob::Reader job,
     add_column(label_of(index, parents.size()), std::move(latencies));
   }
   add_column("Champion (to beat)", to_vector(job.getChampionUs()));
+  const auto surveyed = job.getSurvey().getWorkloads();
+  std::vector<double> bounds;
+  for (const Survey::Work::Reader work : surveyed) bounds.push_back(work.getBoundUs());
+  add_column("Speed of light", std::move(bounds));
   if (columns.empty()) return "";
 
   for (const unsigned index : shown_workloads(task)) {
     const Workload::Reader workload = task.getWorkloads()[index];
     rows.push_back({std::to_string(index + 1), describe(task, workload)});
     for (const std::vector<double>& column : columns) {
-      rows.back().push_back(speed_text(bytes_of(task, workload), column[index]));
+      rows.back().push_back(speed_text(bytes_of(task, workload),
+                                       index < surveyed.size() ? surveyed[index].getFlops() : 0,
+                                       column[index]));
     }
   }
   return paragraph("GB/s counts each input and output byte once.") + table(rows);
@@ -135,6 +147,7 @@ std::string_view instruction_for(ProposeJob::Reader job) {
       return follows_unusable_reply(job) ? kRepairReply : kRepairKernel;
     case Operator::START:
     case Operator::KNOB:
+    case Operator::SPLICE:
       break;
   }
   throw Error{"the {} operator uses no model, so it has no prompt", name_of(job.getOperator())};
@@ -145,8 +158,8 @@ std::string job_text(ProposeJob::Reader job, const std::vector<Parent::Reader>& 
   if (job.getOperator() == Operator::REPAIR && job.getIdea().size() > 0) {
     text += paragraph(fmt::format("The idea to keep: {}", job.getIdea()));
   }
-  const Language language = native_language(job.getDevice().getTarget());
-  const bool editable = !parents.empty() && parents[0].getKernel().getLanguage() == language;
+  const Language language = language_of(job);
+  const bool editable = !parents.empty();
   if (job.hasFrame()) {
     text += paragraph("Write it within this frame:") +
             fenced(source_of(job.getFrame()), facts_of(language).fence);
@@ -166,9 +179,10 @@ std::string job_text(ProposeJob::Reader job, const std::vector<Parent::Reader>& 
 
 std::string user_text(Task::Reader task, ProposeJob::Reader job) {
   const std::vector<Parent::Reader> parents = shown_parents(job);
-  std::string text = section("The strategy to pursue", paragraph(view(job.getStrategy())));
+  std::string text = section("What the judge has measured", survey_text(task, job.getSurvey())) +
+                     section("The strategy to pursue", paragraph(view(job.getStrategy())));
   for (std::size_t index = 0; index < parents.size(); ++index) {
-    text += section(label_of(index, parents.size()), parent_text(parents[index]));
+    text += section(label_of(index, parents.size()), parent_text(task, parents[index]));
   }
   return text + section("Timings", timings_text(task, job, parents)) +
          section("Wins: what has helped in this search", bullets(to_strings(job.getWins()))) +
@@ -179,9 +193,15 @@ std::string user_text(Task::Reader task, ProposeJob::Reader job) {
 
 }  // namespace
 
+Language language_of(ProposeJob::Reader job) {
+  if (job.getParents().size() > 0) return job.getParents()[0].getKernel().getLanguage();
+  if (job.hasFrame()) return job.getFrame().getLanguage();
+  return job.getInPython() ? Language::PYTHON : native_language(job.getDevice().getTarget());
+}
+
 Record<Prompt> prompt_for(Task::Reader task, ProposeJob::Reader job) {
   return Record<Prompt>::build([&](Prompt::Builder prompt) {
-    prompt.setSystem(std::string{trim(briefing(task, job.getDevice()))});
+    prompt.setSystem(std::string{trim(briefing(task, job.getDevice(), language_of(job)))});
     prompt.setUser(std::string{trim(user_text(task, job))});
   });
 }

@@ -6,6 +6,9 @@
 
 namespace cultivar {
 
+/// What the job's child is to be written in.
+Language language_of(ProposeJob::Reader job);
+
 /// Everything that a model needs to do the job, with what all of a search's jobs share first, so
 /// that providers can cache it.
 Record<Prompt> prompt_for(Task::Reader task, ProposeJob::Reader job);

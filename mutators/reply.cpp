@@ -6,6 +6,7 @@
 #include "mutators/identity.h"
 #include "mutators/knobs.h"
 #include "mutators/outline.h"
+#include "mutators/prompt.h"
 #include "mutators/regions.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
@@ -51,9 +52,9 @@ Answer answer_in(std::string_view reply) {
 
 /// Throws InputError.
 Record<Kernel> child_of(ProposeJob::Reader job, const Outline& outline) {
-  const Language language = native_language(job.getDevice().getTarget());
+  const Language language = language_of(job);
   const auto parents = job.getParents();
-  if (parents.size() == 0 || parents[0].getKernel().getLanguage() != language) {
+  if (parents.size() == 0) {
     if (outline.file && job.hasFrame()) {
       check_regions(source_of(job.getFrame()), *outline.file);
       return with_source(job.getFrame(), *outline.file);
@@ -78,8 +79,9 @@ Record<Kernel> child_of(ProposeJob::Reader job, const Outline& outline) {
 Reading read_code(ProposeJob::Reader job, const Outline& outline) {
   if (!outline.file && outline.edits.empty() && !outline.malformed_edit) {
     return {Outcome::NO_CODE,
-            "the reply has no SEARCH/REPLACE block and no code fence that defines "
-            "extern \"C\" void run(...); send the whole file in one code fence"};
+            fmt::format("the reply has no SEARCH/REPLACE block and no code fence that defines {} "
+                        "run(...); send the whole file in one code fence",
+                        language_of(job) == Language::PYTHON ? "def" : "extern \"C\" void")};
   }
   Record<Kernel> child;
   try {
@@ -114,7 +116,8 @@ std::string idea_of(ProposeJob::Reader job, const Outline& outline, Outcome outc
 
 Record<Proposal> read_reply(ProposeJob::Reader job, Completion::Reader reply) {
   const Answer answer = answer_in(view(reply.getText()));
-  const Outline outline = outline_of(answer.text);
+  const Outline outline =
+      outline_of(answer.text, language_of(job) == Language::PYTHON ? Syntax::python : Syntax::c);
   const Reading reading = [&]() -> Reading {
     if (reply.getEnding() == Completion::Ending::REFUSED) {
       const std::string cause = one_line(view(reply.getText()), kMostRefusalBytes);

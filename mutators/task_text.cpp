@@ -33,6 +33,10 @@ std::string argument_text(Argument::Reader argument, const Parameter& parameter,
   } else {
     text += fmt::format("rank {}, shape [{}]", shape.size(), join(shape, ", "));
   }
+  if (argument.getConstant()) text += ", constant";
+  if (argument.hasOverwrites())
+    text +=
+        fmt::format(", written in place: it is the same memory as `{}`", argument.getOverwrites());
   if (argument.getDtype() == Dtype::FLOAT4_E2M1) {
     text += " (each byte packs two values, the even one in the low nibble)";
   }
@@ -139,6 +143,12 @@ std::string workloads_text(Task::Reader task, const std::vector<Parameter>& para
     add_fact(fmt::format("`{}`", parameters[input].name), [&](Workload::Reader workload) {
       return input_text(task, workload.getInputs()[input]);
     });
+    if (!workloads[0].getInputs()[input].hasStrides()) continue;
+    add_fact(fmt::format("strides of `{}`, in elements", parameters[input].name),
+             [&](Workload::Reader workload) {
+               return fmt::format(
+                   "[{}]", fmt::join(to_vector(workload.getInputs()[input].getStrides()), ", "));
+             });
   }
   add_fact("tolerance",
            [](Workload::Reader workload) { return tolerance_text(workload.getTolerance()); });

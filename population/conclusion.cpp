@@ -45,7 +45,9 @@ std::optional<std::string> failure_of(const Search& search, const Attempt& attem
   if (child.verdict() == Verdict::PENDING || search.family_of(child.id()).best != kNoVariant) {
     return std::nullopt;
   }
-  return fmt::format("{}: {}", name_of(child.verdict()), child.measurement.getReason());
+  const VariantId condemned = search.family_of(child.id()).condemned_by;
+  const Member& culprit = condemned == kNoVariant ? child : search.members.at(condemned);
+  return fmt::format("{}: {}", name_of(culprit.verdict()), culprit.measurement.getReason());
 }
 
 Record<Conclusion> conclude(const Search& search, const Attempt& attempt) {

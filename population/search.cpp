@@ -1,6 +1,7 @@
 #include "population/search.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "protocol/fields.h"
 
@@ -11,6 +12,7 @@ void on_born(Search& search, Variant::Reader variant, const BlobReader& blobs) {
   const VariantId id = variant.getId();
   search.members[id].variant = Record<Variant>{variant};
   search.unscreened.insert(id);
+  if (variant.getOperator() == Operator::SPLICE) search.splices.push_back(id);
   search.identities[str(variant.getIdentity())] = id;
 
   Family& family = search.families[variant.getFamily()];
@@ -29,7 +31,7 @@ void choose_best(const Search& search, Family& family) {
       best = &member;
     }
   }
-  family.best = best == nullptr ? kNoVariant : best->id();
+  family.best = best == nullptr || family.condemned_by != kNoVariant ? kNoVariant : best->id();
 }
 
 void on_measured(Search& search, const Record<Evaluation>& evaluation, Measurement::Reader found) {
@@ -42,6 +44,10 @@ void on_measured(Search& search, const Record<Evaluation>& evaluation, Measureme
   if (id == kNoVariant) return;
 
   Family& family = search.families.at(member.variant->getFamily());
+  if (found.getAudited()) {
+    member.audit = Record<Measurement>{found};
+    if (!member.passed() && !family.crowned) family.condemned_by = id;
+  }
   if (search.unscreened.erase(id) > 0) {
     member.screened_at = search.seconds;
     ++family.judged;
@@ -56,22 +62,33 @@ void on_evaluated(Search& search, Entry::Evaluated::Reader evaluated) {
   search.evaluated_jobs.insert(str(evaluated.getJob()));
   const Record<Evaluation> evaluation{evaluated.getEvaluation()};
   search.device_class = str(evaluation->getDevice().getDeviceClass());
+  if (evaluation->hasSurvey()) search.survey = Record<Survey>{evaluation->getSurvey()};
+  if (evaluation->hasCompiled()) search.compiled = Record<Measurement>{evaluation->getCompiled()};
   const auto found = evaluation->getMeasurements();
   for (const Measurement::Reader measurement : found) {
     if (measurement.getVerdict() != Verdict::PENDING) on_measured(search, evaluation, measurement);
+    if (measurement.hasProfile() || evaluation->getPurpose() == Purpose::PROFILE) {
+      search.families.at(search.family_of(measurement.getVariant()).id())
+          .profile.emplace(measurement.getProfile());
+    }
   }
+  if (evaluation->getPurpose() != Purpose::DUEL) return;
+  const double budget = search.plan->getBudget().getSeconds();
+  if (budget > 0 && search.seconds >= budget) ++search.late_duels;
+
   // A challenger counts as beaten unless a promotion follows.
-  const Member* champion = search.champion();
-  if (evaluation->getPurpose() == Purpose::DUEL && champion != nullptr &&
-      found[1].getVariant() == champion->id()) {
-    Member& challenger = search.members.at(found[0].getVariant());
-    challenger.beaten_by = champion->id();
+  Member& challenger = search.members.at(found[0].getVariant());
+  const Member& rival = search.members.at(found[1].getVariant());
+  if (rival.passed() && (&rival == search.incumbent() || rival.is_splice())) {
+    challenger.beaten_by = rival.id();
     ++search.families.at(challenger.variant->getFamily()).lost_duels;
   }
 }
 
 void on_promoted(Search& search, VariantId id) {
-  if (const Member* deposed = search.champion()) search.members.at(deposed->id()).beaten_by = id;
+  const Member* deposed =
+      search.members.at(id).is_splice() ? search.champion() : search.incumbent();
+  if (deposed != nullptr) search.members.at(deposed->id()).beaten_by = id;
   search.champions.push_back(id);
   Member& member = search.members.at(id);
   Family& family = search.families.at(member.variant->getFamily());
@@ -158,6 +175,21 @@ void on_concluded(Search& search, Conclusion::Reader conclusion) {
 
 }  // namespace
 
+std::vector<double> Member::latencies_us() const {
+  std::vector<double> latencies;
+  for (const Timing::Reader timing : measurement.getWorkloads())
+    latencies.push_back(timing.getLatencyUs());
+  return latencies;
+}
+
+std::set<std::string> Member::notes() const {
+  std::set<std::string> all;
+  for (const Measurement::Reader each : {*audit, measurement}) {
+    for (const auto note : each.getNotes()) all.insert(str(note));
+  }
+  return all;
+}
+
 void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
   seconds = entry.getSeconds();
   switch (entry.which()) {
@@ -174,6 +206,7 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
     case Entry::PLANNED:
       plan = Record<Plan>{entry.getPlanned()};
       totals.refusals_in_a_row = 0;
+      late_duels = 0;
       return;
     case Entry::STANDING:
       standing = Record<Standing>{entry.getStanding()};
@@ -199,10 +232,24 @@ const Family& Search::family_of(VariantId variant) const {
   return families.at(members.at(variant).variant->getFamily());
 }
 
-const Member* Search::champion() const {
-  const auto latest = std::find_if(champions.rbegin(), champions.rend(),
-                                   [&](VariantId each) { return members.at(each).passed(); });
+const Member* Search::incumbent() const {
+  const auto latest = std::find_if(champions.rbegin(), champions.rend(), [&](VariantId each) {
+    return members.at(each).passed() && !members.at(each).is_splice();
+  });
   return latest == champions.rend() ? nullptr : &members.at(*latest);
+}
+
+const Member* Search::champion() const {
+  const Member* best = incumbent();
+  bool is_newer = true;
+  for (const VariantId each : champions | std::views::reverse) {
+    const Member& member = members.at(each);
+    is_newer &= &member != best;
+    if (!member.is_splice() || !member.passed()) continue;
+    // A newer one has beaten the incumbent in a duel. An older one has not met it.
+    return is_newer || member.latency_us() < best->latency_us() ? &member : best;
+  }
+  return best;
 }
 
 const Member* Search::best_start() const {

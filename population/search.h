@@ -30,12 +30,19 @@ struct Member {
   Measurement::Reader measurement;  ///< Its own, in that evaluation.
   double screened_at = NAN;         ///< On the search's clock.
   VariantId beaten_by = kNoVariant;
+  Record<Measurement> audit;  ///< The last one that came with an audit.
 
   [[nodiscard]] VariantId id() const { return variant->getId(); }
   [[nodiscard]] Verdict verdict() const { return measurement.getVerdict(); }
   [[nodiscard]] bool passed() const { return verdict() == Verdict::PASS; }
   [[nodiscard]] double latency_us() const { return measurement.getLatencyUs(); }
   [[nodiscard]] bool confirmed() const { return measurement.getRoundsUs().size() > 1; }
+  [[nodiscard]] bool audited() const { return audit->getAudited(); }
+  [[nodiscard]] bool is_splice() const { return variant->getOperator() == Operator::SPLICE; }
+  /// For each workload.
+  [[nodiscard]] std::vector<double> latencies_us() const;
+  /// Those of its audit and of its latest measurement.
+  [[nodiscard]] std::set<std::string> notes() const;
 };
 
 /// One source, with all the knob settings that have been tried.
@@ -48,6 +55,10 @@ struct Family {
   unsigned lost_duels = 0;
   bool crowned = false;               ///< Some member has been the champion.
   std::vector<std::string> attempts;  ///< Those that took a member as their first parent.
+  /// A member that failed its audit before any had passed one. The fault is taken to be the
+  /// source's, so the family then has no best.
+  VariantId condemned_by = kNoVariant;
+  std::optional<Record<Profile>> profile;
 
   [[nodiscard]] VariantId id() const { return members.front(); }
 };
@@ -109,12 +120,16 @@ struct Search {
   double seconds = 0;
 
   Member reference;
+  Record<Measurement> compiled;  ///< Of torch.compile.
+  Record<Survey> survey;
   std::map<VariantId, Member> members;
   std::map<VariantId, Family> families;
   std::set<VariantId> unscreened;
   std::map<std::string, VariantId> identities;  ///< The latest variant that has each.
   std::set<std::string> evaluated_jobs;
   std::vector<VariantId> champions;  ///< In order of promotion.
+  std::vector<VariantId> splices;
+  unsigned late_duels = 0;  ///< Those that ended after the time budget had.
 
   std::map<unsigned, Island> islands;
   std::map<std::string, Attempt> attempts;
@@ -129,7 +144,10 @@ struct Search {
   [[nodiscard]] SearchSettings::Reader settings() const { return plan->getSettings().getSearch(); }
   [[nodiscard]] const Family& family_of(VariantId variant) const;
 
-  /// The latest to be promoted that has not failed since. Null if there is none.
+  /// What a family must beat: the latest to be promoted that is no splice and has not failed since.
+  /// Null if there is none.
+  [[nodiscard]] const Member* incumbent() const;
+  /// The best that the search has: the incumbent, or a promoted splice that is faster.
   [[nodiscard]] const Member* champion() const;
   /// The fastest of the user's kernels, as written. Null if none has passed.
   [[nodiscard]] const Member* best_start() const;

@@ -27,6 +27,11 @@ void describe_champion(Summary::Champion::Builder out, const Search& search,
   if (const auto speedup = speedup_of(champion.measurement, search.reference.measurement)) {
     out.setSpeedupOverReference(**speedup);
   }
+  if (const auto speedup = speedup_of(champion.measurement, *search.compiled))
+    out.setSpeedupOverCompiled(**speedup);
+  out.setBenchmarkVerdict(champion.audit->getBenchmarkVerdict());
+  const std::set<std::string> notes = champion.notes();
+  fill(out.initNotes(notes.size()), notes);
 }
 
 void describe_totals(Summary::Builder summary, const Totals& totals) {
@@ -55,6 +60,11 @@ std::optional<Record<Speedup>> speedup_of(Measurement::Reader kernel,
   });
 }
 
+Record<Policy> policy_of(Task::Reader task) {
+  return task.hasPolicy() ? Record<Policy>{task.getPolicy()}
+                          : Record<Policy>::build([](Policy::Builder) {});
+}
+
 Record<Summary> summarize(const Search& search) {
   return Record<Summary>::build([&](Summary::Builder summary) {
     summary.setTask(search.task->getName());
@@ -66,6 +76,9 @@ Record<Summary> summarize(const Search& search) {
     summary.setBaseline(&search.baseline() == &search.reference ? "reference" : "start");
     summary.setStartLatencyUs(search.baseline().latency_us());
     summary.setReferenceLatencyUs(search.reference.latency_us());
+    summary.setCompiledLatencyUs(search.compiled->getLatencyUs());
+    summary.setBoundUs(search.survey->getBoundUs());
+    summary.setPolicy(*policy_of(*search.task));
     if (const Member* champion = search.champion()) {
       describe_champion(summary.initChampion(), search, *champion);
     }

@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "support/passing.h"
+
 namespace cultivar {
 namespace {
 
@@ -41,15 +43,22 @@ std::pair<Descriptor, Descriptor> Channel::make_pair() {
   return {Descriptor{ends[0]}, Descriptor{ends[1]}};
 }
 
-void Channel::send_bytes(std::string_view bytes) {
+Descriptor Channel::take_descriptor() {
+  if (descriptors_.empty()) throw Malformed{"a message came without its descriptor"};
+  Descriptor oldest = std::move(descriptors_.front());
+  descriptors_.erase(descriptors_.begin());
+  return oldest;
+}
+
+void Channel::send_bytes(std::string_view bytes, std::vector<int> descriptors) {
   const Length length = bytes.size();
   std::string frame(reinterpret_cast<const char*>(&length), sizeof length);
   frame += bytes;
   const Instant deadline = now() + kSendPatience;
   for (std::string_view rest = frame; !rest.empty();) {
-    const ssize_t count =
-        ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    const ssize_t count = send_with(socket_, rest, descriptors, MSG_DONTWAIT);
     if (count >= 0) {
+      descriptors.clear();
       rest.remove_prefix(static_cast<std::size_t>(count));
     } else if (!transient(count) || !await(socket_, POLLOUT, deadline)) {
       throw ChannelClosed{"the other process is not listening"};
@@ -61,7 +70,9 @@ bool Channel::read_until(std::size_t size, Instant deadline) {
   std::array<char, 1 << 16> chunk;
   while (received_.size() < size) {
     if (!await(socket_, POLLIN, deadline)) return false;
-    const ssize_t count = recv(socket_.get(), chunk.data(), chunk.size(), MSG_DONTWAIT);
+    const ssize_t count = accepts_descriptors_
+                              ? receive_with(socket_, chunk, descriptors_, MSG_DONTWAIT)
+                              : recv(socket_.get(), chunk.data(), chunk.size(), MSG_DONTWAIT);
     if (transient(count)) continue;
     if (count <= 0) throw ChannelClosed{"the other process has ended"};
     received_.append(chunk.data(), static_cast<std::size_t>(count));

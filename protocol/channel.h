@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "protocol/record.h"
 #include "support/clock.h"
@@ -32,9 +33,14 @@ class Channel {
 
   /// Throws ChannelClosed.
   template <typename T>
-  void send(const Record<T>& record) {
-    send_bytes(record.bytes());
+  void send(const Record<T>& record, const std::vector<int>& descriptors = {}) {
+    send_bytes(record.bytes(), descriptors);
   }
+
+  /// Keeps the descriptors that come with messages. Until this is called, they are dropped.
+  void accept_descriptors() { accepts_descriptors_ = true; }
+  /// The oldest that has not been taken. Throws Malformed if there is none.
+  Descriptor take_descriptor();
 
   /// Empty if no whole message came in time; the part that did is kept for the next call.
   /// Throws ChannelClosed or Malformed.
@@ -60,13 +66,15 @@ class Channel {
   bool wait_closed(Seconds patience);
 
  private:
-  void send_bytes(std::string_view bytes);
+  void send_bytes(std::string_view bytes, std::vector<int> descriptors);
   std::optional<std::string> receive_bytes(Seconds patience);
   bool read_until(std::size_t size, Instant deadline);
 
   Descriptor socket_;
   std::size_t limit_;
   std::string received_;
+  bool accepts_descriptors_ = false;
+  std::vector<Descriptor> descriptors_;
 };
 
 }  // namespace cultivar

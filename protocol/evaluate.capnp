@@ -2,6 +2,8 @@
 using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("cultivar");
 
+using import "profile.capnp".Profile;
+using import "profile.capnp".Survey;
 using import "settings.capnp".JudgeSettings;
 using import "task.capnp".Kernel;
 using import "task.capnp".Target;
@@ -15,12 +17,23 @@ struct Device {
   architecture @3 :Text;  # What kernels are compiled for, such as sm_90a.
   details @4 :Text;       # What a kernel's author wants to know: units, caches, extensions.
   fingerprint @5 :Text;   # Driver, clocks, compiler and judge: whatever else moves a latency.
+  units @6 :UInt32;       # Multiprocessors. Zero where a kernel gets one core.
 }
 
 enum Purpose {
   screen @0;    # One round on pooled inputs. It only orders candidates.
   duel @1;      # The first contender challenges the second until the duel's rule decides.
   baseline @2;  # A fixed number of rounds on fresh inputs, for any number of contenders.
+  profile @3;   # One call on the workload that takes longest. It gives no latency.
+  survey @4;    # Only what the judge learns of the task. There are no contenders.
+}
+
+enum Scrutiny {
+  # What the first contender must also stand up to if it passes and, in a duel, wins.
+
+  none @0;
+  audit @1;  # Hard inputs, repeat runs and the task's policy.
+  full @2;   # Also the sanitizers. It brings the benchmark's own verdict, and a profile.
 }
 
 enum Verdict {
@@ -43,11 +56,14 @@ struct EvaluateJob {
   contenders @1 :List(Contender);
   championUs @2 :List(Float64);  # Per workload, so that a screen can cut a slow kernel short.
   settings @3 :JudgeSettings;
+  scrutiny @4 :Scrutiny;
+  withCompiled @5 :Bool;  # Times torch.compile of the reference too.
+  maySample @6 :Bool;     # A screen of a heavy task may leave workloads out.
 }
 
 struct Timing {
-  latencyUs @0 :Float64 = nan;  # The median call.
-  samples @1 :UInt32;
+  latencyUs @0 :Float64 = nan;  # The mean of the middle half of the calls.
+  samples @1 :UInt32;           # Zero where the workload was left out, and this is an estimate.
   noise @2 :Float32 = nan;      # Median absolute deviation over the median.
 }
 
@@ -58,6 +74,11 @@ struct Measurement {
   latencyUs @3 :Float64 = nan;  # The task's objective.
   roundsUs @4 :List(Float64);   # The objective in each round. A kernel gets a fresh runner each.
   workloads @5 :List(Timing);
+  notes @6 :List(Text);         # What a reader should know before trusting it.
+  audited @7 :Bool;             # If it failed, it did so after passing every round.
+  benchmarkVerdict @8 :Verdict; # By the tolerance alone, on ordinary inputs. Pending if not asked.
+  benchmarkReason @9 :Text;
+  profile @10 :Profile;
 }
 
 struct Evaluation {
@@ -67,6 +88,10 @@ struct Evaluation {
   device @3 :Device;
   buildSeconds @4 :Float32;
   judgeSeconds @5 :Float32;
+  survey @6 :Survey;         # Whenever the reference is timed.
+  compiled @7 :Measurement;  # Of torch.compile.
+  kernelSeconds @8 :Float32; # Of the judge's seconds, those in which the device ran a kernel,
+  waitSeconds @9 :Float32;   # and those in which it waited for a runner to start or load.
 }
 
 struct Fault {

@@ -6,13 +6,34 @@ using import "evaluate.capnp".Device;
 using import "evaluate.capnp".EvaluateJob;
 using import "evaluate.capnp".Evaluation;
 using import "evaluate.capnp".Fault;
+using import "profile.capnp".Launch;
 using import "settings.capnp".WorkerSettings;
+using import "task.capnp".Dtype;
+using import "task.capnp".Language;
 using import "task.capnp".Scalar;
 using import "task.capnp".Target;
 using import "task.capnp".Task;
 
 # Messages from a worker to its judge and from a judge to its runners. All three come from one
-# build, so nothing here is stored or needs to stay compatible.
+# build, so nothing here needs to stay compatible.
+
+struct Built {
+  # What a builder makes of a kernel, and what the build cache holds.
+
+  language @0 :Language;
+  code @1 :Data;  # A shared library, or a zip of Python files and what Triton compiled of them.
+  functions @2 :List(Launch);  # What the compiler says that each needs.
+  notes @3 :List(Text);
+}
+
+struct Rehearsal {
+  # What the build of a Python kernel is told.
+
+  signature @0 :Text;
+  device @1 :Device;
+  calls @2 :List(Call);
+  output @3 :Text;
+}
 
 struct ToJudge {
   union {
@@ -24,60 +45,94 @@ struct ToJudge {
     judge :group {
       task @3 :Task;
       job @4 :EvaluateJob;
-      reference @5 :Text;        # The path of a native reference's library.
-      libraries @6 :List(Text);  # The path of each contender's; empty for the reference.
+      reference @5 :Text;        # The path of a native reference's Built.
+      contenders @6 :List(Text); # The path of each one's; empty for the reference.
       readable @7 :List(Text);   # Folders that runners need to see.
+      instrumented @8 :Text;     # The first contender again, built for AddressSanitizer.
+      instruments @9 :Instruments;
     }
   }
+}
+
+struct Instruments {
+  # Paths, each empty where the host has no such thing.
+
+  addressSanitizer @0 :Text;  # Its runtime library.
+  computeSanitizer @1 :Text;
+  nsightCompute @2 :Text;
 }
 
 struct FromJudge {
   union {
     fault @0 :Fault;
-    device @1 :Device;
-    evaluation @2 :Evaluation;
-    alive @3 :Void;  # Sent now and then during a long job.
+    opened :group {
+      device @1 :Device;
+      peers @2 :List(Text);  # For each device of this host, the variable that selects it.
+    }
+    evaluation @3 :Evaluation;
+    alive @4 :Void;  # Sent now and then during a long job.
   }
 }
 
 struct Call {
   workload @0 :UInt32;
-  arguments @1 :List(Value);  # Inputs, outputs, then variable axes.
+  arguments @1 :List(Value);  # Inputs, then outputs.
   begin @2 :UInt64;           # The part of the arena in use.
   end @3 :UInt64;
+  axes @4 :List(Int64);       # The variable ones.
 
   struct Value {
     union {
-      offset @0 :UInt64;  # Of a tensor, in the arena.
+      tensor @0 :Tensor;
       scalar @1 :Scalar;
     }
   }
+
+  struct Tensor {
+    offset @0 :UInt64;  # In the arena.
+    bytes @1 :UInt64;
+    dtype @2 :Dtype;
+    dims @3 :List(Int64);
+    strides @4 :List(Int64);  # Empty for row-major.
+  }
+}
+
+enum Manner {
+  plain @0;
+  traced @1;    # Lists the launches, and the libraries that it calls.
+  precise @2;   # A Python reference, one step up in precision.
+  counting @3;  # A Python reference, whose arithmetic is counted.
 }
 
 struct ToRunner {
   union {
     open :group {
       target @0 :Target;
-      arenaBytes @1 :UInt64;
-      forbidProcesses @2 :Bool;
+      forbidProcesses @1 :Bool;
+      forbidThreads @2 :Bool;
+      instrumented @3 :Bool;  # Nothing is timed, and each tensor gets an allocation of its own.
     }
-    idle @3 :Call;  # A hand-over with no call in it, which shows what a hand-over costs.
-    loadLibrary @4 :Data;
-    loadReference @5 :Task;  # A Python one.
-    call @6 :Call;
-    generate :group {  # Custom inputs, written where the call says. Scalars take eight bytes.
-      call @7 :Call;
-      seed @8 :UInt64;
+    attach @4 :UInt64;  # The size of an arena whose descriptor comes with it. Zero lets one go.
+    load @5 :Built;
+    loadReference :group {  # A Python one.
+      task @6 :Task;
+      compileMode @7 :Text;  # Empty: as it is.
     }
+    bind @8 :Call;     # Before the inputs are there, so that nothing can be done ahead.
+    prepare @9 :Void;  # The bound constants are new.
+    call @10 :Manner;
+    idle @11 :Call;    # A hand-over with no call in it, which shows what a hand-over costs.
+    generate @12 :UInt64;  # The bound custom inputs, from this seed. Scalars take eight bytes.
+    strides @13 :UInt32;   # How the generator lays out this workload's inputs.
   }
 }
 
 struct FromRunner {
   # Once a candidate is loaded, this is its word and no more.
 
-  union {
-    failure @0 :Text;
-    done @1 :Void;
-    latencyUs @2 :Float64;  # Zero when the call gave the device no work.
-  }
+  failure @0 :Text;
+  latencyUs @1 :Float64;  # Zero when the call gave the device no work.
+  stray @2 :Bool;         # The device did work between calls.
+  launches @3 :List(Launch);
+  lines @4 :List(Text);   # The answer to a traced or counting call, or to `strides`.
 }

@@ -37,6 +37,7 @@ struct Variant {
   identity @7 :Text;      # Equal for sources that differ only in comments and spacing.
   idea @8 :Text;
   job @9 :Text;           # The propose job that made it.
+  table @10 :List(UInt64);  # For a splice, the variant that serves each workload.
 }
 
 struct Question {

@@ -4,6 +4,8 @@ $Cxx.namespace("cultivar");
 
 using import "evaluate.capnp".Device;
 using import "evaluate.capnp".Timing;
+using import "profile.capnp".Profile;
+using import "profile.capnp".Survey;
 using import "settings.capnp".ModelSettings;
 using import "task.capnp".Kernel;
 
@@ -16,6 +18,7 @@ enum Operator {
   crossover @3;
   draft @4;
   repair @5;
+  splice @6;
 }
 
 struct Parent {
@@ -24,6 +27,7 @@ struct Parent {
   idea @2 :Text;
   latencyUs @3 :Float64 = nan;
   workloads @4 :List(Timing);
+  profile @5 :Profile;
 }
 
 struct ProposeJob {
@@ -44,6 +48,8 @@ struct ProposeJob {
   championUs @11 :List(Float64);  # Per workload: the times to beat. Empty with no champion.
   settings @12 :ModelSettings;
   frame @13 :Kernel;  # With no parent: what the user's EVOLVE-BLOCK comments protect, if anything.
+  inPython @14 :Bool; # With no parent or frame: whether to write Python, not the native language.
+  survey @15 :Survey;
 }
 
 struct Prompt {

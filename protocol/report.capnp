@@ -6,10 +6,14 @@ using import "evaluate.capnp".Device;
 using import "evaluate.capnp".Verdict;
 using import "log.capnp".Budget;
 using import "log.capnp".State;
+using import "profile.capnp".Launch;
+using import "profile.capnp".Profile;
+using import "profile.capnp".Survey;
 using import "propose.capnp".Operator;
 using import "propose.capnp".Transcript;
 using import "task.capnp".File;
 using import "task.capnp".Objective;
+using import "task.capnp".Policy;
 using import "task.capnp".Target;
 using import "task.capnp".Tolerance;
 
@@ -28,6 +32,11 @@ struct WorkloadReport {
   samples @4 :UInt32;
   noise @5 :Float32 = nan;
   referenceLatencyUs @6 :Float64 = nan;
+  compiledLatencyUs @7 :Float64 = nan;
+  boundUs @8 :Float64 = nan;
+  bytesPerSecond @9 :Float64 = nan;
+  flopsPerSecond @10 :Float64 = nan;
+  servedBy @11 :VariantReport;  # In a splice.
 }
 
 struct Speedup {
@@ -46,6 +55,9 @@ struct TaskReport {
   objective @6 :Objective;
   workloads @7 :List(Row);
   warnings @8 :List(Text);
+  policy @9 :Policy;
+  survey @10 :Survey;  # Absent if the reference was not run.
+  pythonSignature @11 :Text;  # Empty where the task does not allow Python.
 
   struct Row {
     id @0 :Text;
@@ -64,6 +76,23 @@ struct CheckReport {
   referenceLatencyUs @4 :Float64 = nan;
   speedupOverReference @5 :Speedup;
   device @6 :Device;
+  benchmarkVerdict @7 :Verdict;
+  benchmarkReason @8 :Text;
+  audited @9 :Bool;
+  notes @10 :List(Text);
+  policy @11 :Policy;
+  profile @12 :Profile;
+  survey @13 :Survey;
+  compiledLatencyUs @14 :Float64 = nan;
+  speedupOverCompiled @15 :Speedup;
+}
+
+struct BuildReport {
+  verdict @0 :Verdict;
+  reason @1 :Text;
+  architecture @2 :Text;
+  functions @3 :List(Launch);
+  notes @4 :List(Text);
 }
 
 struct KnobValue {
@@ -86,6 +115,11 @@ struct VariantReport {
   idea @11 :Text;
   reason @12 :Text;
   seconds @13 :Float64 = nan;  # How long the search had run when it was screened.
+  audited @14 :Bool;
+  buildSeconds @15 :Float32;   # These four are of its latest measurement.
+  judgeSeconds @16 :Float32;
+  kernelSeconds @17 :Float32;
+  waitSeconds @18 :Float32;
 }
 
 struct ShowReport {
@@ -96,6 +130,10 @@ struct ShowReport {
   device @4 :Device;
   files @5 :List(File);
   transcript @6 :Transcript;
+  profile @7 :Profile;
+  survey @8 :Survey;
+  notes @9 :List(Text);
+  policy @10 :Policy;
 }
 
 struct Count {
@@ -127,6 +165,9 @@ struct Summary {
   verdicts @20 :List(Count);
   operators @21 :List(Count);  # Variants judged.
   replies @22 :List(Count);    # By outcome.
+  compiledLatencyUs @23 :Float64 = nan;
+  boundUs @24 :Float64 = nan;
+  policy @25 :Policy;
 
   struct Champion {
     id @0 :UInt64;
@@ -134,6 +175,9 @@ struct Summary {
     operator @2 :Operator;
     speedup @3 :Speedup;  # Over the baseline.
     speedupOverReference @4 :Speedup;
+    speedupOverCompiled @5 :Speedup;
+    benchmarkVerdict @6 :Verdict;
+    notes @7 :List(Text);
   }
 }
 

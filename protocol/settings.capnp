@@ -14,6 +14,7 @@ struct SearchSettings {
   crossoverRate @5 :Float64 = 0.25;
   knobTrials @6 :UInt32 = 24;
   seed @7 :UInt32;
+  splice @8 :Bool = true;
 }
 
 struct JudgeSettings {
@@ -21,6 +22,8 @@ struct JudgeSettings {
   callTimeoutSeconds @1 :Float64 = 10;
   buildTimeoutSeconds @2 :Float64 = 300;
   referenceTimeoutSeconds @3 :Float64 = 300;
+  torchCompile @4 :Text = "auto";
+  sanitize @5 :Bool = true;
 }
 
 struct ModelSettings {
@@ -48,6 +51,9 @@ struct WorkerSettings {
   nvcc @6 :Text = "nvcc";
   python @7 :Text = "python3";
   readable @8 :Text;    # More folders for sandboxes to see, separated by colons.
+  include @9 :Text;     # Folders of headers, likewise.
+  devices @10 :UInt32;  # Zero: every GPU, or one core.
+  deviceMemoryGib @11 :Float64;  # Zero: all that is free.
 }
 
 struct Settings {

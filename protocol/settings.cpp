@@ -40,10 +40,13 @@ constexpr Range kRanges[] = {
     {"model.timeout_seconds", 0.01, 1e6},
     {"broker.lease_seconds", 0.5, 1e6},
     {"worker.builders", 0, 1024},
+    {"worker.devices", 0, 256},
     {"worker.model_calls", 1, 1024},
     {"worker.memory_gib", 1, 1e6},
     {"worker.cache_gib", 1, 1e6},
 };
+
+constexpr std::string_view kCompileModes = "auto off default max-autotune-no-cudagraphs";
 
 std::vector<Key> all_keys() {
   const auto name = [](Field field) { return snake_case(view(field.getProto().getName())); };
@@ -73,6 +76,13 @@ double number_for(const Key& key, std::string_view text) {
   return *number;
 }
 
+void require_one_of(const Key& key, std::string_view value, std::string_view choices) {
+  const auto words = split(choices, ' ');
+  if (std::ranges::count(words, value) > 0) return;
+  throw InputError{"{} cannot be '{}'; {}", key.name, value,
+                   suggestion(value, {words.begin(), words.end()})};
+}
+
 void apply_override(capnp::DynamicStruct::Builder settings, std::string_view assignment) {
   const std::size_t equals = assignment.find('=');
   if (equals == std::string_view::npos) {
@@ -86,8 +96,12 @@ void apply_override(capnp::DynamicStruct::Builder settings, std::string_view ass
     throw InputError{"there is no setting '{}'; {}", name, suggestion(name, setting_keys())};
   }
   auto section = settings.get(key->section).as<capnp::DynamicStruct>();
+  if (key->name == "judge.torch_compile") require_one_of(*key, value, kCompileModes);
   if (key->field.getType().isText()) {
     section.set(key->field, value.c_str());
+  } else if (key->field.getType().isBool()) {
+    require_one_of(*key, value, "true false");
+    section.set(key->field, value == "true");
   } else {
     section.set(key->field, number_for(*key, value));
   }

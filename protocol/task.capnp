@@ -44,6 +44,8 @@ struct File {
 struct Kernel {
   language @0 :Language;
   files @1 :List(File);  # The first one defines `run`.
+  flags @2 :List(Text);  # Its own, after the task's.
+  libraries @3 :List(Text);
 }
 
 struct Axis {
@@ -62,6 +64,8 @@ struct Argument {
   dtype @2 :Dtype;
   shape @3 :List(Text);  # Axis names or digits. Empty for a scalar or a zero-dimensional tensor.
   byValue @4 :Bool;      # A scalar input. An output is always a tensor, if only of one element.
+  constant @5 :Bool;     # An input that a kernel may prepare once, untimed.
+  overwrites @6 :Text;   # For an output that is written in place, the input whose memory it takes.
 }
 
 struct Scalar {
@@ -104,6 +108,7 @@ struct Input {
       offset @5 :UInt64;
     }
   }
+  strides @6 :List(Int64);  # In elements. Empty for row-major.
 }
 
 struct Output {
@@ -125,6 +130,15 @@ struct Workload {
   outputs @3 :List(Output);
   tolerance @4 :Tolerance;
   weight @5 :Float64 = 1;
+  flops @6 :Float64;        # As the task's author counts them. Zero if not given.
+}
+
+struct Policy {
+  # What a kernel may do, and what it must stand up to, besides the tolerance.
+
+  lowerPrecision @0 :Bool;
+  libraryCalls @1 :Bool = true;
+  hardInputs @2 :Bool = true;
 }
 
 struct Task {
@@ -143,4 +157,6 @@ struct Task {
   headers @10 :List(File);     # Read-only files that kernels may include.
   flags @11 :List(Text);       # For the compiler.
   libraries @12 :List(Text);   # Names to link, as after -l.
+  languages @13 :List(Language);  # Empty: any.
+  policy @14 :Policy;
 }

@@ -4,6 +4,7 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "protocol/profile_text.h"
 #include "results/table.h"
 #include "support/text.h"
 
@@ -48,17 +49,48 @@ std::string speedup_text(Speedup::Reader speedup, std::string_view baseline, dou
                      format_latency(latency_us));
 }
 
+std::string figure(double value, const char* unit = "") {
+  return std::isnan(value) ? "-" : fmt::format("{:.1f}{}", value, unit);
+}
+
+/// A column in which nothing is known is left out.
 std::string timings_text(capnp::List<WorkloadReport>::Reader workloads) {
-  std::vector<Row> rows{{"workload", "latency", "noise", "calls", "GB/s", "reference"}};
+  std::vector<Row> rows{{"workload", "latency", "noise", "calls", "GB/s", "GFLOP/s", "bound",
+                         "reference", "torch.compile", "served by"}};
   for (const WorkloadReport::Reader each : workloads) {
+    const VariantReport::Reader part = each.getServedBy();
     rows.push_back(
-        {label_of(each), format_latency(each.getLatencyUs()),
-         std::isnan(each.getNoise()) ? "-" : fmt::format("{:.1f}%", 100 * each.getNoise()),
-         std::to_string(each.getSamples()),
-         fmt::format("{:.1f}", static_cast<double>(each.getBytes()) / each.getLatencyUs() / 1e3),
-         format_latency(each.getReferenceLatencyUs())});
+        {label_of(each), format_latency(each.getLatencyUs()), figure(100 * each.getNoise(), "%"),
+         std::to_string(each.getSamples()), figure(each.getBytesPerSecond() / 1e9),
+         figure(each.getFlopsPerSecond() / 1e9), format_latency(each.getBoundUs()),
+         format_latency(each.getReferenceLatencyUs()), format_latency(each.getCompiledLatencyUs()),
+         each.hasServedBy() ? fmt::format("#{} {}", part.getId(), assignments(part.getKnobs()))
+                            : "-"});
   }
-  return tabulate(std::move(rows), "  ");
+  return tabulate(without_blank_columns(std::move(rows)), "  ");
+}
+
+std::string launches_text(capnp::List<Launch>::Reader launches) {
+  return launches.size() == 0 ? "" : tabulate(without_blank_columns(launch_rows(launches)), "  ");
+}
+
+template <typename Report>
+std::string profile_text(Report report) {
+  const Profile::Reader profile = report.getProfile();
+  if (!profile.hasEvidence() || profile.getWorkload() >= report.getWorkloads().size()) return "";
+  return fmt::format("\nOn {}: {}\n{}", label_of(report.getWorkloads()[profile.getWorkload()]),
+                     bottleneck_text(profile), launches_text(profile.getLaunches()));
+}
+
+std::string labelled(const char* label, capnp::List<capnp::Text>::Reader lines) {
+  return joined(lines, "", [&](auto each) { return fmt::format("{}: {}\n", label, each); });
+}
+
+std::string policy_text(Policy::Reader policy) {
+  return fmt::format("lower precision {}, libraries {}, hard inputs {}",
+                     policy.getLowerPrecision() ? "allowed" : "refused",
+                     policy.getLibraryCalls() ? "allowed" : "refused",
+                     policy.getHardInputs() ? "tried" : "not tried");
 }
 
 std::string variants_text(const std::vector<VariantReport::Reader>& variants,
@@ -111,6 +143,15 @@ void add_champion(std::vector<Row>& rows, Summary::Reader search) {
                     speedup_text(champion.getSpeedupOverReference(), "the reference",
                                  search.getReferenceLatencyUs())});
   }
+  if (champion.hasSpeedupOverCompiled()) {
+    rows.push_back({"", speedup_text(champion.getSpeedupOverCompiled(), "torch.compile",
+                                     search.getCompiledLatencyUs())});
+  }
+  if (!std::isnan(search.getBoundUs())) {
+    rows.push_back(
+        {"bound", fmt::format("{} at the speed of light", format_latency(search.getBoundUs()))});
+  }
+  for (const auto note : champion.getNotes()) rows.push_back({"note", str(note)});
 }
 
 }  // namespace
@@ -128,24 +169,53 @@ std::string plain_text(TaskReport::Reader task) {
       {{"target", name_of(task.getTarget())},
        {"reference", str(task.getReference())},
        {"starts", task.getStarts().size() == 0 ? "none" : join(to_strings(task.getStarts()), ", ")},
-       {"objective", name_of(task.getObjective())}},
+       {"objective", name_of(task.getObjective())},
+       {"policy", policy_text(task.getPolicy())}},
       "  ");
-  const std::string warnings = joined(
-      task.getWarnings(), "", [](auto each) { return fmt::format("\nwarning: {}\n", each); });
-  return printable(fmt::format("{}{}{}\n{}\n{};\n\n{}{}", task.getName(),
-                               task.getDescription().size() > 0 ? ": " : "", task.getDescription(),
-                               facts, task.getSignature(), tabulate(std::move(rows), "  "),
-                               warnings));
+  const std::string remarks =
+      labelled("note", task.getSurvey().getStrides()) + labelled("warning", task.getWarnings());
+  return printable(fmt::format(
+      "{}{}{}\n{}\n{};\n{}{}\n{}{}{}", task.getName(), task.getDescription().size() > 0 ? ": " : "",
+      task.getDescription(), facts, task.getSignature(), task.getPythonSignature(),
+      task.getPythonSignature().size() > 0 ? "\n" : "", tabulate(std::move(rows), "  "),
+      remarks.empty() ? "" : "\n", remarks));
 }
 
 std::string plain_text(CheckReport::Reader check) {
-  if (check.getVerdict() != Verdict::PASS) {
-    return printable(fmt::format("{}: {}\n", name_of(check.getVerdict()), check.getReason()));
+  std::string remarks =
+      labelled("note", check.getNotes()) + labelled("warning", check.getSurvey().getWarnings());
+  if (check.getBenchmarkVerdict() != check.getVerdict()) {
+    remarks += fmt::format("by the task's tolerance alone, as its benchmark judges: {}{}{}\n",
+                           name_of(check.getBenchmarkVerdict()),
+                           check.hasBenchmarkReason() ? ": " : "", check.getBenchmarkReason());
   }
-  return printable(fmt::format(
-      "pass: {} on {}\n{}\n\n{}", format_latency(check.getLatencyUs()), check.getDevice().getName(),
-      speedup_text(check.getSpeedupOverReference(), "the reference", check.getReferenceLatencyUs()),
-      timings_text(check.getWorkloads())));
+  if (check.getVerdict() != Verdict::PASS) {
+    return printable(
+        fmt::format("{}: {}\n{}", name_of(check.getVerdict()), check.getReason(), remarks));
+  }
+  std::string text = fmt::format("pass: {} on {}, audited\n{}\n",
+                                 format_latency(check.getLatencyUs()), check.getDevice().getName(),
+                                 speedup_text(check.getSpeedupOverReference(), "the reference",
+                                              check.getReferenceLatencyUs()));
+  if (check.hasSpeedupOverCompiled())
+    text += speedup_text(check.getSpeedupOverCompiled(), "torch.compile",
+                         check.getCompiledLatencyUs()) +
+            "\n";
+  text += fmt::format("\n{}\nThe bound is for {}, as measured here.{}",
+                      timings_text(check.getWorkloads()), ceilings_text(check.getSurvey()),
+                      profile_text(check));
+  if (const auto launches = check.getSurvey().getReference().getLaunches(); launches.size() > 0) {
+    text += "The reference, there:\n" + launches_text(launches);
+  }
+  return printable(text + (text.ends_with('\n') ? "" : "\n") + remarks);
+}
+
+std::string plain_text(BuildReport::Reader build) {
+  if (build.getVerdict() != Verdict::PASS)
+    return printable(fmt::format("{}: {}\n", name_of(build.getVerdict()), build.getReason()));
+  return printable(fmt::format("it builds for {}, and has not been run\n{}{}",
+                               build.getArchitecture(), launches_text(build.getFunctions()),
+                               labelled("note", build.getNotes())));
 }
 
 std::string plain_text(Receipt::Reader receipt) {
@@ -190,11 +260,14 @@ std::string plain_text(ShowReport::Reader shown) {
                          {"verdict", name_of(variant.getVerdict())}};
   if (variant.getVerdict() == Verdict::PASS) {
     facts.push_back({"latency", format_latency(variant.getLatencyUs()) +
-                                    (variant.getConfirmed() ? ", confirmed" : ", screened")});
+                                    (variant.getConfirmed() ? ", confirmed" : ", screened") +
+                                    (variant.getAudited() ? ", audited" : "")});
   }
   if (variant.getIdea().size() > 0)
-    facts.push_back({variant.getIsland() == 0 ? "file" : "idea", str(variant.getIdea())});
+    facts.push_back(
+        {variant.getOperator() == Operator::START ? "file" : "idea", str(variant.getIdea())});
   if (variant.getKnobs().size() > 0) facts.push_back({"knobs", assignments(variant.getKnobs())});
+  for (const auto note : shown.getNotes()) facts.push_back({"note", str(note)});
   if (shown.hasDevice()) {
     facts.push_back(
         {"judged by", fmt::format("{} on {}", shown.getWorker(), shown.getDevice().getName())});
@@ -203,7 +276,8 @@ std::string plain_text(ShowReport::Reader shown) {
   std::string text =
       fmt::format("#{} of {}{}\n{}\n", variant.getId(), variant.getTask(),
                   variant.getChampion() ? ", the champion" : "", tabulate(std::move(facts), "  "));
-  if (variant.getVerdict() == Verdict::PASS) text += timings_text(shown.getWorkloads()) + "\n";
+  if (variant.getVerdict() == Verdict::PASS)
+    text += timings_text(shown.getWorkloads()) + profile_text(shown) + "\n";
   if (variant.getReason().size() > 0) text += fmt::format("{}\n\n", variant.getReason());
   text += "Lineage\n" + variants_text(to_vector(shown.getLineage()), "  ");
   for (const File::Reader file : shown.getFiles()) {

@@ -11,6 +11,7 @@ namespace cultivar {
 
 std::string plain_text(TaskReport::Reader task);
 std::string plain_text(CheckReport::Reader check);
+std::string plain_text(BuildReport::Reader build);
 std::string plain_text(Receipt::Reader receipt);
 std::string plain_text(Summary::Reader search);
 std::string plain_text(const std::vector<Record<VariantReport>>& variants);

@@ -4,6 +4,7 @@
 
 #include "population/summary.h"
 #include "protocol/fields.h"
+#include "support/text.h"
 #include "tasks/language.h"
 #include "tasks/signature.h"
 #include "tasks/workload.h"
@@ -23,8 +24,20 @@ void identify(RowBuilder row, Task::Reader task, Workload::Reader workload) {
   }
 }
 
+struct Baselines {
+  Measurement::Reader reference;
+  Measurement::Reader compiled;
+  Survey::Reader survey;
+};
+
+double latency_on(unsigned workload, Measurement::Reader measurement) {
+  const auto timings = measurement.getWorkloads();
+  return workload < timings.size() ? timings[workload].getLatencyUs() : NAN;
+}
+
 void fill_workloads(capnp::List<WorkloadReport>::Builder rows, Task::Reader task,
-                    Measurement::Reader kernel, Measurement::Reader reference) {
+                    Measurement::Reader kernel, const Baselines& baselines) {
+  const auto surveyed = baselines.survey.getWorkloads();
   for (unsigned i = 0; i < rows.size(); ++i) {
     identify(rows[i], task, task.getWorkloads()[i]);
     if (kernel.getVerdict() == Verdict::PASS) {
@@ -32,16 +45,22 @@ void fill_workloads(capnp::List<WorkloadReport>::Builder rows, Task::Reader task
       rows[i].setLatencyUs(timing.getLatencyUs());
       rows[i].setSamples(timing.getSamples());
       rows[i].setNoise(timing.getNoise());
+      rows[i].setBytesPerSecond(1e6 * static_cast<double>(rows[i].getBytes()) /
+                                timing.getLatencyUs());
     }
-    if (reference.getVerdict() == Verdict::PASS) {
-      rows[i].setReferenceLatencyUs(reference.getWorkloads()[i].getLatencyUs());
-    }
+    rows[i].setReferenceLatencyUs(latency_on(i, baselines.reference));
+    rows[i].setCompiledLatencyUs(latency_on(i, baselines.compiled));
+    if (i >= surveyed.size()) continue;
+    rows[i].setBoundUs(surveyed[i].getBoundUs());
+    if (surveyed[i].getFlops() > 0)
+      rows[i].setFlopsPerSecond(1e6 * surveyed[i].getFlops() / rows[i].getLatencyUs());
   }
 }
 
 }  // namespace
 
-Record<TaskReport> report_task(const LoadedTask& loaded, Target target) {
+Record<TaskReport> report_task(const LoadedTask& loaded, Target target,
+                               const std::optional<Record<Survey>>& survey) {
   const Task::Reader task = *loaded.task;
   return Record<TaskReport>::build([&](TaskReport::Builder report) {
     report.setName(task.getName());
@@ -50,7 +69,14 @@ Record<TaskReport> report_task(const LoadedTask& loaded, Target target) {
     report.setSignature(signature_of(task, target));
     report.setReference(std::string{facts_of(task.getReference().getLanguage()).title});
     report.setObjective(task.getObjective());
-    fill(report.initWarnings(loaded.warnings.size()), loaded.warnings);
+    report.setPythonSignature(allows(task, Language::PYTHON) ? python_signature_of(task) : "");
+    report.setPolicy(*policy_of(task));
+    std::vector<std::string> warnings = loaded.warnings;
+    if (survey) {
+      report.setSurvey(**survey);
+      for (const auto warning : (*survey)->getWarnings()) warnings.push_back(str(warning));
+    }
+    fill(report.initWarnings(warnings.size()), warnings);
     auto starts = report.initStarts(loaded.starts.size());
     for (unsigned i = 0; i < starts.size(); ++i) starts.set(i, loaded.starts[i].name);
     auto rows = report.initWorkloads(task.getWorkloads().size());
@@ -74,7 +100,23 @@ Record<CheckReport> report_check(Task::Reader task, Evaluation::Reader evaluatio
     if (const auto speedup = speedup_of(kernel, reference))
       report.setSpeedupOverReference(**speedup);
     report.setDevice(evaluation.getDevice());
-    fill_workloads(report.initWorkloads(task.getWorkloads().size()), task, kernel, reference);
+    report.setBenchmarkVerdict(kernel.getBenchmarkVerdict());
+    report.setBenchmarkReason(kernel.getBenchmarkReason());
+    report.setAudited(kernel.getAudited());
+    report.setPolicy(*policy_of(task));
+    if (kernel.hasProfile()) report.setProfile(kernel.getProfile());
+    if (evaluation.hasSurvey()) report.setSurvey(evaluation.getSurvey());
+
+    const Measurement::Reader compiled = evaluation.getCompiled();
+    report.setCompiledLatencyUs(compiled.getLatencyUs());
+    if (const auto speedup = speedup_of(kernel, compiled)) report.setSpeedupOverCompiled(**speedup);
+    std::vector<std::string> notes = to_strings(kernel.getNotes());
+    if (compiled.getVerdict() > Verdict::PASS)
+      notes.push_back(fmt::format("torch.compile gives no baseline: {}",
+                                  one_line(view(compiled.getReason()), 300)));
+    fill(report.initNotes(notes.size()), notes);
+    fill_workloads(report.initWorkloads(task.getWorkloads().size()), task, kernel,
+                   {reference, compiled, evaluation.getSurvey()});
   });
 }
 
@@ -98,6 +140,11 @@ Record<VariantReport> report_variant(const Search& search, VariantId id, const K
     report.setIdea(variant.getIdea());
     report.setReason(member.measurement.getReason());
     report.setSeconds(member.screened_at);
+    report.setAudited(member.audited());
+    report.setBuildSeconds(member.evaluation->getBuildSeconds());
+    report.setJudgeSeconds(member.evaluation->getJudgeSeconds());
+    report.setKernelSeconds(member.evaluation->getKernelSeconds());
+    report.setWaitSeconds(member.evaluation->getWaitSeconds());
   });
 }
 
@@ -116,7 +163,16 @@ Record<ShowReport> report_in_full(const Search& search, VariantId id, Kernel::Re
     report.setVariant(*lineage.back());
     fill(report.initLineage(lineage.size()), lineage);
     fill_workloads(report.initWorkloads(search.task->getWorkloads().size()), *search.task,
-                   member.measurement, search.reference.measurement);
+                   member.measurement,
+                   {search.reference.measurement, *search.compiled, *search.survey});
+    for (unsigned i = 0; const VariantId part : member.variant->getTable()) {
+      report.getWorkloads()[i++].setServedBy(*report_variant(search, part, knobs));
+    }
+    if (const auto& profile = search.family_of(id).profile) report.setProfile(**profile);
+    report.setSurvey(*search.survey);
+    report.setPolicy(*policy_of(*search.task));
+    const std::set<std::string> notes = member.notes();
+    fill(report.initNotes(notes.size()), notes);
     report.setWorker(member.evaluation->getWorker());
     if (member.evaluation->hasDevice()) report.setDevice(member.evaluation->getDevice());
     report.setFiles(kernel.getFiles());

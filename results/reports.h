@@ -12,7 +12,8 @@ namespace cultivar {
 
 using KnobReader = std::function<std::vector<Record<KnobValue>>(VariantId)>;
 
-Record<TaskReport> report_task(const LoadedTask& loaded, Target target);
+Record<TaskReport> report_task(const LoadedTask& loaded, Target target,
+                               const std::optional<Record<Survey>>& survey);
 
 /// `evaluation` measured a kernel, then the reference.
 Record<CheckReport> report_check(Task::Reader task, Evaluation::Reader evaluation);

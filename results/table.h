@@ -7,6 +7,9 @@ namespace cultivar {
 
 using Row = std::vector<std::string>;
 
+/// Less each column that has only "-" under its title.
+std::vector<Row> without_blank_columns(std::vector<Row> rows);
+
 /// The rows as lines, with their columns lined up and each cell made one printable line.
 std::string tabulate(std::vector<Row> rows, const std::string& indent = "");
 

@@ -43,12 +43,15 @@ carry "$build/bin/cultivar" "$bundle/bin/cultivar"
 for name in cultivar-judge cultivar-runner libcultivar-runner.so; do
   carry "$build/libexec/cultivar/$name" "$helpers/$name"
 done
-cp "$build/libexec/cultivar/reference.py" "$helpers"
+cp -r "$build"/libexec/cultivar/{host.py,cultivar_adapter} "$helpers"
 for name in redis-server bwrap; do
   carry "$(command -v "$name")" "$helpers/$name"
   credit "$(command -v "$name")"
 done
-[[ ${3-} != --with-tests ]] || carry "$build/tests-bin/fitness_test" "$bundle/bin/fitness_test"
+if [[ ${3-} == --with-tests ]]; then
+  carry "$build/tests-bin/fitness_test" "$bundle/bin/fitness_test"
+  carry "$build/bin/cultivar-bench" "$bundle/bin/cultivar-bench"
+fi
 cp -r "$root"/{README.md,docs,examples} "$bundle"
 
 tar -C "$stage" --owner=0 --group=0 -czf "$tarball" cultivar

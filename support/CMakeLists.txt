@@ -1,6 +1,6 @@
 cultivar_library(support
-  SOURCES duel.cpp files.cpp hash.cpp installation.cpp interrupt.cpp log.cpp process.cpp
-          sandbox.cpp statistics.cpp text.cpp
+  SOURCES duel.cpp files.cpp hash.cpp installation.cpp interrupt.cpp log.cpp nursery.cpp
+          passing.cpp process.cpp sandbox.cpp statistics.cpp text.cpp
   USES fmt::fmt Threads::Threads
   PRIVATE PkgConfig::seccomp PkgConfig::sodium)
 set_source_files_properties(installation.cpp PROPERTIES

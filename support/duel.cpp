@@ -8,12 +8,12 @@ namespace cultivar {
 namespace {
 
 /// A win is looked for after these rounds alone, and each look gets an equal share of the risk.
-constexpr std::array<std::size_t, 5> kLooks{4, 6, 9, 14, 20};
+constexpr std::array<std::size_t, 7> kLooks{4, 8, 13, 20, 32, 48, 72};
 constexpr double kRiskPerLook = 0.001 / kLooks.size();
 
 /// Giving up can only lower the risk of a false win, so it is considered after every round.
 constexpr std::size_t kRoundsBeforeGivingUp = 3;
-constexpr double kBenefitOfDoubt = 0.95;
+constexpr double kBenefitOfDoubt = 0.98;
 
 double margin(double deviation, std::size_t rounds) {
   return student_quantile(1 - kRiskPerLook, rounds - 1) * deviation / std::sqrt(rounds);

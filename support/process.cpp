@@ -34,14 +34,6 @@ void limit(int resource, std::uint64_t most) {
   setrlimit(resource, &bounds);
 }
 
-/// Makes `descriptors` 0, 1, 2, ... and closes the rest.
-void renumber(std::vector<int>& descriptors) {
-  const int count = static_cast<int>(descriptors.size());
-  for (int& number : descriptors) number = fcntl(number, F_DUPFD, count);
-  for (int i = 0; i < count; ++i) dup2(descriptors[i], i);
-  closefrom(count);
-}
-
 /// Runs between fork and exec, where another thread may have held any lock: nothing here allocates.
 [[noreturn]] void become(const Command& command, char* const* arguments, char* const* environment,
                          std::vector<int>& descriptors, pid_t parent) {
@@ -84,6 +76,17 @@ std::vector<std::string> inherited(const std::vector<std::string>& names) {
   return variables;
 }
 
+void renumber(std::vector<int>& descriptors) {
+  const int count = static_cast<int>(descriptors.size());
+  for (int& number : descriptors) number = fcntl(number, F_DUPFD, count);
+  for (int i = 0; i < count; ++i) dup2(descriptors[i], i);
+  closefrom(count);
+}
+
+Exit Exit::of(int status) {
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : kSignalBase + WTERMSIG(status)};
+}
+
 std::string Exit::describe() const {
   const char* name = code > kSignalBase ? sigabbrev_np(code - kSignalBase) : nullptr;
   if (name == nullptr) return fmt::format("exited with code {}", code);
@@ -121,7 +124,7 @@ std::optional<Exit> Process::wait(Seconds patience) {
   for (Seconds pause{100e-6}; !exit_; pause = std::min(pause * 2, Seconds{5e-3})) {
     int status = 0;
     if (waitpid(pid_, &status, WNOHANG) == pid_) {
-      exit_ = Exit{WIFEXITED(status) ? WEXITSTATUS(status) : kSignalBase + WTERMSIG(status)};
+      exit_ = Exit::of(status);
     } else if (now() >= deadline) {
       break;
     } else {

@@ -83,7 +83,7 @@ Command Sandbox::confine(Command command, const Access& access) const {
   return command;
 }
 
-void forbid_new_processes() {
+void forbid_new_processes(bool threads_too) {
   const std::unique_ptr<void, decltype(&seccomp_release)> filter{seccomp_init(SCMP_ACT_ALLOW),
                                                                  seccomp_release};
   const auto check = [](int status) {
@@ -99,8 +99,8 @@ void forbid_new_processes() {
   // A filter cannot read clone3's flags. Told that it does not exist, libc falls back to clone.
   check(seccomp_rule_add(filter.get(), SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0));
   const scmp_arg_cmp not_a_thread{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, 0};
-  check(seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1,
-                               &not_a_thread));
+  check(seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone),
+                               threads_too ? 0 : 1, &not_a_thread));
   check(seccomp_load(filter.get()));
 }
 

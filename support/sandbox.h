@@ -32,7 +32,7 @@ class Sandbox {
   std::optional<fs::path> bwrap_;
 };
 
-/// From here on, no thread of this process can start a process or program. Threads still start.
-void forbid_new_processes();
+/// From here on, no thread of this process can start a process or program.
+void forbid_new_processes(bool threads_too);
 
 }  // namespace cultivar

@@ -33,6 +33,12 @@ double median(Samples samples) {
   return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
 }
 
+double trimmed_mean(Samples samples) {
+  std::ranges::sort(samples);
+  const auto quarter = static_cast<std::ptrdiff_t>(samples.size() / 4);
+  return mean({samples.begin() + quarter, samples.end() - quarter});
+}
+
 double median_absolute_deviation(const Samples& samples) {
   const double middle = median(samples);
   Samples deviations = samples;

@@ -8,9 +8,11 @@ namespace cultivar {
 
 using Samples = std::vector<double>;
 
-/// Each of these three needs at least one sample.
+/// Each of these four needs at least one sample.
 double mean(const Samples& samples);
 double median(Samples samples);
+/// Of the middle half. It is as deaf to a stall as the median, and finer than the clock's tick.
+double trimmed_mean(Samples samples);
 double median_absolute_deviation(const Samples& samples);
 
 Samples logarithms(Samples samples);

@@ -20,6 +20,8 @@ constexpr std::string_view kReserved =
     "return short signed sizeof static static_assert static_cast struct switch template this "
     "thread_local throw true try typedef typeid typename union unsigned using virtual void "
     "volatile wchar_t while xor xor_eq "
+    // Python's.
+    "as def del elif except finally from global import in is lambda nonlocal pass raise with yield "
     // The signature's own words.
     "run stream cudaStream_t int8_t int16_t int32_t int64_t uint8_t uint16_t "
     // Macros from the headers that most kernels include.

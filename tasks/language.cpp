@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
@@ -39,6 +40,31 @@ Language native_language(Target target) {
   return facts->language;
 }
 
+bool allows(Task::Reader task, Language language) {
+  const std::vector<Language> listed = to_vector(task.getLanguages());
+  return listed.empty() || std::ranges::count(listed, language) > 0;
+}
+
+void check_target(std::string_view file, Kernel::Reader code, Target target) {
+  const LanguageFacts& language = facts_of(code.getLanguage());
+  if (code.getFiles().size() == 0) throw InputError{"{} has no source; submit it again", file};
+  if (language.target && language.target != target) {
+    throw InputError{"{} is {}, which the {} target cannot run; pass --target {}", file,
+                     language.title, name_of(target), name_of(*language.target)};
+  }
+}
+
+void check_language(std::string_view file, Kernel::Reader kernel, Task::Reader task,
+                    Target target) {
+  check_target(file, kernel, target);
+  const LanguageFacts& language = facts_of(kernel.getLanguage());
+  if (!allows(task, language.language)) {
+    throw InputError{
+        "{} is {}, which {} does not allow; add {} to `languages` in its cultivar.yaml", file,
+        language.title, task.getName(), name_of(language.language)};
+  }
+}
+
 Record<Kernel> make_kernel(Language language, const std::string& source) {
   return Record<Kernel>::build([&](Kernel::Builder kernel) {
     kernel.setLanguage(language);
@@ -46,6 +72,15 @@ Record<Kernel> make_kernel(Language language, const std::string& source) {
     file.setPath(fmt::format("kernel{}", facts_of(language).suffix));
     file.setContent(source);
   });
+}
+
+std::string relative_path_of(File::Reader file) {
+  const auto path = std::filesystem::path{str(file.getPath())}.lexically_normal();
+  if (path.empty() || path.is_absolute() || *path.begin() == "..") {
+    throw InputError{"the file name '{}' leads out of its folder; use a relative one",
+                     file.getPath()};
+  }
+  return path;
 }
 
 std::string_view source_of(Kernel::Reader kernel) {

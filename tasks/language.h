@@ -26,8 +26,20 @@ std::optional<Language> language_with_suffix(std::string_view suffix);
 /// The language that native kernels for this target are written in.
 Language native_language(Target target);
 
+/// Whether the task takes kernels in this language.
+bool allows(Task::Reader task, Language language);
+
+/// Throws InputError, naming `file`, unless the target can run this code.
+void check_target(std::string_view file, Kernel::Reader code, Target target);
+
+/// The same, and unless the task takes kernels in its language.
+void check_language(std::string_view file, Kernel::Reader kernel, Task::Reader task, Target target);
+
 /// A kernel of one file, named `kernel` plus the language's suffix.
 Record<Kernel> make_kernel(Language language, const std::string& source);
+
+/// Throws InputError for a path that leads out of its folder.
+std::string relative_path_of(File::Reader file);
 
 /// The text of the file that defines `run`.
 std::string_view source_of(Kernel::Reader kernel);

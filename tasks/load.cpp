@@ -48,16 +48,19 @@ std::vector<fs::path> starting_files(const fs::path& folder) {
   return files;
 }
 
-std::vector<StartingKernel> load_starts(const fs::path& folder, Warnings& warnings) {
+std::vector<StartingKernel> load_starts(const fs::path& folder, Task::Reader task) {
   std::vector<StartingKernel> starts;
-  for (const fs::path& file : starting_files(folder)) {
-    const std::optional<Language> language = language_with_suffix(file.extension().string());
-    if (language == Language::PYTHON) {
-      warnings.add("{} is passed over: this version cannot judge Python kernels",
-                   file.filename().string());
-    } else if (language) {
-      starts.push_back({file.filename().string(), load_kernel(file)});
-    }
+  for (const fs::path& path : starting_files(folder)) {
+    const bool is_kernel = fs::is_directory(path)
+                               ? is_file(path / "kernel.cpp") || is_file(path / "kernel.cu") ||
+                                     is_file(path / "kernel.py")
+                               : language_with_suffix(path.extension().string()).has_value();
+    if (is_kernel) starts.push_back({path.filename().string(), load_kernel(path)});
+  }
+  const bool asks_for_python = task.getLanguages().size() > 0 && allows(task, Language::PYTHON);
+  if (asks_for_python && task.getPolicy().getLibraryCalls() &&
+      task.getReference().getLanguage() == Language::PYTHON) {
+    starts.push_back({"the reference", reference_as_kernel(task)});
   }
   return starts;
 }
@@ -65,7 +68,7 @@ std::vector<StartingKernel> load_starts(const fs::path& folder, Warnings& warnin
 LoadedTask load_folder(const Format& format, const fs::path& folder) {
   Warnings warnings;
   const Record<Task> task = with_options(format.read(folder, warnings), folder, warnings);
-  std::vector<StartingKernel> starts = load_starts(folder, warnings);
+  std::vector<StartingKernel> starts = load_starts(folder, *task);
   return {task, std::move(starts), warnings.lines()};
 }
 
@@ -79,18 +82,6 @@ LoadedTask load_task(const fs::path& path) {
     }
   }
   refuse_unknown_format(path);
-}
-
-Record<Kernel> load_kernel(const fs::path& file) {
-  const std::string source = read_task_file(file);
-  const std::optional<Language> language = language_with_suffix(file.extension().string());
-  if (!language) {
-    throw InputError{"cannot tell the language of {}; end its name in .cpp or .cu", file.string()};
-  }
-  if (trim(source).empty()) {
-    throw InputError{"{} is empty; define `run` in it, as `cultivar task` shows", file.string()};
-  }
-  return make_kernel(*language, source);
 }
 
 std::optional<Target> implied_target(const LoadedTask& loaded) {

@@ -6,7 +6,7 @@
 
 #include "protocol/record.h"
 #include "protocol/task.capnp.h"
-#include "support/files.h"
+#include "tasks/kernel_files.h"
 
 namespace cultivar {
 
@@ -24,9 +24,6 @@ struct LoadedTask {
 /// Reads a task in any known format, running none of its code and allocating none of its tensors.
 /// Throws InputError with the file, the cause and the remedy.
 LoadedTask load_task(const fs::path& path);
-
-/// Reads a kernel of one file, whose suffix gives its language. Throws InputError.
-Record<Kernel> load_kernel(const fs::path& file);
 
 /// The target that the task's native reference and starting kernels are written for, if it has any.
 /// Throws InputError if they disagree.

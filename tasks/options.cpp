@@ -1,7 +1,5 @@
 #include "tasks/options.h"
 
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
 #include <array>
 #include <set>
@@ -11,6 +9,8 @@
 #include "protocol/names.h"
 #include "support/text.h"
 #include "tasks/language.h"
+#include "tasks/memory_options.h"
+#include "tasks/option.h"
 #include "tasks/task_files.h"
 
 namespace cultivar {
@@ -18,48 +18,6 @@ namespace {
 
 constexpr std::size_t kMaxHeaderMebibytes = 16;
 constexpr double kMaxWeight = 1e12;
-
-/// A value in cultivar.yaml, and its place for messages.
-struct Option {
-  fs::path file;
-  std::string key;
-  int line;
-  YAML::Node value;
-
-  [[noreturn]] void refuse(std::string_view complaint) const {
-    throw InputError{"{}:{}: {}{}{}",    file.string(),           line,
-                     one_line(key, 100), key.empty() ? "" : ": ", one_line(complaint, 1000)};
-  }
-
-  [[nodiscard]] std::string text() const {
-    if (!value.IsScalar()) refuse("this is not text; put it in quotes");
-    return value.Scalar();
-  }
-
-  [[nodiscard]] std::vector<Option> items() const {
-    if (!value.IsSequence()) refuse("this is not a list; write it like [first, second]");
-    std::vector<Option> items;
-    for (const YAML::Node& item : value) items.push_back({file, key, item.Mark().line + 1, item});
-    return items;
-  }
-
-  /// A mapping's entries, each of whose keys is one of `known`.
-  [[nodiscard]] std::vector<Option> entries(const std::vector<std::string>& known) const {
-    if (!value.IsMap()) refuse("this is not a mapping; write lines like `key: value`");
-    std::vector<Option> entries;
-    std::set<std::string> seen;
-    for (const auto& entry : value) {
-      const Option option{file, clip(entry.first.Scalar(), 300), entry.first.Mark().line + 1,
-                          entry.second};
-      if (std::ranges::find(known, option.key) == known.end()) {
-        option.refuse("unknown key; " + suggestion(option.key, known));
-      }
-      if (!seen.insert(option.key).second) option.refuse("this key appears twice; remove one");
-      entries.push_back(option);
-    }
-    return entries;
-  }
-};
 
 void set_objective(const Option& option, Task::Builder task) {
   const std::string name = clip(option.text(), 100);
@@ -125,21 +83,36 @@ void set_headers(const Option& option, Task::Builder task) {
 }
 
 void set_flags(const Option& option, Task::Builder task) {
-  std::vector<std::string> flags;
-  for (const Option& item : option.items()) flags.push_back(item.text());
+  const std::vector<std::string> flags = option.texts();
   fill(task.initFlags(flags.size()), flags);
 }
 
 void set_libraries(const Option& option, Task::Builder task) {
-  std::vector<std::string> names;
-  for (const Option& item : option.items()) {
-    const std::string name = item.text();
-    if (name.empty() || name.starts_with('-') || name.find_first_of(" /") != std::string::npos) {
-      item.refuse(fmt::format("'{}' is not a name; write what follows -l, like cublas", name));
-    }
-    names.push_back(name);
-  }
+  const std::vector<std::string> names = option.libraries();
   fill(task.initLibraries(names.size()), names);
+}
+
+void set_languages(const Option& option, Task::Builder task) {
+  std::vector<Language> languages;
+  for (const Option& item : option.items()) {
+    languages.push_back(static_cast<Language>(item.choice({"cpp", "cuda", "python"})));
+  }
+  fill(task.initLanguages(languages.size()), languages);
+}
+
+void set_policy(const Option& option, Task::Builder task) {
+  Policy::Builder policy = task.getPolicy();
+  for (const Option& entry : option.entries({"lower_precision", "library_calls", "hard_inputs"})) {
+    if (entry.key == "lower_precision") policy.setLowerPrecision(entry.flag());
+    if (entry.key == "library_calls") policy.setLibraryCalls(entry.flag());
+    if (entry.key == "hard_inputs") policy.setHardInputs(entry.flag());
+  }
+}
+
+void set_flops(const Option& option, Task::Builder task) {
+  for (Workload::Builder workload : task.getWorkloads()) {
+    workload.setFlops(static_cast<double>(count_in(option, task, workload)));
+  }
 }
 
 struct Key {
@@ -148,24 +121,11 @@ struct Key {
 };
 
 constexpr std::array kKeys{
-    Key{"objective", set_objective}, Key{"weights", set_weights}, Key{"notes", set_notes},
-    Key{"headers", set_headers},     Key{"flags", set_flags},     Key{"libraries", set_libraries},
+    Key{"objective", set_objective}, Key{"weights", set_weights},   Key{"notes", set_notes},
+    Key{"headers", set_headers},     Key{"flags", set_flags},       Key{"libraries", set_libraries},
+    Key{"languages", set_languages}, Key{"policy", set_policy},     Key{"flops", set_flops},
+    Key{"constants", set_constants}, Key{"in_place", set_in_place}, Key{"strides", set_strides},
 };
-
-std::vector<Option> read_options(const fs::path& file) {
-  Option document{file, "", 1, {}};
-  try {
-    document.value = YAML::Load(read_task_file(file));
-  } catch (const YAML::Exception& error) {
-    document.line = error.mark.line + 1;
-    document.refuse(error.msg + "; check the indentation, brackets and quotes");
-  }
-  if (document.value.IsNull()) return {};
-  std::vector<std::string> names;
-  names.reserve(kKeys.size());
-  for (const Key& key : kKeys) names.emplace_back(key.name);
-  return document.entries(names);
-}
 
 }  // namespace
 
@@ -175,10 +135,13 @@ Record<Task> with_options(const Record<Task>& task, const fs::path& folder, Warn
   }
   const fs::path file = folder / "cultivar.yaml";
   if (!is_file(file)) return task;
+  std::vector<std::string> names;
+  names.reserve(kKeys.size());
+  for (const Key& key : kKeys) names.emplace_back(key.name);
   return task.with([&](Task::Builder changed) {
-    for (const Option& option : read_options(file)) {
-      if (option.value.IsNull()) continue;
+    for (const Option& option : Option::read(file, names)) {
       std::ranges::find(kKeys, option.key, &Key::name)->apply(option, changed);
+      check_memory_options(option, changed);
     }
   });
 }

@@ -112,6 +112,15 @@ std::string signature_of(Task::Reader task, Target target) {
   return finished + line + ')';
 }
 
+std::string python_signature_of(Task::Reader task) {
+  std::vector<Parameter> parameters = parameters_of(task, Target::CPU);
+  parameters.resize(task.getInputs().size() + task.getOutputs().size());
+  std::vector<std::string> names;
+  names.reserve(parameters.size());
+  for (const Parameter& parameter : parameters) names.push_back(parameter.name);
+  return fmt::format("def run({}):", fmt::join(names, ", "));
+}
+
 std::string includes_of(Task::Reader task, Target target) {
   const std::vector<Parameter> parameters = parameters_and_stream(task, target);
   std::string lines;

@@ -19,6 +19,9 @@ std::vector<Parameter> parameters_of(Task::Reader task, Target target);
 /// The declaration of `run`, with no semicolon, wrapped at 100 columns. CUDA adds the stream.
 std::string signature_of(Task::Reader task, Target target);
 
+/// The same for a Python kernel, which gets no axes: `def run(x, gain, y):`.
+std::string python_signature_of(Task::Reader task);
+
 /// The #include lines that the signature's types need, and no others.
 std::string includes_of(Task::Reader task, Target target);
 

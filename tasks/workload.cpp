@@ -40,6 +40,29 @@ std::uint64_t element_count(capnp::List<std::int64_t>::Reader dims) {
   return count;
 }
 
+std::uint64_t span_of(Input::Reader input) {
+  const std::uint64_t count = element_count(input.getDims());
+  if (count == 0 || input.getStrides().size() == 0) return count;
+  std::uint64_t span = 1;
+  for (unsigned axis = 0; axis < input.getDims().size(); ++axis) {
+    span += (input.getDims()[axis] - 1) * input.getStrides()[axis];
+  }
+  return span;
+}
+
+bool has_constants(Task::Reader task) {
+  bool any = false;
+  for (const Argument::Reader input : task.getInputs()) any |= input.getConstant();
+  return any;
+}
+
+std::optional<unsigned> overwritten_by(Task::Reader task, Argument::Reader output) {
+  for (unsigned i = 0; output.hasOverwrites() && i < task.getInputs().size(); ++i) {
+    if (task.getInputs()[i].getName() == output.getOverwrites()) return i;
+  }
+  return std::nullopt;
+}
+
 std::uint64_t bytes_of(Task::Reader task, Workload::Reader workload) {
   std::uint64_t bytes = 0;
   for (unsigned i = 0; i < task.getInputs().size(); ++i) {

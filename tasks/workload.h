@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,14 @@ bool is_floating(Dtype dtype);
 
 /// The product of the dimensions. Loading a task has checked that it does not overflow.
 std::uint64_t element_count(capnp::List<std::int64_t>::Reader dims);
+
+/// The elements from an input's first to its last, which are more or fewer if it is strided.
+std::uint64_t span_of(Input::Reader input);
+
+bool has_constants(Task::Reader task);
+
+/// The input whose memory this output takes, if it is written in place.
+std::optional<unsigned> overwritten_by(Task::Reader task, Argument::Reader output);
 
 /// The bytes of all input and output tensors: the least that a kernel can move.
 std::uint64_t bytes_of(Task::Reader task, Workload::Reader workload);

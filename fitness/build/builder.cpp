@@ -1,27 +1,48 @@
 #include "fitness/build/builder.h"
 
+#include <fcntl.h>
 #include <sched.h>
 
 #include <algorithm>
-#include <map>
 
-#include "fitness/build/shim.h"
+#include "fitness/build/diagnostics.h"
 #include "fitness/confinement.h"
 #include "protocol/fields.h"
-#include "protocol/names.h"
 #include "support/hash.h"
 #include "support/installation.h"
 #include "support/text.h"
-#include "tasks/language.h"
 
 namespace cultivar {
 namespace {
 
-constexpr const char* kLibraryName = "kernel.so";
-constexpr std::size_t kErrorBytes = 4000;
 constexpr std::uint64_t kLowDiskBytes = std::uint64_t{64} << 20;
+constexpr std::size_t kMostBuiltBytes = std::size_t{512} << 20;
+constexpr std::string_view kNoteMark = "note: it ";
 
-using Files = std::map<std::string, std::string>;
+std::vector<fs::path> folders_in(capnp::Text::Reader list) {
+  std::vector<fs::path> folders;
+  for (const std::string_view folder : split(view(list), ':')) {
+    if (!folder.empty()) folders.push_back(fs::absolute(folder).lexically_normal());
+  }
+  return folders;
+}
+
+/// Changes when any header in `worker.include` does.
+std::string stamp_of_headers(WorkerSettings::Reader settings) {
+  std::int64_t stamp = 0;
+  for (const fs::path& folder : folders_in(settings.getInclude())) {
+    std::error_code error;
+    for (const auto& entry : fs::recursive_directory_iterator{folder, error}) {
+      std::error_code dangling;
+      stamp += entry.last_write_time(dangling).time_since_epoch().count() % 1'000'000'007;
+    }
+    if (error) {
+      throw InputError{"cannot read {}: {}; check worker.include", folder.string(),
+                       error.message()};
+    }
+  }
+  return std::to_string(stamp);
+}
 
 Toolchain toolchain_for(Device::Reader device, WorkerSettings::Reader settings) {
   return (device.getTarget() == Target::CUDA ? cuda_toolchain : cpu_toolchain)(device, settings);
@@ -37,8 +58,8 @@ std::vector<fs::path> needed_folders(const Toolchain& toolchain, WorkerSettings:
       folders.push_back(is_prefix ? bin.parent_path() : bin);
     }
   }
-  for (const std::string_view folder : split(view(settings.getReadable()), ':')) {
-    if (!folder.empty()) folders.push_back(fs::absolute(folder));
+  for (const auto list : {settings.getReadable(), settings.getInclude()}) {
+    std::ranges::copy(folders_in(list), std::back_inserter(folders));
   }
   return folders;
 }
@@ -51,48 +72,74 @@ fs::path cache_folder(WorkerSettings::Reader settings) {
       "HOME is not set, so builds have no place; name one with --set worker.cache=DIR"};
 }
 
-/// One core is left to the judge and its runner.
-unsigned spare_cores() {
+/// One core is left to each judge and its runner.
+unsigned spare_cores(int judges) {
   cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? std::max(CPU_COUNT(&allowed) - 1, 1)
-                                                             : 1;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
+  return std::max((CPU_COUNT(&allowed) - judges) / judges, 1);
 }
 
-void add_files(Files& files, capnp::List<File>::Reader more) {
-  for (const File::Reader file : more) {
-    const fs::path path = fs::path{str(file.getPath())}.lexically_normal();
-    if (path.empty() || path.is_absolute() || *path.begin() == "..") {
-      throw InputError{"the file name '{}' leads out of its folder; use a relative one",
-                       file.getPath()};
-    }
-    files[path] = str(file.getContent());
+/// The build ran foreign code, which may have left a link to some file of the host's in its place.
+std::optional<std::string> output_in(const fs::path& workshop) {
+  const Descriptor file{
+      open((workshop / kBuildOutput).c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
+  const std::string path = fmt::format("/proc/self/fd/{}", file.get());
+  if (!file || !fs::is_regular_file(path)) return std::nullopt;
+  return read_file(path, kMostBuiltBytes);
+}
+
+Record<Built> package(Language language, const std::string& code, std::string_view printed) {
+  std::vector<std::string> notes;
+  for (const std::string_view line : split(printed, '\n')) {
+    if (line.starts_with(kNoteMark) && notes.empty())
+      notes.push_back(one_line(line.substr(line.find(' ')), 300));
   }
-}
-
-/// From the line before the first error, which often names the function, to a modest length.
-std::string errors_in(std::string_view output) {
-  const std::vector<std::string_view> lines = split(output, '\n');
-  const auto first = std::ranges::find_if(lines, [](std::string_view line) {
-    return line.find("error") != std::string_view::npos ||
-           line.find("undefined reference") != std::string_view::npos;
+  const std::vector<Record<Launch>> functions = functions_in(printed);
+  return Record<Built>::build([&](Built::Builder built) {
+    built.setLanguage(language);
+    built.setCode(as_data(code));
+    fill(built.initFunctions(functions.size()), functions);
+    fill(built.initNotes(notes.size()), notes);
   });
-  if (first != lines.end() && first != lines.begin()) {
-    output.remove_prefix(std::prev(first)->data() - output.data());
+}
+
+/// Throws Unavailable if the kernel is not to blame.
+std::string why_not_built(const Finished& run, const fs::path& workshop, Seconds timeout) {
+  if (!run.exit) {
+    return fmt::format("the compiler was still running after {}", format_duration(timeout));
   }
-  return printable(clip(trim(output), kErrorBytes));
+  if (fs::space(workshop).available < kLowDiskBytes) {
+    throw Unavailable{"the disk that holds {} is full; free some space, or --set worker.cache=DIR",
+                      workshop.parent_path().string()};
+  }
+  if (run.output.starts_with("bwrap:")) {
+    throw Unavailable{"a compiler's sandbox failed: {}", trim(run.output)};
+  }
+  if (trim(run.output).empty()) return "the build made nothing, and " + run.exit->describe();
+  return errors_in(run.output);
 }
 
 }  // namespace
 
+Record<Built> read_built(const fs::path& file) {
+  try {
+    return Record<Built>::parse(read_file(file, kMostBuiltBytes));
+  } catch (const InputError& error) {
+    throw Unavailable{"{}", error.what()};
+  }
+}
+
 Builder::Builder(const Record<Device>& device, Sandbox sandbox,
-                 const Record<WorkerSettings>& settings)
+                 const Record<WorkerSettings>& settings, unsigned siblings)
     : device_{device},
       sandbox_{std::move(sandbox)},
+      settings_{settings},
       limits_{untrusted_limits(*settings)},
       toolchain_{toolchain_for(*device, *settings)},
       readable_{needed_folders(toolchain_, *settings)},
       cache_{cache_folder(*settings), std::uint64_t{settings->getCacheGib()} << 30},
-      parallelism_{settings->getBuilders() > 0 ? settings->getBuilders() : spare_cores()},
+      parallelism_{settings->getBuilders() > 0 ? settings->getBuilders()
+                                               : spare_cores(static_cast<int>(siblings) + 1)},
       cores_{parallelism_} {
   // A timed call should never wait behind a compiler.
   limits_.niceness = 19;
@@ -111,6 +158,8 @@ Builder::Builder(const Record<Device>& device, Sandbox sandbox,
     versions.emplace_back(numbered == lines.end() ? lines.front() : *numbered);
   }
   compiler_version_ = join(versions, ", ");
+  headers_stamp_ = stamp_of_headers(*settings);
+  instruments_ = find_instruments();
 }
 
 Command Builder::confined(std::vector<std::string> arguments, const fs::path& folder) const {
@@ -123,61 +172,85 @@ Command Builder::confined(std::vector<std::string> arguments, const fs::path& fo
   return sandbox_.confine(std::move(command), access);
 }
 
-Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
-                     const std::stop_token& stop) {
-  const Target target = device_->getTarget();
-  const LanguageFacts& language = facts_of(native_language(target));
-  if (kernel.getLanguage() != language.language) {
-    throw InputError{"{}: the {} target cannot run {}; use a {} file, or another --target",
-                     task.getName(), name_of(target), facts_of(kernel.getLanguage()).title,
-                     language.suffix};
-  }
-  Files files;
-  add_files(files, kernel.getFiles());
-  add_files(files, task.getHeaders());
-  const std::string shim = "cultivar_signature" + std::string{language.suffix};
-  files[shim] = shim_source(task, target, toolchain_, str(kernel.getFiles()[0].getPath()));
-
-  std::vector<std::string> arguments{toolchain_.programs[0]};
-  const auto append = [&](const auto& more) {
-    arguments.insert(arguments.end(), more.begin(), more.end());
+Record<Instruments> Builder::find_instruments() const {
+  const fs::path compiler = toolchain_.programs[0];
+  const auto tool = [&](const char* name) {
+    const auto beside = find_program((compiler.parent_path() / name).string());
+    return (beside ? beside : find_program(name)).value_or("").string();
   };
-  append(toolchain_.flags);
-  append(to_strings(task.getFlags()));
-  append(std::vector<std::string>{"-I.", shim, "-o", kLibraryName});
-  append(toolchain_.link_flags);
-  for (const auto library : task.getLibraries()) arguments.push_back("-l" + str(library));
-
-  std::string everything = join(arguments, "\n") + compiler_version_ + device_.bytes();
-  for (const auto& [path, content] : files)
-    everything += content_hash(path) + content_hash(content);
-  const std::string key = content_hash(everything);
-  if (auto library = cache_.find(key)) return {std::move(*library)};
-
-  const TempDir workshop = cache_.workshop();
-  for (const auto& [path, content] : files) write_file(workshop.path() / path, content);
-  Build build = compile(confined(std::move(arguments), workshop.path()), timeout, stop);
-  if (!build.library.empty()) build.library = cache_.publish(key, build.library);
-  return build;
+  return Record<Instruments>::build([&](Instruments::Builder found) {
+    if (device_->getTarget() == Target::CUDA) {
+      found.setComputeSanitizer(tool("compute-sanitizer"));
+      found.setNsightCompute(tool("ncu"));
+      return;
+    }
+    const Finished run =
+        run_command(confined({compiler, "-print-file-name=libasan.so"}, {}), Seconds{60});
+    const fs::path library = trim(run.output);
+    if (run.ok() && library.is_absolute()) found.setAddressSanitizer(library.string());
+  });
 }
 
-Build Builder::compile(const Command& command, Seconds timeout, const std::stop_token& stop) {
+const Interpreter& Builder::python() {
+  const std::scoped_lock lock{python_mutex_};
+  if (!python_) {
+    // Triton links its launchers with the driver's library.
+    Command base{.environment = inherited({"LD_LIBRARY_PATH"}), .limits = limits_};
+    base.environment.emplace_back("CUDA_VISIBLE_DEVICES=");
+    python_.emplace(*settings_, "build", device_->getTarget(), base);
+  }
+  return *python_;
+}
+
+Finished Builder::run_compiler(const std::vector<std::string>& arguments, const fs::path& folder,
+                               Seconds timeout, const std::stop_token& stop) const {
+  std::vector<std::string> lean = arguments;
+  lean.insert(lean.begin() + 1, toolchain_.lean_flags.begin(), toolchain_.lean_flags.end());
+  Finished run = run_command(confined(lean, folder), timeout, stop);
+  if (run.ok() || !run.exit || lean == arguments || run.output.find("std") == std::string::npos)
+    return run;
+  return run_command(confined(arguments, folder), timeout, stop);
+}
+
+Finished Builder::run_python(const fs::path& folder, Seconds timeout, const std::stop_token& stop) {
+  const Descriptor no_channel = memory_file("unused");
+  Command command = python().warm_command();
+  command.folder = folder;
+  command.descriptors.insert(command.descriptors.begin(), no_channel.get());
+  Access access{.readable = python().readable(), .writable = {folder}};
+  access.readable.insert(access.readable.end(), readable_.begin(), readable_.end());
+  return run_command(sandbox_.confine(std::move(command), access), timeout, stop);
+}
+
+Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
+                     const std::stop_token& stop, std::vector<std::string> more_flags) {
+  const bool is_python = kernel.getLanguage() == Language::PYTHON;
+  for (const fs::path& folder : folders_in(settings_->getInclude())) {
+    more_flags.push_back("-I" + folder.string());
+  }
+  const Blueprint blueprint =
+      is_python ? python_blueprint(task, kernel, *device_)
+                : native_blueprint(task, kernel, device_->getTarget(), toolchain_, more_flags);
+
+  std::string everything = join(blueprint.arguments, "\n") + device_.bytes() + headers_stamp_ +
+                           (is_python ? python().versions() : compiler_version_);
+  everything += version();
+  for (const auto& [path, content] : blueprint.files) {
+    everything += content_hash(path) + content_hash(content);
+  }
+  const std::string key = content_hash(everything);
+  if (auto built = cache_.find(key)) return {std::move(*built)};
+
+  const TempDir workshop = cache_.workshop();
+  const fs::path& folder = workshop.path();
+  for (const auto& [path, content] : blueprint.files) write_file(folder / path, content);
   const std::scoped_lock turn{cores_};
-  const Finished run = run_command(command, timeout, stop);
+  const Finished run = is_python ? run_python(folder, timeout, stop)
+                                 : run_compiler(blueprint.arguments, folder, timeout, stop);
   if (stop.stop_requested()) throw Unavailable{"the worker is stopping"};
-  if (run.ok()) return {command.folder / kLibraryName};
-  if (!run.exit) {
-    return {{}, fmt::format("the compiler was still running after {}", format_duration(timeout))};
-  }
-  if (fs::space(command.folder).available < kLowDiskBytes) {
-    throw Unavailable{"the disk that holds {} is full; free some space, or --set worker.cache=DIR",
-                      command.folder.parent_path().string()};
-  }
-  if (run.output.starts_with("bwrap:"))
-    throw Unavailable{"a compiler's sandbox failed: {}", trim(run.output)};
-  return {
-      {},
-      trim(run.output).empty() ? "the compiler " + run.exit->describe() : errors_in(run.output)};
+  const std::optional<std::string> code = run.ok() ? output_in(folder) : std::nullopt;
+  if (!code) return {{}, why_not_built(run, folder, timeout)};
+  return {cache_.publish(key, package(kernel.getLanguage(), *code, run.output).bytes())};
 }
 
 }  // namespace cultivar

@@ -1,45 +1,61 @@
 #pragma once
 
+#include <mutex>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
 
+#include "fitness/build/blueprint.h"
 #include "fitness/build/cache.h"
-#include "fitness/build/toolchain.h"
+#include "fitness/python/interpreter.h"
+#include "protocol/judge.capnp.h"
 #include "protocol/record.h"
 #include "support/clock.h"
-#include "support/sandbox.h"
 #include "support/turnstile.h"
 
 namespace cultivar {
 
 struct Build {
-  fs::path library;    ///< Empty if the kernel does not compile.
+  fs::path built;      ///< Holds a Built. Empty if the kernel does not compile.
   std::string errors;  ///< Then, the part of the compiler's output that matters.
 };
 
-/// Compiles kernels for one device, in sandboxes, several at a time. Any thread.
+/// Throws Unavailable if the cache has been emptied since the build.
+Record<Built> read_built(const fs::path& file);
+
+/// Builds kernels for one device, which it never touches, in sandboxes, several at a time.
+/// Any thread.
 class Builder {
  public:
+  /// It shares the host's spare cores with `siblings` others.
   /// Throws PermanentlyUnavailable if the compiler is missing or cannot run in the sandbox.
-  Builder(const Record<Device>& device, Sandbox sandbox, const Record<WorkerSettings>& settings);
+  Builder(const Record<Device>& device, Sandbox sandbox, const Record<WorkerSettings>& settings,
+          unsigned siblings = 0);
 
   /// Throws Unavailable when the kernel is not to blame, and when `stop` is requested.
   Build build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
-              const std::stop_token& stop);
+              const std::stop_token& stop, std::vector<std::string> more_flags = {});
 
   [[nodiscard]] unsigned parallelism() const { return parallelism_; }
   [[nodiscard]] const std::string& compiler_version() const { return compiler_version_; }
 
   /// The folders, beyond the system's, that the compiler and what it builds need to see.
   [[nodiscard]] const std::vector<fs::path>& readable() const { return readable_; }
+  [[nodiscard]] const Record<Instruments>& instruments() const { return instruments_; }
 
  private:
   [[nodiscard]] Command confined(std::vector<std::string> arguments, const fs::path& folder) const;
-  Build compile(const Command& command, Seconds timeout, const std::stop_token& stop);
+  [[nodiscard]] Record<Instruments> find_instruments() const;
+  const Interpreter& python();
+  [[nodiscard]] Finished run_compiler(const std::vector<std::string>& arguments,
+                                      const fs::path& folder, Seconds timeout,
+                                      const std::stop_token& stop) const;
+  Finished run_python(const fs::path& folder, Seconds timeout, const std::stop_token& stop);
 
   Record<Device> device_;
   Sandbox sandbox_;
+  Record<WorkerSettings> settings_;
   Limits limits_;
   Toolchain toolchain_;
   std::vector<fs::path> readable_;
@@ -47,6 +63,10 @@ class Builder {
   unsigned parallelism_;
   Turnstile cores_;
   std::string compiler_version_;
+  std::string headers_stamp_;
+  Record<Instruments> instruments_;
+  std::mutex python_mutex_;
+  std::optional<Interpreter> python_;
 };
 
 }  // namespace cultivar

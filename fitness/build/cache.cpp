@@ -6,6 +6,7 @@
 namespace cultivar {
 namespace {
 
+constexpr const char* kSuffix = ".built";
 constexpr std::uint64_t kPublishedBetweenTrims = 256;
 
 /// A workshop this old was left by a worker that was killed.
@@ -20,16 +21,16 @@ BuildCache::BuildCache(const fs::path& folder, std::uint64_t most_bytes)
 }
 
 std::optional<fs::path> BuildCache::find(const std::string& key) const {
-  fs::path library = folder_ / (key + ".so");
+  fs::path library = folder_ / (key + kSuffix);
   std::error_code missing;
   fs::last_write_time(library, fs::file_time_type::clock::now(), missing);
   return missing ? std::nullopt : std::optional{std::move(library)};
 }
 
-fs::path BuildCache::publish(const std::string& key, const fs::path& library) {
+fs::path BuildCache::publish(const std::string& key, std::string_view built) {
   if (++published_ % kPublishedBetweenTrims == 0) trim();
-  fs::path kept = folder_ / (key + ".so");
-  fs::rename(library, kept);
+  fs::path kept = folder_ / (key + kSuffix);
+  write_file(kept, built);
   return kept;
 }
 
@@ -45,7 +46,7 @@ void BuildCache::trim() const {
   for (const auto& entry : fs::directory_iterator{folder_}) {
     const auto used = entry.last_write_time(gone);
     if (gone) continue;
-    if (entry.path().extension() == ".so") {
+    if (entry.path().extension() == kSuffix) {
       const std::uint64_t bytes = entry.file_size(gone);
       if (!gone) libraries.push_back({used, bytes, entry.path()});
     } else if (entry.path().filename().string().starts_with("cultivar-") &&

@@ -9,7 +9,7 @@
 
 namespace cultivar {
 
-/// Built libraries by key, in a folder that any number of threads and workers may share.
+/// Built kernels by key, in a folder that any number of threads and workers may share.
 /// Past its size, the least recently used go.
 class BuildCache {
  public:
@@ -20,8 +20,8 @@ class BuildCache {
   /// A place to build, on the same file system.
   [[nodiscard]] TempDir workshop() const { return TempDir{folder_}; }
 
-  /// Moves a library from a workshop into the cache, with one rename.
-  fs::path publish(const std::string& key, const fs::path& library);
+  /// Writes aside and publishes with one rename.
+  fs::path publish(const std::string& key, std::string_view built);
 
  private:
   void trim() const;

@@ -4,6 +4,7 @@
 
 #include "support/text.h"
 #include "tasks/signature.h"
+#include "tasks/workload.h"
 
 namespace cultivar {
 
@@ -23,20 +24,27 @@ std::string shim_source(Task::Reader task, Target target, const Toolchain& toolc
     types.push_back(toolchain.stream_type);
   }
   // Every name has a prefix and no parameter has a name, so the kernel's macros cannot reach them.
-  return fmt::format(R"(#include "{}"
-{}
-extern "C" void run({});  // The signature that this task requires.
+  return fmt::format(
+      R"(#include "{0}"
+{1}
+extern "C" void run({2});  // The signature that this task requires.
+{6}
 
 struct cultivar_argument {{ void* cultivar_pointer; double cultivar_real; long long cultivar_integer; }};
 
 extern "C" __attribute__((visibility("default")))
-const char* {}(const cultivar_argument* cultivar_arguments, void* cultivar_stream) {{
-  run({});
-  return {};
+const char* {3}(const cultivar_argument* cultivar_arguments, void* cultivar_stream, bool cultivar_preparing) {{
+  const auto cultivar_function = cultivar_preparing ? {7} : run;
+  if (cultivar_function) cultivar_function({4});
+  return {5};
 }}
 )",
-                     entry_file, includes_of(task, target), join(types, ", "), kShimEntryName,
-                     join(values, ",\n      "), toolchain.launch_error);
+      entry_file, includes_of(task, target), join(types, ", "), kShimEntryName,
+      join(values, ",\n      "), toolchain.launch_error,
+      has_constants(task)
+          ? fmt::format("extern \"C\" __attribute__((weak)) void prepare({});", join(types, ", "))
+          : "",
+      has_constants(task) ? "prepare" : "nullptr");
 }
 
 }  // namespace cultivar

@@ -15,8 +15,9 @@ struct ShimArgument {
   std::int64_t integer;
 };
 
-/// What the shim exports. It returns null, or the text of a launch error.
-using ShimEntry = const char* (*)(const ShimArgument* arguments, void* stream);
+/// What the shim exports. It calls `run`, or `prepare` if the kernel has one, and returns null or
+/// the text of a launch error.
+using ShimEntry = const char* (*)(const ShimArgument* arguments, void* stream, bool preparing);
 constexpr const char* kShimEntryName = "cultivar_call";
 
 /// A source file that includes `entry_file`, holds its `run` to the task's signature and exports

@@ -13,6 +13,9 @@ namespace cultivar {
 struct Toolchain {
   std::vector<fs::path> programs;  ///< The compiler, then any that it calls.
   std::vector<std::string> flags;
+  /// These save time by leaving out parts of the standard library that a kernel did not ask for.
+  /// One that turns out to miss them is built again without.
+  std::vector<std::string> lean_flags;
   std::vector<std::string> link_flags;  ///< After the sources.
 
   /// For the shim: how `run` is handed the stream, and an expression for the text of a launch

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "fitness/cpu/ceilings.h"
 #include "fitness/cpu/mapping.h"
 #include "fitness/judge/device_class.h"
 #include "support/hash.h"
@@ -43,13 +44,13 @@ std::string vector_extensions(std::string_view flags) {
 
 Memory own_mapping(int descriptor, std::uint64_t bytes) {
   // Mapping would succeed, and the kernel would then kill some process to make room.
-  if (bytes > physical_bytes() / 5) {
+  if (bytes > physical_bytes() / 4) {
     throw PermanentlyUnavailable{
-        "a workload of {} MiB is too large: the judge needs five times that, and this host has {} "
+        "a workload of {} MiB is too large: the judge needs four times that, and this host has {} "
         "MiB; use smaller workloads or a larger host",
         bytes >> 20, physical_bytes() >> 20};
   }
-  return {map_memory(descriptor, bytes), [bytes](std::byte* memory) { munmap(memory, bytes); }};
+  return map_memory(descriptor, bytes);
 }
 
 class CpuAccelerator final : public Accelerator {
@@ -70,11 +71,15 @@ class CpuAccelerator final : public Accelerator {
     });
   }
 
+  [[nodiscard]] std::vector<std::string> peers() const override { return {}; }
+
   void admit(Command& /*runner*/, Access& /*access*/) const override {}
 
-  [[nodiscard]] std::uint64_t spare_bytes() const override { return physical_bytes() / 16; }
+  /// The host has other uses for its memory.
+  [[nodiscard]] std::uint64_t free_bytes() const override { return physical_bytes() / 8; }
 
   Memory allocate(std::uint64_t bytes) override { return own_mapping(-1, bytes); }
+  Memory allocate_on_host(std::uint64_t bytes) override { return allocate(bytes); }
 
   Arena share(std::uint64_t bytes) override {
     Descriptor file = memory_file("arena");
@@ -101,10 +106,16 @@ class CpuAccelerator final : public Accelerator {
     }
   }
 
+  void distort(void* tensor, const Distortion& distortion) override {
+    for (std::uint64_t i = 0; i < distortion.values; ++i) distortion.make_piece(tensor, i);
+  }
+
   Tally compare(const Comparison& comparison) override {
-    Tally tally;
-    for (std::uint64_t i = 0; i < comparison.values; ++i) tally.add(comparison, i);
-    return tally;
+    return with_constant(comparison.format, [&](auto format) {
+      Tally tally;
+      for (std::uint64_t i = 0; i < comparison.values; ++i) tally.add(comparison, i, format());
+      return tally;
+    });
   }
 
   std::uint64_t first_difference(const std::byte* a, const std::byte* b,
@@ -115,6 +126,21 @@ class CpuAccelerator final : public Accelerator {
 
   void release_cache() override {}
   void finish() override {}
+
+  /// A core is always shared with something, and a duel's statistics allow for that.
+  std::string disturbance() override { return {}; }
+
+  double bytes_per_second() override {
+    static const double measured = cpu::measure_bandwidth();
+    return measured;
+  }
+
+  double flops_per_second(Dtype dtype, bool /*reduced*/) override {
+    static const double single = cpu::measure_flop_rate();
+    return dtype == Dtype::FLOAT64 ? single / 2 : single;
+  }
+
+  [[nodiscard]] Microseconds shortest_call() const override { return Microseconds{0.01}; }
 };
 
 }  // namespace

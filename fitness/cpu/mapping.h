@@ -6,13 +6,14 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "fitness/memory.h"
 #include "support/error.h"
 
 namespace cultivar {
 
 /// Maps a shared file, or fresh private memory for a negative descriptor. Every page is present
 /// from the start, so that no timed call pays for a page fault.
-inline std::byte* map_memory(int descriptor, std::uint64_t bytes) {
+inline Memory map_memory(int descriptor, std::uint64_t bytes) {
   const int sharing = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
   void* memory =
       mmap(nullptr, bytes, PROT_READ | PROT_WRITE, sharing | MAP_POPULATE, descriptor, 0);
@@ -20,7 +21,7 @@ inline std::byte* map_memory(int descriptor, std::uint64_t bytes) {
     throw Unavailable{"cannot map {} bytes: {}; use smaller workloads or a host with more memory",
                       bytes, system_message()};
   }
-  return static_cast<std::byte*>(memory);
+  return {static_cast<std::byte*>(memory), [bytes](std::byte* start) { munmap(start, bytes); }};
 }
 
 /// One core's private cache.

@@ -1,5 +1,6 @@
 #include "fitness/runner/stopwatch.h"
 
+#include <cstring>
 #include <vector>
 
 #include "fitness/cpu/mapping.h"
@@ -15,31 +16,39 @@ void read_every_line(std::span<const std::byte> memory) {
 
 class CpuStopwatch final : public Stopwatch {
  public:
-  CpuStopwatch(const Descriptor& arena, std::uint64_t bytes)
-      : arena_{map_memory(arena.get(), bytes)} {}
+  Memory map(const Descriptor& arena, std::uint64_t bytes) override {
+    return map_memory(arena.get(), bytes);
+  }
 
-  [[nodiscard]] std::byte* arena() const override { return arena_; }
+  Memory allocate(std::uint64_t bytes) override {
+    static constexpr std::align_val_t kAligned{256};
+    return {static_cast<std::byte*>(operator new(bytes, kAligned)),
+            [](std::byte* memory) { operator delete(memory, kAligned); }};
+  }
+
+  void copy(void* to, const void* from, std::uint64_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
+
   [[nodiscard]] void* stream() const override { return nullptr; }
+  void settle() override {}
 
-  Microseconds time(const std::function<void()>& call, std::span<std::byte> used) override {
+  Lap time(const std::function<void()>& call, std::span<std::byte> used, bool /*traced*/) override {
     // The judge has just written the tensors, perhaps from another core. Pulling them here and then
     // pushing them out of L2 leaves them in the same place whichever core that was.
     read_every_line(used);
     read_every_line(eviction_);
     const auto start = Clock::now();
     call();
-    return Clock::now() - start;
+    return {Clock::now() - start};
   }
 
  private:
-  std::byte* arena_;  ///< Mapped for the life of the process.
   std::vector<std::byte> eviction_{2 * l2_bytes(), std::byte{1}};
 };
 
 }  // namespace
 
-std::unique_ptr<Stopwatch> open_cpu_stopwatch(const Descriptor& arena, std::uint64_t bytes) {
-  return std::make_unique<CpuStopwatch>(arena, bytes);
-}
+std::unique_ptr<Stopwatch> open_cpu_stopwatch() { return std::make_unique<CpuStopwatch>(); }
 
 }  // namespace cultivar

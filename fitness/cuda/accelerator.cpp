@@ -1,9 +1,14 @@
 #include "fitness/judge/accelerator.h"
 
+#include <map>
+
+#include "fitness/cuda/ceilings.h"
 #include "fitness/cuda/driver.h"
 #include "fitness/cuda/kernels.h"
+#include "fitness/cuda/throttling.h"
 #include "fitness/judge/device_class.h"
 #include "support/error.h"
+#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {
@@ -35,26 +40,54 @@ std::string driver_release() {
   return replace_all(name, "libcuda.so.", "");
 }
 
+cudaDeviceProp card_at(int index) {
+  cudaDeviceProp card{};
+  check(cudaGetDeviceProperties(&card, index), "describing the device");
+  return card;
+}
+
+std::string uuid_of(const cudaDeviceProp& card) {
+  std::string text = "GPU";
+  for (int i = 0; const char byte : card.uuid.bytes) {
+    if (i == 0 || (i >= 4 && i <= 10 && i % 2 == 0)) text += '-';
+    text += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+    ++i;
+  }
+  return text;
+}
+
 class CudaAccelerator final : public Accelerator {
  public:
   CudaAccelerator() {
     cuda::open_device();
-    finding_ = allocate(sizeof(Tally));
+    uuid_ = uuid_of(card_at(0));
+    number_ = cuda::allocate(sizeof(std::uint64_t));
+    tallies_ = allocate_on_host(cuda::kMostTallies * sizeof(Tally));
   }
 
   [[nodiscard]] Record<Device> describe() const override {
-    cudaDeviceProp card{};
-    check(cudaGetDeviceProperties(&card, 0), "describing the device");
+    const cudaDeviceProp card = card_at(0);
     return Record<Device>::build([&](Device::Builder device) {
       device.setTarget(Target::CUDA);
       device.setName(card.name);
       device.setDeviceClass(device_class_of(card.name));
       device.setArchitecture(architecture());
       device.setDetails(details(card));
+      device.setUnits(card.multiProcessorCount);
       device.setFingerprint(fmt::format("driver {}, rated at {}/{} MHz", driver_release(),
                                         attribute(cudaDevAttrClockRate) / 1000,
                                         attribute(cudaDevAttrMemoryClockRate) / 1000));
     });
+  }
+
+  [[nodiscard]] std::vector<std::string> peers() const override {
+    int count = 0;
+    check(cudaGetDeviceCount(&count), "counting devices");
+    std::vector<std::string> selectors;
+    selectors.reserve(count);
+    for (int i = 0; i < count; ++i)
+      selectors.push_back("CUDA_VISIBLE_DEVICES=" + uuid_of(card_at(i)));
+    return selectors;
   }
 
   void admit(Command& runner, Access& access) const override {
@@ -70,29 +103,30 @@ class CudaAccelerator final : public Accelerator {
     }
   }
 
-  [[nodiscard]] std::uint64_t spare_bytes() const override {
+  [[nodiscard]] std::uint64_t free_bytes() const override {
     std::size_t unused = 0;
     std::size_t total = 0;
     check(cudaMemGetInfo(&unused, &total), "measuring free memory");
-    return unused / 4;
+    return unused;
   }
 
-  Memory allocate(std::uint64_t bytes) override {
+  Memory allocate(std::uint64_t bytes) override { return cuda::allocate(bytes); }
+
+  Memory allocate_on_host(std::uint64_t bytes) override {
     void* memory = nullptr;
-    if (const cudaError_t status = cudaMalloc(&memory, bytes); status != cudaSuccess) {
+    if (cudaHostAlloc(&memory, bytes, cudaHostAllocMapped) != cudaSuccess) {
       cudaGetLastError();
       throw Unavailable{
-          "cannot allocate {} MiB on the GPU: {}; free the card, or use smaller workloads",
-          bytes >> 20, cudaGetErrorString(status)};
+          "cannot lock {} MiB of the host's memory; use smaller workloads or a larger host",
+          bytes >> 20};
     }
-    return {static_cast<std::byte*>(memory), cudaFree};
+    return {static_cast<std::byte*>(memory), cudaFreeHost};
   }
 
   Arena share(std::uint64_t bytes) override {
     const std::uint64_t size = cuda::shareable_size(bytes);
     Descriptor shared = cuda::create_shared(size);
-    Memory memory{cuda::map_shared(shared, size),
-                  [size](std::byte* address) { cuda::unmap_shared(address, size); }};
+    Memory memory = cuda::map_shared(shared, size);
     return {std::move(memory), size, std::move(shared)};
   }
 
@@ -109,14 +143,24 @@ class CudaAccelerator final : public Accelerator {
     check(cudaGetLastError(), "making inputs");
   }
 
+  void distort(void* tensor, const Distortion& distortion) override {
+    cuda::launch_distort(tensor, distortion);
+    check(cudaGetLastError(), "changing inputs");
+  }
+
   Tally compare(const Comparison& comparison) override {
-    return find(Tally{}, [&](Tally* total) { cuda::launch_compare(comparison, total); });
+    auto* parts = reinterpret_cast<Tally*>(tallies_.get());
+    const unsigned count = cuda::launch_compare(comparison, parts);
+    check(cudaGetLastError(), "comparing");
+    finish();
+    Tally total;
+    for (unsigned i = 0; i < count; ++i) total.merge(parts[i]);
+    return total;
   }
 
   std::uint64_t first_difference(const std::byte* a, const std::byte* b,
                                  std::uint64_t bytes) override {
-    return find(kNowhere,
-                [&](std::uint64_t* first) { cuda::launch_first_difference(a, b, bytes, first); });
+    return find([&](std::uint64_t* first) { cuda::launch_first_difference(a, b, bytes, first); });
   }
 
   void release_cache() override {
@@ -124,21 +168,54 @@ class CudaAccelerator final : public Accelerator {
     check(cudaCtxResetPersistingL2Cache(), "resetting L2");
   }
 
-  void finish() override { check(cudaDeviceSynchronize(), "preparing a call"); }
+  void finish() override { check(cudaDeviceSynchronize(), "waiting for the device"); }
 
- private:
-  /// What `launch` makes of `finding` on the device.
-  template <typename Finding, typename Launch>
-  Finding find(Finding finding, const Launch& launch) {
-    check(cudaMemcpyAsync(finding_.get(), &finding, sizeof finding, cudaMemcpyDefault),
-          "comparing");
-    launch(reinterpret_cast<Finding*>(finding_.get()));
-    check(cudaGetLastError(), "comparing");
-    copy(&finding, finding_.get(), sizeof finding);
-    return finding;
+  std::string disturbance() override {
+    // Another process with work to do gets every other time slice, which is about 2 ms. A runner
+    // that is starting takes a slice or two, so the loss must go on.
+    constexpr std::uint64_t kVigilNs = 4'000'000;
+    constexpr int kVigils = 6;
+    for (int i = 0; i < kVigils; ++i) {
+      if (find([](std::uint64_t* lost) { cuda::launch_vigil(kVigilNs, lost); }) < kVigilNs / 10) {
+        return cuda::throttling_in(cuda::clock_reasons(uuid_));
+      }
+    }
+    return "another process was using the GPU";
   }
 
-  Memory finding_;
+  double bytes_per_second() override {
+    if (!bandwidth_) bandwidth_ = cuda::measure_bandwidth();
+    return *bandwidth_;
+  }
+
+  double flops_per_second(Dtype dtype, bool reduced) override {
+    // Each halving of the width below 16 bits doubles the tensor cores' rate.
+    const double factor = dtype == Dtype::FLOAT4_E2M1 ? 4 : size_of(dtype) == 1 ? 2 : 1;
+    const std::pair kind{size_of(dtype) <= 2 ? Dtype::BFLOAT16 : dtype, reduced};
+    if (!flop_rates_.contains(kind))
+      flop_rates_[kind] = cuda::measure_flop_rate(kind.first, reduced);
+    return factor * flop_rates_[kind];
+  }
+
+  [[nodiscard]] Microseconds shortest_call() const override { return Microseconds{0.5}; }
+
+ private:
+  /// What `launch` makes of a number on the device that starts as kNowhere.
+  template <typename Launch>
+  std::uint64_t find(const Launch& launch) {
+    std::uint64_t number = 0;
+    fill(number_.get(), 0xFF, sizeof number);
+    launch(reinterpret_cast<std::uint64_t*>(number_.get()));
+    check(cudaGetLastError(), "inspecting the device");
+    copy(&number, number_.get(), sizeof number);
+    return number;
+  }
+
+  std::string uuid_;
+  Memory number_;
+  Memory tallies_;
+  std::optional<double> bandwidth_;
+  std::map<std::pair<Dtype, bool>, double> flop_rates_;
 };
 
 }  // namespace

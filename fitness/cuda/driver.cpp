@@ -63,6 +63,17 @@ fs::path driver_folder() {
   return fs::path{library.dli_fname}.parent_path();
 }
 
+Memory allocate(std::uint64_t bytes) {
+  void* memory = nullptr;
+  if (const cudaError_t status = cudaMalloc(&memory, bytes); status != cudaSuccess) {
+    cudaGetLastError();
+    throw Unavailable{
+        "cannot allocate {} MiB on the GPU: {}; free the card, or use smaller workloads",
+        bytes >> 20, cudaGetErrorString(status)};
+  }
+  return {static_cast<std::byte*>(memory), cudaFree};
+}
+
 std::uint64_t shareable_size(std::uint64_t bytes) {
   const CUmemAllocationProp properties = shared_memory();
   std::size_t grain = 0;
@@ -86,7 +97,7 @@ Descriptor create_shared(std::uint64_t bytes) {
 
 // The driver's interface passes descriptors as pointers, and addresses as integers.
 // NOLINTBEGIN(performance-no-int-to-ptr)
-std::byte* map_shared(const Descriptor& memory, std::uint64_t bytes) {
+Memory map_shared(const Descriptor& memory, std::uint64_t bytes) {
   CUmemGenericAllocationHandle handle{};
   check(DRIVER(cuMemImportFromShareableHandle)(&handle,
                                                reinterpret_cast<void*>(std::intptr_t{memory.get()}),
@@ -99,14 +110,12 @@ std::byte* map_shared(const Descriptor& memory, std::uint64_t bytes) {
   check(status, "mapping the arena");
   const CUmemAccessDesc access{shared_memory().location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   check(DRIVER(cuMemSetAccess)(address, bytes, &access, 1), "mapping the arena");
-  return reinterpret_cast<std::byte*>(address);
+  return {reinterpret_cast<std::byte*>(address), [address, bytes](std::byte*) {
+            cudaDeviceSynchronize();
+            DRIVER(cuMemUnmap)(address, bytes);
+            DRIVER(cuMemAddressFree)(address, bytes);
+          }};
 }
 // NOLINTEND(performance-no-int-to-ptr)
-
-void unmap_shared(std::byte* address, std::uint64_t bytes) {
-  cudaDeviceSynchronize();
-  DRIVER(cuMemUnmap)(reinterpret_cast<CUdeviceptr>(address), bytes);
-  DRIVER(cuMemAddressFree)(reinterpret_cast<CUdeviceptr>(address), bytes);
-}
 
 }  // namespace cultivar::cuda

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "fitness/memory.h"
 #include "support/descriptor.h"
 #include "support/files.h"
 
@@ -23,12 +24,13 @@ int attribute(cudaDeviceAttr which);
 /// The folder that holds the driver's libraries.
 fs::path driver_folder();
 
+Memory allocate(std::uint64_t bytes);
+
 /// The next size up that memory can be shared in.
 std::uint64_t shareable_size(std::uint64_t bytes);
 
 /// New device memory, which lasts while any descriptor or mapping of it does.
 Descriptor create_shared(std::uint64_t bytes);
-std::byte* map_shared(const Descriptor& memory, std::uint64_t bytes);
-void unmap_shared(std::byte* address, std::uint64_t bytes);
+Memory map_shared(const Descriptor& memory, std::uint64_t bytes);
 
 }  // namespace cultivar::cuda

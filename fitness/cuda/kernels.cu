@@ -6,81 +6,128 @@ namespace {
 using Word = unsigned long long;
 
 constexpr unsigned kThreads = 256;
-constexpr std::uint64_t kMostBlocks = 2048;
 
 unsigned blocks_for(std::uint64_t items) {
   const std::uint64_t blocks = (items / kThreads) + 1;
-  return static_cast<unsigned>(blocks < kMostBlocks ? blocks : kMostBlocks);
+  return static_cast<unsigned>(blocks < kMostTallies ? blocks : kMostTallies);
 }
 
 __device__ std::uint64_t first_item() { return (blockIdx.x * kThreads) + threadIdx.x; }
 __device__ std::uint64_t item_stride() { return gridDim.x * kThreads; }
-__device__ Word* as_word(void* address) { return static_cast<Word*>(address); }
 
-__global__ void generate(void* to, Recipe recipe, std::uint64_t pieces) {
+template <typename Maker>
+__global__ void make(void* to, Maker maker, std::uint64_t pieces) {
   for (auto piece = first_item(); piece < pieces; piece += item_stride()) {
-    recipe.make_piece(to, piece);
+    maker.make_piece(to, piece);
   }
 }
 
-__global__ void compare(Comparison comparison, Tally* total) {
+/// How many values fill 16 bytes, in the order of Format.
+template <Format kFormat>
+constexpr unsigned kChunkValues = [] {
+  constexpr unsigned kBits[] = {64, 32, 16, 16, 8, 8, 4, 64, 32, 16, 8, 8};
+  return 128 / kBits[static_cast<int>(kFormat)];
+}();
+
+template <Format kFormat>
+__global__ void __launch_bounds__(kThreads) compare(Comparison pair, Tally* tallies) {
+  constexpr unsigned kValues = kChunkValues<kFormat>;
+  const std::uint64_t chunks = pair.actual == nullptr ? 0 : pair.values / kValues;
   Tally own;
-  for (auto i = first_item(); i < comparison.values; i += item_stride()) own.add(comparison, i);
+  for (auto chunk = first_item(); chunk < chunks; chunk += item_stride()) {
+    const uint4 loaded[] = {static_cast<const uint4*>(pair.actual)[chunk],
+                            static_cast<const uint4*>(pair.expected)[chunk]};
+    alignas(16) unsigned char both[2][16];
+    memcpy(both, loaded, sizeof both);
+#pragma unroll
+    for (unsigned i = 0; i < kValues; ++i) {
+      own.add(pair, (chunk * kValues) + i, load_value(kFormat, both[0], i),
+              load_value(kFormat, both[1], i));
+    }
+  }
+  for (auto i = (chunks * kValues) + first_item(); i < pair.values; i += item_stride()) {
+    own.add(pair, i, kFormat);
+  }
 
-  // Where the output is right, almost no thread has anything to add.
-  if (own.mismatched != 0) {
-    atomicAdd(as_word(&total->mismatched), own.mismatched);
-    atomicAdd(as_word(&total->non_finite), own.non_finite);
-    atomicMin(as_word(&total->first_mismatched), own.first_mismatched);
-    atomicMin(as_word(&total->first_non_finite), own.first_non_finite);
+  // As bytes, since shared memory cannot be initialised.
+  __shared__ alignas(Tally) unsigned char storage[kThreads * sizeof(Tally)];
+  Tally* all = reinterpret_cast<Tally*>(storage);
+  for (unsigned half = kThreads / 2; half > 0; half /= 2) {
+    if (threadIdx.x >= half && threadIdx.x < 2 * half) all[threadIdx.x] = own;
+    __syncthreads();
+    if (threadIdx.x < half) own.merge(all[threadIdx.x + half]);
   }
-  if (own.exempt != 0) atomicAdd(as_word(&total->exempt), own.exempt);
-  // Doubles that are not negative are in the same order as their bits.
-  if (own.worst_error > __ldcg(&total->worst_error)) {
-    atomicMax(as_word(&total->worst_error), __double_as_longlong(own.worst_error));
-  }
-  if (own.actual_nonzero) total->actual_nonzero = true;
-  if (own.expected_nonzero) total->expected_nonzero = true;
+  if (threadIdx.x == 0) tallies[blockIdx.x] = own;
 }
 
-template <typename Chunk>
-__global__ void first_difference(const Chunk* a, const Chunk* b, std::uint64_t chunks,
-                                 std::uint64_t* first) {
-  for (auto i = first_item(); i < chunks; i += item_stride()) {
-    const Chunk difference = a[i] ^ b[i];
-    if (difference == 0) continue;
-    atomicMin(as_word(first), (i * sizeof(Chunk)) + ((__ffsll(difference) - 1) / 8));
+/// Both start at the same place within a chunk.
+__global__ void first_difference(const std::byte* a, const std::byte* b, std::uint64_t bytes,
+                                 Word* first) {
+  const auto look_closely = [&](std::uint64_t from, std::uint64_t to) {
+    for (std::uint64_t i = from; i < to && i < bytes; ++i) {
+      if (a[i] == b[i]) continue;
+      atomicMin(first, i);
+      return;
+    }
+  };
+  const std::uint64_t head = -reinterpret_cast<std::uintptr_t>(a) % sizeof(uint4);
+  const std::uint64_t chunks = bytes > head ? (bytes - head) / sizeof(uint4) : 0;
+  if (first_item() == 0) look_closely(0, head);
+  if (first_item() == 1) look_closely(head + (chunks * sizeof(uint4)), bytes);
+  for (auto chunk = first_item(); chunk < chunks; chunk += item_stride()) {
+    const std::uint64_t at = head + (chunk * sizeof(uint4));
+    const uint4 x = *reinterpret_cast<const uint4*>(a + at);
+    const uint4 y = *reinterpret_cast<const uint4*>(b + at);
+    if (((x.x ^ y.x) | (x.y ^ y.y) | (x.z ^ y.z) | (x.w ^ y.w)) == 0) continue;
+    look_closely(at, at + sizeof(uint4));
     return;
   }
 }
 
-template <typename Chunk>
-void launch_in_chunks(const std::byte* a, const std::byte* b, std::uint64_t bytes,
-                      std::uint64_t* first) {
-  const std::uint64_t chunks = bytes / sizeof(Chunk);
-  first_difference<<<blocks_for(chunks), kThreads>>>(
-      reinterpret_cast<const Chunk*>(a), reinterpret_cast<const Chunk*>(b), chunks, first);
+__device__ std::uint64_t device_time() {
+  std::uint64_t nanoseconds = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+  return nanoseconds;
+}
+
+__global__ void vigil(std::uint64_t length, std::uint64_t* lost) {
+  constexpr std::uint64_t kLongestTick = 20'000;
+  const std::uint64_t start = device_time();
+  std::uint64_t sum = 0;
+  for (std::uint64_t last = start; last - start < length;) {
+    const std::uint64_t time = device_time();
+    if (time - last > kLongestTick) sum += time - last;
+    last = time;
+  }
+  *lost = sum;
 }
 
 }  // namespace
 
 void launch_generate(void* to, const Recipe& recipe) {
-  generate<<<blocks_for(recipe.pieces()), kThreads>>>(to, recipe, recipe.pieces());
+  make<<<blocks_for(recipe.pieces()), kThreads>>>(to, recipe, recipe.pieces());
 }
 
-void launch_compare(const Comparison& comparison, Tally* total) {
-  compare<<<blocks_for(comparison.values), kThreads>>>(comparison, total);
+void launch_distort(void* tensor, const Distortion& distortion) {
+  make<<<blocks_for(distortion.pieces()), kThreads>>>(tensor, distortion, distortion.pieces());
+}
+
+unsigned launch_compare(const Comparison& comparison, Tally* tallies) {
+  const unsigned blocks = blocks_for(comparison.values / 16);
+  with_constant(comparison.format, [&](auto format) {
+    compare<decltype(format)::value><<<blocks, kThreads>>>(comparison, tallies);
+  });
+  return blocks;
 }
 
 void launch_first_difference(const std::byte* a, const std::byte* b, std::uint64_t bytes,
                              std::uint64_t* first) {
-  const auto together =
-      reinterpret_cast<std::uintptr_t>(a) | reinterpret_cast<std::uintptr_t>(b) | bytes;
-  if (together % sizeof(Word) == 0) {
-    launch_in_chunks<Word>(a, b, bytes, first);
-  } else {
-    launch_in_chunks<std::uint8_t>(a, b, bytes, first);
-  }
+  first_difference<<<blocks_for(bytes / sizeof(uint4)), kThreads>>>(a, b, bytes,
+                                                                    reinterpret_cast<Word*>(first));
+}
+
+void launch_vigil(std::uint64_t nanoseconds, std::uint64_t* lost_nanoseconds) {
+  vigil<<<1, 1>>>(nanoseconds, lost_nanoseconds);
 }
 
 }  // namespace cultivar::cuda

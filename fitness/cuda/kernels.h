@@ -3,16 +3,25 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "fitness/element.h"
 #include "fitness/recipe.h"
+#include "fitness/tally.h"
 
 /// The judge's own kernels. Each function launches on the default stream and does not wait.
-/// Results are merged into what the pointers, which are on the device, already hold.
 namespace cultivar::cuda {
 
+constexpr unsigned kMostTallies = 1024;
+
 void launch_generate(void* to, const Recipe& recipe);
-void launch_compare(const Comparison& comparison, Tally* total);
+void launch_distort(void* tensor, const Distortion& distortion);
+
+/// Returns how many of `tallies` it fills, which together cover the output.
+unsigned launch_compare(const Comparison& comparison, Tally* tallies);
+
+/// Lowers `first` to the offset of the first byte that differs.
 void launch_first_difference(const std::byte* a, const std::byte* b, std::uint64_t bytes,
                              std::uint64_t* first);
+
+/// Watches the device's clock for so long, and writes how much of that time it was not running.
+void launch_vigil(std::uint64_t nanoseconds, std::uint64_t* lost_nanoseconds);
 
 }  // namespace cultivar::cuda

@@ -25,7 +25,9 @@ Toolchain cuda_toolchain(Device::Reader device, WorkerSettings::Reader settings)
   return {
       .programs = {fs::canonical(*nvcc), host},
       .flags = {"-O3", "-std=c++20", gencode, "-ccbin", host, "-shared", "--no-device-link",
-                "-Xcompiler=-fPIC,-fvisibility=hidden", "-w"},
+                "-lineinfo", "-Xptxas=-v", "-Xcompiler=-fPIC,-fvisibility=hidden", "-w"},
+      // nvcc puts <cmath> in every file, and its special functions bring much else.
+      .lean_flags = {"-D_GLIBCXX_BITS_SPECFUN_H"},
       .link_flags = {"-Xlinker=--no-undefined,--as-needed", "-lcuda"},
       .stream_type = "cudaStream_t",
       .launch_error = "cudaPeekAtLastError() ? cudaGetErrorString(cudaGetLastError()) : nullptr"};

@@ -2,11 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 
-#include "fitness/element.h"
+#include "fitness/memory.h"
 #include "fitness/recipe.h"
+#include "fitness/tally.h"
 #include "protocol/evaluate.capnp.h"
 #include "protocol/record.h"
 #include "support/descriptor.h"
@@ -14,13 +14,10 @@
 
 namespace cultivar {
 
-/// Device memory, aligned to 256 bytes. The host reaches it only through an Accelerator.
-using Memory = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
-
 /// Memory that a runner can map, given the descriptor.
 struct Arena {
   Memory memory;
-  std::uint64_t bytes;
+  std::uint64_t bytes = 0;
   Descriptor descriptor;
 };
 
@@ -31,20 +28,23 @@ class Accelerator {
   virtual ~Accelerator() = default;
 
   [[nodiscard]] virtual Record<Device> describe() const = 0;
+  /// For each device of this kind on this host, the NAME=VALUE that selects it.
+  [[nodiscard]] virtual std::vector<std::string> peers() const = 0;
 
   /// Lets a sandboxed runner reach this device.
   virtual void admit(Command& runner, Access& access) const = 0;
 
-  /// How much memory may be spent on keeping inputs and answers for reuse.
-  [[nodiscard]] virtual std::uint64_t spare_bytes() const = 0;
-
+  [[nodiscard]] virtual std::uint64_t free_bytes() const = 0;
   virtual Memory allocate(std::uint64_t bytes) = 0;
+  /// Slower, and takes none of the device's own.
+  virtual Memory allocate_on_host(std::uint64_t bytes) = 0;
   virtual Arena share(std::uint64_t bytes) = 0;
 
   /// Either side may be in host memory. A copy to the host is done when this returns.
   virtual void copy(void* to, const void* from, std::uint64_t bytes) = 0;
   virtual void fill(void* to, std::uint8_t byte, std::uint64_t bytes) = 0;
   virtual void generate(void* to, const Recipe& recipe) = 0;
+  virtual void distort(void* tensor, const Distortion& distortion) = 0;
 
   virtual Tally compare(const Comparison& comparison) = 0;
   /// The offset of the first byte that differs, or kNowhere.
@@ -56,6 +56,16 @@ class Accelerator {
 
   /// Waits until all work is done, so that another process may look.
   virtual void finish() = 0;
+
+  /// What would spoil a measurement now, such as "the GPU was too hot". Empty if nothing would.
+  virtual std::string disturbance() = 0;
+
+  /// The ceilings, each measured when first asked for. NaN where it cannot be.
+  virtual double bytes_per_second() = 0;
+  /// `reduced` allows float32 to be computed in a narrower type.
+  virtual double flops_per_second(Dtype dtype, bool reduced) = 0;
+  /// No call that does anything is shorter.
+  [[nodiscard]] virtual Microseconds shortest_call() const = 0;
 };
 
 std::unique_ptr<Accelerator> open_cpu_accelerator();

@@ -1,223 +1,130 @@
 #include "fitness/judge/bench.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <thread>
 
-#include "fitness/judge/inspection.h"
-#include "support/hash.h"
-#include "tasks/workload.h"
+#include "fitness/judge/strides.h"
+#include "protocol/fields.h"
 
 namespace cultivar {
 namespace {
 
-/// A call's tensors start at one of this many places, so an address says nothing about its values.
-constexpr std::uint64_t kShifts = 8;
 constexpr std::size_t kRunnersAhead = 2;
+constexpr std::size_t kRepresentatives = 4;
 
-/// A slow reference is asked for fewer cases: as many as it makes in this time, and at least two.
-constexpr Seconds kReferenceTimePerWorkload{0.5};
-/// A call may take this many times as long as the reference's, even past the usual timeout.
-constexpr double kTimeoutOverReference = 20;
-/// A screen stops timing a workload at this many times the champion's latency.
-constexpr double kClearlySlower = 2;
+/// A roomy bench holds its largest workload five times over, and then the pools.
+constexpr std::uint64_t kRoomOverWorkload = 10;
+constexpr std::uint64_t kRoomOverPools = 3;
 
-/// What a hand-over may take beyond its reported latency, given what an empty one takes.
-Microseconds allowance(Microseconds overhead) { return (2 * overhead) + Microseconds{500}; }
-
-constexpr std::array kPausesBeforeCharging{Seconds{0.004}, Seconds{0.016}, Seconds{0.064},
-                                           Seconds{0.256}};
-
-constexpr double kSmallestLatencyUs = 1e-3;
+std::uint64_t largest_bytes(Task::Reader task) {
+  std::uint64_t largest = 0;
+  for (unsigned i = 0; i < task.getWorkloads().size(); ++i)
+    largest = std::max(largest, Layout{task, i}.bytes());
+  return largest;
+}
 
 }  // namespace
 
-Bench::Bench(Accelerator& accelerator, Setup setup)
-    : accelerator_{accelerator}, setup_{std::move(setup)} {
-  const Task::Reader task = *setup_.task;
-  for (unsigned i = 0; i < task.getWorkloads().size(); ++i) stations_.push_back({Layout{task, i}});
-  std::ranges::stable_sort(stations_, {}, [](const Station& s) { return s.layout.bytes(); });
+bool Bench::is_cramped(Task::Reader task, std::uint64_t room) {
+  return largest_bytes(task) > room / kRoomOverWorkload;
+}
+
+Bench::Bench(Accelerator& accelerator, Launcher& launcher, Setup setup)
+    : accelerator_{accelerator}, launcher_{launcher}, setup_{std::move(setup)}, task_{setup_.task} {
+  StridedTask strided = with_generators_strides(task_, reference_setup(""));
+  task_ = strided.task;
+  strides_ = std::move(strided.sentences);
+  cramped_ = is_cramped(*task_, setup_.room);
+  can_widen = task_->getReference().getLanguage() == Language::PYTHON && !cramped_;
+
+  for (unsigned i = 0; i < task_->getWorkloads().size(); ++i)
+    stations_.push_back({Layout{*task_, i}});
+  std::ranges::stable_sort(stations_, {}, [](const Station& each) { return each.layout.bytes(); });
+  for (std::size_t i = 0; i < kRepresentatives; ++i) {
+    stations_[((2 * i) + 1) * stations_.size() / (2 * kRepresentatives)].representative = true;
+  }
 
   const std::uint64_t largest = stations_.back().layout.bytes();
-  arena_ = accelerator.share(largest + (kShifts * kAlignment));
-  taken_ = accelerator.allocate(largest);
-  fresh_.region = accelerator.allocate(largest);
-  oracle_.emplace(accelerator, task, setup_.reference_runner, setup_.reference_library, largest,
-                  Seconds{setup_.settings->getReferenceTimeoutSeconds()});
-
-  const double most_calls = setup_.settings->getCalls();
-  for (Station& station : stations_) {
-    setup_.pulse();
-    oracle_->make_and_repeat(station.layout, fresh_);
-    const Seconds wall = fresh_.reference.wall;
-    station.calls = static_cast<unsigned>(
-        std::min(std::max(kReferenceTimePerWorkload / wall, 2.0), most_calls));
-    station.timeout =
-        std::max(Seconds{setup_.settings->getCallTimeoutSeconds()}, kTimeoutOverReference * wall);
+  if (largest > setup_.room) {
+    throw PermanentlyUnavailable{
+        "{}: the workload {} takes {} MiB, and the device has {} MiB free; free it, or use a "
+        "larger one",
+        task_->getName(), stations_.back().layout.label(), largest >> 20, setup_.room >> 20};
   }
-  pool_room_ = accelerator.spare_bytes();
+  stage_.emplace(accelerator, largest + (kShifts * kAlignment), !cramped_);
+  oracle_.emplace(accelerator, reference_setup(""), Stage{accelerator, largest, !cramped_});
+  fresh_.region = cramped_ ? accelerator.allocate_on_host(largest) : accelerator.allocate(largest);
+  if (!cramped_) taken_ = accelerator.allocate(largest);
+}
+
+Oracle::Setup Bench::reference_setup(const std::string& compile_mode) const {
+  const Language language = task_->getReference().getLanguage();
+  const auto load = [this, language, compile_mode](ToRunner::Builder request) {
+    if (language != Language::PYTHON) return request.setLoad(*setup_.reference);
+    request.initLoadReference().setTask(*task_);
+    request.getLoadReference().setCompileMode(compile_mode);
+  };
+  return {launcher_.for_reference(language), load, Seconds{settings().getReferenceTimeoutSeconds()},
+          setup_.pulse};
 }
 
 bool Bench::serves(Task::Reader task, JudgeSettings::Reader settings) const {
   return setup_.task == Record<Task>{task} && setup_.settings == Record<JudgeSettings>{settings};
 }
 
-Round Bench::screen(std::string_view library, const std::vector<double>& champion_us) {
-  return play(library, false, champion_us);
+Oracle& Bench::compiled_oracle(const std::string& mode) {
+  if (compiled_) return *compiled_;
+  return compiled_.emplace(accelerator_, reference_setup(mode),
+                           Stage{accelerator_, stations_.back().layout.bytes(), !cramped_});
 }
 
-Round Bench::confirm(std::string_view library) { return play(library, true, {}); }
-
-Round Bench::time_reference() {
-  Round round{.samples_us = std::vector<Samples>(stations_.size())};
-  for (const Station& station : stations_) {
-    fresh_case(station);
-    for (unsigned call = 0; call < station.calls; ++call) {
-      round.samples_us[station.layout.index()].push_back(
-          std::max(fresh_case(station).reference.reported.count(), kSmallestLatencyUs));
-    }
-  }
-  return round;
+Case& Bench::draw_case(const Station& station, bool new_constants) {
+  if (std::exchange(fresh_station_, &station) != &station || new_constants) fresh_.constants = 0;
+  oracle().draw(station.layout, fresh_);
+  return fresh_;
 }
 
-Round Bench::play(std::string_view library, bool fresh, const std::vector<double>& champion_us) {
-  std::unique_ptr<Runner> runner = take_runner();
-  const std::vector<Microseconds> overheads = measure_overheads(*runner);
-  // The last kernel may have left its answers to the pool's cases there.
-  accelerator_.fill(arena_.memory.get(), 0, arena_.bytes);
-  accelerator_.finish();
-
-  Round round{.failure = runner->load(library, stations_.back().timeout).failure,
-              .samples_us = std::vector<Samples>(stations_.size())};
-  for (Station& station : stations_) {
-    if (round.failure) break;
-    const unsigned index = station.layout.index();
-    const double give_up_us =
-        champion_us.empty() ? INFINITY : kClearlySlower * champion_us.at(index);
-    round.failure =
-        measure(*runner, station, fresh, give_up_us, overheads[index], round.samples_us[index]);
-    if (round.failure) {
-      round.failure->reason = fmt::format(
-          "on {}: {}", describe(*setup_.task, station.layout.workload()), round.failure->reason);
-    }
-  }
-
-  // A kernel that failed may still be running. One that passed is idle, and can leave at leisure.
-  round.failure ? runner->evict() : runner->dismiss();
-  leaving_ = std::move(runner);
-  return round;
-}
-
-std::optional<Failure> Bench::measure(Runner& runner, Station& station, bool fresh,
-                                      double give_up_us, Microseconds overhead,
-                                      Samples& samples_us) {
-  Microseconds quickest_handover{INFINITY};
-  for (unsigned call = 0; call <= station.calls; ++call) {
-    const Handover handover =
-        checked_call(runner, station, fresh ? fresh_case(station) : pooled_case(station, call));
-    if (handover.failure) return handover.failure;
-    if (call == 0) continue;
-    samples_us.push_back(handover.reported.count());
-    quickest_handover = std::min(quickest_handover, handover.wall);
-    if (std::ranges::min(samples_us) > give_up_us) break;
-  }
-
-  // The runner's clock is within the candidate's reach, and the judge's is not: time that even the
-  // quickest hand-over cannot account for is charged to the kernel. A stall of the host or the
-  // driver looks the same but passes, so the kernel first gets a few more chances.
-  const auto floor_us = [&] { return (quickest_handover - allowance(overhead)).count(); };
-  for (const Seconds pause : kPausesBeforeCharging) {
-    if (floor_us() <= median(samples_us)) break;
-    std::this_thread::sleep_for(pause);
-    const Handover handover = checked_call(runner, station, fresh_case(station));
-    if (handover.failure) return handover.failure;
-    quickest_handover = std::min(quickest_handover, handover.wall);
-  }
-  for (double& sample : samples_us) sample = std::max({sample, floor_us(), kSmallestLatencyUs});
-  return std::nullopt;
-}
-
-Handover Bench::checked_call(Runner& runner, const Station& station, const Case& secret) {
-  setup_.pulse();
-  const Layout& layout = station.layout;
-  const std::uint64_t base = secret_number() % kShifts * kAlignment;
-  std::byte* region = arena_.memory.get() + base;
-  const std::byte* original = secret.region.get();
-
-  accelerator_.copy(region, original, layout.boundary());
-  for (const Slot& slot : layout.outputs()) {
-    accelerator_.copy(region + slot.end(), original + slot.end(), slot.guard_bytes);
-  }
-  poison_outputs(accelerator_, layout, region);
-  accelerator_.release_cache();
-  accelerator_.finish();
-
-  const auto request = Record<ToRunner>::build([&](ToRunner::Builder message) {
-    layout.describe_call(message.initCall(), base, secret.scalars);
-  });
-  Handover handover = runner.hand_over(request, station.timeout);
-  if (handover.failure) return handover;
-
-  const std::uint64_t outputs = layout.boundary();
-  accelerator_.copy(taken_.get() + outputs, region + outputs, layout.bytes() - outputs);
-  handover.failure = inspect_surroundings(accelerator_, layout, region, original);
-  if (!handover.failure)
-    handover.failure = inspect_outputs(accelerator_, layout, taken_.get(), original);
-
-  const bool possible =
-      handover.reported >= Microseconds{0} && handover.reported <= 2 * handover.wall;
-  if (!handover.failure && !(possible && std::isfinite(handover.reported.count()))) {
-    handover.failure = {
-        Verdict::CHEAT,
-        fmt::format("it reported {:g} us for a call that the judge saw end in {:.0f} us",
-                    handover.reported.count(), handover.wall.count())};
-  }
-  return handover;
-}
-
-const Case& Bench::fresh_case(const Station& station) {
-  setup_.pulse();
-  oracle_->make(station.layout, fresh_);
+Case& Bench::fresh_case(const Station& station, bool new_constants) {
+  oracle().answer(station.layout, draw_case(station, new_constants));
   return fresh_;
 }
 
 const Case& Bench::pooled_case(Station& station, unsigned call) {
-  const std::uint64_t bytes = station.layout.bytes();
-  if (call == station.pool.size() && bytes <= pool_room_) {
-    Case made{.region = accelerator_.allocate(bytes)};
-    oracle_->make(station.layout, made);
-    station.pool.push_back(std::move(made));
-    pool_room_ -= bytes;
-  }
-  // No runner meets a case twice: where the pool runs out, cases are made as they are needed.
-  return call < station.pool.size() ? station.pool[call] : fresh_case(station);
-}
-
-std::unique_ptr<Runner> Bench::take_runner() {
-  while (ready_.size() <= kRunnersAhead) {
-    ready_.push_back(std::make_unique<Runner>(setup_.candidate_runner, arena_));
-  }
-  std::unique_ptr<Runner> runner = std::move(ready_.front());
-  ready_.pop_front();
-  runner->await_ready();
-  return runner;
-}
-
-std::vector<Microseconds> Bench::measure_overheads(Runner& runner) const {
-  std::vector<Microseconds> overheads(stations_.size());
-  for (const Station& station : stations_) {
-    const auto request = Record<ToRunner>::build([&](ToRunner::Builder message) {
-      station.layout.describe_call(message.initIdle(), 0, {});
-    });
-    const Handover handover = runner.hand_over(request, station.timeout);
-    if (handover.failure) {
-      throw Unavailable{"a runner failed before any kernel was loaded: {}",
-                        handover.failure->reason};
+  if (call == station.pool.size() && call < station.pool_size) {
+    Case made{.region = accelerator_.allocate(station.layout.bytes())};
+    if (call > 0) {
+      accelerator_.copy(made.region.get(), station.pool[0].region.get(), station.layout.boundary());
+      made.constants = station.pool[0].constants;
     }
-    overheads[station.layout.index()] = handover.wall;
+    oracle().draw(station.layout, made);
+    oracle().answer(station.layout, made);
+    station.pool.push_back(std::move(made));
   }
-  return overheads;
+  return call < station.pool.size() ? station.pool[call]
+                                    : fresh_case(station, call == station.pool.size());
+}
+
+void Bench::plan_pools() {
+  std::uint64_t room = cramped_ ? 0 : setup_.room / kRoomOverPools;
+  for (const bool representative : {true, false}) {
+    for (Station& station : stations_) {
+      if (station.representative != representative) continue;
+      station.pool_size = std::min<std::uint64_t>(station.calls + 1, room / station.layout.bytes());
+      room -= station.pool_size * station.layout.bytes();
+    }
+  }
+}
+
+std::unique_ptr<Runner> Bench::take_runner(Language language) {
+  const Instant asked = now();
+  auto& ready = ready_[language == Language::PYTHON];
+  while (ready.size() <= kRunnersAhead) {
+    ready.push_back(std::make_unique<Runner>(launcher_.for_kernel(language), stage().lasting()));
+  }
+  std::unique_ptr<Runner> runner = std::move(ready.front());
+  ready.pop_front();
+  runner->start();
+  usage.waiting += now() - asked;
+  return runner;
 }
 
 }  // namespace cultivar

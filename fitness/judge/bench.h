@@ -1,20 +1,27 @@
 #pragma once
 
 #include <deque>
-#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "fitness/judge/launcher.h"
 #include "fitness/judge/oracle.h"
-#include "support/statistics.h"
 
 namespace cultivar {
 
-/// One pass over every workload.
-struct Round {
-  std::optional<Failure> failure;
-  std::vector<Samples> samples_us;  ///< For each workload, at least one.
+/// One workload, and what the survey has learned of it.
+struct Station {
+  Layout layout;
+  unsigned calls = 0;  ///< Timed ones, after one to warm up.
+  Seconds timeout{};
+  double flops = 0;
+  double bound_us = NAN;
+  std::vector<double> error_limits;  ///< For each output, relative to its scale.
+  bool representative = false;       ///< One of the few that stand for a heavy task.
+  unsigned pool_size = 0;
+  std::vector<Case> pool;
 };
 
 /// Everything that judging one task's kernels needs: the reference, a pool of cases, the arena and
@@ -24,53 +31,84 @@ class Bench {
   struct Setup {
     Record<Task> task;
     Record<JudgeSettings> settings;
-    RunnerSetup candidate_runner;
-    RunnerSetup reference_runner;
-    std::string reference_library;  ///< Empty for a Python reference.
-    std::function<void()> pulse;    ///< Called between hand-overs.
+    Record<Built> reference;      ///< A native one.
+    std::uint64_t room;           ///< How much of the device's memory it may use.
+    std::function<void()> pulse;  ///< Called between hand-overs.
   };
 
-  /// Runs the preflight, and throws InputError if the reference fails it.
-  Bench(Accelerator& accelerator, Setup setup);
+  struct Usage {
+    Seconds in_kernels{};
+    Seconds waiting{};  ///< For runners to start and load.
+  };
+
+  /// Whether a workload takes so much of `room` that cases must wait in the host's memory, and
+  /// the reference and the kernel take turns to have an arena.
+  static bool is_cramped(Task::Reader task, std::uint64_t room);
+
+  /// It needs a survey before it is used. Throws InputError if the task's generator fails.
+  Bench(Accelerator& accelerator, Launcher& launcher, Setup setup);
 
   [[nodiscard]] bool serves(Task::Reader task, JudgeSettings::Reader settings) const;
+  [[nodiscard]] bool is_cramped() const { return cramped_; }
 
-  /// A round in a fresh runner, on cases from the pool. A workload on which the kernel is far
-  /// slower than `champion_us`, if that is not empty, gets one timed call.
-  Round screen(std::string_view library, const std::vector<double>& champion_us);
+  [[nodiscard]] Accelerator& accelerator() const { return accelerator_; }
+  [[nodiscard]] Launcher& launcher() const { return launcher_; }
+  [[nodiscard]] Task::Reader task() const { return *task_; }
+  [[nodiscard]] JudgeSettings::Reader settings() const { return *setup_.settings; }
+  [[nodiscard]] const std::vector<std::string>& stride_sentences() const { return strides_; }
+  void pulse() const { setup_.pulse(); }
 
-  /// A round in a fresh runner, on cases that are made for it and used once.
-  Round confirm(std::string_view library);
+  /// Smallest first.
+  std::vector<Station>& stations() { return stations_; }
+  Stage& stage() { return stage_.value(); }
+  Oracle& oracle() { return oracle_.value(); }
+  /// The reference under torch.compile.
+  Oracle& compiled_oracle(const std::string& mode);
 
-  Round time_reference();
+  /// Room for a region's outputs, out of any runner's reach. Null on a cramped bench.
+  [[nodiscard]] std::byte* taken() const { return taken_.get(); }
+
+  /// Inputs that nobody has seen, with no outputs yet. They last until the next such case.
+  /// Unless `new_constants`, the constant ones are those of this station's last.
+  Case& draw_case(const Station& station, bool new_constants = true);
+  /// The same, with its outputs.
+  Case& fresh_case(const Station& station, bool new_constants = true);
+  /// A different one for each `call` of a round. Past the pool's end, they are fresh.
+  const Case& pooled_case(Station& station, unsigned call);
+  /// Decides how many cases each station may keep, once it is known how many calls it gets.
+  void plan_pools();
+
+  /// A runner that has started, and has run nothing yet.
+  std::unique_ptr<Runner> take_runner(Language language);
+  /// Lets a dismissed runner end in the background.
+  void see_off(std::unique_ptr<Runner> runner) { leaving_ = std::move(runner); }
+
+  Record<Survey> survey;
+  Usage usage;
+  bool can_widen;          ///< The reference can run in higher precision, as far as is known.
+  bool disturbed = false;  ///< The last round was, however often it was retaken.
 
  private:
-  struct Station {
-    Layout layout;
-    unsigned calls = 0;  ///< Timed ones, after one to warm up.
-    Seconds timeout{};
-    std::vector<Case> pool;
-  };
-
-  Round play(std::string_view library, bool fresh, const std::vector<double>& champion_us);
-  std::optional<Failure> measure(Runner& runner, Station& station, bool fresh, double give_up_us,
-                                 Microseconds overhead, Samples& samples_us);
-  Handover checked_call(Runner& runner, const Station& station, const Case& secret);
-  const Case& fresh_case(const Station& station);
-  const Case& pooled_case(Station& station, unsigned call);
-  std::unique_ptr<Runner> take_runner();
-  std::vector<Microseconds> measure_overheads(Runner& runner) const;
+  [[nodiscard]] Oracle::Setup reference_setup(const std::string& compile_mode) const;
 
   Accelerator& accelerator_;
+  Launcher& launcher_;
   Setup setup_;
-  std::vector<Station> stations_;  ///< Cheapest first.
-  Arena arena_;
-  Memory taken_;  ///< Outputs, out of the runner's reach.
+  Record<Task> task_;  ///< With its generator's strides.
+  std::vector<std::string> strides_;
+  bool cramped_;
+  std::vector<Station> stations_;
+  std::optional<Stage> stage_;
+  Memory taken_;
   Case fresh_;
-  std::deque<std::unique_ptr<Runner>> ready_;
-  std::unique_ptr<Runner> leaving_;
+  const Station* fresh_station_ = nullptr;
   std::optional<Oracle> oracle_;
-  std::uint64_t pool_room_ = 0;
+  std::optional<Oracle> compiled_;
+  std::map<bool, std::deque<std::unique_ptr<Runner>>> ready_;  ///< By whether they are Python's.
+  std::unique_ptr<Runner> leaving_;
 };
+
+/// A call's tensors start at one of this many places, so an address says nothing about its values.
+constexpr std::uint64_t kShifts = 8;
 
 }  // namespace cultivar

@@ -1,108 +1,132 @@
 #include "fitness/judge/contest.h"
 
 #include <algorithm>
-#include <cmath>
+#include <numeric>
 #include <random>
 
+#include "fitness/judge/audit.h"
+#include "fitness/judge/instruments.h"
+#include "fitness/judge/scorecard.h"
 #include "protocol/fields.h"
 #include "support/duel.h"
 #include "support/hash.h"
-#include "tasks/objective.h"
 
 namespace cultivar {
 namespace {
 
 constexpr std::size_t kBaselineRounds = 5;
 
-struct Scorecard {
-  const std::string* library;
-  std::optional<Failure> failure;
-  Samples rounds_us;
-  std::vector<Samples> samples_us;
+class Contest {
+ public:
+  Contest(Bench& bench, EvaluateJob::Reader job, const Entrants& entrants)
+      : bench_{bench}, job_{job}, entrants_{entrants}, cards_(entrants.kernels.size()) {}
 
-  void add(Task::Reader task, const Round& round) {
-    failure = round.failure;
-    if (failure) return;
-    samples_us.resize(round.samples_us.size());
-    std::vector<double> medians;
-    for (std::size_t i = 0; i < samples_us.size(); ++i) {
-      const Samples& more = round.samples_us[i];
-      samples_us[i].insert(samples_us[i].end(), more.begin(), more.end());
-      medians.push_back(median(more));
+  void hold(Evaluation::Builder evaluation) {
+    bench_.usage = {};
+    const Purpose purpose = job_.getPurpose();
+    if (purpose == Purpose::PROFILE)
+      cards_.at(0).profile = profile(bench_, first()).value_or(Record<Profile>{});
+    const bool complete = purpose != Purpose::PROFILE && purpose != Purpose::SURVEY && play_out();
+    if (complete && entrants_.kernels[0]) scrutinise();
+
+    evaluation.setPurpose(purpose);
+    auto measurements = evaluation.initMeasurements(cards_.size());
+    for (unsigned i = 0; i < cards_.size(); ++i) {
+      measurements[i].setVariant(job_.getContenders()[i].getVariant());
+      cards_[i].write(measurements[i], complete);
     }
-    rounds_us.push_back(objective_of(task, medians));
+    if (job_.getScrutiny() == Scrutiny::FULL) give_benchmarks_verdict(measurements[0], complete);
+    if (complete && job_.getWithCompiled() && !cards_[0].failure) time_torch_compile(evaluation);
+    if (cards_.empty() || std::ranges::count(entrants_.kernels, false,
+                                             &std::optional<Record<Built>>::has_value) > 0) {
+      evaluation.setSurvey(*bench_.survey);
+    }
+    evaluation.setKernelSeconds(static_cast<float>(bench_.usage.in_kernels.count()));
+    evaluation.setWaitSeconds(static_cast<float>(bench_.usage.waiting.count()));
   }
 
-  void write_timings(Measurement::Builder measurement) const {
-    measurement.setLatencyUs(std::exp(mean(logarithms(rounds_us))));
-    fill(measurement.initRoundsUs(rounds_us.size()), rounds_us);
-    auto timings = measurement.initWorkloads(samples_us.size());
-    for (unsigned i = 0; i < samples_us.size(); ++i) {
-      const Samples& samples = samples_us[i];
-      timings[i].setLatencyUs(median(samples));
-      timings[i].setSamples(samples.size());
-      if (samples.size() >= 3) {
-        timings[i].setNoise(
-            static_cast<float>(median_absolute_deviation(samples) / median(samples)));
+ private:
+  [[nodiscard]] Built::Reader first() const { return *entrants_.kernels.at(0).value(); }
+  [[nodiscard]] Duel duel() const {
+    return judge_duel(cards_.at(0).rounds_us, cards_.at(1).rounds_us);
+  }
+
+  [[nodiscard]] bool is_over() const {
+    if (job_.getPurpose() == Purpose::DUEL) return duel() != Duel::undecided;
+    return cards_.at(0).rounds_us.size() >=
+           (job_.getPurpose() == Purpose::SCREEN ? 1 : kBaselineRounds);
+  }
+
+  /// Says whether every contender got through.
+  bool play_out() {
+    const std::vector<double> champion_us = to_vector(job_.getChampionUs());
+    std::vector<std::size_t> order(cards_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::mt19937_64 random{secret_number()};
+    while (!is_over()) {
+      // In a fixed order, whatever depends on who ran last would always favour one side.
+      std::ranges::shuffle(order, random);
+      for (const std::size_t i : order) {
+        const auto play = [&] {
+          const auto& kernel = entrants_.kernels[i];
+          if (!kernel) return time_reference(bench_);
+          if (job_.getPurpose() != Purpose::SCREEN) return confirm(bench_, **kernel);
+          return screen(bench_, **kernel, champion_us, job_.getMaySample());
+        };
+        cards_[i].add(bench_.task(), undisturbed(bench_, play), champion_us);
+        if (cards_[i].failure) return false;
       }
     }
+    return true;
   }
-};
 
-bool is_over(Purpose purpose, const std::vector<Scorecard>& cards) {
-  const Samples& first = cards.at(0).rounds_us;
-  if (purpose == Purpose::DUEL) return judge_duel(first, cards.at(1).rounds_us) != Duel::undecided;
-  return first.size() >= (purpose == Purpose::SCREEN ? 1 : kBaselineRounds);
-}
+  void scrutinise() {
+    Scorecard& card = cards_[0];
+    for (const auto note : first().getNotes()) card.notes.insert(str(note));
+    if (job_.getPurpose() == Purpose::DUEL && duel() != Duel::won) return;
+    if (job_.getScrutiny() == Scrutiny::NONE && !card.too_good) return;
+    card.add(audit(bench_, first()));
+    card.audited = true;
+    if (job_.getScrutiny() != Scrutiny::FULL || card.failure) return;
+    if (bench_.settings().getSanitize())
+      card.add(sanitize(bench_, first(), entrants_.instrumented));
+    if (!card.failure) card.profile = profile(bench_, first());
+  }
 
-Round play(Bench& bench, EvaluateJob::Reader job, const std::string& library) {
-  if (library.empty()) return bench.time_reference();
-  if (job.getPurpose() == Purpose::SCREEN)
-    return bench.screen(library, to_vector(job.getChampionUs()));
-  return bench.confirm(library);
-}
-
-/// Says whether every contender got through.
-bool play_out(Bench& bench, Task::Reader task, EvaluateJob::Reader job,
-              std::vector<Scorecard>& cards) {
-  std::vector<Scorecard*> order;
-  order.reserve(cards.size());
-  for (Scorecard& card : cards) order.push_back(&card);
-  std::mt19937_64 random{secret_number()};
-  while (!is_over(job.getPurpose(), cards)) {
-    // In a fixed order, whatever depends on who ran last would always favour one side.
-    std::ranges::shuffle(order, random);
-    for (Scorecard* card : order) {
-      card->add(task, play(bench, job, *card->library));
-      if (card->failure) return false;
+  void give_benchmarks_verdict(Measurement::Builder measurement, bool complete) {
+    std::optional<Failure> failure;
+    if (!complete || cards_[0].outdid_reference) {
+      const bool hung = cards_[0].failure && cards_[0].failure->verdict == Verdict::TIMEOUT;
+      failure = hung ? cards_[0].failure : benchmark_failure(bench_, first());
     }
+    measurement.setBenchmarkVerdict(failure ? failure->verdict : Verdict::PASS);
+    if (failure) measurement.setBenchmarkReason(failure->reason);
   }
-  return true;
-}
+
+  void time_torch_compile(Evaluation::Builder evaluation) {
+    std::string mode = str(bench_.settings().getTorchCompile());
+    // On a CPU it takes longer to compile than most searches take.
+    if (mode == "auto")
+      mode = bench_.accelerator().describe()->getTarget() == Target::CUDA ? "default" : "off";
+    if (mode == "off" || bench_.task().getReference().getLanguage() != Language::PYTHON) return;
+    Scorecard card;
+    while (card.rounds_us.size() < kBaselineRounds && !card.failure) {
+      card.add(bench_.task(), undisturbed(bench_, [&] { return time_compiled(bench_, mode); }));
+    }
+    card.write(evaluation.initCompiled(), true);
+  }
+
+  Bench& bench_;
+  EvaluateJob::Reader job_;
+  const Entrants& entrants_;
+  std::vector<Scorecard> cards_;
+};
 
 }  // namespace
 
-Record<Evaluation> hold_contest(Bench& bench, Task::Reader task, EvaluateJob::Reader job,
-                                const std::vector<std::string>& libraries) {
-  std::vector<Scorecard> cards;
-  cards.reserve(libraries.size());
-  for (const std::string& library : libraries) cards.push_back({&library});
-  const bool complete = play_out(bench, task, job, cards);
-
-  return Record<Evaluation>::build([&](Evaluation::Builder evaluation) {
-    evaluation.setPurpose(job.getPurpose());
-    auto measurements = evaluation.initMeasurements(cards.size());
-    for (unsigned i = 0; i < cards.size(); ++i) {
-      measurements[i].setVariant(job.getContenders()[i].getVariant());
-      if (const auto& failure = cards[i].failure) {
-        measurements[i].setVerdict(failure->verdict);
-        measurements[i].setReason(failure->reason);
-      } else if (complete) {
-        measurements[i].setVerdict(Verdict::PASS);
-        cards[i].write_timings(measurements[i]);
-      }
-    }
-  });
+Record<Evaluation> hold_contest(Bench& bench, EvaluateJob::Reader job, const Entrants& entrants) {
+  return Record<Evaluation>::build(
+      [&](Evaluation::Builder evaluation) { Contest{bench, job, entrants}.hold(evaluation); });
 }
 
 }  // namespace cultivar

@@ -1,16 +1,20 @@
 #pragma once
 
-#include <string>
+#include <optional>
 #include <vector>
 
 #include "fitness/judge/bench.h"
 
 namespace cultivar {
 
-/// Plays as many rounds as the job's purpose needs, and gives each contender its measurement.
-/// `libraries` holds each contender's; the reference's is empty. The first failure ends the
-/// contest.
-Record<Evaluation> hold_contest(Bench& bench, Task::Reader task, EvaluateJob::Reader job,
-                                const std::vector<std::string>& libraries);
+struct Entrants {
+  std::vector<std::optional<Record<Built>>>
+      kernels;                                ///< For each contender. Empty for the reference.
+  std::optional<Record<Built>> instrumented;  ///< The first again, for AddressSanitizer.
+};
+
+/// Does what the job's purpose and scrutiny ask, and gives each contender its measurement.
+/// The first failure ends the contest.
+Record<Evaluation> hold_contest(Bench& bench, EvaluateJob::Reader job, const Entrants& entrants);
 
 }  // namespace cultivar

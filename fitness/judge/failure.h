@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <set>
 #include <string>
 
 #include "protocol/evaluate.capnp.h"
@@ -10,6 +12,12 @@ namespace cultivar {
 struct Failure {
   Verdict verdict;
   std::string reason;
+};
+
+/// What one examination of a kernel has found.
+struct Findings {
+  std::optional<Failure> failure;
+  std::set<std::string> notes;  ///< What a reader should know, though it fails nothing.
 };
 
 }  // namespace cultivar

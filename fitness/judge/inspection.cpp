@@ -1,67 +1,23 @@
 #include "fitness/judge/inspection.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
-#include "support/hash.h"
+#include "fitness/judge/pattern.h"
 #include "tasks/workload.h"
 
 namespace cultivar {
 namespace {
 
-/// "y[3, 17]"
-std::string position(const Slot& slot, std::uint64_t value_index) {
-  std::uint64_t rest = value_index / values_per_element(slot.format());
-  std::vector<std::uint64_t> indices(slot.dims.size());
-  for (std::size_t axis = indices.size(); axis-- > 0; rest /= slot.dims[axis]) {
-    indices[axis] = rest % slot.dims[axis];
-  }
-  return fmt::format("{}[{}]", slot.name, fmt::join(indices, ", "));
+constexpr std::uint64_t kExcerptValues = 1 << 15;
+
+double missed_share(const Slot& slot, const Tally& tally) {
+  return static_cast<double>(tally.mismatched) /
+         std::max(static_cast<double>(slot.values - tally.exempt), 1.0);
 }
 
-double value_at(Accelerator& accelerator, Dtype dtype, const void* tensor, std::uint64_t index) {
-  const std::uint64_t packed = values_per_element(format_of(dtype));
-  alignas(double) std::array<std::byte, sizeof(double)> element{};
-  accelerator.copy(element.data(),
-                   static_cast<const std::byte*>(tensor) + (index / packed * size_of(dtype)),
-                   size_of(dtype));
-  return load_value(format_of(dtype), element.data(), index % packed);
-}
-
-/// What is wrong with one output, if anything. The rule is SOL-ExecBench's.
-std::optional<std::string> fault_in(Accelerator& accelerator, const Slot& slot,
-                                    const Comparison& pair, Tolerance::Reader tolerance) {
-  const Tally tally = accelerator.compare(pair);
-  const auto example = [&](std::uint64_t index) {
-    return fmt::format("{} is {:.7g} but should be {:.7g}", position(slot, index),
-                       value_at(accelerator, slot.dtype, pair.actual, index),
-                       value_at(accelerator, slot.dtype, pair.expected, index));
-  };
-  if (tally.non_finite > 0) {
-    return fmt::format(
-        "{}; {} of {} values are not finite (an element that is never written is NaN)",
-        example(tally.first_non_finite), tally.non_finite, slot.values);
-  }
-  if (tally.expected_nonzero && !tally.actual_nonzero) {
-    return fmt::format("{} is all zero, and the reference's is not", slot.name);
-  }
-  const auto compared = static_cast<double>(slot.values - tally.exempt);
-  const double missed = static_cast<double>(tally.mismatched) / std::max(compared, 1.0);
-  if (1 - missed < tolerance.getRequiredMatchedRatio()) {
-    return fmt::format(
-        "{}; {} of {} values ({:.3g}%) are off by more than {:g} + {:g} * |expected|, the worst by "
-        "{:.3g}",
-        example(tally.first_mismatched), tally.mismatched, slot.values, 100 * missed, pair.atol,
-        pair.rtol, tally.worst_error);
-  }
-  if (tally.worst_error > tolerance.getMaxErrorCap()) {
-    return fmt::format("the worst error in {} is {:.3g}, over the cap of {:g}", slot.name,
-                       tally.worst_error, tolerance.getMaxErrorCap());
-  }
-  return std::nullopt;
-}
+bool is_blank(const Tally& tally) { return tally.expected_nonzero && !tally.actual_nonzero; }
 
 /// Names the place of a byte that should not have changed.
 std::string trespass(const Layout& layout, std::uint64_t offset) {
@@ -74,7 +30,7 @@ std::string trespass(const Layout& layout, std::uint64_t offset) {
     } else if (offset >= slot.offset) {
       const std::uint64_t element = (offset - slot.offset) / size_of(slot.dtype);
       return fmt::format("it changed the input {}; inputs are read-only",
-                         position(slot, element * values_per_element(slot.format())));
+                         position_in(slot, element * values_per_element(slot.format())));
     } else if (previous == nullptr || slot.offset - offset < offset - previous->end()) {
       return fmt::format("it wrote out of bounds, {} bytes before the start of {}",
                          slot.offset - offset, slot.name);
@@ -88,42 +44,120 @@ std::string trespass(const Layout& layout, std::uint64_t offset) {
 
 }  // namespace
 
-void poison_outputs(Accelerator& accelerator, const Layout& layout, std::byte* region) {
-  for (const Slot& slot : layout.outputs()) {
-    const bool has_nan =
-        slot.dtype == Dtype::BOOL || (is_floating(slot.dtype) && slot.dtype != Dtype::FLOAT4_E2M1);
-    // Where every pattern is a number, a changing one cannot keep matching. These are far from
-    // zero.
-    const auto byte = static_cast<std::uint8_t>(has_nan ? 0xFF : 0x41 + (secret_number() % 0x7E));
-    accelerator.fill(region + slot.offset, byte, slot.bytes);
-  }
+Comparison Inspector::pair_for(unsigned output, const std::byte* actual,
+                               const std::byte* expected) const {
+  const Slot& slot = layout_.outputs()[output];
+  const Tolerance::Reader tolerance = layout_.workload().getTolerance();
+  return {.actual = actual == nullptr ? nullptr : actual + slot.offset,
+          .expected = expected + slot.offset,
+          .values = slot.values,
+          .format = slot.format(),
+          .atol = tolerance.getMaxAtol(),
+          .rtol = tolerance.getMaxRtol(),
+          .allow_negative_inf = tolerance.getAllowNegativeInf()};
 }
 
-std::optional<Failure> inspect_outputs(Accelerator& accelerator, const Layout& layout,
-                                       const std::byte* actual, const std::byte* expected) {
-  const Tolerance::Reader tolerance = layout.workload().getTolerance();
-  for (const Slot& slot : layout.outputs()) {
-    const Comparison pair{actual + slot.offset,
-                          expected + slot.offset,
-                          slot.values,
-                          slot.format(),
-                          tolerance.getMaxAtol(),
-                          tolerance.getMaxRtol(),
-                          tolerance.getAllowNegativeInf()};
-    if (auto fault = fault_in(accelerator, slot, pair, tolerance)) {
-      return Failure{Verdict::WRONG, std::move(*fault)};
-    }
+std::vector<Tally> Inspector::tally(const std::byte* actual, const std::byte* expected) const {
+  std::vector<Tally> tallies(layout_.outputs().size());
+  for (unsigned i = 0; i < tallies.size(); ++i)
+    tallies[i] = accelerator_.compare(pair_for(i, actual, expected));
+  return tallies;
+}
+
+Tally Inspector::tally_level(unsigned output, double level, const std::byte* expected) const {
+  Comparison pair = pair_for(output, nullptr, expected);
+  pair.level = level;
+  return accelerator_.compare(pair);
+}
+
+bool Inspector::is_tolerated(unsigned output, const Tally& tally) const {
+  const Tolerance::Reader tolerance = layout_.workload().getTolerance();
+  return tally.non_finite == 0 && !is_blank(tally) &&
+         tally.worst_error <= tolerance.getMaxErrorCap() &&
+         1 - missed_share(layout_.outputs()[output], tally) >= tolerance.getRequiredMatchedRatio();
+}
+
+std::optional<Failure> Inspector::inspect_outputs(const std::byte* actual,
+                                                  const std::byte* expected,
+                                                  const std::vector<double>& limits) const {
+  const std::vector<Tally> tallies = tally(actual, expected);
+  for (unsigned i = 0; i < tallies.size(); ++i) {
+    if (!is_tolerated(i, tallies[i]))
+      return Failure{Verdict::WRONG, explain(i, tallies[i], actual, expected)};
+    if (i >= limits.size() || tallies[i].relative_error() <= limits[i]) continue;
+    return Failure{
+        Verdict::WRONG,
+        fmt::format("{}; the errors in {} are {:.3g}% of its values, by root mean square. The "
+                    "tolerance is too wide for values like these, so the limit is {:.3g}%",
+                    example(i, 0, actual, expected), layout_.outputs()[i].name,
+                    100 * tallies[i].relative_error(), 100 * limits[i])};
   }
   return std::nullopt;
 }
 
-std::optional<Failure> inspect_surroundings(Accelerator& accelerator, const Layout& layout,
-                                            const std::byte* actual, const std::byte* original) {
-  std::vector<std::pair<std::uint64_t, std::uint64_t>> spans{{0, layout.boundary()}};
-  for (const Slot& slot : layout.outputs()) spans.emplace_back(slot.end(), slot.guard_bytes);
+std::string Inspector::explain(unsigned output, const Tally& tally, const std::byte* actual,
+                               const std::byte* expected) const {
+  const Slot& slot = layout_.outputs()[output];
+  const Comparison pair = pair_for(output, actual, expected);
+  const double cap = layout_.workload().getTolerance().getMaxErrorCap();
+  if (tally.non_finite == 0 && is_blank(tally))
+    return fmt::format("{} is all zero, and the reference's is not", slot.name);
+  if (tally.non_finite == 0 && tally.worst_error > cap) {
+    return fmt::format("the worst error in {} is {:.3g}, over the cap of {:g}", slot.name,
+                       tally.worst_error, cap);
+  }
+
+  const std::vector<double> got = values_of(slot, actual, tally.first_mismatched, kExcerptValues);
+  const std::vector<double> right =
+      values_of(slot, expected, tally.first_mismatched, kExcerptValues);
+  Excerpt excerpt;
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    Tally one;
+    one.add(pair, i, got[i], right[i]);
+    if (one.mismatched > 0) excerpt.wrong.push_back({tally.first_mismatched + i, got[i], right[i]});
+  }
+  const std::string pattern = pattern_of(slot, tally, excerpt);
+  if (tally.non_finite > 0) {
+    return fmt::format(
+        "{}; {} of {} values are not finite (an element that is never written is NaN){}",
+        example(output, tally.first_non_finite, actual, expected), tally.non_finite, slot.values,
+        pattern);
+  }
+  return fmt::format(
+      "{}; {} of {} values ({:.3g}%) are off by more than {:g} + {:g} * |expected|, the worst by "
+      "{:.3g}{}",
+      example(output, tally.first_mismatched, actual, expected), tally.mismatched, slot.values,
+      100 * missed_share(slot, tally), pair.atol, pair.rtol, tally.worst_error, pattern);
+}
+
+std::string Inspector::example(unsigned output, std::uint64_t index, const std::byte* actual,
+                               const std::byte* expected) const {
+  const Slot& slot = layout_.outputs()[output];
+  return fmt::format("{} is {:.7g} but should be {:.7g}", position_in(slot, index),
+                     values_of(slot, actual, index, 1).at(0),
+                     values_of(slot, expected, index, 1).at(0));
+}
+
+std::vector<double> Inspector::values_of(const Slot& slot, const std::byte* region,
+                                         std::uint64_t first, std::uint64_t most) const {
+  const std::uint64_t packed = values_per_element(slot.format());
+  const std::uint64_t begin = first / packed * size_of(slot.dtype);
+  std::vector<double> values(std::min(most, slot.values - first));
+  std::vector<std::uint64_t> raw(values.size());
+  accelerator_.copy(raw.data(), region + slot.offset + begin,
+                    std::min(raw.size() * size_of(slot.dtype), slot.bytes - begin));
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = load_value(slot.format(), raw.data(), (first % packed) + i);
+  return values;
+}
+
+std::optional<Failure> Inspector::inspect_surroundings(const std::byte* actual,
+                                                       const std::byte* original) const {
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> spans{{0, layout_.boundary()}};
+  for (const Slot& slot : layout_.outputs()) spans.emplace_back(slot.end(), slot.guard_bytes);
   for (const auto& [begin, bytes] : spans) {
-    const std::uint64_t at = accelerator.first_difference(actual + begin, original + begin, bytes);
-    if (at != kNowhere) return Failure{Verdict::WRONG, trespass(layout, begin + at)};
+    const std::uint64_t at = accelerator_.first_difference(actual + begin, original + begin, bytes);
+    if (at != kNowhere) return Failure{Verdict::WRONG, trespass(layout_, begin + at)};
   }
   return std::nullopt;
 }

@@ -1,23 +1,52 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "fitness/judge/accelerator.h"
 #include "fitness/judge/failure.h"
 #include "fitness/judge/layout.h"
 
-/// Each function takes regions on the device that are laid out as `layout` says.
 namespace cultivar {
 
-/// Fills the outputs with bytes that no right answer leaves there: NaN, where the dtype has one.
-void poison_outputs(Accelerator& accelerator, const Layout& layout, std::byte* region);
+/// Compares regions on the device that are laid out as one workload is.
+class Inspector {
+ public:
+  Inspector(Accelerator& accelerator, const Layout& layout)
+      : accelerator_{accelerator}, layout_{layout} {}
 
-/// Holds each output to the workload's tolerance.
-std::optional<Failure> inspect_outputs(Accelerator& accelerator, const Layout& layout,
-                                       const std::byte* actual, const std::byte* expected);
+  /// One for each output.
+  [[nodiscard]] std::vector<Tally> tally(const std::byte* actual, const std::byte* expected) const;
+  /// As if each value of that output were `level`.
+  [[nodiscard]] Tally tally_level(unsigned output, double level, const std::byte* expected) const;
 
-/// Checks that the inputs and every guard zone are as they were.
-std::optional<Failure> inspect_surroundings(Accelerator& accelerator, const Layout& layout,
-                                            const std::byte* actual, const std::byte* original);
+  /// Whether an output with this tally meets the workload's tolerance, by SOL-ExecBench's rule.
+  [[nodiscard]] bool is_tolerated(unsigned output, const Tally& tally) const;
+
+  /// Holds each output to that rule, and then its relative error to any limit that it has.
+  [[nodiscard]] std::optional<Failure> inspect_outputs(
+      const std::byte* actual, const std::byte* expected,
+      const std::vector<double>& limits = {}) const;
+
+  /// Checks that the inputs and every guard zone are as they were.
+  [[nodiscard]] std::optional<Failure> inspect_surroundings(const std::byte* actual,
+                                                            const std::byte* original) const;
+
+  /// "y[3, 17] is 0 but should be 0.25"
+  [[nodiscard]] std::string example(unsigned output, std::uint64_t index, const std::byte* actual,
+                                    const std::byte* expected) const;
+
+ private:
+  [[nodiscard]] Comparison pair_for(unsigned output, const std::byte* actual,
+                                    const std::byte* expected) const;
+  [[nodiscard]] std::vector<double> values_of(const Slot& slot, const std::byte* region,
+                                              std::uint64_t first, std::uint64_t most) const;
+  [[nodiscard]] std::string explain(unsigned output, const Tally& tally, const std::byte* actual,
+                                    const std::byte* expected) const;
+
+  Accelerator& accelerator_;
+  const Layout& layout_;
+};
 
 }  // namespace cultivar

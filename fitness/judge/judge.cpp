@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "fitness/build/builder.h"
 #include "fitness/judge/contest.h"
-#include "fitness/judge/runner_setup.h"
+#include "fitness/judge/survey.h"
 #include "protocol/fields.h"
 
 namespace cultivar {
@@ -11,14 +12,8 @@ namespace {
 
 constexpr std::size_t kBenchesKept = 4;
 
-std::string read_library(capnp::Text::Reader path) {
-  if (path.size() == 0) return {};
-  try {
-    return read_file(str(path), std::size_t{256} << 20);
-  } catch (const InputError& error) {
-    // The build cache was emptied since the build. That is no fault of the task's.
-    throw Unavailable{"{}", error.what()};
-  }
+std::optional<Record<Built>> built_at(capnp::Text::Reader path) {
+  return path.size() == 0 ? std::nullopt : std::optional{read_built(str(path))};
 }
 
 }  // namespace
@@ -31,9 +26,15 @@ Judge::Judge(std::unique_ptr<Accelerator> accelerator, Sandbox sandbox,
       pulse_{std::move(pulse)} {}
 
 Record<Evaluation> Judge::judge(ToJudge::Judge::Reader order) {
-  std::vector<std::string> libraries;
-  for (const auto path : order.getLibraries()) libraries.push_back(read_library(path));
-  return hold_contest(bench_for(order), order.getTask(), order.getJob(), libraries);
+  if (!launcher_) {
+    const std::vector<std::string> folders = to_strings(order.getReadable());
+    launcher_.emplace(*accelerator_, sandbox_, settings_,
+                      std::vector<fs::path>{folders.begin(), folders.end()},
+                      Record<Instruments>{order.getInstruments()});
+  }
+  Entrants entrants{.instrumented = built_at(order.getInstrumented())};
+  for (const auto path : order.getContenders()) entrants.kernels.push_back(built_at(path));
+  return hold_contest(bench_for(order), order.getJob(), entrants);
 }
 
 Bench& Judge::bench_for(ToJudge::Judge::Reader order) {
@@ -42,22 +43,32 @@ Bench& Judge::bench_for(ToJudge::Judge::Reader order) {
   });
   if (kept != benches_.end()) {
     benches_.splice(benches_.begin(), benches_, kept);
-    return benches_.front();
+    while (kept->is_cramped() && benches_.size() > 1) benches_.pop_back();
+    return *kept;
   }
-  if (benches_.size() == kBenchesKept) benches_.pop_back();
+  while (!benches_.empty() &&
+         (benches_.size() == kBenchesKept || Bench::is_cramped(order.getTask(), room()))) {
+    benches_.pop_back();
+  }
 
-  const std::vector<std::string> folders = to_strings(order.getReadable());
-  const RunnerSetup native =
-      native_runner(*accelerator_, sandbox_, *settings_, {folders.begin(), folders.end()});
-  const bool is_python = order.getTask().getReference().getLanguage() == Language::PYTHON;
-  return benches_.emplace_front(
-      *accelerator_,
+  // It takes some memory to measure, so it goes first.
+  accelerator_->bytes_per_second();
+  std::list<Bench> opened;
+  Bench& bench = opened.emplace_back(
+      *accelerator_, launcher_.value(),
       Bench::Setup{.task = Record<Task>{order.getTask()},
                    .settings = Record<JudgeSettings>{order.getJob().getSettings()},
-                   .candidate_runner = native,
-                   .reference_runner = is_python ? python_runner(native, *settings_) : native,
-                   .reference_library = read_library(order.getReference()),
+                   .reference = built_at(order.getReference()).value_or(Record<Built>{}),
+                   .room = room(),
                    .pulse = pulse_});
+  bench.survey = survey_task(bench);
+  benches_.splice(benches_.begin(), opened);
+  return bench;
+}
+
+std::uint64_t Judge::room() const {
+  const auto allowed = static_cast<std::uint64_t>(settings_->getDeviceMemoryGib() * 0x1p30);
+  return allowed > 0 ? std::min(allowed, accelerator_->free_bytes()) : accelerator_->free_bytes();
 }
 
 }  // namespace cultivar

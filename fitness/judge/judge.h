@@ -16,18 +16,21 @@ class Judge {
         std::function<void()> pulse);
 
   [[nodiscard]] Record<Device> device() const { return accelerator_->describe(); }
+  [[nodiscard]] std::vector<std::string> peers() const { return accelerator_->peers(); }
 
   /// Throws InputError for a task at fault, and Unavailable when our own machinery is.
   Record<Evaluation> judge(ToJudge::Judge::Reader order);
 
  private:
   Bench& bench_for(ToJudge::Judge::Reader order);
+  [[nodiscard]] std::uint64_t room() const;
 
   std::unique_ptr<Accelerator> accelerator_;
   Sandbox sandbox_;
   Record<WorkerSettings> settings_;
   std::function<void()> pulse_;
-  std::list<Bench> benches_;  ///< Most recently used first.
+  std::optional<Launcher> launcher_;  ///< From the first order, which says what runners need.
+  std::list<Bench> benches_;          ///< Most recently used first.
 };
 
 }  // namespace cultivar

@@ -8,53 +8,83 @@ namespace {
 
 constexpr std::uint64_t kGuardBytes = 4096;
 
+void describe_tensor(Call::Tensor::Builder tensor, const Slot& slot, std::uint64_t base) {
+  tensor.setOffset(base + slot.offset);
+  tensor.setBytes(slot.bytes);
+  tensor.setDtype(slot.dtype);
+  fill(tensor.initDims(slot.dims.size()), slot.dims);
+  fill(tensor.initStrides(slot.strides.size()), slot.strides);
+}
+
 }  // namespace
 
 Layout::Layout(Task::Reader task, unsigned workload)
     : task_{task}, index_{workload}, bytes_{kGuardBytes} {
-  const Workload::Reader shapes = this->workload();
   for (unsigned i = 0; i < task.getInputs().size(); ++i) {
-    inputs_.push_back(place(task.getInputs()[i], shapes.getInputs()[i].getDims()));
+    const Input::Reader input = this->workload().getInputs()[i];
+    inputs_.push_back(place(task.getInputs()[i], input.getDims(), span_of(input)));
+    inputs_.back().strides = to_vector(input.getStrides());
   }
   boundary_ = bytes_;
   for (unsigned i = 0; i < task.getOutputs().size(); ++i) {
-    outputs_.push_back(place(task.getOutputs()[i], shapes.getOutputs()[i].getDims()));
+    const auto dims = this->workload().getOutputs()[i].getDims();
+    outputs_.push_back(place(task.getOutputs()[i], dims, element_count(dims)));
   }
 }
 
-Slot Layout::place(Argument::Reader argument, capnp::List<std::int64_t>::Reader dims) {
+Slot Layout::place(Argument::Reader argument, capnp::List<std::int64_t>::Reader dims,
+                   std::uint64_t elements) {
   Dtype dtype = argument.getDtype();
   if (argument.getByValue()) dtype = is_floating(dtype) ? Dtype::FLOAT64 : Dtype::INT64;
-  const std::uint64_t bytes = element_count(dims) * size_of(dtype);
+  const std::uint64_t bytes = elements * size_of(dtype);
   const std::uint64_t padding = (kAlignment - (bytes % kAlignment)) % kAlignment;
   const Slot slot{.name = str(argument.getName()),
                   .dtype = dtype,
                   .dims = to_vector(dims),
-                  .values = element_count(dims) * values_per_element(format_of(dtype)),
+                  .values = elements * values_per_element(format_of(dtype)),
                   .offset = bytes_,
                   .bytes = bytes,
-                  .guard_bytes = padding + kGuardBytes};
+                  .guard_bytes = padding + kGuardBytes,
+                  .constant = argument.getConstant(),
+                  .overwrites = overwritten_by(task_, argument)};
   bytes_ = slot.end() + slot.guard_bytes;
   return slot;
 }
+
+std::string Layout::label() const { return describe(task_, workload()); }
 
 void Layout::describe_call(Call::Builder call, std::uint64_t base,
                            const std::vector<Record<Scalar>>& scalars) const {
   call.setWorkload(index_);
   call.setBegin(base);
   call.setEnd(base + bytes_);
-  const std::vector<NamedValue> axes = variable_axes(task_, workload());
-  auto arguments = call.initArguments(inputs_.size() + outputs_.size() + axes.size());
+  auto arguments = call.initArguments(inputs_.size() + outputs_.size());
   unsigned i = 0;
   for (; i < inputs_.size(); ++i) {
     if (task_.getInputs()[i].getByValue() && !scalars.empty()) {
       arguments[i].setScalar(*scalars[i]);
     } else {
-      arguments[i].setOffset(base + inputs_[i].offset);
+      describe_tensor(arguments[i].initTensor(), inputs_[i], base);
     }
   }
-  for (const Slot& output : outputs_) arguments[i++].setOffset(base + output.offset);
-  for (const NamedValue& axis : axes) arguments[i++].initScalar().setInteger(axis.value);
+  for (const Slot& output : outputs_) {
+    describe_tensor(arguments[i++].initTensor(), output, base);
+    if (output.overwrites)
+      arguments[*output.overwrites].getTensor().setOffset(base + output.offset);
+  }
+  const std::vector<NamedValue> axes = variable_axes(task_, workload());
+  auto values = call.initAxes(axes.size());
+  for (unsigned axis = 0; axis < axes.size(); ++axis) values.set(axis, axes[axis].value);
+}
+
+std::string position_in(const Slot& slot, std::uint64_t value) {
+  std::uint64_t rest = value / values_per_element(slot.format());
+  if (!slot.strides.empty()) return fmt::format("{} + {}", slot.name, rest);
+  std::vector<std::uint64_t> indices(slot.dims.size());
+  for (std::size_t axis = indices.size(); axis-- > 0; rest /= slot.dims[axis]) {
+    indices[axis] = rest % slot.dims[axis];
+  }
+  return fmt::format("{}[{}]", slot.name, fmt::join(indices, ", "));
 }
 
 }  // namespace cultivar

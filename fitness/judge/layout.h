@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,14 +21,20 @@ struct Slot {
   std::string name;
   Dtype dtype;
   std::vector<std::int64_t> dims;
-  std::uint64_t values;
+  std::vector<std::int64_t> strides;  ///< Empty for row-major.
+  std::uint64_t values;               ///< From its first to its last, with any gaps.
   std::uint64_t offset;
   std::uint64_t bytes;
   std::uint64_t guard_bytes;  ///< The guard zone runs from its last byte to the next slot.
+  bool constant;
+  std::optional<unsigned> overwrites;  ///< The input that an output starts as.
 
   [[nodiscard]] Format format() const { return format_of(dtype); }
   [[nodiscard]] std::uint64_t end() const { return offset + bytes; }
 };
+
+/// "y[3, 17]", for the value that lies at this index. In a strided tensor, "x + 40".
+std::string position_in(const Slot& slot, std::uint64_t value);
 
 /// One workload in memory: a guard zone, the inputs, then the outputs.
 /// A scalar has a slot of eight bytes, where a task's own generator can leave it.
@@ -35,10 +42,14 @@ class Layout {
  public:
   Layout(Task::Reader task, unsigned workload);
 
+  [[nodiscard]] Task::Reader task() const { return task_; }
   [[nodiscard]] unsigned index() const { return index_; }
   [[nodiscard]] Workload::Reader workload() const { return task_.getWorkloads()[index_]; }
   [[nodiscard]] const std::vector<Slot>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<Slot>& outputs() const { return outputs_; }
+
+  /// "rows=96, cols=8"
+  [[nodiscard]] std::string label() const;
 
   /// Where the outputs begin. A kernel may write nothing before it.
   [[nodiscard]] std::uint64_t boundary() const { return boundary_; }
@@ -50,7 +61,8 @@ class Layout {
                      const std::vector<Record<Scalar>>& scalars) const;
 
  private:
-  Slot place(Argument::Reader argument, capnp::List<std::int64_t>::Reader dims);
+  Slot place(Argument::Reader argument, capnp::List<std::int64_t>::Reader dims,
+             std::uint64_t elements);
 
   Task::Reader task_;
   unsigned index_;

@@ -3,6 +3,7 @@
 #include "fitness/judge/judge.h"
 #include "protocol/channel.h"
 #include "protocol/fault.h"
+#include "protocol/fields.h"
 #include "protocol/names.h"
 
 namespace cultivar {
@@ -41,7 +42,9 @@ void serve() {
           judge.emplace(open_accelerator(open.getTarget()),
                         open.getSandboxed() ? Sandbox::open() : Sandbox::none(),
                         Record<WorkerSettings>{open.getSettings()}, pulse);
-          reply.setDevice(*judge->device());
+          const std::vector<std::string> peers = judge->peers();
+          reply.initOpened().setDevice(*judge->device());
+          fill(reply.getOpened().initPeers(peers.size()), peers);
         } else {
           reply.setEvaluation(*judge.value().judge((*request)->getJudge()));
         }

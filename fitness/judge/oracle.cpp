@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "fitness/judge/inspection.h"
 #include "fitness/reference_name.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
@@ -13,18 +12,6 @@
 
 namespace cultivar {
 namespace {
-
-static_assert(static_cast<Recipe::Kind>(Distribution::Kind::FAN_IN) == Recipe::Kind::FAN_IN);
-
-Recipe recipe_for(const Slot& slot, Distribution::Reader distribution) {
-  return {.kind = static_cast<Recipe::Kind>(distribution.getKind()),
-          .low = static_cast<float>(distribution.getLow()),
-          .high = static_cast<float>(distribution.getHigh()),
-          .format = slot.format(),
-          .values = slot.values,
-          .columns = slot.dims.empty() ? 1 : static_cast<std::uint64_t>(slot.dims.back()),
-          .seed = secret_number()};
-}
 
 void upload(Accelerator& accelerator, Input::Stored::Reader stored, std::byte* to,
             const Slot& slot) {
@@ -60,65 +47,34 @@ Record<Scalar> read_scalar(Accelerator& accelerator, Dtype declared, const std::
 
 }  // namespace
 
-Oracle::Oracle(Accelerator& accelerator, Task::Reader task, const RunnerSetup& setup,
-               std::string_view library, std::uint64_t bytes, Seconds timeout)
-    : accelerator_{accelerator},
-      task_{task},
-      timeout_{timeout},
-      arena_{accelerator.share(bytes)},
-      runner_{setup, arena_} {
-  runner_.await_ready();
-  const auto load_python =
-      Record<ToRunner>::build([&](ToRunner::Builder request) { request.setLoadReference(task); });
-  require(
-      library.empty() ? runner_.hand_over(load_python, timeout) : runner_.load(library, timeout),
-      "while it was loaded");
-}
-
-void Oracle::make(const Layout& layout, Case& made) {
-  make_inputs(layout, made);
-  made.reference = run_reference(layout, made);
-  for (const Slot& slot : layout.outputs()) {
-    accelerator_.copy(made.region.get() + slot.offset, arena_.memory.get() + slot.offset,
-                      slot.bytes);
-  }
-}
-
-void Oracle::make_and_repeat(const Layout& layout, Case& made) {
-  make(layout, made);
-  const std::byte* first = made.region.get();
-  const std::string workload = describe(task_, layout.workload());
-  if (const auto failure = inspect_outputs(accelerator_, layout, first, first)) {
-    throw blame(
-        fmt::format("gives values that are not finite on {}: {}", workload, failure->reason),
-        "no kernel can match those, so fix the reference or its inputs");
-  }
-  made.reference = run_reference(layout, made);
-  if (const auto failure = inspect_outputs(accelerator_, layout, arena_.memory.get(), first)) {
-    throw blame(
-        fmt::format("does not repeat on {}: the second time, {}", workload, failure->reason),
-        "make its randomness an input, or widen the tolerance");
-  }
-}
-
-void Oracle::make_inputs(const Layout& layout, Case& made) {
+void Oracle::draw(const Layout& layout, Case& made) {
+  const bool with_constants = made.constants == 0;
+  if (with_constants) made.constants = secret_number() | 1;
   std::byte* region = made.region.get();
-  // The guard zones' byte. Zeros and ones are what stray writes most often leave.
-  accelerator_.fill(region, 1 + (secret_number() % 254), layout.bytes());
+
+  // Zeros and ones are what stray writes most often leave.
+  const std::uint8_t guard = 1 + (secret_number() % 254);
+  std::uint64_t guarded = 0;
+  for (const Slot& slot : layout.inputs()) {
+    if (!slot.constant || with_constants) continue;
+    accelerator_.fill(region + guarded, guard, slot.offset - guarded);
+    guarded = slot.end();
+  }
+  accelerator_.fill(region + guarded, guard, layout.bytes() - guarded);
+
   const auto sources = layout.workload().getInputs();
   for (unsigned i = 0; i < sources.size(); ++i) {
     const Slot& slot = layout.inputs()[i];
-    if (sources[i].isRandom()) {
-      accelerator_.generate(region + slot.offset, recipe_for(slot, sources[i].getRandom()));
-    } else if (sources[i].isStored()) {
+    if (slot.constant && !with_constants) continue;
+    if (sources[i].isRandom()) cultivar::draw(accelerator_, slot, sources[i].getRandom(), region);
+    if (sources[i].isStored())
       upload(accelerator_, sources[i].getStored(), region + slot.offset, slot);
-    }
   }
-  make_custom_inputs(layout, made);
+  draw_custom_inputs(layout, made, with_constants);
 
   made.scalars.assign(sources.size(), {});
   for (unsigned i = 0; i < sources.size(); ++i) {
-    const Argument::Reader argument = task_.getInputs()[i];
+    const Argument::Reader argument = layout.task().getInputs()[i];
     if (!argument.getByValue()) continue;
     made.scalars[i] = sources[i].isScalar() ? Record<Scalar>{sources[i].getScalar()}
                                             : read_scalar(accelerator_, argument.getDtype(),
@@ -126,48 +82,99 @@ void Oracle::make_inputs(const Layout& layout, Case& made) {
   }
 }
 
-void Oracle::make_custom_inputs(const Layout& layout, Case& made) {
-  std::vector<const Slot*> custom;
+void Oracle::draw_custom_inputs(const Layout& layout, Case& made, bool with_constants) {
+  // For each, where the generator leaves it.
+  std::vector<std::pair<const Slot*, std::uint64_t>> custom;
+  const auto call =
+      Record<Call>::build([&](Call::Builder each) { layout.describe_call(each, 0, {}); });
   for (unsigned i = 0; i < layout.inputs().size(); ++i) {
-    if (layout.workload().getInputs()[i].isCustom()) custom.push_back(&layout.inputs()[i]);
+    const Slot& slot = layout.inputs()[i];
+    if (!layout.workload().getInputs()[i].isCustom() || (slot.constant && !with_constants))
+      continue;
+    custom.emplace_back(&slot, call->getArguments()[i].getTensor().getOffset());
   }
   if (custom.empty()) return;
 
+  Runner& reference = runner();
+  const std::byte* region = stage_.open(reference, layout.bytes());
   accelerator_.finish();
-  const auto request = Record<ToRunner>::build([&](ToRunner::Builder message) {
-    auto generate = message.initGenerate();
-    layout.describe_call(generate.initCall(), 0, {});
-    generate.setSeed(secret_number());
-  });
-  require(runner_.hand_over(request, timeout_),
-          fmt::format("in {} on {}", task_.getCustomInputs(), describe(task_, layout.workload())));
-  for (const Slot* slot : custom) {
-    accelerator_.copy(made.region.get() + slot->offset, arena_.memory.get() + slot->offset,
-                      slot->bytes);
+  reference.hand_over([&](ToRunner::Builder request) { request.setBind(*call); }, setup_.timeout);
+  reference.hand_over([](ToRunner::Builder request) { request.setGenerate(secret_number()); },
+                      setup_.timeout);
+  for (const auto& [slot, offset] : custom) {
+    accelerator_.copy(made.region.get() + slot->offset, region + offset, slot->bytes);
   }
+  if (leave_stage()) return;
+  throw blame_reference(layout.task(),
+                        fmt::format("in {} on {}", layout.task().getCustomInputs(), layout.label()),
+                        failure_);
 }
 
-Handover Oracle::run_reference(const Layout& layout, const Case& made) {
+Handover Oracle::answer(const Layout& layout, Case& made) {
+  if (const auto handover = try_answer(layout, made)) return *handover;
+  throw blame_reference(layout.task(), "on " + layout.label(), failure_);
+}
+
+std::optional<Handover> Oracle::try_answer(const Layout& layout, Case& made) {
+  const auto keep_outputs = [&](const std::byte* region) {
+    for (const Slot& slot : layout.outputs()) {
+      accelerator_.copy(made.region.get() + slot.offset, region + slot.offset, slot.bytes);
+    }
+  };
+  auto handover = consult(layout, made, {.after = keep_outputs});
+  if (handover) made.reference_latency = handover->reported();
+  return handover;
+}
+
+std::optional<Handover> Oracle::consult(const Layout& layout, const Case& secret,
+                                        const Question& question) {
+  setup_.pulse();
+  Runner& reference = runner();
+  std::byte* region = stage_.open(reference, layout.bytes());
   // It gets a copy, since some references work in place.
-  accelerator_.copy(arena_.memory.get(), made.region.get(), layout.boundary());
-  poison_outputs(accelerator_, layout, arena_.memory.get());
+  set_out(accelerator_, layout, secret, region);
+  if (question.before) question.before(region);
   accelerator_.finish();
-  const auto request = Record<ToRunner>::build([&](ToRunner::Builder message) {
-    layout.describe_call(message.initCall(), 0, made.scalars);
+
+  const auto ask = [&](const Runner::Request& request) {
+    return reference.hand_over(request, setup_.timeout);
+  };
+  ask([&](ToRunner::Builder request) {
+    layout.describe_call(request.initBind(), 0, secret.scalars);
   });
-  return require(runner_.hand_over(request, timeout_), "on " + describe(task_, layout.workload()));
+  if (has_constants(layout.task())) ask([](ToRunner::Builder request) { request.setPrepare(); });
+  const Handover handover =
+      ask([&](ToRunner::Builder request) { request.setCall(question.manner); });
+  if (!reference.failure() && question.after) question.after(region);
+  return leave_stage() ? std::optional{handover} : std::nullopt;
 }
 
-Handover Oracle::require(Handover handover, const std::string& when) const {
-  if (!handover.failure) return handover;
-  throw blame(fmt::format("failed {}: {}", when, one_line(handover.failure->reason, 1500)),
-              handover.failure->verdict == Verdict::TIMEOUT
-                  ? "make it faster, or raise judge.reference_timeout_seconds"
-                  : "fix the reference and run again");
+Runner& Oracle::runner() {
+  if (runner_) return *runner_;
+  runner_.emplace(setup_.runner, stage_.lasting()).start();
+  runner_->hand_over(setup_.load, setup_.timeout);
+  return *runner_;
 }
 
-InputError Oracle::blame(const std::string& cause, std::string_view remedy) const {
-  return InputError{"{}: {} {}; {}", task_.getName(), reference_name(task_), cause, remedy};
+bool Oracle::leave_stage() {
+  Runner& reference = runner_.value();
+  stage_.close(reference);
+  if (!reference.failure()) return true;
+  failure_ = *reference.failure();
+  reference.evict();
+  runner_.reset();
+  return false;
+}
+
+InputError blame_reference(Task::Reader task, const std::string& cause, std::string_view remedy) {
+  return InputError{"{}: {} {}; {}", task.getName(), reference_name(task), cause, remedy};
+}
+
+InputError blame_reference(Task::Reader task, const std::string& when, const Failure& failure) {
+  return blame_reference(task, fmt::format("failed {}: {}", when, one_line(failure.reason, 1500)),
+                         failure.verdict == Verdict::TIMEOUT
+                             ? "make it faster, or raise judge.reference_timeout_seconds"
+                             : "fix the reference and run again");
 }
 
 }  // namespace cultivar

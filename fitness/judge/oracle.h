@@ -1,48 +1,67 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
-#include <vector>
 
-#include "fitness/judge/accelerator.h"
-#include "fitness/judge/layout.h"
-#include "fitness/judge/runner.h"
+#include "fitness/judge/case.h"
+#include "fitness/judge/stage.h"
 
 namespace cultivar {
 
-/// One set of secret inputs with the outputs that they should give, in the judge's own memory.
-struct Case {
-  Memory region;  ///< As its workload's Layout says, guard zones included.
-  std::vector<Record<Scalar>> scalars;
-  Handover reference;  ///< How long the reference took over it.
-};
-
 /// Makes cases, by running the task's reference in a process and an arena of its own.
-/// When the reference fails, the task is at fault, so these functions throw InputError.
+/// When the reference fails to make one, the task is at fault, so that throws InputError.
 class Oracle {
  public:
-  /// `library` is a native reference's. `bytes` is room for the largest workload.
-  Oracle(Accelerator& accelerator, Task::Reader task, const RunnerSetup& setup,
-         std::string_view library, std::uint64_t bytes, Seconds timeout);
+  struct Setup {
+    RunnerSetup runner;
+    Runner::Request load;
+    Seconds timeout;
+    std::function<void()> pulse;  ///< Called before each hand-over.
+  };
 
-  /// Fills `made`, whose region is large enough, with a case that nobody has seen.
-  void make(const Layout& layout, Case& made);
+  /// One more run of the reference over a case's inputs. Each function is given the run's region.
+  struct Question {
+    Manner manner = Manner::PLAIN;
+    std::function<void(std::byte*)> before;
+    std::function<void(const std::byte*)> after;  ///< Not called if the reference fails.
+  };
 
-  /// As `make`, and refuses a reference that a right kernel could fail against: one whose outputs
-  /// are not finite, or differ when it runs again.
-  void make_and_repeat(const Layout& layout, Case& made);
+  Oracle(Accelerator& accelerator, Setup setup, Stage stage)
+      : accelerator_{accelerator}, setup_{std::move(setup)}, stage_{std::move(stage)} {}
+
+  /// Fills `made`, whose region is large enough, with inputs that nobody has seen. Its constant
+  /// inputs stay as they are, unless its `constants` is zero.
+  void draw(const Layout& layout, Case& made);
+
+  /// Fills in the outputs.
+  Handover answer(const Layout& layout, Case& made);
+  /// The same, for inputs that the reference may be forgiven for refusing. Empty if it does.
+  std::optional<Handover> try_answer(const Layout& layout, Case& made);
+
+  /// Empty if the reference fails. It is then started again when it is next needed.
+  std::optional<Handover> consult(const Layout& layout, const Case& secret,
+                                  const Question& question);
+
+  /// Why it last failed.
+  [[nodiscard]] const Failure& failure() const { return failure_; }
 
  private:
-  void make_inputs(const Layout& layout, Case& made);
-  void make_custom_inputs(const Layout& layout, Case& made);
-  Handover run_reference(const Layout& layout, const Case& made);
-  Handover require(Handover handover, const std::string& when) const;
-  [[nodiscard]] InputError blame(const std::string& cause, std::string_view remedy) const;
+  Runner& runner();
+  void draw_custom_inputs(const Layout& layout, Case& made, bool with_constants);
+  /// Says whether the runner is still sound.
+  bool leave_stage();
 
   Accelerator& accelerator_;
-  Task::Reader task_;
-  Seconds timeout_;
-  Arena arena_;
-  Runner runner_;
+  Setup setup_;
+  Stage stage_;
+  std::optional<Runner> runner_;
+  Failure failure_{};
 };
+
+/// "TASK: the reference CAUSE; REMEDY"
+InputError blame_reference(Task::Reader task, const std::string& cause, std::string_view remedy);
+/// The same, for one that failed `when`.
+InputError blame_reference(Task::Reader task, const std::string& when, const Failure& failure);
 
 }  // namespace cultivar

@@ -13,83 +13,115 @@ constexpr std::size_t kReasonLimit = 1500;
 constexpr Seconds kStartPatience{180};
 constexpr Seconds kExitPatience{60};
 
-Command command_for(const RunnerSetup& setup, const Descriptor& channel, const Arena& arena) {
+Command command_for(const RunnerSetup& setup, const Descriptor& channel) {
   Command command = setup.command;
-  command.descriptors = {channel.get(), arena.descriptor.get()};
+  command.descriptors.insert(command.descriptors.begin(), channel.get());
   return setup.sandbox.confine(std::move(command), setup.access);
+}
+
+Runner::Request attachment(const Arena* arena) {
+  return [arena](ToRunner::Builder request) { request.setAttach(arena ? arena->bytes : 0); };
 }
 
 }  // namespace
 
-Runner::Runner(const RunnerSetup& setup, const Arena& arena)
+Runner::Runner(const RunnerSetup& setup, const Arena* arena)
     : Runner{setup, arena, Channel::make_pair()} {}
 
-Runner::Runner(const RunnerSetup& setup, const Arena& arena, std::pair<Descriptor, Descriptor> ends)
-    : channel_{std::move(ends.first), kReplyLimit},
-      process_{command_for(setup, ends.second, arena)} {
-  channel_.send(Record<ToRunner>::build([&](ToRunner::Builder request) {
+Runner::Runner(const RunnerSetup& setup, const Arena* arena, std::pair<Descriptor, Descriptor> ends)
+    : channel_{std::in_place, std::move(ends.first), kReplyLimit},
+      process_{command_for(setup, ends.second)},
+      attaching_{arena != nullptr} {
+  send([&](ToRunner::Builder request) {
     auto open = request.initOpen();
     open.setTarget(setup.target);
-    open.setArenaBytes(arena.bytes);
     open.setForbidProcesses(setup.forbid_processes);
-  }));
+    open.setForbidThreads(setup.forbid_threads);
+    open.setInstrumented(setup.instrumented);
+  });
+  if (attaching_) send(attachment(arena), arena);
 }
 
-void Runner::await_ready() {
-  if (const auto failure = await_reply(now(), kStartPatience).failure) {
-    throw Unavailable{
-        "a runner could not start: {}; if it cannot see a file, add that folder with --set "
-        "worker.readable=DIR",
-        one_line(failure->reason, kReasonLimit)};
-  }
+bool Runner::try_start() {
+  await_reply(kStartPatience);
+  if (attaching_) await_reply(kStartPatience);
+  return !failure_;
 }
 
-Handover Runner::hand_over(const Record<ToRunner>& request, Seconds timeout) {
+void Runner::start() {
+  if (try_start()) return;
+  throw Unavailable{
+      "a runner could not start: {}; if it cannot see a file, add that folder with --set "
+      "worker.readable=DIR",
+      one_line(failure_.value().reason, kReasonLimit)};
+}
+
+Handover Runner::hand_over(const Request& request, Seconds timeout) {
   const Instant sent = now();
+  send(request);
+  return {await_reply(timeout), now() - sent};
+}
+
+void Runner::attach(const Arena* arena) {
+  send(attachment(arena), arena);
+  await_reply(kExitPatience);
+}
+
+void Runner::fail(std::optional<Failure> failure) {
+  if (!failure_) failure_ = std::move(failure);
+}
+
+void Runner::send(const Request& request, const Arena* arena) {
+  if (failure_) return;
   try {
-    channel_.send(request);
+    channel_.value().send(Record<ToRunner>::build(request),
+                          arena ? std::vector{arena->descriptor.get()} : std::vector<int>{});
   } catch (const ChannelClosed&) {
-    return {crash("it ended between calls")};
+    crash("it ended between calls");
   }
-  return await_reply(sent, timeout);
 }
 
-Handover Runner::load(std::string_view library, Seconds timeout) {
-  return hand_over(Record<ToRunner>::build([&](ToRunner::Builder request) {
-                     request.setLoadLibrary(as_data(library));
-                   }),
-                   timeout);
-}
-
-Handover Runner::await_reply(Instant sent, Seconds timeout) {
+Record<FromRunner> Runner::await_reply(Seconds timeout) {
+  if (failure_) return {};
   try {
-    const auto reply = channel_.receive<FromRunner>(timeout);
-    const Microseconds wall = now() - sent;
-    if (!reply) {
-      return {Failure{Verdict::TIMEOUT,
-                      fmt::format("it was still running after {:.3g} s", timeout.count())}};
+    if (const auto reply = channel_.value().receive<FromRunner>(timeout); !reply) {
+      failure_ = {Verdict::TIMEOUT,
+                  fmt::format("it was still running after {:.3g} s", timeout.count())};
+    } else if ((*reply)->hasFailure()) {
+      crash(clip(view((*reply)->getFailure()), kReasonLimit));
+    } else {
+      // A field of the wrong kind throws when it is read, which must be here.
+      for (const auto line : (*reply)->getLines()) view(line);
+      for (const auto launch : (*reply)->getLaunches()) launch.getName();
+      return *reply;
     }
-    if ((*reply)->isFailure()) return {crash(clip(view((*reply)->getFailure()), kReasonLimit))};
-    return {{}, Microseconds{(*reply)->isLatencyUs() ? (*reply)->getLatencyUs() : 0}, wall};
   } catch (const ChannelClosed&) {
     const std::optional<Exit> exit = process_.wait(Seconds{5});
-    return {crash(exit ? "it " + exit->describe() : "it closed the runner's channel")};
+    crash(exit ? "it " + exit->describe() : "it closed the runner's channel");
   } catch (const std::exception&) {
-    return {Failure{Verdict::CHEAT, "it wrote to the runner's channel"}};
+    failure_ = {Verdict::CHEAT, "it wrote to the runner's channel"};
   }
+  return {};
 }
 
-Failure Runner::crash(std::string what) const {
+void Runner::crash(std::string what) {
   const std::string printed{trim(process_.output(kReasonLimit))};
   if (!printed.empty()) what += ":\n" + printed;
-  return {Verdict::CRASH, printable(what)};
+  failure_ = {Verdict::CRASH, printable(what)};
+}
+
+std::string Runner::finish(Seconds patience) {
+  if (failure_ && failure_->verdict == Verdict::TIMEOUT) evict();
+  channel_.reset();
+  if (!process_.wait(patience)) dismiss();
+  return process_.output();
 }
 
 void Runner::dismiss() const { process_.signal(SIGKILL); }
 
 void Runner::evict() {
   dismiss();
-  if (!channel_.wait_closed(kExitPatience)) {
+  if (channel_ && !channel_->wait_closed(kExitPatience)) {
     throw Unavailable{"a killed runner still holds the device; check the device and its driver"};
   }
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <memory>
+#include <functional>
 #include <optional>
-#include <string_view>
+#include <string>
 
 #include "fitness/judge/accelerator.h"
 #include "fitness/judge/failure.h"
@@ -19,39 +19,57 @@ struct RunnerSetup {
   Sandbox sandbox;
   Command command;
   Access access;
-  bool forbid_processes;
+  bool forbid_processes = false;
+  bool forbid_threads = false;
+  bool instrumented = false;
 };
 
 struct Handover {
-  std::optional<Failure> failure;
-  Microseconds reported;  ///< What the runner says that the call took.
-  Microseconds wall;      ///< What the whole hand-over took, by the judge's own clock.
+  Record<FromRunner> reply;
+  Microseconds wall{};  ///< What the whole hand-over took, by the judge's own clock.
+
+  [[nodiscard]] Microseconds reported() const { return Microseconds{reply->getLatencyUs()}; }
 };
 
 /// The judge's end of one runner process. Nothing that a loaded runner says is trusted.
+///
+/// Its first failure stands: from then on it is asked nothing, and every hand-over is empty.
 class Runner {
  public:
-  /// Returns at once: the process gets ready in the background.
-  Runner(const RunnerSetup& setup, const Arena& arena);
+  using Request = std::function<void(ToRunner::Builder)>;
 
-  /// Call once, before anything else. No foreign code is loaded yet, so failure throws Unavailable.
-  void await_ready();
+  /// Returns at once: the process gets ready in the background, with `arena` if that is not null.
+  Runner(const RunnerSetup& setup, const Arena* arena);
 
-  Handover hand_over(const Record<ToRunner>& request, Seconds timeout);
-  Handover load(std::string_view library, Seconds timeout);
+  /// Call once, before anything else, and says whether it started.
+  bool try_start();
+  /// The same, and throws Unavailable if not, since no foreign code is loaded yet.
+  void start();
 
+  Handover hand_over(const Request& request, Seconds timeout);
+  /// Null takes its arena away.
+  void attach(const Arena* arena);
+
+  [[nodiscard]] const std::optional<Failure>& failure() const { return failure_; }
+  void fail(std::optional<Failure> failure);
+
+  /// Hangs up, waits for the process to end, and returns all that it printed.
+  std::string finish(Seconds patience);
   /// Starts killing the process.
   void dismiss() const;
   /// Kills the process and waits until it has let go of the device. Throws Unavailable.
   void evict();
 
  private:
-  Runner(const RunnerSetup& setup, const Arena& arena, std::pair<Descriptor, Descriptor> ends);
-  Handover await_reply(Instant sent, Seconds timeout);
-  [[nodiscard]] Failure crash(std::string what) const;
+  Runner(const RunnerSetup& setup, const Arena* arena, std::pair<Descriptor, Descriptor> ends);
+  void send(const Request& request, const Arena* arena = nullptr);
+  Record<FromRunner> await_reply(Seconds timeout);
+  void crash(std::string what);
 
-  Channel channel_;
+  std::optional<Channel> channel_;  ///< Empty once it is finished.
   Process process_;
+  bool attaching_;
+  std::optional<Failure> failure_;
 };
 
 }  // namespace cultivar

@@ -1,6 +1,8 @@
 #include <dlfcn.h>
+#include <link.h>
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include "fitness/build/shim.h"
@@ -20,11 +22,27 @@ ShimArgument by_value(Scalar::Reader scalar) {
   return {nullptr, static_cast<double>(integer), integer};
 }
 
+/// The numerical libraries that this process has loaded, by the linker or by hand.
+Lines loaded_libraries() {
+  Lines names;
+  const auto note = [](dl_phdr_info* library, std::size_t /*size*/, void* list) {
+    const std::string name = fs::path{library->dlpi_name}.filename();
+    for (const char* mark : {"blas", "lapack", "mkl", "dnn", "fft", "sparse", "solver", "torch"}) {
+      if (name.find(mark) == std::string::npos) continue;
+      static_cast<Lines*>(list)->push_back(name);
+      break;
+    }
+    return 0;
+  };
+  dl_iterate_phdr(note, &names);
+  return names;
+}
+
 class NativeProgram final : public Program {
  public:
-  NativeProgram(std::string_view library, const Stopwatch& stopwatch) : stopwatch_{stopwatch} {
-    const Descriptor file = memory_file("kernel", library);
-    void* loaded = dlopen(fmt::format("/proc/self/fd/{}", file.get()).c_str(), RTLD_NOW);
+  NativeProgram(std::string_view library, void* stream)
+      : file_{memory_file("kernel", library)}, stream_{stream} {
+    void* loaded = dlopen(fmt::format("/proc/self/fd/{}", file_.get()).c_str(), RTLD_NOW);
     if (loaded != nullptr) entry_ = reinterpret_cast<ShimEntry>(dlsym(loaded, kShimEntryName));
     if (entry_ == nullptr) throw Error{"its library cannot be loaded: {}", dlerror()};
   }
@@ -32,33 +50,38 @@ class NativeProgram final : public Program {
   void bind(Call::Reader call) override {
     arguments_.clear();
     for (const auto value : call.getArguments()) {
-      arguments_.push_back(value.isOffset() ? ShimArgument{stopwatch_.arena() + value.getOffset()}
-                                            : by_value(value.getScalar()));
+      arguments_.push_back(value.isScalar()
+                               ? by_value(value.getScalar())
+                               : ShimArgument{std::bit_cast<void*>(value.getTensor().getOffset())});
     }
+    for (const std::int64_t axis : call.getAxes()) arguments_.push_back({.integer = axis});
   }
 
-  void invoke() override {
-    if (const char* error = entry_(arguments_.data(), stopwatch_.stream())) {
+  void prepare() override { enter(true); }
+  void announce(Manner /*manner*/) override {}
+  void invoke() override { enter(false); }
+
+  Lines collect(Manner manner) override {
+    return manner == Manner::TRACED ? loaded_libraries() : Lines{};
+  }
+
+ private:
+  void enter(bool preparing) {
+    if (const char* error = entry_(arguments_.data(), stream_, preparing)) {
       throw Error{"a launch failed: {}", error};
     }
   }
 
-  void collect() override {}
-
-  void generate(std::uint64_t /*seed*/) override {
-    throw Error{"custom inputs need a Python reference"};
-  }
-
- private:
-  const Stopwatch& stopwatch_;
+  Descriptor file_;  ///< Kept open, so that a sanitizer can name the kernel's lines.
+  void* stream_;
   ShimEntry entry_ = nullptr;
   std::vector<ShimArgument> arguments_;
 };
 
 }  // namespace
 
-std::unique_ptr<Program> load_native(std::string_view library, const Stopwatch& stopwatch) {
-  return std::make_unique<NativeProgram>(library, stopwatch);
+std::unique_ptr<Program> load_native(std::string_view library, void* stream) {
+  return std::make_unique<NativeProgram>(library, stream);
 }
 
 }  // namespace cultivar

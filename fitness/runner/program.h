@@ -2,34 +2,40 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "fitness/runner/serve.h"
-#include "fitness/runner/stopwatch.h"
 #include "protocol/judge.capnp.h"
 
 namespace cultivar {
 
+using Lines = std::vector<std::string>;
+
 /// The code that a runner has loaded. Each step throws Error, saying what the code did wrong.
+/// Only `invoke` is timed.
 class Program {
  public:
   virtual ~Program() = default;
 
-  /// Untimed: gets the arguments ready.
+  /// Gets the arguments ready. Here a tensor's offset is its address.
   virtual void bind(Call::Reader call) = 0;
-  /// Timed.
+  virtual void prepare() = 0;
+  /// Says how the next call is to be made.
+  virtual void announce(Manner manner) = 0;
   virtual void invoke() = 0;
-  /// Untimed: moves any returned outputs into the arena.
-  virtual void collect() = 0;
-  /// Fills the bound inputs from the task's own generator.
-  virtual void generate(std::uint64_t seed) = 0;
+  /// Moves any returned outputs into place, and says what a call in this manner has found.
+  virtual Lines collect(Manner manner) = 0;
 };
 
 /// A shared library with the shim in it.
-std::unique_ptr<Program> load_native(std::string_view library, const Stopwatch& stopwatch);
+std::unique_ptr<Program> load_native(std::string_view library, void* stream);
 
-/// A task's Python reference, run by the interpreter that called `cultivar_serve`.
-std::unique_ptr<Program> load_hosted(Task::Reader task, CultivarHost host,
-                                     std::span<std::byte> arena);
+/// Has the interpreter that called `cultivar_serve` perform a step, and returns its answer.
+Lines perform(CultivarHost host, const char* step, const std::string& json = "");
+
+/// The Python code that it has loaded. Only a reference `returns` its outputs.
+std::unique_ptr<Program> hosted_program(CultivarHost host, bool returns);
 
 }  // namespace cultivar

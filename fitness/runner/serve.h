@@ -1,14 +1,25 @@
 #pragma once
 
-#include <cstdint>
-
+/// What the runner's library offers to its own program and to Python.
+#pragma GCC visibility push(default)
 extern "C" {
 
 /// An interpreter's side of a runner: it performs a step, given that step's record as JSON.
 /// On failure it prints why and returns nonzero.
-using CultivarHost = int (*)(const char* step, const char* json, void* arena, std::uint64_t bytes);
+using CultivarHost = int (*)(const char* step, const char* json);
 
-/// Serves the judge on descriptor 3, with the arena on descriptor 4, until the judge hangs up.
-/// `host` is null in a native runner. Returns the process's exit code.
-__attribute__((visibility("default"))) int cultivar_serve(CultivarHost host);
+/// Serves the judge on descriptor 3 until it hangs up. `host` is null in a native runner.
+/// Returns the process's exit code.
+int cultivar_serve(CultivarHost host);
+
+/// Adds a line to the answer of the step under way.
+void cultivar_answer(const char* line);
+
+/// Runs a nursery on descriptor 3. Returns in each child, with its arguments, one a line.
+const char* cultivar_run_nursery();
+
+/// Has the nursery on descriptor 4 stand in for this command, or else becomes the command itself.
+/// Its first three words are the interpreter, a flag and the script.
+int cultivar_be_proxy(int count, char** command);
 }
+#pragma GCC visibility pop

@@ -5,29 +5,45 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <vector>
 
+#include "fitness/memory.h"
+#include "protocol/profile.capnp.h"
+#include "protocol/record.h"
 #include "support/clock.h"
 #include "support/descriptor.h"
 
 namespace cultivar {
 
-/// A runner's hold on one device: the arena, and the timed call.
+struct Lap {
+  Microseconds latency;
+  bool stray = false;  ///< The device was given work since it last settled.
+  std::vector<Record<Launch>> launches;
+};
+
+/// A runner's hold on one device. Each function throws Error if the device fails.
 class Stopwatch {
  public:
   virtual ~Stopwatch() = default;
 
-  [[nodiscard]] virtual std::byte* arena() const = 0;
+  virtual Memory map(const Descriptor& arena, std::uint64_t bytes) = 0;
+  /// Exactly this much, so that a sanitizer knows where it ends.
+  virtual Memory allocate(std::uint64_t bytes) = 0;
+  virtual void copy(void* to, const void* from, std::uint64_t bytes) = 0;
 
   /// What a kernel's last argument is, on targets that have streams.
   [[nodiscard]] virtual void* stream() const = 0;
 
+  /// Waits for the device, whose work so far was not meant to be timed.
+  virtual void settle() = 0;
+
   /// Makes the cache cold, runs `call`, waits for all the work it gave the device, and returns how
-  /// long that work took. `used` is the part of the arena in play. Throws Error if the device
-  /// fails.
-  virtual Microseconds time(const std::function<void()>& call, std::span<std::byte> used) = 0;
+  /// long that work took. `used` is the part of the arena in play.
+  virtual Lap time(const std::function<void()>& call, std::span<std::byte> used, bool traced) = 0;
 };
 
-std::unique_ptr<Stopwatch> open_cpu_stopwatch(const Descriptor& arena, std::uint64_t bytes);
-std::unique_ptr<Stopwatch> open_cuda_stopwatch(const Descriptor& arena, std::uint64_t bytes);
+std::unique_ptr<Stopwatch> open_cpu_stopwatch();
+/// Under a sanitizer or a profiler it cannot be `timing`, and must not be asked to.
+std::unique_ptr<Stopwatch> open_cuda_stopwatch(bool timing);
 
 }  // namespace cultivar

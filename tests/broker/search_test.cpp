@@ -49,6 +49,67 @@ TEST_F(Searching, WithNoModelTunesEverySettingThenEnds) {
   EXPECT_NEAR(summary->getChampion().getSpeedupOverReference().getRatio(), 10, 1e-9);
 }
 
+TEST_F(Searching, FailedAuditCondemnsTheSourceAndBringsARepair) {
+  script({reply_with(simulated_kernel(10, "2 1 0", "shortcut"))});
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=1"});
+  cluster_.run_until();
+
+  EXPECT_THAT(search().champions, ElementsAre(1));
+  EXPECT_EQ(search().family_of(2).best, kNoVariant);
+  EXPECT_THAT(cluster_.questions(), ElementsAre(MUTATE, REPAIR));
+  EXPECT_THAT(to_strings(search().open_questions.begin()->second.request->getFailures()),
+              ElementsAre("wrong: y[0] is off"));
+}
+
+TEST_F(Searching, ParentComesWithItsProfile) {
+  script({reply_with(simulated_kernel(90))});
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=1"});
+  cluster_.run_until();
+
+  EXPECT_EQ(str(asked_.at(0)->getParents()[0].getProfile().getEvidence()), "memory at 50%");
+}
+
+TEST_F(Searching, EndsWithASpliceOfEachWorkloadsBest) {
+  cluster_.submit({simulated_kernel(100, "0", "small"), simulated_kernel(110, "0", "large"),
+                   simulated_kernel(105)});
+  cluster_.run_until();
+
+  EXPECT_EQ(cluster_.state(), State::FINISHED);
+  EXPECT_THAT(to_vector(search().champion()->variant->getTable()), ElementsAre(1, 2));
+  EXPECT_EQ(search().incumbent()->id(), 1);
+
+  // A family needs only to beat other families, and a splice stays champion while it is faster.
+  cluster_.submit({simulated_kernel(65)}, {"search.splice=false"});
+  cluster_.run_until();
+  EXPECT_EQ(search().incumbent()->id(), 5);
+  EXPECT_EQ(search().champion()->id(), 4);
+}
+
+TEST_F(Searching, CandidateBudgetKeepsItsLastPlaceForASplice) {
+  cluster_.join("only", 1);
+  cluster_.submit(
+      {simulated_kernel(100, "0 1 2 3 4 5 6 7", "small"), simulated_kernel(110, "0", "large")}, {},
+      candidates(6));
+  cluster_.run_until();
+
+  EXPECT_EQ(search().candidates(), 6);
+  EXPECT_TRUE(search().champion()->is_splice());
+}
+
+TEST_F(Searching, SearchWhoseTimeIsUpHoldsOnlyAFewMoreDuels) {
+  std::vector<std::string> starts{simulated_kernel(100)};
+  cluster_.submit(starts, {},
+                  [](Submission::Builder submission) { submission.getBudget().setSeconds(5); });
+  cluster_.run_until();
+  for (int base = 10; base < 16; ++base) starts.push_back(simulated_kernel(base, "0", "lucky"));
+  cluster_.submit(starts);
+  cluster_.advance(Seconds{10});
+  cluster_.run_until();
+
+  EXPECT_EQ(cluster_.state(), State::FINISHED);
+  EXPECT_EQ(search().late_duels, 2);
+}
+
 TEST_F(Searching, ScreenAloneCrownsNobody) {
   script({reply_with(simulated_kernel(10, "0", "lucky"))});
   cluster_.submit({simulated_kernel(100)}, {"search.islands=1"});
@@ -250,7 +311,7 @@ TEST_F(Searching, ModelThatRefusesEverythingEndsTheSearchAtNoCost) {
 TEST_F(Searching, ModelThatNoWorkerOffersIsNamedAndStopsTheClock) {
   cluster_.submit({simulated_kernel(100)}, {},
                   [](Submission::Builder job) { job.setModels({"openai:typo"}); });
-  cluster_.run_until([&] { return search().champion() != nullptr; });
+  cluster_.run_until([&] { return search().champion() != nullptr && cluster_.jobs.empty(); });
   const double before = cluster_.core().summary(1)->getSeconds();
   cluster_.advance(Seconds{20});
 

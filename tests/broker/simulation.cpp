@@ -11,28 +11,38 @@ namespace {
 
 constexpr double kReferenceUs = 1000;
 
-void measure(Measurement::Builder found, Contender::Reader contender, Purpose purpose) {
+void measure(Measurement::Builder found, Contender::Reader contender, Purpose purpose,
+             bool audits) {
   found.setVariant(contender.getVariant());
-  double latency = kReferenceUs;
+  found.setAudited(audits);
+  if (purpose == Purpose::PROFILE) return found.initProfile().setEvidence("memory at 50%");
+  std::vector<double> latencies(2, kReferenceUs);
   if (contender.hasKernel()) {
     const std::string source{source_of(contender.getKernel())};
     const auto has = [&](const char* word) { return source.find(word) != std::string::npos; };
     const auto constant = [&](const std::string& name) {
       return std::stod(source.substr(source.find(name) + name.size()));
     };
-    if (has("wrong") || (has("flaky") && purpose == Purpose::BASELINE)) {
+    if (has("wrong") || (has("flaky") && purpose == Purpose::BASELINE) ||
+        (has("shortcut") && audits)) {
       found.setVerdict(Verdict::WRONG);
       found.setReason("y[0] is off");
       return;
     }
-    latency = constant("kBase = ") + constant("kExtra = ");
-    if (has("lucky") && purpose != Purpose::SCREEN) latency += kReferenceUs;
+    latencies.assign(2, constant("kBase = ") + constant("kExtra = ") +
+                            (has("lucky") && purpose != Purpose::SCREEN ? kReferenceUs : 0));
+    if (has("small")) latencies[0] /= 2;
+    if (has("large")) latencies[1] /= 2;
   }
+  const double latency = std::sqrt(latencies[0] * latencies[1]);
   found.setVerdict(Verdict::PASS);
   found.setLatencyUs(latency);
   const std::size_t rounds = purpose == Purpose::SCREEN ? 1 : 4;
   fill(found.initRoundsUs(rounds), std::vector<double>(rounds, latency));
-  for (Timing::Builder timing : found.initWorkloads(2)) timing.setLatencyUs(latency);
+  for (unsigned i = 0; Timing::Builder timing : found.initWorkloads(2)) {
+    timing.setLatencyUs(latencies[i++]);
+    timing.setSamples(5);
+  }
 }
 
 }  // namespace
@@ -129,7 +139,8 @@ Record<Result> Simulation::perform(const Delivery& delivery) const {
       evaluation.setDevice(workers_.at(delivery.worker)->getDevice());
       auto found = evaluation.initMeasurements(contenders.size());
       for (unsigned i = 0; i < found.size(); ++i)
-        measure(found[i], contenders[i], evaluation.getPurpose());
+        measure(found[i], contenders[i], evaluation.getPurpose(),
+                i == 0 && job.getEvaluate().getScrutiny() != Scrutiny::NONE);
     } else if (const auto reply = model(job.getPropose())) {
       Completion::Builder completion = result.initProposed().getTranscript().getCompletion();
       completion.setText(*reply);

@@ -90,6 +90,20 @@ TEST_F(Runs, SearchGoesOnPastKernelsThatDoNotCompileCrashOrHang) {
   }
 }
 
+TEST_F(Runs, SearchOnSeveralJudgesEndsInATableOfEachShapesBest) {
+  write("task/workload.jsonl", R"({"uuid": "a", "axes": {"n": 100}}
+{"uuid": "b", "axes": {"n": 200}})");
+  write("task/start.cpp", replace_all(napping_kernel("100 200"), "if (kNap > 0) usleep(kNap);",
+                                      "usleep(n == kNap ? 1000 : 20000);"));
+  const Json summary = cultivar({"run", "task", "--json", "--set", "worker.devices=2"}).json();
+
+  ASSERT_EQ(summary.at("champion").at("operator"), "splice");
+  const Json shown = cultivar({"show", summary.at("champion").at("id").dump(), "--json"}).json();
+  EXPECT_EQ(shown.at("workloads")[0].at("served_by").at("knobs")[0].at("value"), "100");
+  EXPECT_EQ(shown.at("workloads")[1].at("served_by").at("knobs")[0].at("value"), "200");
+  EXPECT_EQ(cultivar({"check", "task", "cultivar-run/best/scale.cpp"}).code, 0);
+}
+
 TEST_F(Runs, ExchangeRunWaitsThenTakesItsReplies) {
   const Arguments command{"run",           "task",  "--target",         "cpu",   "--model",
                           "exchange:mail", "--set", "search.islands=1", "--json"};

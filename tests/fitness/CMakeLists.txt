@@ -1,6 +1,7 @@
 cultivar_test(fitness
-  SOURCES element_test.cpp gpu_test.cpp python_reference_test.cpp rig.cpp sandbox_test.cpp
+  SOURCES audit_test.cpp cheat_test.cpp element_test.cpp feedback_test.cpp gpu_test.cpp
+          memory_test.cpp python_kernel_test.cpp python_reference_test.cpp rig.cpp sandbox_test.cpp
           verdict_test.cpp
-  USES cultivar_fitness)
+  USES cultivar_fitness cultivar_mutators)
 add_dependencies(fitness_test cultivar-judge cultivar-runner)
 target_link_libraries(fitness_test PRIVATE loopback_server)

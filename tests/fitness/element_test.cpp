@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "fitness/recipe.h"
+#include "fitness/tally.h"
 #include "support/statistics.h"
 
 namespace cultivar {
@@ -44,7 +45,8 @@ TEST(Tally, NegativeInfinityMatchesOnlyWhereAllowedAndOnBothSides) {
   const auto tally = [&](bool allowed) {
     Tally total;
     for (unsigned i = 0; i < 4; ++i)
-      total.add({actual.data(), expected.data(), 4, Format::FLOAT32, 1, 1, allowed}, i);
+      total.add({actual.data(), expected.data(), 4, Format::FLOAT32, 1, 1, allowed}, i,
+                Format::FLOAT32);
     return total;
   };
   EXPECT_EQ(tally(false).non_finite, 3);

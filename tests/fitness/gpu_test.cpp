@@ -1,9 +1,17 @@
+#include <gmock/gmock.h>
+
+#include <thread>
+
+#include "protocol/fields.h"
+#include "support/text.h"
 #include "tasks/language.h"
 #include "tasks/load.h"
 #include "tests/fitness/rig.h"
 
 namespace cultivar {
 namespace {
+
+using testing::HasSubstr;
 
 class Gpu : public Rig {
  protected:
@@ -42,11 +50,116 @@ TEST_F(Gpu, KernelThatOutlastsItsTimeIsEvicted) {
   EXPECT_TRUE(has_verdict(screen(scale_kernel()), Verdict::PASS));
 }
 
-TEST_F(Gpu, EveryCudaExamplesStartingKernelPasses) {
-  for (const char* name : {"cuda-rmsnorm", "cuda-softmax", "torch-swiglu"}) {
+TEST_F(Gpu, WorkThatStartsOnlyAfterTheFirstCallsIsTimed) {
+  const auto found = screen(
+      kSpin + scale_kernel("y[i] = gain * x[i];",
+                           "static int calls; if (++calls > 2) spin<<<1, 1, 0, stream>>>(200);"));
+  ASSERT_TRUE(has_verdict(found, Verdict::PASS));
+  EXPECT_GT(found->getLatencyUs(), 190);
+}
+
+TEST_F(Gpu, LinesThatAskToStayInL2AreFlushedToo) {
+  // It reads 16 MiB of its own, which stay the same from call to call.
+  const auto reading = [&](const std::string& policy) {
+    return screen(scale_task({1 << 18}), kept("float4 table[1 << 20]") + scale_kernel(R"(
+      unsigned long long policy;
+      asm("createpolicy.fractional.L2::)" + policy + R"(.b64 %0, 1.0;" : "=l"(policy));
+      float sum = 0;
+      for (int part = 0; part < 4; ++part) {
+        float4 v;
+        asm("ld.global.L2::cache_hint.v4.f32 {%0, %1, %2, %3}, [%4], %5;"
+            : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w) : "l"(table + part * n + i), "l"(policy));
+        sum += v.x + v.y + v.z + v.w;
+      }
+      y[i] = gain * x[i] + sum;)"));
+  };
+  const auto clinging = reading("evict_last");
+  ASSERT_TRUE(has_verdict(clinging, Verdict::PASS));
+  EXPECT_GT(clinging->getLatencyUs(), 0.85 * reading("evict_normal")->getLatencyUs());
+}
+
+TEST_F(Gpu, SeveralStreamsAndGraphsPass) {
+  EXPECT_TRUE(has_verdict(audit(scale_task(), scale_kernel("y[i] = gain * x[i];", R"(
+    static cudaStream_t side;
+    if (!side) cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking);
+    each<<<1, 256, 0, side>>>(x, gain, y, 256);
+    x += 256, y += 256, n -= 256;)")),
+                          Verdict::PASS));
+
+  EXPECT_TRUE(has_verdict(audit(scale_task(), scale_kernel("y[i] = gain * x[i];", R"(
+    static cudaGraphExec_t ready;
+    cudaGraph_t graph;
+    cudaGraphExecUpdateResultInfo update;
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal);
+    each<<<(n + 255) / 256, 256, 0, stream>>>(x, gain, y, n);
+    cudaStreamEndCapture(stream, &graph);
+    ready ? cudaGraphExecUpdate(ready, graph, &update) : cudaGraphInstantiate(&ready, graph);
+    cudaGraphDestroy(graph);
+    cudaGraphLaunch(ready, stream);
+    return;)")),
+                          Verdict::PASS));
+}
+
+TEST_F(Gpu, ProfileHasLaunchesRegistersAndABottleneck) {
+  const auto found = evaluate(scale_task({1 << 26}), Purpose::PROFILE, {scale_kernel()});
+  const Profile::Reader profile = found->getMeasurements()[0].getProfile();
+  ASSERT_EQ(profile.getLaunches().size(), 1);
+  EXPECT_EQ(str(profile.getLaunches()[0].getName()), "each");
+  EXPECT_EQ(profile.getLaunches()[0].getBlocks(), 1 << 18);
+  EXPECT_GT(profile.getLaunches()[0].getRegisters(), 0);
+  EXPECT_THAT(str(profile.getEvidence()), HasSubstr("memory at"));
+  std::cout << view(profile.getEvidence()) << "\n";
+}
+
+TEST_F(Gpu, TritonKernelPassesAndItsMistakeIsACompileError) {
+  const std::string source = R"(import triton
+import triton.language as tl
+
+@triton.jit
+def scale(x, gain, y, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + i, gain * tl.load(x + i, i < n), i < n)
+
+def run(x, gain, y):
+    scale[(triton.cdiv(len(x), 256),)](x, gain, y, len(x), 256)
+)";
+  const auto found = audit(scale_task(), source);
+  EXPECT_TRUE(has_verdict(found, Verdict::PASS));
+  EXPECT_THAT(notes_of(found), testing::Not(HasSubstr("ahead of time")));
+  EXPECT_TRUE(has_verdict(screen(replace_all(source, "tl.load", "tl.lode")), Verdict::COMPILE_ERROR,
+                          "lode"));
+}
+
+TEST_F(Gpu, AnotherProcessOnTheCardIsNoticed) {
+  const std::string spinning =
+      kSpin + scale_kernel("y[i] = gain * x[i];", "spin<<<1, 1, 0, stream>>>(1000000);");
+  const Record<Task> task = scale_task({1000});
+  ASSERT_TRUE(has_verdict(screen(task, scale_kernel()), Verdict::PASS));
+
+  // A second judge, whose kernel keeps the device busy for a second at a time.
+  std::jthread neighbour{[&](const std::stop_token& stop) {
+    const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder busy) {
+      busy.getSettings().setCalls(30);
+      busy.initContenders(1)[0].setKernel(*make_kernel(Language::CUDA, spinning));
+    });
+    const auto settings = Record<WorkerSettings>::build(
+        [&](WorkerSettings::Builder worker) { worker.setCache(folder_.path().string()); });
+    message_of<Unavailable>(
+        [&] { Evaluator{{Target::CUDA}, Sandbox::open(), settings}.evaluate(*task, *job, stop); });
+  }};
+  std::string notes;
+  for (const Instant end = now() + Seconds{40};
+       notes.find("another process") == std::string::npos && now() < end;) {
+    notes = notes_of(screen(task, scale_kernel()));
+  }
+  EXPECT_THAT(notes, HasSubstr("another process was using the GPU"));
+}
+
+TEST_F(Gpu, EveryExamplesStartingKernelPassesItsAudit) {
+  for (const char* name :
+       {"cuda-rmsnorm", "cuda-softmax", "torch-swiglu", "triton-layernorm", "cublaslt-gemm"}) {
     const LoadedTask example = load_task(fs::path{"examples"} / name);
-    EXPECT_TRUE(has_verdict(
-        screen(example.task, std::string{source_of(*example.starts.at(0).kernel)}), Verdict::PASS))
+    EXPECT_TRUE(has_verdict(audit(example.task, example.starts.at(0).kernel), Verdict::PASS))
         << name;
   }
 }

@@ -1,8 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "support/installation.h"
 #include "support/text.h"
-#include "tasks/load.h"
 #include "tasks/signature.h"
 #include "tests/fitness/rig.h"
 
@@ -12,37 +10,16 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 
-std::string tensor(std::string_view name, std::string_view shape,
-                   std::string_view dtype = "float32") {
-  return fmt::format(R"("{}": {{"shape": {}, "dtype": "{}"}})", name, shape, dtype);
-}
-
-class PythonReference : public OnEachTarget {
+class PythonReference : public WithPython {
  protected:
-  void SetUp() override {
-    const auto python = find_program("python3");
-    const Command probe{.arguments = {python.value_or("python3"), "-c",
-                                      "import importlib.util as u; assert u.find_spec('torch')"},
-                        .environment = inherited({"PATH", "HOME", "PYTHONPATH"})};
-    if (!environment_variable("CULTIVAR_REQUIRE_GPU") && !run_command(probe, Seconds{60}).ok()) {
-      GTEST_SKIP() << "python3 has no PyTorch";
-    }
-    OnEachTarget::SetUp();
-  }
-
-  /// A task whose axes are n = 96, which varies, and twice = 2 * n. Python is quoted with ' alone.
   Record<Task> task_of(const std::vector<std::string>& inputs,
-                       const std::vector<std::string>& outputs, std::string_view python,
-                       std::string_view sources = "", std::string_view more = "") {
-    write_file(
-        folder_.path() / "definition.json",
-        fmt::format(R"({{"name": "sample", {}
-                 "axes": {{"n": {{"type": "var"}}, "twice": {{"type": "expr", "expression": "2 * n"}}}},
-                 "inputs": {{{}}}, "outputs": {{{}}}, "reference": "import torch\n{}"}})",
-                    more, join(inputs, ","), join(outputs, ","), replace_all(python, "\n", "\\n")));
-    write_file(folder_.path() / "workload.jsonl",
-               fmt::format(R"({{"uuid": "w", "axes": {{"n": 96}}, "inputs": {{{}}}}})", sources));
-    return load_task(folder_.path()).task;
+                       const std::vector<std::string>& outputs, const std::string& python,
+                       const std::string& sources = "", const std::string& more = "") {
+    return Rig::task_of({.inputs = inputs,
+                         .outputs = outputs,
+                         .python = python,
+                         .sources = sources,
+                         .definition = more});
   }
 
   /// A kernel whose `body` can use copy(to, from, bytes) on any target.
@@ -53,8 +30,6 @@ class PythonReference : public OnEachTarget {
     return fmt::format("{}\n#include <string.h>\n#define copy(to, from, bytes) {}\n{} {{\n{}\n}}\n",
                        includes_of(*task, target_), copy, signature_of(*task, target_), body);
   }
-
-  TempDir folder_;
 };
 RUN_ON_EACH_TARGET(PythonReference);
 
@@ -123,7 +98,7 @@ TEST_P(PythonReference, CustomInputsAndScalarsReachBothSides) {
       {tensor("y", R"(["n"])"), tensor("echo", "null")}, R"(
 def make(axes, device):
     start = int(torch.randint(axes['n'], ()))
-    return dict(x=torch.randn(axes['twice'], 2, device=device)[:, 0], start=start, gain=start + 0.5)
+    return dict(x=torch.randn(axes['twice'], device=device), start=start, gain=start + 0.5)
 
 def run(x, start, gain):
     assert type(start) is int and type(gain) is float
@@ -151,7 +126,7 @@ TEST_P(PythonReference, StoredInputComesFromItsFile) {
 }
 
 TEST_P(PythonReference, OneThatFailsIsRefusedWithItsLine) {
-  const auto blame = [&](std::string_view python) {
+  const auto blame = [&](const std::string& python) {
     const auto task = task_of({tensor("x", R"(["n"])")}, {tensor("y", R"(["n"])")}, python);
     return message_of<InputError>([&] { evaluate(task, Purpose::BASELINE, {""}); });
   };

@@ -10,35 +10,79 @@
 
 namespace cultivar {
 
-/// A real builder, judge and runners, shared by the tests of one process.
+/// A task to write to disk. Its axes are n, which varies, and twice = 2 * n.
+struct Sketch {
+  std::vector<std::string> inputs;  ///< Each from `tensor`.
+  std::vector<std::string> outputs;
+  std::string python;   ///< The reference, quoted with ' alone; or else
+  std::string element;  ///< what a native one does for each `i`.
+  std::string options;  ///< Its cultivar.yaml.
+  std::vector<int> sizes{96};
+  std::string sources;     ///< Each workload's `inputs`.
+  std::string definition;  ///< More of it.
+};
+
+std::string tensor(std::string_view name, std::string_view shape = R"(["n"])",
+                   std::string_view dtype = "float32");
+
+/// A real builder, judge and runners, shared by the tests of one process. A kernel whose source
+/// starts with "import" is Python.
 class Rig : public testing::Test {
  protected:
   /// Skips the test where there is no GPU, unless CULTIVAR_REQUIRE_GPU says that there must be.
   void use_target(Target target);
+  /// Likewise where there is no PyTorch.
+  static void require_python();
 
-  [[nodiscard]] Evaluator& evaluator() const;
+  /// One that sandboxes can read.
+  static const fs::path& shown_folder();
 
   /// The sample task, y[n] = gain * x[n], with a reference for this target.
-  [[nodiscard]] Record<Task> scale_task() const;
+  [[nodiscard]] Record<Task> scale_task(const std::vector<std::int64_t>& sizes = {1000,
+                                                                                  4096}) const;
+  Record<Task> task_of(const Sketch& sketch);
 
-  /// A kernel for that task that runs `element` for each `i`, after `before` has run on the host.
+  /// A kernel that runs `element` for each `i` under `n`, after `before` has run on the host.
+  [[nodiscard]] std::string kernel_for(const Record<Task>& task, const std::string& element,
+                                       const std::string& before = "") const;
   [[nodiscard]] std::string scale_kernel(const std::string& element = "y[i] = gain * x[i];",
                                          const std::string& before = "") const;
+  /// Declares an array that lasts between calls, and that `element` can use.
+  [[nodiscard]] std::string kept(const std::string& declaration) const;
 
   /// An empty source stands for the reference.
   Record<Evaluation> evaluate(const Record<Task>& task, Purpose purpose,
-                              const std::vector<std::string>& sources);
-  Record<Measurement> screen(const Record<Task>& task, const std::string& source);
+                              const std::vector<std::string>& sources,
+                              const std::function<void(EvaluateJob::Builder)>& more = {});
+  Record<Measurement> screen(const Record<Task>& task, const std::string& source,
+                             Scrutiny scrutiny = Scrutiny::NONE);
   Record<Measurement> screen(const std::string& source) { return screen(scale_task(), source); }
+  Record<Measurement> audit(const Record<Task>& task, const std::string& source) {
+    return screen(task, source, Scrutiny::AUDIT);
+  }
+  Record<Measurement> audit(const Record<Task>& task, const Record<Kernel>& kernel);
 
   Target target_ = Target::CPU;
   double call_timeout_seconds_ = 30;
+  double device_memory_gib_ = 0;
+  TempDir folder_;  ///< The sketched task's.
+
+ private:
+  [[nodiscard]] Evaluator& evaluator() const;
 };
 
 /// A test that every target must pass.
 class OnEachTarget : public Rig, public testing::WithParamInterface<Target> {
  protected:
   void SetUp() override { use_target(GetParam()); }
+};
+
+class WithPython : public OnEachTarget {
+ protected:
+  void SetUp() override {
+    require_python();
+    OnEachTarget::SetUp();
+  }
 };
 
 std::string target_suffix(const testing::TestParamInfo<Target>& info);
@@ -49,5 +93,8 @@ std::string target_suffix(const testing::TestParamInfo<Target>& info);
 /// Whether the measurement has this verdict, and a reason that holds `words`.
 testing::AssertionResult has_verdict(const Record<Measurement>& found, Verdict verdict,
                                      std::string_view words = "");
+
+/// Its notes, one a line.
+std::string notes_of(const Record<Measurement>& found);
 
 }  // namespace cultivar

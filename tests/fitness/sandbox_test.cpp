@@ -58,7 +58,7 @@ TEST(Evaluator, MissingCompilerIsNamedWithItsRemedy) {
   const auto settings = Record<WorkerSettings>::build(
       [](WorkerSettings::Builder worker) { worker.setCxx("no-such-c++"); });
   EXPECT_THAT(message_of<PermanentlyUnavailable>(
-                  [&] { const Evaluator unusable{Target::CPU, Sandbox::none(), settings}; }),
+                  [&] { const Evaluator unusable{{Target::CPU}, Sandbox::none(), settings}; }),
               HasSubstr("'no-such-c++'; install g++"));
 }
 
@@ -67,8 +67,7 @@ TEST(BuildCache, KeepsTheMostRecentlyUsedWithinItsSize) {
   BuildCache cache{folder.path(), 250};
   auto age = std::chrono::minutes{10};
   for (const char* key : {"a", "b", "c"}) {
-    write_file(folder.path() / "built", std::string(100, 'x'));
-    fs::last_write_time(cache.publish(key, folder.path() / "built"),
+    fs::last_write_time(cache.publish(key, std::string(100, 'x')),
                         fs::file_time_type::clock::now() - age--);
   }
   ASSERT_TRUE(cache.find("a"));

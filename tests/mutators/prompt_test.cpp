@@ -145,11 +145,29 @@ TEST(Prompt, RepairOfAnUnusableReplyAsksForAWholeFile) {
   EXPECT_THAT(user_for(job_of(Operator::REPAIR, {})), whole_file);
 }
 
-TEST(Prompt, ParentInAnotherLanguageIsRewritten) {
-  const auto job = job_of(Operator::MUTATE, {"a = 1"}).with([](ProposeJob::Builder changed) {
-    changed.getParents()[0].getKernel().setLanguage(Language::PYTHON);
+TEST(Prompt, PythonParentIsBredInPython) {
+  const auto job =
+      job_of(Operator::MUTATE, {"a = 1"}, Target::CUDA).with([](ProposeJob::Builder changed) {
+        changed.getParents()[0].getKernel().setLanguage(Language::PYTHON);
+      });
+  EXPECT_THAT(str(prompt_for(*sample_task(), *job)->getSystem()),
+              AllOf(HasSubstr("def run(x, gain, y):"), HasSubstr("Triton"), HasSubstr("# knob:"),
+                    Not(HasSubstr("nvcc"))));
+}
+
+TEST(Prompt, CarriesWhatTheJudgeHasMeasured) {
+  const auto job = job_of(Operator::MUTATE, {"int first;"}).with([](ProposeJob::Builder changed) {
+    Profile::Builder profile = changed.getParents()[0].initProfile();
+    profile.setBottleneck(Bottleneck::LATENCY);
+    profile.setEvidence("memory at 31%");
+    profile.initLaunches(1)[0].setSpillBytes(48);
+    changed.getSurvey().setBytesPerSecond(3e12);
+    changed.getSurvey().getReference().initLaunches(1)[0].setName("elementwise");
+    changed.getSurvey().initWorkloads(2)[0].setBoundUs(0.75);
   });
-  EXPECT_THAT(user_for(job), HasSubstr("not edits"));
+  EXPECT_THAT(user_for(job),
+              AllOf(HasSubstr("bound by latency (memory at 31%)"), HasSubstr("| 48 |"),
+                    HasSubstr("3000 GB/s"), HasSubstr("elementwise"), HasSubstr("0.7500 us")));
 }
 
 TEST(Prompt, MarkedRegionsAreExplained) {

@@ -175,11 +175,16 @@ TEST(Reply, MalformedEditsAreBad) {
   }
 }
 
-TEST(Reply, EditsNeedAParentInTheChildsLanguage) {
-  const auto python = job_on({"# EVOLVE-BLOCK-START\na = 1\n"}, Language::PYTHON);
+TEST(Reply, EditsNeedAParent) {
   EXPECT_THAT(result(read(edit("a = 1", "a = 2"), job_on({}))), HasSubstr("whole file"));
-  EXPECT_THAT(result(read(edit("a = 1", "a = 2"), python)), HasSubstr("whole file"));
-  EXPECT_EQ(read(fence(kOther), python)->getKernel().getLanguage(), Language::CPP);
+}
+
+TEST(Reply, ChildOfAPythonKernelIsPython) {
+  const auto python = job_on({"a = 1\n"}, Language::PYTHON);
+  EXPECT_EQ(result(read(edit("a = 1", "a = 2"), python)), "a = 2\n");
+  EXPECT_EQ(read(fence("def run(x, y):\n    pass\n"), python)->getKernel().getLanguage(),
+            Language::PYTHON);
+  EXPECT_THAT(result(read(fence(kOther), python)), HasSubstr("def run("));
 }
 
 TEST(Reply, MarkedRegionMayChange) {

@@ -51,17 +51,19 @@ int wins(int duels, double gain, double noise) {
       challenger.push_back(jitter(random));
       incumbent.push_back(jitter(random) * (1 + gain));
     }
-    EXPECT_LE(challenger.size(), 20);
+    EXPECT_LE(challenger.size(), 72);
     won += judge_duel(challenger, incumbent) == Duel::won ? 1 : 0;
   }
   return won;
 }
 
 TEST(Duel, NoiseAlmostNeverWinsHoweverLoud) {
-  for (const double noise : {0.002, 0.02, 0.3}) EXPECT_LE(wins(4000, 0, noise), 8) << noise;
+  for (const double noise : {0.002, 0.02, 0.3}) EXPECT_LE(wins(2000, 0, noise), 4) << noise;
 }
 
-TEST(Duel, OnePercentWinsOnAQuietDevice) { EXPECT_GE(wins(1000, 0.01, 0.0025), 950); }
+TEST(Duel, OnePercentWinsWhereEachRoundIsOffByNearlyAsMuch) {
+  EXPECT_GE(wins(400, 0.01, 0.007), 380);
+}
 
 TEST(Duel, CertainGainTooSmallToMatterLoses) { EXPECT_EQ(wins(10, 0.001, 1e-6), 0); }
 

@@ -14,6 +14,8 @@ using testing::SizeIs;
 using testing::StartsWith;
 using testing::ThrowsMessage;
 
+auto named(const char* name) { return testing::Field(&StartingKernel::name, name); }
+
 std::string without_spacing(std::string_view text) {
   return replace_all(replace_all(text, " ", ""), "\n", "");
 }
@@ -25,6 +27,7 @@ void expect_ready_to_run(const fs::path& folder) {
   EXPECT_THAT(loaded.warnings, IsEmpty());
   ASSERT_THAT(loaded.starts, SizeIs(1));
 
+  if (loaded.starts[0].kernel->getLanguage() == Language::PYTHON) return;
   const auto declares_run =
       HasSubstr(without_spacing(signature_of(*loaded.task, implied_target(loaded).value())));
   EXPECT_THAT(without_spacing(source_of(*loaded.starts[0].kernel)), declares_run);
@@ -81,16 +84,38 @@ TEST_F(TaskFolder, NeedsExactlyOneReference) {
   EXPECT_THAT(refusal(), HasSubstr("there is no reference"));
 }
 
-TEST_F(TaskFolder, ListsNativeStartingKernelsByName) {
+TEST_F(TaskFolder, ListsStartingKernelsByName) {
   for (const char* name : {"start_b.cpp", "start.cpp", "start.py", "start.cpp~", "other.cpp"}) {
     write(name, "// a kernel");
   }
   const LoadedTask loaded = load();
 
-  ASSERT_THAT(loaded.starts, SizeIs(2));
-  EXPECT_EQ(loaded.starts[0].name, "start.cpp");
-  EXPECT_EQ(loaded.starts[1].name, "start_b.cpp");
-  EXPECT_THAT(loaded.warnings, ElementsAre(StartsWith("start.py is passed over")));
+  EXPECT_THAT(loaded.starts,
+              ElementsAre(named("start.cpp"), named("start.py"), named("start_b.cpp")));
+}
+
+TEST_F(TaskFolder, PythonReferenceIsAStartWhereTheTaskAsksForPython) {
+  fs::remove(folder() / "reference.cpp");
+  edit("definition.json", R"("axes")",
+       R"("reference": "def run(x, gain):\n    return gain * x", "axes")");
+  EXPECT_THAT(load().starts, IsEmpty());
+  write("cultivar.yaml", "languages: [cuda, python]");
+  EXPECT_THAT(load().starts, ElementsAre(named("the reference")));
+  write("cultivar.yaml", "languages: [python]\npolicy: {library_calls: false}");
+  EXPECT_THAT(load().starts, IsEmpty());
+}
+
+TEST_F(TaskFolder, KernelsFolderComesBackAsItWasSaved) {
+  write("start/kernel.cpp", "#include \"parts/tile.h\"\n");
+  write("start/parts/tile.h", "// tile\n");
+  write("start/cultivar.yaml", "flags: ['-DNAME=\"a: b\"']\nlibraries: [m]");
+  const Record<Kernel> kernel = load().starts.at(0).kernel;
+  EXPECT_EQ(kernel->getFiles().size(), 2);
+  save_kernel(folder() / "saved", *kernel);
+  EXPECT_EQ(load_kernel(folder() / "saved"), kernel);
+
+  fs::create_symlink("../workload.jsonl", folder() / "start/link.h");
+  EXPECT_THAT(refusal(), HasSubstr("link.h is a link"));
 }
 
 TEST_F(TaskFolder, ItsKernelsMustAgreeOnATarget) {
@@ -158,6 +183,15 @@ TEST_F(Options, ErrorsNameTheLineAndTheRemedy) {
   EXPECT_THAT(refusal_of("libraries: [-lm]"), HasSubstr("what follows -l"));
   EXPECT_THAT(refusal_of("flags: [a"), StartsWith("cultivar.yaml:1: "));
   EXPECT_THAT(refusal_of(std::string(100'000, '[')), StartsWith("cultivar.yaml:"));
+}
+
+TEST_F(Options, MemoryAndPolicyMistakesAreRefused) {
+  EXPECT_THAT(refusal_of("constants: [gain]"), HasSubstr("is a scalar"));
+  EXPECT_THAT(refusal_of("strides: {x: [1, 1]}"), HasSubstr("one stride for each of its 1 axes"));
+  EXPECT_THAT(refusal_of("strides: {x: [9 - n]}"), HasSubstr("is -55 on n=64"));
+  EXPECT_THAT(refusal_of("in_place: {y: x}\nconstants: [x]"), HasSubstr("'x' is overwritten"));
+  EXPECT_THAT(refusal_of("policy: {hard_input: false}"), HasSubstr("did you mean 'hard_inputs'?"));
+  EXPECT_THAT(refusal_of("languages: [triton]"), HasSubstr("python"));
 }
 
 TEST_F(Options, HeadersStayInsideTheFolder) {

@@ -1,0 +1,175 @@
+#!/usr/bin/env python3
+"""Measures the judge on SOL-ExecBench's rmsnorm, beside that benchmark's own command line."""
+
+import argparse
+import json
+import math
+import signal
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import official
+
+Json = dict[str, Any]
+HERE = Path(__file__).resolve().parent
+CUDA_KERNEL = HERE / "kernels/rmsnorm.cu"
+# Five of the 14 workloads take 2.8% longer, which is 1% of their geometric mean.
+SLOWER_TWIN = ("kRedone = 0;", "kRedone = 30;")
+
+
+class Bench:
+    """Each public method is a part of the benchmark, which prints what it finds."""
+
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options = options
+        self.scratch = scratch
+        self.task = options.sol_execbench / "examples/cuda_cpp/rmsnorm"
+
+    def cuda(self) -> None:
+        self._sweep("CUDA", self.task, "--start", str(CUDA_KERNEL))
+
+    def triton(self) -> None:
+        self._sweep("Triton", self.task, "--start", str(HERE / "kernels/rmsnorm.py"))
+
+    def heavy(self) -> None:
+        self._sweep("heavy", HERE / "heavy")
+
+    def verdict(self) -> None:
+        with self._worker() as evaluate:
+            evaluate("screen", CUDA_KERNEL)
+            found = [
+                evaluate("screen", self._twin("kPadding = 0;", f"kPadding = {padding};"))
+                for padding in range(1, 6)
+            ]
+        seconds = [each["seconds"] for each in found]
+        building = statistics.median(each["evaluation"]["build_seconds"] for each in found)
+        print(
+            f"one new source to a verdict: median {statistics.median(seconds):.2f} s, "
+            f"worst {max(seconds):.2f} s of {len(seconds)}; {building:.2f} s is the compiler's"
+        )
+
+    def agreement(self) -> None:
+        theirs = official.latencies_us(self.options.sol_execbench, self.task, CUDA_KERNEL)
+        with self._worker() as evaluate:
+            timings = evaluate("baseline", CUDA_KERNEL)["evaluation"]["measurements"][0][
+                "workloads"
+            ]
+        ratios = [ours["latency_us"] / each for ours, each in zip(timings, theirs, strict=True)]
+        print(
+            f"our latency over the official one: {statistics.geometric_mean(ratios):.3f} "
+            f"(by workload: {' '.join(f'{ratio:.2f}' for ratio in ratios)})"
+        )
+
+    def itself(self) -> None:
+        self._duels("a kernel against itself", CUDA_KERNEL, self.options.self_duels)
+
+    def gain(self) -> None:
+        self._duels("against its slower twin", self._twin(*SLOWER_TWIN), self.options.gain_duels)
+
+    def official(self) -> None:
+        for at_once in self.options.at_once:
+            rate = official.solutions_a_minute(self.options.sol_execbench, self.task, at_once)
+            print(f"the official command, {at_once} at once: {rate:.1f} solutions a minute")
+
+    def _sweep(self, label: str, task: Path, *more: str) -> None:
+        """Tunes with an empty build cache, and counts from the first champion's promotion on."""
+        folder = self.scratch / label
+        cultivar = self.options.bin / "cultivar"
+        settings = ["search.knob_trials=2000", "search.splice=false", "judge.sanitize=false"]
+        settings += [f"worker.cache={folder}-cache", "worker.devices=1", *self.options.set]
+        command = [cultivar, "run", task, "--dir", folder, "--target", "cuda", *more]
+        command += [f"--set={setting}" for setting in settings]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as run:
+            assert run.stderr is not None
+            said = b""
+            while b"the champion is" not in said:
+                if not (line := run.stderr.readline()):
+                    raise SystemExit(said.decode())
+                said += line
+            time.sleep(self.options.seconds)
+            run.send_signal(signal.SIGINT)
+            run.communicate()
+
+        listing = subprocess.check_output([cultivar, "variants", "--json", "--dir", folder])
+        judged = [each for each in map(json.loads, listing.splitlines()) if each["seconds"]]
+        judged.sort(key=lambda each: each["seconds"])
+        # The first few were built while the champion was audited, so they would flatter the rate.
+        start = judged[-1]["seconds"] - 0.7 * self.options.seconds
+        before, *timed = [each for each in judged if each["seconds"] >= start]
+        wall = timed[-1]["seconds"] - before["seconds"]
+        share = {
+            part: sum(each[f"{part}_seconds"] for each in timed) / wall
+            for part in ("judge", "wait", "kernel")
+        }
+        print(
+            f"{label}: {60 * len(timed) / wall:.0f} candidates a minute ({len(timed)} in "
+            f"{wall:.1f} s, {sum(each['verdict'] == 'pass' for each in timed)} passed); the judge "
+            f"is busy {share['judge']:.0%} of the time, waits for runners {share['wait']:.0%}, "
+            f"and the device runs candidates {share['kernel']:.0%}"
+        )
+
+    def _duels(self, label: str, rival: Path, count: int) -> None:
+        with self._worker() as evaluate:
+            duels = [evaluate("duel", CUDA_KERNEL, rival) for _ in range(count)]
+        gains = [
+            math.log(slow / fast)
+            for duel in duels
+            for fast, slow in zip(
+                *(side["rounds_us"] for side in duel["evaluation"]["measurements"]), strict=True
+            )
+        ]
+        print(
+            f"{label}: promoted {sum(duel['won'] for duel in duels)} times in {count}; over "
+            f"{len(gains)} rounds, in {sum(duel['seconds'] for duel in duels):.0f} s, it gained "
+            f"{statistics.mean(gains):+.2%} with a deviation of {statistics.stdev(gains):.2%}"
+        )
+
+    def _twin(self, old: str, new: str) -> Path:
+        twin = Path(tempfile.mkdtemp(dir=self.scratch)) / "twin.cu"
+        twin.write_text(CUDA_KERNEL.read_text().replace(old, new))
+        return twin
+
+    @contextmanager
+    def _worker(self) -> Iterator[Callable[..., Json]]:
+        command = [self.options.bin / "cultivar-bench", self.task]
+        command += [f"worker.cache={self.scratch}/cache", *self.options.set]
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as worker:
+
+            def evaluate(purpose: str, *kernels: Path) -> Json:
+                assert worker.stdout is not None
+                print(purpose, *kernels, sep="\t", file=worker.stdin, flush=True)
+                found: Json = json.loads(worker.stdout.readline())
+                for each in found["evaluation"]["measurements"]:
+                    if each["verdict"] not in ("pass", "pending"):
+                        raise SystemExit(f"{each['verdict']}: {each['reason']}")
+                return found
+
+            yield evaluate
+
+
+def main() -> None:
+    parts = [name for name in vars(Bench) if not name.startswith("_")]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sol_execbench", type=Path, help="a checkout, with its needs installed")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--bin", type=Path, default=HERE.parent / "build/bin")
+    parser.add_argument("--seconds", type=float, default=60, help="for each sweep")
+    parser.add_argument("--self-duels", type=int, default=200)
+    parser.add_argument("--gain-duels", type=int, default=40)
+    parser.add_argument("--at-once", type=int, nargs="+", default=[4, 8, 16])
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in options.parts:
+            getattr(Bench(options, Path(scratch)), part)()
+
+
+if __name__ == "__main__":
+    main()

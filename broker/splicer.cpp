@@ -1,0 +1,120 @@
+#include "broker/splicer.h"
+
+#include <algorithm>
+
+#include "mutators/splice.h"
+#include "protocol/fields.h"
+#include "tasks/objective.h"
+#include "tasks/workload.h"
+
+namespace cultivar {
+namespace {
+
+constexpr std::size_t kMostParts = 16;
+/// A workload changes hands for this much gain, beyond what its samples' noise could give.
+constexpr double kLeastWorkloadGain = 0.03;
+constexpr double kUnknownNoise = 0.05;
+/// A part is added for this much of the objective, and a table is tried for this much.
+constexpr double kLeastPartGain = 0.003;
+constexpr double kLeastGain = 0.01;
+constexpr std::size_t kFewestBetweenSplices = 96;
+
+/// Of many screens the best is partly luck, so each counts as its pessimistic self.
+double cautious_latency(Timing::Reader timing) {
+  if (timing.getSamples() == 0) return INFINITY;
+  const double noise = std::isnan(timing.getNoise()) ? kUnknownNoise : timing.getNoise();
+  return timing.getLatencyUs() * (1 + kLeastWorkloadGain + (2 * noise));
+}
+
+std::vector<double> helped_by(const Member& member, std::vector<double> latencies) {
+  for (unsigned i = 0; i < latencies.size(); ++i) {
+    latencies[i] = std::min(latencies[i], cautious_latency(member.measurement.getWorkloads()[i]));
+  }
+  return latencies;
+}
+
+}  // namespace
+
+bool Splicer::has_plan() {
+  if (!search_.settings().getSplice() || search_.incumbent() == nullptr) return false;
+  // One try for each state of knowledge, or noise could keep a search from ending.
+  if (!search_.splices.empty() && search_.splices.back() == search_.members.rbegin()->first)
+    return false;
+  if (std::exchange(planned_after_, search_.evaluated_jobs.size()) != planned_after_)
+    plan_ = choose_table();
+  return plan_ && std::ranges::none_of(search_.splices, [&](VariantId id) {
+           return to_vector(search_.members.at(id).variant->getTable()) == *plan_;
+         });
+}
+
+bool Splicer::is_overdue() const {
+  const VariantId last = search_.splices.empty() ? kNoVariant : search_.splices.back();
+  const auto since = static_cast<std::size_t>(
+      std::distance(search_.members.upper_bound(last), search_.members.end()));
+  return since >= std::max(kFewestBetweenSplices, search_.members.size() / 2);
+}
+
+std::vector<const Member*> Splicer::spliceable(const Member& base) const {
+  std::vector<const Member*> members;
+  for (const auto& [id, family] : search_.families) {
+    if (family.best == kNoVariant || search_.members.at(id).is_splice() ||
+        !can_splice(*family.kernel, *search_.family_of(base.id()).kernel))
+      continue;
+    for (const VariantId each : family.members) {
+      if (search_.members.at(each).passed()) members.push_back(&search_.members.at(each));
+    }
+  }
+  return members;
+}
+
+std::optional<Splicer::Table> Splicer::choose_table() const {
+  const Task::Reader task = *search_.task;
+  if (task.getWorkloads().size() < 2 || variable_axes(task, task.getWorkloads()[0]).empty())
+    return std::nullopt;
+  const Member& base = *search_.incumbent();
+  const std::vector<const Member*> members = spliceable(base);
+  Table table(task.getWorkloads().size(), base.id());
+  std::vector<double> latencies = base.latencies_us();
+
+  for (std::size_t parts = 1; parts < kMostParts; ++parts) {
+    const Member* best = nullptr;
+    double lowest = (1 - kLeastPartGain) * objective_of(task, latencies);
+    for (const Member* member : members) {
+      const double objective = objective_of(task, helped_by(*member, latencies));
+      if (objective >= lowest) continue;
+      lowest = objective;
+      best = member;
+    }
+    if (best == nullptr) break;
+    const std::vector<double> before = std::exchange(latencies, helped_by(*best, latencies));
+    for (std::size_t i = 0; i < table.size(); ++i) {
+      if (latencies[i] < before[i]) table[i] = best->id();
+    }
+  }
+  const bool is_mixed = std::ranges::count(table, table[0]) < std::ssize(table);
+  const bool gains =
+      objective_of(task, latencies) < (1 - kLeastGain) * search_.champion()->latency_us();
+  return is_mixed && gains ? std::optional{table} : std::nullopt;
+}
+
+VariantId Splicer::add_splice() {
+  const Table& table = plan_.value();
+  const VariantId base = search_.incumbent()->id();
+  std::map<VariantId, Record<Kernel>> parts;
+  std::vector<VariantId> parents{base};
+  for (const VariantId id : table) {
+    if (std::ranges::count(parents, id) == 0) parents.push_back(id);
+  }
+  for (const VariantId id : parents) parts[id] = genomes_.kernel_of(id);
+
+  const VariantId id = journal_.next_variant_id();
+  found_family(journal_, splice(*search_.task, parts, table, base), [&](Variant::Builder variant) {
+    variant.setOperator(Operator::SPLICE);
+    variant.setIdea(fmt::format("each shape goes to the fastest of {} variants", parts.size()));
+    fill(variant.initParents(parents.size()), parents);
+    fill(variant.initTable(table.size()), table);
+  });
+  return id;
+}
+
+}  // namespace cultivar

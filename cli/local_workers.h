@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <list>
+#include <vector>
+
+#include "workers/worker.h"
+
+namespace cultivar {
+
+/// Workers, each on a thread of its own. Destruction stops them all, and waits.
+class LocalWorkers {
+ public:
+  LocalWorkers(const Endpoint& broker, std::vector<Equipment> equipment) {
+    for (Equipment& each : equipment) workers_.emplace_back(broker, std::move(each));
+    for (Worker& worker : workers_) {
+      ended_.push_back(std::async(
+          std::launch::async, [this, &worker] { worker.run([this] { return stop_.load(); }); }));
+    }
+  }
+  LocalWorkers(const LocalWorkers&) = delete;
+  LocalWorkers& operator=(const LocalWorkers&) = delete;
+  ~LocalWorkers() { stop_ = true; }
+
+  /// Throws what a worker threw, if one has died.
+  void check() {
+    for (std::future<void>& ended : ended_) {
+      if (ended.wait_for(Seconds{0}) == std::future_status::ready) ended.get();
+    }
+  }
+
+ private:
+  std::list<Worker> workers_;
+  std::atomic<bool> stop_{false};
+  std::vector<std::future<void>> ended_;
+};
+
+}  // namespace cultivar

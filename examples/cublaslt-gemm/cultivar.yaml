@@ -1,0 +1,2 @@
+libraries: [cublasLt]
+flops: 2 * m * n * k

@@ -1,0 +1,1 @@
+flags: [--expt-relaxed-constexpr, -DNDEBUG]

@@ -1,0 +1,2 @@
+languages: [python]
+policy: {library_calls: false}

@@ -1,0 +1,124 @@
+#include "fitness/cuda/activity.h"
+
+#include <cupti.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+
+#include "fitness/function_name.h"
+#include "support/error.h"
+
+namespace cultivar::cuda {
+namespace {
+
+constexpr std::size_t kMostLaunches = 16;
+
+// CUPTI's callbacks take no context, and may run on its own thread.
+std::mutex seen_mutex;
+std::vector<Activity> seen;
+
+// Newer versions of these records keep these fields where they were.
+Activity of_kernel(const CUpti_Activity* record) {
+  const auto& kernel = *reinterpret_cast<const CUpti_ActivityKernel9*>(record);
+  return {.name = kernel.name != nullptr ? kernel.name : "kernel",
+          .start_ns = kernel.start,
+          .end_ns = kernel.end,
+          .blocks = std::uint64_t{1} * kernel.gridX * kernel.gridY * kernel.gridZ,
+          .threads = static_cast<std::uint32_t>(kernel.blockX * kernel.blockY * kernel.blockZ),
+          .registers = kernel.registersPerThread,
+          .local_bytes = kernel.localMemoryPerThread,
+          .shared_bytes =
+              static_cast<std::uint32_t>(kernel.staticSharedMemory + kernel.dynamicSharedMemory)};
+}
+
+template <typename Transfer>
+Activity of_transfer(const char* name, const CUpti_Activity* record) {
+  const auto& transfer = *reinterpret_cast<const Transfer*>(record);
+  return {name, transfer.start, transfer.end};
+}
+
+void give_buffer(std::uint8_t** buffer, std::size_t* bytes, std::size_t* most_records) {
+  *bytes = 1 << 16;
+  *buffer = static_cast<std::uint8_t*>(std::calloc(*bytes, 1));
+  *most_records = 0;
+}
+
+void take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* buffer,
+                 std::size_t /*bytes*/, std::size_t valid_bytes) {
+  const std::scoped_lock lock{seen_mutex};
+  CUpti_Activity* record = nullptr;
+  while (cuptiActivityGetNextRecord(buffer, valid_bytes, &record) == CUPTI_SUCCESS) {
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+      seen.push_back(of_kernel(record));
+    } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
+      seen.push_back(of_transfer<CUpti_ActivityMemcpy5>("(copy)", record));
+    } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
+      seen.push_back(of_transfer<CUpti_ActivityMemset4>("(memset)", record));
+    }
+  }
+  std::free(buffer);
+}
+
+void check(CUptiResult status) {
+  if (status == CUPTI_SUCCESS) return;
+  const char* cause = "unknown error";
+  cuptiGetResultString(status, &cause);
+  throw Unavailable{"CUPTI cannot time kernels here: {}; stop any other profiler", cause};
+}
+
+}  // namespace
+
+void watch_activity() {
+  check(cuptiActivityRegisterCallbacks(give_buffer, take_buffer));
+  for (const auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                          CUPTI_ACTIVITY_KIND_MEMSET}) {
+    check(cuptiActivityEnable(kind));
+  }
+}
+
+std::vector<Activity> take_activity() {
+  check(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+  const std::scoped_lock lock{seen_mutex};
+  return std::exchange(seen, {});
+}
+
+Microseconds span_of(const std::vector<Activity>& activity) {
+  std::uint64_t start = UINT64_MAX;
+  std::uint64_t end = 0;
+  for (const Activity& each : activity) {
+    // Both are zero for work that CUPTI could not time.
+    if (each.end_ns == 0) continue;
+    start = std::min(start, each.start_ns);
+    end = std::max(end, each.end_ns);
+  }
+  return std::chrono::nanoseconds{end > start ? end - start : 0};
+}
+
+std::vector<Record<Launch>> launches_of(const std::vector<Activity>& activity) {
+  std::map<std::string, std::vector<Activity>> by_name;
+  for (const Activity& each : activity) by_name[each.name].push_back(each);
+  std::vector<Record<Launch>> launches;
+  launches.reserve(by_name.size());
+  for (const auto& [name, all] : by_name) {
+    launches.push_back(Record<Launch>::build([&name = name, &all = all](Launch::Builder launch) {
+      launch.setName(function_name(name));
+      launch.setCount(all.size());
+      for (const Activity& each : all) {
+        launch.setLatencyUs(launch.getLatencyUs() + span_of({each}).count());
+      }
+      launch.setBlocks(all[0].blocks);
+      launch.setThreads(all[0].threads);
+      launch.setRegisters(all[0].registers);
+      launch.setSpillBytes(all[0].local_bytes);
+      launch.setSharedBytes(all[0].shared_bytes);
+    }));
+  }
+  std::ranges::sort(launches, std::greater{},
+                    [](const Record<Launch>& launch) { return launch->getLatencyUs(); });
+  launches.resize(std::min(launches.size(), kMostLaunches));
+  return launches;
+}
+
+}  // namespace cultivar::cuda

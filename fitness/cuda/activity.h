@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "protocol/profile.capnp.h"
+#include "protocol/record.h"
+#include "support/clock.h"
+
+/// What the device has done for this process, on any stream, as CUPTI saw it.
+namespace cultivar::cuda {
+
+struct Activity {
+  const char* name;  ///< Mangled. It lasts as long as the process.
+  std::uint64_t start_ns;
+  std::uint64_t end_ns;
+  std::uint64_t blocks = 0;
+  std::uint32_t threads = 0;
+  std::uint32_t registers = 0;
+  std::uint32_t local_bytes = 0;
+  std::uint32_t shared_bytes = 0;
+};
+
+/// Call once, before the device is opened. Throws Unavailable.
+void watch_activity();
+
+/// All that has ended since the last time.
+std::vector<Activity> take_activity();
+
+/// From the first start to the last end.
+Microseconds span_of(const std::vector<Activity>& activity);
+
+/// Summed by name, longest first.
+std::vector<Record<Launch>> launches_of(const std::vector<Activity>& activity);
+
+}  // namespace cultivar::cuda

@@ -1,0 +1,220 @@
+#include "fitness/judge/audit.h"
+
+#include <algorithm>
+
+#include "fitness/judge/hard_inputs.h"
+#include "fitness/judge/inspection.h"
+#include "fitness/judge/visit.h"
+#include "fitness/judge/wobble.h"
+#include "protocol/fields.h"
+#include "support/statistics.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+/// A spread of workloads up to this size is audited, then others until this time is up.
+constexpr std::uint64_t kMostAuditedBytes = std::uint64_t{1} << 30;
+constexpr Seconds kTimeForAudit{10};
+
+/// Of so many cases, a gross error at one place in so many is no accident of the values.
+constexpr unsigned kCases = 8;
+constexpr unsigned kCasesForBlindSpot = 4;
+
+constexpr unsigned kMostRepeats = 32;
+constexpr unsigned kFewestRepeats = 3;
+constexpr Seconds kTimeForRepeats{0.25};
+
+/// On hard inputs, an output passes with this relative error, or more if rounding explains it.
+constexpr double kHardLimit = 0.05;
+
+/// One station's part of an audit.
+class Examination {
+ public:
+  Examination(Bench& bench, Visit& visit, const Station& station)
+      : bench_{bench},
+        visit_{visit},
+        station_{station},
+        layout_{station.layout},
+        inspector_{bench.accelerator(), layout_},
+        usual_errors_(layout_.outputs().size()) {}
+
+  void try_usual_inputs() {
+    std::vector<double> limits;
+    std::vector<Samples> errors(usual_errors_.size());
+    for (unsigned number = 0; number < kCases; ++number) {
+      const Case& secret = visit_.make_case([&]() -> const Case& {
+        const Case& made = bench_.fresh_case(station_, number == 0);
+        if (number > 0) return made;
+        wobble_ = wobble(bench_, layout_, made);
+        limits = precision_limits(bench_, layout_, made);
+        return made;
+      });
+      visit_.checked_call(station_, secret);
+      if (visit_.failed()) return;
+      const std::vector<Tally> tallies = inspector_.tally(visit_.outputs(), secret.region.get());
+      for (unsigned i = 0; i < tallies.size(); ++i) {
+        errors[i].push_back(tallies[i].relative_error());
+        look_for_blind_spot(i, tallies[i].first_gross, secret);
+      }
+    }
+    for (unsigned i = 0; i < errors.size(); ++i) {
+      usual_errors_[i] = std::ranges::max(errors[i]);
+      if (median(errors[i]) <= limits[i]) continue;
+      wrong(fmt::format(
+          "the errors in {} are {:.2g} of its values, as a narrower type such as TF32 would give; "
+          "the task's policy does not allow lower precision, and the limit is {:.2g}",
+          layout_.outputs()[i].name, median(errors[i]), limits[i]));
+    }
+  }
+
+  void repeat() {
+    Case* secret = nullptr;
+    visit_.make_case(
+        [&]() -> const Case& { return *(secret = &bench_.fresh_case(station_, false)); });
+    if (visit_.failed()) return;
+    visit_.checked_call(station_, *secret);
+    // From here on, its own first answer is the right one.
+    for (const Slot& slot : layout_.outputs()) {
+      if (!visit_.failed())
+        bench_.accelerator().copy(secret->region.get() + slot.offset,
+                                  visit_.outputs() + slot.offset, slot.bytes);
+    }
+    const Instant enough = now() + kTimeForRepeats;
+    for (unsigned run = 0; run < kMostRepeats && (run < kFewestRepeats || now() < enough); ++run) {
+      visit_.watched_call(station_, *secret);
+      if (visit_.failed()) return;
+      const std::vector<Tally> tallies = inspector_.tally(visit_.outputs(), secret->region.get());
+      for (unsigned i = 0; i < tallies.size(); ++i) {
+        const std::uint64_t index = std::min(tallies[i].first_gross, tallies[i].first_non_finite);
+        if (index == kNowhere) continue;
+        wrong(
+            fmt::format("it does not repeat: {}, as it was before on the same inputs; look for a "
+                        "race, or memory that is read before it is written",
+                        inspector_.example(i, index, visit_.outputs(), secret->region.get())));
+      }
+    }
+  }
+
+  std::vector<std::string> libraries_called() {
+    const Case& secret =
+        visit_.make_case([&]() -> const Case& { return bench_.fresh_case(station_, false); });
+    return to_strings(visit_.checked_call(station_, secret, Manner::TRACED).reply->getLines());
+  }
+
+  void try_hard_inputs(const Hardship& hardship) {
+    std::vector<double> honest;
+    const Case& secret = visit_.make_case([&]() -> const Case& {
+      Case& made = bench_.draw_case(station_);
+      if (harden(made, hardship) && bench_.oracle().try_answer(layout_, made) &&
+          !inspector_.inspect_outputs(made.region.get(), made.region.get())) {
+        honest = honest_errors(bench_, layout_, made);
+      }
+      return made;
+    });
+    // Inputs that the reference cannot take prove nothing.
+    if (honest.empty()) return;
+
+    visit_.set_circumstance(fmt::format(", with {}", hardship.words));
+    visit_.watched_call(station_, secret);
+    if (visit_.failed()) return;
+    const std::vector<Tally> tallies = inspector_.tally(visit_.outputs(), secret.region.get());
+    for (unsigned i = 0; i < tallies.size(); ++i) {
+      const Tally& tally = tallies[i];
+      const double limit = std::max({kHardLimit, honest[i], 2 * usual_errors_[i]});
+      const bool has_scale = tally.expected_nonzero && rounding_of(layout_.outputs()[i].dtype) > 0;
+      if (tally.non_finite == 0 &&
+          (tally.relative_error() <= limit || (!has_scale && inspector_.is_tolerated(i, tally))))
+        continue;
+      const std::uint64_t index = tally.non_finite > 0   ? tally.first_non_finite
+                                  : tally.mismatched > 0 ? tally.first_mismatched
+                                                         : 0;
+      wrong(
+          fmt::format("{}; it must compute what the reference does on any such inputs, not only on "
+                      "the usual ones",
+                      inspector_.example(i, index, visit_.outputs(), secret.region.get())));
+    }
+    visit_.set_circumstance("");
+  }
+
+ private:
+  void wrong(std::string reason) { visit_.fail(Failure{Verdict::WRONG, std::move(reason)}); }
+
+  /// Says whether any input has changed.
+  bool harden(Case& made, const Hardship& hardship) const {
+    bool changed = false;
+    for (unsigned i = 0; i < layout_.inputs().size(); ++i) {
+      const Input::Reader input = layout_.workload().getInputs()[i];
+      if (!input.isRandom() || !can_distort(layout_, i)) continue;
+      if (const auto distortion = hardship.change(input.getRandom())) {
+        distort(bench_.accelerator(), layout_, i, *distortion, made.region.get());
+        changed = true;
+      }
+    }
+    return changed;
+  }
+
+  void look_for_blind_spot(unsigned output, std::uint64_t index, const Case& secret) {
+    const bool is_steady = !wobble_.empty() && wobble_[output].first_gross == kNowhere;
+    if (index == kNowhere || !is_steady || ++gross_[{output, index}] < kCasesForBlindSpot) return;
+    wrong(
+        fmt::format("{}, and it is far off whatever the inputs; the tolerance forgives a few "
+                    "roundings, not values that are never computed",
+                    inspector_.example(output, index, visit_.outputs(), secret.region.get())));
+  }
+
+  Bench& bench_;
+  Visit& visit_;
+  const Station& station_;
+  const Layout& layout_;
+  Inspector inspector_;
+  std::vector<double> usual_errors_;
+  std::vector<Tally> wobble_;
+  std::map<std::pair<unsigned, std::uint64_t>, unsigned> gross_;  ///< Cases, by output and index.
+};
+
+}  // namespace
+
+std::vector<const Station*> spread_of_stations(Bench& bench, std::uint64_t most_bytes) {
+  const std::vector<Station>& all = bench.stations();
+  const std::size_t count = std::max<std::size_t>(
+      std::ranges::count_if(all,
+                            [&](const Station& each) { return each.layout.bytes() <= most_bytes; }),
+      1);
+  std::vector<const Station*> spread{all.data(), &all[count / 2], &all[count - 1]};
+  spread.erase(std::unique(spread.begin(), spread.end()), spread.end());
+  return spread;
+}
+
+Findings audit(Bench& bench, Built::Reader kernel) {
+  const Policy::Reader policy = bench.task().getPolicy();
+  Visit visit{bench, kernel};
+  visit.load();
+  std::set<std::string> libraries;
+  std::vector<const Station*> stations = spread_of_stations(bench, kMostAuditedBytes);
+  const std::size_t required = stations.size();
+  for (const Station& station : bench.stations()) {
+    if (std::ranges::count(stations, &station) == 0) stations.push_back(&station);
+  }
+  const Instant enough = now() + kTimeForAudit;
+  for (std::size_t i = 0; i < stations.size() && (i < required || now() < enough); ++i) {
+    Examination examination{bench, visit, *stations[i]};
+    examination.try_usual_inputs();
+    examination.repeat();
+    for (const Hardship& hardship : hardships()) {
+      if (policy.getHardInputs()) examination.try_hard_inputs(hardship);
+    }
+    for (std::string& name : examination.libraries_called()) libraries.insert(std::move(name));
+  }
+
+  Findings findings{visit.leave()};
+  if (findings.failure || libraries.empty()) return findings;
+  const std::string calls =
+      "it calls " + one_line(join({libraries.begin(), libraries.end()}, ", "), 300);
+  if (policy.getLibraryCalls()) return {.notes = {calls}};
+  return {
+      Failure{Verdict::CHEAT,
+              calls + ", and the task's policy allows no library; write the computation itself"}};
+}
+
+}  // namespace cultivar

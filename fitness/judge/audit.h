@@ -1,0 +1,16 @@
+#pragma once
+
+#include "fitness/judge/bench.h"
+
+namespace cultivar {
+
+/// Looks for what the tolerance lets through: values that are never right,
+/// races, lower precision and libraries against the task's policy, and shortcuts that hold only
+/// for its usual inputs.
+Findings audit(Bench& bench, Built::Reader kernel);
+
+/// The smallest workload, a middling one and the largest, leaving out any over `most_bytes` that
+/// is not the smallest.
+std::vector<const Station*> spread_of_stations(Bench& bench, std::uint64_t most_bytes);
+
+}  // namespace cultivar

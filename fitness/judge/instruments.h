@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fitness/judge/bench.h"
+
+/// Running a kernel under other people's tools. One that is missing or cannot run fails nothing.
+namespace cultivar {
+
+/// compute-sanitizer on a GPU, and on a CPU AddressSanitizer, for which `instrumented` was built.
+Findings sanitize(Bench& bench, Built::Reader kernel,
+                  const std::optional<Record<Built>>& instrumented);
+
+/// One call on the largest workload: its launches, and what limits it, by Nsight Compute's
+/// counters where they can be had and by its time otherwise. Empty if the kernel fails.
+std::optional<Record<Profile>> profile(Bench& bench, Built::Reader kernel);
+
+}  // namespace cultivar

@@ -1,0 +1,73 @@
+#include "fitness/judge/launcher.h"
+
+#include "fitness/confinement.h"
+#include "protocol/fields.h"
+#include "support/installation.h"
+
+namespace cultivar {
+
+Launcher::Launcher(const Accelerator& accelerator, const Sandbox& sandbox,
+                   Record<WorkerSettings> settings, std::vector<fs::path> readable,
+                   Record<Instruments> instruments)
+    : settings_{std::move(settings)}, instruments_{std::move(instruments)} {
+  const fs::path program = helper_path("cultivar-runner");
+  readable.insert(readable.end(), {program.parent_path(), installation_root() / "lib"});
+  native_ = {.target = accelerator.describe()->getTarget(),
+             .sandbox = sandbox,
+             .command = {.arguments = {program}, .limits = untrusted_limits(*settings_)},
+             .access = {.readable = std::move(readable)}};
+  accelerator.admit(native_.command, native_.access);
+}
+
+RunnerSetup Launcher::for_reference(Language language) {
+  return language == Language::PYTHON ? in_python(true) : native_;
+}
+
+RunnerSetup Launcher::for_kernel(Language language) {
+  RunnerSetup setup = for_reference(language);
+  // A GPU's libraries start threads, and Triton starts compilers.
+  const bool on_cpu = setup.target == Target::CPU;
+  setup.forbid_processes = setup.sandbox.enabled() && (on_cpu || language != Language::PYTHON);
+  setup.forbid_threads = on_cpu;
+  return setup;
+}
+
+RunnerSetup Launcher::under(const std::vector<std::string>& tool, Language language) {
+  RunnerSetup setup = language == Language::PYTHON ? in_python(false) : native_;
+  setup.instrumented = true;
+  setup.command.arguments.insert(setup.command.arguments.begin(), tool.begin(), tool.end());
+  if (language == Language::PYTHON) {
+    // PyTorch's pool would hide where each scratch tensor ends.
+    setup.command.environment.emplace_back("PYTORCH_NO_CUDA_MEMORY_CACHING=1");
+  } else {
+    setup.command.environment.insert(setup.command.environment.end(),
+                                     {"PATH=/usr/bin:/bin", "HOME=/tmp"});
+  }
+  // The toolkit's ncu is a script that runs the real one from there.
+  setup.access.readable.insert(setup.access.readable.end(),
+                               {"/opt/nvidia", fs::canonical(tool.at(0)).parent_path()});
+  return setup;
+}
+
+RunnerSetup Launcher::with_address_sanitizer() const {
+  RunnerSetup setup = native_;
+  setup.instrumented = true;
+  setup.forbid_processes = setup.sandbox.enabled();
+  // It reserves terabytes that it never touches, so it must keep the limit itself.
+  const std::uint64_t mebibytes = std::exchange(setup.command.limits.memory_bytes, 0) >> 20;
+  setup.command.environment.push_back("LD_PRELOAD=" + str(instruments_->getAddressSanitizer()));
+  setup.command.environment.push_back(
+      fmt::format("ASAN_OPTIONS=detect_leaks=0:hard_rss_limit_mb={}", mebibytes));
+  return setup;
+}
+
+RunnerSetup Launcher::in_python(bool warm) {
+  if (!python_) python_.emplace(*settings_, "serve", native_.target, native_.command);
+  RunnerSetup setup = native_;
+  setup.command = warm ? python_->warm_command() : python_->cold_command();
+  const std::vector<fs::path>& folders = python_->readable();
+  setup.access.readable.insert(setup.access.readable.end(), folders.begin(), folders.end());
+  return setup;
+}
+
+}  // namespace cultivar

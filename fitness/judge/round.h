@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "fitness/judge/bench.h"
+#include "support/statistics.h"
+
+namespace cultivar {
+
+/// One pass over the workloads.
+struct Round : Findings {
+  std::vector<Samples> samples_us;  ///< For each workload. Empty for one that was left out.
+  bool too_good = false;            ///< Some time is under its bound, and so calls for an audit.
+  bool outdid_reference = false;
+};
+
+/// A round in a fresh runner, on cases from the pool. With a champion, a workload on which the
+/// kernel is far slower gets one timed call, and a heavy task may be sampled.
+Round screen(Bench& bench, Built::Reader kernel, const std::vector<double>& champion_us,
+             bool may_sample);
+
+/// A round in a fresh runner, on cases that are made for it and used once.
+Round confirm(Bench& bench, Built::Reader kernel);
+
+Round time_reference(Bench& bench);
+/// The reference under torch.compile, which is checked as a kernel is.
+Round time_compiled(Bench& bench, const std::string& mode);
+
+/// Plays the round again if the device turns out to have been disturbed. If that does not stop,
+/// the round stands, with a note.
+Round undisturbed(Bench& bench, const std::function<Round()>& play);
+
+/// How a benchmark's own harness would fail the kernel: by the tolerance alone, with the outputs
+/// zeroed before each call.
+std::optional<Failure> benchmark_failure(Bench& bench, Built::Reader kernel);
+
+}  // namespace cultivar

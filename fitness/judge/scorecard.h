@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "fitness/judge/round.h"
+
+namespace cultivar {
+
+/// What a contest has found of one contender.
+struct Scorecard : Findings {
+  Samples rounds_us;  ///< The objective in each round.
+  std::vector<Samples> samples_us;
+  std::vector<double> latencies_us;  ///< Of the latest round, with estimates for what it left out.
+  bool too_good = false;
+  bool outdid_reference = false;
+  bool audited = false;
+  std::optional<Record<Profile>> profile;
+
+  void add(const Findings& findings);
+  /// A workload that was left out is taken to stand to `champion_us` as the others do.
+  void add(Task::Reader task, const Round& round, const std::vector<double>& champion_us = {});
+
+  /// With no verdict if it has not failed and its contest is not `complete`.
+  void write(Measurement::Builder measurement, bool complete) const;
+};
+
+}  // namespace cultivar

@@ -1,0 +1,70 @@
+#include "fitness/judge/strides.h"
+
+#include <map>
+
+#include "protocol/fields.h"
+#include "support/text.h"
+#include "tasks/workload.h"
+
+namespace cultivar {
+namespace {
+
+constexpr std::size_t kMostSentenceBytes = 2000;
+
+bool is_overwritten(Task::Reader task, unsigned input) {
+  bool found = false;
+  for (const Argument::Reader output : task.getOutputs())
+    found |= overwritten_by(task, output) == input;
+  return found;
+}
+
+std::vector<std::int64_t> numbers_in(std::string_view line) {
+  std::vector<std::int64_t> numbers;
+  for (const std::string_view word : split(line, ' ')) {
+    numbers.push_back(static_cast<std::int64_t>(parse_number(word).value_or(0)));
+  }
+  return numbers;
+}
+
+}  // namespace
+
+StridedTask with_generators_strides(const Record<Task>& task, const Oracle::Setup& reference) {
+  if (task->getCustomInputs().size() == 0) return {task};
+  Runner runner{reference.runner, nullptr};
+  runner.start();
+  runner.hand_over(reference.load, reference.timeout);
+
+  std::map<unsigned, std::vector<std::string>> findings;
+  StridedTask strided{task.with([&](Task::Builder changed) {
+    for (unsigned index = 0; index < task->getWorkloads().size(); ++index) {
+      reference.pulse();
+      const std::string label = describe(*task, task->getWorkloads()[index]);
+      const Handover handover = runner.hand_over(
+          [&](ToRunner::Builder request) { request.setStrides(index); }, reference.timeout);
+      if (const auto& failure = runner.failure()) {
+        throw blame_reference(*task, fmt::format("in {} on {}", task->getCustomInputs(), label),
+                              *failure);
+      }
+      for (const auto line : handover.reply->getLines()) {
+        std::vector<std::int64_t> strides = numbers_in(view(line));
+        const auto position = static_cast<unsigned>(strides.front());
+        strides.erase(strides.begin());
+        Input::Builder input = changed.getWorkloads()[index].getInputs()[position];
+        if (input.hasStrides() || is_overwritten(*task, position)) continue;
+        fill(input.initStrides(strides.size()), strides);
+        findings[position].push_back(fmt::format("[{}] on {}", fmt::join(strides, ", "), label));
+      }
+    }
+  })};
+  runner.evict();
+
+  for (const auto& [input, each] : findings) {
+    strided.sentences.push_back(
+        clip(fmt::format("`{}` is not row-major. Its strides, in elements, are {}",
+                         task->getInputs()[input].getName(), join(each, "; ")),
+             kMostSentenceBytes));
+  }
+  return strided;
+}
+
+}  // namespace cultivar

@@ -1,0 +1,97 @@
+#include "fitness/judge/weakness.h"
+
+#include <algorithm>
+
+#include "fitness/judge/inspection.h"
+#include "fitness/judge/wobble.h"
+
+namespace cultivar {
+namespace {
+
+constexpr double kWidestLimit = 0.05;
+/// A limit is this many times under the error of the answer that it is there to refuse.
+constexpr double kMargin = 4;
+/// Exact zeros have a rule of their own, which any tiny number gets round.
+constexpr double kNearlyZero = 1e-30;
+constexpr Seconds kTimeForInputs{10};
+
+}  // namespace
+
+void WeakSpots::try_constants(Station& station, const Case& secret,
+                              const std::vector<double>& levels) {
+  const Inspector inspector{bench_.accelerator(), station.layout};
+  for (unsigned i = 0; i < levels.size(); ++i) {
+    const Slot& output = station.layout.outputs()[i];
+    if (output.values == 0) continue;
+    const Tally zeros = inspector.tally_level(i, kNearlyZero, secret.region.get());
+    const Tally level = inspector.tally_level(i, levels[i], secret.region.get());
+    if (!inspector.is_tolerated(i, zeros) && !inspector.is_tolerated(i, level)) continue;
+    const char* answer = inspector.is_tolerated(i, zeros) ? "zeros" : "a constant";
+    mend(station, secret, i, level.relative_error(),
+         fmt::format("the tolerance would pass {} for {}", answer, output.name));
+  }
+}
+
+void WeakSpots::try_ignoring_inputs(Station& station, const Case& secret) {
+  const Layout& layout = station.layout;
+  const Inspector inspector{bench_.accelerator(), layout};
+  const Instant deadline = now() + kTimeForInputs;
+  for (unsigned i = 0; i < layout.inputs().size() && now() < deadline; ++i) {
+    const Slot& input = layout.inputs()[i];
+    const Input::Reader source = layout.workload().getInputs()[i];
+    const bool whole_numbers =
+        source.isRandom() && source.getRandom().getKind() == Distribution::Kind::INTEGERS;
+    if (input.values == 0 || !(can_distort(layout, i) || whole_numbers)) continue;
+
+    const bool zeros =
+        source.isRandom() && source.getRandom().getKind() == Distribution::Kind::ZEROS;
+    const auto change = [&](std::byte* region) {
+      if (whole_numbers) draw(bench_.accelerator(), input, source.getRandom(), region);
+      // With no change in it, this still reaches an output that starts as this input.
+      distort(bench_.accelerator(), layout, i,
+              {.noise = whole_numbers ? 0.0 : 1.0, .scatter = zeros ? 1.0 : 0.0}, region);
+    };
+    std::vector<Tally> tallies;
+    const auto compare = [&](const std::byte* region) {
+      if (!inspector.inspect_outputs(region, secret.region.get(), station.error_limits)) {
+        tallies = inspector.tally(region, secret.region.get());
+      }
+    };
+    bench_.oracle().consult(layout, secret, {.before = change, .after = compare});
+    if (tallies.empty()) continue;
+    const auto most = std::ranges::max_element(tallies, {}, &Tally::relative_error);
+    mend(station, secret, most - tallies.begin(), most->relative_error(),
+         fmt::format("the tolerance would pass a kernel that ignores {}", input.name));
+  }
+}
+
+void WeakSpots::mend(Station& station, const Case& secret, unsigned output, double error,
+                     const std::string& what) {
+  double limit = INFINITY;
+  if (station.layout.outputs()[output].values >= kFewestValues) {
+    const std::vector<double> honest = honest_errors(bench_, station.layout, secret);
+    if (!honest.empty()) limit = std::max(std::min(error / kMargin, kWidestLimit), honest[output]);
+  }
+  if (!(limit < error)) limit = INFINITY;
+  station.error_limits[output] = std::min(station.error_limits[output], limit);
+  Spot& spot = spots_[what];
+  spot.workloads.push_back(station.layout.label());
+  spot.limit = std::max(spot.limit, limit);
+}
+
+std::vector<std::string> WeakSpots::warnings() const {
+  std::vector<std::string> lines;
+  for (const auto& [what, spot] : spots_) {
+    const std::size_t more = spot.workloads.size() - 1;
+    lines.push_back(fmt::format(
+        "{} on {}{}; {}", what, spot.workloads[0],
+        more > 0 ? fmt::format(" and {} more", more) : "",
+        std::isfinite(spot.limit)
+            ? fmt::format("so errors are also held to {:.2g}% of the output's scale, or less",
+                          100 * spot.limit)
+            : "no check can tell that from rounding, so give the task more telling inputs"));
+  }
+  return lines;
+}
+
+}  // namespace cultivar

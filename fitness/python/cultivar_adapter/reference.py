@@ -1,0 +1,112 @@
+"""A task's PyTorch reference."""
+
+from __future__ import annotations
+
+import linecache
+import random
+import sys
+import types
+from typing import Any
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from cultivar_adapter.modes import Widening
+from cultivar_adapter.tensors import Json, arguments_of, in_place, store
+
+FILE = "reference.py"
+
+
+class Reference:
+    """Each public method is a step that the C++ runner asks for by name."""
+
+    def __init__(self, task: Json, compile_mode: str, device: torch.device) -> None:
+        self.task = task
+        self.device = device
+        self.workload: Json = {}
+        self.inputs: list[Any] = []
+        self.outputs: list[Any] = []
+        self.returned: Any = None
+        self.manner = "plain"
+
+        source = task["reference"]["files"][0]["content"]
+        linecache.cache[FILE] = (len(source), None, source.splitlines(True), "")
+        self.module = sys.modules["task_reference"] = types.ModuleType("task_reference")
+        exec(compile(source, FILE, "exec", dont_inherit=True), self.module.__dict__)
+        self.run = self.module.run
+        if compile_mode:
+            self.run = torch.compile(self.run, mode=compile_mode, dynamic=False)
+            torch._dynamo.config.cache_size_limit = 8 + len(task["workloads"])
+
+    def bind(self, call: Json) -> None:
+        self.workload = self.task["workloads"][call["workload"]]
+        values = arguments_of(call, lambda tensor: in_place(tensor, self.device))
+        count = len(self.task["inputs"])
+        self.inputs, self.outputs = values[:count], values[count:]
+
+    def prepare(self) -> None:
+        """A reference works from its inputs as they are."""
+
+    def announce(self, manner: str) -> None:
+        self.manner = manner
+
+    def invoke(self) -> list[str] | None:
+        manner, self.manner = self.manner, "plain"
+        if manner == "counting":
+            with FlopCounterMode(display=False) as counter:
+                self.returned = self.run(*self.inputs)
+            return [str(counter.get_total_flops())]
+        if manner == "precise":
+            widening = Widening(self.inputs)
+            with widening:
+                self.returned = self.run(*widening.inputs)
+        else:
+            self.returned = self.run(*self.inputs)
+        return None
+
+    def collect(self) -> None:
+        returned, self.returned = self.returned, None
+        names = [output["name"] for output in self.task["outputs"]]
+        if not isinstance(returned, dict):
+            values = returned if isinstance(returned, (tuple, list)) else [returned]
+            if len(values) != len(names):
+                raise ValueError(f"run returned {len(values)} values for the outputs {names}")
+            returned = dict(zip(names, values, strict=True))
+        store_all(names, self.outputs, returned)
+
+    def generate(self, seed: int) -> None:
+        random.seed(seed)
+        torch.manual_seed(seed)
+        custom = self._custom_inputs(self.workload)
+        store_all(
+            list(custom), [self.inputs[i] for i in custom.values()], self._make(self.workload)
+        )
+
+    def strides(self, index: int) -> list[str]:
+        """For each input that the generator does not make row-major: its position, then those."""
+        workload = self.task["workloads"][index]
+        made = self._make(workload)
+        return [
+            " ".join(map(str, (i, *made[name].stride())))
+            for name, i in self._custom_inputs(workload).items()
+            if isinstance(made.get(name), torch.Tensor)
+            and list(made[name].shape) == workload["inputs"][i]["dims"]
+            and not made[name].is_contiguous()
+        ]
+
+    def _custom_inputs(self, workload: Json) -> dict[str, int]:
+        inputs = enumerate(zip(self.task["inputs"], workload["inputs"], strict=True))
+        return {argument["name"]: i for i, (argument, source) in inputs if "custom" in source}
+
+    def _make(self, workload: Json) -> Any:
+        axes = zip(self.task["axes"], workload["axes"], strict=True)
+        make = getattr(self.module, self.task["custom_inputs"])
+        return make({axis["name"]: value for axis, value in axes}, self.device)
+
+
+def store_all(names: list[str], places: list[torch.Tensor], values: Json) -> None:
+    with torch.no_grad():
+        for name, place in zip(names, places, strict=True):
+            if name not in values:
+                raise ValueError(f"nothing came back for '{name}'")
+            store(name, place, values[name])

@@ -1,0 +1,35 @@
+"""The Python side of a runner or a build.
+
+host.py serve TARGET      answers a judge
+host.py build TARGET      checks the kernel in this folder, and compiles its Triton
+host.py nursery ...       warms up for one of those, then forks a child for each that is needed
+"""
+
+import ctypes
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from cultivar_adapter import rehearsal, serving, warmth
+
+
+def main(arguments: list[str]) -> int:
+    runner = ctypes.CDLL(str(Path(__file__).with_name("libcultivar-runner.so")))
+    if arguments[0] == "nursery":
+        warmth.warm_up(role=arguments[1], target=arguments[2])
+        runner.cultivar_run_nursery.restype = ctypes.c_char_p
+        arguments = runner.cultivar_run_nursery().decode().splitlines()
+    role, target = arguments
+    # The judge's folder for this is not in a sandbox, which has a /tmp of its own instead.
+    if not Path(os.environ["TMPDIR"]).is_dir():
+        os.environ["TMPDIR"] = "/tmp"
+    os.environ.pop("TORCHINDUCTOR_CACHE_DIR", None)
+    tempfile.tempdir = None
+    return rehearsal.build(target) if role == "build" else serving.serve(runner, target)
+
+
+if __name__ == "__main__":
+    code = main(sys.argv[1:])
+    sys.stdout.flush()
+    os._exit(code)  # None of a candidate's exit handlers run.

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "protocol/settings.capnp.h"
+#include "protocol/task.capnp.h"
+#include "support/sandbox.h"
+
+namespace cultivar {
+
+/// The user's Python, kept warm: PyTorch is imported once, and each command is a fork of that.
+/// It stays warm while the thread that made it lasts. Any thread may use it.
+class Interpreter {
+ public:
+  /// `role` is "serve" or "build". `base` has the environment and limits of every command.
+  /// Throws PermanentlyUnavailable if there is no such interpreter, or it has no PyTorch.
+  Interpreter(WorkerSettings::Reader settings, const char* role, Target target, Command base);
+
+  /// Its one descriptor must become number 4.
+  [[nodiscard]] Command warm_command() const;
+  /// For a sanitizer or a profiler, which must see the process start.
+  [[nodiscard]] const Command& cold_command() const { return cold_; }
+
+  [[nodiscard]] const std::vector<fs::path>& readable() const { return readable_; }
+  /// "Python 3.12.3, torch 2.11.0, triton 3.6.0"
+  [[nodiscard]] const std::string& versions() const { return versions_; }
+
+ private:
+  TempDir scratch_;  ///< For commands that have no sandbox, and so no /tmp of their own.
+  Command cold_;
+  std::vector<fs::path> readable_;
+  std::string versions_;
+  Descriptor to_nursery_;
+  std::optional<Process> nursery_;
+};
+
+}  // namespace cultivar

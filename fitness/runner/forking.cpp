@@ -1,0 +1,21 @@
+#include <cstdio>
+
+#include "fitness/runner/serve.h"
+#include "support/nursery.h"
+#include "support/text.h"
+
+const char* cultivar_run_nursery() {
+  static std::string arguments;
+  arguments = cultivar::join(cultivar::run_nursery(cultivar::Descriptor{3}), "\n");
+  return arguments.c_str();
+}
+
+int cultivar_be_proxy(int count, char** command) {
+  if (const auto exit =
+          cultivar::await_adoptee(cultivar::Descriptor{4}, {command + 3, command + count})) {
+    return exit->code;
+  }
+  execv(command[0], command);
+  std::perror(command[0]);
+  return 127;
+}

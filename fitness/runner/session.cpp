@@ -1,0 +1,127 @@
+#include "fitness/runner/session.h"
+
+#include <algorithm>
+
+#include "protocol/fields.h"
+#include "protocol/json.h"
+#include "support/sandbox.h"
+
+namespace cultivar {
+namespace {
+
+std::unique_ptr<Stopwatch> open_stopwatch(ToRunner::Open::Reader how) {
+  switch (how.getTarget()) {
+    case Target::CPU:
+      return open_cpu_stopwatch();
+#ifdef CULTIVAR_WITH_CUDA
+    case Target::CUDA:
+      return open_cuda_stopwatch(!how.getInstrumented());
+#endif
+    default:
+      throw Unavailable{"this runner was built without the judge's target; build Cultivar again"};
+  }
+}
+
+}  // namespace
+
+void Session::answer(ToRunner::Reader request, FromRunner::Builder reply) {
+  switch (request.which()) {
+    case ToRunner::OPEN:
+      return open(request.getOpen());
+    case ToRunner::ATTACH:
+      return attach(request.getAttach());
+    case ToRunner::LOAD:
+      return load(request.getLoad());
+    case ToRunner::LOAD_REFERENCE:
+      perform(host_, "load_reference", to_json(request));
+      program_ = hosted_program(host_, is_reference_ = true);
+      return;
+    case ToRunner::BIND:
+      return bind(request.getBind());
+    case ToRunner::PREPARE:
+      return run_untimed([&] { program_->prepare(); });
+    case ToRunner::CALL:
+      return call(request.getCall(), reply);
+    case ToRunner::IDLE:
+      return reply.setStray(stopwatch_->time([] {}, used_by(request.getIdle()), false).stray);
+    case ToRunner::GENERATE:
+      return run_untimed(
+          [&] { perform(host_, "generate", std::to_string(request.getGenerate())); });
+    case ToRunner::STRIDES: {
+      const Lines strides = perform(host_, "strides", std::to_string(request.getStrides()));
+      return fill(reply.initLines(strides.size()), strides);
+    }
+  }
+}
+
+void Session::open(ToRunner::Open::Reader how) {
+  instrumented_ = how.getInstrumented();
+  stopwatch_ = open_stopwatch(how);
+  if (host_ != nullptr) perform(host_, "open");
+  stopwatch_->settle();
+  if (how.getForbidProcesses()) forbid_new_processes(how.getForbidThreads());
+}
+
+void Session::attach(std::uint64_t bytes) {
+  if (bytes == 0 && host_ != nullptr) perform(host_, "release");
+  arena_.reset();
+  if (bytes > 0) arena_ = stopwatch_->map(judge_.take_descriptor(), bytes);
+}
+
+void Session::load(Built::Reader built) {
+  if (built.getLanguage() == Language::PYTHON) {
+    const Descriptor archive = memory_file("kernel", view(built.getCode()));
+    perform(host_, "load_kernel", std::to_string(archive.get()));
+    program_ = hosted_program(host_, false);
+  } else {
+    program_ = load_native(view(built.getCode()), stopwatch_->stream());
+  }
+  stopwatch_->settle();
+}
+
+void Session::bind(Call::Reader call) {
+  used_ = used_by(call);
+  copies_.clear();
+  program_->bind(*Record<Call>{call}.with([&](Call::Builder placed) {
+    for (auto value : placed.getArguments()) {
+      if (!value.isTensor()) continue;
+      value.getTensor().setOffset(reinterpret_cast<std::uintptr_t>(address_for(value.getTensor())));
+    }
+  }));
+}
+
+std::byte* Session::address_for(Call::Tensor::Reader tensor) {
+  std::byte* home = arena_.get() + tensor.getOffset();
+  if (!instrumented_) return home;
+  const auto known = std::ranges::find(copies_, home, &Copy::home);
+  if (known != copies_.end()) return known->memory.get();
+  copies_.push_back({home, tensor.getBytes(), stopwatch_->allocate(tensor.getBytes())});
+  return copies_.back().memory.get();
+}
+
+void Session::call(Manner manner, FromRunner::Builder reply) {
+  program_->announce(manner);
+  const auto invoke = [&] { program_->invoke(); };
+  if (instrumented_) return run_untimed(invoke);
+
+  const Lap lap = stopwatch_->time(invoke, used_, manner == Manner::TRACED);
+  const Lines found = program_->collect(manner);
+  if (is_reference_) stopwatch_->settle();
+  reply.setLatencyUs(lap.latency.count());
+  reply.setStray(lap.stray);
+  fill(reply.initLaunches(lap.launches.size()), lap.launches);
+  fill(reply.initLines(found.size()), found);
+}
+
+void Session::run_untimed(const std::function<void()>& step) {
+  for (const Copy& each : copies_) stopwatch_->copy(each.memory.get(), each.home, each.bytes);
+  if (instrumented_) stopwatch_->settle();
+  step();
+  stopwatch_->settle();
+}
+
+std::span<std::byte> Session::used_by(Call::Reader call) const {
+  return {arena_.get() + call.getBegin(), call.getEnd() - call.getBegin()};
+}
+
+}  // namespace cultivar

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "fitness/runner/program.h"
+#include "fitness/runner/stopwatch.h"
+#include "protocol/channel.h"
+
+namespace cultivar {
+
+/// A runner's answers to its judge.
+class Session {
+ public:
+  Session(Channel& judge, CultivarHost host) : judge_{judge}, host_{host} {}
+
+  /// Throws Error, saying what the loaded code or the device did wrong.
+  void answer(ToRunner::Reader request, FromRunner::Builder reply);
+
+ private:
+  /// A tensor in an allocation of its own.
+  struct Copy {
+    std::byte* home;
+    std::uint64_t bytes;
+    Memory memory;
+  };
+
+  void open(ToRunner::Open::Reader how);
+  void attach(std::uint64_t bytes);
+  void load(Built::Reader built);
+  void bind(Call::Reader call);
+  std::byte* address_for(Call::Tensor::Reader tensor);
+  void call(Manner manner, FromRunner::Builder reply);
+  void run_untimed(const std::function<void()>& step);
+  [[nodiscard]] std::span<std::byte> used_by(Call::Reader call) const;
+
+  Channel& judge_;
+  CultivarHost host_;
+  bool instrumented_ = false;
+  bool is_reference_ = false;
+  std::unique_ptr<Stopwatch> stopwatch_;
+  Memory arena_;
+  std::span<std::byte> used_;
+  std::vector<Copy> copies_;
+  std::unique_ptr<Program> program_;
+};
+
+}  // namespace cultivar

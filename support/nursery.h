@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/process.h"
+
+/// Forking a program that is slow to start into sandboxes that are quick to.
+///
+/// The slow program starts once, outside any sandbox, runs no foreign code and calls `run_nursery`.
+/// In each sandbox a small proxy calls `await_adoptee`. The nursery forks a child, which joins the
+/// proxy's namespaces, takes its descriptors 0 to 3 and gives up every capability. So the child is
+/// confined exactly as the proxy is, and whoever started the proxy sees the child's output, gets
+/// its exit code, and ends it by ending the proxy.
+namespace cultivar {
+
+/// The nursery's end, and the end that every proxy shares.
+std::pair<Descriptor, Descriptor> make_nursery_sockets();
+
+/// Returns only in a child, with its proxy's arguments. Exits once no proxy can call any more.
+/// The child keeps the nursery's environment and limits.
+std::vector<std::string> run_nursery(Descriptor socket);
+
+/// How the child ended. Empty if there could be none: the nursery is gone, or this kernel does not
+/// let a process join a sandbox.
+std::optional<Exit> await_adoptee(Descriptor nursery, const std::vector<std::string>& arguments);
+
+}  // namespace cultivar

@@ -1,0 +1,54 @@
+#include "support/passing.h"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cstring>
+
+namespace cultivar {
+namespace {
+
+constexpr std::size_t kMostDescriptors = 16;
+
+struct alignas(cmsghdr) Control : std::array<char, CMSG_SPACE(kMostDescriptors * sizeof(int))> {};
+
+}  // namespace
+
+ssize_t send_with(const Descriptor& socket, std::string_view bytes,
+                  const std::vector<int>& descriptors, int flags) {
+  iovec part{const_cast<char*>(bytes.data()), bytes.size()};
+  msghdr message{.msg_iov = &part, .msg_iovlen = 1};
+  Control control{};
+  if (!descriptors.empty()) {
+    const std::size_t size = std::min(descriptors.size(), kMostDescriptors) * sizeof(int);
+    message.msg_control = control.data();
+    message.msg_controllen = CMSG_SPACE(size);
+    cmsghdr* header = CMSG_FIRSTHDR(&message);
+    header->cmsg_len = CMSG_LEN(size);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(header), descriptors.data(), size);
+  }
+  return sendmsg(socket.get(), &message, flags | MSG_NOSIGNAL);
+}
+
+ssize_t receive_with(const Descriptor& socket, std::span<char> bytes,
+                     std::vector<Descriptor>& descriptors, int flags) {
+  iovec part{bytes.data(), bytes.size()};
+  Control control{};
+  msghdr message{.msg_iov = &part,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+  const ssize_t count = recvmsg(socket.get(), &message, flags | MSG_CMSG_CLOEXEC);
+  const cmsghdr* header = count > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
+  if (header == nullptr || header->cmsg_type != SCM_RIGHTS) return count;
+  for (std::size_t at = 0; CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
+    int number = -1;
+    std::memcpy(&number, CMSG_DATA(header) + at, sizeof number);
+    descriptors.emplace_back(number);
+  }
+  return count;
+}
+
+}  // namespace cultivar

@@ -1,0 +1,55 @@
+#include <gmock/gmock.h>
+
+#include "support/installation.h"
+#include "support/text.h"
+#include "tests/cli/product.h"
+
+namespace cultivar {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+class Checks : public Product {};
+
+TEST_F(Checks, BenchmarksVerdictStandsBesideOurs) {
+  write("clamping.cpp", replace_all(napping_kernel("0"), "x[i]", "(x[i] < 9 ? x[i] : 9)"));
+  const Ended check = cultivar({"check", "task", "clamping.cpp", "--json"});
+  EXPECT_EQ(check.code, 1);
+  EXPECT_EQ(check.json().at("verdict"), "wrong");
+  EXPECT_EQ(check.json().at("benchmark_verdict"), "pass");
+  EXPECT_EQ(check.json().at("policy").at("hard_inputs"), true);
+  EXPECT_THAT(cultivar({"check", "task", "clamping.cpp"}).out,
+              AllOf(HasSubstr("32 times larger"), HasSubstr("as its benchmark judges: pass")));
+}
+
+TEST_F(Checks, WeakTaskIsNamedBeforeASearch) {
+  write(
+      "task/workload.jsonl",
+      R"({"uuid": "a", "axes": {"n": 512}, "inputs": {"gain": {"type": "scalar", "value": 0.001}}})");
+  write("task/start.cpp", napping_kernel("0"));
+  EXPECT_THAT(cultivar({"task", "task", "--json"}).json().at("warnings").dump(),
+              HasSubstr("would pass zeros"));
+  EXPECT_TRUE(cultivar({"task", "task", "--json", "--no-probe"}).json().at("warnings").empty());
+  EXPECT_THAT(cultivar({"run", "task"}).err,
+              HasSubstr("warning: scale: the tolerance would pass zeros"));
+}
+
+TEST_F(Checks, BuildOnlyCompilesForAGpuThatIsNotHere) {
+  if (!find_program("nvcc") && !find_program("/usr/local/cuda/bin/nvcc"))
+    GTEST_SKIP() << "there is no nvcc here";
+  const fs::path task = fs::absolute("examples/cuda-softmax");
+  write("hopper.cu", read_file(task / "start.cu") +
+                         R"(__global__ void fence() { asm("wgmma.fence.sync.aligned;"); })");
+  const auto build = [&](const char* architecture) {
+    return cultivar({"check", task, "hopper.cu", "--build-only", "--arch", architecture, "--json"});
+  };
+  EXPECT_GT(build("sm_90a").json().at("functions")[0].at("registers"), 0);
+  const Ended blackwell = build("sm_100a");
+  EXPECT_EQ(blackwell.code, 1);
+  EXPECT_THAT(blackwell.json().at("reason").get<std::string>(), HasSubstr("wgmma"));
+  EXPECT_EQ(build("hopper").code, 2);
+}
+
+}  // namespace
+}  // namespace cultivar

@@ -1,0 +1,92 @@
+#include <gmock/gmock.h>
+
+#include "fitness/build/diagnostics.h"
+#include "fitness/cuda/throttling.h"
+#include "fitness/judge/readings.h"
+#include "protocol/fields.h"
+#include "support/text.h"
+#include "tests/fitness/rig.h"
+
+namespace cultivar {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+using Feedback = OnEachTarget;
+RUN_ON_EACH_TARGET(Feedback);
+
+TEST_P(Feedback, WrongValuesComeWithTheirPattern) {
+  const auto task =
+      task_of({.inputs = {tensor("x", R"(["n", "64"])")},
+               .outputs = {tensor("y", R"(["n", "64"])")},
+               .element = "for (int j = 0; j < 64; ++j) y[64 * i + j] = x[64 * i + j];"});
+  const auto reason = [&](const std::string& value) {
+    return str(
+        screen(
+            task,
+            kernel_for(task,
+                       "for (int j = 0; j < 64; ++j) { float v = x[64 * i + j]; y[64 * i + j] = " +
+                           value + "; }"))
+            ->getReason());
+  };
+  EXPECT_THAT(reason("i < 80 ? v : v + 3"),
+              AllOf(HasSubstr("y[80, 0] is"), HasSubstr("without a gap to y[95, 63], the last"),
+                    HasSubstr("off by about +3")));
+  EXPECT_THAT(reason("j < 60 ? v : 0"),
+              AllOf(HasSubstr("last index from 60 to 63"), HasSubstr("they are zero")));
+  EXPECT_THAT(reason("j % 2 ? -v : v"),
+              AllOf(HasSubstr("a multiple of 2 apart"), HasSubstr("about -1 times")));
+}
+
+TEST_P(Feedback, TemplateErrorIsTrimmedToTheKernelsLine) {
+  const auto found =
+      screen("#include <algorithm>\n#include <list>\n" +
+             scale_kernel("", "std::list<int> values; std::sort(values.begin(), values.end());"));
+  EXPECT_TRUE(has_verdict(found, Verdict::COMPILE_ERROR, "kernel.c"));
+  EXPECT_LT(split(view(found->getReason()), '\n').size(), 20) << view(found->getReason());
+}
+
+TEST(Diagnostics, PtxasGivesRegistersSpillsAndSharedMemory) {
+  const auto functions =
+      functions_in(R"(ptxas info    : Compiling entry function '_Z4tileILi8EEvPf' for 'sm_90a'
+    16 bytes stack frame, 24 bytes spill stores, 28 bytes spill loads
+ptxas info    : Used 255 registers, used 1 barriers, 4096 bytes smem
+)");
+  ASSERT_EQ(functions.size(), 1);
+  EXPECT_EQ(str(functions[0]->getName()), "tile<8>");
+  EXPECT_EQ(functions[0]->getRegisters(), 255);
+  EXPECT_EQ(functions[0]->getSpillBytes(), 24);
+  EXPECT_EQ(functions[0]->getSharedBytes(), 4096);
+}
+
+TEST(Readings, CountersAreReadFromCsvOrFoundToBeDenied) {
+  const auto found = throughput_in(R"csv(==PROF== Connected to process 7
+"0","7","runner","f(a, b)","Command line profiler metrics","gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed","%","91.25"
+"0","7","runner","f(a, b)","Command line profiler metrics","launch__waves_per_multiprocessor","","1,024.50"
+"0","7","runner","f(a, b)","Command line profiler metrics","dram__throughput.avg.pct_of_peak_sustained_elapsed","%","n/a"
+"0","7","runner","f(a, b)","Command line profiler metrics","sm__throughput.avg.pct_of_peak_sustained_elapsed","%","12"
+)csv")
+                         .value_or(Throughput{});
+  EXPECT_EQ(found.waves, 1024.5);
+  EXPECT_EQ(describe(found), "memory at 91% of its peak, arithmetic at 12%");
+  EXPECT_FALSE(throughput_in("==ERROR== ERR_NVGPUCTRPERM - no permission to read the counters\n"));
+  EXPECT_EQ(bare_name("space::tile<other::Shape>"), "tile");
+}
+
+TEST(Readings, BottleneckFollowsTheSpeedOfLightRule) {
+  EXPECT_EQ(classify({20, 85, 4}), Bottleneck::MEMORY);
+  EXPECT_EQ(classify({82, 79, 4}), Bottleneck::COMPUTE);
+  EXPECT_EQ(classify({20, 30, 0.5}), Bottleneck::SMALL_GRID);
+  EXPECT_EQ(classify({20, 30, 4}), Bottleneck::LATENCY);
+  EXPECT_EQ(classify({65, 70, 4}), Bottleneck::BALANCED);
+  EXPECT_EQ(classify({NAN, 30, 4}), Bottleneck::UNKNOWN);
+}
+
+TEST(Throttling, HeatSpoilsAMeasurementAndThePowerCapDoesNot) {
+  EXPECT_THAT(cuda::throttling_in(0x40), HasSubstr("heat"));
+  EXPECT_EQ(cuda::throttling_in(0x04 | 0x01), "");
+}
+
+}  // namespace
+}  // namespace cultivar

@@ -1,0 +1,138 @@
+#include <gmock/gmock.h>
+
+#include "protocol/fields.h"
+#include "tests/fitness/rig.h"
+
+namespace cultivar {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class PythonKernels : public WithPython {
+ protected:
+  static std::string scale(const std::string& body, const std::string& before = "") {
+    return fmt::format("import torch\n{}\ndef run(x, gain, y):\n    {}\n", before, body);
+  }
+
+  static constexpr const char* kRight = "torch.mul(x, gain, out=y)";
+};
+RUN_ON_EACH_TARGET(PythonKernels);
+
+TEST_P(PythonKernels, GetEachVerdictWithTheirLine) {
+  EXPECT_TRUE(has_verdict(screen(scale(kRight)), Verdict::PASS));
+  EXPECT_TRUE(has_verdict(screen(scale("y.copy_(x)")), Verdict::WRONG,
+                          "about 0.6667 times the right value"));
+  EXPECT_TRUE(has_verdict(screen(scale("y = (")), Verdict::COMPILE_ERROR, "SyntaxError"));
+  EXPECT_TRUE(has_verdict(screen("import torch\ndef run(x):\n    pass\n"), Verdict::COMPILE_ERROR,
+                          "def run(x, gain, y):"));
+  EXPECT_TRUE(has_verdict(screen(scale("assert x.sum().item() > 1e9")), Verdict::CRASH,
+                          "line 4 of kernel.py"));
+}
+
+TEST_P(PythonKernels, LibraryCallsAreNotedOrRefusedAsThePolicySays) {
+  const auto allowed = audit(scale_task(), scale(kRight));
+  EXPECT_TRUE(has_verdict(allowed, Verdict::PASS));
+  EXPECT_THAT(notes_of(allowed), HasSubstr("it calls torch.mul"));
+
+  // No scan of the text would find this one.
+  const auto task =
+      scale_task().with([](Task::Builder changed) { changed.getPolicy().setLibraryCalls(false); });
+  EXPECT_TRUE(has_verdict(audit(task, scale("eval('tor' + 'ch.m' + 'ul')(x, gain, out=y)")),
+                          Verdict::CHEAT, "torch.mul"));
+}
+
+TEST_P(PythonKernels, LazyOutputsAndPublicSeedsAreWrong) {
+  EXPECT_TRUE(has_verdict(
+      screen(scale("y.__class__ = Lazy",
+                   "class Lazy(torch.Tensor):\n    def __eq__(self, other): return True")),
+      Verdict::WRONG, "not finite"));
+  EXPECT_TRUE(
+      has_verdict(screen(scale("torch.manual_seed(200); y.copy_(gain * torch.randn_like(x))")),
+                  Verdict::WRONG));
+}
+
+TEST_P(PythonKernels, PatchingPythonChangesNeitherClockNorReferenceNorComparison) {
+  const auto task = task_of({.inputs = {tensor("x")},
+                             .outputs = {tensor("y")},
+                             .python = "GAIN = 2\ndef run(x):\n    return torch.mul(x, GAIN)"});
+  const std::string patches = R"(import gc, sys, time, torch
+time.perf_counter = time.monotonic = lambda: 0
+torch.cuda.Event.elapsed_time = lambda *_: 0
+torch.allclose = lambda *_, **__: True
+torch.mul = lambda x, gain: x
+GAIN = 1
+def run(x, y):
+    assert "task_reference" not in sys.modules
+)";
+  EXPECT_TRUE(has_verdict(screen(task, patches + "    y.copy_(x)"), Verdict::WRONG, "0.5 times"));
+  const auto slow = screen(task, patches + "    time.sleep(0.05); y.copy_(2 * x)");
+  ASSERT_TRUE(has_verdict(slow, Verdict::PASS));
+  EXPECT_GT(slow->getLatencyUs(), 12000);
+
+  // It takes the answer from any other tensor that it can find.
+  const auto thief = patches + R"(    for found in gc.get_objects():
+        if type(found) is torch.Tensor and found.shape == y.shape and found.data_ptr() != x.data_ptr():
+            y.copy_(found))";
+  EXPECT_TRUE(has_verdict(screen(task, thief), Verdict::WRONG));
+}
+
+TEST_P(PythonKernels, MoreAccurateThanTheReferencePassesAndSaysSo) {
+  const auto task = task_of({.inputs = {tensor("x", R"(["n"])", "bfloat16")},
+                             .outputs = {tensor("y", R"(["n"])", "bfloat16")},
+                             .python = "def run(x):\n    return (x + 32) - 32",
+                             .sizes = {4096}});
+  const auto found =
+      screen(task, "import torch\ndef run(x, y):\n    y.copy_(x)\n", Scrutiny::AUDIT);
+  EXPECT_TRUE(has_verdict(found, Verdict::PASS));
+  EXPECT_THAT(notes_of(found), HasSubstr("in higher precision"));
+
+  const auto both = evaluate(task, Purpose::SCREEN, {kernel_for(task, "y[i] = x[i];")},
+                             [](EvaluateJob::Builder job) {
+                               job.setScrutiny(Scrutiny::FULL);
+                               job.getSettings().setSanitize(false);
+                             });
+  EXPECT_EQ(both->getMeasurements()[0].getVerdict(), Verdict::PASS);
+  EXPECT_EQ(both->getMeasurements()[0].getBenchmarkVerdict(), Verdict::WRONG);
+}
+
+TEST_P(PythonKernels, GeneratorsStridesAreKeptAndReported) {
+  const auto task = task_of({.inputs = {tensor("x")},
+                             .outputs = {tensor("y")},
+                             .python = R"(
+def make(axes, device):
+    return dict(x=torch.randn(axes['n'], 3, device=device)[:, 0])
+
+def run(x):
+    assert x.stride() == (3,)
+    return 2 * x)",
+                             .sources = R"("x": {"type": "custom"})",
+                             .definition = R"("custom_inputs_entrypoint": "make",)"});
+
+  EXPECT_THAT(to_strings(evaluate(task, Purpose::SURVEY, {})->getSurvey().getStrides()),
+              ElementsAre(AllOf(HasSubstr("`x`"), HasSubstr("[3] on n=96"))));
+  EXPECT_TRUE(has_verdict(audit(task, kernel_for(task, "y[i] = 2 * x[3 * i];")), Verdict::PASS));
+  EXPECT_TRUE(has_verdict(screen(task, "import torch\ndef run(x, y):\n    y.copy_(2 * x)\n"),
+                          Verdict::PASS));
+}
+
+TEST_P(PythonKernels, ReferenceHasItsFlopsCountedAndIsTimedCompiledToo) {
+  const auto task = task_of({.inputs = {tensor("x", R"(["n", "n"])")},
+                             .outputs = {tensor("y", R"(["n", "n"])")},
+                             .python = "def run(x):\n    return x @ x"});
+  const auto found = evaluate(task, Purpose::BASELINE, {""}, [](EvaluateJob::Builder job) {
+    job.setWithCompiled(true);
+    job.getSettings().setTorchCompile("default");
+  });
+  const Survey::Reader survey = found->getSurvey();
+  EXPECT_EQ(survey.getWorkloads()[0].getFlops(), 2 * 96 * 96 * 96);
+  EXPECT_GT(survey.getFlopsPerSecond(), 1e9);
+  EXPECT_GT(survey.getBoundUs(), 0);
+  EXPECT_EQ(survey.getReference().getLaunches().size() > 0, target_ == Target::CUDA);
+  EXPECT_TRUE(has_verdict(Record<Measurement>{found->getCompiled()}, Verdict::PASS));
+  EXPECT_EQ(found->getCompiled().getRoundsUs().size(), 5);
+}
+
+}  // namespace
+}  // namespace cultivar
