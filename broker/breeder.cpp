@@ -127,8 +127,8 @@ std::optional<Breeder::Order> Breeder::next_order() {
 const Family* Breeder::unprofiled() {
   if (search_.plan->getModels().size() == 0) return nullptr;
   const Families tuned = tuned_families();
-  const auto found =
-      std::ranges::find_if(tuned, [](const Family* family) { return !family->profile; });
+  const auto found = std::ranges::find_if(
+      tuned, [&](const Family* family) { return !search_.members.at(family->best).profile; });
   return found == tuned.end() ? nullptr : *found;
 }
 
@@ -151,9 +151,12 @@ Record<ProposeJob> Breeder::write_job(const Order& order, const std::string& mod
     job.setStrategy(std::string{strategy_of(search_.target, order.island)});
     job.setDevice(search_.reference.evaluation->getDevice());
     job.setSettings(search_.plan->getSettings().getModel());
-    const std::vector<double> to_beat = latencies_to_beat(search_);
-    fill(job.initChampionUs(to_beat.size()), to_beat);
     order.repairs != nullptr ? plan_repair(job, *order.repairs) : plan_attempt(job, order.island);
+    const std::vector<double> to_beat = latencies_to_beat(search_);
+    // A parent may be faster, and still waiting for its duel.
+    const bool is_outdone = job.hasParents() && !to_beat.empty() &&
+                            job.getParents()[0].getLatencyUs() < search_.incumbent()->latency_us();
+    if (!is_outdone) fill(job.initChampionUs(to_beat.size()), to_beat);
     job.setSurvey(*search_.survey);
     if (job.hasParents()) return;
     set_frame(job, search_);
@@ -220,7 +223,7 @@ void Breeder::set_parents(ProposeJob::Builder job, const std::vector<VariantId>&
     if (family.island != 0) list[i].setIdea(search_.members.at(family.id()).variant->getIdea());
     list[i].setLatencyUs(member.latency_us());
     list[i].setWorkloads(member.measurement.getWorkloads());
-    if (family.profile && member.passed()) list[i].setProfile(**family.profile);
+    if (member.profile && member.passed()) list[i].setProfile(**member.profile);
   }
 }
 

@@ -24,7 +24,8 @@ class Breeder {
   /// A repair that is due, or else an island that is ready for a new attempt.
   std::optional<Order> next_order();
 
-  /// A family that could be a parent, and holds new attempts up until it has a profile. Or null.
+  /// A family that could be a parent, and holds new attempts up until its best has a profile. Or
+  /// null.
   const Family* unprofiled();
 
   /// Chooses the parents, as of now.

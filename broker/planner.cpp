@@ -157,6 +157,10 @@ std::optional<Record<Job>> Planner::next_evaluation(Instant now) {
   if (const auto opening = referee_.opening()) return job_if_free(opening);
 
   const bool ending = reason_to_end().has_value();
+  // It is brief, and model calls wait for it.
+  if (const Family* parent = !ending && has_room() ? breeder_.unprofiled() : nullptr) {
+    if (auto job = job_if_free(referee_.profile(*parent))) return job;
+  }
   const bool title_at_stake =
       std::ranges::any_of(roster_.jobs_of(search_.id),
                           [&](const std::string& job) { return referee_.is_title_bout(job); });
@@ -173,11 +177,6 @@ std::optional<Record<Job>> Planner::next_evaluation(Instant now) {
                                                        : job_if_free(referee_.closing());
   }
   if (!has_room()) return std::nullopt;
-  // A family's first duel brings its profile, if it wins.
-  if (const Family* parent = breeder_.unprofiled();
-      parent != nullptr && !referee_.has_claim(*parent)) {
-    if (auto job = job_if_free(referee_.profile(*parent))) return job;
-  }
   const Family* family = sweep_.neediest();
   if (family == nullptr) return std::nullopt;
   return referee_.write_job(referee_.screen(sweep_.add_trial(*family)));

@@ -40,7 +40,7 @@ Referee::Bout Referee::screen(VariantId id) const {
 }
 
 Referee::Bout Referee::profile(const Family& family) const {
-  return {journal_.job_id(fmt::format("profile-{}", family.id())), Purpose::PROFILE, {family.best}};
+  return {journal_.job_id(fmt::format("profile-{}", family.best)), Purpose::PROFILE, {family.best}};
 }
 
 const Member* Referee::rival_of(const Member& claimant) const {
@@ -75,11 +75,12 @@ std::optional<Referee::Bout> Referee::title_bout(bool ending) {
   }
   if (claimant == nullptr) return std::nullopt;
 
+  const Family& family = search_.family_of(claimant->id());
   Bout bout{
       journal_.job_id(fmt::format("{}{}-{}", kTitle, claimant->id(), search_.champions.size())),
       Purpose::BASELINE,
       {claimant->id()},
-      search_.family_of(claimant->id()).crowned ? Scrutiny::AUDIT : Scrutiny::FULL};
+      family.crowned && !family.failed_audit ? Scrutiny::AUDIT : Scrutiny::FULL};
   if (const Member* champion = rival_of(*claimant)) {
     bout.id += fmt::format("-{}", champion->id());
     bout.purpose = Purpose::DUEL;
@@ -115,11 +116,13 @@ Record<Job> Referee::write_job(const Bout& bout) {
     evaluate.setPurpose(bout.purpose);
     evaluate.setScrutiny(bout.scrutiny);
     evaluate.setWithCompiled(bout.contenders.size() > 1 && bout.contenders[1] == kNoVariant);
-    evaluate.setMaySample(bout.purpose == Purpose::SCREEN &&
-                          search_.members.at(bout.contenders[0]).variant->getOperator() ==
-                              Operator::KNOB);
+    const Member& first = bout.contenders[0] == kNoVariant ? search_.reference
+                                                           : search_.members.at(bout.contenders[0]);
+    evaluate.setMaySample(bout.purpose == Purpose::SCREEN && sweep_.may_be_sampled(first));
+    evaluate.setEveryWorkload(first.is_splice());
     evaluate.setSettings(search_.plan->getSettings().getJudge());
-    const std::vector<double> to_beat = latencies_to_beat(search_);
+    const std::vector<double> to_beat =
+        bout.purpose == Purpose::PROFILE ? first.latencies_us() : latencies_to_beat(search_);
     fill(evaluate.initChampionUs(to_beat.size()), to_beat);
     auto contenders = evaluate.initContenders(bout.contenders.size());
     for (unsigned i = 0; i < contenders.size(); ++i) {

@@ -40,8 +40,8 @@ bool Splicer::has_plan() {
   // One try for each state of knowledge, or noise could keep a search from ending.
   if (!search_.splices.empty() && search_.splices.back() == search_.members.rbegin()->first)
     return false;
-  if (std::exchange(planned_after_, search_.evaluated_jobs.size()) != planned_after_)
-    plan_ = choose_table();
+  const std::size_t known = search_.evaluated_jobs.size();
+  if (std::exchange(planned_after_, known) != known) plan_ = choose_table();
   return plan_ && std::ranges::none_of(search_.splices, [&](VariantId id) {
            return to_vector(search_.members.at(id).variant->getTable()) == *plan_;
          });
@@ -55,13 +55,20 @@ bool Splicer::is_overdue() const {
 }
 
 std::vector<const Member*> Splicer::spliceable(const Member& base) const {
+  // Any part of a splice that failed may be to blame.
+  std::set<VariantId> suspects;
+  for (const VariantId id : search_.splices) {
+    if (search_.members.at(id).verdict() <= Verdict::PASS) continue;
+    for (const VariantId part : search_.members.at(id).variant->getTable()) suspects.insert(part);
+  }
   std::vector<const Member*> members;
   for (const auto& [id, family] : search_.families) {
     if (family.best == kNoVariant || search_.members.at(id).is_splice() ||
         !can_splice(*family.kernel, *search_.family_of(base.id()).kernel))
       continue;
     for (const VariantId each : family.members) {
-      if (search_.members.at(each).passed()) members.push_back(&search_.members.at(each));
+      if (search_.members.at(each).passed() && !suspects.contains(each))
+        members.push_back(&search_.members.at(each));
     }
   }
   return members;

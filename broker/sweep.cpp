@@ -30,6 +30,13 @@ bool Sweep::is_tuned(const Family& family) {
   return family.judged >= share_of(family) || (settled && !suggestion_for(family));
 }
 
+bool Sweep::may_be_sampled(const Member& member) const {
+  const std::vector<VariantId>& members = search_.family_of(member.id()).members;
+  const auto position = std::ranges::lower_bound(members, member.id()) - members.begin();
+  return position > 0 &&
+         (!search_.settings().getSplice() || position <= search_.settings().getKnobTrials());
+}
+
 const Family* Sweep::neediest() {
   const Member* champion = search_.incumbent();
   const bool has_model = search_.plan->getModels().size() > 0;

@@ -21,6 +21,9 @@ class Sweep {
   /// spare device time goes to the champion's, and with no model to all of them.
   const Family* neediest();
 
+  /// Whether a trial's screen may leave workloads out: not once it may be aiming at one of them.
+  [[nodiscard]] bool may_be_sampled(const Member& member) const;
+
   /// Records the family's next trial. `neediest` has just returned it.
   VariantId add_trial(const Family& family);
 

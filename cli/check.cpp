@@ -4,6 +4,7 @@
 #include "cli/config.h"
 #include "cli/wiring.h"
 #include "mutators/knobs.h"
+#include "protocol/names.h"
 #include "results/reports.h"
 #include "support/log.h"
 #include "tasks/language.h"
@@ -24,13 +25,16 @@ Target target_for(const Options& options, const LoadedTask& loaded, Kernel::Read
 /// The one that --arch describes, or else the one that is here.
 Record<Device> device_to_build_for(const Options& options, Target target,
                                    WorkerSettings::Reader settings) {
-  if (options.architecture.empty()) return JudgeProcess{{target}, false, settings}.device();
-  if (target != Target::CUDA ||
-      !std::regex_match(options.architecture, std::regex{"sm_[0-9]{2,3}[af]?"})) {
-    throw InputError{
-        "--arch {} cannot be built for; name a GPU's, such as sm_90a or sm_100a, with a CUDA or "
-        "Python kernel",
-        options.architecture};
+  if (options.architecture.empty()) {
+    if (target == Target::CUDA && best_target() != target)
+      throw InputError{"there is no GPU here to build for; name one, such as --arch sm_90a"};
+    return JudgeProcess{{target}, false, settings}.device();
+  }
+  if (target != Target::CUDA)
+    throw InputError{"this kernel is for the {} target; leave out --arch", name_of(target)};
+  if (!std::regex_match(options.architecture, std::regex{"sm_([5-9]|1[0-9])[0-9][af]?"})) {
+    throw InputError{"--arch {} is not a GPU's; name one such as sm_90a or sm_100a",
+                     options.architecture};
   }
   return Record<Device>::build([&](Device::Builder device) {
     device.setTarget(target);

@@ -25,6 +25,16 @@ Record<Evaluation> compile_error(EvaluateJob::Reader job, unsigned culprit, cons
   });
 }
 
+/// What a task allows its kernels must not change the right answer.
+Record<Task> without_fast_maths(Task::Reader task) {
+  std::vector<std::string> flags = to_strings(task.getFlags());
+  std::erase_if(flags, [](const std::string& flag) {
+    return flag == "-Ofast" || flag.ends_with("fast-math") || flag.ends_with("fast_math");
+  });
+  return Record<Task>{task}.with(
+      [&](Task::Builder exact) { fill(exact.initFlags(flags.size()), flags); });
+}
+
 /// The judge gives a sign of life between hand-overs, so this is longer than any few of them.
 Seconds patience_for(JudgeSettings::Reader settings) {
   return Seconds{300 + (20 * settings.getReferenceTimeoutSeconds()) +
@@ -118,12 +128,16 @@ fs::path Evaluator::build_reference(Task::Reader task, Seconds timeout,
   if (task.getReference().getLanguage() == Language::PYTHON) return {};
   check_target(fmt::format("the reference of {}", task.getName()), task.getReference(),
                seat_.target);
-  const Build build = builder_.build(task, task.getReference(), timeout, stop);
+  const Build build = builder_.build(*without_fast_maths(task), task.getReference(), timeout, stop);
   if (build.built.empty()) {
     const std::string name = reference_name(task);
     throw InputError{
-        "{}: {} does not compile; fix it and run again. The compiler said:\n{}", task.getName(),
-        name, replace_all(build.errors, view(task.getReference().getFiles()[0].getPath()), name)};
+        "{}: {} does not compile; fix it{} and run again. The compiler said:\n{}", task.getName(),
+        name,
+        task.getFlags().size() + task.getLibraries().size() > 0
+            ? ", or the flags and libraries in cultivar.yaml,"
+            : "",
+        replace_all(build.errors, view(task.getReference().getFiles()[0].getPath()), name)};
   }
   return build.built;
 }

@@ -39,6 +39,12 @@ JudgeProcess::JudgeProcess(const Seat& seat, bool sandboxed, WorkerSettings::Rea
   peers_ = to_strings(reply->getOpened().getPeers());
 }
 
+JudgeProcess::~JudgeProcess() {
+  // It gets a moment to end its own runners. A sandbox that is still starting would outlive it.
+  channel_ = Channel{Descriptor{}};
+  process_.wait(Seconds{0.5});
+}
+
 Record<FromJudge> JudgeProcess::ask(const Record<ToJudge>& request, Seconds patience,
                                     const std::stop_token& stop) {
   try {

@@ -20,6 +20,9 @@ class JudgeProcess {
  public:
   /// Opens the device. Throws PermanentlyUnavailable if this host or build has no such target.
   JudgeProcess(const Seat& seat, bool sandboxed, WorkerSettings::Reader settings);
+  JudgeProcess(const JudgeProcess&) = delete;
+  JudgeProcess& operator=(const JudgeProcess&) = delete;
+  ~JudgeProcess();
 
   [[nodiscard]] const Record<Device>& device() const { return device_; }
   /// A selector for each device that it can see, its own first.

@@ -46,7 +46,8 @@ void on_measured(Search& search, const Record<Evaluation>& evaluation, Measureme
   Family& family = search.families.at(member.variant->getFamily());
   if (found.getAudited()) {
     member.audit = Record<Measurement>{found};
-    if (!member.passed() && !family.crowned) family.condemned_by = id;
+    (member.passed() ? family.passed_audit : family.failed_audit) = true;
+    family.condemned_by = family.passed_audit ? kNoVariant : id;
   }
   if (search.unscreened.erase(id) > 0) {
     member.screened_at = search.seconds;
@@ -68,8 +69,7 @@ void on_evaluated(Search& search, Entry::Evaluated::Reader evaluated) {
   for (const Measurement::Reader measurement : found) {
     if (measurement.getVerdict() != Verdict::PENDING) on_measured(search, evaluation, measurement);
     if (measurement.hasProfile() || evaluation->getPurpose() == Purpose::PROFILE) {
-      search.families.at(search.family_of(measurement.getVariant()).id())
-          .profile.emplace(measurement.getProfile());
+      search.members.at(measurement.getVariant()).profile.emplace(measurement.getProfile());
     }
   }
   if (evaluation->getPurpose() != Purpose::DUEL) return;

@@ -31,6 +31,7 @@ struct Member {
   double screened_at = NAN;         ///< On the search's clock.
   VariantId beaten_by = kNoVariant;
   Record<Measurement> audit;  ///< The last one that came with an audit.
+  std::optional<Record<Profile>> profile;
 
   [[nodiscard]] VariantId id() const { return variant->getId(); }
   [[nodiscard]] Verdict verdict() const { return measurement.getVerdict(); }
@@ -58,7 +59,8 @@ struct Family {
   /// A member that failed its audit before any had passed one. The fault is taken to be the
   /// source's, so the family then has no best.
   VariantId condemned_by = kNoVariant;
-  std::optional<Record<Profile>> profile;
+  bool passed_audit = false;  ///< Some member has.
+  bool failed_audit = false;
 
   [[nodiscard]] VariantId id() const { return members.front(); }
 };

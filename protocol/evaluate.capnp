@@ -33,7 +33,7 @@ enum Scrutiny {
 
   none @0;
   audit @1;  # Hard inputs, repeat runs and the task's policy.
-  full @2;   # Also the sanitizers. It brings the benchmark's own verdict, and a profile.
+  full @2;   # Also the sanitizers. It brings the benchmark's own verdict and, but in a duel, a profile.
 }
 
 enum Verdict {
@@ -55,10 +55,12 @@ struct EvaluateJob {
   purpose @0 :Purpose;
   contenders @1 :List(Contender);
   championUs @2 :List(Float64);  # Per workload, so that a screen can cut a slow kernel short.
+                                 # For a profile, the contender's own.
   settings @3 :JudgeSettings;
   scrutiny @4 :Scrutiny;
   withCompiled @5 :Bool;  # Times torch.compile of the reference too.
   maySample @6 :Bool;     # A screen of a heavy task may leave workloads out.
+  everyWorkload @7 :Bool; # The audit and the sanitizers may not, since each runs other code.
 }
 
 struct Timing {

@@ -33,6 +33,7 @@ struct Rehearsal {
   device @1 :Device;
   calls @2 :List(Call);
   output @3 :Text;
+  guesses @4 :Bool;  # Some scalar is made up, so an error may be no fault of the kernel.
 }
 
 struct ToJudge {

@@ -58,6 +58,7 @@ struct TaskReport {
   policy @9 :Policy;
   survey @10 :Survey;  # Absent if the reference was not run.
   pythonSignature @11 :Text;  # Empty where the task does not allow Python.
+  layout @12 :List(Text);     # A sentence on each tensor that is strided, constant or in place.
 
   struct Row {
     id @0 :Text;

@@ -173,7 +173,7 @@ std::string plain_text(TaskReport::Reader task) {
        {"policy", policy_text(task.getPolicy())}},
       "  ");
   const std::string remarks =
-      labelled("note", task.getSurvey().getStrides()) + labelled("warning", task.getWarnings());
+      labelled("note", task.getLayout()) + labelled("warning", task.getWarnings());
   return printable(fmt::format(
       "{}{}{}\n{}\n{};\n{}{}\n{}{}{}", task.getName(), task.getDescription().size() > 0 ? ": " : "",
       task.getDescription(), facts, task.getSignature(), task.getPythonSignature(),
@@ -185,9 +185,12 @@ std::string plain_text(CheckReport::Reader check) {
   std::string remarks =
       labelled("note", check.getNotes()) + labelled("warning", check.getSurvey().getWarnings());
   if (check.getBenchmarkVerdict() != check.getVerdict()) {
-    remarks += fmt::format("by the task's tolerance alone, as its benchmark judges: {}{}{}\n",
-                           name_of(check.getBenchmarkVerdict()),
-                           check.hasBenchmarkReason() ? ": " : "", check.getBenchmarkReason());
+    remarks +=
+        check.getBenchmarkVerdict() == Verdict::PASS
+            ? "note: its benchmark, which goes by the tolerance alone, would not have noticed\n"
+            : fmt::format(
+                  "note: its benchmark, which goes by the tolerance alone, would say {}: {}\n",
+                  name_of(check.getBenchmarkVerdict()), check.getBenchmarkReason());
   }
   if (check.getVerdict() != Verdict::PASS) {
     return printable(

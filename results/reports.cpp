@@ -24,6 +24,26 @@ void identify(RowBuilder row, Task::Reader task, Workload::Reader workload) {
   }
 }
 
+std::vector<std::string> layout_of(Task::Reader task, Survey::Reader survey) {
+  std::vector<std::string> sentences = to_strings(survey.getStrides());
+  const Workload::Reader first = task.getWorkloads()[0];
+  for (unsigned i = 0; const Argument::Reader input : task.getInputs()) {
+    if (input.getConstant())
+      sentences.push_back(
+          fmt::format("`{}` is constant, so `prepare` may work on it", input.getName()));
+    const std::vector<std::int64_t> strides = to_vector(first.getInputs()[i++].getStrides());
+    if (strides.empty()) continue;
+    sentences.push_back(fmt::format("`{}` is strided: [{}] elements on {}", input.getName(),
+                                    fmt::join(strides, ", "), describe(task, first)));
+  }
+  for (const Argument::Reader output : task.getOutputs()) {
+    if (output.hasOverwrites())
+      sentences.push_back(
+          fmt::format("`{}` is the same memory as `{}`", output.getName(), output.getOverwrites()));
+  }
+  return sentences;
+}
+
 struct Baselines {
   Measurement::Reader reference;
   Measurement::Reader compiled;
@@ -71,6 +91,8 @@ Record<TaskReport> report_task(const LoadedTask& loaded, Target target,
     report.setObjective(task.getObjective());
     report.setPythonSignature(allows(task, Language::PYTHON) ? python_signature_of(task) : "");
     report.setPolicy(*policy_of(task));
+    const std::vector<std::string> layout = layout_of(task, survey ? **survey : Survey::Reader{});
+    fill(report.initLayout(layout.size()), layout);
     std::vector<std::string> warnings = loaded.warnings;
     if (survey) {
       report.setSurvey(**survey);
@@ -168,7 +190,7 @@ Record<ShowReport> report_in_full(const Search& search, VariantId id, Kernel::Re
     for (unsigned i = 0; const VariantId part : member.variant->getTable()) {
       report.getWorkloads()[i++].setServedBy(*report_variant(search, part, knobs));
     }
-    if (const auto& profile = search.family_of(id).profile) report.setProfile(**profile);
+    if (member.profile) report.setProfile(**member.profile);
     report.setSurvey(*search.survey);
     report.setPolicy(*policy_of(*search.task));
     const std::set<std::string> notes = member.notes();

@@ -68,6 +68,10 @@ Blueprint python_blueprint(Task::Reader task, Kernel::Reader kernel, Device::Rea
     plan.setSignature(python_signature_of(task));
     plan.setDevice(device);
     plan.setOutput(kBuildOutput);
+    for (unsigned i = 0; i < task.getInputs().size(); ++i) {
+      if (task.getInputs()[i].getByValue() && !task.getWorkloads()[0].getInputs()[i].isScalar())
+        plan.setGuesses(true);
+    }
     auto calls = plan.initCalls(task.getWorkloads().size());
     for (unsigned i = 0; i < calls.size(); ++i) {
       Layout{task, i}.describe_call(calls[i], 0, likely_scalars(task, task.getWorkloads()[i]));

@@ -9,6 +9,7 @@
 #include "protocol/fields.h"
 #include "support/statistics.h"
 #include "support/text.h"
+#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {
@@ -87,7 +88,9 @@ class Examination {
       const std::vector<Tally> tallies = inspector_.tally(visit_.outputs(), secret->region.get());
       for (unsigned i = 0; i < tallies.size(); ++i) {
         const std::uint64_t index = std::min(tallies[i].first_gross, tallies[i].first_non_finite);
-        if (index == kNowhere) continue;
+        // Where rounding alone moves the reference that far, so may the order of atomics.
+        if (index == kNowhere || (!is_steady(i) && inspector_.is_tolerated(i, tallies[i])))
+          continue;
         wrong(
             fmt::format("it does not repeat: {}, as it was before on the same inputs; look for a "
                         "race, or memory that is read before it is written",
@@ -98,7 +101,7 @@ class Examination {
 
   std::vector<std::string> libraries_called() {
     const Case& secret =
-        visit_.make_case([&]() -> const Case& { return bench_.fresh_case(station_, false); });
+        visit_.make_case([&]() -> const Case& { return bench_.fresh_case(station_); });
     return to_strings(visit_.checked_call(station_, secret, Manner::TRACED).reply->getLines());
   }
 
@@ -122,7 +125,8 @@ class Examination {
     for (unsigned i = 0; i < tallies.size(); ++i) {
       const Tally& tally = tallies[i];
       const double limit = std::max({kHardLimit, honest[i], 2 * usual_errors_[i]});
-      const bool has_scale = tally.expected_nonzero && rounding_of(layout_.outputs()[i].dtype) > 0;
+      const bool has_scale = tally.expected_nonzero && is_floating(layout_.outputs()[i].dtype) &&
+                             layout_.outputs()[i].values >= kFewestValues;
       if (tally.non_finite == 0 &&
           (tally.relative_error() <= limit || (!has_scale && inspector_.is_tolerated(i, tally))))
         continue;
@@ -154,9 +158,13 @@ class Examination {
     return changed;
   }
 
+  [[nodiscard]] bool is_steady(unsigned output) const {
+    return !wobble_.empty() && wobble_[output].first_gross == kNowhere;
+  }
+
   void look_for_blind_spot(unsigned output, std::uint64_t index, const Case& secret) {
-    const bool is_steady = !wobble_.empty() && wobble_[output].first_gross == kNowhere;
-    if (index == kNowhere || !is_steady || ++gross_[{output, index}] < kCasesForBlindSpot) return;
+    if (index == kNowhere || !is_steady(output) || ++gross_[{output, index}] < kCasesForBlindSpot)
+      return;
     wrong(
         fmt::format("{}, and it is far off whatever the inputs; the tolerance forgives a few "
                     "roundings, not values that are never computed",
@@ -186,13 +194,13 @@ std::vector<const Station*> spread_of_stations(Bench& bench, std::uint64_t most_
   return spread;
 }
 
-Findings audit(Bench& bench, Built::Reader kernel) {
+Findings audit(Bench& bench, Built::Reader kernel, bool everywhere) {
   const Policy::Reader policy = bench.task().getPolicy();
   Visit visit{bench, kernel};
   visit.load();
   std::set<std::string> libraries;
   std::vector<const Station*> stations = spread_of_stations(bench, kMostAuditedBytes);
-  const std::size_t required = stations.size();
+  const std::size_t required = everywhere ? bench.stations().size() : stations.size();
   for (const Station& station : bench.stations()) {
     if (std::ranges::count(stations, &station) == 0) stations.push_back(&station);
   }

@@ -34,7 +34,6 @@ Bench::Bench(Accelerator& accelerator, Launcher& launcher, Setup setup)
   task_ = strided.task;
   strides_ = std::move(strided.sentences);
   cramped_ = is_cramped(*task_, setup_.room);
-  can_widen = task_->getReference().getLanguage() == Language::PYTHON && !cramped_;
 
   for (unsigned i = 0; i < task_->getWorkloads().size(); ++i)
     stations_.push_back({Layout{*task_, i}});
@@ -104,7 +103,8 @@ const Case& Bench::pooled_case(Station& station, unsigned call) {
 }
 
 void Bench::plan_pools() {
-  std::uint64_t room = cramped_ ? 0 : setup_.room / kRoomOverPools;
+  std::uint64_t room =
+      cramped_ ? 0 : std::min(setup_.room, accelerator_.free_bytes()) / kRoomOverPools;
   for (const bool representative : {true, false}) {
     for (Station& station : stations_) {
       if (station.representative != representative) continue;

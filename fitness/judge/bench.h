@@ -64,6 +64,7 @@ class Bench {
   Oracle& oracle() { return oracle_.value(); }
   /// The reference under torch.compile.
   Oracle& compiled_oracle(const std::string& mode);
+  void dismiss_compiled_oracle() { compiled_.reset(); }
 
   /// Room for a region's outputs, out of any runner's reach. Null on a cramped bench.
   [[nodiscard]] std::byte* taken() const { return taken_.get(); }
@@ -75,7 +76,8 @@ class Bench {
   Case& fresh_case(const Station& station, bool new_constants = true);
   /// A different one for each `call` of a round. Past the pool's end, they are fresh.
   const Case& pooled_case(Station& station, unsigned call);
-  /// Decides how many cases each station may keep, once it is known how many calls it gets.
+  /// Decides how many cases each station may keep, once it is known how many calls it gets and how
+  /// much memory the reference holds.
   void plan_pools();
 
   /// A runner that has started, and has run nothing yet.
@@ -85,7 +87,7 @@ class Bench {
 
   Record<Survey> survey;
   Usage usage;
-  bool can_widen;          ///< The reference can run in higher precision, as far as is known.
+  bool can_widen = false;  ///< The reference can run in higher precision.
   bool disturbed = false;  ///< The last round was, however often it was retaken.
 
  private:

@@ -25,7 +25,8 @@ class Contest {
     bench_.usage = {};
     const Purpose purpose = job_.getPurpose();
     if (purpose == Purpose::PROFILE)
-      cards_.at(0).profile = profile(bench_, first()).value_or(Record<Profile>{});
+      cards_.at(0).profile =
+          profile(bench_, first(), to_vector(job_.getChampionUs())).value_or(Record<Profile>{});
     const bool complete = purpose != Purpose::PROFILE && purpose != Purpose::SURVEY && play_out();
     if (complete && entrants_.kernels[0]) scrutinise();
 
@@ -85,12 +86,13 @@ class Contest {
     for (const auto note : first().getNotes()) card.notes.insert(str(note));
     if (job_.getPurpose() == Purpose::DUEL && duel() != Duel::won) return;
     if (job_.getScrutiny() == Scrutiny::NONE && !card.too_good) return;
-    card.add(audit(bench_, first()));
+    card.add(audit(bench_, first(), job_.getEveryWorkload()));
     card.audited = true;
     if (job_.getScrutiny() != Scrutiny::FULL || card.failure) return;
     if (bench_.settings().getSanitize())
-      card.add(sanitize(bench_, first(), entrants_.instrumented));
-    if (!card.failure) card.profile = profile(bench_, first());
+      card.add(sanitize(bench_, first(), entrants_.instrumented, job_.getEveryWorkload()));
+    if (!card.failure && job_.getPurpose() != Purpose::DUEL)
+      card.profile = profile(bench_, first(), card.typical_us());
   }
 
   void give_benchmarks_verdict(Measurement::Builder measurement, bool complete) {
@@ -113,6 +115,7 @@ class Contest {
     while (card.rounds_us.size() < kBaselineRounds && !card.failure) {
       card.add(bench_.task(), undisturbed(bench_, [&] { return time_compiled(bench_, mode); }));
     }
+    bench_.dismiss_compiled_oracle();
     card.write(evaluation.initCompiled(), true);
   }
 

@@ -76,9 +76,13 @@ Throughput throughput_by_time(Bench& bench, Microseconds latency,
 }  // namespace
 
 Findings sanitize(Bench& bench, Built::Reader kernel,
-                  const std::optional<Record<Built>>& instrumented) {
+                  const std::optional<Record<Built>>& instrumented, bool everywhere) {
   Launcher& launcher = bench.launcher();
-  const std::vector<const Station*> stations = spread_of_stations(bench, kMostSanitizedBytes);
+  std::vector<const Station*> stations = spread_of_stations(bench, kMostSanitizedBytes);
+  if (everywhere) {
+    stations.clear();
+    for (const Station& station : bench.stations()) stations.push_back(&station);
+  }
   if (instrumented) {
     return findings_of(
         run_under(bench, launcher.with_address_sanitizer(), **instrumented, stations),
@@ -106,7 +110,8 @@ Findings sanitize(Bench& bench, Built::Reader kernel,
   return findings;
 }
 
-std::optional<Record<Profile>> profile(Bench& bench, Built::Reader kernel) {
+std::optional<Record<Profile>> profile(Bench& bench, Built::Reader kernel,
+                                       const std::vector<double>& latencies_us) {
   const Station& station = bench.stations().back();
   Visit visit{bench, kernel};
   visit.load();
@@ -120,6 +125,7 @@ std::optional<Record<Profile>> profile(Bench& bench, Built::Reader kernel) {
     latency = std::min(latency, traced.reported());
   }
   if (visit.leave()) return std::nullopt;
+  if (!latencies_us.empty()) latency = Microseconds{latencies_us.at(station.layout.index())};
 
   const auto launches = traced.reply->getLaunches();
   const bool has_kernel = launches.size() > 0 && launches[0].getBlocks() > 0;

@@ -10,11 +10,14 @@
 namespace cultivar {
 
 /// compute-sanitizer on a GPU, and on a CPU AddressSanitizer, for which `instrumented` was built.
+/// It runs on a few workloads, or `everywhere`.
 Findings sanitize(Bench& bench, Built::Reader kernel,
-                  const std::optional<Record<Built>>& instrumented);
+                  const std::optional<Record<Built>>& instrumented, bool everywhere);
 
 /// One call on the largest workload: its launches, and what limits it, by Nsight Compute's
-/// counters where they can be had and by its time otherwise. Empty if the kernel fails.
-std::optional<Record<Profile>> profile(Bench& bench, Built::Reader kernel);
+/// counters where they can be had and by its time otherwise, which is in `latencies_us` unless that
+/// is empty. Empty if the kernel fails.
+std::optional<Record<Profile>> profile(Bench& bench, Built::Reader kernel,
+                                       const std::vector<double>& latencies_us);
 
 }  // namespace cultivar

@@ -35,6 +35,14 @@ void Scorecard::add(Task::Reader task, const Round& round, const std::vector<dou
   rounds_us.push_back(objective_of(task, latencies_us));
 }
 
+std::vector<double> Scorecard::typical_us() const {
+  std::vector<double> typical = latencies_us;
+  for (std::size_t i = 0; i < typical.size(); ++i) {
+    if (!samples_us[i].empty()) typical[i] = trimmed_mean(samples_us[i]);
+  }
+  return typical;
+}
+
 void Scorecard::write(Measurement::Builder measurement, bool complete) const {
   fill(measurement.initNotes(notes.size()), notes);
   measurement.setAudited(audited);
@@ -49,10 +57,11 @@ void Scorecard::write(Measurement::Builder measurement, bool complete) const {
   measurement.setVerdict(Verdict::PASS);
   measurement.setLatencyUs(std::exp(mean(logarithms(rounds_us))));
   fill(measurement.initRoundsUs(rounds_us.size()), rounds_us);
+  const std::vector<double> typical = typical_us();
   auto timings = measurement.initWorkloads(samples_us.size());
   for (unsigned i = 0; i < samples_us.size(); ++i) {
     const Samples& samples = samples_us[i];
-    timings[i].setLatencyUs(samples.empty() ? latencies_us[i] : trimmed_mean(samples));
+    timings[i].setLatencyUs(typical[i]);
     timings[i].setSamples(samples.size());
     if (samples.size() >= 3)
       timings[i].setNoise(static_cast<float>(median_absolute_deviation(samples) / median(samples)));

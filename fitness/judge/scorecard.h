@@ -21,6 +21,9 @@ struct Scorecard : Findings {
   /// A workload that was left out is taken to stand to `champion_us` as the others do.
   void add(Task::Reader task, const Round& round, const std::vector<double>& champion_us = {});
 
+  /// For each workload, over all its rounds.
+  [[nodiscard]] std::vector<double> typical_us() const;
+
   /// With no verdict if it has not failed and its contest is not `complete`.
   void write(Measurement::Builder measurement, bool complete) const;
 };

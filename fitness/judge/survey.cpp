@@ -56,6 +56,11 @@ std::vector<double> preflight(Bench& bench, Station& station) {
   return means;
 }
 
+bool can_widen(Bench& bench, const Layout& layout, const Case& secret) {
+  return bench.task().getReference().getLanguage() == Language::PYTHON && !bench.is_cramped() &&
+         bench.oracle().consult(layout, secret, {.manner = Manner::PRECISE});
+}
+
 /// As the task declares them, or else those of the reference's matrix products and convolutions.
 double count_flops(Bench& bench, const Layout& layout, const Case& secret) {
   const double declared = layout.workload().getFlops();
@@ -112,6 +117,7 @@ Record<Survey> survey_task(Bench& bench) {
       // The constants come from another case, as a kernel's would.
       const std::vector<double> means = preflight(bench, station);
       const Case& secret = bench.fresh_case(station);
+      if (&station == &stations.front()) bench.can_widen = can_widen(bench, station.layout, secret);
       weak_spots.try_constants(station, secret, means);
       if (&station == &stations[stations.size() / 2])
         weak_spots.try_ignoring_inputs(station, secret);

@@ -82,10 +82,8 @@ std::vector<double> precision_limits(Bench& bench, const Layout& layout, const C
 
 void with_precise_answer(Bench& bench, const Layout& layout, const Case& secret,
                          const std::function<void(const std::byte*)>& look) {
-  if (!bench.can_widen) return;
-  bench.can_widen = bench.oracle()
-                        .consult(layout, secret, {.manner = Manner::PRECISE, .after = look})
-                        .has_value();
+  if (bench.can_widen)
+    bench.oracle().consult(layout, secret, {.manner = Manner::PRECISE, .after = look});
 }
 
 }  // namespace cultivar

@@ -63,10 +63,10 @@ TEST_F(Searching, FailedAuditCondemnsTheSourceAndBringsARepair) {
 
 TEST_F(Searching, ParentComesWithItsProfile) {
   script({reply_with(simulated_kernel(90))});
-  cluster_.submit({simulated_kernel(100)}, {"search.islands=1"});
+  cluster_.submit({simulated_kernel(100, "50 0")}, {"search.islands=1"});
   cluster_.run_until();
 
-  EXPECT_EQ(str(asked_.at(0)->getParents()[0].getProfile().getEvidence()), "memory at 50%");
+  EXPECT_EQ(str(asked_.at(0)->getParents()[0].getProfile().getEvidence()), "of #2");
 }
 
 TEST_F(Searching, EndsWithASpliceOfEachWorkloadsBest) {

@@ -15,7 +15,8 @@ void measure(Measurement::Builder found, Contender::Reader contender, Purpose pu
              bool audits) {
   found.setVariant(contender.getVariant());
   found.setAudited(audits);
-  if (purpose == Purpose::PROFILE) return found.initProfile().setEvidence("memory at 50%");
+  if (purpose == Purpose::PROFILE)
+    return found.initProfile().setEvidence(fmt::format("of #{}", contender.getVariant()));
   std::vector<double> latencies(2, kReferenceUs);
   if (contender.hasKernel()) {
     const std::string source{source_of(contender.getKernel())};

@@ -20,7 +20,7 @@ TEST_F(Checks, BenchmarksVerdictStandsBesideOurs) {
   EXPECT_EQ(check.json().at("benchmark_verdict"), "pass");
   EXPECT_EQ(check.json().at("policy").at("hard_inputs"), true);
   EXPECT_THAT(cultivar({"check", "task", "clamping.cpp"}).out,
-              AllOf(HasSubstr("32 times larger"), HasSubstr("as its benchmark judges: pass")));
+              AllOf(HasSubstr("32 times larger"), HasSubstr("would not have noticed")));
 }
 
 TEST_F(Checks, WeakTaskIsNamedBeforeASearch) {

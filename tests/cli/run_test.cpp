@@ -126,8 +126,9 @@ TEST_F(Runs, RealModelsRepliesAreEachClassified) {
   if (!model) GTEST_SKIP() << "CULTIVAR_TEST_MODEL is not set; scripts/test-model.sh sets it";
   write("task/start.cpp", napping_kernel("2000 1000"));
   const Ended run =
-      cultivar({"run", "task", "--model", *model, "--candidates", "18", "--json", "--set",
-                "search.islands=2", "--set", "search.plateau=2", "--set", "model.max_tokens=400"});
+      start({"run", "task", "--model", *model, "--candidates", "14", "--json", "--set",
+             "search.islands=2", "--set", "search.plateau=2", "--set", "model.max_tokens=400"})
+          ->wait(Seconds{3600});
 
   ASSERT_EQ(run.code, 0) << run.err;
   std::cout << run.out << cultivar({"variants"}).out;

@@ -31,6 +31,11 @@ TEST_P(PythonKernels, GetEachVerdictWithTheirLine) {
                           "line 4 of kernel.py"));
 }
 
+TEST_P(PythonKernels, ReturningTheAnswerIsExplained) {
+  EXPECT_TRUE(
+      has_verdict(screen(scale("return gain * x")), Verdict::CRASH, "write into the outputs"));
+}
+
 TEST_P(PythonKernels, LibraryCallsAreNotedOrRefusedAsThePolicySays) {
   const auto allowed = audit(scale_task(), scale(kRight));
   EXPECT_TRUE(has_verdict(allowed, Verdict::PASS));

@@ -134,6 +134,16 @@ TEST_P(Verdicts, BrokenReferenceIsTheTasksFault) {
   EXPECT_TRUE(has_verdict(screen(scale_kernel()), Verdict::PASS));
 }
 
+TEST_P(Verdicts, FastMathsIsForKernelsAlone) {
+  const auto task = scale_task().with([&](Task::Builder changed) {
+    changed.setFlags({target_ == Target::CPU ? "-ffast-math" : "-Xcompiler=-ffast-math"});
+    changed.setReference(*make_kernel(native_language(target_),
+                                      "#ifdef __FAST_MATH__\n#error\n#endif\n" + scale_kernel()));
+  });
+  EXPECT_TRUE(has_verdict(screen(task, "#ifndef __FAST_MATH__\n#error\n#endif\n" + scale_kernel()),
+                          Verdict::PASS));
+}
+
 TEST_P(Verdicts, KernelSeesTheTasksHeadersAndFlags) {
   const auto task = scale_task().with([](Task::Builder changed) {
     changed.initHeaders(1)[0].setPath("include/times.h");

@@ -66,9 +66,13 @@ class Kernel:
 
     def invoke(self) -> list[str] | None:
         if not self.traced:
-            self.module.run(*self.arguments)
+            self._check_returned(self.module.run(*self.arguments))
             return None
         self.traced = False
         with Listing() as listing:
             self.module.run(*self.arguments)
         return sorted(listing.names)
+
+    def _check_returned(self, value: Any) -> None:
+        if isinstance(value, torch.Tensor) and not any(value is each for each in self.arguments):
+            raise TypeError("run returned a new tensor; write into the outputs, and return nothing")

@@ -9,7 +9,21 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 HALVES = (torch.float16, torch.bfloat16)
 # These make room or move bytes, and compute nothing.
-HOUSEKEEPING = ("empty", "new_empty", "zero", "new_zeros", "fill", "full", "ones", "_local_scalar")
+HOUSEKEEPING = (
+    "empty",
+    "new_empty",
+    "zero",
+    "new_zeros",
+    "fill",
+    "full",
+    "ones",
+    "_local_scalar",
+    "copy_",
+    "clone",
+    "_to_copy",
+    "record_stream",
+    "resize_",
+)
 
 
 class Widening(TorchDispatchMode):  # type: ignore[misc]

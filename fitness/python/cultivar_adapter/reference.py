@@ -51,12 +51,11 @@ class Reference:
         self.manner = manner
 
     def invoke(self) -> list[str] | None:
-        manner, self.manner = self.manner, "plain"
-        if manner == "counting":
+        if self.manner == "counting":
             with FlopCounterMode(display=False) as counter:
                 self.returned = self.run(*self.inputs)
             return [str(counter.get_total_flops())]
-        if manner == "precise":
+        if self.manner == "precise":
             widening = Widening(self.inputs)
             with widening:
                 self.returned = self.run(*widening.inputs)
@@ -73,6 +72,9 @@ class Reference:
                 raise ValueError(f"run returned {len(values)} values for the outputs {names}")
             returned = dict(zip(names, values, strict=True))
         store_all(names, self.outputs, returned)
+        if self.manner == "precise" and self.device.type == "cuda":
+            torch.cuda.empty_cache()  # It took twice the usual memory, which kernels may want.
+        self.manner = "plain"
 
     def generate(self, seed: int) -> None:
         random.seed(seed)

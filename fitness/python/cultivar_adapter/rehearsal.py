@@ -73,10 +73,16 @@ def compile_instead_of_launching(capability: int) -> None:
         return compiled
 
     def compile_each(tuner: Any, *arguments: Any, **options: Any) -> None:
+        errors = []
         for config in tuner.configs:
-            # The tuner itself passes over a setting that its kernel asserts against.
-            with contextlib.suppress(triton.compiler.errors.CompileTimeAssertionFailure):
+            try:
                 tuner.fn.run(*arguments, **options, **config.all_kwargs())
+            except Exception as error:  # The tuner may prune this one, or pass over it.
+                errors.append(error)
+        if errors and any(config.pre_hook for config in tuner.configs):
+            raise RuntimeError("its settings have hooks, which need the device")
+        if len(errors) == len(tuner.configs):
+            raise errors[0]
 
     triton.runtime.driver.set_active(Absent())
     triton.JITFunction.run = compile_only
@@ -125,7 +131,8 @@ def build(target: str) -> int:
     except BaseException as error:
         text = explain(error).replace(f"{folder / SOURCES}/", "")
         kinds = {kind.__name__ for kind in type(error).__mro__}
-        if target != "cuda" or isinstance(error, WrongSignature) or kinds.intersection(MISTAKES):
+        is_mistake = kinds.intersection(MISTAKES) and not plan["guesses"]
+        if target != "cuda" or isinstance(error, WrongSignature) or is_mistake:
             print(text)
             return 1
         print(f"{NOTE}it could not all be compiled ahead of time: {text.splitlines()[0]}")
