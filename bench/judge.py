@@ -3,20 +3,17 @@
 
 import argparse
 import json
-import math
 import signal
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
 
 import official
+from worker import Evaluate, hold_duels, warm_worker
 
-Json = dict[str, Any]
 HERE = Path(__file__).resolve().parent
 CUDA_KERNEL = HERE / "kernels/rmsnorm.cu"
 # Five of the 14 workloads take 2.8% longer, which is 1% of their geometric mean.
@@ -116,42 +113,16 @@ class Bench:
 
     def _duels(self, label: str, rival: Path, count: int) -> None:
         with self._worker() as evaluate:
-            duels = [evaluate("duel", CUDA_KERNEL, rival) for _ in range(count)]
-        gains = [
-            math.log(slow / fast)
-            for duel in duels
-            for fast, slow in zip(
-                *(side["rounds_us"] for side in duel["evaluation"]["measurements"]), strict=True
-            )
-        ]
-        print(
-            f"{label}: promoted {sum(duel['won'] for duel in duels)} times in {count}; over "
-            f"{len(gains)} rounds, in {sum(duel['seconds'] for duel in duels):.0f} s, it gained "
-            f"{statistics.mean(gains):+.2%} with a deviation of {statistics.stdev(gains):.2%}"
-        )
+            print(f"{label}: {hold_duels(evaluate, CUDA_KERNEL, rival, count)}")
 
     def _twin(self, old: str, new: str) -> Path:
         twin = Path(tempfile.mkdtemp(dir=self.scratch)) / "twin.cu"
         twin.write_text(CUDA_KERNEL.read_text().replace(old, new))
         return twin
 
-    @contextmanager
-    def _worker(self) -> Iterator[Callable[..., Json]]:
-        command = [self.options.bin / "cultivar-bench", self.task]
-        command += [f"worker.cache={self.scratch}/cache", *self.options.set]
-        pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as worker:
-
-            def evaluate(purpose: str, *kernels: Path) -> Json:
-                assert worker.stdout is not None
-                print(purpose, *kernels, sep="\t", file=worker.stdin, flush=True)
-                found: Json = json.loads(worker.stdout.readline())
-                for each in found["evaluation"]["measurements"]:
-                    if each["verdict"] not in ("pass", "pending"):
-                        raise SystemExit(f"{each['verdict']}: {each['reason']}")
-                return found
-
-            yield evaluate
+    def _worker(self) -> AbstractContextManager[Evaluate]:
+        settings = [f"worker.cache={self.scratch}/cache", *self.options.set]
+        return warm_worker(self.options.bin, self.task, settings)
 
 
 def main() -> None:

@@ -30,9 +30,18 @@ std::string_view complaint_in(std::string_view line) {
   return {};
 }
 
+/// The last step of a chain of templates, which is in the kernel's own files.
+bool is_origin_for_nvcc(std::string_view line) {
+  return has(line, "instantiation of") && has(line, " at line ") &&
+         has(line.substr(line.rfind(" at line ")), " of ") &&
+         !has(line.substr(line.rfind(" at line ")), " of /");
+}
+
 /// Quoted source, or the place in the kernel that led into a header.
 bool is_context(std::string_view line) {
-  if (has(line, "ptxas") || has(line, "bytes stack frame") || trim(line).empty()) return false;
+  if (has(line, "ptxas") || has(line, "bytes stack frame") || has(line, "instantiation of") ||
+      has(line, "detected during") || trim(line).empty())
+    return false;
   return line.starts_with(' ') || (has(line, "note:") && !line.starts_with('/'));
 }
 
@@ -50,13 +59,16 @@ std::string errors_in(std::string_view output) {
   std::set<std::string_view> complaints;
   std::string_view origin;
   std::size_t room = 0;
+  bool wanted = false;
   for (const std::string_view line : split(output, '\n')) {
     if (has(line, "required from here")) origin = line;
     if (const std::string_view complaint = complaint_in(line); !complaint.empty()) {
-      const bool wanted = complaints.insert(complaint).second && complaints.size() <= kMostErrors;
+      wanted = complaints.insert(complaint).second && complaints.size() <= kMostErrors;
       room = wanted ? kMostLinesAfter : 0;
       if (wanted && !origin.empty()) kept.push_back(clip(std::exchange(origin, {}), kLineBytes));
       if (wanted) kept.push_back(clip(line, kLineBytes));
+    } else if (wanted && is_origin_for_nvcc(line)) {
+      kept.push_back(fmt::format("  instantiated{}", line.substr(line.rfind(" at line "))));
     } else if (room > 0 && is_context(line)) {
       --room;
       kept.push_back(clip(line, kLineBytes));

@@ -44,7 +44,17 @@ TEST_P(Feedback, TemplateErrorIsTrimmedToTheKernelsLine) {
       screen("#include <algorithm>\n#include <list>\n" +
              scale_kernel("", "std::list<int> values; std::sort(values.begin(), values.end());"));
   EXPECT_TRUE(has_verdict(found, Verdict::COMPILE_ERROR, "kernel.c"));
-  EXPECT_LT(split(view(found->getReason()), '\n').size(), 20) << view(found->getReason());
+  EXPECT_LT(split(view(found->getReason()), '\n').size(), 30) << view(found->getReason());
+}
+
+TEST(Diagnostics, NvccsChainOfTemplatesIsCutToTheKernelsLine) {
+  EXPECT_EQ(
+      errors_in(R"(/usr/include/sort.h(19): error: no operator "-"
+          detected during:
+            instantiation of "void inner(T) [with T=int]" at line 48 of /usr/include/sort.h
+            instantiation of "void sort(T) [with T=int]" at line 7 of kernel.cu
+)"),
+      "/usr/include/sort.h(19): error: no operator \"-\"\n  instantiated at line 7 of kernel.cu");
 }
 
 TEST(Diagnostics, PtxasGivesRegistersSpillsAndSharedMemory) {
