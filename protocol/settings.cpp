@@ -100,8 +100,8 @@ void apply_override(capnp::DynamicStruct::Builder settings, std::string_view ass
   if (key->field.getType().isText()) {
     section.set(key->field, value.c_str());
   } else if (key->field.getType().isBool()) {
-    require_one_of(*key, value, "true false");
-    section.set(key->field, value == "true");
+    require_one_of(*key, lower_case(value), "true false");
+    section.set(key->field, lower_case(value) == "true");
   } else {
     section.set(key->field, number_for(*key, value));
   }
