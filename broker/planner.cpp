@@ -86,6 +86,15 @@ bool Planner::is_model_offered() const {
   });
 }
 
+std::optional<std::string> Planner::reason_for_pause() const {
+  for (const auto& [job, question] : search_.open_questions) {
+    const auto setback = setbacks_.find(job);
+    if (setback != setbacks_.end() && !setback->second.unpaid.empty())
+      return setback->second.unpaid;
+  }
+  return std::nullopt;
+}
+
 bool Planner::has_measuring_to_do(bool ending) {
   return referee_.opening() || !search_.unscreened.empty() || referee_.title_bout(ending) ||
          is_splice_due(ending) ||
@@ -118,6 +127,11 @@ void Planner::review() {
   if (const auto reason = reason_to_end()) {
     const bool over = !has_measuring_to_do(true) && !referee_.closing();
     stand(over ? State::FINISHED : State::RUNNING, over ? *reason : "");
+    return;
+  }
+  if (const auto pause = reason_for_pause()) {
+    starved_ = !has_measuring_to_do(false);
+    stand(State::RUNNING, "model work is paused: " + *pause);
     return;
   }
   starved_ = !has_measuring_to_do(false) && !roster_.workers().empty() && !is_model_offered();
@@ -288,11 +302,14 @@ std::optional<std::string> Planner::accept_evaluation(const std::string& job,
 
 std::optional<std::string> Planner::suffer(const std::string& job, Fault::Reader fault,
                                            Instant now) {
+  if (fault.getMayBeBilled()) record_lost_try(journal_, job);
   if (!is_active()) return std::nullopt;
   Setback& setback = setbacks_[job];
   ++setback.faults;
+  setback.unpaid = fault.getOutOfCredit() ? str(fault.getReason()) : "";
   // A model that has answered before is worth waiting for, however long its outage.
-  const bool outage = search_.open_questions.contains(job) && !search_.answers.empty();
+  const bool outage =
+      search_.open_questions.contains(job) && (!search_.answers.empty() || fault.getOutOfCredit());
   if (fault.getPermanent() || (setback.faults >= kFaultsTolerated && !outage)) {
     stand(State::FAILED, str(fault.getReason()), fault.getBadInput());
     return std::nullopt;

@@ -22,7 +22,7 @@ class Planner {
   [[nodiscard]] const Search& search() const { return search_; }
   [[nodiscard]] double seconds() const { return journal_.seconds(); }
   [[nodiscard]] bool is_active() const;
-  /// Whether all that it has left to do needs a model that no worker offers.
+  /// Whether all that it has left to do needs a model that no worker offers, or that has no credit.
   [[nodiscard]] bool is_starved() const { return starved_; }
 
   /// Takes a checked submission's plan and kernels, forgets past faults and sets the search going.
@@ -47,6 +47,7 @@ class Planner {
     Instant retry_at;
     unsigned faults = 0;
     std::string deferred;  ///< Where its request waits for a reply.
+    std::string unpaid;    ///< What the provider said of its credit.
   };
 
   [[nodiscard]] bool is_free(const std::string& job, Instant now) const;
@@ -57,6 +58,7 @@ class Planner {
   bool is_splice_due(bool ending);
   [[nodiscard]] std::optional<std::string> spent_budget() const;
   [[nodiscard]] bool is_model_offered() const;
+  [[nodiscard]] std::optional<std::string> reason_for_pause() const;
   bool has_measuring_to_do(bool ending);
   bool has_asking_to_do();
   std::optional<std::string> reason_to_end();

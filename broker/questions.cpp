@@ -12,9 +12,16 @@ namespace {
 /// For the markers that a provider puts around each message.
 constexpr std::uint64_t kFramingTokens = 256;
 
-double price_of(ModelSettings::Reader settings, std::uint64_t input, std::uint64_t output) {
-  return ((static_cast<double>(input) * settings.getInputUsdPerMillion()) +
-          (static_cast<double>(output) * settings.getOutputUsdPerMillion())) /
+/// What providers charge for writing a prompt to their cache, over its usual price.
+constexpr double kCacheWriteSurcharge = 0.25;
+
+double price_of(ModelSettings::Reader settings, Usage::Reader usage) {
+  const double input = settings.getInputUsdPerMillion();
+  const double discount = std::fmax(input - settings.getCachedUsdPerMillion(), 0);
+  return ((static_cast<double>(usage.getInputTokens()) * input) -
+          (static_cast<double>(usage.getCacheReadTokens()) * discount) +
+          (static_cast<double>(usage.getCacheWrittenTokens()) * input * kCacheWriteSurcharge) +
+          (static_cast<double>(usage.getOutputTokens()) * settings.getOutputUsdPerMillion())) /
          1e6;
 }
 
@@ -48,7 +55,11 @@ double reservation_for(Task::Reader task, ProposeJob::Reader job) {
   // No tokeniser makes more tokens than bytes.
   const std::uint64_t input =
       prompt->getSystem().size() + prompt->getUser().size() + kFramingTokens;
-  return price_of(job.getSettings(), input, job.getSettings().getMaxTokens());
+  return price_of(job.getSettings(), *Record<Usage>::build([&](Usage::Builder most) {
+                    most.setInputTokens(input);
+                    most.setCacheWrittenTokens(input);
+                    most.setOutputTokens(job.getSettings().getMaxTokens());
+                  }));
 }
 
 double committed_usd(const Search& search) {
@@ -70,6 +81,23 @@ std::string record_question(Journal& journal, const Record<ProposeJob>& job,
     if (!std::isnan(reserved)) question.setReservedUsd(reserved);
   });
   return id;
+}
+
+void record_lost_try(Journal& journal, const std::string& job) {
+  const Search& search = journal.search();
+  const auto question = search.open_questions.find(job);
+  if (question == search.open_questions.end() || question->second.reserved_usd == 0) return;
+  const double reserved = question->second.reserved_usd;
+  const double most = search.plan->getBudget().getUsd();
+  journal.record([&](Entry::Builder entry) {
+    if (most == 0 || committed_usd(search) + reserved <= most) return entry.setCharged(job);
+    Answer::Builder answer = entry.initAnswered();
+    answer.setJob(job);
+    answer.setOutcome(Outcome::REFUSED);
+    answer.setReason("its reply was lost, and the dollar budget cannot cover another try");
+    answer.setUsd(reserved);
+    answer.setTranscript(journal.keep(Record<Transcript>{}));
+  });
 }
 
 void record_answer(Journal& journal, const std::string& job, Result::Proposed::Reader proposed) {
@@ -105,8 +133,7 @@ void record_answer(Journal& journal, const std::string& job, Result::Proposed::R
     const bool uncounted = usage.getInputTokens() == 0 && question->second.reserved_usd > 0 &&
                            proposal->getOutcome() != Outcome::REFUSED;
     answer.setUsd(uncounted ? question->second.reserved_usd
-                            : price_of(search.plan->getSettings().getModel(),
-                                       usage.getInputTokens(), usage.getOutputTokens()));
+                            : price_of(search.plan->getSettings().getModel(), usage));
     answer.setTranscript(journal.keep(Record<Transcript>{proposed.getTranscript()}));
   });
 }

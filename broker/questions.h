@@ -18,6 +18,10 @@ double committed_usd(const Search& search);
 std::string record_question(Journal& journal, const Record<ProposeJob>& job,
                             const Attempt* repairs);
 
+/// Charges the question's reservation for a try that may have been billed. If the budget cannot
+/// cover another, that closes the question.
+void record_lost_try(Journal& journal, const std::string& job);
+
 /// Records the answer once, however often it arrives, and its child unless that is a duplicate.
 void record_answer(Journal& journal, const std::string& job, Result::Proposed::Reader proposed);
 

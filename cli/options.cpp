@@ -56,7 +56,8 @@ class Flags {
 
   void model() {
     add("--model", options_.models, "SPEC",
-        "openai:NAME, openai:NAME@URL or exchange:DIR; may be repeated");
+        "openai:NAME, responses:NAME or anthropic:NAME, each with an optional @URL, or "
+        "exchange:DIR; may be repeated");
   }
 
   void search() {

@@ -10,25 +10,23 @@
 namespace cultivar {
 namespace {
 
-constexpr std::string_view kOpenAiHost = "api.openai.com";
-constexpr std::string_view kOpenAiBase = "https://api.openai.com/v1";
-
 std::size_t address_start(std::string_view argument) {
   return std::min(argument.find("@http://"), argument.find("@https://"));
 }
 
-/// A mistyped address would pass for part of the name, and send the task to OpenAI.
+/// A mistyped address would pass for part of the name, and send the task to the provider.
 bool holds_address(std::string_view model) {
   const std::size_t at = model.rfind('@');
   return model.find("://") != std::string_view::npos ||
          (at != 0 && model.find_first_of(":/", at) != std::string_view::npos);
 }
 
-std::string base_url_in(std::string_view argument) {
+std::string base_url_in(const Dialect& dialect, std::string_view argument) {
   const std::size_t at = address_start(argument);
-  std::string_view base = at == std::string_view::npos ? kOpenAiBase : argument.substr(at + 1);
+  if (at == std::string_view::npos) return fmt::format("https://{}/v1", dialect.host);
+  std::string_view base = argument.substr(at + 1);
   base = base.substr(0, base.find_last_not_of('/') + 1);
-  if (base.ends_with(kChatPath)) base.remove_suffix(kChatPath.size());
+  if (base.ends_with(dialect.path)) base.remove_suffix(dialect.path.size());
   return std::string{base};
 }
 
@@ -42,38 +40,38 @@ std::optional<std::string> key_in(const std::string& variable) {
 
 }  // namespace
 
-std::string_view openai_model_in(std::string_view argument) {
+std::string_view model_in(const Dialect& dialect, std::string_view argument) {
   const std::string_view model = argument.substr(0, address_start(argument));
   if (trim(model).empty() || holds_address(model)) {
     throw InputError{
-        "an openai model needs a name, and any address must start with http:// or https://; write "
-        "openai:NAME or openai:NAME@http://HOST:PORT/v1"};
+        "a model needs a name, and any address must start with http:// or https://; write {0}:NAME "
+        "or {0}:NAME@http://HOST:PORT/v1",
+        dialect.provider};
   }
   return model;
 }
 
-OpenAiEndpoint openai_endpoint(std::string_view argument) {
-  OpenAiEndpoint endpoint{std::string{openai_model_in(argument)}, base_url_in(argument)};
+ModelEndpoint model_endpoint(const Dialect& dialect, std::string_view argument) {
+  ModelEndpoint endpoint{&dialect, std::string{model_in(dialect, argument)},
+                         base_url_in(dialect, argument)};
   const std::optional<Url> url = parse_url(endpoint.base_url);
   if (!url || url->has_extras) {
     throw InputError{
         "the address of the model {} is not a plain URL; write it like http://HOST:PORT/v1, and "
-        "put "
-        "any key in CULTIVAR_API_KEY",
+        "put any key in CULTIVAR_API_KEY",
         endpoint.model};
   }
-  const bool official = url->host == kOpenAiHost;
-  if (official && url->scheme != "https") {
-    throw InputError{"a key must not travel to {} unencrypted; use https://", kOpenAiHost};
+  endpoint.is_official = url->host == dialect.host;
+  if (endpoint.is_official && url->scheme != "https") {
+    throw InputError{"a key must not travel to {} unencrypted; use https://", dialect.host};
   }
-  endpoint.token_field = official ? "max_completion_tokens" : "max_tokens";
-  endpoint.key_variable = official ? "OPENAI_API_KEY" : "CULTIVAR_API_KEY";
+  endpoint.key_variable = endpoint.is_official ? dialect.key_variable : "CULTIVAR_API_KEY";
   endpoint.key = key_in(endpoint.key_variable);
-  if (official && !endpoint.key) {
+  if (endpoint.is_official && !endpoint.key) {
     throw InputError{
-        "openai:{0} is at {1}, which needs a key; set OPENAI_API_KEY, or name another server with "
-        "openai:{0}@http://HOST:PORT/v1",
-        endpoint.model, kOpenAiHost};
+        "{0}:{1} is at {2}, which needs a key; set {3}, or name another server with "
+        "{0}:{1}@http://HOST:PORT/v1",
+        dialect.provider, endpoint.model, dialect.host, dialect.key_variable};
   }
   return endpoint;
 }

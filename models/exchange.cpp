@@ -66,7 +66,7 @@ class Exchange : public Model {
     }
     if (const fs::path path = requests_ / (request.id + ".jsonl"); !is_file(path)) {
       const std::string_view model = view(request.settings.getExchangeName());
-      write_file(path, batch_request(request, {model, "max_completion_tokens"}));
+      write_file(path, batch_request(request, {.model = model, .is_official = true}));
     }
   }
 

@@ -15,7 +15,7 @@
 namespace cultivar {
 namespace {
 
-constexpr std::size_t kMostBodyBytes = std::size_t{16} << 20;
+constexpr std::size_t kMostBodyBytes = std::size_t{64} << 20;
 constexpr long kConnectSeconds = 30;
 constexpr double kLongestTimeoutMs = 2e9;
 
@@ -51,6 +51,21 @@ std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* int
   if (body.size() + size > kMostBodyBytes) return 0;
   body.append(data, size);
   return size;
+}
+
+void read_advice(CURL* easy, HttpAnswer& answer) {
+  const auto header = [&](const char* name) -> std::string {
+    curl_header* found = nullptr;
+    return curl_easy_header(easy, name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK ? found->value
+                                                                                  : "";
+  };
+  curl_off_t seconds = 0;
+  curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &seconds);
+  const double milliseconds =
+      parse_number(header("retry-after-ms")).value_or(1e3 * static_cast<double>(seconds));
+  if (milliseconds > 0) answer.retry_after = Seconds{milliseconds / 1e3};
+  if (const std::string advice = header("x-should-retry"); !advice.empty())
+    answer.should_retry = advice == "true";
 }
 
 /// As curl_easy_perform, but a request to stop wakes it at once.
@@ -105,16 +120,14 @@ HttpAnswer send_http(const HttpCall& call, const std::stop_token& stop) {
 
   const CURLcode code = perform(easy.get(), stop);
   if (code == CURLE_ABORTED_BY_CALLBACK) throw Unavailable{"the request was stopped"};
-  if (code == CURLE_WRITE_ERROR) {
-    throw Unavailable{"the answer is over {} MiB", kMostBodyBytes >> 20};
-  }
-  if (code != CURLE_OK) {
-    throw Unavailable{"{}", cause[0] != '\0' ? cause.data() : curl_easy_strerror(code)};
-  }
-  curl_off_t retry_after = 0;
+  if (code != CURLE_OK) answer.broken = cause[0] != '\0' ? cause.data() : curl_easy_strerror(code);
+  if (code == CURLE_WRITE_ERROR)
+    answer.broken = fmt::format("the answer is over {} MiB", kMostBodyBytes >> 20);
+  long sent_bytes = 0;
+  curl_easy_getinfo(easy.get(), CURLINFO_REQUEST_SIZE, &sent_bytes);
+  if (code != CURLE_OK && sent_bytes == 0) throw Unavailable{"{}", answer.broken};
   curl_easy_getinfo(easy.get(), CURLINFO_RESPONSE_CODE, &answer.status);
-  curl_easy_getinfo(easy.get(), CURLINFO_RETRY_AFTER, &retry_after);
-  if (retry_after > 0) answer.retry_after = Seconds{retry_after};
+  read_advice(easy.get(), answer);
   return answer;
 }
 

@@ -20,12 +20,13 @@ struct HttpAnswer {
   long status = 0;
   std::string body;
   std::optional<Seconds> retry_after;
+  std::optional<bool> should_retry;
+  std::string broken;  ///< Why it ended early, after the request was sent. The rest is what came.
 };
 
 /// Any status is an answer. No redirect is followed, so headers reach the named host alone, and a
 /// loopback address is never reached through a proxy. Any thread.
-/// Throws Unavailable, with the bare cause, for a failed connection, a timeout, a body over 16 MiB
-/// or a request to stop.
+/// Throws Unavailable, with the bare cause, if the request could not be sent or was stopped.
 HttpAnswer send_http(const HttpCall& call, const std::stop_token& stop);
 
 struct Url {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "models/exchange.h"
-#include "models/openai.h"
+#include "models/remote.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -18,12 +18,20 @@ struct Provider {
   std::unique_ptr<Model> (*open)(std::string_view argument);
 };
 
-constexpr std::array kProviders{
-    Provider{"openai",
-             [](std::string_view argument) {
-               return fmt::format("openai:{}", openai_model_in(argument));
-             },
-             [](std::string_view argument) { return open_openai(openai_endpoint(argument)); }},
+template <const Dialect& kDialect>
+Provider remote() {
+  return {
+      kDialect.provider,
+      [](std::string_view argument) {
+        return fmt::format("{}:{}", kDialect.provider, model_in(kDialect, argument));
+      },
+      [](std::string_view argument) { return open_remote(model_endpoint(kDialect, argument)); }};
+}
+
+const std::array kProviders{
+    remote<kChat>(),
+    remote<kResponses>(),
+    remote<kMessages>(),
     Provider{"exchange", [](std::string_view /*folder*/) { return std::string{"exchange"}; },
              [](std::string_view folder) {
                if (folder.empty())

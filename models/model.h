@@ -33,8 +33,9 @@ class Model {
   /// Checks, at no cost, that the model can be reached. Throws Unavailable.
   virtual void probe() = 0;
 
-  /// Throws PermanentlyUnavailable when someone must act (a bad key, no such model, no credit), and
-  /// Unavailable when a later try may work or `stop` was requested. No message holds a key.
+  /// Throws PermanentlyUnavailable when someone must act (a bad key, no such model), OutOfCredit,
+  /// Unanswered, or Unavailable when a later try may work or `stop` was requested. No message holds
+  /// a key.
   virtual Response complete(const Request& request, const std::stop_token& stop) = 0;
 };
 

@@ -221,6 +221,9 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
       return on_asked(*this, entry.getAsked(), blobs);
     case Entry::ANSWERED:
       return on_answered(*this, entry.getAnswered());
+    case Entry::CHARGED:
+      totals.usd += open_questions.at(str(entry.getCharged())).reserved_usd;
+      return;
     case Entry::CONCLUDED:
       return on_concluded(*this, entry.getConcluded());
   }

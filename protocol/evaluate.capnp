@@ -102,4 +102,6 @@ struct Fault {
   reason @0 :Text;
   badInput @1 :Bool;   # The task or a setting is at fault.
   permanent @2 :Bool;  # Trying again cannot help.
+  outOfCredit @3 :Bool;
+  mayBeBilled @4 :Bool;
 }

@@ -10,6 +10,8 @@ void describe_fault(Fault::Builder fault, const std::exception& error) {
   fault.setReason(error.what());
   fault.setBadInput(bad_input);
   fault.setPermanent(bad_input || dynamic_cast<const PermanentlyUnavailable*>(&error) != nullptr);
+  fault.setOutOfCredit(dynamic_cast<const OutOfCredit*>(&error) != nullptr);
+  fault.setMayBeBilled(dynamic_cast<const Unanswered*>(&error) != nullptr);
 }
 
 void raise_fault(Fault::Reader fault) {

@@ -110,5 +110,6 @@ struct Entry {
     answered @13 :Answer;
     concluded @14 :Conclusion;
     standing @15 :Standing;
+    charged @16 :Text;  # A try at this open question was lost, and costs its reservation.
   }
 }

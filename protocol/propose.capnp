@@ -60,6 +60,8 @@ struct Prompt {
 struct Usage {
   inputTokens @0 :UInt64;
   outputTokens @1 :UInt64;
+  cacheReadTokens @2 :UInt64;  # Both are among the input tokens.
+  cacheWrittenTokens @3 :UInt64;
 }
 
 struct Completion {

@@ -35,6 +35,7 @@ struct ModelSettings {
   inputUsdPerMillion @5 :Float64 = nan;
   outputUsdPerMillion @6 :Float64 = nan;
   exchangeName @7 :Text = "unnamed";
+  cachedUsdPerMillion @8 :Float64 = nan;  # Unknown: as other input.
 }
 
 struct BrokerSettings {

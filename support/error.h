@@ -36,6 +36,18 @@ class PermanentlyUnavailable : public Unavailable {
   using Unavailable::Unavailable;
 };
 
+/// A model's account has run out of money or quota.
+class OutOfCredit : public Unavailable {
+ public:
+  using Unavailable::Unavailable;
+};
+
+/// A model was asked and may be paid, but its reply never came whole.
+class Unanswered : public Unavailable {
+ public:
+  using Unavailable::Unavailable;
+};
+
 /// What the last failed system call on this thread said.
 inline std::string system_message() { return std::generic_category().message(errno); }
 

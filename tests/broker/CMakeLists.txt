@@ -1,3 +1,3 @@
 cultivar_test(broker
-  SOURCES leases_test.cpp search_test.cpp simulation.cpp
+  SOURCES cost_test.cpp leases_test.cpp search_test.cpp simulation.cpp
   USES cultivar_broker)

@@ -14,6 +14,7 @@ namespace cultivar {
 class WithoutKeys : public testing::Test {
   void SetUp() override {
     unsetenv("OPENAI_API_KEY");
+    unsetenv("ANTHROPIC_API_KEY");
     unsetenv("CULTIVAR_API_KEY");
   }
 };
@@ -24,6 +25,12 @@ struct Question {
   Record<ModelSettings> settings;
   std::stop_token stop;
 };
+
+/// One whose lost tries the broker must hear of.
+inline Question priced() {
+  return {.settings = Record<ModelSettings>::build(
+              [](ModelSettings::Builder settings) { settings.setOutputUsdPerMillion(1); })};
+}
 
 inline Response ask(Model& model, const Question& question = {}) {
   const auto prompt = Record<Prompt>::build([&](Prompt::Builder built) {

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <atomic>
 #include <optional>
 #include <utility>
 
@@ -99,6 +100,12 @@ void LoopbackServer::serve(const Descriptor& connection) {
   }
   if (const HttpReply reply = handler_(*request); reply.status != 0) send_reply(connection, reply);
   shutdown(connection.get(), SHUT_RDWR);
+}
+
+LoopbackServer::Handler in_turn(const std::vector<HttpReply>& replies) {
+  return [replies, next = std::make_shared<std::atomic<std::size_t>>()](const HttpRequest&) {
+    return replies[std::min((*next)++, replies.size() - 1)];
+  };
 }
 
 HttpReply chat_completion(const std::string& text, const std::string& finish_reason) {

@@ -52,6 +52,9 @@ class LoopbackServer {
   std::jthread acceptor_;
 };
 
+/// Gives the replies in turn, and then the last one for ever.
+LoopbackServer::Handler in_turn(const std::vector<HttpReply>& replies);
+
 /// The text as a chat completion that used 100 input and 20 output tokens.
 HttpReply chat_completion(const std::string& text, const std::string& finish_reason = "stop");
 

@@ -49,30 +49,33 @@ TEST_F(ModelSpec, SecretInAnAddressIsRefusedAndNotRepeated) {
 }
 
 TEST_F(ModelSpec, AddressMayEndInASlashOrTheWholePath) {
-  EXPECT_EQ(openai_endpoint("big@http://localhost/v1/").base_url, "http://localhost/v1");
-  EXPECT_EQ(openai_endpoint("big@http://localhost/v1/chat/completions").base_url,
+  EXPECT_EQ(model_endpoint(kChat, "big@http://localhost/v1/").base_url, "http://localhost/v1");
+  EXPECT_EQ(model_endpoint(kChat, "big@http://localhost/v1/chat/completions").base_url,
             "http://localhost/v1");
 }
 
 TEST_F(ModelSpec, OpenAiNeedsItsOwnKey) {
   setenv("CULTIVAR_API_KEY", "for-others", 1);
-  EXPECT_THAT([] { openai_endpoint("big"); },
+  EXPECT_THAT([] { model_endpoint(kChat, "big"); },
               ThrowsMessage<InputError>(HasSubstr("OPENAI_API_KEY")));
 }
 
 TEST_F(ModelSpec, EachKeyIsForItsOwnHosts) {
   setenv("OPENAI_API_KEY", "for-openai\n", 1);
   setenv("CULTIVAR_API_KEY", "for-others", 1);
-  EXPECT_EQ(openai_endpoint("big").key, "for-openai");
-  EXPECT_EQ(openai_endpoint("big").token_field, "max_completion_tokens");
-  EXPECT_EQ(openai_endpoint("big@https://api.openai.com.invalid/v1").key, "for-others");
-  EXPECT_EQ(openai_endpoint("big@https://localhost/api.openai.com").key, "for-others");
-  EXPECT_THROW(openai_endpoint("big@http://api.openai.com/v1"), InputError);
+  EXPECT_EQ(model_endpoint(kChat, "big").key, "for-openai");
+  setenv("ANTHROPIC_API_KEY", "for-anthropic", 1);
+  EXPECT_EQ(model_endpoint(kResponses, "big").key, "for-openai");
+  EXPECT_EQ(model_endpoint(kMessages, "big").key, "for-anthropic");
+  EXPECT_EQ(model_endpoint(kMessages, "big@https://api.openai.com/v1").key, "for-others");
+  EXPECT_EQ(model_endpoint(kChat, "big@https://api.openai.com.invalid/v1").key, "for-others");
+  EXPECT_EQ(model_endpoint(kChat, "big@https://localhost/api.openai.com").key, "for-others");
+  EXPECT_THROW(model_endpoint(kChat, "big@http://api.openai.com/v1"), InputError);
 }
 
 TEST_F(ModelSpec, KeyOfSeveralLinesIsRefused) {
   setenv("CULTIVAR_API_KEY", "one\ntwo", 1);
-  EXPECT_THROW(openai_endpoint("big@http://localhost"), InputError);
+  EXPECT_THROW(model_endpoint(kChat, "big@http://localhost"), InputError);
 }
 
 }  // namespace

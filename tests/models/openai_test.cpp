@@ -26,13 +26,6 @@ std::unique_ptr<Model> model_at(const LoopbackServer& server) {
   return open_model(fmt::format("openai:org/big@{}/v1", server.url()));
 }
 
-/// Gives the replies in turn, and then the last one for ever.
-LoopbackServer::Handler in_turn(const std::vector<HttpReply>& replies) {
-  return [replies, next = std::make_shared<std::atomic<std::size_t>>()](const HttpRequest&) {
-    return replies[std::min((*next)++, replies.size() - 1)];
-  };
-}
-
 HttpReply error(int status, const std::string& code, const std::string& message = "No.") {
   return {status, fmt::format(R"({{"error":{{"code":"{}","message":"{}"}}}})", code, message)};
 }
@@ -58,8 +51,8 @@ Record<Completion> completion_for(const HttpReply& reply) {
   return std::get<Record<Completion>>(read_chat_answer(reply.status, reply.body));
 }
 
-ChatFailure::Kind failure_for(const HttpReply& reply) {
-  return std::get<ChatFailure>(read_chat_answer(reply.status, reply.body)).kind;
+ModelFailure::Kind failure_for(const HttpReply& reply) {
+  return std::get<ModelFailure>(read_chat_answer(reply.status, reply.body)).kind;
 }
 
 TEST_F(OpenAi, SendsThePromptAndReturnsTextAndUsage) {
@@ -75,7 +68,8 @@ TEST_F(OpenAi, SendsThePromptAndReturnsTextAndUsage) {
   EXPECT_EQ(request.headers.at("content-type"), "application/json");
   EXPECT_EQ(request.body,
             R"({"max_tokens":32000,"messages":[{"content":"You write kernels.","role":"system"},)"
-            R"({"content":"Make it fast.","role":"user"}],"model":"org/big"})");
+            R"({"content":"Make it fast.","role":"user"}],"model":"org/big",)"
+            R"("stream":true,"stream_options":{"include_usage":true}})");
 }
 
 TEST_F(OpenAi, SendsTheParametersThatTheUserSet) {
@@ -143,8 +137,7 @@ TEST_F(OpenAi, DoesNotRetrySoonerThanItIsToldTo) {
 
 TEST_F(OpenAi, PermanentFailuresAreNotRetried) {
   for (const HttpReply& reply :
-       {error(400, "unsupported_parameter"), error(401, ""), error(402, ""), error(403, ""),
-        error(404, ""), error(429, "insufficient_quota")}) {
+       {error(400, "unsupported_parameter"), error(401, ""), error(403, ""), error(404, "")}) {
     const LoopbackServer server{in_turn({reply})};
     EXPECT_THAT(failure_of(server),
                 AllOf(StartsWith("permanent"), HasSubstr(server.url()), HasSubstr("No.")));
@@ -176,8 +169,8 @@ TEST_F(OpenAi, StopEndsARequestInFlight) {
 }
 
 TEST_F(OpenAi, HugeAnswerIsCutOff) {
-  const LoopbackServer server{in_turn({{200, std::string(17 << 20, ' ')}})};
-  EXPECT_THAT(failure_of(server), HasSubstr("over 16 MiB"));
+  const LoopbackServer server{in_turn({{200, std::string(65 << 20, ' ')}})};
+  EXPECT_THAT(failure_of(server, priced()), HasSubstr("over 64 MiB"));
 }
 
 TEST_F(OpenAi, ManyThreadsAskAtOnce) {
@@ -235,7 +228,7 @@ TEST(ChatAnswer, FaultOfOnePromptIsARefusal) {
 }
 
 TEST(ChatAnswer, ErrorIsFoundInAnyEnvelope) {
-  using enum ChatFailure::Kind;
+  using enum ModelFailure::Kind;
   EXPECT_EQ(failure_for({200, R"({"error":{"code":402,"message":"Pay."}})"}), no_credit);
   EXPECT_EQ(failure_for({200, R"({"choices":[{"message":{},"error":{"code":502}}]})"}), passing);
   EXPECT_EQ(failure_for({429, R"([{"error":{"type":"insufficient_quota"}}])"}), no_credit);

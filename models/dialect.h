@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "models/answer.h"
+
+namespace cultivar {
+
+struct Recipient {
+  std::string_view model;
+  bool is_official = false;  ///< It is at its format's own host, which takes all of that format.
+  bool streams = false;
+};
+
+/// One format in which a model can be asked over HTTP.
+struct Dialect {
+  std::string_view provider;  ///< As `--model` names it.
+  std::string_view host;
+  std::string_view key_variable;  ///< Its key is for that host alone.
+  std::string_view key_header = "Authorization: Bearer ";
+  std::string_view version_header;
+  std::string_view path;
+
+  /// The JSON of a request. It has no sampling parameter that the user did not set.
+  std::string (*request)(const Request& request, const Recipient& recipient);
+  /// What any status and any bytes mean, streamed or not.
+  ModelAnswer (*read)(long status, std::string_view body);
+};
+
+extern const Dialect kChat;       ///< OpenAI's Chat Completions.
+extern const Dialect kResponses;  ///< OpenAI's Responses.
+extern const Dialect kMessages;   ///< Anthropic's Messages.
+
+}  // namespace cultivar

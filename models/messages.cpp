@@ -1,0 +1,99 @@
+#include <cmath>
+
+#include "models/dialect.h"
+#include "models/wire.h"
+#include "protocol/fields.h"
+
+namespace cultivar {
+namespace {
+
+using namespace wire;
+using Ending = Completion::Ending;
+
+std::string write_request(const Request& request, const Recipient& recipient) {
+  const ModelSettings::Reader settings = request.settings;
+  const Json system{{"type", "text"},
+                    {"text", view(request.prompt.getSystem())},
+                    {"cache_control", {{"type", "ephemeral"}}}};
+  const Json user{{"role", "user"}, {"content", view(request.prompt.getUser())}};
+  Json body{{"model", recipient.model},
+            {"system", Json::array({system})},
+            {"messages", Json::array({user})},
+            {"max_tokens", settings.getMaxTokens()},
+            {"stream", recipient.streams}};
+  if (!std::isnan(settings.getTemperature())) body["temperature"] = settings.getTemperature();
+  if (settings.getReasoningEffort().size() > 0) {
+    body["thinking"]["type"] = "adaptive";
+    body["output_config"]["effort"] = view(settings.getReasoningEffort());
+  }
+  return dump(body);
+}
+
+/// A reply as it stands, whole or so far.
+struct Reply {
+  std::string text;
+  std::string stop_reason;
+  std::uint64_t uncached = 0;
+  Tokens tokens;
+
+  /// Each count is of the whole reply so far, and a later event may leave it out.
+  void count(const Json& usage) {
+    for (const auto& [name, total] : {std::pair{"input_tokens", &uncached},
+                                      {"cache_read_input_tokens", &tokens.cache_read},
+                                      {"cache_creation_input_tokens", &tokens.cache_written},
+                                      {"output_tokens", &tokens.output}}) {
+      *total = std::max(*total, count_of(member(usage, name)));
+    }
+    tokens.input = uncached + tokens.cache_read + tokens.cache_written;
+  }
+
+  [[nodiscard]] Record<Completion> whole() const {
+    if (stop_reason == "refusal")
+      return completion("the model declined to answer", Ending::REFUSED, tokens);
+    const bool is_cut = stop_reason == "max_tokens" ||
+                        stop_reason == "model_context_window_exceeded" ||
+                        stop_reason == "pause_turn";
+    return completion(text, is_cut ? Ending::TRUNCATED : Ending::COMPLETE, tokens);
+  }
+};
+
+ModelAnswer answer_of(const std::vector<Json>& events) {
+  Reply reply;
+  bool had_output = false;
+  for (const Json& event : events) {
+    const std::string type = text_of(member(event, "type"));
+    const Json& delta = member(event, "delta");
+    if (type == "error") return answer_to_broken_stream(member(event, "error"), had_output);
+    if (type == "message_start") reply.count(member(member(event, "message"), "usage"));
+    if (member(delta, "type") == "text_delta") reply.text += text_of(member(delta, "text"));
+    had_output |= type == "content_block_delta";
+    if (type != "message_delta") continue;
+    reply.count(member(event, "usage"));
+    reply.stop_reason = text_of(member(delta, "stop_reason"));
+    if (!reply.stop_reason.empty()) return reply.whole();
+  }
+  return answer_to_broken_stream({}, had_output);
+}
+
+ModelAnswer read_answer(long status, std::string_view body) {
+  if (const auto events = status == 200 ? events_in(body) : std::nullopt) return answer_of(*events);
+  const Json message = parse(body);
+  if (status != 200 || !member(message, "content").is_array())
+    return answer_to_error(status, message, body);
+  Reply reply{content_text(member(message, "content")), text_of(member(message, "stop_reason"))};
+  reply.count(member(message, "usage"));
+  return reply.whole();
+}
+
+}  // namespace
+
+const Dialect kMessages{.provider = "anthropic",
+                        .host = "api.anthropic.com",
+                        .key_variable = "ANTHROPIC_API_KEY",
+                        .key_header = "x-api-key: ",
+                        .version_header = "anthropic-version: 2023-06-01",
+                        .path = "/messages",
+                        .request = write_request,
+                        .read = read_answer};
+
+}  // namespace cultivar

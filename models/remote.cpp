@@ -1,0 +1,173 @@
+#include "models/remote.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+
+#include "models/http.h"
+#include "support/error.h"
+#include "support/hash.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+constexpr int kMostTries = 4;
+constexpr Seconds kFirstBackOff{0.5};
+constexpr Seconds kProbeTimeout{15};
+constexpr Seconds kLongestHold{3600};
+
+/// A shorter key is a placeholder such as "x", and hiding it would garble replies.
+constexpr std::size_t kShortestSecret = 12;
+
+/// Doubles with each try, and varies so that requests that failed together do not return together.
+Seconds back_off(int tries) {
+  return kFirstBackOff * (1 << (tries - 1)) *
+         (1 + (static_cast<double>(secret_number() % 50) / 100));
+}
+
+void wait_unless_stopped(Seconds duration, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock{mutex};
+  std::condition_variable_any{}.wait_for(lock, stop, duration, [] { return false; });
+}
+
+class RemoteModel : public Model {
+ public:
+  explicit RemoteModel(ModelEndpoint endpoint)
+      : endpoint_{std::move(endpoint)}, dialect_{*endpoint_.dialect} {}
+
+  void probe() override {
+    HttpAnswer answer;
+    try {
+      answer = send("/models", std::nullopt, kProbeTimeout, {});
+      if (answer.status == 0) throw Unavailable{"{}", answer.broken};
+    } catch (const Unavailable& error) {
+      throw Unavailable{"cannot reach {}: {}; start the server or correct the address", subject(),
+                        error.what()};
+    }
+    if (answer.status != 401) return;
+    const ModelAnswer meaning = dialect_.read(answer.status, answer.body);
+    const auto* failure = std::get_if<ModelFailure>(&meaning);
+    give_up(failure != nullptr ? *failure : ModelFailure{Kind::bad_key, "HTTP 401"}, 1);
+  }
+
+  Response complete(const Request& request, const std::stop_token& stop) override {
+    const Instant deadline = now() + Seconds{request.settings.getTimeoutSeconds()};
+    // Only the broker can tell whether the budget covers paying twice.
+    const bool is_priced = !std::isnan(request.settings.getOutputUsdPerMillion());
+    std::string cause = "it has asked for a pause";
+    Instant next_try = now();
+    for (int tries = 1;; ++tries) {
+      next_try = std::max(next_try, held_until_.load());
+      if (next_try >= deadline) {
+        throw Unavailable{"{} gave no reply in time: {}; check it, or raise model.timeout_seconds",
+                          subject(), cause};
+      }
+      wait_unless_stopped(next_try - now(), stop);
+      if (stop.stop_requested()) throw Unavailable{"the request to {} was stopped", subject()};
+
+      const ModelAnswer answer = ask(request, deadline - now(), stop);
+      if (const auto* completion = std::get_if<Record<Completion>>(&answer)) return *completion;
+      const auto& failure = std::get<ModelFailure>(answer);
+      const bool may_retry =
+          failure.kind == Kind::passing || (failure.kind == Kind::lost && !is_priced);
+      if (!may_retry || tries == kMostTries) give_up(failure, tries);
+      cause = failure.cause;
+      next_try = held_until_.load() > now() ? now() : now() + back_off(tries);
+    }
+  }
+
+ private:
+  using Kind = ModelFailure::Kind;
+
+  ModelAnswer ask(const Request& request, Seconds timeout, const std::stop_token& stop) {
+    const bool streams = streams_;
+    HttpAnswer sent;
+    try {
+      sent = send(dialect_.path,
+                  dialect_.request(request, {endpoint_.model, endpoint_.is_official, streams}),
+                  timeout, stop);
+    } catch (const Unavailable& error) {
+      return ModelFailure{Kind::passing, error.what()};
+    }
+    // A stream that broke after its last word has still given the reply.
+    ModelAnswer answer = dialect_.read(sent.status, sent.body);
+    auto* failure = std::get_if<ModelFailure>(&answer);
+    if (failure == nullptr) return answer;
+    if (!sent.broken.empty() && sent.status <= 200) return ModelFailure{Kind::lost, sent.broken};
+
+    if (sent.retry_after)
+      held_until_ = std::max(held_until_.load(), now() + std::min(*sent.retry_after, kLongestHold));
+    const bool refuses_streams = streams && failure->kind == Kind::bad_request &&
+                                 failure->cause.find("stream") != std::string::npos;
+    if (refuses_streams) streams_ = false;
+    // A 402 that says when to come back is about a burst, not the balance.
+    if (refuses_streams || sent.should_retry.value_or(sent.status == 402 && sent.retry_after)) {
+      failure->kind = Kind::passing;
+    } else if (failure->kind == Kind::passing && sent.should_retry.has_value()) {
+      failure->kind = Kind::bad_request;
+    }
+    return answer;
+  }
+
+  /// Servers quote the keys that they refuse, so the key is taken out of every answer.
+  [[nodiscard]] HttpAnswer send(std::string_view path, std::optional<std::string> body,
+                                Seconds timeout, const std::stop_token& stop) const {
+    HttpCall call{endpoint_.base_url + std::string{path}, {}, std::move(body), timeout};
+    if (call.body) call.headers.emplace_back("Content-Type: application/json");
+    if (endpoint_.key) call.headers.push_back(std::string{dialect_.key_header} + *endpoint_.key);
+    if (!dialect_.version_header.empty()) call.headers.emplace_back(dialect_.version_header);
+    HttpAnswer answer = send_http(call, stop);
+    if (endpoint_.key && endpoint_.key->size() >= kShortestSecret) {
+      answer.body = replace_all(answer.body, *endpoint_.key, "[key]");
+    }
+    return answer;
+  }
+
+  [[noreturn]] void give_up(const ModelFailure& failure, int tries) const {
+    const auto permanent = [&](std::string_view remedy) {
+      return PermanentlyUnavailable{"{} answered {}; {}", subject(), failure.cause, remedy};
+    };
+    switch (failure.kind) {
+      case Kind::bad_key:
+        throw permanent(
+            fmt::format("set {} to a key that may use this model", endpoint_.key_variable));
+      case Kind::no_credit:
+        throw OutOfCredit{"{} answered {}; add credit or raise the account's limit", subject(),
+                          failure.cause};
+      case Kind::lost:
+        throw Unanswered{
+            "a reply from {} was lost: {}; check the server, or raise model.timeout_seconds",
+            subject(), failure.cause};
+      case Kind::not_found:
+        throw permanent("check the model's name and the address, which usually ends in /v1");
+      case Kind::bad_request:
+        throw permanent("check the model's name and the model.* settings");
+      case Kind::passing:
+        break;
+    }
+    throw Unavailable{"{} failed {} times, last with {}; check the server", subject(), tries,
+                      failure.cause};
+  }
+
+  [[nodiscard]] std::string subject() const {
+    return fmt::format("the model {} at {}", endpoint_.model, endpoint_.base_url);
+  }
+
+  ModelEndpoint endpoint_;
+  const Dialect& dialect_;
+  std::atomic<bool> streams_{true};  ///< Until the server refuses to.
+  std::atomic<Instant> held_until_;
+};
+
+}  // namespace
+
+std::unique_ptr<Model> open_remote(ModelEndpoint endpoint) {
+  return std::make_unique<RemoteModel>(std::move(endpoint));
+}
+
+}  // namespace cultivar

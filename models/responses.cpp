@@ -1,0 +1,87 @@
+#include <cmath>
+
+#include "models/dialect.h"
+#include "models/wire.h"
+#include "protocol/fields.h"
+#include "support/hash.h"
+
+namespace cultivar {
+namespace {
+
+using namespace wire;
+using Ending = Completion::Ending;
+
+std::string write_request(const Request& request, const Recipient& recipient) {
+  const ModelSettings::Reader settings = request.settings;
+  Json body{{"model", recipient.model},
+            {"instructions", view(request.prompt.getSystem())},
+            {"input", view(request.prompt.getUser())},
+            {"max_output_tokens", settings.getMaxTokens()},
+            {"store", false},
+            {"stream", recipient.streams}};
+  if (!std::isnan(settings.getTemperature())) body["temperature"] = settings.getTemperature();
+  if (settings.getReasoningEffort().size() > 0)
+    body["reasoning"]["effort"] = view(settings.getReasoningEffort());
+  if (recipient.is_official)
+    body["prompt_cache_key"] = content_hash(view(request.prompt.getSystem()));
+  return dump(body);
+}
+
+Record<Completion> completion_of(const Json& response) {
+  const Json& usage = member(response, "usage");
+  const Json& details = member(usage, "input_tokens_details");
+  const Tokens tokens{.input = count_of(member(usage, "input_tokens")),
+                      .cache_read = count_of(member(details, "cached_tokens")),
+                      .cache_written = count_of(member(details, "cache_write_tokens")),
+                      .output = count_of(member(usage, "output_tokens"))};
+  std::string text;
+  for (const Json& item : member(response, "output")) {
+    if (member(item, "type") != "message") continue;
+    for (const Json& part : member(item, "content")) {
+      if (member(part, "type") == "refusal")
+        return completion(text_of(member(part, "refusal")), Ending::REFUSED, tokens);
+    }
+    text += content_text(member(item, "content"));
+  }
+  if (member(member(response, "incomplete_details"), "reason") == "content_filter") {
+    return completion("a content filter stopped the reply", Ending::REFUSED, tokens);
+  }
+  return completion(
+      text, member(response, "status") == "incomplete" ? Ending::TRUNCATED : Ending::COMPLETE,
+      tokens);
+}
+
+/// The event that ends a stream holds the whole response again.
+ModelAnswer answer_of(const std::vector<Json>& events) {
+  bool had_output = false;
+  for (const Json& event : events) {
+    const std::string type = text_of(member(event, "type"));
+    const Json& response = member(event, "response");
+    if (type == "response.completed" || type == "response.incomplete")
+      return completion_of(response);
+    if (type == "response.failed")
+      return answer_to_broken_stream(member(response, "error"), had_output);
+    if (type == "error") return answer_to_broken_stream(event, had_output);
+    had_output |= type.starts_with("response.output");
+  }
+  return answer_to_broken_stream({}, had_output);
+}
+
+ModelAnswer read_answer(long status, std::string_view body) {
+  if (const auto events = status == 200 ? events_in(body) : std::nullopt) return answer_of(*events);
+  const Json response = parse(body);
+  const bool is_reply =
+      status == 200 && member(response, "output").is_array() && member(response, "error").is_null();
+  return is_reply ? completion_of(response) : answer_to_error(status, response, body);
+}
+
+}  // namespace
+
+const Dialect kResponses{.provider = "responses",
+                         .host = "api.openai.com",
+                         .key_variable = "OPENAI_API_KEY",
+                         .path = "/responses",
+                         .request = write_request,
+                         .read = read_answer};
+
+}  // namespace cultivar
