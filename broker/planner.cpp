@@ -30,6 +30,8 @@ bool Planner::is_active() const {
 void Planner::adopt(Submission::Reader submission) {
   adopt_submission(journal_, submission);
   setbacks_.clear();
+  asked_of_.clear();
+  unpaid_.clear();
   out_of_money_ = false;
   stand(State::RUNNING, "");
 }
@@ -86,13 +88,11 @@ bool Planner::is_model_offered() const {
   });
 }
 
-std::optional<std::string> Planner::reason_for_pause() const {
-  for (const auto& [job, question] : search_.open_questions) {
-    const auto setback = setbacks_.find(job);
-    if (setback != setbacks_.end() && !setback->second.unpaid.empty())
-      return setback->second.unpaid;
-  }
-  return std::nullopt;
+std::vector<std::string> Planner::models_to_ask() const {
+  std::vector<std::string> models = to_strings(search_.plan->getModels());
+  const auto is_unpaid = [&](const std::string& model) { return unpaid_.contains(model); };
+  if (!std::ranges::all_of(models, is_unpaid)) std::erase_if(models, is_unpaid);
+  return models;
 }
 
 bool Planner::has_measuring_to_do(bool ending) {
@@ -129,9 +129,9 @@ void Planner::review() {
     stand(over ? State::FINISHED : State::RUNNING, over ? *reason : "");
     return;
   }
-  if (const auto pause = reason_for_pause()) {
+  if (!unpaid_.empty() && unpaid_.contains(models_to_ask().at(0))) {
     starved_ = !has_measuring_to_do(false);
-    stand(State::RUNNING, "model work is paused: " + *pause);
+    stand(State::RUNNING, "model work is paused: " + unpaid_.begin()->second);
     return;
   }
   starved_ = !has_measuring_to_do(false) && !roster_.workers().empty() && !is_model_offered();
@@ -198,7 +198,7 @@ std::optional<Record<Job>> Planner::next_evaluation(Instant now) {
 
 std::optional<Record<Job>> Planner::next_proposal(const std::vector<std::string>& offered,
                                                   Instant now) {
-  const std::vector<std::string> planned = to_strings(search_.plan->getModels());
+  const std::vector<std::string> planned = models_to_ask();
   const auto has = [](const auto& names, std::string_view name) {
     return std::ranges::count(names, name) > 0;
   };
@@ -207,7 +207,7 @@ std::optional<Record<Job>> Planner::next_proposal(const std::vector<std::string>
   if (usable.empty() || spent_budget()) return std::nullopt;
 
   for (const auto& [id, question] : search_.open_questions) {
-    // A search that was resumed with another model gives it the old one's questions.
+    // The questions of a model that is no longer planned, or has no credit, go to another.
     const std::string asked = str(question.request->getModel());
     const std::string& model = has(planned, asked) ? asked : usable.front();
     if (has(usable, model) && is_free(id, now)) return propose_job(id, model);
@@ -224,7 +224,8 @@ std::optional<Record<Job>> Planner::next_proposal(const std::vector<std::string>
   return propose_job(record_question(journal_, job, order.repairs), model);
 }
 
-Record<Job> Planner::propose_job(const std::string& id, const std::string& model) const {
+Record<Job> Planner::propose_job(const std::string& id, const std::string& model) {
+  asked_of_[id] = model;
   return Record<Job>::build([&](Job::Builder job) {
     job.setId(id);
     job.setSearch(search_.id);
@@ -248,6 +249,7 @@ std::optional<std::string> Planner::accept(Result::Reader result, bool leased, I
       return accept_evaluation(job, result.getEvaluation(), now);
     case Result::PROPOSED:
       record_answer(journal_, job, result.getProposed());
+      if (const auto asked = asked_of_.extract(job)) unpaid_.erase(asked.mapped());
       out_of_money_ = false;
       if (is_active() && search_.totals.refusals_in_a_row >= kRefusalsTolerated) {
         stand(State::FAILED,
@@ -303,18 +305,19 @@ std::optional<std::string> Planner::accept_evaluation(const std::string& job,
 std::optional<std::string> Planner::suffer(const std::string& job, Fault::Reader fault,
                                            Instant now) {
   if (fault.getMayBeBilled()) record_lost_try(journal_, job);
-  if (!is_active()) return std::nullopt;
+  if (!is_active() || search_.answers.contains(job)) return std::nullopt;
   Setback& setback = setbacks_[job];
-  ++setback.faults;
-  setback.unpaid = fault.getOutOfCredit() ? str(fault.getReason()) : "";
+  ++(fault.getOutOfCredit() ? setback.pauses : setback.faults);
+  if (fault.getOutOfCredit() && asked_of_.contains(job))
+    unpaid_[asked_of_[job]] = str(fault.getReason());
   // A model that has answered before is worth waiting for, however long its outage.
-  const bool outage =
-      search_.open_questions.contains(job) && (!search_.answers.empty() || fault.getOutOfCredit());
+  const bool outage = search_.open_questions.contains(job) && !search_.answers.empty();
   if (fault.getPermanent() || (setback.faults >= kFaultsTolerated && !outage)) {
     stand(State::FAILED, str(fault.getReason()), fault.getBadInput());
     return std::nullopt;
   }
-  setback.retry_at = now + std::min(Seconds{std::exp2(setback.faults - 1)}, kLongestBackoff);
+  setback.retry_at =
+      now + std::min(Seconds{std::exp2(setback.faults + setback.pauses - 1)}, kLongestBackoff);
   return fmt::format("{}: {} (it will be tried again)", search_.task->getName(), fault.getReason());
 }
 

@@ -46,8 +46,8 @@ class Planner {
   struct Setback {
     Instant retry_at;
     unsigned faults = 0;
+    unsigned pauses = 0;   ///< For want of credit, which is no fault.
     std::string deferred;  ///< Where its request waits for a reply.
-    std::string unpaid;    ///< What the provider said of its credit.
   };
 
   [[nodiscard]] bool is_free(const std::string& job, Instant now) const;
@@ -58,7 +58,8 @@ class Planner {
   bool is_splice_due(bool ending);
   [[nodiscard]] std::optional<std::string> spent_budget() const;
   [[nodiscard]] bool is_model_offered() const;
-  [[nodiscard]] std::optional<std::string> reason_for_pause() const;
+  /// Those of the plan that have credit or, if none has, all.
+  [[nodiscard]] std::vector<std::string> models_to_ask() const;
   bool has_measuring_to_do(bool ending);
   bool has_asking_to_do();
   std::optional<std::string> reason_to_end();
@@ -66,7 +67,7 @@ class Planner {
   std::optional<std::string> accept_evaluation(const std::string& job,
                                                Evaluation::Reader evaluation, Instant now);
   std::optional<std::string> suffer(const std::string& job, Fault::Reader fault, Instant now);
-  [[nodiscard]] Record<Job> propose_job(const std::string& id, const std::string& model) const;
+  Record<Job> propose_job(const std::string& id, const std::string& model);
 
   Journal journal_;
   const Search& search_;
@@ -77,6 +78,8 @@ class Planner {
   Referee referee_{journal_, genomes_, sweep_};
   Splicer splicer_{journal_, genomes_};
   std::map<std::string, Setback> setbacks_;
+  std::map<std::string, std::string> asked_of_;  ///< The model that each question last went to.
+  std::map<std::string, std::string> unpaid_;    ///< What each model with no credit said.
   bool starved_ = false;
   bool out_of_money_ = false;  ///< Until an answer gives back part of its reservation.
 };

@@ -130,8 +130,9 @@ void record_answer(Journal& journal, const std::string& job, Result::Proposed::R
     answer.setChild(child);
     answer.setUsage(usage);
     // A provider that counts no tokens may still have charged for all that was reserved.
-    const bool uncounted = usage.getInputTokens() == 0 && question->second.reserved_usd > 0 &&
-                           proposal->getOutcome() != Outcome::REFUSED;
+    const bool uncounted =
+        usage.getInputTokens() == 0 && question->second.reserved_usd > 0 &&
+        (proposal->getOutcome() != Outcome::REFUSED || usage.getOutputTokens() > 0);
     answer.setUsd(uncounted ? question->second.reserved_usd
                             : price_of(search.plan->getSettings().getModel(), usage));
     answer.setTranscript(journal.keep(Record<Transcript>{proposed.getTranscript()}));

@@ -44,7 +44,7 @@ struct Reply {
     const Json& choice = first_or_self(member(document, "choices"));
     text += content_text(member(member(choice, part), "content"));
     refusal += text_of(member(member(choice, part), "refusal"));
-    if (member(choice, "finish_reason").is_string())
+    if (!text_of(member(choice, "finish_reason")).empty())
       finish = text_of(member(choice, "finish_reason"));
     const Json& usage = member(document, "usage");
     if (!usage.is_object()) return;
@@ -86,6 +86,7 @@ ModelAnswer answer_of(const std::vector<Json>& events) {
     if (const Json& error = member(holder_of_error(event), "error"); !error.is_null()) {
       return answer_to_broken_stream(error, &event != events.data());
     }
+    if (member(event, "type") == kEndOfStream) return reply.whole();
     reply.add(event, "delta");
   }
   // The count of tokens comes last, and a reply is worth keeping without it.

@@ -123,8 +123,9 @@ HttpAnswer send_http(const HttpCall& call, const std::stop_token& stop) {
   if (code != CURLE_OK) answer.broken = cause[0] != '\0' ? cause.data() : curl_easy_strerror(code);
   if (code == CURLE_WRITE_ERROR)
     answer.broken = fmt::format("the answer is over {} MiB", kMostBodyBytes >> 20);
-  long sent_bytes = 0;
-  curl_easy_getinfo(easy.get(), CURLINFO_REQUEST_SIZE, &sent_bytes);
+  // Of the body alone, since what is said to a proxy reaches no model.
+  curl_off_t sent_bytes = 0;
+  curl_easy_getinfo(easy.get(), CURLINFO_SIZE_UPLOAD_T, &sent_bytes);
   if (code != CURLE_OK && sent_bytes == 0) throw Unavailable{"{}", answer.broken};
   curl_easy_getinfo(easy.get(), CURLINFO_RESPONSE_CODE, &answer.status);
   read_advice(easy.get(), answer);

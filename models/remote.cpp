@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "models/http.h"
+#include "models/wire.h"
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/text.h"
@@ -44,7 +45,6 @@ class RemoteModel : public Model {
     HttpAnswer answer;
     try {
       answer = send("/models", std::nullopt, kProbeTimeout, {});
-      if (answer.status == 0) throw Unavailable{"{}", answer.broken};
     } catch (const Unavailable& error) {
       throw Unavailable{"cannot reach {}: {}; start the server or correct the address", subject(),
                         error.what()};
@@ -100,15 +100,18 @@ class RemoteModel : public Model {
     if (failure == nullptr) return answer;
     if (!sent.broken.empty() && sent.status <= 200) return ModelFailure{Kind::lost, sent.broken};
 
+    if (!sent.retry_after) sent.retry_after = wire::retry_delay_in(sent.body);
     if (sent.retry_after)
       held_until_ = std::max(held_until_.load(), now() + std::min(*sent.retry_after, kLongestHold));
     const bool refuses_streams = streams && failure->kind == Kind::bad_request &&
                                  failure->cause.find("stream") != std::string::npos;
     if (refuses_streams) streams_ = false;
     // A 402 that says when to come back is about a burst, not the balance.
-    if (refuses_streams || sent.should_retry.value_or(sent.status == 402 && sent.retry_after)) {
+    const bool is_burst = sent.status == 402 && sent.retry_after;
+    const bool is_about_money = failure->kind == Kind::lost || failure->kind == Kind::no_credit;
+    if (refuses_streams || is_burst || (sent.should_retry == true && !is_about_money)) {
       failure->kind = Kind::passing;
-    } else if (failure->kind == Kind::passing && sent.should_retry.has_value()) {
+    } else if (failure->kind == Kind::passing && sent.should_retry == false) {
       failure->kind = Kind::bad_request;
     }
     return answer;

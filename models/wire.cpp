@@ -36,6 +36,10 @@ ModelAnswer classify(long status, const Json& error, const std::string& cause) {
   const auto failure = [&](ModelFailure::Kind kind) { return ModelFailure{kind, cause}; };
   using enum ModelFailure::Kind;
 
+  // One provider calls its limit for a minute a quota.
+  if (status == 429 && mentions({"token-limit"})) return failure(passing);
+  // A gateway gave up, and the model behind it may have gone on.
+  if (status == 504 || status == 524) return failure(lost);
   if (status == 402 ||
       mentions({"insufficient_quota", "credit_balance", "credit balance", "usage_limit_exceeded",
                 "spend_limit", "billing_error", "billing_hard_limit", "usage limits", "perday"})) {
@@ -94,6 +98,7 @@ std::optional<std::vector<Json>> events_in(std::string_view body) {
   std::vector<Json> events;
   std::string data;
   const auto end_event = [&] {
+    if (trim(data) == "[DONE]") events.push_back({{"type", kEndOfStream}});
     if (Json event = parse(std::exchange(data, {})); event.is_object())
       events.push_back(std::move(event));
   };
@@ -137,10 +142,22 @@ ModelAnswer answer_to_broken_stream(const Json& error, bool had_output) {
   if (error.is_null())
     return ModelFailure{ModelFailure::Kind::lost, "the stream ended before the reply did"};
   ModelAnswer answer = answer_to_error(200, error, "an error in the stream");
-  auto* failure = std::get_if<ModelFailure>(&answer);
-  if (had_output && failure != nullptr && failure->kind == ModelFailure::Kind::passing)
-    failure->kind = ModelFailure::Kind::lost;
-  return answer;
+  if (!had_output) return answer;
+  if (const auto* failure = std::get_if<ModelFailure>(&answer))
+    return ModelFailure{ModelFailure::Kind::lost, failure->cause};
+  // A refusal that came after at least one token is not free.
+  return std::get<Record<Completion>>(answer).with(
+      [](Completion::Builder late) { late.getUsage().setOutputTokens(1); });
+}
+
+std::optional<Seconds> retry_delay_in(std::string_view body) {
+  const Json document = parse(body);
+  for (const Json& detail : member(member(first_or_self(document), "error"), "details")) {
+    if (const auto seconds =
+            parse_number(replace_all(text_of(member(detail, "retryDelay")), "s", "")))
+      return Seconds{*seconds};
+  }
+  return std::nullopt;
 }
 
 }  // namespace wire

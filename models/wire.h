@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "models/answer.h"
+#include "support/clock.h"
 
 /// What every provider's format is read with. Servers leave out and retype fields freely, so
 /// whatever is not there reads as null, empty or zero, and nothing here throws.
@@ -28,7 +29,10 @@ std::uint64_t count_of(const Json& json);
 /// Content is a string, null, or parts of which only some are the answer.
 std::string content_text(const Json& content);
 
-/// The data of each server-sent event, less any that is not a JSON object.
+/// The type of the event that stands for "[DONE]".
+constexpr const char* kEndOfStream = "done";
+
+/// The data of each server-sent event, less any other that is not a JSON object.
 /// Nothing if the body is not such a stream.
 std::optional<std::vector<Json>> events_in(std::string_view body);
 
@@ -50,5 +54,8 @@ ModelAnswer answer_to_error(long status, const Json& document, std::string_view 
 
 /// For a stream that ended early, with this error or none.
 ModelAnswer answer_to_broken_stream(const Json& error, bool had_output);
+
+/// How long an error says to wait, as Gemini does in place of a header.
+std::optional<Seconds> retry_delay_in(std::string_view body);
 
 }  // namespace cultivar::wire

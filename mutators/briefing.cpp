@@ -88,18 +88,23 @@ std::string native_text(Task::Reader task, Target target, const TargetText& text
 
 std::string rules_text(Task::Reader task, const TargetText& target) {
   const Policy::Reader policy = task.getPolicy();
-  std::vector<std::string> rules{
+  std::vector<std::string> rules;
+  rules.emplace_back(
       "Tensors are 256-byte aligned, and contiguous and row-major unless strides are given. Their "
-      "addresses change between calls.",
+      "addresses change between calls.");
+  rules.emplace_back(
       "Every timed call is checked against the reference, on fresh and secret inputs. Compute the "
-      "answer from them, and never modify them.",
+      "answer from them, and never modify them.");
+  rules.emplace_back(
       "Outputs are poisoned before each call, so write every element. Guard zones surround every "
-      "tensor, so stay within bounds at ragged edges.",
+      "tensor, so stay within bounds at ragged edges.");
+  rules.emplace_back(
       "You may launch several times, dispatch on shape and keep scratch memory between calls. You "
-      "may not keep results between calls.",
+      "may not keep results between calls.");
+  rules.emplace_back(
       policy.getLowerPrecision()
           ? "You may compute in any precision that meets the tolerance."
-          : "Do not compute float32 or float64 tensors in a narrower type, such as TF32."};
+          : "Do not compute float32 or float64 tensors in a narrower type, such as TF32.");
   if (policy.getHardInputs()) {
     rules.emplace_back(
         "A winner is audited on other inputs too: 32 times larger, 128 times smaller, all "

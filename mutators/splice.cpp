@@ -49,7 +49,7 @@ struct Enclosed {
       const bool is_own = at(i + 2) == "{" || at(i + 2) == "__global__" || at(i + 3) == "run" ||
                           at(i + 3) == "prepare";
       if (at(i) != "extern" || at(i + 1) != "\"C\"" || !is_own) continue;
-      body.append(copied, at(i).data()).append(at(i + 2) == "{" ? "inline namespace entry " : "");
+      body.append(copied, at(i).begin()).append(at(i + 2) == "{" ? "inline namespace entry " : "");
       copied = at(i + 2).data();
     }
     body += copied;

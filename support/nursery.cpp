@@ -86,8 +86,8 @@ void adopt(std::vector<Descriptor> request, const std::string& folder) {
   }
   setsid();
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  std::vector<int> kept;
-  for (std::size_t i = 0; i < kInherited; ++i) kept.push_back(dup(request[i].get()));
+  std::vector<int> kept(kInherited);
+  for (std::size_t i = 0; i < kInherited; ++i) kept[i] = dup(request[i].get());
   request.clear();
   renumber(kept);
 }

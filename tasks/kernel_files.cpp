@@ -83,7 +83,8 @@ Record<Kernel> load_folder(const fs::path& folder) {
     for (unsigned i = 0; i < files.size(); ++i) {
       list[i].setPath(files[i].string());
       list[i].setContent(read_task_file(folder / files[i]));
-      if ((bytes += list[i].getContent().size()) > kMostMebibytes << 20) {
+      bytes += list[i].getContent().size();
+      if (bytes > kMostMebibytes << 20) {
         throw InputError{"{} is over the limit of {} MiB; keep only the kernel's own files in it",
                          folder.string(), kMostMebibytes};
       }

@@ -28,6 +28,7 @@ class Costs : public testing::Test {
       if (cluster_.jobs.empty()) continue;
       const Simulation::Delivery delivery = cluster_.take_job();
       const Record<Result> result = cluster_.perform(delivery);
+      if (delivery.job->isPropose()) model_ = str(delivery.job->getPropose().getModel());
       asked_ += delivery.job->isPropose() ? 1 : 0;
       cluster_.deliver(delivery.worker, delivery.job->isPropose() ? result.with(change) : result);
     }
@@ -37,17 +38,28 @@ class Costs : public testing::Test {
 
   Simulation cluster_;
   int asked_ = 0;
+  std::string model_;  ///< The last to be asked.
 };
 
 TEST_F(Costs, LostTriesAreChargedAndNeverOvershootTheBudget) {
-  submit(0.7);
+  submit(1);
   play(40, [](Result::Builder result) { result.initFault().setMayBeBilled(true); });
   cluster_.restart_broker();
 
   EXPECT_EQ(cluster_.state(), State::FINISHED);
-  EXPECT_EQ(asked_, 2);
-  EXPECT_GT(search().totals.usd, 0.64);
-  EXPECT_LE(committed_usd(search()), 0.7);
+  EXPECT_EQ(asked_, 3);
+  EXPECT_GT(search().totals.usd, 0.96);
+  EXPECT_LE(committed_usd(search()), 1);
+}
+
+TEST_F(Costs, ModelWithNoCreditLeavesItsQuestionsToAnother) {
+  submit(100);
+  cluster_.submit({}, {}, [](Submission::Builder job) { job.setModels({"sim", "spare"}); });
+  play(20, [&](Result::Builder result) {
+    if (model_ == "sim") result.initFault().setOutOfCredit(true);
+  });
+  EXPECT_EQ(search().champion()->variant->getOperator(), Operator::MUTATE);
+  EXPECT_EQ(str(search().standing->getReason()), "");
 }
 
 TEST_F(Costs, CachedTokensHaveTheirOwnPrices) {

@@ -81,7 +81,7 @@ void Simulation::join(const std::string& worker, unsigned slots, const std::stri
     offer.setWorker(worker);
     offer.getDevice().setDeviceClass(device_class);
     offer.setEvaluateSlots(slots);
-    offer.setModels({"sim"});
+    offer.setModels({"sim", "spare"});
     offer.setProposeSlots(slots);
   });
   advance(Seconds{0});

@@ -130,7 +130,8 @@ TEST_P(Dialects, StreamThatBreaksAfterItsLastWordIsKept) {
 TEST_P(Dialects, PaidTryThatIsLostIsNotMadeAgainUnasked) {
   std::vector<std::string> failing = first_events(2);
   failing.push_back(GetParam().failing_event);
-  for (const HttpReply& broken : {streamed(first_events(2)), streamed(failing), HttpReply{0}}) {
+  for (const HttpReply& broken :
+       {streamed(first_events(2)), streamed(failing), HttpReply{0}, HttpReply{504}}) {
     const LoopbackServer server{in_turn({broken, broken, {200, GetParam().whole}})};
     EXPECT_THROW(ask(*model_at(server), priced()), Unanswered);
     EXPECT_EQ(server.requests().size(), 1);
@@ -179,6 +180,19 @@ TEST_P(Dialects, ServersAdviceOnRetryingIsObeyedByEveryCall) {
   EXPECT_THROW(ask(*model), Unavailable);
   EXPECT_THROW(ask(*model), Unavailable);
   EXPECT_EQ(server.requests().size(), 4);
+}
+
+TEST_P(Dialects, DelayInAnErrorsBodyIsObeyed) {
+  const LoopbackServer server{
+      in_turn({{429, R"([{"error":{"details":[{"retryDelay":"3000s"}]}}])"}})};
+  EXPECT_THROW(ask(*model_at(server)), Unavailable);
+  EXPECT_EQ(server.requests().size(), 1);
+}
+
+TEST(ChatStream, EndsWellWithNoFinishReason) {
+  const ModelAnswer answer =
+      kChat.read(200, streamed({R"({"choices":[{"delta":{"content":"Done."}}]})", "[DONE]"}).body);
+  EXPECT_EQ(str(std::get<Record<Completion>>(answer)->getText()), "Done.");
 }
 
 TEST_P(Dialects, DamagedStreamNeverThrows) {
