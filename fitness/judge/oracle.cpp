@@ -110,20 +110,20 @@ void Oracle::draw_custom_inputs(const Layout& layout, Case& made, bool with_cons
                         failure_);
 }
 
-Handover Oracle::answer(const Layout& layout, Case& made) {
-  if (const auto handover = try_answer(layout, made)) return *handover;
+void Oracle::answer(const Layout& layout, Case& made) {
+  if (try_answer(layout, made)) return;
   throw blame_reference(layout.task(), "on " + layout.label(), failure_);
 }
 
-std::optional<Handover> Oracle::try_answer(const Layout& layout, Case& made) {
+bool Oracle::try_answer(const Layout& layout, Case& made) {
   const auto keep_outputs = [&](const std::byte* region) {
     for (const Slot& slot : layout.outputs()) {
       accelerator_.copy(made.region.get() + slot.offset, region + slot.offset, slot.bytes);
     }
   };
-  auto handover = consult(layout, made, {.after = keep_outputs});
+  const auto handover = consult(layout, made, {.after = keep_outputs});
   if (handover) made.reference_latency = handover->reported();
-  return handover;
+  return handover.has_value();
 }
 
 std::optional<Handover> Oracle::consult(const Layout& layout, const Case& secret,

@@ -35,9 +35,9 @@ class Oracle {
   void draw(const Layout& layout, Case& made);
 
   /// Fills in the outputs.
-  Handover answer(const Layout& layout, Case& made);
-  /// The same, for inputs that the reference may be forgiven for refusing. Empty if it does.
-  std::optional<Handover> try_answer(const Layout& layout, Case& made);
+  void answer(const Layout& layout, Case& made);
+  /// The same, for inputs that the reference may be forgiven for refusing. False if it does.
+  bool try_answer(const Layout& layout, Case& made);
 
   /// Empty if the reference fails. It is then started again when it is next needed.
   std::optional<Handover> consult(const Layout& layout, const Case& secret,
