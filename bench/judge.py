@@ -8,7 +8,8 @@ import statistics
 import subprocess
 import tempfile
 import time
-from contextlib import AbstractContextManager
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 
 import official
@@ -23,9 +24,10 @@ SLOWER_TWIN = ("kRedone = 0;", "kRedone = 30;")
 class Bench:
     """Each public method is a part of the benchmark, which prints what it finds."""
 
-    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+    def __init__(self, options: argparse.Namespace, stack: ExitStack) -> None:
         self.options = options
-        self.scratch = scratch
+        self.stack = stack
+        self.scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.task = options.sol_execbench / "examples/cuda_cpp/rmsnorm"
 
     def cuda(self) -> None:
@@ -38,12 +40,10 @@ class Bench:
         self._sweep("heavy", HERE / "heavy")
 
     def verdict(self) -> None:
-        with self._worker() as evaluate:
-            evaluate("screen", CUDA_KERNEL)
-            found = [
-                evaluate("screen", self._twin("kPadding = 0;", f"kPadding = {padding};"))
-                for padding in range(1, 6)
-            ]
+        found = [
+            self._evaluate("screen", self._twin("kPadding = 0;", f"kPadding = {padding};"))
+            for padding in range(1, 6)
+        ]
         seconds = [each["seconds"] for each in found]
         building = statistics.median(each["evaluation"]["build_seconds"] for each in found)
         print(
@@ -53,10 +53,8 @@ class Bench:
 
     def agreement(self) -> None:
         theirs = official.latencies_us(self.options.sol_execbench, self.task, CUDA_KERNEL)
-        with self._worker() as evaluate:
-            timings = evaluate("baseline", CUDA_KERNEL)["evaluation"]["measurements"][0][
-                "workloads"
-            ]
+        found = self._evaluate("baseline", CUDA_KERNEL)["evaluation"]
+        timings = found["measurements"][0]["workloads"]
         ratios = [ours["latency_us"] / each for ours, each in zip(timings, theirs, strict=True)]
         print(
             f"our latency over the official one: {statistics.geometric_mean(ratios):.3f} "
@@ -112,17 +110,20 @@ class Bench:
         )
 
     def _duels(self, label: str, rival: Path, count: int) -> None:
-        with self._worker() as evaluate:
-            print(f"{label}: {hold_duels(evaluate, CUDA_KERNEL, rival, count)}")
+        print(f"{label}: {hold_duels(self._evaluate, CUDA_KERNEL, rival, count)}")
 
     def _twin(self, old: str, new: str) -> Path:
         twin = Path(tempfile.mkdtemp(dir=self.scratch)) / "twin.cu"
         twin.write_text(CUDA_KERNEL.read_text().replace(old, new))
         return twin
 
-    def _worker(self) -> AbstractContextManager[Evaluate]:
+    @cached_property
+    def _evaluate(self) -> Evaluate:
+        """By a worker that has judged one kernel already."""
         settings = [f"worker.cache={self.scratch}/cache", *self.options.set]
-        return warm_worker(self.options.bin, self.task, settings)
+        evaluate = self.stack.enter_context(warm_worker(self.options.bin, self.task, settings))
+        evaluate("screen", CUDA_KERNEL)
+        return evaluate
 
 
 def main() -> None:
@@ -137,9 +138,10 @@ def main() -> None:
     parser.add_argument("--at-once", type=int, nargs="+", default=[4, 8, 16])
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
+    with ExitStack() as stack:
+        bench = Bench(options, stack)
         for part in options.parts:
-            getattr(Bench(options, Path(scratch)), part)()
+            getattr(bench, part)()
 
 
 if __name__ == "__main__":

@@ -103,6 +103,7 @@ enum Manner {
   traced @1;    # Lists the launches, and the libraries that it calls.
   precise @2;   # A Python reference, one step up in precision.
   counting @3;  # A Python reference, whose arithmetic is counted.
+  untimed @4;   # A reference, for its answer alone.
 }
 
 struct ToRunner {

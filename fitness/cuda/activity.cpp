@@ -56,6 +56,7 @@ void take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* 
       seen.push_back(of_transfer<CUpti_ActivityMemcpy5>("(copy)", record));
     } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
       seen.push_back(of_transfer<CUpti_ActivityMemset4>("(memset)", record));
+      seen.back().bytes_set = reinterpret_cast<const CUpti_ActivityMemset4*>(record)->bytes;
     }
   }
   std::free(buffer);
@@ -82,6 +83,16 @@ std::vector<Activity> take_activity() {
   check(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
   const std::scoped_lock lock{seen_mutex};
   return std::exchange(seen, {});
+}
+
+bool drop_opening_memset(std::vector<Activity>& activity, std::uint64_t bytes) {
+  std::ranges::sort(activity, {}, &Activity::start_ns);
+  const auto memset = std::ranges::find(activity, bytes, &Activity::bytes_set);
+  if (memset == activity.end()) return true;
+  const std::uint64_t ended_ns = memset->end_ns;
+  activity.erase(memset);
+  return std::ranges::none_of(
+      activity, [&](const Activity& each) { return each.end_ns > 0 && each.start_ns < ended_ns; });
 }
 
 Microseconds span_of(const std::vector<Activity>& activity) {

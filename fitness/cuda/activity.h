@@ -19,6 +19,7 @@ struct Activity {
   std::uint32_t registers = 0;
   std::uint32_t local_bytes = 0;
   std::uint32_t shared_bytes = 0;
+  std::uint64_t bytes_set = 0;
 };
 
 /// Call once, before the device is opened. Throws Unavailable.
@@ -26,6 +27,9 @@ void watch_activity();
 
 /// All that has ended since the last time.
 std::vector<Activity> take_activity();
+
+/// Takes out the first memset of this size. False if anything else began before that had ended.
+bool drop_opening_memset(std::vector<Activity>& activity, std::uint64_t bytes);
 
 /// From the first start to the last end.
 Microseconds span_of(const std::vector<Activity>& activity);

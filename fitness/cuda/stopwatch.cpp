@@ -43,11 +43,12 @@ class CudaStopwatch final : public Stopwatch {
   Lap time(const std::function<void()>& call, std::span<std::byte> /*used*/, bool traced) override {
     cuda::check(cudaMemsetAsync(eviction_.get(), 0, eviction_bytes_, stream_), "flushing L2");
     wait_for_every_stream();
-    Lap lap{.stray = cuda::take_activity().size() > 1};
-
     call();
     wait_for_every_stream();
-    const std::vector<cuda::Activity> work = cuda::take_activity();
+
+    // Reading CUPTI's records is the costliest part of a hand-over, so it is done once.
+    std::vector<cuda::Activity> work = cuda::take_activity();
+    Lap lap{.stray = !cuda::drop_opening_memset(work, eviction_bytes_)};
     lap.latency = cuda::span_of(work);
     if (traced) lap.launches = cuda::launches_of(work);
     return lap;

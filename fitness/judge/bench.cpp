@@ -4,6 +4,7 @@
 
 #include "fitness/judge/strides.h"
 #include "protocol/fields.h"
+#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {
@@ -88,18 +89,27 @@ Case& Bench::fresh_case(const Station& station, bool new_constants) {
 }
 
 const Case& Bench::pooled_case(Station& station, unsigned call) {
-  if (call == station.pool.size() && call < station.pool_size) {
-    Case made{.region = accelerator_.allocate(station.layout.bytes())};
-    if (call > 0) {
+  if (call == station.pooled && call < station.pool_size) {
+    if (call == station.pool.size())
+      station.pool.push_back({.region = accelerator_.allocate(station.layout.bytes())});
+    Case& made = station.pool[call];
+    made.constants = 0;
+    if (call > 0 && has_constants(*task_)) {
       accelerator_.copy(made.region.get(), station.pool[0].region.get(), station.layout.boundary());
       made.constants = station.pool[0].constants;
     }
     oracle().draw(station.layout, made);
-    oracle().answer(station.layout, made);
-    station.pool.push_back(std::move(made));
+    oracle().answer(station.layout, made, Manner::UNTIMED);
+    ++station.pooled;
   }
-  return call < station.pool.size() ? station.pool[call]
-                                    : fresh_case(station, call == station.pool.size());
+  return call < station.pooled ? station.pool[call] : fresh_case(station, call == station.pooled);
+}
+
+void Bench::renew_pools() {
+  for (Station& station : stations_) {
+    station.pooled = 0;
+    for (unsigned call = 0; call < station.pool_size; ++call) pooled_case(station, call);
+  }
 }
 
 void Bench::plan_pools() {

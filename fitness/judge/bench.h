@@ -22,6 +22,7 @@ struct Station {
   bool representative = false;       ///< One of the few that stand for a heavy task.
   unsigned pool_size = 0;
   std::vector<Case> pool;
+  unsigned pooled = 0;  ///< So many of its first cases are made. The rest are only memory.
 };
 
 /// Everything that judging one task's kernels needs: the reference, a pool of cases, the arena and
@@ -76,6 +77,8 @@ class Bench {
   Case& fresh_case(const Station& station, bool new_constants = true);
   /// A different one for each `call` of a round. Past the pool's end, they are fresh.
   const Case& pooled_case(Station& station, unsigned call);
+  /// Makes the pools' cases anew, so that no kernel has seen any of them.
+  void renew_pools();
   /// Decides how many cases each station may keep, once it is known how many calls it gets and how
   /// much memory the reference holds.
   void plan_pools();
@@ -110,7 +113,8 @@ class Bench {
   std::unique_ptr<Runner> leaving_;
 };
 
-/// A call's tensors start at one of this many places, so an address says nothing about its values.
-constexpr std::uint64_t kShifts = 8;
+/// A workload's calls take turns at this many places. A place can move a time by several percent, so
+/// every round has the same ones.
+constexpr std::uint64_t kShifts = 4;
 
 }  // namespace cultivar

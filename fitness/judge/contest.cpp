@@ -48,6 +48,9 @@ class Contest {
 
  private:
   [[nodiscard]] Built::Reader first() const { return *entrants_.kernels.at(0).value(); }
+  [[nodiscard]] bool has_kernels() const {
+    return std::ranges::any_of(entrants_.kernels, &std::optional<Record<Built>>::has_value);
+  }
   [[nodiscard]] Duel duel() const {
     return judge_duel(cards_.at(0).rounds_us, cards_.at(1).rounds_us);
   }
@@ -65,14 +68,15 @@ class Contest {
     std::iota(order.begin(), order.end(), 0);
     std::mt19937_64 random{secret_number()};
     while (!is_over()) {
+      if (job_.getPurpose() != Purpose::SCREEN && has_kernels()) bench_.renew_pools();
       // In a fixed order, whatever depends on who ran last would always favour one side.
       std::ranges::shuffle(order, random);
       for (const std::size_t i : order) {
         const auto play = [&] {
           const auto& kernel = entrants_.kernels[i];
           if (!kernel) return time_reference(bench_);
-          if (job_.getPurpose() != Purpose::SCREEN) return confirm(bench_, **kernel);
-          return screen(bench_, **kernel, champion_us, job_.getMaySample());
+          if (job_.getPurpose() != Purpose::SCREEN) return time_kernel(bench_, **kernel);
+          return time_kernel(bench_, **kernel, champion_us, job_.getMaySample());
         };
         cards_[i].add(bench_.task(), undisturbed(bench_, play), champion_us);
         if (cards_[i].failure) return false;

@@ -110,18 +110,18 @@ void Oracle::draw_custom_inputs(const Layout& layout, Case& made, bool with_cons
                         failure_);
 }
 
-void Oracle::answer(const Layout& layout, Case& made) {
-  if (try_answer(layout, made)) return;
+void Oracle::answer(const Layout& layout, Case& made, Manner manner) {
+  if (try_answer(layout, made, manner)) return;
   throw blame_reference(layout.task(), "on " + layout.label(), failure_);
 }
 
-bool Oracle::try_answer(const Layout& layout, Case& made) {
+bool Oracle::try_answer(const Layout& layout, Case& made, Manner manner) {
   const auto keep_outputs = [&](const std::byte* region) {
     for (const Slot& slot : layout.outputs()) {
       accelerator_.copy(made.region.get() + slot.offset, region + slot.offset, slot.bytes);
     }
   };
-  const auto handover = consult(layout, made, {.after = keep_outputs});
+  const auto handover = consult(layout, made, {.manner = manner, .after = keep_outputs});
   if (handover) made.reference_latency = handover->reported();
   return handover.has_value();
 }

@@ -35,9 +35,9 @@ class Oracle {
   void draw(const Layout& layout, Case& made);
 
   /// Fills in the outputs.
-  void answer(const Layout& layout, Case& made);
+  void answer(const Layout& layout, Case& made, Manner manner = Manner::PLAIN);
   /// The same, for inputs that the reference may be forgiven for refusing. False if it does.
-  bool try_answer(const Layout& layout, Case& made);
+  bool try_answer(const Layout& layout, Case& made, Manner manner = Manner::PLAIN);
 
   /// Empty if the reference fails. It is then started again when it is next needed.
   std::optional<Handover> consult(const Layout& layout, const Case& secret,

@@ -26,11 +26,11 @@ constexpr std::array kPausesBeforeRetaking{Seconds{0.1}, Seconds{0.5}, Seconds{2
 /// Times one kernel, in one runner.
 class Timer {
  public:
-  Timer(Bench& bench, Built::Reader kernel, bool fresh)
+  Timer(Bench& bench, Built::Reader kernel)
       : bench_{bench},
         visit_{bench, kernel},
         overheads_{visit_.measure_overheads()},
-        fresh_{fresh} {
+        host_allowance_{kernel.getLanguage() == Language::PYTHON ? 1000 : 500} {
     round_.samples_us.resize(overheads_.size());
     visit_.load();
   }
@@ -66,12 +66,11 @@ class Timer {
   }
 
  private:
-  Microseconds call() {
+  Microseconds call(bool warmed = false) {
     const unsigned number = calls_++;
-    const Case& secret = visit_.make_case([&]() -> const Case& {
-      return fresh_ ? bench_.fresh_case(*station_, number == 0)
-                    : bench_.pooled_case(*station_, number);
-    });
+    const Case& secret =
+        visit_.make_case([&]() -> const Case& { return bench_.pooled_case(*station_, number); });
+    if (warmed) visit_.warm_up();
     const Handover handover = visit_.checked_call(*station_, secret);
     if (number > 0) quickest_ = std::min(quickest_, handover.wall);
     return handover.reported();
@@ -82,7 +81,7 @@ class Timer {
   /// driver looks the same but passes, so the kernel first gets more chances.
   void hold_to_the_judges_clock(Samples& samples, bool under_bound) {
     const auto floor_us = [&] {
-      const Microseconds usual = quickest_ - (1.5 * overhead_) - Microseconds{500};
+      const Microseconds usual = quickest_ - (1.5 * overhead_) - host_allowance_;
       const Microseconds strict = quickest_ - (1.25 * overhead_) - Microseconds{150};
       return std::max(usual.count(),
                       under_bound ? std::min(strict.count(), station_->bound_us) : 0);
@@ -91,7 +90,7 @@ class Timer {
     for (const Seconds pause : kPausesBeforeCharging) {
       if (floor_us() <= claimed_us || visit_.failed()) break;
       std::this_thread::sleep_for(pause);
-      for (int i = 0; i < kCallsAfterPause && floor_us() > claimed_us; ++i) call();
+      for (int i = 0; i < kCallsAfterPause && floor_us() > claimed_us; ++i) call(true);
     }
     if (floor_us() > claimed_us) {
       round_.notes.insert(
@@ -105,7 +104,7 @@ class Timer {
   Bench& bench_;
   Visit visit_;
   std::vector<Microseconds> overheads_;
-  bool fresh_;
+  Microseconds host_allowance_;
   Round round_;
 
   Station* station_ = nullptr;
@@ -130,22 +129,16 @@ Round time_each(Bench& bench, const std::function<Microseconds(const Station&, R
 
 }  // namespace
 
-Round screen(Bench& bench, Built::Reader kernel, const std::vector<double>& champion_us,
-             bool may_sample) {
+Round time_kernel(Bench& bench, Built::Reader kernel, const std::vector<double>& champion_us,
+                  bool may_sample) {
   const bool sample =
       may_sample && std::reduce(champion_us.begin(), champion_us.end()) >= kHeavyPass.count();
-  Timer timer{bench, kernel, false};
+  Timer timer{bench, kernel};
   for (std::size_t i = 0; i < bench.stations().size(); ++i) {
     const Station& station = bench.stations()[i];
     if (sample && !station.representative) continue;
     timer.measure(i, champion_us.empty() ? INFINITY : champion_us.at(station.layout.index()));
   }
-  return std::move(timer).finish();
-}
-
-Round confirm(Bench& bench, Built::Reader kernel) {
-  Timer timer{bench, kernel, true};
-  for (std::size_t i = 0; i < bench.stations().size(); ++i) timer.measure(i, INFINITY);
   return std::move(timer).finish();
 }
 

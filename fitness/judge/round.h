@@ -18,11 +18,8 @@ struct Round : Findings {
 
 /// A round in a fresh runner, on cases from the pool. With a champion, a workload on which the
 /// kernel is far slower gets one timed call, and a heavy task may be sampled.
-Round screen(Bench& bench, Built::Reader kernel, const std::vector<double>& champion_us,
-             bool may_sample);
-
-/// A round in a fresh runner, on cases that are made for it and used once.
-Round confirm(Bench& bench, Built::Reader kernel);
+Round time_kernel(Bench& bench, Built::Reader kernel, const std::vector<double>& champion_us = {},
+                  bool may_sample = false);
 
 Round time_reference(Bench& bench);
 /// The reference under torch.compile, which is checked as a kernel is.

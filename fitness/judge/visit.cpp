@@ -4,7 +4,6 @@
 
 #include "fitness/judge/inspection.h"
 #include "fitness/judge/wobble.h"
-#include "support/hash.h"
 #include "tasks/workload.h"
 
 namespace cultivar {
@@ -13,6 +12,7 @@ namespace {
 constexpr Seconds kIdlePatience{60};
 /// Loading, preparing and the first call on a workload may compile, tune or plan.
 constexpr double kFirstCallSlowdown = 3;
+constexpr int kWarmingHandovers = 2;
 
 std::optional<Failure> stray_work(const Handover& handover) {
   if (!handover.reply->getStray()) return std::nullopt;
@@ -45,8 +45,11 @@ std::vector<Microseconds> Visit::measure_overheads() {
   };
   after_the_judge(0);
   std::vector<Microseconds> overheads;
-  for (const Station& station : bench_.stations())
-    overheads.push_back(after_the_judge(station.layout.bytes()));
+  for (const Station& station : bench_.stations()) {
+    // One reading may be lucky, and a larger workload's hand-over costs no less than a smaller's.
+    overheads.push_back(std::max(after_the_judge(station.layout.bytes()),
+                                 overheads.empty() ? Microseconds{0} : overheads.back()));
+  }
   if (const auto& failure = runner_->failure()) {
     throw Unavailable{"a runner failed before any kernel was loaded: {}", failure->reason};
   }
@@ -56,6 +59,10 @@ std::vector<Microseconds> Visit::measure_overheads() {
 Handover Visit::idle(std::uint64_t bytes) {
   return runner_->hand_over([&](ToRunner::Builder request) { request.initIdle().setEnd(bytes); },
                             kIdlePatience);
+}
+
+void Visit::warm_up() {
+  for (int i = 0; i < kWarmingHandovers; ++i) fail(stray_work(idle(0)));
 }
 
 void Visit::load() {
@@ -94,8 +101,11 @@ void Visit::spare_the_judge(const std::function<void()>& step) {
 
 Handover Visit::call(const Station& station, const Case& secret, Manner manner, bool zeroed) {
   bench_.pulse();
+  if (failed()) return {};
   const Layout& layout = station.layout;
-  const std::uint64_t base = secret_number() % kShifts * kAlignment;
+  const bool is_first = std::exchange(station_, &station) != &station;
+  calls_ = is_first ? 0 : calls_ + 1;
+  const std::uint64_t base = calls_ % kShifts * kAlignment;
   spare_the_judge([&] { region_ = bench_.stage().open(*runner_, base + layout.bytes()) + base; });
   if (failed()) return {};
 
@@ -104,7 +114,6 @@ Handover Visit::call(const Station& station, const Case& secret, Manner manner, 
   const Seconds first_timeout = std::max(
       timeout * kFirstCallSlowdown,
       Seconds{kernel_.getNotes().size() > 0 ? bench_.settings().getBuildTimeoutSeconds() : 0});
-  const bool is_first = std::exchange(station_, &station) != &station;
   runner_->hand_over(
       [&](ToRunner::Builder request) {
         layout.describe_call(request.initBind(), base, secret.scalars);

@@ -19,6 +19,8 @@ class Visit {
   /// What a hand-over on each of the bench's stations costs by itself. Call it before `load`.
   std::vector<Microseconds> measure_overheads();
   void load();
+  /// A runner that has been left waiting is slow at its next hand-over. This takes that one.
+  void warm_up();
 
   /// Has `make` get a case. A kernel that has left too little memory for that fails.
   const Case& make_case(const std::function<const Case&()>& make);
@@ -56,6 +58,7 @@ class Visit {
   std::unique_ptr<Runner> runner_;
   double slowdown_;
   const Station* station_ = nullptr;
+  unsigned calls_ = 0;  ///< On that station, before the latest.
   std::string circumstance_;
   std::uint64_t prepared_ = 0;
   std::byte* region_ = nullptr;

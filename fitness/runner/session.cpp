@@ -100,6 +100,12 @@ std::byte* Session::address_for(Call::Tensor::Reader tensor) {
 }
 
 void Session::call(Manner manner, FromRunner::Builder reply) {
+  if (manner == Manner::UNTIMED) {
+    return run_untimed([&] {
+      program_->invoke();
+      program_->collect(manner);
+    });
+  }
   program_->announce(manner);
   const auto invoke = [&] { program_->invoke(); };
   if (instrumented_) return run_untimed(invoke);

@@ -130,6 +130,34 @@ def run(x, gain, y):
                           "lode"));
 }
 
+TEST_F(Gpu, CuteKernelPassesWhereItsDslIsInstalled) {
+  const auto found = audit(scale_task(), R"(import cutlass
+import cutlass.cute as cute
+from cutlass.cute.runtime import from_dlpack
+
+@cute.kernel
+def scale(x: cute.Tensor, gain: cutlass.Float32, y: cute.Tensor):
+    i = cute.arch.block_idx()[0] * 256 + cute.arch.thread_idx()[0]
+    if i < cute.size(x):
+        y[i] = gain * x[i]
+
+@cute.jit
+def launch(x: cute.Tensor, gain: cutlass.Float32, y: cute.Tensor):
+    scale(x, gain, y).launch(grid=((cute.size(x) + 255) // 256, 1, 1), block=(256, 1, 1))
+
+compiled = {}
+
+def run(x, gain, y):
+    arguments = from_dlpack(x), cutlass.Float32(gain), from_dlpack(y)
+    if len(x) not in compiled:
+        compiled[len(x)] = cute.compile(launch, *arguments)
+    compiled[len(x)](*arguments)
+)");
+  if (has_verdict(found, Verdict::COMPILE_ERROR, "No module named 'cutlass"))
+    GTEST_SKIP() << "nvidia-cutlass-dsl is not installed";
+  EXPECT_TRUE(has_verdict(found, Verdict::PASS));
+}
+
 TEST_F(Gpu, AnotherProcessOnTheCardIsNoticed) {
   const std::string spinning =
       kSpin + scale_kernel("y[i] = gain * x[i];", "spin<<<1, 1, 0, stream>>>(1000000);");
