@@ -15,7 +15,7 @@ import cupy
 SOURCE = (Path(__file__).resolve().parent / "kernels/sgemm.cu").read_text()
 KNOB = re.compile(r"(\w+) = \d+; +// knob: (.*)")
 SIZE = 2048
-CALLS = 5
+CALLS = 3
 
 Setting = dict[str, int]
 

@@ -1,6 +1,7 @@
 #include "protocol/channel.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -69,6 +70,8 @@ void Channel::send_bytes(std::string_view bytes, std::vector<int> descriptors) {
 bool Channel::read_until(std::size_t size, Instant deadline) {
   std::array<char, 1 << 16> chunk;
   while (received_.size() < size) {
+    for (const Instant end = now() + vigil_; now() < end && !await(socket_, POLLIN, {});)
+      sched_yield();
     if (!await(socket_, POLLIN, deadline)) return false;
     const ssize_t count = accepts_descriptors_
                               ? receive_with(socket_, chunk, descriptors_, MSG_DONTWAIT)

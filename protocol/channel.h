@@ -65,6 +65,10 @@ class Channel {
   /// Waits until every holder of the other end is gone, and says whether that happened in time.
   bool wait_closed(Seconds patience);
 
+  /// Has each wait begin with a short spin, since waking a sleeping core costs more than most
+  /// replies do. Not for a peer that is being timed on this host's cores.
+  void stay_awake() { vigil_ = Seconds{0.003}; }
+
  private:
   void send_bytes(std::string_view bytes, std::vector<int> descriptors);
   std::optional<std::string> receive_bytes(Seconds patience);
@@ -72,6 +76,7 @@ class Channel {
 
   Descriptor socket_;
   std::size_t limit_;
+  Seconds vigil_{0};
   std::string received_;
   bool accepts_descriptors_ = false;
   std::vector<Descriptor> descriptors_;

@@ -13,7 +13,7 @@ constexpr double kRiskPerLook = 0.001 / kLooks.size();
 
 /// Giving up can only lower the risk of a false win, so it is considered after every round.
 constexpr std::size_t kRoundsBeforeGivingUp = 3;
-constexpr double kBenefitOfDoubt = 0.98;
+constexpr double kBenefitOfDoubt = 0.92;
 
 double margin(double deviation, std::size_t rounds) {
   return student_quantile(1 - kRiskPerLook, rounds - 1) * deviation / std::sqrt(rounds);

@@ -99,7 +99,8 @@ class CudaAccelerator final : public Accelerator {
     runner.environment.push_back("LD_LIBRARY_PATH=" + cuda::driver_folder().string());
     runner.environment.emplace_back("CUDA_CACHE_DISABLE=1");
     // The driver makes channels one at a time for the whole host, which bounds the rate of runners.
-    runner.environment.emplace_back("CUDA_DEVICE_MAX_COPY_CONNECTIONS=1");
+    runner.environment.insert(runner.environment.end(), {"CUDA_DEVICE_MAX_CONNECTIONS=4",
+                                                         "CUDA_DEVICE_MAX_COPY_CONNECTIONS=1"});
     for (std::string& variable : inherited({"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"})) {
       runner.environment.push_back(std::move(variable));
     }

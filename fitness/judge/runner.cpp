@@ -32,6 +32,7 @@ Runner::Runner(const RunnerSetup& setup, const Arena* arena, std::pair<Descripto
     : channel_{std::in_place, std::move(ends.first), kReplyLimit},
       process_{command_for(setup, ends.second)},
       attaching_{arena != nullptr} {
+  if (setup.target != Target::CPU) channel_->stay_awake();
   send([&](ToRunner::Builder request) {
     auto open = request.initOpen();
     open.setTarget(setup.target);

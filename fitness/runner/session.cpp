@@ -57,6 +57,7 @@ void Session::answer(ToRunner::Reader request, FromRunner::Builder reply) {
 void Session::open(ToRunner::Open::Reader how) {
   instrumented_ = how.getInstrumented();
   stopwatch_ = open_stopwatch(how);
+  if (how.getTarget() != Target::CPU) judge_.stay_awake();
   if (host_ != nullptr) perform(host_, "open");
   stopwatch_->settle();
   if (how.getForbidProcesses()) forbid_new_processes(how.getForbidThreads());

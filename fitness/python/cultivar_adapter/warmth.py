@@ -24,8 +24,9 @@ def warm_up(role: str, target: str) -> None:
     for module, function in TRITON_MEMOS:
         with contextlib.suppress(Exception):
             getattr(importlib.import_module(module), function)()
-    with contextlib.suppress(Exception):
-        importlib.import_module("cutlass.cute")
     if role == "build":
+        # It starts CUDA where it can see a device, and no fork could use that device afterwards.
+        with contextlib.suppress(Exception):
+            importlib.import_module("cutlass.cute")
         with contextlib.suppress(Exception), rehearsal.without_data():
             torch.empty(1, device="cuda").exp()
