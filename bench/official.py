@@ -10,14 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 BINDING = """
-#include <ATen/cuda/CUDAContext.h>
+#include <c10/cuda/CUDAStream.h>
 #include <torch/extension.h>
 
 extern "C" void run(const void* x, const void* weight, void* y, int64_t rows, cudaStream_t stream);
 
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   module.def("call", [](torch::Tensor x, torch::Tensor weight, torch::Tensor y) {
-    run(x.data_ptr(), weight.data_ptr(), y.data_ptr(), x.size(0), at::cuda::getCurrentCUDAStream());
+    const auto stream = c10::cuda::getCurrentCUDAStream();
+    run(x.data_ptr(), weight.data_ptr(), y.data_ptr(), x.size(0), stream);
   });
 }
 """
@@ -44,6 +45,7 @@ def latencies_us(checkout: Path, task: Path, kernel: Path) -> list[float]:
         "entry_point": "binding.cpp::call",
         "destination_passing_style": True,
         "binding": "torch",
+        "compile_options": {"cuda_cflags": ["-O3"]},
     }
     sources = {"kernel.cu": kernel.read_text(), "binding.cpp": BINDING}
     solution = {
