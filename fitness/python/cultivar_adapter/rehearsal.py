@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import json
+import os
 import types
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +21,7 @@ from cultivar_adapter.errors import explain
 from cultivar_adapter.kernel import SOURCES, import_kernel, pack
 from cultivar_adapter.tensors import Json, arguments_of, dtype_of
 
-NOTE = "note: "
+UNFINISHED = "note: it could not all be compiled ahead of time: "
 # These are the kernel's fault whatever its tensors hold.
 MISTAKES = ("SyntaxError", "ImportError", "NameError", "CompilationError", "PTXASError")
 
@@ -120,9 +121,7 @@ def rehearse(folder: Path, plan: Json) -> None:
             module.run(*arguments)
 
 
-def build(target: str) -> int:
-    folder = Path.cwd()
-    plan = json.loads((folder / "plan.json").read_text())
+def check(target: str, folder: Path, plan: Json) -> int:
     try:
         if target == "cuda":
             rehearse(folder, plan)
@@ -133,8 +132,22 @@ def build(target: str) -> int:
         kinds = {kind.__name__ for kind in type(error).__mro__}
         is_mistake = kinds.intersection(MISTAKES) and not plan["guesses"]
         if target != "cuda" or isinstance(error, WrongSignature) or is_mistake:
-            print(text)
+            print(text, flush=True)
             return 1
-        print(f"{NOTE}it could not all be compiled ahead of time: {text.splitlines()[0]}")
+        print(f"{UNFINISHED}{text.splitlines()[0]}", flush=True)
+    return 0
+
+
+def build(target: str) -> int:
+    folder = Path.cwd()
+    plan = json.loads((folder / "plan.json").read_text())
+    # Native code, such as CuTe DSL's, may crash on tensors that have no data.
+    if (child := os.fork()) == 0:
+        os._exit(check(target, folder, plan))
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if code > 0:
+        return code
+    if code < 0:
+        print(f"{UNFINISHED}it cannot run without a device")
     pack(folder, folder / plan["output"])
     return 0
