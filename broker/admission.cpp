@@ -1,8 +1,11 @@
 #include "broker/admission.h"
 
+#include <algorithm>
+
 #include "broker/genomes.h"
 #include "mutators/identity.h"
 #include "protocol/fields.h"
+#include "protocol/model_facts.h"
 #include "protocol/names.h"
 #include "protocol/settings.h"
 #include "tasks/language.h"
@@ -36,17 +39,41 @@ Record<Plan> plan_for(Plan::Reader before, Submission::Reader submission) {
     if (given.getUsd() > 0) budget.setUsd(given.getUsd());
     plan.setModels(submission.getModels());
     plan.setSettings(*settings);
+    plan.setPool(submission.getPool());
+    plan.setLearns(submission.getLearns());
   });
 }
 
-void check_price(Plan::Reader plan) {
-  const ModelSettings::Reader model = plan.getSettings().getModel();
-  if (plan.getBudget().getUsd() > 0 && plan.getModels().size() > 0 &&
-      std::isnan(model.getInputUsdPerMillion() + model.getOutputUsdPerMillion())) {
+void check_prices(Plan::Reader plan) {
+  if (plan.getBudget().getUsd() == 0) return;
+  for (const std::string& model : to_strings(plan.getModels())) {
+    if (is_unbounded(model)) {
+      throw InputError{
+          "--usd cannot be kept with {}, which decides for itself what to spend; use --candidates "
+          "or --time, and that program's own limits",
+          model};
+    }
+    const Record<ModelSettings> own = settings_for(model, plan.getSettings().getModel());
+    if (!std::isnan(own->getInputUsdPerMillion() + own->getOutputUsdPerMillion())) continue;
     throw InputError{
-        "--usd cannot be kept without the model's price; give it with --set "
-        "model.input_usd_per_million=N --set model.output_usd_per_million=N"};
+        "--usd cannot be kept without the model's price; give it, in dollars for a million tokens, "
+        "with --set model.prices={}=INPUT/OUTPUT",
+        model};
   }
+}
+
+void check_purpose(const Search& search, Submission::Reader submission) {
+  const auto is_known = [&](Submission::Start::Reader start) {
+    return search.identities.contains(identity_of(start.getKernel()));
+  };
+  if (search.plan->getLearns() == submission.getLearns() &&
+      (!submission.getLearns() ||
+       std::ranges::all_of(to_vector(submission.getStarts()), is_known))) {
+    return;
+  }
+  throw InputError{"this store already {} for {}; name another folder with --dir",
+                   search.plan->getLearns() ? "learns skills from a kernel" : "holds a search",
+                   search.task->getName()};
 }
 
 void check_start(Submission::Start::Reader start, Task::Reader task, Target target) {
@@ -56,6 +83,21 @@ void check_start(Submission::Start::Reader start, Task::Reader task, Target targ
   } catch (const InputError& error) {
     throw InputError{"{}: {}", start.getName(), error.what()};
   }
+}
+
+/// Says whether it is new. One that failed is judged again, since a setting or the host may have
+/// been mended.
+bool found_start(Journal& journal, Submission::Start::Reader start) {
+  const Search& search = journal.search();
+  const auto known = search.identities.find(identity_of(start.getKernel()));
+  if (known != search.identities.end() &&
+      search.members.at(known->second).verdict() <= Verdict::PASS)
+    return false;
+  found_family(journal, Record<Kernel>{start.getKernel()}, [&](Variant::Builder variant) {
+    variant.setOperator(Operator::START);
+    variant.setIdea(start.getName());
+  });
+  return true;
 }
 
 }  // namespace
@@ -85,7 +127,8 @@ const Search* check_submission(const Population& population, Submission::Reader 
         "{} has no starting kernel and there is no model to draft one; add --start FILE or --model",
         task.getName()};
   }
-  check_price(*plan_for(search == nullptr ? Plan::Reader{} : *search->plan, submission));
+  if (search != nullptr) check_purpose(*search, submission);
+  check_prices(*plan_for(search == nullptr ? Plan::Reader{} : *search->plan, submission));
   return search;
 }
 
@@ -102,20 +145,29 @@ void open_search(Ledger& ledger, SearchId id, Submission::Reader submission, std
 
 void adopt_submission(Journal& journal, Submission::Reader submission) {
   const Search& search = journal.search();
-  journal.record(
-      [&](Entry::Builder entry) { entry.setPlanned(*plan_for(*search.plan, submission)); });
-  for (const Submission::Start::Reader start : submission.getStarts()) {
-    // One that failed is judged again, since a setting or the host may have been mended.
-    const auto known = search.identities.find(identity_of(start.getKernel()));
-    if (known != search.identities.end() &&
-        search.members.at(known->second).verdict() <= Verdict::PASS) {
-      continue;
-    }
-    found_family(journal, Record<Kernel>{start.getKernel()}, [&](Variant::Builder variant) {
-      variant.setOperator(Operator::START);
-      variant.setIdea(start.getName());
+  journal.record([&](Entry::Builder entry) {
+    entry.setPlanned(*plan_for(*search.plan, submission));
+    entry.getPlanned().setLibrary(journal.keep(Record<Library>{submission.getLibrary()}));
+  });
+  for (const Submission::Start::Reader start : submission.getStarts()) found_start(journal, start);
+  for (const Conclusion::Reader inherited : submission.getConclusions()) {
+    const auto is_same = [&](const Record<Conclusion>& known) {
+      return known->getSentence() == inherited.getSentence();
+    };
+    if (std::ranges::any_of(search.conclusions, is_same)) continue;
+    journal.record([&](Entry::Builder entry) {
+      entry.setConcluded(inherited);
+      entry.getConcluded().disownAttempt();
     });
   }
+}
+
+void add_start(Journal& journal, Submission::Start::Reader start) {
+  const Search& search = journal.search();
+  check_start(start, *search.task, search.target);
+  if (found_start(journal, start)) return;
+  throw InputError{"the search already has {}, as #{}; `cultivar steer focus` builds on it",
+                   start.getName(), search.identities.at(identity_of(start.getKernel()))};
 }
 
 }  // namespace cultivar

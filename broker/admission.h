@@ -16,7 +16,10 @@ const Search* check_submission(const Population& population, Submission::Reader 
 /// mended since.
 void open_search(Ledger& ledger, SearchId id, Submission::Reader submission, std::uint32_t salt);
 
-/// Records the submission's plan, and those of its starting kernels that are new.
+/// Records the submission's plan, and those of its starting kernels and conclusions that are new.
 void adopt_submission(Journal& journal, Submission::Reader submission);
+
+/// Adds one more starting kernel to a search. Throws InputError.
+void add_start(Journal& journal, Submission::Start::Reader start);
 
 }  // namespace cultivar

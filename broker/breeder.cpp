@@ -2,53 +2,23 @@
 
 #include <algorithm>
 
-#include "broker/strategies.h"
+#include "broker/bandit.h"
+#include "broker/harvest.h"
+#include "broker/recall.h"
+#include "mutators/infill.h"
 #include "mutators/regions.h"
+#include "mutators/tools.h"
 #include "population/conclusion.h"
 #include "population/selection.h"
+#include "population/strategies.h"
 #include "protocol/fields.h"
+#include "protocol/model_facts.h"
 #include "tasks/language.h"
 
 namespace cultivar {
 namespace {
 
 using Families = std::vector<const Family*>;
-
-/// Every conclusion is stored. A prompt shows this many of each list, the latest.
-constexpr std::size_t kSentencesShown = 12;
-
-template <typename Wanted>
-std::vector<std::string> latest_sentences(const Search& search, const Wanted& wanted) {
-  std::vector<std::string> sentences;
-  for (auto each = search.conclusions.rbegin();
-       each != search.conclusions.rend() && sentences.size() < kSentencesShown; ++each) {
-    if ((*each)->hasSentence() && wanted(**each)) sentences.push_back(str((*each)->getSentence()));
-  }
-  std::ranges::reverse(sentences);
-  return sentences;
-}
-
-void share_conclusions(ProposeJob::Builder job, const Search& search) {
-  const auto of_kind = [&](Conclusion::Kind kind) {
-    return latest_sentences(search,
-                            [=](Conclusion::Reader each) { return each.getKind() == kind; });
-  };
-  const auto traps = of_kind(Conclusion::Kind::TRAP);
-  fill(job.initTraps(traps.size()), traps);
-  // A draft is meant to go elsewhere, so it learns of the wins only as things already tried.
-  if (job.getOperator() == Operator::DRAFT) return;
-  const auto wins = of_kind(Conclusion::Kind::WIN);
-  fill(job.initWins(wins.size()), wins);
-}
-
-/// What has been tried on a family, or anywhere for null.
-void list_tried(ProposeJob::Builder job, const Search& search, const Family* family) {
-  const auto tried = latest_sentences(search, [&](Conclusion::Reader each) {
-    if (family == nullptr) return each.getKind() != Conclusion::Kind::TRAP;
-    return std::ranges::count(family->attempts, view(each.getAttempt())) > 0;
-  });
-  fill(job.initTried(tried.size()), tried);
-}
 
 /// A kernel that is written afresh still keeps what the user's own kernel protects.
 void set_frame(ProposeJob::Builder job, const Search& search) {
@@ -66,14 +36,20 @@ bool drafts_in_python(const Search& search, unsigned island) {
          (task.getLanguages().size() > 0 && allows(task, Language::PYTHON) && island % 2 == 0);
 }
 
-/// An island's own families and the starting ones or, while it shelters a draft, that line alone.
-Families stock_of(const Families& tuned, unsigned number, const Island& island) {
-  Families stock = tuned;
-  std::erase_if(stock, [&](const Family* family) {
-    if (island.shelter > 0) return family->island != number || family->id() < island.newcomer;
-    return family->island != number && family->island != 0;
-  });
-  return stock;
+/// An island's drafts after plateaus take turns at what to change.
+void set_departure(ProposeJob::Builder job, const Search& search) {
+  const Task::Reader task = *search.task;
+  std::vector<Departure> ways{Departure::ALGORITHM, Departure::LAYOUT};
+  if (task.getLanguages().size() > 0 && allows(task, Language::PYTHON) &&
+      allows(task, native_language(search.target)) && !job.hasFrame()) {
+    ways.push_back(Departure::LANGUAGE);
+  }
+  job.setDeparture(ways[search.island(job.getIsland()).drafts % ways.size()]);
+  if (job.getDeparture() == Departure::LANGUAGE) job.setInPython(!job.getInPython());
+}
+
+bool all_only_infill(const Search& search) {
+  return std::ranges::all_of(to_strings(search.plan->getModels()), only_infills);
 }
 
 /// Each island's best family, leaving out `first`.
@@ -99,40 +75,64 @@ std::vector<double> latencies_to_beat(const Search& search) {
 }
 
 bool Breeder::needs_repair(const Attempt& attempt) const {
-  if (attempt.repairs >= search_.settings().getRepairs() || !failure_of(search_, attempt))
+  const SearchSettings::Reader settings = search_.settings();
+  const unsigned most =
+      attempt.conversation ? std::max(settings.getToolTurns(), 1U) - 1 : settings.getRepairs();
+  // A removal that breaks a kernel is a finding, not a slip.
+  if (attempt.repairs >= most || attempt.op == Operator::SIMPLIFY || only_infills(attempt.model) ||
+      !failure_of(search_, attempt) ||
+      (attempt.latest_child != kNoVariant && search_.members.at(attempt.latest_child).banned)) {
     return false;
+  }
   const Outcome outcome = attempt.answer->getOutcome();
-  return outcome == Outcome::CHILD || outcome == Outcome::BAD_EDIT || outcome == Outcome::BAD_KNOBS;
+  return outcome == Outcome::CHILD || outcome == Outcome::BAD_EDIT ||
+         outcome == Outcome::BAD_KNOBS || (attempt.conversation && outcome != Outcome::REFUSED);
 }
 
 std::optional<Breeder::Order> Breeder::next_order() {
   // A prompt needs the device, which the first measurement names, and parents that are tuned.
   if (!search_.reference.passed()) return std::nullopt;
+  const bool must_infill = all_only_infill(search_);
   for (const std::string& id : search_.open_attempts) {
     const Attempt& attempt = search_.attempts.at(id);
-    if (needs_repair(attempt)) return Order{attempt.island, &attempt};
+    if (!must_infill && needs_repair(attempt)) return Order{attempt.island, &attempt};
+  }
+  if (search_.plan->getLearns()) {
+    const std::vector<Exercise> due = syllabus_of(search_).due;
+    return due.empty() || must_infill ? std::nullopt : std::optional{Order{1, nullptr, due[0]}};
   }
   for (const auto& [id, family] : search_.families) {
     if (family.island == 0 && !sweep_.is_tuned(family)) return std::nullopt;
   }
-  if (unprofiled() != nullptr) return std::nullopt;
-  const unsigned islands = search_.settings().getIslands();
-  for (unsigned turn = 0; turn < islands; ++turn) {
-    const auto island = static_cast<unsigned>(1 + ((search_.attempts.size() + turn) % islands));
-    if (is_ready(island)) return Order{island};
+  const std::vector<unsigned> islands = search_.island_numbers();
+  for (std::size_t turn = 0; turn < islands.size(); ++turn) {
+    const Order order{islands[(search_.attempts.size() + turn) % islands.size()]};
+    if (is_ready(order.island) && (!must_infill || can_infill(order))) return order;
   }
   return std::nullopt;
 }
 
+bool Breeder::can_infill(const Order& order) {
+  return order.repairs == nullptr && !order.exercise && !stock_of(order.island, true).empty();
+}
+
 const Family* Breeder::unprofiled() {
-  if (search_.plan->getModels().size() == 0) return nullptr;
+  if (search_.plan->getModels().size() == 0 || search_.plan->getLearns()) return nullptr;
   const Families tuned = tuned_families();
   const auto found = std::ranges::find_if(
       tuned, [&](const Family* family) { return !search_.members.at(family->best).profile; });
   return found == tuned.end() ? nullptr : *found;
 }
 
-bool Breeder::is_ready(unsigned island) const {
+bool Breeder::is_ready(unsigned island) {
+  const auto lacks_profile = [&](const Family* family) {
+    return !search_.members.at(family->best).profile;
+  };
+  const bool focus_is_untuned =
+      search_.focus != kNoVariant && !sweep_.is_tuned(search_.family_of(search_.focus));
+  if (search_.island(island).closed || focus_is_untuned ||
+      std::ranges::any_of(stock_of(island), lacks_profile))
+    return false;
   unsigned in_flight = 0;
   for (const std::string& id : search_.open_attempts) {
     const Attempt& attempt = search_.attempts.at(id);
@@ -148,20 +148,59 @@ Record<ProposeJob> Breeder::write_job(const Order& order, const std::string& mod
   return Record<ProposeJob>::build([&](ProposeJob::Builder job) {
     job.setModel(model);
     job.setIsland(order.island);
-    job.setStrategy(std::string{strategy_of(search_.target, order.island)});
     job.setDevice(search_.reference.evaluation->getDevice());
-    job.setSettings(search_.plan->getSettings().getModel());
-    order.repairs != nullptr ? plan_repair(job, *order.repairs) : plan_attempt(job, order.island);
+    job.setSurvey(*search_.survey);
+    job.setSettings(*settings_for(model, search_.plan->getSettings().getModel()));
+    fill(job.initNotes(search_.notes.size()), search_.notes);
+    if (order.repairs != nullptr) {
+      plan_repair(job, *order.repairs);
+    } else if (order.exercise) {
+      plan_exercise(job, *order.exercise);
+    } else {
+      plan_attempt(job);
+    }
+    if (!job.hasParents()) plan_fresh_start(job);
+    if (search_.plan->getLearns()) return;
+
+    job.setStrategy(strategy_of(search_, order.island).sentence);
+    job.setWithTools(search_.settings().getToolTurns() > 0 &&
+                     job.getOperator() != Operator::INFILL && order.repairs == nullptr);
     const std::vector<double> to_beat = latencies_to_beat(search_);
     // A parent may be faster, and still waiting for its duel.
     const bool is_outdone = job.hasParents() && !to_beat.empty() &&
                             job.getParents()[0].getLatencyUs() < search_.incumbent()->latency_us();
     if (!is_outdone) fill(job.initChampionUs(to_beat.size()), to_beat);
-    job.setSurvey(*search_.survey);
-    if (job.hasParents()) return;
-    set_frame(job, search_);
-    job.setInPython(drafts_in_python(search_, order.island));
+    if (order.repairs == nullptr) recall(job, search_, genomes_, journal_.seed());
   });
+}
+
+void Breeder::plan_fresh_start(ProposeJob::Builder job) const {
+  if (search_.plan->getLearns()) {
+    job.setDeparture(Departure::PLAIN);
+    job.setInPython(search_.families.begin()->second.kernel->getLanguage() == Language::PYTHON);
+    return;
+  }
+  set_frame(job, search_);
+  job.setInPython(drafts_in_python(search_, job.getIsland()));
+  if (job.getOperator() == Operator::DRAFT &&
+      search_.is_on_plateau(search_.island(job.getIsland())))
+    set_departure(job, search_);
+}
+
+void Breeder::plan_exercise(ProposeJob::Builder job, const Exercise& exercise) {
+  job.setOperator(exercise.op);
+  if (exercise.parent != kNoVariant) {
+    set_parents(job, {exercise.parent});
+    job.getParents()[0].disownIdea();
+  }
+  const Syllabus syllabus = syllabus_of(search_);
+  if (exercise.op == Operator::SIMPLIFY) list_tried(job, search_);
+  if (exercise.op == Operator::REDERIVE)
+    job.setIdea(syllabus.steps.at(exercise.step).removal->idea);
+  if (exercise.op != Operator::REPRODUCE) return;
+  Advice::Builder advice = job.initAdvice(1)[0];
+  advice.setSkill(*lesson_of(search_, syllabus, syllabus.steps.at(exercise.step)));
+  advice.setWhy("it must reproduce on a fresh kernel to be admitted");
 }
 
 void Breeder::plan_repair(ProposeJob::Builder job, const Attempt& attempt) {
@@ -170,6 +209,8 @@ void Breeder::plan_repair(ProposeJob::Builder job, const Attempt& attempt) {
   std::vector<std::string> failures = attempt.failures;
   failures.push_back(failure_of(search_, attempt).value());
   fill(job.initFailures(failures.size()), failures);
+  if (attempt.conversation && view(job.getModel()) == attempt.model)
+    job.setConversation(*continued(**attempt.conversation, failures.back()));
   if (attempt.latest_child != kNoVariant) {
     const VariantId condemned = search_.family_of(attempt.latest_child).condemned_by;
     set_parents(job, {condemned == kNoVariant ? attempt.latest_child : condemned});
@@ -178,30 +219,51 @@ void Breeder::plan_repair(ProposeJob::Builder job, const Attempt& attempt) {
   }
 }
 
-void Breeder::plan_attempt(ProposeJob::Builder job, unsigned island) {
-  const auto known = search_.islands.find(island);
-  const Island state = known == search_.islands.end() ? Island{} : known->second;
-  const Families tuned = tuned_families();
-  const Families stock = stock_of(tuned, island, state);
-  const bool sheltering = state.shelter > 0;
+void Breeder::plan_attempt(ProposeJob::Builder job) {
+  const bool must_infill = only_infills(view(job.getModel()));
+  const Island island = search_.island(job.getIsland());
+  const Families stock = stock_of(job.getIsland(), must_infill);
+  const bool is_held = island.shelter > 0 || search_.focus != kNoVariant || must_infill;
+  if (stock.empty() || (!is_held && search_.is_on_plateau(island)))
+    return job.setOperator(Operator::DRAFT);
 
-  if (stock.empty() || (!sheltering && state.stall >= search_.settings().getPlateau())) {
-    job.setOperator(Operator::DRAFT);
-    list_tried(job, search_, nullptr);
-  } else {
-    std::mt19937_64 random{journal_.seed()};
-    const Family& first = choose_parent(search_, stock, random);
-    std::vector<VariantId> parents{first.best};
-    const Families partners = partners_for(search_, tuned, first);
-    if (!sheltering && !partners.empty() &&
-        std::bernoulli_distribution{search_.settings().getCrossoverRate()}(random)) {
-      parents.push_back(choose_parent(search_, partners, random).best);
-    }
-    job.setOperator(parents.size() == 1 ? Operator::MUTATE : Operator::CROSSOVER);
-    set_parents(job, parents);
-    list_tried(job, search_, &first);
+  std::mt19937_64 random{journal_.seed()};
+  const Family& first = choose_parent(search_, stock, random);
+  const Families partners = partners_for(search_, tuned_families(), first);
+  const std::vector<Hole> holes = holes_in(*first.kernel);
+  std::map<Operator, double> weights = operator_weights(search_);
+  if (island.shelter > 0 || partners.empty()) weights[Operator::CROSSOVER] = 0;
+  if (holes.empty()) weights[Operator::INFILL] = 0;
+
+  const double crossing = weights[Operator::CROSSOVER];
+  const double filling = weights[Operator::INFILL];
+  const double draw = std::generate_canonical<double, 53>(random) *
+                      (weights[Operator::MUTATE] + crossing + filling);
+  std::vector<VariantId> parents{first.best};
+  job.setOperator(Operator::MUTATE);
+  if (must_infill || draw < filling) {
+    job.setOperator(Operator::INFILL);
+    const Hole hole = holes[random() % holes.size()];
+    job.initHole().setBegin(hole.begin);
+    job.getHole().setEnd(hole.end);
+  } else if (draw < filling + crossing) {
+    job.setOperator(Operator::CROSSOVER);
+    parents.push_back(choose_parent(search_, partners, random).best);
   }
-  share_conclusions(job, search_);
+  set_parents(job, parents);
+}
+
+Families Breeder::stock_of(unsigned number, bool with_holes) {
+  const Island island = search_.island(number);
+  const Family* focus = search_.focus == kNoVariant ? nullptr : &search_.family_of(search_.focus);
+  Families stock = tuned_families();
+  std::erase_if(stock, [&](const Family* family) {
+    if (with_holes && holes_in(*family->kernel).empty()) return true;
+    if (focus != nullptr && focus->best != kNoVariant) return family != focus;
+    if (island.shelter > 0) return family->island != number || family->id() < island.newcomer;
+    return family->island != number && family->island != 0;
+  });
+  return stock;
 }
 
 Families Breeder::tuned_families() {

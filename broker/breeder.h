@@ -4,6 +4,7 @@
 #include <string>
 
 #include "broker/sweep.h"
+#include "broker/syllabus.h"
 
 namespace cultivar {
 
@@ -13,6 +14,7 @@ class Breeder {
   struct Order {
     unsigned island;
     const Attempt* repairs = nullptr;
+    std::optional<Exercise> exercise;
   };
 
   Breeder(Journal& journal, Genomes& genomes, Sweep& sweep)
@@ -24,7 +26,10 @@ class Breeder {
   /// A repair that is due, or else an island that is ready for a new attempt.
   std::optional<Order> next_order();
 
-  /// A family that could be a parent, and holds new attempts up until its best has a profile. Or
+  /// Whether a model that can only infill could take it.
+  bool can_infill(const Order& order);
+
+  /// A family that could be a parent, and holds its islands up until its best has a profile. Or
   /// null.
   const Family* unprofiled();
 
@@ -32,10 +37,14 @@ class Breeder {
   Record<ProposeJob> write_job(const Order& order, const std::string& model);
 
  private:
-  [[nodiscard]] bool is_ready(unsigned island) const;
+  bool is_ready(unsigned island);
+  /// The family in focus; or the line of a sheltered draft; or the island's own and the starts.
+  std::vector<const Family*> stock_of(unsigned number, bool with_holes = false);
   std::vector<const Family*> tuned_families();
   void plan_repair(ProposeJob::Builder job, const Attempt& attempt);
-  void plan_attempt(ProposeJob::Builder job, unsigned island);
+  void plan_attempt(ProposeJob::Builder job);
+  void plan_exercise(ProposeJob::Builder job, const Exercise& exercise);
+  void plan_fresh_start(ProposeJob::Builder job) const;
   void set_parents(ProposeJob::Builder job, const std::vector<VariantId>& parents);
 
   Journal& journal_;

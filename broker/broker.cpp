@@ -56,6 +56,11 @@ SearchId Broker::submit(Submission::Reader submission) {
   return id;
 }
 
+void Broker::steer(Steering::Reader steering) {
+  core_.value().steer(steering);
+  commit();
+}
+
 void Broker::stop(SearchId id, const std::string& reason) {
   if (!core_) replay();
   core_->stop(id, reason);
@@ -95,6 +100,12 @@ void Broker::answer(const std::string& peer, ToBroker::Reader message) {
     case ToBroker::SUBMIT:
       return reply(peer,
                    [&](FromBroker::Builder out) { out.setAccepted(submit(message.getSubmit())); });
+    case ToBroker::STEER:
+      steer(message.getSteer());
+      return reply(
+          peer, [&](FromBroker::Builder out) { out.setAccepted(message.getSteer().getSearch()); });
+    case ToBroker::ERRAND:
+      return core_->hear_errand(peer, message.getErrand());
     case ToBroker::FETCH:
       return reply(peer, [&](FromBroker::Builder out) {
         const auto blob = store_.find_blob(str(message.getFetch()));

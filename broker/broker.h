@@ -26,6 +26,7 @@ class Broker {
 
   /// As the core's, and stored before they return. They throw Unavailable if the store fails.
   SearchId submit(Submission::Reader submission);
+  void steer(Steering::Reader steering);
   void stop(SearchId id, const std::string& reason);
 
   /// Null while the store is failing, since memory may then be ahead of it.

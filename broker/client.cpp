@@ -8,12 +8,20 @@ namespace cultivar {
 namespace {
 
 constexpr Seconds kConnectPatience{5};
-constexpr Seconds kAnswerPatience{30};
 
 }  // namespace
 
 SearchId BrokerClient::submit(Submission::Reader submission) {
   return ask([&](ToBroker::Builder request) { request.setSubmit(submission); })->getAccepted();
+}
+
+void BrokerClient::steer(Steering::Reader steering) {
+  ask([&](ToBroker::Builder request) { request.setSteer(steering); });
+}
+
+Record<Result> BrokerClient::run_errand(Errand::Reader errand, Seconds patience) {
+  return Record<Result>{
+      ask([&](ToBroker::Builder request) { request.setErrand(errand); }, patience)->getErrand()};
 }
 
 std::vector<Record<Entry>> BrokerClient::entries(std::uint64_t from) {
@@ -28,14 +36,15 @@ std::string BrokerClient::blob(const std::string& hash) {
   return std::string{view(reply->getBlob())};
 }
 
-Record<FromBroker> BrokerClient::ask(const std::function<void(ToBroker::Builder)>& fill) {
+Record<FromBroker> BrokerClient::ask(const std::function<void(ToBroker::Builder)>& fill,
+                                     Seconds patience) {
   const Frame request{.bytes = Record<ToBroker>::build(fill).bytes()};
   const Instant deadline = now() + kConnectPatience;
   bool sent = false;
   while (!(sent = socket_.send(request)) && now() < deadline) {
     std::this_thread::sleep_for(Seconds{0.01});
   }
-  const std::optional<Frame> frame = sent ? socket_.receive(kAnswerPatience) : std::nullopt;
+  const std::optional<Frame> frame = sent ? socket_.receive(patience) : std::nullopt;
   if (!frame) {
     throw Unavailable{
         "no broker answers at {}; start one with `cultivar broker`, or check --broker and --key",

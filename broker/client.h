@@ -16,11 +16,15 @@ class BrokerClient final : public Archive {
       : address_{broker.address}, socket_{Socket::connect(broker)} {}
 
   SearchId submit(Submission::Reader submission);
+  void steer(Steering::Reader steering);
+  /// After a throw, the result may still come, so do not ask this client anything more.
+  Record<Result> run_errand(Errand::Reader errand, Seconds patience);
   std::vector<Record<Entry>> entries(std::uint64_t from) override;
   std::string blob(const std::string& hash) override;
 
  private:
-  Record<FromBroker> ask(const std::function<void(ToBroker::Builder)>& fill);
+  Record<FromBroker> ask(const std::function<void(ToBroker::Builder)>& fill,
+                         Seconds patience = Seconds{30});
 
   std::string address_;
   Socket socket_;

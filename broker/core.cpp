@@ -1,6 +1,7 @@
 #include "broker/core.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "broker/admission.h"
 #include "population/summary.h"
@@ -29,7 +30,9 @@ void Core::hear_offer(const std::string& peer, Offer::Reader offer, Instant now)
 
 void Core::hear_result(const std::string& peer, Result::Reader result, Instant now) {
   const bool leased = roster_.release(peer, str(result.getJob()));
-  if (result.getSearch() >= 1 && result.getSearch() <= planners_.size()) {
+  if (const auto client = errands_.finish(str(result.getJob()))) {
+    send(*client, [&](FromBroker::Builder reply) { reply.setErrand(result); });
+  } else if (result.getSearch() >= 1 && result.getSearch() <= planners_.size()) {
     if (auto news = planners_[result.getSearch() - 1].accept(result, leased, now)) {
       actions_.notes.push_back(std::move(*news));
     }
@@ -50,6 +53,17 @@ SearchId Core::submit(Submission::Reader submission) {
   return id;
 }
 
+Planner& Core::planner_of(SearchId id) {
+  if (id >= 1 && id <= planners_.size()) return planners_[id - 1];
+  throw InputError{"there is no search {}; `cultivar status` lists them", id};
+}
+
+void Core::steer(Steering::Reader steering) { planner_of(steering.getSearch()).steer(steering); }
+
+void Core::hear_errand(const std::string& peer, Errand::Reader errand) {
+  errands_.add(peer, planner_of(errand.getSearch()).search(), errand.getKernel(), random_());
+}
+
 void Core::stop(SearchId id, const std::string& reason) {
   Planner& planner = planners_.at(id - 1);
   if (planner.is_active()) planner.stand(State::STOPPED, reason);
@@ -60,7 +74,9 @@ Actions Core::settle(Instant now) {
     actions_.notes.push_back(fmt::format("worker {} has gone silent; its jobs go to others", name));
   }
   pass_time(now);
+  share_out();
   for (Planner& planner : planners_) planner.review();
+  share_out();
   dispatch(now);
   actions_.batch = ledger_.take_batch();
   return std::exchange(actions_, {});
@@ -87,24 +103,41 @@ void Core::dispatch(Instant now) {
   }
 }
 
+void Core::share_out() {
+  for (const auto& [id, share] : shares_of(population().searches())) planners_[id - 1].allow(share);
+}
+
 bool Core::give_job(const std::string& peer, const Roster::Worker& worker, Instant now) {
-  for (std::size_t asked = 0; asked < planners_.size(); ++asked) {
-    const std::size_t index = (turn_ + asked) % planners_.size();
+  if (!worker.can_propose() && !worker.can_evaluate()) return false;
+  // A search that has had nothing to ask for saves up no turns.
+  turns_.resize(planners_.size());
+  for (double& turn : turns_) turn = std::max(turn, present_turn_);
+  std::vector<std::size_t> order(planners_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t index) { return turns_[index]; });
+
+  for (const std::size_t index : order) {
     Planner& planner = planners_[index];
-    if (!planner.is_active()) continue;
-    std::optional<Record<Job>> job;
-    if (worker.can_propose())
-      job = planner.next_proposal(to_strings(worker.offer->getModels()), now);
-    if (!job && worker.can_evaluate() && suits(worker.offer->getDevice(), planner.search())) {
-      job = planner.next_evaluation(now);
-    }
+    const std::optional<Record<Job>> job = job_from(planner, worker, now);
     if (!job) continue;
     roster_.grant(peer, **job, now);
     send(peer, [&](FromBroker::Builder message) { message.setJob(**job); });
-    turn_ = index + 1;
+    present_turn_ = turns_[index];
+    turns_[index] += 1 / planner.weight();
+    if (planner.search().plan->getPool().size() > 0) share_out();
     return true;
   }
   return false;
+}
+
+std::optional<Record<Job>> Core::job_from(Planner& planner, const Roster::Worker& worker,
+                                          Instant now) {
+  const bool measures = worker.can_evaluate() && suits(worker.offer->getDevice(), planner.search());
+  std::optional<Record<Job>> job;
+  if (measures) job = errands_.next(planner.search().id, roster_);
+  if (job || !planner.is_active()) return job;
+  if (worker.can_propose()) job = planner.next_proposal(to_strings(worker.offer->getModels()), now);
+  return !job && measures ? planner.next_evaluation(now) : job;
 }
 
 void Core::send(const std::string& peer, const std::function<void(FromBroker::Builder)>& fill) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/errands.h"
 #include "broker/planner.h"
 
 namespace cultivar {
@@ -38,9 +39,13 @@ class Core {
   /// Records each job's result once, however often and from whomever it arrives.
   void hear_result(const std::string& peer, Result::Reader result, Instant now);
   void hear_goodbye(const std::string& peer);
+  /// The peer gets the result once a worker has it. Throws InputError.
+  void hear_errand(const std::string& peer, Errand::Reader errand);
 
   /// Opens a search, or resumes the one that this task already has. Throws InputError.
   SearchId submit(Submission::Reader submission);
+  /// Throws InputError.
+  void steer(Steering::Reader steering);
   /// The search then rests until it is submitted again.
   void stop(SearchId id, const std::string& reason);
 
@@ -48,9 +53,12 @@ class Core {
   [[nodiscard]] Actions settle(Instant now);
 
  private:
+  Planner& planner_of(SearchId id);
   void pass_time(Instant now);
+  void share_out();
   void dispatch(Instant now);
   bool give_job(const std::string& peer, const Roster::Worker& worker, Instant now);
+  std::optional<Record<Job>> job_from(Planner& planner, const Roster::Worker& worker, Instant now);
   void send(const std::string& peer, const std::function<void(FromBroker::Builder)>& fill);
 
   Ledger ledger_;
@@ -58,7 +66,9 @@ class Core {
   std::deque<Planner> planners_;  ///< One for each search, in order.
   std::mt19937_64 random_;
   std::optional<Instant> settled_;
-  std::size_t turn_ = 0;  ///< The search that is offered the next free slot first.
+  Errands errands_;
+  std::vector<double> turns_;  ///< The search with the lowest is offered the next free slot first.
+  double present_turn_ = 0;
   Actions actions_;
 };
 

@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "broker/admission.h"
+#include "broker/bandit.h"
 #include "broker/questions.h"
 #include "population/conclusion.h"
+#include "population/steering.h"
 #include "protocol/fields.h"
+#include "protocol/model_facts.h"
 #include "protocol/names.h"
 #include "support/text.h"
 
@@ -36,6 +39,17 @@ void Planner::adopt(Submission::Reader submission) {
   stand(State::RUNNING, "");
 }
 
+void Planner::steer(Steering::Reader steering) {
+  if (steering.isAdd()) return add_start(journal_, steering.getAdd());
+  check_steer(search_, steering.getSteer());
+  journal_.record([&](Entry::Builder entry) { entry.setSteered(steering.getSteer()); });
+}
+
+void Planner::allow(const Share& share) {
+  out_of_money_ &= share.usd <= share_.usd;
+  share_ = share;
+}
+
 void Planner::stand(State state, const std::string& reason, bool bad_input) {
   if (search_.standing->getState() == state && view(search_.standing->getReason()) == reason)
     return;
@@ -54,7 +68,7 @@ bool Planner::is_free(const std::string& job, Instant now) const {
 
 bool Planner::has_places(std::size_t count) const {
   // Each awaited reply has a place kept for it.
-  const std::uint64_t most = search_.plan->getBudget().getCandidates();
+  const std::uint64_t most = share_.candidates;
   const std::size_t awaited =
       search_.plan->getModels().size() > 0 ? search_.open_questions.size() : 0;
   return most == 0 || search_.candidates() + awaited + count <= most;
@@ -74,7 +88,7 @@ std::optional<std::string> Planner::spent_budget() const {
   if (budget.getSeconds() > 0 && journal_.seconds() >= budget.getSeconds()) {
     return "the time budget is spent";
   }
-  if (budget.getCandidates() > 0 && search_.candidates() >= budget.getCandidates()) {
+  if (share_.candidates > 0 && search_.candidates() >= share_.candidates) {
     return "the candidate budget is spent";
   }
   return std::nullopt;
@@ -97,7 +111,7 @@ std::vector<std::string> Planner::models_to_ask() const {
 
 bool Planner::has_measuring_to_do(bool ending) {
   return referee_.opening() || !search_.unscreened.empty() || referee_.title_bout(ending) ||
-         is_splice_due(ending) ||
+         referee_.exam() || is_splice_due(ending) ||
          (!ending && has_room() &&
           (sweep_.neediest() != nullptr || breeder_.unprofiled() != nullptr));
 }
@@ -114,7 +128,11 @@ std::optional<std::string> Planner::reason_to_end() {
       (has_model && !search_.open_questions.empty())) {
     return std::nullopt;
   }
-  if (has_model) return "the dollar budget cannot cover another model call";
+  if (out_of_money_) return "the dollar budget cannot cover another model call";
+  if (search_.plan->getLearns()) return "nothing is left to learn from this kernel";
+  if (has_model && !has_room()) return "the candidate budget is spent";
+  if (has_model)
+    return "no kernel that passed has a region to infill; add a --model that can write one";
   return search_.champion() != nullptr
              ? "no knob setting is left to try; name a --model to go on"
              : "no starting kernel passed; mend one, or name a --model to write one";
@@ -170,6 +188,8 @@ std::optional<Record<Job>> Planner::next_evaluation(Instant now) {
   };
   if (const auto opening = referee_.opening()) return job_if_free(opening);
 
+  if (auto job = job_if_free(referee_.exam())) return job;
+
   const bool ending = reason_to_end().has_value();
   // It is brief, and model calls wait for it.
   if (const Family* parent = !ending && has_room() ? breeder_.unprofiled() : nullptr) {
@@ -208,20 +228,35 @@ std::optional<Record<Job>> Planner::next_proposal(const std::vector<std::string>
 
   for (const auto& [id, question] : search_.open_questions) {
     // The questions of a model that is no longer planned, or has no credit, go to another.
+    std::vector<std::string> able = usable;
+    if (question.request->getOperator() != Operator::INFILL) std::erase_if(able, only_infills);
     const std::string asked = str(question.request->getModel());
-    const std::string& model = has(planned, asked) ? asked : usable.front();
-    if (has(usable, model) && is_free(id, now)) return propose_job(id, model);
+    const std::string& model = has(planned, asked) || able.empty() ? asked : able.front();
+    if (!has(able, model) || !is_free(id, now)) continue;
+    Record<Job> job = propose_job(id, model);
+    const bool is_paid_for =
+        record_next_try(journal_, str(job->getId()), job->getPropose(), share_.usd);
+    return is_paid_for ? std::optional{job} : std::nullopt;
   }
   if (!has_asking_to_do()) return std::nullopt;
 
   const Breeder::Order order = breeder_.next_order().value();
-  const std::string& model = usable[search_.totals.questions % usable.size()];
-  const Record<ProposeJob> job = breeder_.write_job(order, model);
-  const double most_usd = search_.plan->getBudget().getUsd();
-  out_of_money_ =
-      most_usd > 0 && !(committed_usd(search_) + reservation_for(*search_.task, *job) <= most_usd);
+  const auto model = model_for(order, usable);
+  if (!model) return std::nullopt;
+  const Record<ProposeJob> job = breeder_.write_job(order, *model);
+  out_of_money_ = share_.usd > 0 &&
+                  !(committed_usd(search_) + reservation_for(*search_.task, *job) <= share_.usd);
   if (out_of_money_) return std::nullopt;
-  return propose_job(record_question(journal_, job, order.repairs), model);
+  return propose_job(record_question(journal_, job, order.repairs), *model);
+}
+
+std::optional<std::string> Planner::model_for(const Breeder::Order& order,
+                                              std::vector<std::string> usable) {
+  if (order.repairs != nullptr && std::ranges::count(usable, order.repairs->model) > 0)
+    return order.repairs->model;
+  if (std::ranges::any_of(usable, only_infills) && !breeder_.can_infill(order))
+    std::erase_if(usable, only_infills);
+  return usable.empty() ? std::nullopt : std::optional{choose_model(search_, usable)};
 }
 
 Record<Job> Planner::propose_job(const std::string& id, const std::string& model) {
@@ -231,12 +266,13 @@ Record<Job> Planner::propose_job(const std::string& id, const std::string& model
     job.setSearch(search_.id);
     job.setTask(search_.task_hash);
     job.setPropose(*search_.open_questions.at(id).request);
-    job.getPropose().setModel(model);
-    // The settings may have been mended since, but the reservation was for this many tokens.
-    const std::uint32_t reserved_tokens = job.getPropose().getSettings().getMaxTokens();
-    job.getPropose().setSettings(search_.plan->getSettings().getModel());
-    auto settings = job.getPropose().getSettings();
-    settings.setMaxTokens(std::min(settings.getMaxTokens(), reserved_tokens));
+    ProposeJob::Builder request = job.getPropose();
+    // A conversation is in one provider's own words.
+    if (view(request.getModel()) != model) request.disownConversation();
+    request.setModel(model);
+    // The settings may have been mended since it was first asked.
+    request.setSettings(*settings_for(model, search_.plan->getSettings().getModel()));
+    if (search_.settings().getToolTurns() == 0) request.setWithTools(false);
   });
 }
 
@@ -304,7 +340,8 @@ std::optional<std::string> Planner::accept_evaluation(const std::string& job,
 
 std::optional<std::string> Planner::suffer(const std::string& job, Fault::Reader fault,
                                            Instant now) {
-  if (fault.getMayBeBilled()) record_lost_try(journal_, job);
+  record_failed_try(journal_, job, fault.getMayBeBilled());
+  out_of_money_ = false;
   if (!is_active() || search_.answers.contains(job)) return std::nullopt;
   Setback& setback = setbacks_[job];
   ++(fault.getOutOfCredit() ? setback.pauses : setback.faults);

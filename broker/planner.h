@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "broker/breeder.h"
+#include "broker/pools.h"
 #include "broker/referee.h"
 #include "broker/roster.h"
 #include "broker/splicer.h"
@@ -27,6 +28,11 @@ class Planner {
 
   /// Takes a checked submission's plan and kernels, forgets past faults and sets the search going.
   void adopt(Submission::Reader submission);
+  /// Throws InputError, with nothing recorded.
+  void steer(Steering::Reader steering);
+  /// Sets its budgets for candidates and dollars, until further notice.
+  void allow(const Share& share);
+  [[nodiscard]] double weight() const { return share_.weight; }
   void pass_time(Seconds elapsed) { journal_.pass_time(elapsed); }
   void stand(State state, const std::string& reason, bool bad_input = false);
 
@@ -67,6 +73,8 @@ class Planner {
   std::optional<std::string> accept_evaluation(const std::string& job,
                                                Evaluation::Reader evaluation, Instant now);
   std::optional<std::string> suffer(const std::string& job, Fault::Reader fault, Instant now);
+  std::optional<std::string> model_for(const Breeder::Order& order,
+                                       std::vector<std::string> usable);
   Record<Job> propose_job(const std::string& id, const std::string& model);
 
   Journal journal_;
@@ -80,6 +88,7 @@ class Planner {
   std::map<std::string, Setback> setbacks_;
   std::map<std::string, std::string> asked_of_;  ///< The model that each question last went to.
   std::map<std::string, std::string> unpaid_;    ///< What each model with no credit said.
+  Share share_;
   bool starved_ = false;
   bool out_of_money_ = false;  ///< Until an answer gives back part of its reservation.
 };

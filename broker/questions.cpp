@@ -4,6 +4,7 @@
 #include "mutators/identity.h"
 #include "mutators/prompt.h"
 #include "protocol/fields.h"
+#include "protocol/model_facts.h"
 #include "tasks/language.h"
 
 namespace cultivar {
@@ -11,6 +12,8 @@ namespace {
 
 /// For the markers that a provider puts around each message.
 constexpr std::uint64_t kFramingTokens = 256;
+/// And for what it tells a model about using tools.
+constexpr std::uint64_t kToolTokens = 1024;
 
 /// What providers charge for writing a prompt to their cache, over its usual price.
 constexpr double kCacheWriteSurcharge = 0.25;
@@ -28,10 +31,9 @@ double price_of(ModelSettings::Reader settings, Usage::Reader usage) {
 /// The worker's proposal, unless the broker knows better.
 Record<Proposal> reviewed(const Search& search, Proposal::Reader proposal) {
   const auto refused = [&](Outcome outcome, const char* reason) {
-    return Record<Proposal>::build([&](Proposal::Builder changed) {
+    return Record<Proposal>{proposal}.with([&](Proposal::Builder changed) {
       changed.setOutcome(outcome);
       changed.setReason(reason);
-      changed.setIdea(proposal.getIdea());
     });
   };
   if (proposal.getOutcome() != Outcome::CHILD) return Record<Proposal>{proposal};
@@ -53,8 +55,8 @@ Record<Proposal> reviewed(const Search& search, Proposal::Reader proposal) {
 double reservation_for(Task::Reader task, ProposeJob::Reader job) {
   const Record<Prompt> prompt = prompt_for(task, job);
   // No tokeniser makes more tokens than bytes.
-  const std::uint64_t input =
-      prompt->getSystem().size() + prompt->getUser().size() + kFramingTokens;
+  std::uint64_t input = prompt->getSystem().size() + prompt->getUser().size() + kFramingTokens;
+  if (job.getWithTools() || job.hasConversation()) input = prompt.bytes().size() + kToolTokens;
   return price_of(job.getSettings(), *Record<Usage>::build([&](Usage::Builder most) {
                     most.setInputTokens(input);
                     most.setCacheWrittenTokens(input);
@@ -64,7 +66,8 @@ double reservation_for(Task::Reader task, ProposeJob::Reader job) {
 
 double committed_usd(const Search& search) {
   double usd = search.totals.usd;
-  for (const auto& [job, question] : search.open_questions) usd += question.reserved_usd;
+  for (const auto& [job, question] : search.open_questions)
+    usd += question.is_out ? question.reserved_usd : 0;
   return usd;
 }
 
@@ -83,21 +86,39 @@ std::string record_question(Journal& journal, const Record<ProposeJob>& job,
   return id;
 }
 
-void record_lost_try(Journal& journal, const std::string& job) {
-  const Search& search = journal.search();
-  const auto question = search.open_questions.find(job);
-  if (question == search.open_questions.end() || question->second.reserved_usd == 0) return;
-  const double reserved = question->second.reserved_usd;
-  const double most = search.plan->getBudget().getUsd();
+void record_failed_try(Journal& journal, const std::string& job, bool may_be_billed) {
+  const auto question = journal.search().open_questions.find(job);
+  if (question == journal.search().open_questions.end()) return;
+  if (question->second.reserved_usd == 0 || !question->second.is_out) return;
   journal.record([&](Entry::Builder entry) {
-    if (most == 0 || committed_usd(search) + reserved <= most) return entry.setCharged(job);
+    may_be_billed ? entry.setCharged(job) : entry.setReturned(job);
+  });
+}
+
+bool record_next_try(Journal& journal, const std::string& job, ProposeJob::Reader request,
+                     double most_usd) {
+  const Search& search = journal.search();
+  const OpenQuestion& question = search.open_questions.at(job);
+  const double needed = std::fmax(reservation_for(*search.task, request), 0);
+  const bool is_same = needed == question.reserved_usd;
+  if (is_same && (needed == 0 || !bills_each_try(view(request.getModel())))) return true;
+  // The last try went out, and its worker was never heard from again.
+  record_failed_try(journal, job, bills_each_try(search.attempts.at(question.attempt).model));
+
+  const bool is_covered = most_usd == 0 || committed_usd(search) + needed <= most_usd;
+  journal.record([&](Entry::Builder entry) {
+    if (is_covered) {
+      entry.initResent().setJob(job);
+      return entry.getResent().setReservedUsd(needed);
+    }
     Answer::Builder answer = entry.initAnswered();
     answer.setJob(job);
     answer.setOutcome(Outcome::REFUSED);
-    answer.setReason("its reply was lost, and the dollar budget cannot cover another try");
-    answer.setUsd(reserved);
+    answer.setReason("it has no reply, and the dollar budget cannot cover another try");
+    answer.setUsd(0);
     answer.setTranscript(journal.keep(Record<Transcript>{}));
   });
+  return is_covered;
 }
 
 void record_answer(Journal& journal, const std::string& job, Result::Proposed::Reader proposed) {
@@ -106,7 +127,10 @@ void record_answer(Journal& journal, const std::string& job, Result::Proposed::R
   if (question == search.open_questions.end()) return;
   const Record<ProposeJob> request = question->second.request;
   const Record<Proposal> proposal = reviewed(search, proposed.getProposal());
-  const Usage::Reader usage = proposed.getTranscript().getCompletion().getUsage();
+  const Completion::Reader completion = proposed.getTranscript().getCompletion();
+  const Usage::Reader usage = completion.getUsage();
+  const std::string model = str(proposed.getTranscript().getModel());
+  const auto prices = settings_for(model, search.plan->getSettings().getModel());
 
   const bool has_child = proposal->getOutcome() == Outcome::CHILD;
   const VariantId child = has_child ? journal.next_variant_id() : kNoVariant;
@@ -128,13 +152,21 @@ void record_answer(Journal& journal, const std::string& job, Result::Proposed::R
     answer.setReason(proposal->getReason());
     answer.setIdea(proposal->getIdea());
     answer.setChild(child);
+    if (proposal->getOutcome() != proposed.getProposal().getOutcome() &&
+        proposal->getOutcome() == Outcome::DUPLICATE)
+      answer.setTwin(search.identities.at(identity_of(proposal->getKernel())));
+    answer.setModel(model);
+    answer.setSkill(proposal->getSkill());
+    if (proposal->hasLesson()) answer.setLesson(proposal->getLesson());
+    answer.setCalledTool(completion.getCalls().size() > 0);
     answer.setUsage(usage);
     // A provider that counts no tokens may still have charged for all that was reserved.
     const bool uncounted =
         usage.getInputTokens() == 0 && question->second.reserved_usd > 0 &&
         (proposal->getOutcome() != Outcome::REFUSED || usage.getOutputTokens() > 0);
-    answer.setUsd(uncounted ? question->second.reserved_usd
-                            : price_of(search.plan->getSettings().getModel(), usage));
+    answer.setUsd(!std::isnan(completion.getUsd()) ? completion.getUsd()
+                  : uncounted                      ? question->second.reserved_usd
+                                                   : price_of(*prices, usage));
     answer.setTranscript(journal.keep(Record<Transcript>{proposed.getTranscript()}));
   });
 }

@@ -11,16 +11,20 @@ namespace cultivar {
 /// The most that the job can cost. NaN if the model has no price.
 double reservation_for(Task::Reader task, ProposeJob::Reader job);
 
-/// Dollars spent, and reserved for questions that have no answer yet.
+/// Dollars spent, and reserved for tries that are out.
 double committed_usd(const Search& search);
 
 /// Records the question, and returns its job's id. `repairs` may be null.
 std::string record_question(Journal& journal, const Record<ProposeJob>& job,
                             const Attempt* repairs);
 
-/// Charges the question's reservation for a try that may have been billed. If the budget cannot
-/// cover another, that closes the question.
-void record_lost_try(Journal& journal, const std::string& job);
+/// A try has ended with no reply. Its reservation is charged, or else given back.
+void record_failed_try(Journal& journal, const std::string& job, bool may_be_billed);
+
+/// Reserves for asking an open question again, as `request`. If `most_usd` cannot cover that, it
+/// closes the question and returns false.
+bool record_next_try(Journal& journal, const std::string& job, ProposeJob::Reader request,
+                     double most_usd);
 
 /// Records the answer once, however often it arrives, and its child unless that is a duplicate.
 void record_answer(Journal& journal, const std::string& job, Result::Proposed::Reader proposed);

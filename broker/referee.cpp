@@ -43,12 +43,21 @@ Referee::Bout Referee::profile(const Family& family) const {
   return {journal_.job_id(fmt::format("profile-{}", family.best)), Purpose::PROFILE, {family.best}};
 }
 
+std::optional<Referee::Bout> Referee::exam() const {
+  const auto duel = syllabus_of(search_).duel;
+  if (!duel) return std::nullopt;
+  return Bout{journal_.job_id(fmt::format("exam-{}-{}", duel->first, duel->second)),
+              Purpose::DUEL,
+              {duel->first, duel->second},
+              Scrutiny::AUDIT};
+}
+
 const Member* Referee::rival_of(const Member& claimant) const {
   return claimant.is_splice() ? search_.champion() : search_.incumbent();
 }
 
 bool Referee::has_claim(const Family& family) const {
-  if (family.best == kNoVariant) return false;
+  if (family.best == kNoVariant || search_.plan->getLearns()) return false;
   const Member& best = search_.members.at(family.best);
   const Member* champion = rival_of(best);
   if (champion == nullptr) return true;
@@ -91,7 +100,7 @@ std::optional<Referee::Bout> Referee::title_bout(bool ending) {
 
 std::optional<Referee::Bout> Referee::closing() const {
   const Member* champion = search_.champion();
-  if (champion == nullptr) return std::nullopt;
+  if (champion == nullptr || search_.plan->getLearns()) return std::nullopt;
   const VariantId start = search_.baseline().id();
   Bout bout{journal_.job_id(
                 fmt::format("closing-{}-{}-{}", champion->id(), start, search_.members.size())),

@@ -28,6 +28,8 @@ class Referee {
   [[nodiscard]] std::optional<Bout> opening() const;
   [[nodiscard]] Bout screen(VariantId id) const;
   [[nodiscard]] Bout profile(const Family& family) const;
+  /// The duel by which a lesson is to prove itself, if one is owed.
+  [[nodiscard]] std::optional<Bout> exam() const;
   /// The best claim to the title. In a search that is `ending`, untuned families may claim too.
   std::optional<Bout> title_bout(bool ending);
   /// Times the champion beside its baselines, so that the last word on its speed-up comes from

@@ -26,7 +26,7 @@ std::size_t Sweep::share_of(const Family& family) const {
 
 bool Sweep::is_tuned(const Family& family) {
   const bool settled = family.judged == family.members.size();
-  if (family.best == kNoVariant) return settled;
+  if (family.best == kNoVariant || search_.plan->getLearns()) return settled;
   return family.judged >= share_of(family) || (settled && !suggestion_for(family));
 }
 
@@ -38,6 +38,7 @@ bool Sweep::may_be_sampled(const Member& member) const {
 }
 
 const Family* Sweep::neediest() {
+  if (search_.plan->getLearns()) return nullptr;
   const Member* champion = search_.incumbent();
   const bool has_model = search_.plan->getModels().size() > 0;
   const auto pending = [](const Family& family) { return family.members.size() - family.judged; };

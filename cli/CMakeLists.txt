@@ -1,8 +1,8 @@
 cultivar_library(cli
-  SOURCES authoring.cpp check.cpp cluster.cpp config.cpp options.cpp reading.cpp run.cpp service.cpp
-          wiring.cpp
+  SOURCES agent_tools.cpp authoring.cpp check.cpp cluster.cpp config.cpp dataset.cpp mcp.cpp options.cpp
+          reading.cpp run.cpp service.cpp skills.cpp snapshot.cpp steer.cpp wiring.cpp
   USES cultivar_broker cultivar_workers cultivar_monitoring cultivar_results
-  PRIVATE CLI11::CLI11 PkgConfig::yaml)
+  PRIVATE CLI11::CLI11 PkgConfig::yaml nlohmann_json::nlohmann_json)
 # It runs once, and takes long to optimise.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -17,6 +17,16 @@ ExitCode init(const Options& options);
 
 ExitCode status(const Options& options);
 ExitCode variants(const Options& options);
+ExitCode attempts(const Options& options);
 ExitCode show(const Options& options);
+ExitCode dataset(const Options& options);
+
+ExitCode steer(const Options& options);
+ExitCode mcp(const Options& options);
+
+ExitCode list_skills(const Options& options);
+ExitCode show_skill(const Options& options);
+ExitCode export_skills(const Options& options);
+ExitCode learn_skills(const Options& options);
 
 }  // namespace cultivar::command

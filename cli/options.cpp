@@ -16,8 +16,18 @@ class Flags {
   Flags(CLI::App& program, Options& options, const char* name, ExitCode (*command)(const Options&),
         const char* purpose, const char* example)
       : app_{*program.add_subcommand(name, purpose)}, options_{options} {
-    app_.footer(fmt::format("Example:\n  cultivar {} {}", name, example));
-    app_.callback([&options, command] { options.command = command; });
+    const std::string parent = program.get_parent() != nullptr ? program.get_name() + " " : "";
+    app_.require_subcommand(0, 1);
+    app_.footer(fmt::format("Example:\n  cultivar {}{} {}", parent, name, example));
+    // A subcommand's callback runs before its parent's.
+    app_.callback([&options, command] {
+      if (options.command == nullptr) options.command = command;
+    });
+  }
+
+  Flags sub(const char* name, ExitCode (*command)(const Options&), const char* purpose,
+            const char* example) {
+    return {app_, options_, name, command, purpose, example};
   }
 
   template <typename Value>
@@ -56,17 +66,26 @@ class Flags {
 
   void model() {
     add("--model", options_.models, "SPEC",
-        "openai:NAME, responses:NAME or anthropic:NAME, each with an optional @URL, or "
-        "exchange:DIR; may be repeated");
+        "openai:NAME, responses:NAME, anthropic:NAME or fim:NAME, each with an optional @URL; "
+        "local:FILE.gguf; 'command:PROGRAM ...'; exchange:DIR; or mcp. May be repeated");
   }
 
-  void search() {
+  void budgets() {
     add("--time", options_.time, "DURATION", "Time budget, such as 90s or 8h");
     add("--candidates", options_.candidates, "N", "Candidate budget")->check(positive());
     add("--usd", options_.usd, "N", "Dollar budget for models")->check(positive());
+  }
+
+  void search() {
+    budgets();
     add("--start", options_.starts, "FILE", "A starting kernel; may be repeated");
+    add("--from", options_.from, "DIR", "Start from an earlier run's elite and conclusions");
     model();
     target();
+  }
+
+  void task() {
+    add("--task", options_.task, "NAME", "Only this task's search, by its name or number");
   }
 
   void store() {
@@ -171,8 +190,17 @@ void add_reading_commands(CLI::App& program, Options& options) {
   Flags variants{
       program, options, "variants", command::variants, "List the kernels that were tried",
       "--json"};
-  variants.add("--task", options.task, "NAME", "Only this task's");
+  variants.task();
   variants.reading();
+
+  Flags attempts{program,
+                 options,
+                 "attempts",
+                 command::attempts,
+                 "List what models were asked, and what came of it",
+                 "--json"};
+  attempts.task();
+  attempts.reading();
 
   Flags show{
       program, options, "show", command::show, "Show one variant: timings, lineage and source",
@@ -183,6 +211,84 @@ void add_reading_commands(CLI::App& program, Options& options) {
   show.flag("--transcript", options.transcript, "Print only the prompt and reply that it came from")
       ->excludes("--json")
       ->excludes("--source");
+  show.flag("--attempt", options.attempt,
+            "ID is from `cultivar attempts`: show its every prompt and reply")
+      ->excludes("--source")
+      ->excludes("--transcript");
+  show.task();
+
+  Flags dataset{program,
+                options,
+                "dataset",
+                command::dataset,
+                "Write verified examples to train models on",
+                "--output data --min-speedup 1.5"};
+  dataset.add("--output", options.output, "DIR", "Where to write the four JSONL files")->required();
+  dataset
+      .add("--min-speedup", options.least_speedup, "X",
+           "Confirmed, over the baseline (default: 1); 0 keeps all that passed")
+      ->check(CLI::Range(0.0, 1e9).description(""));
+  dataset.task();
+  dataset.reading();
+}
+
+void add_guiding_commands(CLI::App& program, Options& options) {
+  Flags steer{program,
+              options,
+              "steer",
+              command::steer,
+              "Steer a search; with no action, show its islands and conclusions",
+              "note 'Try a persistent kernel'"};
+  steer.add("ACTION", options.action, "",
+            "note TEXT, unnote, add KERNEL, ban ID, focus ID, unfocus, open STRATEGY|ISLAND, close "
+            "ISLAND, retract CONCLUSION");
+  steer.add("WHAT", options.subject, "", "What the action takes");
+  steer.task();
+  steer.reading();
+
+  Flags mcp{program,
+            options,
+            "mcp",
+            command::mcp,
+            "Let a coding agent be the model `mcp` of a running search",
+            "--dir cultivar-run"};
+  mcp.add("--dir", options.dir, "DIR", "The run's folder (default: cultivar-run)");
+  mcp.broker("A cluster's broker, in place of the folder's");
+
+  Flags skills{
+      program,    options, "skills", command::list_skills, "List, show, export and learn skills",
+      "--learned"};
+  const auto selection = [&](Flags& flags) {
+    flags.flag("--learned", options.learned, "Only those that were learned");
+    flags.add("--from", options.from, "DIR",
+              "Those that this run has found, in place of the library");
+    flags.settings();
+  };
+  selection(skills);
+  skills.json();
+
+  Flags show = skills.sub("show", command::show_skill, "Print one skill", "wide-accesses");
+  show.add("NAME", options.name, "", "From `cultivar skills`")->required();
+  selection(show);
+  show.json();
+
+  Flags save = skills.sub("export", command::export_skills, "Write skills as Markdown files",
+                          "my-skills --learned");
+  save.add("DIR", options.output, "", "Where to write them")->required();
+  selection(save);
+
+  Flags learn =
+      skills.sub("learn", command::learn_skills, "Learn skills by taking an expert's kernel apart",
+                 "my-task expert.cu --model openai:NAME");
+  learn.add("TASK", options.task, "", "A task folder")->required();
+  learn.add("EXPERT_KERNEL", options.path, "", "A fast kernel for it")->required();
+  learn.model();
+  learn.budgets();
+  learn.target();
+  learn.serving();
+  learn.settings();
+  learn.sandbox();
+  learn.json();
 }
 
 void add_cluster_commands(CLI::App& program, Options& options) {
@@ -242,6 +348,7 @@ std::optional<Options> parse_arguments(int count, char** arguments) {
   program.require_subcommand(1);
   add_local_commands(program, options);
   add_reading_commands(program, options);
+  add_guiding_commands(program, options);
   add_cluster_commands(program, options);
 
   std::vector<std::string> commands;

@@ -19,6 +19,8 @@ struct Options {
   std::string task;
   std::string path;  ///< A kernel, a new task's folder or a key's file.
   std::string variant;
+  std::string action;  ///< How to steer, and with what.
+  std::string subject;
 
   std::vector<std::string> starts;
   std::vector<std::string> models;
@@ -29,6 +31,9 @@ struct Options {
   std::string time;
   std::uint64_t candidates = 0;
   double usd = 0;
+  double least_speedup = 1;
+  std::string from;
+  std::string output;
 
   std::string dir = "cultivar-run";
   std::string broker;
@@ -47,6 +52,9 @@ struct Options {
   bool build_only = false;
   bool source = false;
   bool transcript = false;
+  bool attempt = false;
+  bool learned = false;
+  bool learns = false;
 };
 
 /// Empty once it has printed the help or the version. Throws InputError.

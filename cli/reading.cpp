@@ -1,13 +1,12 @@
 #include <algorithm>
 
-#include "broker/client.h"
 #include "broker/genomes.h"
 #include "cli/commands.h"
+#include "cli/snapshot.h"
 #include "cli/wiring.h"
-#include "population/private_redis.h"
-#include "population/store.h"
 #include "population/summary.h"
 #include "protocol/fields.h"
+#include "results/attempts.h"
 #include "results/reports.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -16,36 +15,26 @@
 namespace cultivar {
 namespace {
 
-/// The state that --broker, --redis or --dir names, as it is now.
-class Snapshot {
- public:
-  explicit Snapshot(const Options& options) {
-    if (!options.broker.empty()) {
-      archive_ = std::make_unique<BrokerClient>(endpoint_of(options, options.broker));
-    } else if (const auto address = redis_of(options)) {
-      archive_ = std::make_unique<Store>(*address);
-    } else {
-      abandoned_ = !PrivateRedis::is_owned(options.dir);
-      archive_ =
-          std::make_unique<Store>(copy_.emplace(options.dir, PrivateRedis::Mode::copy).address());
-    }
-    population_ = Population::replay(*archive_);
-  }
-
-  [[nodiscard]] const std::deque<Search>& searches() const { return population_.searches(); }
-  [[nodiscard]] Archive& archive() const { return *archive_; }
-  /// Whether it is known that no broker is at work on it.
-  [[nodiscard]] bool abandoned() const { return abandoned_; }
-
- private:
-  std::optional<PrivateRedis> copy_;
-  std::unique_ptr<Archive> archive_;
-  Population population_;
-  bool abandoned_ = false;
-};
-
 KnobReader knobs_from(Genomes& genomes) {
   return [&genomes](VariantId id) { return genomes.knobs_of(id); };
+}
+
+template <typename Report>
+void print_list(const Options& options, const Search& search,
+                const std::vector<Record<Report>>& reports) {
+  if (!options.json)
+    print(printable(fmt::format("{} on {}\n", search.task->getName(), search.device_class)));
+  print(options, reports);
+}
+
+ExitCode show_attempt(const Options& options, const Snapshot& snapshot) {
+  const Search& search = snapshot.search(options.task);
+  const std::uint64_t number = number_in(options.variant);
+  if (number < 1 || number > search.attempt_order.size())
+    throw InputError{"there is no attempt '{}'; `cultivar attempts` lists them", options.variant};
+  print(options, report_attempt(search, search.attempts.at(search.attempt_order[number - 1]),
+                                &snapshot.archive()));
+  return kDone;
 }
 
 }  // namespace
@@ -66,35 +55,34 @@ ExitCode command::status(const Options& options) {
 
 ExitCode command::variants(const Options& options) {
   const Snapshot snapshot{options};
-  std::vector<std::string> names;
-  for (const Search& search : snapshot.searches()) {
-    names.push_back(str(search.task->getName()));
-    if (!options.task.empty() && options.task != names.back()) continue;
-    Genomes genomes{search};
+  for (const Search* search : snapshot.searches(options.task)) {
+    Genomes genomes{*search};
     std::vector<Record<VariantReport>> reports;
-    reports.reserve(search.members.size());
-    for (const auto& [id, member] : search.members)
-      reports.push_back(report_variant(search, id, knobs_from(genomes)));
-    if (options.json) {
-      for (const Record<VariantReport>& report : reports) print(to_json(report) + "\n");
-    } else {
-      print(printable(fmt::format("{} on {}\n", names.back(), search.device_class)) +
-            plain_text(reports));
-    }
+    reports.reserve(search->members.size());
+    for (const auto& [id, member] : search->members)
+      reports.push_back(report_variant(*search, id, knobs_from(genomes)));
+    print_list(options, *search, reports);
   }
-  if (!options.task.empty() && std::ranges::count(names, options.task) == 0) {
-    throw InputError{"no search has the task '{}'; {}", options.task,
-                     suggestion(options.task, names)};
+  return kDone;
+}
+
+ExitCode command::attempts(const Options& options) {
+  const Snapshot snapshot{options};
+  for (const Search* search : snapshot.searches(options.task)) {
+    std::vector<Record<AttemptReport>> reports;
+    reports.reserve(search->attempts.size());
+    for (const std::string& id : search->attempt_order)
+      reports.push_back(report_attempt(*search, search->attempts.at(id)));
+    if (reports.empty()) note("no model has been asked about {}", search->task->getName());
+    if (!reports.empty()) print_list(options, *search, reports);
   }
   return kDone;
 }
 
 ExitCode command::show(const Options& options) {
   const Snapshot snapshot{options};
-  const double number = parse_number(replace_all(options.variant, "#", "")).value_or(0);
-  const auto id = number == std::floor(number)
-                      ? static_cast<VariantId>(std::clamp(number, 0.0, 1e18))
-                      : kNoVariant;
+  if (options.attempt) return show_attempt(options, snapshot);
+  const VariantId id = number_in(options.variant);
   const auto search = std::ranges::find_if(
       snapshot.searches(), [&](const Search& each) { return each.members.contains(id); });
   if (search == snapshot.searches().end()) {

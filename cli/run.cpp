@@ -2,13 +2,19 @@
 #include <set>
 
 #include "broker/admission.h"
+#include "broker/harvest.h"
 #include "cli/commands.h"
+#include "cli/config.h"
 #include "cli/local_workers.h"
 #include "cli/service.h"
 #include "cli/wiring.h"
+#include "mutators/skills/folders.h"
 #include "protocol/fields.h"
+#include "protocol/model_facts.h"
+#include "protocol/names.h"
 #include "support/interrupt.h"
 #include "support/log.h"
+#include "support/text.h"
 
 namespace cultivar {
 namespace {
@@ -61,7 +67,11 @@ std::vector<Record<Submission>> stored_submissions(const Options& options,
       if (founder.getOperator() != Operator::START) continue;
       loaded.starts.push_back({str(founder.getIdea()), family.kernel});
     }
-    submissions.push_back(submission_of(options, loaded, search.target));
+    submissions.push_back(
+        submission_of(options, loaded, search.target).with([&](Submission::Builder again) {
+          again.setPool(search.plan->getPool());
+          again.setLearns(search.plan->getLearns());
+        }));
   }
   if (submissions.empty()) throw InputError{"there is no search to resume; name a TASK"};
   return submissions;
@@ -73,9 +83,27 @@ bool any_running(const Broker& broker, const std::vector<SearchId>& searches) {
          });
 }
 
+ExitCode report_learning(const Options& options, const Search& search) {
+  Genomes genomes{search};
+  const std::vector<Record<Skill>> admitted = harvest(search, genomes);
+  const std::vector<Step> steps = syllabus_of(search).steps;
+  note("{}: {}; {}", search.task->getName(), name_of(search.standing->getState()),
+       search.standing->getReason());
+  note("{} taken out, {} put back and written down, {} reproduced on a fresh kernel",
+       counted(steps.size(), "optimisation"),
+       std::ranges::count_if(steps, [](const Step& step) { return step.rederival != nullptr; }),
+       admitted.size());
+  if (!admitted.empty()) {
+    note("they are kept in {}", learned_folder(settings_of(options)->getSkills()).string());
+    print(options, admitted);
+  }
+  return search.members.begin()->second.verdict() > Verdict::PASS ? kKernelFailed : kDone;
+}
+
 ExitCode report(const Options& options, const Search& search, const Record<Summary>& summary,
                 const fs::path& file) {
   const bool failed = summary->getState() == State::FAILED;
+  if (search.plan->getLearns() && !failed) return report_learning(options, search);
   if (options.json) {
     print(options, summary);
   } else if (!failed || summary->getEvaluated() > 0) {
@@ -101,20 +129,21 @@ ExitCode command::run(const Options& options) {
       throw InputError{"{} holds no run to resume; name a TASK, or another --dir", options.dir};
     for (const auto& submission : submissions) check_submission({}, *submission);
   }
-  std::vector<Equipment> equipment = equip_with_models(options);
+  // That one is offered by `cultivar mcp`, which joins from outside.
+  Options own = options;
+  std::erase(own.models, kMcpModel);
+  std::vector<Equipment> equipment = equip_with_models(own);
   open_devices(equipment, options, submissions);
 
   catch_interrupts();
-  const TempDir sockets = TempDir::for_sockets();
   Service service{options, options.listen};
   Broker& broker = service.broker();
-  const Endpoint local{broker.listen({"ipc://" + (sockets.path() / "broker").string()})};
   if (submissions.empty()) submissions = stored_submissions(options, broker.core()->population());
   open_devices(equipment, options, submissions);
   const std::vector<SearchId> searches = submit_here(broker, equipment, submissions);
   if (options.models.empty()) note("no --model is named, so this search only tunes knobs");
 
-  std::optional<LocalWorkers> workers{std::in_place, local, std::move(equipment)};
+  std::optional<LocalWorkers> workers{std::in_place, service.local(), std::move(equipment)};
   while (!interrupted() && any_running(broker, searches)) {
     service.step(searches);
     workers->check();

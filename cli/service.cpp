@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "broker/harvest.h"
 #include "cli/config.h"
 #include "cli/wiring.h"
+#include "mutators/skills/folders.h"
 #include "protocol/fields.h"
 #include "support/log.h"
 #include "tasks/language.h"
@@ -21,8 +23,11 @@ fs::path place_of(fs::path stem, Kernel::Reader kernel) {
 
 Service::Service(const Options& options, const std::string& listen)
     : folder_{options.dir},
-      broker_{folder_, redis_of(options),
-              Seconds{settings_of(options)->getBroker().getLeaseSeconds()}} {
+      settings_{settings_of(options)},
+      broker_{folder_, redis_of(options), Seconds{settings_->getBroker().getLeaseSeconds()}},
+      local_{broker_.listen({"ipc://" + (sockets_.path() / "broker").string()})} {
+  if (options.redis.empty()) write_file(address_file(folder_), local_.address + "\n");
+  keep_files();
   if (!listen.empty()) note("listening on {}", broker_.listen(endpoint_of(options, listen)));
   if (!options.metrics.empty()) {
     note("metrics at {}", metrics_.emplace(options.metrics, !options.key.empty()).url());
@@ -33,7 +38,7 @@ void Service::step(const std::vector<SearchId>& watched) {
   broker_.step();
   const Core* core = broker_.core();
   if (core == nullptr) return;
-  for (const Search& search : core->population().searches()) keep_champion(search);
+  keep_files();
   if (now() - shown_ < kDisplayInterval) return;
   shown_ = now();
 
@@ -45,6 +50,13 @@ void Service::step(const std::vector<SearchId>& watched) {
     return !watched.empty() && std::ranges::count(watched, summary->getSearch()) == 0;
   });
   progress_.update(summaries);
+}
+
+void Service::keep_files() {
+  for (const Search& search : broker_.core()->population().searches()) {
+    keep_champion(search);
+    keep_skills(search);
+  }
 }
 
 fs::path Service::champion_stem(SearchId id) const {
@@ -68,7 +80,24 @@ fs::path Service::champion_file(SearchId id) const {
              : place_of(champion_stem(id), *search.family_of(search.champion()->id()).kernel);
 }
 
+void Service::keep_skills(const Search& search) {
+  const std::size_t known = search.conclusions.size() + search.duels.size();
+  // What was harvested before this broker started may since have been deleted on purpose.
+  const auto last = harvested_.try_emplace(search.id, known).first;
+  if (std::exchange(last->second, known) == known) return;
+  const fs::path folder = learned_folder(settings_->getSkills());
+  if (folder.empty()) return;
+  try {
+    Genomes genomes{search};
+    for (const Record<Skill>& skill : harvest(search, genomes)) merge_skill(folder, *skill);
+  } catch (const std::exception& error) {
+    note("{}. `cultivar skills export DIR --from {}` writes what was learned", error.what(),
+         folder_.string());
+  }
+}
+
 void Service::keep_champion(const Search& search) {
+  if (search.plan->getLearns()) return;
   const VariantId champion = search.champion() != nullptr ? search.champion()->id() : kNoVariant;
   if (std::exchange(kept_[search.id], champion) == champion) return;
   try {

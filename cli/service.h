@@ -11,7 +11,8 @@
 
 namespace cultivar {
 
-/// A broker with what its user sees of it: progress, metrics and each champion as a plain file.
+/// A broker with what its user sees of it: progress, metrics, and each champion and skill as a
+/// file.
 class Service {
  public:
   /// Listens at `listen`, unless that is empty.
@@ -19,8 +20,14 @@ class Service {
 
   [[nodiscard]] Broker& broker() { return broker_; }
 
+  /// Where this user's processes on this host can reach the broker, with no key.
+  [[nodiscard]] const Endpoint& local() const { return local_; }
+
   /// One step of the broker's. Progress covers the `watched` searches or, with none, all.
   void step(const std::vector<SearchId>& watched);
+
+  /// Brings the files of champions and skills up to date.
+  void keep_files();
 
   /// Where the search's champion is kept: a file, or a folder if it has several. Empty with none.
   [[nodiscard]] fs::path champion_file(SearchId id) const;
@@ -28,12 +35,17 @@ class Service {
  private:
   [[nodiscard]] fs::path champion_stem(SearchId id) const;
   void keep_champion(const Search& search);
+  void keep_skills(const Search& search);
 
   fs::path folder_;
+  Record<Settings> settings_;
+  TempDir sockets_ = TempDir::for_sockets();
   Broker broker_;
+  Endpoint local_;
   std::optional<MetricsServer> metrics_;
   Progress progress_;
   std::map<SearchId, VariantId> kept_;
+  std::map<SearchId, std::size_t> harvested_;  ///< After how many conclusions and duels.
   Instant shown_;
 };
 

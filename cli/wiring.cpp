@@ -5,14 +5,42 @@
 #include <cstdio>
 #include <set>
 
+#include "broker/heritage.h"
 #include "cli/config.h"
+#include "cli/snapshot.h"
+#include "mutators/skills/folders.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "support/hash.h"
 #include "support/log.h"
 #include "support/text.h"
 #include "tasks/language.h"
 
 namespace cultivar {
+namespace {
+
+/// Each task inherits from the searches of its name. One task may inherit from the only one there.
+void inherit(std::vector<Record<Submission>>& submissions, const std::string& folder) {
+  if (submissions.empty()) throw InputError{"--from needs a TASK to give what it finds to"};
+  const Snapshot earlier{{.dir = folder}};
+  const bool one_to_one = submissions.size() == 1 && earlier.searches().size() == 1;
+  std::size_t heirs = 0;
+  for (Record<Submission>& submission : submissions) {
+    for (const Search& search : earlier.searches()) {
+      if (!one_to_one && search.task->getName() != submission->getTask().getName()) continue;
+      const unsigned own = submission->getStarts().size();
+      submission = with_heritage(submission, search);
+      note("{}: {} and {} come from {}", submission->getTask().getName(),
+           counted(submission->getStarts().size() - own, "kernel"),
+           counted(submission->getConclusions().size(), "conclusion"), folder);
+      ++heirs;
+    }
+  }
+  if (heirs == 0)
+    throw InputError{"{} holds no search of a task of that name; check --from", folder};
+}
+
+}  // namespace
 
 std::optional<Target> target_of(const Options& options) {
   if (options.target.empty()) return std::nullopt;
@@ -27,6 +55,14 @@ std::optional<RedisAddress> redis_of(const Options& options) {
 Endpoint endpoint_of(const Options& options, const std::string& address) {
   return {address.empty() ? kDefaultBroker : address,
           options.key.empty() ? std::nullopt : std::optional{read_key(options.key)}};
+}
+
+fs::path address_file(const fs::path& run_folder) { return run_folder / "broker.address"; }
+
+std::optional<Endpoint> running_broker(const Options& options) {
+  if (!options.broker.empty()) return endpoint_of(options, options.broker);
+  if (!PrivateRedis::is_owned(options.dir)) return std::nullopt;
+  return Endpoint{std::string{trim(read_text(address_file(options.dir)))}};
 }
 
 Sandbox sandbox_of(const Options& options) {
@@ -44,8 +80,9 @@ std::vector<Equipment> equip_with_models(const Options& options) {
   std::vector<Equipment> workers(1);
   workers[0].name =
       options.name.empty() ? fmt::format("{}:{}", host.data(), getpid()) : options.name;
-  workers[0].model_calls = settings_of(options)->getWorker().getModelCalls();
-  workers[0].add_models(options.models);
+  const Record<Settings> settings = settings_of(options);
+  workers[0].model_calls = settings->getWorker().getModelCalls();
+  workers[0].add_models(options.models, {settings->getWorker(), !options.no_device});
   return workers;
 }
 
@@ -54,6 +91,10 @@ void equip_with_devices(std::vector<Equipment>& workers, const Options& options,
     if (workers.back().evaluator)
       workers.push_back({.name = fmt::format("{}/{}", workers[0].name, workers.size())});
     workers.back().evaluator = open_evaluator(options, seat);
+    if (target != Target::CPU) continue;
+    workers.back().evaluator->announce_timing_to([models = workers[0].models](bool timing) {
+      for (const auto& [name, model] : models) model->hold_still(timing);
+    });
   }
 }
 
@@ -84,6 +125,9 @@ Record<Submission> submission_of(const Options& options, const LoadedTask& loade
     submission.getBudget().setUsd(options.usd);
     fill(submission.initModels(models.size()), models);
     fill(submission.initSettings(overrides.size()), overrides);
+    submission.setLearns(options.learns);
+    if (!models.empty() && !options.learns)
+      submission.setLibrary(*load_library(settings_of(options)->getSkills()));
     auto list = submission.initStarts(starts.size());
     for (unsigned i = 0; i < starts.size(); ++i) {
       list[i].setName(starts[i].name);
@@ -101,7 +145,7 @@ std::vector<Record<Submission>> submissions_of(const Options& options, Target (*
   std::vector<Record<Submission>> submissions;
   std::set<std::string> names;
   for (const std::string& path : options.tasks) {
-    const LoadedTask loaded = load_aloud(path);
+    LoadedTask loaded = load_aloud(path);
     if (!names.insert(str(loaded.task->getName())).second) {
       throw InputError{"{}: another task is also named '{}'; rename one in its definition.json",
                        path, loaded.task->getName()};
@@ -110,8 +154,14 @@ std::vector<Record<Submission>> submissions_of(const Options& options, Target (*
     if (!target) target = implied_target(loaded);
     if (!target && !options.starts.empty())
       target = facts_of(load_kernel(options.starts[0])->getLanguage()).target;
+    if (options.learns) loaded.starts.clear();
     submissions.push_back(submission_of(options, loaded, target ? *target : fallback()));
   }
+  if (!options.from.empty()) inherit(submissions, options.from);
+  if (submissions.size() == 1) return submissions;
+  const std::string pool = content_hash(join({names.begin(), names.end()}, "\n"));
+  for (Record<Submission>& each : submissions)
+    each = each.with([&](Submission::Builder pooled) { pooled.setPool(pool); });
   return submissions;
 }
 

@@ -10,6 +10,7 @@
 #include "protocol/json.h"
 #include "protocol/socket.h"
 #include "protocol/wire.capnp.h"
+#include "results/attempts_text.h"
 #include "results/plain_text.h"
 #include "tasks/load.h"
 #include "workers/equipment.h"
@@ -21,6 +22,10 @@ std::optional<Target> target_of(const Options& options);
 std::optional<RedisAddress> redis_of(const Options& options);
 /// `address` with the key, if one was given.
 Endpoint endpoint_of(const Options& options, const std::string& address);
+/// Where a broker leaves the address at which its own user can reach it.
+fs::path address_file(const fs::path& run_folder);
+/// The one that --broker names, or else the one at work on --dir, if there is one.
+std::optional<Endpoint> running_broker(const Options& options);
 
 Sandbox sandbox_of(const Options& options);
 std::unique_ptr<Evaluator> open_evaluator(const Options& options, const Seat& seat);
@@ -45,6 +50,13 @@ void print(std::string_view text);
 template <typename T>
 void print(const Options& options, const Record<T>& report) {
   print(options.json ? to_json(report) + "\n" : plain_text(*report));
+}
+
+/// As a line of JSON each, or as one table.
+template <typename T>
+void print(const Options& options, const std::vector<Record<T>>& reports) {
+  if (!options.json) return print(plain_text(reports));
+  for (const Record<T>& report : reports) print(to_json(report) + "\n");
 }
 
 }  // namespace cultivar

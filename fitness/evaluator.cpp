@@ -160,6 +160,8 @@ Record<Evaluation> Evaluator::judge(const Record<ToJudge>& order, const std::sto
   const std::scoped_lock turn{judge_turn_};
   if (stop.stop_requested()) throw Unavailable{"the worker is stopping"};
   const Instant started = now();
+  on_timing_(true);
+  KJ_DEFER(on_timing_(false));
   // Taken out, so that an exception ends this judge and the next job gets a new one.
   std::unique_ptr<JudgeProcess> judge = std::move(judge_);
   if (!judge) judge = std::make_unique<JudgeProcess>(seat_, sandboxed_, *settings_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <stop_token>
 
@@ -28,6 +29,11 @@ class Evaluator {
   /// How many jobs at once keep both the compilers and the judge busy.
   [[nodiscard]] unsigned capacity() const { return builder_.parallelism() + 2; }
 
+  /// Has `listener` told when the judge starts on a job and when it is done. Call it before any.
+  void announce_timing_to(std::function<void(bool timing)> listener) {
+    on_timing_ = std::move(listener);
+  }
+
   /// Whatever a kernel does, it gets a verdict. Throws InputError if the task is at fault, and
   /// Unavailable if our machinery is or `stop` is requested.
   Record<Evaluation> evaluate(Task::Reader task, EvaluateJob::Reader job,
@@ -46,6 +52,7 @@ class Evaluator {
   Builder builder_;
   Record<Device> device_;
   Turnstile judge_turn_{1};
+  std::function<void(bool)> on_timing_ = [](bool) {};
 };
 
 }  // namespace cultivar

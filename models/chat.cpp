@@ -1,8 +1,9 @@
 #include "models/chat.h"
 
 #include <cmath>
+#include <map>
 
-#include "models/wire.h"
+#include "models/tool_calls.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
 #include "support/text.h"
@@ -19,6 +20,20 @@ Json request_body(const Request& request, const Recipient& recipient) {
             {"messages",
              {{{"role", "system"}, {"content", view(request.prompt.getSystem())}},
               {{"role", "user"}, {"content", view(request.prompt.getUser())}}}}};
+  for (const Tool::Reader tool : request.prompt.getTools()) {
+    const Json function{{"name", view(tool.getName())},
+                        {"description", view(tool.getDescription())},
+                        {"parameters", schema_of(tool)}};
+    body["tools"].push_back({{"type", "function"}, {"function", function}});
+  }
+  for (const Prompt::Turn::Reader turn : request.prompt.getTurns()) {
+    body["messages"].push_back(parse(view(turn.getVerbatim())));
+    for (const Pair::Reader result : turn.getResults()) {
+      body["messages"].push_back({{"role", "tool"},
+                                  {"tool_call_id", view(result.getName())},
+                                  {"content", view(result.getValue())}});
+    }
+  }
   const std::string_view field = view(settings.getMaxTokensField());
   if (settings.getMaxTokens() > 0) {
     body[std::string{!field.empty()          ? field
@@ -38,12 +53,37 @@ struct Reply {
   std::string refusal;
   std::string finish;
   Tokens tokens;
+  std::map<std::uint64_t, Json> calls;
+  Json thoughts = Json::object();  ///< Some servers refuse a tool's result without them.
+
+  /// A stream gives a call's arguments in pieces, and any other field once.
+  void add_call(Json piece) {
+    const Json& index = member(piece, "index");
+    Json& call = calls[index.is_null() ? calls.size() : count_of(index)];
+    const auto of_function = [](const Json& each, const char* key) {
+      const Json& value = member(member(each, "function"), key);
+      return value.is_object() ? dump(value) : text_of(value);
+    };
+    const std::string name = of_function(of_function(call, "name").empty() ? piece : call, "name");
+    const std::string arguments = of_function(call, "arguments") + of_function(piece, "arguments");
+    piece.erase("index");
+    if (call.is_object()) piece.update(call);
+    call = std::move(piece);
+    call["function"] = {{"name", name}, {"arguments", arguments}};
+  }
 
   /// `part` is "message" in a whole reply, and "delta" in a stream.
   void add(const Json& document, const char* part) {
     const Json& choice = first_or_self(member(document, "choices"));
     text += content_text(member(member(choice, part), "content"));
     refusal += text_of(member(member(choice, part), "refusal"));
+    for (const Json& piece : member(member(choice, part), "tool_calls")) {
+      if (piece.is_object()) add_call(piece);
+    }
+    for (const char* key : {"reasoning", "reasoning_content"}) {
+      const std::string more = text_of(member(member(choice, part), key));
+      if (!more.empty()) thoughts[key] = text_of(member(thoughts, key)) + more;
+    }
     if (!text_of(member(choice, "finish_reason")).empty())
       finish = text_of(member(choice, "finish_reason"));
     const Json& usage = member(document, "usage");
@@ -59,7 +99,17 @@ struct Reply {
     if (!refusal.empty()) return completion(refusal, Ending::REFUSED, tokens);
     if (finish == "content_filter")
       return completion("a content filter stopped the reply", Ending::REFUSED, tokens);
-    return completion(text, finish == "length" ? Ending::TRUNCATED : Ending::COMPLETE, tokens);
+    Json message{{"role", "assistant"}, {"content", text}};
+    message.update(thoughts);
+    std::vector<Called> called;
+    for (const auto& [index, call] : calls) {
+      message["tool_calls"].push_back(call);
+      called.push_back(
+          {text_of(member(call, "id")), call["function"]["name"], call["function"]["arguments"]});
+    }
+    return with_calls(
+        completion(text, finish == "length" ? Ending::TRUNCATED : Ending::COMPLETE, tokens), called,
+        message);
   }
 };
 
@@ -112,7 +162,7 @@ ModelAnswer read_chat_answer(long status, std::string_view body) {
 const Dialect kChat{.provider = "openai",
                     .host = "api.openai.com",
                     .key_variable = "OPENAI_API_KEY",
-                    .path = "/chat/completions",
+                    .paths = {"/chat/completions"},
                     .request = chat_request,
                     .read = read_chat_answer};
 

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "models/answer.h"
 
@@ -11,6 +12,7 @@ struct Recipient {
   std::string_view model;
   bool is_official = false;  ///< It is at its format's own host, which takes all of that format.
   bool streams = false;
+  std::string_view path;
 };
 
 /// One format in which a model can be asked over HTTP.
@@ -20,7 +22,7 @@ struct Dialect {
   std::string_view key_variable;  ///< Its key is for that host alone.
   std::string_view key_header = "Authorization: Bearer ";
   std::string_view version_header;
-  std::string_view path;
+  std::vector<std::string_view> paths;  ///< The first, unless an address ends in another.
 
   /// The JSON of a request. It has no sampling parameter that the user did not set.
   std::string (*request)(const Request& request, const Recipient& recipient);
@@ -31,5 +33,6 @@ struct Dialect {
 extern const Dialect kChat;       ///< OpenAI's Chat Completions.
 extern const Dialect kResponses;  ///< OpenAI's Responses.
 extern const Dialect kMessages;   ///< Anthropic's Messages.
+extern const Dialect kFim;        ///< Filling in the middle, as several servers do it.
 
 }  // namespace cultivar

@@ -25,9 +25,7 @@ std::string base_url_in(const Dialect& dialect, std::string_view argument) {
   const std::size_t at = address_start(argument);
   if (at == std::string_view::npos) return fmt::format("https://{}/v1", dialect.host);
   std::string_view base = argument.substr(at + 1);
-  base = base.substr(0, base.find_last_not_of('/') + 1);
-  if (base.ends_with(dialect.path)) base.remove_suffix(dialect.path.size());
-  return std::string{base};
+  return std::string{base.substr(0, base.find_last_not_of('/') + 1)};
 }
 
 std::optional<std::string> key_in(const std::string& variable) {
@@ -53,7 +51,13 @@ std::string_view model_in(const Dialect& dialect, std::string_view argument) {
 
 ModelEndpoint model_endpoint(const Dialect& dialect, std::string_view argument) {
   ModelEndpoint endpoint{&dialect, std::string{model_in(dialect, argument)},
-                         base_url_in(dialect, argument)};
+                         base_url_in(dialect, argument), dialect.paths[0]};
+  for (const std::string_view path : dialect.paths) {
+    if (!endpoint.base_url.ends_with(path)) continue;
+    endpoint.path = path;
+    endpoint.base_url.resize(endpoint.base_url.size() - path.size());
+    break;
+  }
   const std::optional<Url> url = parse_url(endpoint.base_url);
   if (!url || url->has_extras) {
     throw InputError{

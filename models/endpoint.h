@@ -13,6 +13,7 @@ struct ModelEndpoint {
   const Dialect* dialect;
   std::string model;
   std::string base_url;  ///< With no slash at its end.
+  std::string_view path;
   bool is_official = false;
   std::string key_variable;
   std::optional<std::string> key;

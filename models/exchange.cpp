@@ -61,8 +61,7 @@ class Exchange : public Model {
   void write_request(const Request& request) {
     probe();
     if (const fs::path path = requests_ / (request.id + ".md"); !is_file(path)) {
-      write_file(path,
-                 fmt::format("{}\n\n{}\n", request.prompt.getSystem(), request.prompt.getUser()));
+      write_file(path, prompt_as_text(request.prompt));
     }
     if (const fs::path path = requests_ / (request.id + ".jsonl"); !is_file(path)) {
       const std::string_view model = view(request.settings.getExchangeName());

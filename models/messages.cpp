@@ -1,7 +1,8 @@
 #include <cmath>
+#include <map>
 
 #include "models/dialect.h"
-#include "models/wire.h"
+#include "models/tool_calls.h"
 #include "protocol/fields.h"
 
 namespace cultivar {
@@ -21,6 +22,22 @@ std::string write_request(const Request& request, const Recipient& recipient) {
             {"messages", Json::array({user})},
             {"max_tokens", settings.getMaxTokens()},
             {"stream", recipient.streams}};
+  for (const Tool::Reader tool : request.prompt.getTools()) {
+    body["tools"].push_back({{"name", view(tool.getName())},
+                             {"description", view(tool.getDescription())},
+                             {"input_schema", schema_of(tool)}});
+  }
+  for (const Prompt::Turn::Reader turn : request.prompt.getTurns()) {
+    Json results = Json::array();
+    for (const Pair::Reader result : turn.getResults()) {
+      results.push_back({{"type", "tool_result"},
+                         {"tool_use_id", view(result.getName())},
+                         {"content", view(result.getValue())}});
+    }
+    body["messages"].push_back(
+        {{"role", "assistant"}, {"content", parse(view(turn.getVerbatim()))}});
+    body["messages"].push_back({{"role", "user"}, {"content", results}});
+  }
   if (!std::isnan(settings.getTemperature())) body["temperature"] = settings.getTemperature();
   if (settings.getReasoningEffort().size() > 0) {
     body["thinking"]["type"] = "adaptive";
@@ -31,7 +48,7 @@ std::string write_request(const Request& request, const Recipient& recipient) {
 
 /// A reply as it stands, whole or so far.
 struct Reply {
-  std::string text;
+  Json blocks = Json::array();
   std::string stop_reason;
   std::uint64_t uncached = 0;
   Tokens tokens;
@@ -53,24 +70,67 @@ struct Reply {
     const bool is_cut = stop_reason == "max_tokens" ||
                         stop_reason == "model_context_window_exceeded" ||
                         stop_reason == "pause_turn";
-    return completion(text, is_cut ? Ending::TRUNCATED : Ending::COMPLETE, tokens);
+    std::vector<Called> called;
+    for (const Json& block : blocks) {
+      if (member(block, "type") != "tool_use") continue;
+      called.push_back(
+          {text_of(member(block, "id")), text_of(member(block, "name")), member(block, "input")});
+    }
+    return with_calls(
+        completion(content_text(blocks), is_cut ? Ending::TRUNCATED : Ending::COMPLETE, tokens),
+        called, blocks);
   }
+};
+
+/// Puts a stream's blocks together again.
+class Blocks {
+ public:
+  void add(const Json& event) {
+    const Json& start = member(event, "content_block");
+    if (start.is_object()) blocks_[count_of(member(event, "index"))] = start;
+    const Json& delta = member(event, "delta");
+    for (const char* key : {"text", "thinking", "signature", "partial_json"}) {
+      if (!member(delta, key).is_string()) continue;
+      Json& block = blocks_[count_of(member(event, "index"))];
+      if (!block.contains("type")) block["type"] = key;
+      if (!block[key].is_string()) block[key] = "";
+      block[key].get_ref<std::string&>() += text_of(member(delta, key));
+    }
+  }
+
+  Json whole() && {
+    Json all = Json::array();
+    for (auto& [index, block] : blocks_) {
+      const Json input = parse(text_of(member(block, "partial_json")));
+      if (input.is_object()) block["input"] = input;
+      block.erase("partial_json");
+      // The format refuses an empty text when it is sent back.
+      if (member(block, "text") != "") all.push_back(std::move(block));
+    }
+    return all;
+  }
+
+ private:
+  std::map<std::uint64_t, Json> blocks_;
 };
 
 ModelAnswer answer_of(const std::vector<Json>& events) {
   Reply reply;
+  Blocks blocks;
   bool had_output = false;
   for (const Json& event : events) {
     const std::string type = text_of(member(event, "type"));
     const Json& delta = member(event, "delta");
     if (type == "error") return answer_to_broken_stream(member(event, "error"), had_output);
     if (type == "message_start") reply.count(member(member(event, "message"), "usage"));
-    if (member(delta, "type") == "text_delta") reply.text += text_of(member(delta, "text"));
+    blocks.add(event);
     had_output |= type == "content_block_delta";
     if (type != "message_delta") continue;
     reply.count(member(event, "usage"));
     reply.stop_reason = text_of(member(delta, "stop_reason"));
-    if (!reply.stop_reason.empty()) return reply.whole();
+    if (reply.stop_reason.empty()) continue;
+    reply.blocks = std::move(blocks).whole();
+    return reply.whole();
   }
   return answer_to_broken_stream({}, had_output);
 }
@@ -80,7 +140,7 @@ ModelAnswer read_answer(long status, std::string_view body) {
   const Json message = parse(body);
   if (status != 200 || !member(message, "content").is_array())
     return answer_to_error(status, message, body);
-  Reply reply{content_text(member(message, "content")), text_of(member(message, "stop_reason"))};
+  Reply reply{member(message, "content"), text_of(member(message, "stop_reason"))};
   reply.count(member(message, "usage"));
   return reply.whole();
 }
@@ -92,7 +152,7 @@ const Dialect kMessages{.provider = "anthropic",
                         .key_variable = "ANTHROPIC_API_KEY",
                         .key_header = "x-api-key: ",
                         .version_header = "anthropic-version: 2023-06-01",
-                        .path = "/messages",
+                        .paths = {"/messages"},
                         .request = write_request,
                         .read = read_answer};
 

@@ -3,8 +3,12 @@
 #include <array>
 #include <vector>
 
+#include "models/command.h"
 #include "models/exchange.h"
+#include "models/local.h"
 #include "models/remote.h"
+#include "protocol/fields.h"
+#include "protocol/model_facts.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -15,35 +19,55 @@ namespace {
 struct Provider {
   std::string_view prefix;
   std::string (*name)(std::string_view argument);
-  std::unique_ptr<Model> (*open)(std::string_view argument);
+  std::unique_ptr<Model> (*open)(std::string_view argument, const Host& host);
 };
 
 template <const Dialect& kDialect>
 Provider remote() {
-  return {
-      kDialect.provider,
-      [](std::string_view argument) {
-        return fmt::format("{}:{}", kDialect.provider, model_in(kDialect, argument));
-      },
-      [](std::string_view argument) { return open_remote(model_endpoint(kDialect, argument)); }};
+  return {kDialect.provider,
+          [](std::string_view argument) {
+            return fmt::format("{}:{}", kDialect.provider, model_in(kDialect, argument));
+          },
+          [](std::string_view argument, const Host& /*host*/) {
+            return open_remote(model_endpoint(kDialect, argument));
+          }};
 }
 
-const std::array kProviders{
-    remote<kChat>(),
-    remote<kResponses>(),
-    remote<kMessages>(),
-    Provider{"exchange", [](std::string_view /*folder*/) { return std::string{"exchange"}; },
-             [](std::string_view folder) {
-               if (folder.empty())
-                 throw InputError{"an exchange needs a folder; write exchange:DIR"};
-               return open_exchange(folder);
-             }},
-};
+std::unique_ptr<Model> exchange_in(std::string_view folder, const Host& /*host*/) {
+  if (folder.empty()) throw InputError{"an exchange needs a folder; write exchange:DIR"};
+  return open_exchange(folder);
+}
+
+std::string local_name(std::string_view weights) {
+  if (weights.empty()) throw InputError{"a local model needs its weights; write local:FILE.gguf"};
+  return "local:" + replace_all(fs::path{weights}.filename().string(), ".gguf", "");
+}
+
+std::unique_ptr<Model> not_here(std::string_view /*argument*/, const Host& /*host*/) {
+  throw InputError{"a worker cannot offer the model mcp; have a coding agent start `cultivar mcp`"};
+}
+
+const auto& providers() {
+  static const std::array all{
+      remote<kChat>(),
+      remote<kResponses>(),
+      remote<kMessages>(),
+      remote<kFim>(),
+      Provider{"exchange", [](std::string_view) { return std::string{"exchange"}; }, exchange_in},
+      Provider{"local", local_name, open_local},
+      Provider{"command", [](std::string_view line) { return "command:" + program_in(line); },
+               [](std::string_view line, const Host& host) {
+                 return open_command(line, host.settings);
+               }},
+      Provider{kMcpModel, [](std::string_view) { return std::string{kMcpModel}; }, not_here},
+  };
+  return all;
+}
 
 const Provider& provider_of(std::string_view spec) {
   const std::string_view prefix = spec.substr(0, spec.find_first_of(":@"));
   std::vector<std::string> known;
-  for (const Provider& provider : kProviders) {
+  for (const Provider& provider : providers()) {
     if (provider.prefix == prefix) return provider;
     known.emplace_back(provider.prefix);
   }
@@ -60,8 +84,19 @@ std::string_view argument_of(std::string_view spec) {
 
 std::string model_name(std::string_view spec) { return provider_of(spec).name(argument_of(spec)); }
 
-std::unique_ptr<Model> open_model(std::string_view spec) {
-  return provider_of(spec).open(argument_of(spec));
+std::unique_ptr<Model> open_model(std::string_view spec, const Host& host) {
+  return provider_of(spec).open(argument_of(spec), host);
+}
+
+std::string prompt_as_text(Prompt::Reader prompt) {
+  std::string text = fmt::format("{}\n\n{}\n", prompt.getSystem(), prompt.getUser());
+  for (const Prompt::Turn::Reader turn : prompt.getTurns()) {
+    text += fmt::format("\n# You said\n\n{}\n\n# The result\n\n", turn.getVerbatim());
+    for (const Pair::Reader result : turn.getResults()) text += str(result.getValue()) + "\n";
+  }
+  if (prompt.getTools().size() > 0)
+    text += "\nNo tool is within reach here, so write your reply.\n";
+  return text;
 }
 
 }  // namespace cultivar

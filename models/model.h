@@ -9,6 +9,7 @@
 #include "protocol/propose.capnp.h"
 #include "protocol/record.h"
 #include "protocol/settings.capnp.h"
+#include "protocol/wire.capnp.h"
 
 namespace cultivar {
 
@@ -16,7 +17,11 @@ struct Request {
   std::string id;  ///< The job's: safe as a file name, and the same each time the job is tried.
   Prompt::Reader prompt;
   ModelSettings::Reader settings;
+  Job::Reader job;
 };
+
+/// For a model that takes one text and no tools.
+std::string prompt_as_text(Prompt::Reader prompt);
 
 /// The request is written down and has no reply yet. Ask again later.
 struct Deferred {
@@ -37,6 +42,15 @@ class Model {
   /// Unanswered, or Unavailable when a later try may work or `stop` was requested. No message holds
   /// a key.
   virtual Response complete(const Request& request, const std::stop_token& stop) = 0;
+
+  /// One that runs on this host's cores leaves them alone from each `true` to its `false`.
+  virtual void hold_still(bool /*still*/) {}
+};
+
+/// The worker that opens a model.
+struct Host {
+  WorkerSettings::Reader settings;
+  bool times_kernels = true;  ///< So no model may use its GPUs.
 };
 
 /// What a search calls the model that `--model SPEC` names: the spec without its address or folder.
@@ -45,6 +59,6 @@ class Model {
 std::string model_name(std::string_view spec);
 
 /// Contacts nothing. Throws InputError.
-std::unique_ptr<Model> open_model(std::string_view spec);
+std::unique_ptr<Model> open_model(std::string_view spec, const Host& host = {});
 
 }  // namespace cultivar

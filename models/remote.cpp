@@ -58,11 +58,12 @@ class RemoteModel : public Model {
   Response complete(const Request& request, const std::stop_token& stop) override {
     const Instant deadline = now() + Seconds{request.settings.getTimeoutSeconds()};
     // Only the broker can tell whether the budget covers paying twice.
-    const bool is_priced = !std::isnan(request.settings.getOutputUsdPerMillion());
-    std::string cause = "it has asked for a pause";
+    const bool is_priced = request.settings.getOutputUsdPerMillion() > 0 ||
+                           request.settings.getInputUsdPerMillion() > 0;
+    std::string cause = "it was held back by a rate limit";
     Instant next_try = now();
     for (int tries = 1;; ++tries) {
-      next_try = std::max(next_try, held_until_.load());
+      next_try = take_turn(std::max(next_try, held_until_.load()), deadline, request.settings);
       if (next_try >= deadline) {
         throw Unavailable{"{} gave no reply in time: {}; check it, or raise model.timeout_seconds",
                           subject(), cause};
@@ -84,12 +85,22 @@ class RemoteModel : public Model {
  private:
   using Kind = ModelFailure::Kind;
 
+  /// The first moment from `earliest` on that the user's own rate limit leaves free.
+  Instant take_turn(Instant earliest, Instant deadline, ModelSettings::Reader settings) {
+    if (settings.getRequestsPerMinute() == 0) return earliest;
+    const std::scoped_lock lock{turn_mutex_};
+    const Instant turn = std::max(earliest, next_turn_);
+    if (turn < deadline) next_turn_ = turn + Seconds{60 / settings.getRequestsPerMinute()};
+    return turn;
+  }
+
   ModelAnswer ask(const Request& request, Seconds timeout, const std::stop_token& stop) {
     const bool streams = streams_;
     HttpAnswer sent;
     try {
-      sent = send(dialect_.path,
-                  dialect_.request(request, {endpoint_.model, endpoint_.is_official, streams}),
+      sent = send(endpoint_.path,
+                  dialect_.request(
+                      request, {endpoint_.model, endpoint_.is_official, streams, endpoint_.path}),
                   timeout, stop);
     } catch (const Unavailable& error) {
       return ModelFailure{Kind::passing, error.what()};
@@ -165,6 +176,8 @@ class RemoteModel : public Model {
   const Dialect& dialect_;
   std::atomic<bool> streams_{true};  ///< Until the server refuses to.
   std::atomic<Instant> held_until_;
+  std::mutex turn_mutex_;
+  Instant next_turn_;
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "models/dialect.h"
-#include "models/wire.h"
+#include "models/tool_calls.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
 
@@ -11,6 +11,19 @@ namespace {
 using namespace wire;
 using Ending = Completion::Ending;
 
+Json conversation_of(Prompt::Reader prompt) {
+  Json items = Json::array({{{"role", "user"}, {"content", view(prompt.getUser())}}});
+  for (const Prompt::Turn::Reader turn : prompt.getTurns()) {
+    for (const Json& item : parse(view(turn.getVerbatim()))) items.push_back(item);
+    for (const Pair::Reader result : turn.getResults()) {
+      items.push_back({{"type", "function_call_output"},
+                       {"call_id", view(result.getName())},
+                       {"output", view(result.getValue())}});
+    }
+  }
+  return items;
+}
+
 std::string write_request(const Request& request, const Recipient& recipient) {
   const ModelSettings::Reader settings = request.settings;
   Json body{{"model", recipient.model},
@@ -19,6 +32,15 @@ std::string write_request(const Request& request, const Recipient& recipient) {
             {"max_output_tokens", settings.getMaxTokens()},
             {"store", false},
             {"stream", recipient.streams}};
+  for (const Tool::Reader tool : request.prompt.getTools()) {
+    body["tools"].push_back({{"type", "function"},
+                             {"name", view(tool.getName())},
+                             {"description", view(tool.getDescription())},
+                             {"parameters", schema_of(tool)}});
+    // Nothing is stored, so the reasoning must come here to be sent back.
+    body["include"] = Json::array({"reasoning.encrypted_content"});
+  }
+  if (request.prompt.getTurns().size() > 0) body["input"] = conversation_of(request.prompt);
   if (!std::isnan(settings.getTemperature())) body["temperature"] = settings.getTemperature();
   if (settings.getReasoningEffort().size() > 0)
     body["reasoning"]["effort"] = view(settings.getReasoningEffort());
@@ -35,7 +57,11 @@ Record<Completion> completion_of(const Json& response) {
                       .cache_written = count_of(member(details, "cache_write_tokens")),
                       .output = count_of(member(usage, "output_tokens"))};
   std::string text;
+  std::vector<Called> called;
   for (const Json& item : member(response, "output")) {
+    if (member(item, "type") == "function_call")
+      called.push_back({text_of(member(item, "call_id")), text_of(member(item, "name")),
+                        member(item, "arguments")});
     if (member(item, "type") != "message") continue;
     for (const Json& part : member(item, "content")) {
       if (member(part, "type") == "refusal")
@@ -46,9 +72,9 @@ Record<Completion> completion_of(const Json& response) {
   if (member(member(response, "incomplete_details"), "reason") == "content_filter") {
     return completion("a content filter stopped the reply", Ending::REFUSED, tokens);
   }
-  return completion(
-      text, member(response, "status") == "incomplete" ? Ending::TRUNCATED : Ending::COMPLETE,
-      tokens);
+  const Ending ending =
+      member(response, "status") == "incomplete" ? Ending::TRUNCATED : Ending::COMPLETE;
+  return with_calls(completion(text, ending, tokens), called, member(response, "output"));
 }
 
 /// The event that ends a stream holds the whole response again.
@@ -80,7 +106,7 @@ ModelAnswer read_answer(long status, std::string_view body) {
 const Dialect kResponses{.provider = "responses",
                          .host = "api.openai.com",
                          .key_variable = "OPENAI_API_KEY",
-                         .path = "/responses",
+                         .paths = {"/responses"},
                          .request = write_request,
                          .read = read_answer};
 

@@ -1,6 +1,14 @@
 cultivar_library(mutators
-  SOURCES annotations.cpp briefing.cpp edits.cpp expression.cpp feedback.cpp identity.cpp knobs.cpp
-          markdown.cpp outline.cpp prompt.cpp regions.cpp reply.cpp splice.cpp surrogate.cpp
-          task_text.cpp tokens.cpp tuner.cpp
+  SOURCES annotations.cpp briefing.cpp edits.cpp expression.cpp feedback.cpp
+          gaussian_process.cpp identity.cpp infill.cpp instructions.cpp knobs.cpp markdown.cpp
+          outline.cpp prompt.cpp regions.cpp reply.cpp
+          skills/choice.cpp skills/file.cpp skills/folders.cpp skills/lesson.cpp splice.cpp
+          surrogate.cpp task_text.cpp tokens.cpp tools.cpp tuner.cpp
   USES cultivar_protocol
-  PRIVATE cultivar_tasks)
+  PRIVATE cultivar_tasks PkgConfig::yaml)
+
+file(GLOB_RECURSE skills CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/skills/library
+     skills/library/*.md)
+foreach(file IN LISTS skills)
+  configure_file(skills/library/${file} ${CULTIVAR_LIBEXEC}/skills/${file} COPYONLY)
+endforeach()

@@ -103,6 +103,7 @@ class Outliner {
       return;
     }
     fence_ = {};
+    if (!fence_has_edit_) outline_.last_fence = fenced_;
     if (fence_has_edit_ || !defines_run(fenced_, syntax_)) return;
     outline_.file = fenced_;
     outline_.file_is_last = true;
@@ -119,8 +120,11 @@ class Outliner {
     const std::string_view text = without_emphasis(line);
     const std::size_t colon = text.find(':');
     if (text.empty()) return;
-    if (colon != std::string_view::npos &&
-        lower_case(without_emphasis(text.substr(0, colon))) == "idea") {
+    const std::string label =
+        colon == std::string_view::npos ? "" : lower_case(without_emphasis(text.substr(0, colon)));
+    if (label == "skill") {
+      outline_.skill = without_emphasis(text.substr(colon + 1));
+    } else if (label == "idea") {
       outline_.idea = without_emphasis(text.substr(colon + 1));
       awaiting_idea_ = outline_.idea.empty();
     } else if (std::exchange(awaiting_idea_, false)) {

@@ -12,7 +12,9 @@ namespace cultivar {
 
 /// The parts of a model's reply. The views point into it.
 struct Outline {
-  std::string_view idea;            ///< What the last `IDEA:` line says.
+  std::string_view idea;   ///< What the last `IDEA:` line says.
+  std::string_view skill;  ///< Likewise.
+  std::optional<std::string> last_fence;
   std::string_view first_sentence;  ///< The first line of prose that does not introduce code.
   std::optional<std::string> file;  ///< The last code fence that defines `run`.
   std::vector<Edit> edits;

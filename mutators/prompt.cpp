@@ -4,11 +4,13 @@
 
 #include "mutators/briefing.h"
 #include "mutators/feedback.h"
+#include "mutators/infill.h"
+#include "mutators/instructions.h"
 #include "mutators/markdown.h"
-#include "mutators/regions.h"
+#include "mutators/skills/lesson.h"
 #include "mutators/task_text.h"
+#include "mutators/tools.h"
 #include "protocol/fields.h"
-#include "protocol/names.h"
 #include "support/text.h"
 #include "tasks/language.h"
 #include "tasks/workload.h"
@@ -18,39 +20,7 @@ namespace {
 
 constexpr std::size_t kMostFailureBytes = 6000;
 
-constexpr std::string_view kMutate =
-    "Make this kernel faster with one planned optimisation. First work out from the timings what "
-    "limits it on the workloads that matter: bandwidth, latency, arithmetic or fixed overhead. "
-    "Then choose the one change that should gain most, and carry it out completely. Its knobs have "
-    "been swept, so other values for them are not a change; keep them and add any that yours "
-    "needs.";
-
-constexpr std::string_view kCrossover =
-    "Combine these kernels into one that beats both. Work out from the sources and timings what "
-    "each does better, and merge those techniques. Where each wins on different workloads and they "
-    "cannot be merged, dispatch on shape. Edits apply to kernel A.";
-
-constexpr std::string_view kDraft =
-    "Write a new kernel from scratch. Work out what should limit each workload on this device, "
-    "and choose a design that can approach that limit and differs in structure from any approach "
-    "already tried. Correctness comes first: later attempts can refine a sound design.";
-
-constexpr std::string_view kRepairKernel =
-    "This kernel failed. Find the cause of the latest failure and make the smallest fix that "
-    "removes it, wherever the same mistake occurs. Keep the idea: do not fall back to a simpler "
-    "method, add another optimisation or bring back an earlier failure.";
-
-constexpr std::string_view kRepairReply =
-    "Your last reply could not be used, for the reason above, so none of it was applied. Make the "
-    "attempt again.";
-
 bool is_measured(Parent::Reader parent) { return std::isfinite(parent.getLatencyUs()); }
-
-/// Whether a repair follows a reply that made no kernel, rather than a kernel that failed.
-bool follows_unusable_reply(ProposeJob::Reader job) {
-  const auto parents = job.getParents();
-  return job.getOperator() == Operator::REPAIR && (parents.size() == 0 || is_measured(parents[0]));
-}
 
 std::vector<Parent::Reader> shown_parents(ProposeJob::Reader job) {
   if (job.getOperator() == Operator::DRAFT) return {};
@@ -135,48 +105,6 @@ std::string failures_text(ProposeJob::Reader job) {
   return text;
 }
 
-std::string_view instruction_for(ProposeJob::Reader job) {
-  switch (job.getOperator()) {
-    case Operator::MUTATE:
-      return kMutate;
-    case Operator::CROSSOVER:
-      return kCrossover;
-    case Operator::DRAFT:
-      return kDraft;
-    case Operator::REPAIR:
-      return follows_unusable_reply(job) ? kRepairReply : kRepairKernel;
-    case Operator::START:
-    case Operator::KNOB:
-    case Operator::SPLICE:
-      break;
-  }
-  throw Error{"the {} operator uses no model, so it has no prompt", name_of(job.getOperator())};
-}
-
-std::string job_text(ProposeJob::Reader job, const std::vector<Parent::Reader>& parents) {
-  std::string text = paragraph(instruction_for(job));
-  if (job.getOperator() == Operator::REPAIR && job.getIdea().size() > 0) {
-    text += paragraph(fmt::format("The idea to keep: {}", job.getIdea()));
-  }
-  const Language language = language_of(job);
-  const bool editable = !parents.empty();
-  if (job.hasFrame()) {
-    text += paragraph("Write it within this frame:") +
-            fenced(source_of(job.getFrame()), facts_of(language).fence);
-  }
-  if (job.hasFrame() || (editable && has_regions(source_of(parents[0].getKernel())))) {
-    text += paragraph(
-        "Change only the lines between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END. The markers and "
-        "everything outside them, knob values included, must stay the same byte for byte.");
-  }
-  if (editable && !follows_unusable_reply(job)) {
-    return text + paragraph("Reply with the IDEA line, then edits or the whole file.");
-  }
-  return text +
-         paragraph(fmt::format("Reply with the IDEA line, then the whole {} file, not edits.",
-                               facts_of(language).title));
-}
-
 std::string user_text(Task::Reader task, ProposeJob::Reader job) {
   const std::vector<Parent::Reader> parents = shown_parents(job);
   std::string text = section("What the judge has measured", survey_text(task, job.getSurvey())) +
@@ -185,10 +113,15 @@ std::string user_text(Task::Reader task, ProposeJob::Reader job) {
     text += section(label_of(index, parents.size()), parent_text(task, parents[index]));
   }
   return text + section("Timings", timings_text(task, job, parents)) +
+         section("The best that other strategies have reached",
+                 bullets(to_strings(job.getNeighbours()))) +
          section("Wins: what has helped in this search", bullets(to_strings(job.getWins()))) +
          section("Traps: what has failed or been slower", bullets(to_strings(job.getTraps()))) +
          section("Already tried: do not repeat", bullets(to_strings(job.getTried()))) +
-         section("Failures", failures_text(job)) + section("Your job", job_text(job, parents));
+         section("Failures", failures_text(job)) + advice_text(job.getAdvice()) +
+         section("Notes from the engineer who runs this search",
+                 bullets(to_strings(job.getNotes()))) +
+         instructions_for(job);
 }
 
 }  // namespace
@@ -200,7 +133,13 @@ Language language_of(ProposeJob::Reader job) {
 }
 
 Record<Prompt> prompt_for(Task::Reader task, ProposeJob::Reader job) {
+  if (job.hasConversation()) return Record<Prompt>{job.getConversation()};
   return Record<Prompt>::build([&](Prompt::Builder prompt) {
+    if (job.getWithTools()) prompt.initTools(1).setWithCaveats(0, *check_tool());
+    if (job.getOperator() == Operator::INFILL) {
+      prompt.setPrefix(prefix_with_request(task, job));
+      prompt.setSuffix(std::string{around_hole(job).suffix});
+    }
     prompt.setSystem(std::string{trim(briefing(task, job.getDevice(), language_of(job)))});
     prompt.setUser(std::string{trim(user_text(task, job))});
   });

@@ -34,9 +34,19 @@ std::vector<std::string_view> protected_lines(std::string_view source) {
 
 }  // namespace
 
-bool has_regions(std::string_view source) {
-  return std::ranges::any_of(
-      split(source, '\n'), [](std::string_view line) { return marker_on(line) == Marker::start; });
+bool has_regions(std::string_view source) { return !regions_in(source).empty(); }
+
+std::vector<std::pair<unsigned, unsigned>> regions_in(std::string_view source) {
+  std::vector<std::pair<unsigned, unsigned>> regions;
+  bool inside = false;
+  for (unsigned next = 1; const std::string_view line : split(source, '\n')) {
+    const Marker marker = marker_on(line);
+    if (marker == Marker::start) regions.emplace_back(next, next);
+    if (marker != Marker::none) inside = marker == Marker::start;
+    if (inside) regions.back().second = next;
+    ++next;
+  }
+  return regions;
 }
 
 std::string frame_of(std::string_view source) {

@@ -4,10 +4,14 @@
 
 #include "mutators/edits.h"
 #include "mutators/identity.h"
+#include "mutators/infill.h"
 #include "mutators/knobs.h"
+#include "mutators/markdown.h"
 #include "mutators/outline.h"
 #include "mutators/prompt.h"
 #include "mutators/regions.h"
+#include "mutators/skills/lesson.h"
+#include "mutators/tools.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/text.h"
@@ -112,12 +116,39 @@ std::string idea_of(ProposeJob::Reader job, const Outline& outline, Outcome outc
   return fmt::format("no idea stated ({})", name_of(job.getOperator()));
 }
 
+/// Whatever form the reply took, as the text of a written one.
+std::string written_form(Completion::Reader reply) {
+  const auto calls = reply.getCalls();
+  if (calls.size() > 0) return reply_from(calls[calls.size() - 1]);
+  return reply.getIsMiddle() ? fenced(view(reply.getText())) : str(reply.getText());
+}
+
+/// The offered skill that the reply names, however it dresses that up. Empty if it names none.
+std::string skill_of(ProposeJob::Reader job, const Outline& outline) {
+  const auto advice = job.getAdvice();
+  if (job.getOperator() == Operator::REPRODUCE && advice.size() > 0)
+    return str(advice[0].getSkill().getName());
+  const std::string said = lower_case(replace_all(outline.skill, "`", ""));
+  std::string named;
+  for (const Advice::Reader each : advice) {
+    const std::string name = str(each.getSkill().getName());
+    if (said.starts_with(lower_case(name)) && name.size() > named.size()) named = name;
+  }
+  return named;
+}
+
 }  // namespace
 
 Record<Proposal> read_reply(ProposeJob::Reader job, Completion::Reader reply) {
-  const Answer answer = answer_in(view(reply.getText()));
-  const Outline outline =
+  Answer answer = answer_in(written_form(reply));
+  const auto lesson =
+      job.getOperator() == Operator::REDERIVE ? take_lesson(answer.text) : std::nullopt;
+  Outline outline =
       outline_of(answer.text, language_of(job) == Language::PYTHON ? Syntax::python : Syntax::c);
+  if (job.getOperator() == Operator::INFILL && outline.last_fence) {
+    outline.file = filled_in(job, *outline.last_fence);
+    outline.file_is_last = true;
+  }
   const Reading reading = [&]() -> Reading {
     if (reply.getEnding() == Completion::Ending::REFUSED) {
       const std::string cause = one_line(view(reply.getText()), kMostRefusalBytes);
@@ -136,6 +167,8 @@ Record<Proposal> read_reply(ProposeJob::Reader job, Completion::Reader reply) {
   return Record<Proposal>::build([&](Proposal::Builder proposal) {
     proposal.setOutcome(reading.outcome);
     proposal.setIdea(idea_of(job, outline, reading.outcome));
+    proposal.setSkill(skill_of(job, outline));
+    if (lesson) proposal.setLesson(**lesson);
     if (reading.outcome == Outcome::CHILD) {
       proposal.setKernel(*reading.child);
     } else {

@@ -1,16 +1,18 @@
 #include "mutators/tuner.h"
 
 #include <algorithm>
-#include <limits>
 #include <random>
+#include <set>
 #include <unordered_set>
+#include <utility>
 
 #include "mutators/surrogate.h"
 
 namespace cultivar {
 namespace {
 
-constexpr int kOffspring = 128;
+constexpr int kOffspring = 200;
+constexpr std::size_t kMostNeighbours = 100;
 
 /// A space of this size is searched completely; a larger one gets this many random draws.
 constexpr std::uint64_t kMostEnumerated = 1 << 16;
@@ -29,26 +31,20 @@ struct SameSetting {
 
 class Breeder {
  public:
-  Breeder(const KnobSpace& space, const std::vector<Trial>& trials, std::uint64_t seed)
+  Breeder(const KnobSpace& space, const std::vector<Trial>& trials, std::uint64_t seed,
+          const Restriction& permits)
       : space_{space},
-        surrogate_{space, trials},
+        permits_{permits},
         random_{seed ^ (trials.size() * 0x9E3779B97F4A7C15)},
+        surrogate_{space, trials, random_},
         taken_{trials.size()} {
     for (const Trial& trial : trials) taken_.insert(&trial.setting);
   }
 
   std::optional<Setting> most_promising_offspring() {
-    std::optional<Setting> best;
-    double lowest = std::numeric_limits<double>::infinity();
-    for (int count = 0; count < kOffspring; ++count) {
-      Setting child = offspring();
-      if (!is_open(child)) continue;
-      if (const double cost = surrogate_.cost(child); cost < lowest) {
-        lowest = cost;
-        best = std::move(child);
-      }
-    }
-    return best;
+    for (int count = 0; count < kOffspring; ++count) consider(offspring());
+    if (favourite_) consider_neighbours(*favourite_);
+    return favourite_;
   }
 
   /// For when breeding finds only settings that are taken or not allowed.
@@ -67,16 +63,39 @@ class Breeder {
   }
 
   [[nodiscard]] bool is_open(const Setting& setting) const {
-    return !taken_.contains(&setting) && space_.allows(setting);
+    return !taken_.contains(&setting) && space_.allows(setting) && permits_(setting);
   }
 
  private:
+  void consider(const Setting& setting) {
+    if (!is_open(setting) || !considered_.insert(setting).second) return;
+    const double promise = surrogate_.promise(setting);
+    if (favourite_ && promise <= most_promise_) return;
+    most_promise_ = promise;
+    favourite_ = setting;
+  }
+
+  /// Those that differ in one knob, in a random order in case there are too many.
+  void consider_neighbours(Setting setting) {
+    std::vector<std::pair<std::size_t, std::uint16_t>> moves;
+    for (std::size_t knob = 0; knob < setting.size(); ++knob) {
+      for (const std::uint16_t value : surrogate_.ascending(knob)) moves.emplace_back(knob, value);
+    }
+    for (std::size_t i = 0; i < std::min(moves.size(), kMostNeighbours); ++i) {
+      std::swap(moves[i], moves[i + below(moves.size() - i)]);
+      const auto [knob, value] = moves[i];
+      const std::uint16_t before = std::exchange(setting[knob], value);
+      consider(setting);
+      setting[knob] = before;
+    }
+  }
+
   Setting offspring() {
     Setting child = parent();
     const std::size_t way = below(8);
-    if (way == 0) {
+    if (way < 2) {
       randomise(child);
-    } else if (way <= 2) {
+    } else if (way < 4) {
       cross(child, parent());
       if (below(2) == 0) mutate(child);
     } else {
@@ -99,7 +118,7 @@ class Breeder {
     }
   }
 
-  /// Moves one knob: usually to the next value up or down.
+  /// Moves one knob: as often to the next value up or down as to any.
   void mutate(Setting& setting) {
     const std::size_t knob = below(setting.size());
     const Setting& order = surrogate_.ascending(knob);
@@ -107,7 +126,7 @@ class Breeder {
     const std::size_t rank = std::ranges::find(order, setting[knob]) - order.begin();
     const bool up = rank == 0 || (rank + 1 < order.size() && below(2) == 0);
     const std::size_t neighbour = up ? rank + 1 : rank - 1;
-    setting[knob] = order[below(4) == 0 ? below(order.size()) : neighbour];
+    setting[knob] = order[below(2) == 0 ? below(order.size()) : neighbour];
   }
 
   void randomise(Setting& setting) {
@@ -128,16 +147,25 @@ class Breeder {
   std::size_t below(std::size_t limit) { return random_() % limit; }
 
   const KnobSpace& space_;
-  Surrogate surrogate_;
+  const Restriction& permits_;
   std::mt19937_64 random_;
+  Surrogate surrogate_;
   std::unordered_set<const Setting*, HashSetting, SameSetting> taken_;
+  std::set<Setting> considered_;
+  std::optional<Setting> favourite_;
+  double most_promise_ = 0;
 };
 
 }  // namespace
 
 std::optional<Setting> next_setting(const KnobSpace& space, const std::vector<Trial>& trials,
                                     std::uint64_t seed) {
-  Breeder breeder{space, trials, seed};
+  return next_setting(space, trials, seed, [](const Setting&) { return true; });
+}
+
+std::optional<Setting> next_setting(const KnobSpace& space, const std::vector<Trial>& trials,
+                                    std::uint64_t seed, const Restriction& permits) {
+  Breeder breeder{space, trials, seed, permits};
   if (breeder.is_open(space.written())) return space.written();
   if (space.knobs().empty()) return std::nullopt;
   if (auto child = breeder.most_promising_offspring()) return child;

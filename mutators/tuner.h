@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -19,5 +20,12 @@ struct Trial {
 /// 65,536 settings means that none is left. The same arguments give the same answer.
 std::optional<Setting> next_setting(const KnobSpace& space, const std::vector<Trial>& trials,
                                     std::uint64_t seed);
+
+/// Says whether a setting may be offered, where the space's own requirements cannot.
+using Restriction = std::function<bool(const Setting&)>;
+
+/// As above, among the allowed settings that `permits` accepts.
+std::optional<Setting> next_setting(const KnobSpace& space, const std::vector<Trial>& trials,
+                                    std::uint64_t seed, const Restriction& permits);
 
 }  // namespace cultivar

@@ -16,7 +16,7 @@ constexpr std::size_t kFailureLength = 200;
 std::pair<Kind, std::string> finding_of(const Search& search, const Attempt& attempt) {
   if (const auto failure = failure_of(search, attempt)) {
     // A slip of the pen says nothing about the idea. Staying wrong through every repair does.
-    const bool ran = attempt.child != kNoVariant &&
+    const bool ran = attempt.child != kNoVariant && !search.members.at(attempt.child).banned &&
                      search.members.at(attempt.child).verdict() != Verdict::COMPILE_ERROR;
     return {ran ? Kind::TRAP : Kind::NOTHING, one_line(*failure, kFailureLength)};
   }
@@ -29,6 +29,7 @@ std::pair<Kind, std::string> finding_of(const Search& search, const Attempt& att
     result += fmt::format(", {:.3f} times its parent's speed", parent / latency);
     if (latency > kTrapSlowdown * parent) kind = Kind::TRAP;
   }
+  if (search.plan->getLearns()) return {Kind::NOTHING, result};
   if (family.crowned) return {Kind::WIN, result + ", a confirmed new best"};
   return {kind, result + ", no new best"};
 }
@@ -42,12 +43,17 @@ std::optional<std::string> failure_of(const Search& search, const Attempt& attem
                        attempt.answer->getReason());
   }
   const Member& child = search.members.at(attempt.child);
+  if (child.banned) return "it was banned";
   if (child.verdict() == Verdict::PENDING || search.family_of(child.id()).best != kNoVariant) {
     return std::nullopt;
   }
   const VariantId condemned = search.family_of(child.id()).condemned_by;
   const Member& culprit = condemned == kNoVariant ? child : search.members.at(condemned);
   return fmt::format("{}: {}", name_of(culprit.verdict()), culprit.measurement.getReason());
+}
+
+std::string result_of(const Search& search, const Attempt& attempt) {
+  return finding_of(search, attempt).second;
 }
 
 Record<Conclusion> conclude(const Search& search, const Attempt& attempt) {

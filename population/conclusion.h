@@ -11,6 +11,9 @@ namespace cultivar {
 /// yet.
 std::optional<std::string> failure_of(const Search& search, const Attempt& attempt);
 
+/// What came of an attempt that has run its course, as things stand now.
+std::string result_of(const Search& search, const Attempt& attempt);
+
 /// What an attempt that has run its course tells other islands. The model supplies the idea, and
 /// the judge every number.
 Record<Conclusion> conclude(const Search& search, const Attempt& attempt);

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include "population/attempts.h"
+#include "population/steering.h"
 #include "protocol/fields.h"
+#include "support/duel.h"
 
 namespace cultivar {
 namespace {
@@ -21,6 +24,7 @@ void on_born(Search& search, Variant::Reader variant, const BlobReader& blobs) {
     family.kernel = Record<Kernel>::parse(blobs(str(variant.getKernel())));
     family.island = variant.getIsland();
   }
+  search.members[id].banned = has_banned_parent(search, variant);
 }
 
 void choose_best(const Search& search, Family& family) {
@@ -38,7 +42,7 @@ void on_measured(Search& search, const Record<Evaluation>& evaluation, Measureme
   const VariantId id = found.getVariant();
   Member& member = id == kNoVariant ? search.reference : search.members.at(id);
   // A failure stands, even if a job that was already under way saw the kernel pass.
-  if (member.verdict() != Verdict::PENDING && !member.passed()) return;
+  if (member.verdict() > Verdict::PASS) return;
   member.evaluation = evaluation;
   member.measurement = found;
   if (id == kNoVariant) return;
@@ -46,7 +50,7 @@ void on_measured(Search& search, const Record<Evaluation>& evaluation, Measureme
   Family& family = search.families.at(member.variant->getFamily());
   if (found.getAudited()) {
     member.audit = Record<Measurement>{found};
-    (member.passed() ? family.passed_audit : family.failed_audit) = true;
+    (member.verdict() == Verdict::PASS ? family.passed_audit : family.failed_audit) = true;
     family.condemned_by = family.passed_audit ? kNoVariant : id;
   }
   if (search.unscreened.erase(id) > 0) {
@@ -76,6 +80,11 @@ void on_evaluated(Search& search, Entry::Evaluated::Reader evaluated) {
   const double budget = search.plan->getBudget().getSeconds();
   if (budget > 0 && search.seconds >= budget) ++search.late_duels;
 
+  const Samples fast = to_vector(found[0].getRoundsUs());
+  const bool won = judge_duel(fast, to_vector(found[1].getRoundsUs())) == Duel::won;
+  search.duels[{found[0].getVariant(), found[1].getVariant()}] =
+      won ? found[1].getLatencyUs() / found[0].getLatencyUs() : 1;
+
   // A challenger counts as beaten unless a promotion follows.
   Member& challenger = search.members.at(found[0].getVariant());
   const Member& rival = search.members.at(found[1].getVariant());
@@ -94,83 +103,6 @@ void on_promoted(Search& search, VariantId id) {
   Family& family = search.families.at(member.variant->getFamily());
   if (std::exchange(member.beaten_by, kNoVariant) != kNoVariant) --family.lost_duels;
   family.crowned = true;
-}
-
-void open_attempt(Search& search, const std::string& job, ProposeJob::Reader request) {
-  Island& island = search.islands[request.getIsland()];
-  const bool is_draft = request.getOperator() == Operator::DRAFT;
-  Attempt attempt{.id = job,
-                  .op = request.getOperator(),
-                  .island = request.getIsland(),
-                  .follows_plateau = is_draft && island.stall >= search.settings().getPlateau(),
-                  .sheltered = !is_draft && island.shelter > 0};
-  for (const Parent::Reader parent : request.getParents())
-    attempt.parents.push_back(parent.getId());
-  if (is_draft) {
-    island.stall = 0;
-  } else {
-    island.shelter -= std::min(island.shelter, 1U);
-    search.families.at(search.family_of(attempt.parents.at(0)).id()).attempts.push_back(job);
-  }
-  search.attempts.emplace(job, std::move(attempt));
-  search.open_attempts.insert(job);
-}
-
-void on_asked(Search& search, Question::Reader question, const BlobReader& blobs) {
-  const auto request = Record<ProposeJob>::parse(blobs(str(question.getRequest())));
-  const std::string job = str(question.getJob());
-  const std::string attempt_id = question.hasRepairs() ? str(question.getRepairs()) : job;
-  if (question.hasRepairs()) {
-    Attempt& attempt = search.attempts.at(attempt_id);
-    ++attempt.repairs;
-    attempt.awaiting = true;
-    attempt.failures = to_strings(request->getFailures());
-  } else {
-    open_attempt(search, job, *request);
-  }
-  search.open_questions[job] = {attempt_id, request, question.getReservedUsd()};
-  ++search.totals.questions;
-}
-
-void on_answered(Search& search, Answer::Reader answer) {
-  const std::string job = str(answer.getJob());
-  Attempt& attempt = search.attempts.at(search.open_questions.at(job).attempt);
-  search.open_questions.erase(job);
-  attempt.awaiting = false;
-  attempt.answer = search.answers[job] = Record<Answer>{answer};
-  attempt.child = answer.getChild();
-  if (attempt.child != kNoVariant) attempt.latest_child = attempt.child;
-  if (attempt.idea.empty()) attempt.idea = str(answer.getIdea());
-
-  Totals& totals = search.totals;
-  ++totals.outcomes[answer.getOutcome()];
-  totals.refusals_in_a_row =
-      answer.getOutcome() == Outcome::REFUSED ? totals.refusals_in_a_row + 1 : 0;
-  totals.input_tokens += answer.getUsage().getInputTokens();
-  totals.output_tokens += answer.getUsage().getOutputTokens();
-  if (std::isnan(answer.getUsd())) {
-    totals.unpriced = true;
-  } else {
-    totals.usd += answer.getUsd();
-  }
-}
-
-void on_concluded(Search& search, Conclusion::Reader conclusion) {
-  Attempt& attempt = search.attempts.at(str(conclusion.getAttempt()));
-  search.open_attempts.erase(attempt.id);
-  attempt.conclusion = search.conclusions.emplace_back(conclusion);
-
-  Island& island = search.islands[attempt.island];
-  if (conclusion.getKind() == Conclusion::Kind::WIN) {
-    island.stall = 0;
-  } else if (!attempt.follows_plateau && !attempt.sheltered) {
-    ++island.stall;
-  }
-  if (attempt.follows_plateau && attempt.child != kNoVariant &&
-      search.family_of(attempt.child).best != kNoVariant) {
-    island.newcomer = attempt.child;
-    island.shelter = search.settings().getShelter();
-  }
 }
 
 }  // namespace
@@ -205,6 +137,8 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
       return;
     case Entry::PLANNED:
       plan = Record<Plan>{entry.getPlanned()};
+      library = plan->hasLibrary() ? Record<Library>::parse(blobs(str(plan->getLibrary())))
+                                   : Record<Library>{};
       totals.refusals_in_a_row = 0;
       late_duels = 0;
       return;
@@ -220,10 +154,20 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
     case Entry::ASKED:
       return on_asked(*this, entry.getAsked(), blobs);
     case Entry::ANSWERED:
-      return on_answered(*this, entry.getAnswered());
+      return on_answered(*this, entry.getAnswered(), blobs);
     case Entry::CHARGED:
-      totals.usd += open_questions.at(str(entry.getCharged())).reserved_usd;
+      return on_charged(*this, str(entry.getCharged()));
+    case Entry::RETURNED:
+      open_questions.at(str(entry.getReturned())).is_out = false;
       return;
+    case Entry::RESENT: {
+      OpenQuestion& question = open_questions.at(str(entry.getResent().getJob()));
+      question.is_out = true;
+      question.reserved_usd = entry.getResent().getReservedUsd();
+      return;
+    }
+    case Entry::STEERED:
+      return on_steered(*this, entry.getSteered());
     case Entry::CONCLUDED:
       return on_concluded(*this, entry.getConcluded());
   }
@@ -233,6 +177,45 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
 
 const Family& Search::family_of(VariantId variant) const {
   return families.at(members.at(variant).variant->getFamily());
+}
+
+const Attempt* Search::attempt_behind(VariantId variant) const {
+  const std::string& origin = family_of(variant).origin;
+  return origin.empty() ? nullptr : &attempts.at(origin);
+}
+
+std::vector<unsigned> Search::island_numbers() const {
+  std::vector<unsigned> numbers;
+  for (unsigned number = 1; number <= settings().getIslands(); ++number) numbers.push_back(number);
+  for (const auto& [number, each] : islands) {
+    if (number > settings().getIslands() && !each.strategy.empty()) numbers.push_back(number);
+  }
+  return numbers;
+}
+
+Island Search::island(unsigned number) const {
+  const auto known = islands.find(number);
+  return known == islands.end() ? Island{} : known->second;
+}
+
+bool Search::is_on_plateau(const Island& island) const {
+  return settings().getPlateau() > 0 && island.stall >= settings().getPlateau();
+}
+
+const Member* Search::best_of_island(unsigned number) const {
+  const Member* best = nullptr;
+  for (const auto& [founder, family] : families) {
+    if (family.island != number || family.best == kNoVariant) continue;
+    const Member& member = members.at(family.best);
+    if (best == nullptr || member.latency_us() < best->latency_us()) best = &member;
+  }
+  return best;
+}
+
+bool Search::stands(std::size_t conclusion) const {
+  const auto attempt = attempts.find(str(conclusions.at(conclusion)->getAttempt()));
+  const VariantId child = attempt == attempts.end() ? kNoVariant : attempt->second.child;
+  return !retracted.contains(conclusion) && (child == kNoVariant || !members.at(child).banned);
 }
 
 const Member* Search::incumbent() const {
@@ -250,7 +233,7 @@ const Member* Search::champion() const {
     is_newer &= &member != best;
     if (!member.is_splice() || !member.passed()) continue;
     // A newer one has beaten the incumbent in a duel. An older one has not met it.
-    return is_newer || member.latency_us() < best->latency_us() ? &member : best;
+    return is_newer || best == nullptr || member.latency_us() < best->latency_us() ? &member : best;
   }
   return best;
 }

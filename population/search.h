@@ -11,6 +11,7 @@
 
 #include "protocol/log.capnp.h"
 #include "protocol/record.h"
+#include "protocol/skill.capnp.h"
 
 namespace cultivar {
 
@@ -32,10 +33,12 @@ struct Member {
   VariantId beaten_by = kNoVariant;
   Record<Measurement> audit;  ///< The last one that came with an audit.
   std::optional<Record<Profile>> profile;
+  bool banned = false;
 
   [[nodiscard]] VariantId id() const { return variant->getId(); }
   [[nodiscard]] Verdict verdict() const { return measurement.getVerdict(); }
-  [[nodiscard]] bool passed() const { return verdict() == Verdict::PASS; }
+  /// Whether it may be used: the judge passed it, and nobody has banned it.
+  [[nodiscard]] bool passed() const { return verdict() == Verdict::PASS && !banned; }
   [[nodiscard]] double latency_us() const { return measurement.getLatencyUs(); }
   [[nodiscard]] bool confirmed() const { return measurement.getRoundsUs().size() > 1; }
   [[nodiscard]] bool audited() const { return audit->getAudited(); }
@@ -51,6 +54,7 @@ struct Family {
   Record<Kernel> kernel;
   std::vector<VariantId> members;  ///< The first brought the source.
   VariantId best = kNoVariant;
+  std::string origin;  ///< The attempt that made it, if one did.
   unsigned island = 0;
   unsigned judged = 0;
   unsigned lost_duels = 0;
@@ -74,7 +78,21 @@ struct Attempt {
   bool follows_plateau;
   bool sheltered;  ///< It builds on a draft that followed one.
 
+  std::size_t number;  ///< From 1 in its search.
+  std::string model;   ///< The last to be asked or to answer.
+  /// Why each skill was offered, by its name.
+  std::map<std::string, std::string> offered;
+  std::vector<std::string> jobs;
+  std::size_t promotions_before = 0;
+  std::size_t staleness = 0;  ///< Promotions while its first reply was awaited.
+
   std::string idea;
+  std::string skill;  ///< The offered one that it followed, if any.
+  std::optional<Record<Skill>> lesson;
+  double usd = 0;  ///< NaN if that is not known.
+  std::uint64_t tokens = 0;
+  /// While it is open, its latest exchange if that ended in a tool call.
+  std::optional<Record<Transcript>> conversation;
   unsigned repairs = 0;
   std::vector<std::string> failures;    ///< Of the tries before the latest.
   Record<Answer> answer;                ///< The latest.
@@ -82,18 +100,26 @@ struct Attempt {
   VariantId latest_child = kNoVariant;  ///< What any answer last made.
   bool awaiting = true;                 ///< A question of it has no answer yet.
   std::optional<Record<Conclusion>> conclusion;
+
+  [[nodiscard]] bool won() const {
+    return conclusion && (*conclusion)->getKind() == Conclusion::Kind::WIN;
+  }
 };
 
 struct OpenQuestion {
   std::string attempt;
   Record<ProposeJob> request;
   double reserved_usd;
+  bool is_out = true;  ///< Its latest try has neither come back nor been charged.
 };
 
 struct Island {
   unsigned stall = 0;               ///< Unsheltered attempts since a confirmed gain or a draft.
   VariantId newcomer = kNoVariant;  ///< The family of its latest draft after a plateau.
   unsigned shelter = 0;             ///< Attempts that must still build on that draft.
+  unsigned drafts = 0;              ///< After plateaus.
+  std::string strategy;             ///< The user's own, if the user opened it.
+  bool closed = false;
 };
 
 struct Totals {
@@ -118,6 +144,7 @@ struct Search {
   std::string device_class;
   std::uint32_t salt = 0;
   Record<Plan> plan;
+  Record<Library> library;
   Record<Standing> standing;
   double seconds = 0;
 
@@ -135,16 +162,34 @@ struct Search {
 
   std::map<unsigned, Island> islands;
   std::map<std::string, Attempt> attempts;
+  std::vector<std::string> attempt_order;
   std::set<std::string> open_attempts;
   std::map<std::string, OpenQuestion> open_questions;  ///< By job.
   std::map<std::string, Record<Answer>> answers;       ///< By job.
   std::vector<Record<Conclusion>> conclusions;
   Totals totals;
+  /// For each challenger and rival that have met, the speed-up that the challenger proved, or 1.
+  std::map<std::pair<VariantId, VariantId>, double> duels;
+
+  std::vector<std::string> notes;
+  VariantId focus = kNoVariant;
+  std::set<std::size_t> retracted;  ///< Positions in `conclusions`.
 
   void apply(Entry::Reader entry, const BlobReader& blobs);
 
   [[nodiscard]] SearchSettings::Reader settings() const { return plan->getSettings().getSearch(); }
   [[nodiscard]] const Family& family_of(VariantId variant) const;
+  /// The one that the variant's family came from, or null.
+  [[nodiscard]] const Attempt* attempt_behind(VariantId variant) const;
+
+  /// Those of the settings and those that the user opened, closed ones included.
+  [[nodiscard]] std::vector<unsigned> island_numbers() const;
+  [[nodiscard]] Island island(unsigned number) const;
+  [[nodiscard]] bool is_on_plateau(const Island& island) const;
+  /// The fastest that was bred there, or null.
+  [[nodiscard]] const Member* best_of_island(unsigned number) const;
+  /// Whether that conclusion has been neither retracted nor drawn from a variant since banned.
+  [[nodiscard]] bool stands(std::size_t conclusion) const;
 
   /// What a family must beat: the latest to be promoted that is no splice and has not failed since.
   /// Null if there is none.

@@ -3,11 +3,11 @@ set(CAPNPC_OUTPUT_DIR ${CULTIVAR_GENERATED})
 file(MAKE_DIRECTORY ${CULTIVAR_GENERATED})
 capnp_generate_cpp(generated_sources generated_headers
   task.capnp settings.capnp evaluate.capnp propose.capnp log.capnp wire.capnp judge.capnp
-  profile.capnp report.capnp)
+  profile.capnp report.capnp skill.capnp)
 
 cultivar_library(protocol
-  SOURCES channel.cpp fault.cpp json.cpp names.cpp profile_text.cpp record.cpp settings.cpp
-          socket.cpp ${generated_sources}
+  SOURCES channel.cpp fault.cpp json.cpp model_facts.cpp names.cpp profile_text.cpp record.cpp
+          settings.cpp socket.cpp ${generated_sources}
   USES cultivar_support CapnProto::capnp
   PRIVATE cppzmq nlohmann_json::nlohmann_json)
 target_include_directories(cultivar_protocol SYSTEM PUBLIC ${CULTIVAR_GENERATED})

@@ -81,6 +81,7 @@ struct Measurement {
   benchmarkVerdict @8 :Verdict; # By the tolerance alone, on ordinary inputs. Pending if not asked.
   benchmarkReason @9 :Text;
   profile @10 :Profile;
+  progress @11 :Float32;        # If it failed, the share of the workloads that it got through.
 }
 
 struct Evaluation {

@@ -7,6 +7,7 @@ using import "propose.capnp".Operator;
 using import "propose.capnp".Outcome;
 using import "propose.capnp".Usage;
 using import "settings.capnp".Settings;
+using import "skill.capnp".Skill;
 using import "task.capnp".Target;
 
 # What the store holds: an append-only log of entries, which name larger things by their hash.
@@ -24,6 +25,9 @@ struct Plan {
   budget @0 :Budget;
   models @1 :List(Text);
   settings @2 :Settings;
+  library @3 :Text;  # A blob of skills.
+  pool @4 :Text;     # Equal for searches that share their budgets.
+  learns @5 :Bool;   # It learns skills from its first kernel, and breeds nothing.
 }
 
 struct Variant {
@@ -58,12 +62,17 @@ struct Answer {
   usd @5 :Float64 = nan;
   transcript @6 :Text;  # A blob.
   child @7 :UInt64;     # The variant that it made, or zero.
+  twin @8 :UInt64;      # For a duplicate, the variant that it equals.
+  model @9 :Text;
+  skill @10 :Text;
+  lesson @11 :Skill;
+  calledTool @12 :Bool;
 }
 
 struct Conclusion {
   # How an attempt ended.
 
-  attempt @0 :Text;  # Its first job.
+  attempt @0 :Text;  # Its first job. Empty for one that an earlier search drew.
   kind @1 :Kind;
   sentence @2 :Text;
 
@@ -71,6 +80,18 @@ struct Conclusion {
     nothing @0;  # Nothing worth telling other islands.
     win @1;
     trap @2;
+  }
+}
+
+struct Steer {
+  union {
+    note @0 :Text;       # Empty: withdraw all notes.
+    ban @1 :UInt64;
+    focus @2 :UInt64;    # Zero: on nothing.
+    open @3 :Text;       # The strategy of a new island.
+    reopen @4 :UInt32;
+    close @5 :UInt32;
+    retract @6 :UInt32;  # A conclusion, counted from 1.
   }
 }
 
@@ -111,5 +132,11 @@ struct Entry {
     concluded @14 :Conclusion;
     standing @15 :Standing;
     charged @16 :Text;  # A try at this open question was lost, and costs its reservation.
+    returned @17 :Text; # A try at this one came back with nothing to pay.
+    resent :group {
+      job @18 :Text;
+      reservedUsd @19 :Float64;
+    }
+    steered @20 :Steer;
   }
 }

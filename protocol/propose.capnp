@@ -7,6 +7,8 @@ using import "evaluate.capnp".Timing;
 using import "profile.capnp".Profile;
 using import "profile.capnp".Survey;
 using import "settings.capnp".ModelSettings;
+using import "skill.capnp".Advice;
+using import "skill.capnp".Skill;
 using import "task.capnp".Kernel;
 
 # Propose jobs and what models make of them.
@@ -19,6 +21,27 @@ enum Operator {
   draft @4;
   repair @5;
   splice @6;
+  infill @7;
+  simplify @8;   # These three learn skills: one takes an optimisation out of an expert's kernel,
+  rederive @9;   # one puts it back and describes it,
+  reproduce @10; # and one applies that description to another kernel.
+}
+
+enum Departure {
+  # What a draft must do differently.
+
+  structure @0;
+  algorithm @1;
+  layout @2;
+  language @3;
+  plain @4;  # It must have no optimisation at all.
+}
+
+struct Span {
+  # Lines of a source, counted from zero, up to but not including `end`.
+
+  begin @0 :UInt32;
+  end @1 :UInt32;
 }
 
 struct Parent {
@@ -43,18 +66,51 @@ struct ProposeJob {
   wins @6 :List(Text);
   traps @7 :List(Text);
   tried @8 :List(Text);  # Ideas already tried: on this parent, or for a draft, anywhere.
-  idea @9 :Text;         # A repair's: the idea to keep.
+  idea @9 :Text;         # For a repair, the idea to keep. For `rederive`, the one to bring back.
   failures @10 :List(Text);  # A repair's: what went wrong with each try so far, oldest first.
   championUs @11 :List(Float64);  # Per workload: the times to beat. Empty with no champion.
   settings @12 :ModelSettings;
   frame @13 :Kernel;  # With no parent: what the user's EVOLVE-BLOCK comments protect, if anything.
   inPython @14 :Bool; # With no parent or frame: whether to write Python, not the native language.
   survey @15 :Survey;
+  advice @16 :List(Advice);    # The skills to choose from, best first.
+  notes @17 :List(Text);       # From whoever steers the search.
+  neighbours @18 :List(Text);  # A sentence on each other island's best.
+  departure @19 :Departure;
+  hole @20 :Span;              # What `infill` rewrites.
+  withTools @21 :Bool;
+  conversation @22 :Prompt;    # For a repair that answers a tool call, its whole prompt.
+}
+
+struct Pair {
+  name @0 :Text;
+  value @1 :Text;
+}
+
+struct Tool {
+  name @0 :Text;
+  description @1 :Text;
+  parameters @2 :List(Pair);  # Each is a string, and has its description as its value.
+}
+
+struct ToolCall {
+  id @0 :Text;
+  name @1 :Text;
+  arguments @2 :List(Pair);
 }
 
 struct Prompt {
   system @0 :Text;
   user @1 :Text;
+  tools @2 :List(Tool);
+  turns @3 :List(Turn);
+  prefix @4 :Text;  # The same job, for a model that only fills in the middle.
+  suffix @5 :Text;
+
+  struct Turn {
+    verbatim @0 :Text;       # What the model said, as a Completion has it.
+    results @1 :List(Pair);  # By the id of each call.
+  }
 }
 
 struct Usage {
@@ -68,6 +124,10 @@ struct Completion {
   text @0 :Text;
   ending @1 :Ending;
   usage @2 :Usage;
+  calls @3 :List(ToolCall);
+  verbatim @4 :Text;      # With calls, the provider's own JSON, whose signatures must go back whole.
+  isMiddle @5 :Bool;      # The text is bare code, between a prompt's prefix and suffix.
+  usd @6 :Float64 = nan;  # Where the model says what it cost.
 
   enum Ending {
     complete @0;
@@ -92,9 +152,12 @@ struct Proposal {
   reason @1 :Text;    # Why there is no child, in words that a model can act on.
   idea @2 :Text;      # The model's own sentence on what it did.
   kernel @3 :Kernel;  # Only with a child.
+  skill @4 :Text;     # The one that it says it followed.
+  lesson @5 :Skill;   # What `rederive` wrote down.
 }
 
 struct Transcript {
   prompt @0 :Prompt;
   completion @1 :Completion;
+  model @2 :Text;
 }

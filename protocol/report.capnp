@@ -5,6 +5,7 @@ $Cxx.namespace("cultivar");
 using import "evaluate.capnp".Device;
 using import "evaluate.capnp".Verdict;
 using import "log.capnp".Budget;
+using import "log.capnp".Conclusion;
 using import "log.capnp".State;
 using import "profile.capnp".Launch;
 using import "profile.capnp".Profile;
@@ -86,6 +87,7 @@ struct CheckReport {
   survey @13 :Survey;
   compiledLatencyUs @14 :Float64 = nan;
   speedupOverCompiled @15 :Speedup;
+  reward @16 :Float64;
 }
 
 struct BuildReport {
@@ -121,6 +123,50 @@ struct VariantReport {
   judgeSeconds @16 :Float32;
   kernelSeconds @17 :Float32;
   waitSeconds @18 :Float32;
+  banned @19 :Bool;
+}
+
+struct AttemptReport {
+  number @0 :UInt32;  # From 1 in its search.
+  task @1 :Text;
+  operator @2 :Operator;
+  island @3 :UInt32;
+  model @4 :Text;
+  parents @5 :List(UInt64);
+  child @6 :UInt64;   # Zero if it made none.
+  skill @7 :Text;
+  why @8 :Text;       # That skill was offered.
+  idea @9 :Text;
+  result @10 :Text;   # Empty until it has ended.
+  kind @11 :Conclusion.Kind;
+  calls @12 :UInt32;
+  usd @13 :Float64 = nan;
+  staleness @14 :UInt32;  # Promotions while its first reply was awaited.
+  transcripts @15 :List(Transcript);  # Only from `show`.
+}
+
+struct SteeringReport {
+  task @0 :Text;
+  notes @1 :List(Text);
+  focus @2 :UInt64;
+  banned @3 :List(UInt64);  # Families.
+  islands @4 :List(Island);
+  conclusions @5 :List(Finding);
+
+  struct Island {
+    number @0 :UInt32;
+    open @1 :Bool;
+    strategy @2 :Text;
+    best @3 :UInt64;
+    latencyUs @4 :Float64 = nan;
+  }
+
+  struct Finding {
+    number @0 :UInt32;
+    kind @1 :Conclusion.Kind;
+    sentence @2 :Text;
+    retracted @3 :Bool;
+  }
 }
 
 struct ShowReport {
@@ -135,6 +181,7 @@ struct ShowReport {
   survey @8 :Survey;
   notes @9 :List(Text);
   policy @10 :Policy;
+  attempt @11 :AttemptReport;  # That its family came from.
 }
 
 struct Count {

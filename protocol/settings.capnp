@@ -15,6 +15,22 @@ struct SearchSettings {
   knobTrials @6 :UInt32 = 24;
   seed @7 :UInt32;
   splice @8 :Bool = true;
+  infillRate @9 :Float64 = 0.1;
+  toolTurns @10 :UInt32;
+  conclusions @11 :Bool = true;
+  neighbours @12 :Bool = true;
+  memory @13 :Bool = true;
+  bandit @14 :Bool = true;
+  pool @15 :Bool = true;
+}
+
+struct SkillSettings {
+  offered @0 :UInt32 = 3;
+  builtIn @1 :Bool = true;
+  folders @2 :Text;  # Separated by colons.
+  learned @3 :Text;  # Empty: cultivar/skills in the user's data folder.
+  harvest @4 :Bool = true;
+  steps @5 :UInt32 = 8;
 }
 
 struct JudgeSettings {
@@ -36,6 +52,8 @@ struct ModelSettings {
   outputUsdPerMillion @6 :Float64 = nan;
   exchangeName @7 :Text = "unnamed";
   cachedUsdPerMillion @8 :Float64 = nan;  # Unknown: as other input.
+  prices @9 :Text;  # Of single models, in place of those three.
+  requestsPerMinute @10 :Float64;  # Zero: no limit.
 }
 
 struct BrokerSettings {
@@ -55,6 +73,9 @@ struct WorkerSettings {
   include @9 :Text;     # Folders of headers, likewise.
   devices @10 :UInt32;  # Zero: every GPU, or one core.
   deviceMemoryGib @11 :Float64;  # Zero: all that is free.
+  llamaServer @12 :Text = "llama-server";
+  llamaFlags @13 :Text;
+  commandVariables @14 :Text;  # More names that a `command:` model inherits, separated by commas.
 }
 
 struct Settings {
@@ -63,4 +84,5 @@ struct Settings {
   model @2 :ModelSettings;
   broker @3 :BrokerSettings;
   worker @4 :WorkerSettings;
+  skills @5 :SkillSettings;
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "protocol/fields.h"
+#include "protocol/model_facts.h"
 #include "protocol/names.h"
 #include "support/text.h"
 
@@ -30,8 +31,11 @@ constexpr Range kUsualRange{"", 0, 1e9};
 constexpr Range kRanges[] = {
     {"search.islands", 1, 256},
     {"search.attempts_per_island", 1, 256},
-    {"search.plateau", 1, 1e9},
     {"search.crossover_rate", 0, 1},
+    {"search.infill_rate", 0, 1},
+    {"search.tool_turns", 0, 100},
+    {"skills.offered", 0, 16},
+    {"skills.steps", 1, 100},
     {"judge.calls", 1, 1000},
     {"judge.call_timeout_seconds", 0.01, 1e6},
     {"judge.build_timeout_seconds", 0.01, 1e6},
@@ -97,6 +101,7 @@ void apply_override(capnp::DynamicStruct::Builder settings, std::string_view ass
   }
   auto section = settings.get(key->section).as<capnp::DynamicStruct>();
   if (key->name == "judge.torch_compile") require_one_of(*key, value, kCompileModes);
+  if (key->name == "model.prices") prices_in(value);
   if (key->field.getType().isText()) {
     section.set(key->field, value.c_str());
   } else if (key->field.getType().isBool()) {

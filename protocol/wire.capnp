@@ -7,10 +7,13 @@ using import "evaluate.capnp".EvaluateJob;
 using import "evaluate.capnp".Evaluation;
 using import "evaluate.capnp".Fault;
 using import "log.capnp".Budget;
+using import "log.capnp".Conclusion;
 using import "log.capnp".Entry;
+using import "log.capnp".Steer;
 using import "propose.capnp".Proposal;
 using import "propose.capnp".ProposeJob;
 using import "propose.capnp".Transcript;
+using import "skill.capnp".Library;
 using import "task.capnp".Kernel;
 using import "task.capnp".Target;
 using import "task.capnp".Task;
@@ -67,11 +70,30 @@ struct Submission {
   models @5 :List(Text);
   settings @6 :List(Text);  # KEY=VALUE, applied over those that the search has.
   exactClass @7 :Bool;      # Otherwise `h100` also names a search on `h100-pcie`.
+  library @8 :Library;
+  pool @9 :Text;
+  learns @10 :Bool;
+  conclusions @11 :List(Conclusion);  # From an earlier search.
 
   struct Start {
     name @0 :Text;
     kernel @1 :Kernel;
   }
+}
+
+struct Steering {
+  search @0 :UInt32;
+  union {
+    steer @1 :Steer;
+    add @2 :Submission.Start;
+  }
+}
+
+struct Errand {
+  # A kernel to screen for whoever asks. Nothing of it is stored.
+
+  search @0 :UInt32;
+  kernel @1 :Kernel;
 }
 
 struct ToBroker {
@@ -82,6 +104,8 @@ struct ToBroker {
     submit @3 :Submission;
     fetch @4 :Text;   # A blob.
     read @5 :UInt64;  # The log from this position on.
+    steer @6 :Steering;
+    errand @7 :Errand;
   }
 }
 
@@ -90,9 +114,10 @@ struct FromBroker {
     refused @0 :Text;
     job @1 :Job;
     acknowledged @2 :Text;  # This job's result is stored, or is no longer wanted.
-    accepted @3 :UInt32;    # The search that a submission opened or resumed.
+    accepted @3 :UInt32;    # The search that was opened, resumed or steered.
     blob @4 :Data;
     entries @5 :List(Entry);  # Empty at the log's end.
     renewed @6 :Float64;      # Answers an offer with the length of a lease, in seconds.
+    errand @7 :Result;
   }
 }

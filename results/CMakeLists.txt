@@ -1,3 +1,4 @@
 cultivar_library(results
-  SOURCES plain_text.cpp reports.cpp table.cpp
-  USES cultivar_population)
+  SOURCES attempts.cpp attempts_text.cpp dataset.cpp plain_text.cpp reports.cpp reward.cpp table.cpp
+  USES cultivar_population
+  PRIVATE nlohmann_json::nlohmann_json)

@@ -5,7 +5,7 @@
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "protocol/profile_text.h"
-#include "results/table.h"
+#include "results/attempts_text.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -97,7 +97,8 @@ std::string variants_text(const std::vector<VariantReport::Reader>& variants,
                           const std::string& indent) {
   std::vector<Row> rows{{"id", "operator", "parents", "verdict", "latency", "remark"}};
   for (const VariantReport::Reader each : variants) {
-    const char* standing = each.getChampion()    ? " champion"
+    const char* standing = each.getBanned()      ? " banned"
+                           : each.getChampion()  ? " champion"
                            : each.getConfirmed() ? " confirmed"
                                                  : "";
     std::string remark =
@@ -269,6 +270,9 @@ std::string plain_text(ShowReport::Reader shown) {
   if (variant.getIdea().size() > 0)
     facts.push_back(
         {variant.getOperator() == Operator::START ? "file" : "idea", str(variant.getIdea())});
+  if (shown.hasAttempt())
+    std::ranges::copy(facts_of(shown.getAttempt()), std::back_inserter(facts));
+  if (variant.getBanned()) facts.push_back({"note", "it is banned"});
   if (variant.getKnobs().size() > 0) facts.push_back({"knobs", assignments(variant.getKnobs())});
   for (const auto note : shown.getNotes()) facts.push_back({"note", str(note)});
   if (shown.hasDevice()) {
@@ -287,12 +291,6 @@ std::string plain_text(ShowReport::Reader shown) {
     text += fmt::format("\n--- {}\n{}\n", file.getPath(), trim(view(file.getContent())));
   }
   return printable(text);
-}
-
-std::string plain_text(Transcript::Reader transcript) {
-  return printable(fmt::format("--- system\n{}\n\n--- user\n{}\n\n--- reply\n{}\n",
-                               transcript.getPrompt().getSystem(), transcript.getPrompt().getUser(),
-                               transcript.getCompletion().getText()));
 }
 
 }  // namespace cultivar

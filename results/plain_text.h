@@ -17,6 +17,5 @@ std::string plain_text(Summary::Reader search);
 std::string plain_text(const std::vector<Record<VariantReport>>& variants);
 /// Without the transcript.
 std::string plain_text(ShowReport::Reader shown);
-std::string plain_text(Transcript::Reader transcript);
 
 }  // namespace cultivar

@@ -4,6 +4,8 @@
 
 #include "population/summary.h"
 #include "protocol/fields.h"
+#include "results/attempts.h"
+#include "results/reward.h"
 #include "support/text.h"
 #include "tasks/language.h"
 #include "tasks/signature.h"
@@ -125,6 +127,7 @@ Record<CheckReport> report_check(Task::Reader task, Evaluation::Reader evaluatio
     report.setBenchmarkVerdict(kernel.getBenchmarkVerdict());
     report.setBenchmarkReason(kernel.getBenchmarkReason());
     report.setAudited(kernel.getAudited());
+    report.setReward(reward_for(kernel, reference));
     report.setPolicy(*policy_of(task));
     if (kernel.hasProfile()) report.setProfile(kernel.getProfile());
     if (evaluation.hasSurvey()) report.setSurvey(evaluation.getSurvey());
@@ -163,6 +166,7 @@ Record<VariantReport> report_variant(const Search& search, VariantId id, const K
     report.setReason(member.measurement.getReason());
     report.setSeconds(member.screened_at);
     report.setAudited(member.audited());
+    report.setBanned(member.banned);
     report.setBuildSeconds(member.evaluation->getBuildSeconds());
     report.setJudgeSeconds(member.evaluation->getJudgeSeconds());
     report.setKernelSeconds(member.evaluation->getKernelSeconds());
@@ -198,6 +202,8 @@ Record<ShowReport> report_in_full(const Search& search, VariantId id, Kernel::Re
     report.setWorker(member.evaluation->getWorker());
     if (member.evaluation->hasDevice()) report.setDevice(member.evaluation->getDevice());
     report.setFiles(kernel.getFiles());
+    if (const Attempt* attempt = search.attempt_behind(id))
+      report.setAttempt(*report_attempt(search, *attempt));
     if (answer != search.answers.end()) {
       report.setTranscript(
           *Record<Transcript>::parse(archive.blob(str(answer->second->getTranscript()))));

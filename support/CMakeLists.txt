@@ -1,5 +1,5 @@
 cultivar_library(support
-  SOURCES duel.cpp files.cpp hash.cpp installation.cpp interrupt.cpp log.cpp nursery.cpp
+  SOURCES diff.cpp duel.cpp files.cpp hash.cpp installation.cpp interrupt.cpp log.cpp nursery.cpp
           passing.cpp process.cpp sandbox.cpp statistics.cpp text.cpp
   USES fmt::fmt Threads::Threads
   PRIVATE PkgConfig::seccomp PkgConfig::sodium)

@@ -13,7 +13,7 @@ void propose(Model& model, Task::Reader task, Job::Reader job, Result::Builder r
   const ProposeJob::Reader request = job.getPropose();
   const Record<Prompt> prompt = prompt_for(task, request);
   const Response response =
-      model.complete({str(job.getId()), *prompt, request.getSettings()}, stop);
+      model.complete({str(job.getId()), *prompt, request.getSettings(), job}, stop);
   if (const auto* deferred = std::get_if<Deferred>(&response)) {
     result.setDeferred(deferred->advice);
     return;
@@ -23,13 +23,14 @@ void propose(Model& model, Task::Reader task, Job::Reader job, Result::Builder r
   proposed.setProposal(*read_reply(request, *completion));
   proposed.getTranscript().setPrompt(*prompt);
   proposed.getTranscript().setCompletion(*completion);
+  proposed.getTranscript().setModel(request.getModel());
 }
 
 }  // namespace
 
-void Equipment::add_models(const std::vector<std::string>& specs) {
+void Equipment::add_models(const std::vector<std::string>& specs, const Host& host) {
   for (const std::string& spec : specs) {
-    const auto [entry, is_new] = models.emplace(model_name(spec), open_model(spec));
+    const auto [entry, is_new] = models.emplace(model_name(spec), open_model(spec, host));
     if (!is_new)
       throw InputError{"--model names {} twice; a worker takes one address for each model",
                        entry->first};

@@ -15,11 +15,11 @@ namespace cultivar {
 struct Equipment {
   std::string name;
   std::unique_ptr<Evaluator> evaluator;                  ///< Null without a device.
-  std::map<std::string, std::unique_ptr<Model>> models;  ///< By the name that searches use.
+  std::map<std::string, std::shared_ptr<Model>> models;  ///< By the name that searches use.
   unsigned model_calls = 0;                              ///< How many at once.
 
   /// Opens each `--model` and checks that it can be reached. Throws InputError or Unavailable.
-  void add_models(const std::vector<std::string>& specs);
+  void add_models(const std::vector<std::string>& specs, const Host& host);
 
   /// Does one job. Whatever goes wrong, there is a result. Any number of threads at once.
   [[nodiscard]] Record<Result> perform(Task::Reader task, Job::Reader job,

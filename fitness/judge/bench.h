@@ -113,8 +113,8 @@ class Bench {
   std::unique_ptr<Runner> leaving_;
 };
 
-/// A workload's calls take turns at this many places. A place can move a time by several percent, so
-/// every round has the same ones.
+/// A workload's calls take turns at this many places. A place can move a time by several percent,
+/// so every round has the same ones.
 constexpr std::uint64_t kShifts = 4;
 
 }  // namespace cultivar

@@ -49,6 +49,7 @@ class Timer {
       if (std::ranges::min(samples) > kClearlySlower * champion_us) break;
     }
     if (visit_.failed()) return;
+    ++round_.cleared;
     const bool under_bound = trimmed_mean(samples) < kClearlyUnder * station_->bound_us;
     hold_to_the_judges_clock(samples, under_bound);
     if (!under_bound) return;

@@ -14,6 +14,7 @@ struct Round : Findings {
   std::vector<Samples> samples_us;  ///< For each workload. Empty for one that was left out.
   bool too_good = false;            ///< Some time is under its bound, and so calls for an audit.
   bool outdid_reference = false;
+  unsigned cleared = 0;  ///< Workloads on which every call was right.
 };
 
 /// A round in a fresh runner, on cases from the pool. With a champion, a workload on which the

@@ -12,13 +12,14 @@ void Scorecard::add(const Findings& findings) {
 
 void Scorecard::add(Task::Reader task, const Round& round, const std::vector<double>& champion_us) {
   add(round);
+  cleared = std::max(cleared, round.cleared);
+  samples_us.resize(round.samples_us.size());
   if (failure) return;
   too_good |= round.too_good;
   outdid_reference |= round.outdid_reference;
   if (outdid_reference)
     notes.insert("it matches the reference only when that is computed in higher precision");
 
-  samples_us.resize(round.samples_us.size());
   latencies_us.resize(round.samples_us.size());
   Samples ratios;
   for (std::size_t i = 0; i < samples_us.size(); ++i) {
@@ -50,6 +51,8 @@ void Scorecard::write(Measurement::Builder measurement, bool complete) const {
   if (failure) {
     measurement.setVerdict(failure->verdict);
     measurement.setReason(failure->reason);
+    measurement.setProgress(static_cast<float>(cleared) /
+                            static_cast<float>(std::max<std::size_t>(samples_us.size(), 1)));
     return;
   }
   if (!complete || rounds_us.empty()) return;

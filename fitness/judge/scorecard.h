@@ -15,6 +15,7 @@ struct Scorecard : Findings {
   bool too_good = false;
   bool outdid_reference = false;
   bool audited = false;
+  unsigned cleared = 0;  ///< Workloads, in its best round.
   std::optional<Record<Profile>> profile;
 
   void add(const Findings& findings);

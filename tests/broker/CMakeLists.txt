@@ -1,3 +1,4 @@
 cultivar_test(broker
-  SOURCES cost_test.cpp leases_test.cpp search_test.cpp simulation.cpp
+  SOURCES cost_test.cpp leases_test.cpp learning_test.cpp search_test.cpp simulation.cpp
+          spending_test.cpp steering_test.cpp
   USES cultivar_broker)

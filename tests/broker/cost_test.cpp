@@ -46,7 +46,7 @@ TEST_F(Costs, LostTriesAreChargedAndNeverOvershootTheBudget) {
   play(40, [](Result::Builder result) { result.initFault().setMayBeBilled(true); });
   cluster_.restart_broker();
 
-  EXPECT_EQ(cluster_.state(), State::FINISHED);
+  EXPECT_EQ(cluster_.state(), State::FAILED);
   EXPECT_EQ(asked_, 3);
   EXPECT_GT(search().totals.usd, 0.96);
   EXPECT_LE(committed_usd(search()), 1);

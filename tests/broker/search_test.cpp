@@ -1,9 +1,6 @@
-#include <gmock/gmock.h>
-
-#include "protocol/fields.h"
 #include "support/text.h"
 #include "tasks/language.h"
-#include "tests/broker/simulation.h"
+#include "tests/broker/searching.h"
 
 namespace cultivar {
 namespace {
@@ -12,29 +9,6 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using enum Operator;
-
-auto candidates(std::uint64_t most) {
-  return [most](Submission::Builder submission) { submission.getBudget().setCandidates(most); };
-}
-
-class Searching : public testing::Test {
- protected:
-  Searching() { cluster_.join("only", 4); }
-
-  /// The model gives these replies in turn, then defers. Each job is kept.
-  void script(const std::vector<std::string>& replies) {
-    cluster_.model = [this, replies](ProposeJob::Reader job) -> std::optional<std::string> {
-      if (asked_.size() == replies.size()) return std::nullopt;
-      asked_.emplace_back(job);
-      return replies[asked_.size() - 1];
-    };
-  }
-
-  [[nodiscard]] const Search& search() const { return cluster_.search(); }
-
-  Simulation cluster_;
-  std::vector<Record<ProposeJob>> asked_;
-};
 
 TEST_F(Searching, WithNoModelTunesEverySettingThenEnds) {
   cluster_.submit({simulated_kernel(200), simulated_kernel(100, "50 40 30 0")});

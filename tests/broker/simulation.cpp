@@ -81,7 +81,7 @@ void Simulation::join(const std::string& worker, unsigned slots, const std::stri
     offer.setWorker(worker);
     offer.getDevice().setDeviceClass(device_class);
     offer.setEvaluateSlots(slots);
-    offer.setModels({"sim", "spare"});
+    offer.setModels({"sim", "spare", "fim:sim"});
     offer.setProposeSlots(slots);
   });
   advance(Seconds{0});
@@ -117,6 +117,7 @@ void Simulation::advance(Seconds elapsed) {
   for (const auto& [peer, body] : actions.messages) {
     if (body->isJob() && workers_.contains(peer))
       jobs.push_back({peer, Record<Job>{body->getJob()}});
+    if (body->isErrand()) errands.emplace_back(body->getErrand());
     if (body->isAcknowledged()) acknowledged.push_back(str(body->getAcknowledged()));
   }
 }
@@ -145,12 +146,14 @@ Record<Result> Simulation::perform(const Delivery& delivery) const {
     } else if (const auto reply = model(job.getPropose())) {
       Completion::Builder completion = result.initProposed().getTranscript().getCompletion();
       completion.setText(*reply);
+      completion.setIsMiddle(job.getPropose().getModel() == "fim:sim");
       if (*reply == kRefusal) {
         completion.setEnding(Completion::Ending::REFUSED);
       } else {
         completion.getUsage().setInputTokens(1000);
         completion.getUsage().setOutputTokens(500);
       }
+      result.getProposed().getTranscript().setModel(job.getPropose().getModel());
       result.getProposed().setProposal(*read_reply(job.getPropose(), completion));
     } else {
       result.setDeferred("it is in the folder");

@@ -68,6 +68,7 @@ class Simulation final : private Archive {
   std::deque<Delivery> jobs;
   std::vector<std::string> acknowledged;
   std::vector<std::string> notes;
+  std::vector<Record<Result>> errands;
 
  private:
   std::vector<Record<Entry>> entries(std::uint64_t from) override;

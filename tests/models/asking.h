@@ -15,11 +15,12 @@ class WithoutKeys : public testing::Test {
   void SetUp() override {
     unsetenv("OPENAI_API_KEY");
     unsetenv("ANTHROPIC_API_KEY");
+    unsetenv("INCEPTION_API_KEY");
     unsetenv("CULTIVAR_API_KEY");
   }
 };
 
-struct Question {
+struct Query {
   std::string id = "job-1";
   std::string user = "Make it fast.";
   Record<ModelSettings> settings;
@@ -27,12 +28,12 @@ struct Question {
 };
 
 /// One whose lost tries the broker must hear of.
-inline Question priced() {
+inline Query priced() {
   return {.settings = Record<ModelSettings>::build(
               [](ModelSettings::Builder settings) { settings.setOutputUsdPerMillion(1); })};
 }
 
-inline Response ask(Model& model, const Question& question = {}) {
+inline Response ask(Model& model, const Query& question = {}) {
   const auto prompt = Record<Prompt>::build([&](Prompt::Builder built) {
     built.setSystem("You write kernels.");
     built.setUser(question.user);
@@ -40,11 +41,11 @@ inline Response ask(Model& model, const Question& question = {}) {
   return model.complete({question.id, *prompt, *question.settings}, question.stop);
 }
 
-inline Record<Completion> completion_from(Model& model, const Question& question = {}) {
+inline Record<Completion> completion_from(Model& model, const Query& question = {}) {
   return std::get<Record<Completion>>(ask(model, question));
 }
 
-inline std::string text_from(Model& model, const Question& question = {}) {
+inline std::string text_from(Model& model, const Query& question = {}) {
   return str(completion_from(model, question)->getText());
 }
 

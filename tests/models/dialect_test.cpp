@@ -108,7 +108,7 @@ TEST_P(Dialects, RequestHasItsPathKeyAndSettings) {
                               [](ModelSettings::Builder set) { set.setReasoningEffort("high"); })});
 
   const HttpRequest request = server.requests().at(0);
-  EXPECT_EQ(request.path, fmt::format("/v1{}", GetParam().dialect->path));
+  EXPECT_EQ(request.path, fmt::format("/v1{}", GetParam().dialect->paths[0]));
   EXPECT_THAT(request.headers.at(GetParam().key_header), HasSubstr("made-up-key-for-tests"));
   EXPECT_THAT(request.body,
               AllOf(HasSubstr(GetParam().sent), HasSubstr("You write kernels."), HasSubstr("32000"),

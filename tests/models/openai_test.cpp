@@ -30,13 +30,13 @@ HttpReply error(int status, const std::string& code, const std::string& message 
   return {status, fmt::format(R"({{"error":{{"code":"{}","message":"{}"}}}})", code, message)};
 }
 
-Question within(double seconds) {
+Query within(double seconds) {
   return {.settings = Record<ModelSettings>::build(
               [&](ModelSettings::Builder settings) { settings.setTimeoutSeconds(seconds); })};
 }
 
 /// "permanent: ..." or "passing: ...", by what is thrown.
-std::string failure_of(const LoopbackServer& server, const Question& question = {}) {
+std::string failure_of(const LoopbackServer& server, const Query& question = {}) {
   try {
     ask(*model_at(server), question);
   } catch (const PermanentlyUnavailable& failure) {

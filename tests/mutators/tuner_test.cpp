@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <random>
@@ -62,7 +63,7 @@ std::optional<Setting> random_setting(const KnobSpace& space, const std::vector<
 }
 
 /// The mean regret after 24 trials, of which `in_flight` are judged at once.
-double mean_regret(decltype(next_setting) choose, int knobs, std::size_t in_flight) {
+double mean_regret(decltype(random_setting) choose, int knobs, std::size_t in_flight) {
   constexpr int kLandscapes = 100;
   const KnobSpace space = grid(knobs);
   double total = 0;
@@ -94,6 +95,17 @@ std::vector<Trial> pending_trials(const KnobSpace& space, std::size_t most) {
   return trials;
 }
 
+/// Asks for `count` settings, and judges each before the next.
+std::vector<Trial> judged_trials(const KnobSpace& space, std::size_t count, std::uint64_t seed,
+                                 const std::function<double(const Setting&)>& latency) {
+  std::vector<Trial> trials;
+  while (trials.size() < count) {
+    const Setting setting = *next_setting(space, trials, seed);
+    trials.push_back({setting, latency(setting)});
+  }
+  return trials;
+}
+
 TEST(Tuner, BeatsRandomSearchInTwoDozenTrials) {
   for (const int knobs : {3, 4, 6}) {
     const double random = mean_regret(random_setting, knobs, 1);
@@ -101,6 +113,65 @@ TEST(Tuner, BeatsRandomSearchInTwoDozenTrials) {
     // With 16 in flight, even the last choice has seen only eight results.
     EXPECT_LT(mean_regret(next_setting, knobs, 16), 0.9 * random) << knobs << " knobs";
   }
+}
+
+TEST(Tuner, BeatsRandomSearchWithNearlyAsManyKnobsAsTrials) {
+  EXPECT_LT(mean_regret(next_setting, 20, 1), 0.9 * mean_regret(random_setting, 20, 1));
+}
+
+TEST(Tuner, FindsAnOptimumThatIsNoPowerOfTwo) {
+  const KnobSpace space{
+      "int a = 8;  // knob: 1 2 3 4 5 6 7 8\nint b = 8;  // knob: 1 2 3 4 5 6 7 8\n"
+      "int c = 8;  // knob: 1 2 3 4 5 6 7 8\n"};
+  const auto latency = [](const Setting& setting) {
+    return 1.0 + std::abs(setting[0] - 2) + std::abs(setting[1] - 4) + std::abs(setting[2] - 5);
+  };
+  EXPECT_THAT(judged_trials(space, 40, 1, latency),
+              testing::Contains(testing::Field(&Trial::latency, 1.0)));
+}
+
+TEST(Tuner, OnlyTheOrderOfLatenciesMatters) {
+  const auto plain = [](const Setting& setting) { return 1.0 + setting[0] + (0.3 * setting[1]); };
+  const auto steep = [&](const Setting& setting) { return std::exp(20 * plain(setting)); };
+  EXPECT_EQ(judged_trials(grid(4), 20, 1, plain).back().setting,
+            judged_trials(grid(4), 20, 1, steep).back().setting);
+}
+
+TEST(Tuner, LearnsFromMoreTrialsThanItCanModel) {
+  const KnobSpace space = grid(8);
+  const Landscape landscape{8, 1};
+  std::vector<Trial> trials;
+  for (std::uint64_t seed = 0; seed < 3000; ++seed) {
+    const Setting setting = *random_setting(space, {}, seed);
+    trials.push_back({setting, 1 + landscape.regret(setting)});
+  }
+  const auto least = [&] { return *std::ranges::min(trials, {}, &Trial::latency).latency; };
+  const double before = least();
+  while (trials.size() < 3040) {
+    const Setting setting = *next_setting(space, trials, 1);
+    trials.push_back({setting, 1 + landscape.regret(setting)});
+  }
+  EXPECT_LT(least(), before);
+}
+
+TEST(Tuner, CarriesOnWhenEveryTrialFailsOrTies) {
+  for (const bool failed : {false, true}) {
+    std::vector<Trial> trials;
+    while (const auto setting = next_setting(grid(2), trials, 1)) {
+      trials.push_back({*setting, failed ? std::nullopt : std::optional{1.0}, failed});
+    }
+    EXPECT_EQ(trials.size(), kValues * kValues);
+  }
+}
+
+TEST(Tuner, OffersOnlyWhatARestrictionPermits) {
+  const auto permits = [](const Setting& setting) { return setting[0] > setting[1]; };
+  std::vector<Trial> trials;
+  while (const auto setting = next_setting(grid(2), trials, 1, permits)) {
+    EXPECT_TRUE(permits(*setting));
+    trials.push_back({*setting});
+  }
+  EXPECT_EQ(trials.size(), 10);
 }
 
 TEST(Tuner, StartsWithTheWrittenSetting) {

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "population/search.h"
+
+/// Choosing models and operators by what they have yielded for what they cost.
+namespace cultivar {
+
+/// One of `models`, which is not empty. Each is tried once. With no bandit, they take turns.
+const std::string& choose_model(const Search& search, const std::vector<std::string>& models);
+
+/// The weights of `mutate`, `crossover` and `infill`: the settings' rates, leaning to those that
+/// have done better.
+std::map<Operator, double> operator_weights(const Search& search);
+
+}  // namespace cultivar

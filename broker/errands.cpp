@@ -1,0 +1,43 @@
+#include "broker/errands.h"
+
+#include "protocol/fields.h"
+#include "tasks/language.h"
+
+namespace cultivar {
+namespace {
+
+constexpr std::size_t kMostWaiting = 256;
+
+}  // namespace
+
+void Errands::add(const std::string& client, const Search& search, Kernel::Reader kernel,
+                  std::uint64_t ticket) {
+  check_language("the kernel", kernel, *search.task, search.target);
+  if (waiting_.size() == kMostWaiting)
+    throw InputError{"{} kernels are waiting to be checked; start a worker", kMostWaiting};
+  const std::string id = fmt::format("errand-{:016x}", ticket);
+  waiting_[id] = {client, Record<Job>::build([&](Job::Builder job) {
+                    job.setId(id);
+                    job.setSearch(search.id);
+                    job.setTask(search.task_hash);
+                    EvaluateJob::Builder evaluate = job.initEvaluate();
+                    evaluate.setScrutiny(Scrutiny::AUDIT);
+                    evaluate.setSettings(search.plan->getSettings().getJudge());
+                    evaluate.initContenders(1)[0].setVariant(1);
+                    evaluate.getContenders()[0].setKernel(kernel);
+                  })};
+}
+
+std::optional<Record<Job>> Errands::next(SearchId search, const Roster& roster) const {
+  for (const auto& [id, errand] : waiting_) {
+    if (errand.job->getSearch() == search && !roster.is_leased(id)) return errand.job;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Errands::finish(const std::string& job) {
+  const auto errand = waiting_.extract(job);
+  return errand ? std::optional{errand.mapped().client} : std::nullopt;
+}
+
+}  // namespace cultivar

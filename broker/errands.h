@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "broker/roster.h"
+
+namespace cultivar {
+
+/// Kernels that clients have asked to have judged. None is stored, or joins a population.
+class Errands {
+ public:
+  /// `ticket` tells it from every other. Throws InputError.
+  void add(const std::string& client, const Search& search, Kernel::Reader kernel,
+           std::uint64_t ticket);
+
+  /// One for this search that no worker holds.
+  [[nodiscard]] std::optional<Record<Job>> next(SearchId search, const Roster& roster) const;
+
+  /// Forgets the errand and returns its client. Empty if the job is no errand.
+  std::optional<std::string> finish(const std::string& job);
+
+ private:
+  struct Waiting {
+    std::string client;
+    Record<Job> job;
+  };
+
+  std::map<std::string, Waiting> waiting_;
+};
+
+}  // namespace cultivar

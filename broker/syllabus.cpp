@@ -1,0 +1,140 @@
+#include "broker/syllabus.h"
+
+#include <algorithm>
+
+#include "protocol/fields.h"
+
+namespace cultivar {
+namespace {
+
+/// A removal that costs less than this teaches nothing.
+constexpr double kLeastLoss = 1.03;
+/// Putting it back must recover this share of the loss, in logarithms.
+constexpr double kLeastRecovery = 0.5;
+constexpr unsigned kMissesTolerated = 2;
+
+class Tutor {
+ public:
+  explicit Tutor(const Search& search) : search_{search} {}
+
+  Syllabus review() && {
+    if (search_.members.empty() || !search_.members.begin()->second.passed()) return {};
+    // Each stage has work of its own to ask for, whether or not the others are done.
+    const bool descended = descend();
+    const bool rederived = rederive();
+    const VariantId plain = plain_draft();
+    if (descended && rederived && plain != kNoVariant) climb(plain);
+    return std::move(syllabus_);
+  }
+
+ private:
+  [[nodiscard]] std::vector<const Attempt*> attempts_at(Operator op) const {
+    std::vector<const Attempt*> found;
+    for (const std::string& id : search_.attempt_order) {
+      if (search_.attempts.at(id).op == op) found.push_back(&search_.attempts.at(id));
+    }
+    return found;
+  }
+
+  /// The working kernel that it ended with, new or not.
+  [[nodiscard]] VariantId result_of(const Attempt& attempt) const {
+    const VariantId made = attempt.child != kNoVariant ? attempt.child : attempt.answer->getTwin();
+    return made == kNoVariant ? kNoVariant : search_.family_of(made).best;
+  }
+
+  [[nodiscard]] double loss(VariantId slow, VariantId fast) const {
+    return std::log(search_.members.at(slow).latency_us() / search_.members.at(fast).latency_us());
+  }
+
+  /// Says whether it has reached the bottom.
+  bool descend() {
+    VariantId rung = search_.members.begin()->first;
+    unsigned misses = 0;
+    for (const Attempt* attempt : attempts_at(Operator::SIMPLIFY)) {
+      if (!attempt->conclusion) return false;
+      if (attempt->answer->getOutcome() == Outcome::NO_CODE) return true;
+      if (attempt->child == kNoVariant || result_of(*attempt) == kNoVariant) {
+        if ((*attempt->conclusion)->getKind() == Conclusion::Kind::TRAP)
+          syllabus_.refusals.push_back(str((*attempt->conclusion)->getSentence()));
+        ++misses;
+        continue;
+      }
+      misses = 0;
+      syllabus_.steps.push_back({attempt, rung, result_of(*attempt)});
+      rung = result_of(*attempt);
+    }
+    const std::size_t most = search_.plan->getSettings().getSkills().getSteps();
+    if (misses >= kMissesTolerated || syllabus_.steps.size() >= most) return true;
+    syllabus_.due.push_back({Operator::SIMPLIFY, rung});
+    return false;
+  }
+
+  /// Says whether every step that mattered has had its try.
+  bool rederive() {
+    const std::vector<const Attempt*> tries = attempts_at(Operator::REDERIVE);
+    bool done = true;
+    for (std::size_t i = 0; i < syllabus_.steps.size(); ++i) {
+      Step& step = syllabus_.steps[i];
+      const double lost = loss(step.simpler, step.richer);
+      const auto tried = std::ranges::find(tries, step.simpler,
+                                           [](const Attempt* each) { return each->parents.at(0); });
+      if (tried == tries.end()) {
+        if (!(lost >= std::log(kLeastLoss))) continue;
+        syllabus_.due.push_back({Operator::REDERIVE, step.simpler, i});
+      }
+      if (tried == tries.end() || !(*tried)->conclusion) {
+        done = false;
+      } else if (const VariantId result = result_of(**tried);
+                 result != kNoVariant && (*tried)->lesson &&
+                 loss(step.simpler, result) >= kLeastRecovery * lost) {
+        step.rederival = *tried;
+        step.name =
+            fmt::format("{}-{:04x}", (*(*tried)->lesson)->getName(), (search_.salt + i) % 0x10000);
+      }
+    }
+    return done;
+  }
+
+  VariantId plain_draft() {
+    const std::vector<const Attempt*> drafts = attempts_at(Operator::DRAFT);
+    if (!drafts.empty() && !drafts.back()->conclusion) return kNoVariant;
+    const VariantId plain = drafts.empty() ? kNoVariant : result_of(*drafts.back());
+    if (plain == kNoVariant && drafts.size() < kMissesTolerated)
+      syllabus_.due.push_back({Operator::DRAFT});
+    return plain;
+  }
+
+  void climb(VariantId rung) {
+    const std::vector<const Attempt*> tries = attempts_at(Operator::REPRODUCE);
+    for (std::size_t i = syllabus_.steps.size(); i-- > 0;) {
+      Step& step = syllabus_.steps[i];
+      if (step.rederival == nullptr) continue;
+      const auto tried = std::ranges::find_if(
+          tries, [&](const Attempt* each) { return each->offered.contains(step.name); });
+      if (tried == tries.end()) return syllabus_.due.push_back({Operator::REPRODUCE, rung, i});
+      if (!(*tried)->conclusion) return;
+      const VariantId result = result_of(**tried);
+      const VariantId parent = (*tried)->parents.at(0);
+      if (result == kNoVariant || result == parent || !search_.members.at(parent).passed())
+        continue;
+      const auto duel = search_.duels.find({result, parent});
+      if (duel == search_.duels.end()) {
+        syllabus_.duel = {result, parent};
+        return;
+      }
+      step.reproduced = duel->second;
+      if (step.reproduced > 1) rung = result;
+    }
+  }
+
+  const Search& search_;
+  Syllabus syllabus_;
+};
+
+}  // namespace
+
+Syllabus syllabus_of(const Search& search) {
+  return search.plan->getLearns() ? Tutor{search}.review() : Syllabus{};
+}
+
+}  // namespace cultivar

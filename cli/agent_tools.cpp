@@ -1,0 +1,104 @@
+#include "cli/agent_tools.h"
+
+#include "broker/client.h"
+#include "cli/wiring.h"
+#include "models/answer.h"
+#include "mutators/reply.h"
+#include "mutators/tools.h"
+#include "protocol/fault.h"
+#include "protocol/fields.h"
+#include "protocol/model_facts.h"
+#include "protocol/names.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+/// Most clients give up on a tool after a minute.
+constexpr Seconds kJobPatience{45};
+constexpr Seconds kCheckPatience{900};
+
+Record<Completion> reply_of(const std::string& idea, const std::string& skill,
+                            const std::string& code) {
+  return plain_completion(written_reply(idea, skill, code), Completion::Ending::COMPLETE);
+}
+
+Record<Kernel> kernel_in(Completion::Reader reply, ProposeJob::Reader job) {
+  const Record<Proposal> proposal = read_reply(job, reply);
+  if (proposal->getOutcome() == Outcome::CHILD) return Record<Kernel>{proposal->getKernel()};
+  throw InputError{"{}: {}", name_of(proposal->getOutcome()), proposal->getReason()};
+}
+
+std::string verdict_text(Measurement::Reader found, ProposeJob::Reader job) {
+  if (found.getVerdict() != Verdict::PASS)
+    return fmt::format("{}: {}", name_of(found.getVerdict()), found.getReason());
+  std::string text =
+      fmt::format("pass: {}, with the knobs as written\n", format_latency(found.getLatencyUs()));
+  for (unsigned i = 0; i < found.getWorkloads().size(); ++i) {
+    text += fmt::format("workload {}: {}", i + 1,
+                        format_latency(found.getWorkloads()[i].getLatencyUs()));
+    if (i < job.getChampionUs().size())
+      text += fmt::format(" (champion: {})", format_latency(job.getChampionUs()[i]));
+    text += "\n";
+  }
+  for (const auto note : found.getNotes()) text += fmt::format("note: {}\n", note);
+  return text;
+}
+
+}  // namespace
+
+Endpoint AgentTools::broker() const {
+  if (const auto running = running_broker(options_)) return *running;
+  throw Unavailable{"no search is running in {}; start one with `cultivar run TASK --model mcp`",
+                    options_.dir};
+}
+
+Record<Job> AgentTools::held_job() const {
+  const auto assignment = has_job_ ? desk_->assignment(Seconds{0}) : std::nullopt;
+  if (!assignment) throw InputError{"you hold no job; call take_job first"};
+  return assignment->job;
+}
+
+std::string AgentTools::take_job() {
+  // A folder's broker has a new address each time that it is resumed.
+  if (const Endpoint at = broker(); std::exchange(joined_, at.address) != at.address) {
+    std::vector<Equipment> equipment(1);
+    equipment[0] = {.name = fmt::format("mcp:{}", getpid()),
+                    .models = {{std::string{kMcpModel}, desk_}},
+                    .model_calls = 1};
+    worker_.emplace(at, std::move(equipment));
+  }
+  const auto assignment = desk_->assignment(kJobPatience);
+  has_job_ = assignment.has_value();
+  if (!assignment) {
+    return "No job is ready. The search may be measuring, or over, or not have `--model mcp`; "
+           "`cultivar status` says which. Call take_job again to keep waiting.";
+  }
+  return assignment->prompt +
+         "\nYou have tools in place of a written reply: try code with check_kernel as often as you "
+         "like, then give it to submit_kernel.";
+}
+
+std::string AgentTools::check_kernel(const std::string& code) {
+  const Record<Job> job = held_job();
+  const auto errand = Record<Errand>::build([&](Errand::Builder check) {
+    check.setSearch(job->getSearch());
+    check.setKernel(*kernel_in(*reply_of("", "", code), job->getPropose()));
+  });
+  const Record<Result> result = BrokerClient{broker()}.run_errand(*errand, kCheckPatience);
+  if (result->isFault()) raise_fault(result->getFault());
+  return verdict_text(result->getEvaluation().getMeasurements()[0], job->getPropose());
+}
+
+std::string AgentTools::submit_kernel(const std::string& idea, const std::string& skill,
+                                      const std::string& code) {
+  const Record<Completion> reply = reply_of(idea, skill, code);
+  kernel_in(*reply, held_job()->getPropose());
+  static_cast<void>(broker());
+  desk_->answer(reply);
+  has_job_ = false;
+  return "Submitted. It is now judged and tuned, and later jobs say what came of it. Call take_job "
+         "for the next.";
+}
+
+}  // namespace cultivar

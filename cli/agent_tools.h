@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/local_workers.h"
+#include "cli/options.h"
+#include "workers/desk.h"
+
+namespace cultivar {
+
+/// What a coding agent can do as the model `mcp`. Each function returns words for that agent, or
+/// throws an Error with them.
+class AgentTools {
+ public:
+  explicit AgentTools(Options options) : options_{std::move(options)} {}
+
+  /// The prompt of the job that it holds, which it first waits for if need be.
+  std::string take_job();
+  /// `code` is a whole file, or edits to the job's first parent.
+  std::string check_kernel(const std::string& code);
+  std::string submit_kernel(const std::string& idea, const std::string& skill,
+                            const std::string& code);
+
+ private:
+  [[nodiscard]] Endpoint broker() const;
+  [[nodiscard]] Record<Job> held_job() const;
+
+  Options options_;
+  std::shared_ptr<Desk> desk_ = std::make_shared<Desk>();
+  std::string joined_;  ///< The address that the worker is at.
+  std::optional<LocalWorkers> worker_;
+  bool has_job_ = false;
+};
+
+}  // namespace cultivar

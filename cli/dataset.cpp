@@ -1,0 +1,34 @@
+#include "results/dataset.h"
+
+#include "broker/genomes.h"
+#include "cli/commands.h"
+#include "cli/snapshot.h"
+#include "cli/wiring.h"
+#include "support/text.h"
+
+namespace cultivar {
+
+ExitCode command::dataset(const Options& options) {
+  const Snapshot snapshot{options};
+  Dataset sets{{"sft", {}}, {"infill", {}}, {"preference", {}}, {"repair", {}}};
+  for (const Search* search : snapshot.searches(options.task)) {
+    Genomes genomes{*search};
+    add_examples(
+        sets, *search, [&](VariantId id) { return genomes.kernel_of(id); }, snapshot.archive(),
+        options.least_speedup);
+  }
+  for (const auto& [name, lines] : sets) {
+    const fs::path file = fs::path{options.output} / (name + ".jsonl");
+    write_file(file, join(lines, "\n") + (lines.empty() ? "" : "\n"));
+    const auto count = Record<Count>::build([&, &name = name, &lines = lines](Count::Builder set) {
+      set.setName(name);
+      set.setCount(lines.size());
+    });
+    print((options.json ? to_json(count)
+                        : fmt::format("{}: {}", file.string(), counted(lines.size(), "example"))) +
+          "\n");
+  }
+  return kDone;
+}
+
+}  // namespace cultivar

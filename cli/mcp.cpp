@@ -1,0 +1,163 @@
+// The Model Context Protocol over standard input and output, in both of its generations.
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <iostream>
+
+#include "cli/agent_tools.h"
+#include "cli/commands.h"
+#include "cli/wiring.h"
+#include "support/installation.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::array<std::string_view, 4> kHandshakeVersions{"2025-11-25", "2025-06-18",
+                                                             "2025-03-26", "2024-11-05"};
+constexpr std::string_view kStatelessVersion = "2026-07-28";
+constexpr const char* kInstructions =
+    "You write kernels for an evolutionary search. Call take_job, try kernels with check_kernel, "
+    "give the best to submit_kernel, and repeat.";
+
+enum Code {
+  kUnparsable = -32700,
+  kInvalidRequest = -32600,
+  kNoSuchMethod = -32601,
+  kInvalidParameters = -32602,
+  kNoSuchVersion = -32022
+};
+
+struct Refusal : std::runtime_error {
+  Refusal(Code why, const std::string& message, Json more = {})
+      : std::runtime_error{message}, error{{"code", why}, {"message", message}} {
+    if (!more.is_null()) error["data"] = std::move(more);
+  }
+
+  Json error;
+};
+
+Json tool(const char* name, const char* description,
+          const std::vector<std::pair<const char*, const char*>>& parameters) {
+  Json schema{{"type", "object"}, {"properties", Json::object()}, {"required", Json::array()}};
+  for (const auto& [parameter, meaning] : parameters) {
+    schema["properties"][parameter] = {{"type", "string"}, {"description", meaning}};
+    if (std::string_view{parameter} != "skill") schema["required"].push_back(parameter);
+  }
+  return {{"name", name}, {"description", description}, {"inputSchema", schema}};
+}
+
+Json tools() {
+  constexpr std::pair kCode{"code",
+                            "The whole file, or SEARCH/REPLACE edits to the job's first kernel."};
+  return {tool("take_job",
+               "Gives the job in hand, or waits up to 45 seconds for the next: the task, the "
+               "rules, kernels to improve and their timings.",
+               {}),
+          tool("check_kernel",
+               "Compiles, verifies and times a kernel for the job, on the search's device. Nothing "
+               "is recorded.",
+               {kCode}),
+          tool("submit_kernel", "Ends the job with this kernel.",
+               {{"idea", "One sentence on what you changed and why it is faster."},
+                {"skill", "The offered skill that you followed, if any."},
+                kCode})};
+}
+
+Json call_tool(AgentTools& agent, const Json& parameters) {
+  const std::string name = parameters.value("name", "");
+  const Json arguments = parameters.value("arguments", Json::object());
+  const auto text = [&](const char* key, bool is_needed = true) {
+    const bool is_given = arguments.contains(key) && arguments[key].is_string();
+    if (is_needed && !is_given) throw InputError{"{} needs the string `{}`", name, key};
+    return is_given ? arguments[key].get<std::string>() : "";
+  };
+  const auto said = [](const std::string& words, bool is_error = false) {
+    return Json{{"content", Json::array({{{"type", "text"}, {"text", words}}})},
+                {"isError", is_error}};
+  };
+  try {
+    if (name == "take_job") return said(agent.take_job());
+    if (name == "check_kernel") return said(agent.check_kernel(text("code")));
+    if (name == "submit_kernel")
+      return said(agent.submit_kernel(text("idea"), text("skill", false), text("code")));
+  } catch (const Error& error) {
+    return said(error.what(), true);
+  }
+  throw Refusal{kInvalidParameters, fmt::format("there is no tool '{}'", name)};
+}
+
+Json result_of(AgentTools& agent, const std::string& method, const Json& parameters) {
+  const Json server{{"name", "cultivar"}, {"version", version()}};
+  const Json capabilities{{"tools", Json::object()}};
+  Json versions = kHandshakeVersions;
+  versions.insert(versions.begin(), kStatelessVersion);
+  const Json asked = parameters.value("_meta", Json::object())
+                         .value("io.modelcontextprotocol/protocolVersion", Json());
+  if (!asked.is_null() && std::ranges::count(versions, asked) == 0)
+    throw Refusal{kNoSuchVersion,
+                  "that protocol version is not supported",
+                  {{"supported", versions}, {"requested", asked}}};
+
+  Json result{{"resultType", "complete"}};
+  const Json lasting{{"ttlMs", 3'600'000}, {"cacheScope", "public"}};
+  if (method == "initialize") {
+    const std::string wanted = parameters.value("protocolVersion", "");
+    return {{"protocolVersion",
+             std::ranges::count(kHandshakeVersions, wanted) > 0 ? wanted : kHandshakeVersions[0]},
+            {"capabilities", capabilities},
+            {"serverInfo", server},
+            {"instructions", kInstructions}};
+  }
+  if (method == "ping") return asked.is_null() ? Json::object() : result;
+  if (method == "tools/call") {
+    result.update(call_tool(agent, parameters));
+    return result;
+  }
+  result.update(lasting);
+  if (method == "tools/list") {
+    result["tools"] = tools();
+  } else if (method == "server/discover") {
+    result.update({{"supportedVersions", versions},
+                   {"capabilities", capabilities},
+                   {"instructions", kInstructions}});
+    result["_meta"]["io.modelcontextprotocol/serverInfo"] = server;
+  } else {
+    throw Refusal{kNoSuchMethod, fmt::format("there is no method '{}'", method)};
+  }
+  return result;
+}
+
+/// Null for a notification.
+Json answer(AgentTools& agent, const std::string& line) {
+  const Json request = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+  Json reply{{"jsonrpc", "2.0"}, {"id", request.contains("id") ? request["id"] : Json()}};
+  try {
+    if (request.is_discarded()) throw Refusal{kUnparsable, "that is not JSON"};
+    if (!request.contains("method")) throw Refusal{kInvalidRequest, "a request needs a method"};
+    if (!request.contains("id")) return {};
+    reply["result"] = result_of(agent, request["method"], request.value("params", Json::object()));
+  } catch (const Refusal& refusal) {
+    reply["error"] = refusal.error;
+  } catch (const Json::exception& error) {
+    reply["error"] = Refusal{kInvalidParameters, error.what()}.error;
+  }
+  return reply;
+}
+
+}  // namespace
+
+ExitCode command::mcp(const Options& options) {
+  AgentTools agent{options};
+  for (std::string line; std::getline(std::cin, line);) {
+    const Json reply = trim(line).empty() ? Json() : answer(agent, line);
+    if (!reply.is_null()) print(reply.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+  }
+  return kDone;
+}
+
+}  // namespace cultivar

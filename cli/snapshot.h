@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "cli/options.h"
+#include "population/population.h"
+#include "population/private_redis.h"
+
+namespace cultivar {
+
+/// The state that --broker, --redis or --dir names, as it is now.
+class Snapshot {
+ public:
+  explicit Snapshot(const Options& options);
+
+  [[nodiscard]] const std::deque<Search>& searches() const { return population_.searches(); }
+  /// Those with this task's name or this number, or all if it is empty. Throws InputError.
+  [[nodiscard]] std::vector<const Search*> searches(const std::string& wanted) const;
+  /// The same, where that must be one.
+  [[nodiscard]] const Search& search(const std::string& wanted) const;
+
+  [[nodiscard]] Archive& archive() const { return *archive_; }
+  /// Whether it is known that no broker is at work on it.
+  [[nodiscard]] bool abandoned() const { return abandoned_; }
+
+ private:
+  std::optional<PrivateRedis> copy_;
+  std::unique_ptr<Archive> archive_;
+  Population population_;
+  bool abandoned_ = false;
+};
+
+/// The number in "12" or "#12". Zero for anything else.
+std::uint64_t number_in(std::string_view text);
+
+}  // namespace cultivar

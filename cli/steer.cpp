@@ -1,0 +1,90 @@
+#include <algorithm>
+
+#include "broker/client.h"
+#include "cli/commands.h"
+#include "cli/service.h"
+#include "cli/snapshot.h"
+#include "cli/wiring.h"
+#include "results/attempts.h"
+#include "support/log.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+void check_form(const Options& options) {
+  const std::vector<std::string> actions{"note",    "unnote", "add",   "ban",    "focus",
+                                         "unfocus", "open",   "close", "retract"};
+  if (std::ranges::count(actions, options.action) == 0)
+    throw InputError{"there is no way to steer called '{}'; {}", options.action,
+                     suggestion(options.action, actions)};
+  if (trim(options.subject).empty() == options.action.starts_with("un")) return;
+  throw InputError{"`steer {}` takes {}; see `cultivar steer --help`", options.action,
+                   options.action.starts_with("un") ? "nothing more" : "one more word"};
+}
+
+void describe(Steering::Builder steering, const std::string& action, const std::string& subject) {
+  const auto number = [&] {
+    if (const std::uint64_t given = number_in(subject); given > 0 && given <= UINT32_MAX)
+      return given;
+    throw InputError{"`steer {}` takes a number, not '{}'", action, subject};
+  };
+  if (action == "add") {
+    steering.initAdd().setName(fs::path{subject}.filename().string());
+    return steering.getAdd().setKernel(*load_kernel(subject));
+  }
+  Steer::Builder steer = steering.initSteer();
+  if (action == "note" || action == "unnote") return steer.setNote(std::string{trim(subject)});
+  if (action == "ban") return steer.setBan(number());
+  if (action == "focus") return steer.setFocus(number());
+  if (action == "unfocus") return steer.setFocus(kNoVariant);
+  if (action == "close") return steer.setClose(number());
+  if (action == "retract") return steer.setRetract(number());
+  parse_number(subject) ? steer.setReopen(number()) : steer.setOpen(subject);
+}
+
+/// A variant's id says which search it is in.
+const Search& search_for(const Snapshot& snapshot, Steer::Reader steer, const std::string& task) {
+  const VariantId id = steer.isBan()     ? steer.getBan()
+                       : steer.isFocus() ? steer.getFocus()
+                                         : kNoVariant;
+  for (const Search* search : snapshot.searches(task)) {
+    if (search->members.contains(id)) return *search;
+  }
+  return snapshot.search(task);
+}
+
+}  // namespace
+
+ExitCode command::steer(const Options& options) {
+  if (options.action.empty()) {
+    const Snapshot snapshot{options};
+    for (const Search* search : snapshot.searches(options.task))
+      print(options, report_steering(*search));
+    return kDone;
+  }
+  check_form(options);
+  // Opening that store would depose any broker that is at work on it.
+  if (!options.redis.empty())
+    throw InputError{"only a broker can write to that Redis; name it with --broker"};
+  const auto steering = Record<Steering>::build([&](Steering::Builder built) {
+    describe(built, options.action, options.subject);
+    built.setSearch(search_for(Snapshot{options},
+                               built.isSteer() ? built.getSteer().asReader() : Steer::Reader{},
+                               options.task)
+                        .id);
+  });
+
+  if (const auto broker = running_broker(options)) {
+    BrokerClient{*broker}.steer(*steering);
+  } else {
+    Service service{options, ""};
+    service.broker().steer(*steering);
+    service.keep_files();
+    note("the search is not running, and will go on from here when it is resumed");
+  }
+  print(options, report_steering(Snapshot{options}.searches().at(steering->getSearch() - 1)));
+  return kDone;
+}
+
+}  // namespace cultivar

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "models/answer.h"
+
+namespace cultivar {
+
+/// What an agent's command line printed: plain text, or the JSON of Claude Code, Codex, Gemini CLI
+/// or opencode.
+ModelAnswer read_agent_output(std::string_view output);
+
+}  // namespace cultivar

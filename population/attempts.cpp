@@ -1,0 +1,126 @@
+#include "population/attempts.h"
+
+#include <algorithm>
+
+#include "protocol/fields.h"
+
+namespace cultivar {
+namespace {
+
+/// Whether the broker closed the question for want of money, which is nobody's failure.
+bool is_abandoned(Answer::Reader answer) { return !answer.hasModel() && !answer.hasUsage(); }
+
+void open_attempt(Search& search, const std::string& job, ProposeJob::Reader request) {
+  Island& island = search.islands[request.getIsland()];
+  const bool is_draft = request.getOperator() == Operator::DRAFT;
+  Attempt attempt{.id = job,
+                  .op = request.getOperator(),
+                  .island = request.getIsland(),
+                  .follows_plateau = is_draft && search.is_on_plateau(island),
+                  .sheltered = !is_draft && island.shelter > 0,
+                  .number = search.attempts.size() + 1,
+                  .promotions_before = search.champions.size()};
+  for (const Advice::Reader advice : request.getAdvice())
+    attempt.offered[str(advice.getSkill().getName())] = str(advice.getWhy());
+  for (const Parent::Reader parent : request.getParents())
+    attempt.parents.push_back(parent.getId());
+  if (is_draft) {
+    island.stall = 0;
+    island.drafts += attempt.follows_plateau ? 1 : 0;
+  } else {
+    island.shelter -= std::min(island.shelter, 1U);
+    search.families.at(search.family_of(attempt.parents.at(0)).id()).attempts.push_back(job);
+  }
+  search.attempts.emplace(job, std::move(attempt));
+  search.attempt_order.push_back(job);
+  search.open_attempts.insert(job);
+}
+
+}  // namespace
+
+void on_asked(Search& search, Question::Reader question, const BlobReader& blobs) {
+  const auto request = Record<ProposeJob>::parse(blobs(str(question.getRequest())));
+  const std::string job = str(question.getJob());
+  const std::string attempt_id = question.hasRepairs() ? str(question.getRepairs()) : job;
+  if (question.hasRepairs()) {
+    Attempt& attempt = search.attempts.at(attempt_id);
+    ++attempt.repairs;
+    attempt.awaiting = true;
+    attempt.failures = to_strings(request->getFailures());
+  } else {
+    open_attempt(search, job, *request);
+  }
+  search.attempts.at(attempt_id).model = str(request->getModel());
+  search.attempts.at(attempt_id).jobs.push_back(job);
+  search.open_questions[job] = {attempt_id, request, question.getReservedUsd()};
+  ++search.totals.questions;
+}
+
+void on_answered(Search& search, Answer::Reader answer, const BlobReader& blobs) {
+  const std::string job = str(answer.getJob());
+  Attempt& attempt = search.attempts.at(search.open_questions.at(job).attempt);
+  search.open_questions.erase(job);
+  attempt.awaiting = false;
+  attempt.answer = search.answers[job] = Record<Answer>{answer};
+  attempt.child = answer.getChild();
+  if (attempt.child != kNoVariant) {
+    attempt.latest_child = attempt.child;
+    search.families.at(attempt.child).origin = attempt.id;
+  }
+  if (attempt.idea.empty()) attempt.idea = str(answer.getIdea());
+  if (attempt.skill.empty() && attempt.offered.contains(str(answer.getSkill())))
+    attempt.skill = str(answer.getSkill());
+  if (answer.hasLesson()) attempt.lesson.emplace(answer.getLesson());
+  if (answer.getModel().size() > 0) attempt.model = str(answer.getModel());
+  if (job == attempt.id) attempt.staleness = search.champions.size() - attempt.promotions_before;
+  attempt.usd += answer.getUsd();
+  attempt.tokens += answer.getUsage().getInputTokens() + answer.getUsage().getOutputTokens();
+  attempt.conversation.reset();
+  if (answer.getCalledTool())
+    attempt.conversation = Record<Transcript>::parse(blobs(str(answer.getTranscript())));
+
+  Totals& totals = search.totals;
+  ++totals.outcomes[answer.getOutcome()];
+  if (answer.getOutcome() != Outcome::REFUSED) {
+    totals.refusals_in_a_row = 0;
+  } else if (!is_abandoned(answer)) {
+    ++totals.refusals_in_a_row;
+  }
+  totals.input_tokens += answer.getUsage().getInputTokens();
+  totals.output_tokens += answer.getUsage().getOutputTokens();
+  if (std::isnan(answer.getUsd())) {
+    totals.unpriced = true;
+  } else {
+    totals.usd += answer.getUsd();
+  }
+}
+
+void on_charged(Search& search, const std::string& job) {
+  OpenQuestion& question = search.open_questions.at(job);
+  question.is_out = false;
+  search.totals.usd += question.reserved_usd;
+  search.attempts.at(question.attempt).usd += question.reserved_usd;
+}
+
+void on_concluded(Search& search, Conclusion::Reader conclusion) {
+  search.conclusions.emplace_back(conclusion);
+  if (conclusion.getAttempt().size() == 0) return;
+  Attempt& attempt = search.attempts.at(str(conclusion.getAttempt()));
+  search.open_attempts.erase(attempt.id);
+  attempt.conclusion = search.conclusions.back();
+  attempt.conversation.reset();
+
+  Island& island = search.islands[attempt.island];
+  if (conclusion.getKind() == Conclusion::Kind::WIN) {
+    island.stall = 0;
+  } else if (!attempt.follows_plateau && !attempt.sheltered && !is_abandoned(*attempt.answer)) {
+    ++island.stall;
+  }
+  if (attempt.follows_plateau && attempt.child != kNoVariant &&
+      search.family_of(attempt.child).best != kNoVariant) {
+    island.newcomer = attempt.child;
+    island.shelter = search.settings().getShelter();
+  }
+}
+
+}  // namespace cultivar

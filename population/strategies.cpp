@@ -1,0 +1,48 @@
+#include "population/strategies.h"
+
+#include <array>
+
+namespace cultivar {
+namespace {
+
+using Strategies = std::array<std::pair<std::string_view, std::string_view>, 4>;
+
+constexpr Strategies kCuda{{
+    {"memory",
+     "Memory access: move each byte once, in wide coalesced accesses, with enough loads in flight "
+     "and the right cache hints."},
+    {"partition",
+     "Work partition: fit the grid, blocks and warps to each workload, so that small ones end in "
+     "one short wave and large ones keep every SM full."},
+    {"algorithm",
+     "Algorithm: fuse passes, drop redundant work and synchronisation, and give any matrix work to "
+     "the tensor cores."},
+    {"pipelining",
+     "Pipelining: overlap data movement with arithmetic, through prefetching, asynchronous and "
+     "bulk copies, persistent blocks or specialised warps."},
+}};
+
+constexpr Strategies kCpu{{
+    {"vectorisation",
+     "Vectorisation: do the inner loops in the widest vectors that this core has, tails included."},
+    {"memory",
+     "Memory access: block and pack the data so that it is reused from registers and L1, and "
+     "prefetch the rest."},
+    {"algorithm",
+     "Algorithm: fuse passes, and replace costly operations with cheaper ones that are as "
+     "accurate."},
+    {"parallelism",
+     "Instruction parallelism: unroll, break dependency chains with several accumulators, and keep "
+     "branches out of hot loops."},
+}};
+
+}  // namespace
+
+Strategy strategy_of(const Search& search, unsigned island) {
+  if (std::string own = search.island(island).strategy; !own.empty()) return {"", std::move(own)};
+  const Strategies& strategies = search.target == Target::CUDA ? kCuda : kCpu;
+  const auto& [key, sentence] = strategies[(island - 1) % strategies.size()];
+  return {key, std::string{sentence}};
+}
+
+}  // namespace cultivar

@@ -1,0 +1,42 @@
+#include "protocol/model_facts.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "protocol/fields.h"
+#include "support/text.h"
+
+namespace cultivar {
+
+std::map<std::string, std::vector<double>> prices_in(std::string_view setting) {
+  std::map<std::string, std::vector<double>> prices;
+  for (const std::string_view item : split(setting, ',')) {
+    if (trim(item).empty()) continue;
+    const std::size_t equals = item.rfind('=');
+    std::vector<double> price;
+    for (const std::string_view number : split(item.substr(equals + 1), '/'))
+      price.push_back(parse_number(trim(number)).value_or(-1));
+    if (equals == std::string_view::npos || price.size() < 2 || price.size() > 3 ||
+        std::ranges::min(price) < 0) {
+      throw InputError{
+          "model.prices cannot hold '{}'; write MODEL=INPUT/OUTPUT or MODEL=INPUT/OUTPUT/CACHED, "
+          "in dollars for a million tokens, with commas between models",
+          trim(item)};
+    }
+    prices[std::string{trim(item.substr(0, equals))}] = price;
+  }
+  return prices;
+}
+
+Record<ModelSettings> settings_for(std::string_view model, ModelSettings::Reader settings) {
+  std::vector<double> price = prices_in(view(settings.getPrices()))[std::string{model}];
+  if (price.empty() && (model.starts_with("local:") || model == kMcpModel)) price = {0, 0};
+  return Record<ModelSettings>{settings}.with([&](ModelSettings::Builder own) {
+    if (price.empty()) return;
+    own.setInputUsdPerMillion(price[0]);
+    own.setOutputUsdPerMillion(price[1]);
+    own.setCachedUsdPerMillion(price.size() > 2 ? price[2] : NAN);
+  });
+}
+
+}  // namespace cultivar

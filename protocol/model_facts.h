@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "protocol/record.h"
+#include "protocol/settings.capnp.h"
+
+/// What a broker can tell of a model from its name and the settings alone.
+namespace cultivar {
+
+/// What `cultivar mcp` offers itself as.
+constexpr std::string_view kMcpModel = "mcp";
+
+inline bool only_infills(std::string_view model) { return model.starts_with("fim:"); }
+/// Whether it may spend any number of tokens on one request.
+inline bool is_unbounded(std::string_view model) { return model.starts_with("command:"); }
+/// Whether asking it again can cost again.
+inline bool bills_each_try(std::string_view model) { return model != "exchange"; }
+
+/// Reads `model.prices`: for each model, dollars for input, output and perhaps cached tokens.
+/// Throws InputError.
+std::map<std::string, std::vector<double>> prices_in(std::string_view setting);
+
+/// The settings, with this model's own price in them.
+Record<ModelSettings> settings_for(std::string_view model, ModelSettings::Reader settings);
+
+}  // namespace cultivar

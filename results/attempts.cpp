@@ -1,0 +1,78 @@
+#include "results/attempts.h"
+
+#include <algorithm>
+
+#include "population/conclusion.h"
+#include "population/strategies.h"
+#include "protocol/fields.h"
+
+namespace cultivar {
+
+Record<AttemptReport> report_attempt(const Search& search, const Attempt& attempt,
+                                     Archive* archive) {
+  std::vector<Record<Transcript>> transcripts;
+  for (const std::string& job : attempt.jobs) {
+    if (archive == nullptr || !search.answers.contains(job)) continue;
+    transcripts.push_back(
+        Record<Transcript>::parse(archive->blob(str(search.answers.at(job)->getTranscript()))));
+  }
+  return Record<AttemptReport>::build([&](AttemptReport::Builder report) {
+    report.setNumber(attempt.number);
+    report.setTask(search.task->getName());
+    report.setOperator(attempt.op);
+    report.setIsland(attempt.island);
+    report.setModel(attempt.model);
+    fill(report.initParents(attempt.parents.size()), attempt.parents);
+    report.setChild(attempt.latest_child);
+    report.setSkill(attempt.skill);
+    if (!attempt.skill.empty()) report.setWhy(attempt.offered.at(attempt.skill));
+    report.setIdea(attempt.idea);
+    if (attempt.conclusion) {
+      report.setKind((*attempt.conclusion)->getKind());
+      report.setResult(result_of(search, attempt));
+    }
+    report.setCalls(attempt.jobs.size());
+    report.setUsd(attempt.usd);
+    report.setStaleness(attempt.staleness);
+    fill(report.initTranscripts(transcripts.size()), transcripts);
+  });
+}
+
+Record<SteeringReport> report_steering(const Search& search) {
+  std::vector<VariantId> banned;
+  for (const auto& [id, family] : search.families) {
+    if (search.members.at(id).banned) banned.push_back(id);
+  }
+  std::vector<Record<SteeringReport::Finding>> findings;
+  for (std::size_t i = 0; i < search.conclusions.size(); ++i) {
+    if (!search.conclusions[i]->hasSentence()) continue;
+    findings.push_back(
+        Record<SteeringReport::Finding>::build([&](SteeringReport::Finding::Builder finding) {
+          finding.setNumber(i + 1);
+          finding.setKind(search.conclusions[i]->getKind());
+          finding.setSentence(search.conclusions[i]->getSentence());
+          finding.setRetracted(!search.stands(i));
+        }));
+  }
+  return Record<SteeringReport>::build([&](SteeringReport::Builder report) {
+    report.setTask(search.task->getName());
+    fill(report.initNotes(search.notes.size()), search.notes);
+    report.setFocus(search.focus);
+    fill(report.initBanned(banned.size()), banned);
+    fill(report.initConclusions(findings.size()), findings);
+    const std::vector<unsigned> numbers = search.island_numbers();
+    for (unsigned i = 0;
+         SteeringReport::Island::Builder island : report.initIslands(numbers.size())) {
+      const unsigned number = numbers[i++];
+      island.setNumber(number);
+      island.setOpen(!search.island(number).closed);
+      island.setStrategy(strategy_of(search, number).sentence);
+      if (const Member* best = search.best_of_island(number)) {
+        island.setBest(best->id());
+        island.setLatencyUs(best->latency_us());
+      }
+    }
+  });
+}
+
+}  // namespace cultivar
