@@ -2,3 +2,7 @@ add_executable(cultivar-bench evaluate.cpp)
 target_link_libraries(cultivar-bench PRIVATE cultivar_fitness)
 set_target_properties(cultivar-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CULTIVAR_BIN})
 add_dependencies(cultivar-bench cultivar-judge cultivar-runner)
+
+add_executable(cultivar-replay replay.cpp)
+target_link_libraries(cultivar-replay PRIVATE cultivar_mutators)
+set_target_properties(cultivar-replay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CULTIVAR_BIN})
