@@ -5,7 +5,6 @@
 #include "broker/bandit.h"
 #include "broker/harvest.h"
 #include "broker/recall.h"
-#include "mutators/infill.h"
 #include "mutators/regions.h"
 #include "mutators/tools.h"
 #include "population/conclusion.h"
@@ -78,10 +77,13 @@ bool Breeder::needs_repair(const Attempt& attempt) const {
   const SearchSettings::Reader settings = search_.settings();
   const unsigned most =
       attempt.conversation ? std::max(settings.getToolTurns(), 1U) - 1 : settings.getRepairs();
+  const auto is_banned = [&](VariantId id) {
+    return id != kNoVariant && search_.members.at(id).banned;
+  };
   // A removal that breaks a kernel is a finding, not a slip.
   if (attempt.repairs >= most || attempt.op == Operator::SIMPLIFY || only_infills(attempt.model) ||
-      !failure_of(search_, attempt) ||
-      (attempt.latest_child != kNoVariant && search_.members.at(attempt.latest_child).banned)) {
+      !failure_of(search_, attempt) || is_banned(attempt.latest_child) ||
+      std::ranges::any_of(attempt.parents, is_banned)) {
     return false;
   }
   const Outcome outcome = attempt.answer->getOutcome();
@@ -230,7 +232,7 @@ void Breeder::plan_attempt(ProposeJob::Builder job) {
   std::mt19937_64 random{journal_.seed()};
   const Family& first = choose_parent(search_, stock, random);
   const Families partners = partners_for(search_, tuned_families(), first);
-  const std::vector<Hole> holes = holes_in(*first.kernel);
+  const std::vector<Hole>& holes = genomes_.holes_of(first);
   std::map<Operator, double> weights = operator_weights(search_);
   if (island.shelter > 0 || partners.empty()) weights[Operator::CROSSOVER] = 0;
   if (holes.empty()) weights[Operator::INFILL] = 0;
@@ -258,7 +260,7 @@ Families Breeder::stock_of(unsigned number, bool with_holes) {
   const Family* focus = search_.focus == kNoVariant ? nullptr : &search_.family_of(search_.focus);
   Families stock = tuned_families();
   std::erase_if(stock, [&](const Family* family) {
-    if (with_holes && holes_in(*family->kernel).empty()) return true;
+    if (with_holes && genomes_.holes_of(*family).empty()) return true;
     if (focus != nullptr && focus->best != kNoVariant) return family != focus;
     if (island.shelter > 0) return family->island != number || family->id() < island.newcomer;
     return family->island != number && family->island != 0;

@@ -12,6 +12,12 @@ const KnobSpace& Genomes::space_of(const Family& family) {
   return spaces_.emplace(family.id(), std::string{source_of(*family.kernel)}).first->second;
 }
 
+const std::vector<Hole>& Genomes::holes_of(const Family& family) {
+  const auto [holes, is_new] = holes_.try_emplace(family.id());
+  if (is_new) holes->second = holes_in(*family.kernel);
+  return holes->second;
+}
+
 Record<Kernel> Genomes::kernel_of(VariantId id) {
   const Family& family = search_.family_of(id);
   if (id == family.id()) return family.kernel;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "broker/journal.h"
+#include "mutators/infill.h"
 #include "mutators/knobs.h"
 #include "population/search.h"
 #include "protocol/report.capnp.h"
@@ -16,6 +17,7 @@ class Genomes {
   explicit Genomes(const Search& search) : search_{search} {}
 
   const KnobSpace& space_of(const Family& family);
+  const std::vector<Hole>& holes_of(const Family& family);
 
   /// The variant as a complete source, with its settings written in.
   Record<Kernel> kernel_of(VariantId id);
@@ -25,6 +27,7 @@ class Genomes {
  private:
   const Search& search_;
   std::map<VariantId, KnobSpace> spaces_;
+  std::map<VariantId, std::vector<Hole>> holes_;
 };
 
 /// Records the first variant of a new family. The caller has checked the kernel's knobs, and

@@ -36,14 +36,6 @@ std::string place_of(const Search& search) {
   return fmt::format("{} on {}", search.task->getName(), search.device_class);
 }
 
-Record<Skill> verified_on(const Record<Skill>& skill, const Search& search,
-                          const Attempt& attempt) {
-  std::vector<std::string> scopes = to_strings(skill->getVerified());
-  const std::string scope = fmt::format("{}, in {}", place_of(search), attempt.id);
-  if (std::ranges::count(scopes, scope) == 0) scopes.push_back(scope);
-  return skill.with([&](Skill::Builder more) { fill(more.initVerified(scopes.size()), scopes); });
-}
-
 std::optional<Record<Skill>> candidate_from(const Search& search, Genomes& genomes,
                                             const Attempt& win, double gain) {
   const Member& parent = search.members.at(win.parents.at(0));
@@ -87,7 +79,8 @@ std::vector<Record<Skill>> from_wins(const Search& search, Genomes& genomes) {
         search.members.at(win.parents[0]).latency_us() / search.members.at(best).latency_us();
     if (!(gain >= kLeastGain)) continue;
     if (const auto followed = learned(win.skill)) {
-      found[win.skill] = verified_on(*followed, search, win);
+      found[win.skill] =
+          also_verified(*followed, {fmt::format("{}, in {}", place_of(search), win.id)});
     } else if (const auto candidate =
                    win.skill.empty() ? candidate_from(search, genomes, win, gain) : std::nullopt) {
       const std::string name = str((*candidate)->getName());
@@ -101,13 +94,12 @@ std::vector<Record<Skill>> from_wins(const Search& search, Genomes& genomes) {
 }  // namespace
 
 Record<Skill> lesson_of(const Search& search, const Syllabus& syllabus, const Step& step) {
-  const auto latency = [&](VariantId id) { return search.members.at(id).latency_us(); };
   return step.rederival->lesson.value().with([&](Skill::Builder skill) {
     skill.setName(step.name);
     set_scope(skill, search, step.richer);
     std::string evidence =
         fmt::format("Without it, an expert's kernel for {} took {:.2f} times as long.",
-                    place_of(search), latency(step.simpler) / latency(step.richer));
+                    place_of(search), step.loss);
     for (const std::string& refusal : syllabus.refusals | std::views::take(kMostRefusals))
       evidence += " That kernel broke without this: " + refusal;
     skill.setEvidence(evidence);

@@ -34,7 +34,7 @@ void Planner::adopt(Submission::Reader submission) {
   adopt_submission(journal_, submission);
   setbacks_.clear();
   asked_of_.clear();
-  unpaid_.clear();
+  ailing_.clear();
   out_of_money_ = false;
   stand(State::RUNNING, "");
 }
@@ -94,19 +94,22 @@ std::optional<std::string> Planner::spent_budget() const {
   return std::nullopt;
 }
 
-bool Planner::is_model_offered() const {
-  const std::vector<std::string> planned = to_strings(search_.plan->getModels());
+bool Planner::is_offered(const std::string& model) const {
   return std::ranges::any_of(roster_.workers(), [&](const auto& entry) {
-    const std::vector<std::string> offered = to_strings(entry.second.offer->getModels());
-    return std::ranges::find_first_of(offered, planned) != offered.end();
+    return std::ranges::count(to_strings(entry.second.offer->getModels()), model) > 0;
   });
 }
 
 std::vector<std::string> Planner::models_to_ask() const {
-  std::vector<std::string> models = to_strings(search_.plan->getModels());
-  const auto is_unpaid = [&](const std::string& model) { return unpaid_.contains(model); };
-  if (!std::ranges::all_of(models, is_unpaid)) std::erase_if(models, is_unpaid);
-  return models;
+  const std::vector<std::string> planned = to_strings(search_.plan->getModels());
+  std::vector<std::string> well = planned;
+  std::erase_if(well, [&](const std::string& model) { return ailing_.contains(model); });
+  return std::ranges::all_of(well, only_infills) ? planned : well;
+}
+
+bool Planner::is_paused() const {
+  return std::ranges::any_of(models_to_ask(),
+                             [&](const std::string& model) { return ailing_.contains(model); });
 }
 
 bool Planner::has_measuring_to_do(bool ending) {
@@ -129,6 +132,8 @@ std::optional<std::string> Planner::reason_to_end() {
     return std::nullopt;
   }
   if (out_of_money_) return "the dollar budget cannot cover another model call";
+  if (search_.plan->getLearns() && search_.best_start() == nullptr)
+    return "the expert's kernel did not pass";
   if (search_.plan->getLearns()) return "nothing is left to learn from this kernel";
   if (has_model && !has_room()) return "the candidate budget is spent";
   if (has_model)
@@ -147,12 +152,14 @@ void Planner::review() {
     stand(over ? State::FINISHED : State::RUNNING, over ? *reason : "");
     return;
   }
-  if (!unpaid_.empty() && unpaid_.contains(models_to_ask().at(0))) {
+  if (is_paused()) {
     starved_ = !has_measuring_to_do(false);
-    stand(State::RUNNING, "model work is paused: " + unpaid_.begin()->second);
+    stand(State::RUNNING, "model work is paused: " + ailing_.begin()->second.reason);
     return;
   }
-  starved_ = !has_measuring_to_do(false) && !roster_.workers().empty() && !is_model_offered();
+  starved_ =
+      !has_measuring_to_do(false) && !roster_.workers().empty() &&
+      std::ranges::none_of(models_to_ask(), [&](const auto& model) { return is_offered(model); });
   if (starved_) {
     stand(State::RUNNING, fmt::format("no worker offers {}; start one with that --model",
                                       join(to_strings(search_.plan->getModels()), " or ")));
@@ -218,6 +225,11 @@ std::optional<Record<Job>> Planner::next_evaluation(Instant now) {
 
 std::optional<Record<Job>> Planner::next_proposal(const std::vector<std::string>& offered,
                                                   Instant now) {
+  if (!is_paused())
+    std::erase_if(ailing_, [&](const auto& entry) { return now >= entry.second.rests_until; });
+  // After a restart, every worker has a lease's time to be heard from.
+  if (!first_offered_) first_offered_ = now;
+  const bool knows_fleet = now - *first_offered_ > roster_.lease();
   const std::vector<std::string> planned = models_to_ask();
   const auto has = [](const auto& names, std::string_view name) {
     return std::ranges::count(names, name) > 0;
@@ -227,11 +239,12 @@ std::optional<Record<Job>> Planner::next_proposal(const std::vector<std::string>
   if (usable.empty() || spent_budget()) return std::nullopt;
 
   for (const auto& [id, question] : search_.open_questions) {
-    // The questions of a model that is no longer planned, or has no credit, go to another.
+    // The questions of a model that is no longer planned, is ailing or has left go to another.
     std::vector<std::string> able = usable;
     if (question.request->getOperator() != Operator::INFILL) std::erase_if(able, only_infills);
     const std::string asked = str(question.request->getModel());
-    const std::string& model = has(planned, asked) || able.empty() ? asked : able.front();
+    const bool is_there = has(planned, asked) && (!knows_fleet || is_offered(asked));
+    const std::string& model = is_there || able.empty() ? asked : able.front();
     if (!has(able, model) || !is_free(id, now)) continue;
     Record<Job> job = propose_job(id, model);
     const bool is_paid_for =
@@ -285,7 +298,7 @@ std::optional<std::string> Planner::accept(Result::Reader result, bool leased, I
       return accept_evaluation(job, result.getEvaluation(), now);
     case Result::PROPOSED:
       record_answer(journal_, job, result.getProposed());
-      if (const auto asked = asked_of_.extract(job)) unpaid_.erase(asked.mapped());
+      if (const auto asked = asked_of_.extract(job)) ailing_.erase(asked.mapped());
       out_of_money_ = false;
       if (is_active() && search_.totals.refusals_in_a_row >= kRefusalsTolerated) {
         stand(State::FAILED,
@@ -345,8 +358,8 @@ std::optional<std::string> Planner::suffer(const std::string& job, Fault::Reader
   if (!is_active() || search_.answers.contains(job)) return std::nullopt;
   Setback& setback = setbacks_[job];
   ++(fault.getOutOfCredit() ? setback.pauses : setback.faults);
-  if (fault.getOutOfCredit() && asked_of_.contains(job))
-    unpaid_[asked_of_[job]] = str(fault.getReason());
+  if ((fault.getOutOfCredit() || setback.faults >= kFaultsTolerated) && asked_of_.contains(job))
+    ailing_[asked_of_[job]] = {str(fault.getReason()), now + kLongestBackoff};
   // A model that has answered before is worth waiting for, however long its outage.
   const bool outage = search_.open_questions.contains(job) && !search_.answers.empty();
   if (fault.getPermanent() || (setback.faults >= kFaultsTolerated && !outage)) {

@@ -23,7 +23,7 @@ class Planner {
   [[nodiscard]] const Search& search() const { return search_; }
   [[nodiscard]] double seconds() const { return journal_.seconds(); }
   [[nodiscard]] bool is_active() const;
-  /// Whether all that it has left to do needs a model that no worker offers, or that has no credit.
+  /// Whether all that it has left to do needs a model that no worker offers, or that is ailing.
   [[nodiscard]] bool is_starved() const { return starved_; }
 
   /// Takes a checked submission's plan and kernels, forgets past faults and sets the search going.
@@ -56,6 +56,12 @@ class Planner {
     std::string deferred;  ///< Where its request waits for a reply.
   };
 
+  /// Of a model that has no credit, or keeps failing.
+  struct Ailment {
+    std::string reason;
+    Instant rests_until;
+  };
+
   [[nodiscard]] bool is_free(const std::string& job, Instant now) const;
   /// For so many more candidates, within their budget.
   [[nodiscard]] bool has_places(std::size_t count) const;
@@ -63,9 +69,11 @@ class Planner {
   bool has_room();
   bool is_splice_due(bool ending);
   [[nodiscard]] std::optional<std::string> spent_budget() const;
-  [[nodiscard]] bool is_model_offered() const;
-  /// Those of the plan that have credit or, if none has, all.
+  [[nodiscard]] bool is_offered(const std::string& model) const;
+  /// Those of the plan that are not ailing or, if none of them can write a kernel, all.
   [[nodiscard]] std::vector<std::string> models_to_ask() const;
+  /// Whether it has to wait for an ailing model.
+  [[nodiscard]] bool is_paused() const;
   bool has_measuring_to_do(bool ending);
   bool has_asking_to_do();
   std::optional<std::string> reason_to_end();
@@ -87,7 +95,8 @@ class Planner {
   Splicer splicer_{journal_, genomes_};
   std::map<std::string, Setback> setbacks_;
   std::map<std::string, std::string> asked_of_;  ///< The model that each question last went to.
-  std::map<std::string, std::string> unpaid_;    ///< What each model with no credit said.
+  std::map<std::string, Ailment> ailing_;        ///< By model.
+  std::optional<Instant> first_offered_;
   Share share_;
   bool starved_ = false;
   bool out_of_money_ = false;  ///< Until an answer gives back part of its reservation.

@@ -54,8 +54,11 @@ std::function<double(const Search&, double)> divider(const Pool& pool, const Amo
   double open = 0;
   for (const Search* search : pool) {
     if (budget(*search) == 0) return {};
-    unspent += budget(*search) - spent(*search);
-    open += budget(*search) - (is_active(*search) ? 0 : spent(*search));
+    // One that was stopped may be resumed, and keeps what is left of its own.
+    const bool is_stopped = search->standing->getState() == State::STOPPED;
+    const double given = is_stopped ? std::min(budget(*search), spent(*search)) : budget(*search);
+    unspent += given - spent(*search);
+    open += given - (is_active(*search) ? 0 : spent(*search));
   }
   return [=](const Search& search, double part) {
     return std::clamp(part * open, spent(search), spent(search) + std::max(unspent, 0.0));
@@ -85,9 +88,7 @@ std::map<SearchId, Share> shares_of(const std::deque<Search>& searches) {
   for (const Search& search : searches) {
     const Budget::Reader budget = search.plan->getBudget();
     shares[search.id] = {budget.getCandidates(), budget.getUsd()};
-    // One that was stopped may be resumed, and keeps what is its own.
-    if (search.plan->getPool().size() > 0 && search.settings().getPool() &&
-        search.standing->getState() != State::STOPPED) {
+    if (search.plan->getPool().size() > 0 && search.settings().getPool()) {
       pools[view(search.plan->getPool())].push_back(&search);
     }
   }

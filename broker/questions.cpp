@@ -101,7 +101,8 @@ bool record_next_try(Journal& journal, const std::string& job, ProposeJob::Reade
   const OpenQuestion& question = search.open_questions.at(job);
   const double needed = std::fmax(reservation_for(*search.task, request), 0);
   const bool is_same = needed == question.reserved_usd;
-  if (is_same && (needed == 0 || !bills_each_try(view(request.getModel())))) return true;
+  if (is_same && (needed == 0 || (question.is_out && !bills_each_try(view(request.getModel())))))
+    return true;
   // The last try went out, and its worker was never heard from again.
   record_failed_try(journal, job, bills_each_try(search.attempts.at(question.attempt).model));
 

@@ -28,7 +28,7 @@ class Referee {
   [[nodiscard]] std::optional<Bout> opening() const;
   [[nodiscard]] Bout screen(VariantId id) const;
   [[nodiscard]] Bout profile(const Family& family) const;
-  /// The duel by which a lesson is to prove itself, if one is owed.
+  /// The duel that a search which learns skills is waiting for, if any.
   [[nodiscard]] std::optional<Bout> exam() const;
   /// The best claim to the title. In a search that is `ending`, untuned families may claim too.
   std::optional<Bout> title_bout(bool ending);

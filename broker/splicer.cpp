@@ -40,7 +40,7 @@ bool Splicer::has_plan() {
   // One try for each state of knowledge, or noise could keep a search from ending.
   if (!search_.splices.empty() && search_.splices.back() == search_.members.rbegin()->first)
     return false;
-  const std::size_t known = search_.evaluated_jobs.size();
+  const std::size_t known = search_.evaluated_jobs.size() + search_.steers;
   if (std::exchange(planned_after_, known) != known) plan_ = choose_table();
   return plan_ && std::ranges::none_of(search_.splices, [&](VariantId id) {
            return to_vector(search_.members.at(id).variant->getTable()) == *plan_;

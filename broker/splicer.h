@@ -30,7 +30,7 @@ class Splicer {
   Journal& journal_;
   const Search& search_;
   Genomes& genomes_;
-  std::size_t planned_after_ = 0;  ///< How many jobs had been evaluated.
+  std::size_t planned_after_ = 0;  ///< How many evaluations and steers there had been.
   std::optional<Table> plan_;
 };
 

@@ -18,10 +18,11 @@ class Tutor {
   explicit Tutor(const Search& search) : search_{search} {}
 
   Syllabus review() && {
-    if (search_.members.empty() || !search_.members.begin()->second.passed()) return {};
+    if (search_.best_start() == nullptr) return {};
     // Each stage has work of its own to ask for, whether or not the others are done.
     const bool descended = descend();
-    const bool rederived = rederive();
+    bool rederived = true;
+    for (std::size_t i = 0; i < syllabus_.steps.size(); ++i) rederived &= rederive(i);
     const VariantId plain = plain_draft();
     if (descended && rederived && plain != kNoVariant) climb(plain);
     return std::move(syllabus_);
@@ -42,13 +43,21 @@ class Tutor {
     return made == kNoVariant ? kNoVariant : search_.family_of(made).best;
   }
 
-  [[nodiscard]] double loss(VariantId slow, VariantId fast) const {
-    return std::log(search_.members.at(slow).latency_us() / search_.members.at(fast).latency_us());
+  /// The speed-up that one has proved over the other, or 1. Empty while that duel is owed.
+  std::optional<double> proved(VariantId fast, VariantId slow) {
+    if (const auto duel = search_.duels.find({fast, slow}); duel != search_.duels.end())
+      return search_.members.at(fast).passed() ? duel->second : 1;
+    if (fast == kNoVariant || fast == slow || !search_.members.at(fast).passed() ||
+        !search_.members.at(slow).passed()) {
+      return 1;
+    }
+    if (!syllabus_.duel) syllabus_.duel = {fast, slow};
+    return std::nullopt;
   }
 
   /// Says whether it has reached the bottom.
   bool descend() {
-    VariantId rung = search_.members.begin()->first;
+    VariantId rung = search_.best_start()->id();
     unsigned misses = 0;
     for (const Attempt* attempt : attempts_at(Operator::SIMPLIFY)) {
       if (!attempt->conclusion) return false;
@@ -69,30 +78,28 @@ class Tutor {
     return false;
   }
 
-  /// Says whether every step that mattered has had its try.
-  bool rederive() {
+  /// Says whether the step has had its try, or needs none.
+  bool rederive(std::size_t position) {
+    Step& step = syllabus_.steps[position];
+    const std::optional<double> loss = proved(step.richer, step.simpler);
+    if (!loss || *loss < kLeastLoss) return loss.has_value();
+    step.loss = *loss;
+
     const std::vector<const Attempt*> tries = attempts_at(Operator::REDERIVE);
-    bool done = true;
-    for (std::size_t i = 0; i < syllabus_.steps.size(); ++i) {
-      Step& step = syllabus_.steps[i];
-      const double lost = loss(step.simpler, step.richer);
-      const auto tried = std::ranges::find(tries, step.simpler,
-                                           [](const Attempt* each) { return each->parents.at(0); });
-      if (tried == tries.end()) {
-        if (!(lost >= std::log(kLeastLoss))) continue;
-        syllabus_.due.push_back({Operator::REDERIVE, step.simpler, i});
-      }
-      if (tried == tries.end() || !(*tried)->conclusion) {
-        done = false;
-      } else if (const VariantId result = result_of(**tried);
-                 result != kNoVariant && (*tried)->lesson &&
-                 loss(step.simpler, result) >= kLeastRecovery * lost) {
-        step.rederival = *tried;
-        step.name =
-            fmt::format("{}-{:04x}", (*(*tried)->lesson)->getName(), (search_.salt + i) % 0x10000);
-      }
+    const auto tried = std::ranges::find(tries, step.simpler,
+                                         [](const Attempt* each) { return each->parents.at(0); });
+    if (tried == tries.end()) syllabus_.due.push_back({Operator::REDERIVE, step.simpler, position});
+    if (tried == tries.end() || !(*tried)->conclusion) return false;
+    const std::optional<Record<Skill>>& lesson = (*tried)->lesson;
+    if (!lesson) return true;
+
+    const std::optional<double> gain = proved(result_of(**tried), step.simpler);
+    if (gain >= std::pow(*loss, kLeastRecovery)) {
+      step.rederival = *tried;
+      step.name =
+          fmt::format("{}-{:04x}", (*lesson)->getName(), (search_.salt + position) % 0x10000);
     }
-    return done;
+    return gain.has_value();
   }
 
   VariantId plain_draft() {
@@ -114,15 +121,9 @@ class Tutor {
       if (tried == tries.end()) return syllabus_.due.push_back({Operator::REPRODUCE, rung, i});
       if (!(*tried)->conclusion) return;
       const VariantId result = result_of(**tried);
-      const VariantId parent = (*tried)->parents.at(0);
-      if (result == kNoVariant || result == parent || !search_.members.at(parent).passed())
-        continue;
-      const auto duel = search_.duels.find({result, parent});
-      if (duel == search_.duels.end()) {
-        syllabus_.duel = {result, parent};
-        return;
-      }
-      step.reproduced = duel->second;
+      const std::optional<double> gain = proved(result, (*tried)->parents.at(0));
+      if (!gain) return;
+      step.reproduced = *gain;
       if (step.reproduced > 1) rung = result;
     }
   }

@@ -15,6 +15,7 @@ struct Step {
   VariantId simpler;
   const Attempt* rederival = nullptr;  ///< Set if that brought the gain back, with a lesson.
   std::string name;                    ///< Of that lesson.
+  double loss = 1;                     ///< How many times as long the simpler takes, by a duel.
   double reproduced = 1;               ///< The speed-up that it then proved on a fresh kernel.
 };
 

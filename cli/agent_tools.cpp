@@ -68,7 +68,11 @@ std::string AgentTools::take_job() {
                     .model_calls = 1};
     worker_.emplace(at, std::move(equipment));
   }
-  const auto assignment = desk_->assignment(kJobPatience);
+  std::optional<Desk::Assignment> assignment;
+  // A search that ends meanwhile makes `broker` throw.
+  for (const Instant end = now() + kJobPatience;
+       !assignment && now() < end && broker().address == joined_;)
+    assignment = desk_->assignment(Seconds{0.5});
   has_job_ = assignment.has_value();
   if (!assignment) {
     return "No job is ready. The search may be measuring, or over, or not have `--model mcp`; "
@@ -94,7 +98,9 @@ std::string AgentTools::submit_kernel(const std::string& idea, const std::string
                                       const std::string& code) {
   const Record<Completion> reply = reply_of(idea, skill, code);
   kernel_in(*reply, held_job()->getPropose());
-  static_cast<void>(broker());
+  if (broker().address != joined_)
+    throw InputError{
+        "the search was restarted; call take_job, and submit again if the job is the same"};
   desk_->answer(reply);
   has_job_ = false;
   return "Submitted. It is now judged and tuned, and later jobs say what came of it. Call take_job "

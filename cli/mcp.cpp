@@ -138,7 +138,8 @@ Json answer(AgentTools& agent, const std::string& line) {
   Json reply{{"jsonrpc", "2.0"}, {"id", request.contains("id") ? request["id"] : Json()}};
   try {
     if (request.is_discarded()) throw Refusal{kUnparsable, "that is not JSON"};
-    if (!request.contains("method")) throw Refusal{kInvalidRequest, "a request needs a method"};
+    if (!request.contains("method") || !request["method"].is_string())
+      throw Refusal{kInvalidRequest, "a request needs a method"};
     if (!request.contains("id")) return {};
     reply["result"] = result_of(agent, request["method"], request.value("params", Json::object()));
   } catch (const Refusal& refusal) {

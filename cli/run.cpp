@@ -97,7 +97,9 @@ ExitCode report_learning(const Options& options, const Search& search) {
     note("they are kept in {}", learned_folder(settings_of(options)->getSkills()).string());
     print(options, admitted);
   }
-  return search.members.begin()->second.verdict() > Verdict::PASS ? kKernelFailed : kDone;
+  return search.standing->getState() == State::FINISHED && search.best_start() == nullptr
+             ? kKernelFailed
+             : kDone;
 }
 
 ExitCode report(const Options& options, const Search& search, const Record<Summary>& summary,

@@ -5,6 +5,7 @@
 #include "broker/harvest.h"
 #include "cli/config.h"
 #include "cli/wiring.h"
+#include "mutators/skills/file.h"
 #include "mutators/skills/folders.h"
 #include "protocol/fields.h"
 #include "support/log.h"
@@ -81,15 +82,28 @@ fs::path Service::champion_file(SearchId id) const {
 }
 
 void Service::keep_skills(const Search& search) {
-  const std::size_t known = search.conclusions.size() + search.duels.size();
-  // What was harvested before this broker started may since have been deleted on purpose.
-  const auto last = harvested_.try_emplace(search.id, known).first;
-  if (std::exchange(last->second, known) == known) return;
+  const auto [entry, is_first] = harvests_.try_emplace(search.id);
+  const std::pair news{search.conclusions.size() + search.duels.size() + search.steers,
+                       kept_[search.id]};
   const fs::path folder = learned_folder(settings_->getSkills());
-  if (folder.empty()) return;
+  if ((std::exchange(entry->second.news, news) == news && !is_first) || folder.empty()) return;
+
+  Genomes genomes{search};
+  const std::vector<Record<Skill>> found = harvest(search, genomes);
+  const std::vector<Record<Skill>> before = std::exchange(entry->second.skills, found);
+  // Only changes are written, since the user may have deleted or edited the rest.
+  if (is_first) return;
   try {
-    Genomes genomes{search};
-    for (const Record<Skill>& skill : harvest(search, genomes)) merge_skill(folder, *skill);
+    for (const Record<Skill>& skill : before) {
+      const auto is_same = [&](const Record<Skill>& each) {
+        return each->getName() == skill->getName();
+      };
+      if (is_candidate(*skill) && std::ranges::none_of(found, is_same))
+        fs::remove(file_of(folder, *skill));
+    }
+    for (const Record<Skill>& skill : found) {
+      if (std::ranges::count(before, skill) == 0) merge_skill(folder, *skill);
+    }
   } catch (const std::exception& error) {
     note("{}. `cultivar skills export DIR --from {}` writes what was learned", error.what(),
          folder_.string());

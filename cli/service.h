@@ -33,6 +33,11 @@ class Service {
   [[nodiscard]] fs::path champion_file(SearchId id) const;
 
  private:
+  struct Harvest {
+    std::pair<std::size_t, VariantId> news;  ///< Differs whenever the skills may.
+    std::vector<Record<Skill>> skills;
+  };
+
   [[nodiscard]] fs::path champion_stem(SearchId id) const;
   void keep_champion(const Search& search);
   void keep_skills(const Search& search);
@@ -45,7 +50,7 @@ class Service {
   std::optional<MetricsServer> metrics_;
   Progress progress_;
   std::map<SearchId, VariantId> kept_;
-  std::map<SearchId, std::size_t> harvested_;  ///< After how many conclusions and duels.
+  std::map<SearchId, Harvest> harvests_;
   Instant shown_;
 };
 

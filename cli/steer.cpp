@@ -81,9 +81,12 @@ ExitCode command::steer(const Options& options) {
     Service service{options, ""};
     service.broker().steer(*steering);
     service.keep_files();
-    note("the search is not running, and will go on from here when it is resumed");
   }
-  print(options, report_steering(Snapshot{options}.searches().at(steering->getSearch() - 1)));
+  const Snapshot after{options};
+  const Search& search = after.searches().at(steering->getSearch() - 1);
+  if (after.abandoned() || search.standing->getState() > State::WAITING)
+    note("the search is not running, and will go on from here when it is resumed");
+  print(options, report_steering(search));
   return kDone;
 }
 

@@ -103,7 +103,9 @@ struct Reply {
     message.update(thoughts);
     std::vector<Called> called;
     for (const auto& [index, call] : calls) {
-      message["tool_calls"].push_back(call);
+      Json& sent_back = message["tool_calls"].emplace_back(call)["function"]["arguments"];
+      // Some servers read the arguments of past calls, and refuse a request over broken ones.
+      if (!parse(text_of(sent_back)).is_object()) sent_back = "{}";
       called.push_back(
           {text_of(member(call, "id")), call["function"]["name"], call["function"]["arguments"]});
     }

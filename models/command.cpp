@@ -44,12 +44,14 @@ class CommandModel final : public Model {
     const TempDir folder;
     write_file(folder.path() / "prompt.md", prompt_as_text(request.prompt));
     make_folder(folder.path() / "work");
+    // Whatever it leaves running would disturb the judge.
+    const std::string script = fmt::format(
+        "(\n{}\n) <../prompt.md >../reply; code=$?; trap '' TERM; kill 0; exit $code", line_);
     const Seconds timeout{request.settings.getTimeoutSeconds()};
-    const Finished run =
-        run_command({.arguments = {"/bin/sh", "-c", "exec <../prompt.md >../reply\n" + line_},
-                     .environment = environment(),
-                     .folder = folder.path() / "work"},
-                    timeout, stop);
+    const Finished run = run_command({.arguments = {"/bin/sh", "-c", script},
+                                      .environment = environment(),
+                                      .folder = folder.path() / "work"},
+                                     timeout, stop);
     if (stop.stop_requested()) throw Unavailable{"{} was stopped", program_};
     if (!run.exit) {
       throw Unanswered{"{} gave no reply in {}; check it, or raise model.timeout_seconds", program_,

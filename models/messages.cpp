@@ -4,6 +4,7 @@
 #include "models/dialect.h"
 #include "models/tool_calls.h"
 #include "protocol/fields.h"
+#include "support/text.h"
 
 namespace cultivar {
 namespace {
@@ -71,14 +72,18 @@ struct Reply {
                         stop_reason == "model_context_window_exceeded" ||
                         stop_reason == "pause_turn";
     std::vector<Called> called;
+    Json sent_back = Json::array();
     for (const Json& block : blocks) {
+      // The format refuses a blank text.
+      if (member(block, "type") != "text" || !trim(text_of(member(block, "text"))).empty())
+        sent_back.push_back(block);
       if (member(block, "type") != "tool_use") continue;
       called.push_back(
           {text_of(member(block, "id")), text_of(member(block, "name")), member(block, "input")});
     }
     return with_calls(
         completion(content_text(blocks), is_cut ? Ending::TRUNCATED : Ending::COMPLETE, tokens),
-        called, blocks);
+        called, sent_back);
   }
 };
 
@@ -104,8 +109,7 @@ class Blocks {
       const Json input = parse(text_of(member(block, "partial_json")));
       if (input.is_object()) block["input"] = input;
       block.erase("partial_json");
-      // The format refuses an empty text when it is sent back.
-      if (member(block, "text") != "") all.push_back(std::move(block));
+      all.push_back(std::move(block));
     }
     return all;
   }

@@ -19,7 +19,7 @@ namespace {
 constexpr std::string_view kMutate =
     "Make this kernel faster with one planned optimisation. First work out from the timings what "
     "limits it on the workloads that matter: bandwidth, latency, arithmetic or fixed overhead. "
-    "Then choose the one change that should gain most, and carry it out completely. Its knobs have "
+    "Then choose the one change that should gain most, and carry it out completely. Any knobs have "
     "been swept, so other values for them are not a change; keep them and add any that yours "
     "needs.";
 

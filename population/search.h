@@ -172,6 +172,7 @@ struct Search {
   std::map<std::pair<VariantId, VariantId>, double> duels;
 
   std::vector<std::string> notes;
+  std::size_t steers = 0;
   VariantId focus = kNoVariant;
   std::set<std::size_t> retracted;  ///< Positions in `conclusions`.
 

@@ -80,6 +80,7 @@ void check_steer(const Search& search, Steer::Reader steer) {
 }
 
 void on_steered(Search& search, Steer::Reader steer) {
+  ++search.steers;
   switch (steer.which()) {
     case Steer::NOTE:
       if (steer.getNote().size() == 0) return search.notes.clear();

@@ -91,8 +91,10 @@ class Compiler {
   }
 
   void put(const char* set, std::string_view request, const Json& fields) {
-    Json row{{"prompt", Json::array({message("system", view(prompt_->getSystem())),
-                                     message("user", request)})}};
+    // Its last section gives the form of a whole reply.
+    std::string_view system = view(prompt_->getSystem());
+    if (fields.contains("middle")) system = system.substr(0, system.rfind("\n\n# "));
+    Json row{{"prompt", Json::array({message("system", system), message("user", request)})}};
     row.update(fields);
     const auto gain = speedup(*good_);
     row.update({{"task", view(search_.task->getName())},

@@ -17,6 +17,7 @@ using Field = capnp::StructSchema::Field;
 
 constexpr std::string_view kRule = "---\n";
 constexpr std::size_t kMostSkillBytes = 32 << 10;
+constexpr std::size_t kMostScopes = 20;
 constexpr std::size_t kMostNameWords = 6;
 constexpr std::size_t kMostNameBytes = 48;
 
@@ -141,6 +142,16 @@ std::string skill_file(Skill::Reader skill) {
   }
   front << YAML::EndMap;
   return fmt::format("{0}{1}\n{0}{2}\n", kRule, front.c_str(), skill.getMethod());
+}
+
+Record<Skill> also_verified(const Record<Skill>& skill, const std::vector<std::string>& scopes) {
+  std::vector<std::string> all = to_strings(skill->getVerified());
+  for (const std::string& scope : scopes) {
+    if (std::ranges::count(all, scope) == 0) all.push_back(scope);
+  }
+  if (all.size() > kMostScopes) all.erase(all.begin(), all.end() - kMostScopes);
+  if (all.empty()) return skill;
+  return skill.with([&](Skill::Builder more) { fill(more.initVerified(all.size()), all); });
 }
 
 std::string skill_name_from(std::string_view text) {

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "protocol/record.h"
 #include "protocol/skill.capnp.h"
@@ -20,6 +21,9 @@ std::string skill_file(Skill::Reader skill);
 inline bool is_candidate(Skill::Reader skill) {
   return skill.getEvidence().size() > 0 && skill.getVerified().size() == 0;
 }
+
+/// The skill with these scopes verified too. Only the latest few are kept.
+Record<Skill> also_verified(const Record<Skill>& skill, const std::vector<std::string>& scopes);
 
 /// A few of the text's words as a name, such as "unroll-the-inner-loop".
 std::string skill_name_from(std::string_view text);

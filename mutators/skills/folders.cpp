@@ -65,16 +65,9 @@ void save_skill(const fs::path& folder, Skill::Reader skill) {
 
 void merge_skill(const fs::path& folder, Skill::Reader skill) {
   const fs::path file = file_of(folder, skill);
-  const bool is_new = !fs::exists(file);
-  const Record<Skill> kept = is_new ? Record<Skill>{skill} : load_skill(file);
-  std::vector<std::string> verified = to_strings(kept->getVerified());
-  for (std::string& scope : to_strings(skill.getVerified())) {
-    if (std::ranges::count(verified, scope) == 0) verified.push_back(std::move(scope));
-  }
-  if (!is_new && verified.size() == kept->getVerified().size()) return;
-  save_skill(folder, *kept.with([&](Skill::Builder merged) {
-    fill(merged.initVerified(verified.size()), verified);
-  }));
+  const Record<Skill> kept = fs::exists(file) ? load_skill(file) : Record<Skill>{skill};
+  const Record<Skill> merged = also_verified(kept, to_strings(skill.getVerified()));
+  if (!fs::exists(file) || merged != kept) save_skill(folder, *merged);
 }
 
 }  // namespace cultivar

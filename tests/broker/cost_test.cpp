@@ -62,6 +62,24 @@ TEST_F(Costs, ModelWithNoCreditLeavesItsQuestionsToAnother) {
   EXPECT_EQ(str(search().standing->getReason()), "");
 }
 
+TEST_F(Costs, ModelThatKeepsFailingIsRestedThenTriedAgain) {
+  submit(100);
+  cluster_.submit({}, {"search.bandit=false"},
+                  [](Submission::Builder job) { job.setModels({"sim", "spare"}); });
+  play(8, [](Result::Builder) {});
+  int failures = 0;
+  const auto outage = [&](Result::Builder result) {
+    if (model_ != "sim") return;
+    ++failures;
+    result.initFault().setReason("it is down");
+  };
+  play(40, outage);
+  EXPECT_EQ(failures, 3);
+  EXPECT_GT(search().answers.size(), 20);
+  play(40, outage);
+  EXPECT_GT(failures, 3);
+}
+
 TEST_F(Costs, CachedTokensHaveTheirOwnPrices) {
   submit(0.33);
   play(20, [](Result::Builder result) {

@@ -175,6 +175,22 @@ TEST_F(Searching, RepairIsCreditedToTheOriginalIdea) {
   EXPECT_THAT(str(search().conclusions[0]->getSentence()), testing::StartsWith("Unroll."));
 }
 
+TEST_F(Searching, WorkInFlightIsBoundedAndItsStalenessCounted) {
+  script({});
+  cluster_.join("only", 16);
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=2"});
+  cluster_.run_until();
+  EXPECT_EQ(search().open_questions.size(), 2);
+
+  cluster_.submit({simulated_kernel(50)});
+  cluster_.run_until();
+  script({"no", "no", "no"});
+  cluster_.submit({});
+  cluster_.run_until();
+  EXPECT_GE(search().attempts.at(search().attempt_order[0]).staleness, 1);
+  EXPECT_EQ(search().attempts.at(search().attempt_order[2]).staleness, 0);
+}
+
 TEST_F(Searching, RepairsAreBounded) {
   script({reply_with(simulated_kernel(1, "0", "wrong")),
           reply_with(simulated_kernel(2, "0", "wrong")),

@@ -76,12 +76,13 @@ void Simulation::submit(const std::vector<std::string>& starts,
   advance(Seconds{0});
 }
 
-void Simulation::join(const std::string& worker, unsigned slots, const std::string& device_class) {
+void Simulation::join(const std::string& worker, unsigned slots, const std::string& device_class,
+                      const std::vector<std::string>& models) {
   workers_[worker] = Record<Offer>::build([&](Offer::Builder offer) {
     offer.setWorker(worker);
     offer.getDevice().setDeviceClass(device_class);
     offer.setEvaluateSlots(slots);
-    offer.setModels({"sim", "spare", "fim:sim"});
+    fill(offer.initModels(models.size()), models);
     offer.setProposeSlots(slots);
   });
   advance(Seconds{0});

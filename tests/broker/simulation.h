@@ -43,7 +43,8 @@ class Simulation final : private Archive {
   void submit(const std::vector<std::string>& starts, const std::vector<std::string>& settings = {},
               const std::function<void(Submission::Builder)>& more = {});
 
-  void join(const std::string& worker, unsigned slots = 1, const std::string& device_class = "sim");
+  void join(const std::string& worker, unsigned slots = 1, const std::string& device_class = "sim",
+            const std::vector<std::string>& models = {"sim", "spare", "fim:sim"});
   /// The worker falls silent, and never does the jobs that it holds.
   void kill(const std::string& worker);
   /// The new core knows only the log.

@@ -100,6 +100,20 @@ TEST_F(Spending, CallThatDiedWithItsWorkerAndBrokerIsCharged) {
   EXPECT_NEAR(search().totals.usd, 0.96, 1e-9);
 }
 
+TEST_F(Spending, QuestionOfAModelThatHasLeftGoesToAnother) {
+  cluster_.model = [](ProposeJob::Reader) { return "no"; };
+  cluster_.submit({}, {}, [](Submission::Builder job) {
+    job.setModels({"sim", "spare"});
+    job.getBudget().setCandidates(1);
+  });
+  cluster_.run_until([&] { return !search().open_questions.empty(); });
+  cluster_.kill("only");
+  cluster_.join("other", 1, "sim", {"spare"});
+  cluster_.run_until();
+  EXPECT_EQ(search().attempts.begin()->second.model, "spare");
+  EXPECT_EQ(cluster_.state(), State::FINISHED);
+}
+
 TEST_F(Spending, EveryModelNeedsAPriceAndAnAgentCanHaveNone) {
   for (const char* second : {"spare", "command:agent"}) {
     EXPECT_THROW(cluster_.submit({}, {"model.prices=sim=1/1,command:agent=1/1"},

@@ -116,6 +116,9 @@ TEST_F(Guidance, OneSearchLeavesExamplesASkillAndAnHeir) {
       {"run", "task", "--dir", "heir", "--from", "cultivar-run", "--set", "judge.sanitize=false"});
   EXPECT_THAT(heir.err, HasSubstr("1 kernel and 2 conclusions come from cultivar-run"));
   EXPECT_THAT(read_file(path("heir/best/scale.cpp")), HasSubstr("kNap = 0;"));
+
+  ASSERT_EQ(cultivar({"steer", "ban", "4"}).code, 0);
+  EXPECT_EQ(cultivar({"skills", "--learned"}).out, "");
 }
 
 TEST_F(Guidance, SteeringReachesALiveRunAndOneAtRest) {

@@ -125,10 +125,12 @@ TEST_F(Runs, RealModelsRepliesAreEachClassified) {
   const auto model = environment_variable("CULTIVAR_TEST_MODEL");
   if (!model) GTEST_SKIP() << "CULTIVAR_TEST_MODEL is not set; scripts/test-model.sh sets it";
   write("task/start.cpp", napping_kernel("2000 1000"));
-  const Ended run =
-      start({"run", "task", "--model", *model, "--candidates", "14", "--json", "--set",
-             "search.islands=2", "--set", "search.plateau=2", "--set", "model.max_tokens=400"})
-          ->wait(Seconds{3600});
+  const Ended run = start({"run", "task", "--model", *model, "--candidates", "14", "--json",
+                           "--set", "search.islands=2", "--set", "search.plateau=2", "--set",
+                           "model.max_tokens=400", "--set", "skills.offered=1", "--set",
+                           "worker.llama_flags=" +
+                               environment_variable("CULTIVAR_TEST_LLAMA_FLAGS").value_or("")})
+                        ->wait(Seconds{3600});
 
   ASSERT_EQ(run.code, 0) << run.err;
   std::cout << run.out << cultivar({"variants"}).out;

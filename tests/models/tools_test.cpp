@@ -93,6 +93,20 @@ TEST_F(Tools, CallWithBrokenArgumentsIsStillAReply) {
       0);
 }
 
+using Thoughts = WithoutKeys;
+
+TEST_F(Thoughts, AreNeverTheAnswerHoweverTheBlocksAreMixed) {
+  const std::string thoughts =
+      R"({"type": "thinking", "thinking": "Hm."}, {"type": "redacted_thinking", "data": "x"})";
+  const LoopbackServer server{
+      in_turn({{.body = R"({"content": [)" + thoughts + "]}"},
+               {.body = R"({"content": [{"type": "text", "text": "a"}, )" + thoughts +
+                        R"(, {"type": "text", "text": "b"}]})"}})};
+  const auto model = open_model("anthropic:m@" + server.url());
+  EXPECT_EQ(text_from(*model), "");
+  EXPECT_EQ(text_from(*model), "ab");
+}
+
 using Middles = WithoutKeys;
 
 TEST_F(Middles, AddressChoosesThePathAndItsFields) {
