@@ -36,12 +36,22 @@ std::string place_of(const Search& search) {
   return fmt::format("{} on {}", search.task->getName(), search.device_class);
 }
 
+/// The longest line that a change brings. A kernel that has it is taken to have the change.
+std::string_view mark_of(std::string_view before, std::string_view after) {
+  std::string_view mark;
+  for (const std::string_view whole : split(after, '\n')) {
+    const std::string_view line = trim(whole);
+    if (line.size() > mark.size() && before.find(line) == std::string_view::npos) mark = line;
+  }
+  return mark;
+}
+
 std::optional<Record<Skill>> candidate_from(const Search& search, Genomes& genomes,
                                             const Attempt& win, double gain) {
   const Member& parent = search.members.at(win.parents.at(0));
-  const std::string diff =
-      line_diff(source_of(*genomes.kernel_of(parent.id())),
-                source_of(*genomes.kernel_of(search.family_of(win.child).best)));
+  const std::string before{source_of(*genomes.kernel_of(parent.id()))};
+  const std::string after{source_of(*genomes.kernel_of(search.family_of(win.child).best))};
+  const std::string diff = line_diff(before, after);
   if (diff.size() > kMostDiffBytes) return std::nullopt;
   return Record<Skill>::build([&](Skill::Builder skill) {
     skill.setName(candidate_name(win));
@@ -50,6 +60,8 @@ std::optional<Record<Skill>> candidate_from(const Search& search, Genomes& genom
     skill.setStrategy(std::string{strategy_of(search, win.island).key});
     if (parent.profile && (*parent.profile)->getBottleneck() != Bottleneck::UNKNOWN)
       skill.setBottlenecks({(*parent.profile)->getBottleneck()});
+    if (const std::string mark{mark_of(before, after)}; !mark.empty())
+      skill.initUnless(1).set(0, mark);
     skill.setAnchor("Code like the lines that the change below removes.");
     skill.setEffect(fmt::format("It made its kernel {:.2f} times as fast.", gain));
     skill.setEvidence(fmt::format("A confirmed win for {}.", place_of(search)));

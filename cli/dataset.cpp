@@ -1,5 +1,7 @@
 #include "results/dataset.h"
 
+#include <algorithm>
+
 #include "broker/genomes.h"
 #include "cli/commands.h"
 #include "cli/snapshot.h"
@@ -16,6 +18,12 @@ ExitCode command::dataset(const Options& options) {
     add_examples(
         sets, *search, [&](VariantId id) { return genomes.kernel_of(id); }, snapshot.archive(),
         options.least_speedup);
+  }
+  if (std::ranges::all_of(sets, [](const auto& set) { return set.second.empty(); })) {
+    throw InputError{
+        "no model's kernel in that run has a confirmed speed-up above {}, so nothing was written; "
+        "--min-speedup 0 keeps all that passed",
+        options.least_speedup};
   }
   for (const auto& [name, lines] : sets) {
     const fs::path file = fs::path{options.output} / (name + ".jsonl");

@@ -17,6 +17,8 @@ namespace {
 std::vector<Record<Skill>> selected_skills(const Options& options) {
   std::vector<Record<Skill>> skills;
   if (!options.from.empty()) {
+    if (!PrivateRedis::holds_run(options.from))
+      throw InputError{"{} holds no run; give --from a run's folder", options.from};
     const Snapshot run{{.dir = options.from}};
     for (const Search& search : run.searches()) {
       Genomes genomes{search};

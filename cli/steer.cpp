@@ -20,14 +20,15 @@ void check_form(const Options& options) {
                      suggestion(options.action, actions)};
   if (trim(options.subject).empty() == options.action.starts_with("un")) return;
   throw InputError{"`steer {}` takes {}; see `cultivar steer --help`", options.action,
-                   options.action.starts_with("un") ? "nothing more" : "one more word"};
+                   options.action.starts_with("un") ? "nothing more"
+                                                    : "one argument, in quotes if it has spaces"};
 }
 
 void describe(Steering::Builder steering, const std::string& action, const std::string& subject) {
   const auto number = [&] {
     if (const std::uint64_t given = number_in(subject); given > 0 && given <= UINT32_MAX)
       return given;
-    throw InputError{"`steer {}` takes a number, not '{}'", action, subject};
+    throw InputError{"`steer {}` takes a number from 1 up, not '{}'", action, subject};
   };
   if (action == "add") {
     steering.initAdd().setName(fs::path{subject}.filename().string());
@@ -86,6 +87,11 @@ ExitCode command::steer(const Options& options) {
   const Search& search = after.searches().at(steering->getSearch() - 1);
   if (after.abandoned() || search.standing->getState() > State::WAITING)
     note("the search is not running, and will go on from here when it is resumed");
+  if (options.action == "ban" && search.champion() == nullptr) {
+    note(
+        "warning: that leaves no champion; `cultivar show ID` still has each banned source, and "
+        "`cultivar steer add` takes a new one");
+  }
   print(options, report_steering(search));
   return kDone;
 }

@@ -20,8 +20,16 @@ namespace cultivar {
 namespace {
 
 /// Each task inherits from the searches of its name. One task may inherit from the only one there.
-void inherit(std::vector<Record<Submission>>& submissions, const std::string& folder) {
+void inherit(std::vector<Record<Submission>>& submissions, const Options& options) {
+  const std::string& folder = options.from;
   if (submissions.empty()) throw InputError{"--from needs a TASK to give what it finds to"};
+  if (!PrivateRedis::holds_run(folder))
+    throw InputError{"{} holds no run; give --from the folder of an earlier one", folder};
+  if (std::error_code missing; options.broker.empty() && options.redis.empty() &&
+                               fs::equivalent(folder, options.dir, missing))
+    throw InputError{
+        "{} is this run's own folder; name a new one with --dir, or leave out --from to resume",
+        folder};
   const Snapshot earlier{{.dir = folder}};
   const bool one_to_one = submissions.size() == 1 && earlier.searches().size() == 1;
   std::size_t heirs = 0;
@@ -157,7 +165,7 @@ std::vector<Record<Submission>> submissions_of(const Options& options, Target (*
     if (options.learns) loaded.starts.clear();
     submissions.push_back(submission_of(options, loaded, target ? *target : fallback()));
   }
-  if (!options.from.empty()) inherit(submissions, options.from);
+  if (!options.from.empty()) inherit(submissions, options);
   if (submissions.size() == 1) return submissions;
   const std::string pool = content_hash(join({names.begin(), names.end()}, "\n"));
   for (Record<Submission>& each : submissions)

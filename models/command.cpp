@@ -63,8 +63,8 @@ class CommandModel final : public Model {
     const auto* failure = std::get_if<ModelFailure>(&answer);
     if (run.ok() && failure == nullptr) return std::get<Record<Completion>>(answer);
     throw Unanswered{
-        "{} {}: {}; try it yourself, and name any variable that it needs in "
-        "worker.command_variables",
+        "{} {}: {}; it runs in an empty folder, so give its files by absolute paths, and name any "
+        "variable that it needs in worker.command_variables",
         program_, run.ok() ? "failed" : run.exit->describe(),
         failure != nullptr ? failure->cause : one_line(without_secrets(run.output) + output, 400)};
   }
@@ -81,7 +81,8 @@ class CommandModel final : public Model {
   [[nodiscard]] std::string without_secrets(std::string text) const {
     for (const std::string& name : granted_) {
       const std::string value = environment_variable(name).value_or("");
-      if (value.size() >= kShortestSecret) text = replace_all(text, value, "[" + name + "]");
+      if (value.size() >= kShortestSecret)
+        text = replace_all(text, value, fmt::format("[{}]", name));
     }
     return text;
   }

@@ -1,11 +1,14 @@
 #include "models/exchange.h"
 
 #include <mutex>
+#include <set>
+#include <utility>
 
 #include "models/batch_replies.h"
 #include "models/chat.h"
 #include "protocol/fields.h"
 #include "support/error.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -39,6 +42,7 @@ class Exchange : public Model {
       return *reply;
     }
     write_request(request);
+    report_strays();
     return Deferred{fmt::format(
         "requests are in {}; put each reply in {} as ID.md, or as a line of OpenAI Batch output in "
         "any .jsonl file",
@@ -69,6 +73,21 @@ class Exchange : public Model {
     }
   }
 
+  /// A reply under a wrong name would be waited for without end.
+  void report_strays() {
+    std::error_code error;
+    const fs::file_time_type changed = fs::last_write_time(replies_, error);
+    if (error || std::exchange(surveyed_, changed) == changed) return;
+    for (const auto& entry : fs::directory_iterator{replies_, error}) {
+      const std::string name = entry.path().filename();
+      if (name.starts_with('.') || name.ends_with(".jsonl") || !seen_.insert(name).second) continue;
+      if (!is_file(requests_ / name) && !is_file(answered_ / name)) {
+        note("warning: {} answers no request; give it the name of a file in {}",
+             printable(entry.path().string()), requests_.string());
+      }
+    }
+  }
+
   void put_away(const std::string& name) const {
     if (!is_file(requests_ / name)) return;
     make_folder(answered_);
@@ -85,6 +104,8 @@ class Exchange : public Model {
   fs::path answered_;
   std::mutex mutex_;
   BatchReplies batches_;
+  fs::file_time_type surveyed_;
+  std::set<std::string> seen_;
 };
 
 }  // namespace

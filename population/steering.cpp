@@ -53,6 +53,8 @@ void check_steer(const Search& search, Steer::Reader steer) {
       return;
     case Steer::FOCUS:
       if (steer.getFocus() == kNoVariant) return;
+      if (known_member(search, steer.getFocus()).banned)
+        throw InputError{"#{} is banned; name another", steer.getFocus()};
       if (const Member& member = known_member(search, steer.getFocus());
           member.passed() && !member.is_splice()) {
         return;

@@ -102,11 +102,14 @@ TEST_F(Guidance, OneSearchLeavesExamplesASkillAndAnHeir) {
   EXPECT_EQ(rows("data/infill.jsonl").at(0).at("middle"), "constexpr int kNap = 0;\n");
   EXPECT_THAT(said(rows("data/repair.jsonl").at(0).at("prompt")),
               AllOf(HasSubstr("gain + x"), HasSubstr("but should be")));
-  cultivar({"dataset", "--output", "data", "--min-speedup", "1000000"});
-  EXPECT_EQ(read_file(path("data/sft.jsonl")), "");
+  EXPECT_THAT(cultivar({"dataset", "--output", "data", "--min-speedup", "1000000"}).err,
+              HasSubstr("nothing was written"));
+  EXPECT_EQ(rows("data/sft.jsonl").size(), 1);
 
   const std::string name = cultivar({"skills", "--learned", "--json"}).json().at("name");
-  EXPECT_THAT(cultivar({"skills", "show", name}).out, HasSubstr("+constexpr int kNap = 0;"));
+  EXPECT_THAT(
+      cultivar({"skills", "show", name}).out,
+      AllOf(HasSubstr("+constexpr int kNap = 0;"), testing::ContainsRegex("unless:.*kNap = 0;")));
   ASSERT_EQ(cultivar({"skills", "export", "out", "--from", "cultivar-run"}).code, 0);
   EXPECT_TRUE(fs::exists(path("out/" + name + ".md")));
 
@@ -116,9 +119,14 @@ TEST_F(Guidance, OneSearchLeavesExamplesASkillAndAnHeir) {
       {"run", "task", "--dir", "heir", "--from", "cultivar-run", "--set", "judge.sanitize=false"});
   EXPECT_THAT(heir.err, HasSubstr("1 kernel and 2 conclusions come from cultivar-run"));
   EXPECT_THAT(read_file(path("heir/best/scale.cpp")), HasSubstr("kNap = 0;"));
+  EXPECT_THAT(cultivar({"run", "task", "--from", "./cultivar-run"}).err,
+              HasSubstr("this run's own folder"));
+  EXPECT_THAT(cultivar({"run", "task", "--from", "nowhere"}).err, HasSubstr("give --from"));
 
   ASSERT_EQ(cultivar({"steer", "ban", "4"}).code, 0);
+  EXPECT_THAT(cultivar({"steer", "focus", "4"}).err, HasSubstr("#4 is banned"));
   EXPECT_EQ(cultivar({"skills", "--learned"}).out, "");
+  EXPECT_THAT(cultivar({"steer", "ban", "1"}).err, HasSubstr("leaves no champion"));
 }
 
 TEST_F(Guidance, SteeringReachesALiveRunAndOneAtRest) {

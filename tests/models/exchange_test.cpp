@@ -79,6 +79,17 @@ TEST_F(Exchange, PlainReplyCountsOnceItIsNotBlank) {
   EXPECT_EQ(completion_from(*model_)->getUsage().getOutputTokens(), 0);
 }
 
+TEST_F(Exchange, MisnamedReplyIsReportedOnce) {
+  write_file(path("replies/job-1.txt"), "Done.");
+  write_file(path("replies/job-1.md"), "");
+  testing::internal::CaptureStderr();
+  EXPECT_TRUE(waits());
+  EXPECT_TRUE(waits());
+  const std::string said = testing::internal::GetCapturedStderr();
+  EXPECT_THAT(said, HasSubstr("job-1.txt answers no request"));
+  EXPECT_EQ(std::ranges::count(said, '\n'), 1);
+}
+
 TEST_F(Exchange, BinaryReplyIsReportedByName) {
   write_file(path("replies/job-1.md"), std::string{"D\0o\0", 4});
   EXPECT_THAT([&] { waits(); }, testing::ThrowsMessage<Unavailable>(HasSubstr("job-1.md")));
