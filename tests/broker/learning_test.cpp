@@ -25,7 +25,8 @@ class Learning : public Searching {
  protected:
   void submit(const std::vector<Record<Skill>>& skills, std::vector<std::string> settings,
               int start = 100) {
-    settings.insert(settings.end(), {"search.islands=1", "search.crossover_rate=0"});
+    settings.emplace_back("search.islands=1");
+    settings.emplace_back("search.crossover_rate=0");
     cluster_.submit({simulated_kernel(start)}, settings, [&](Submission::Builder job) {
       fill(job.getLibrary().initSkills(skills.size()), skills);
       job.setLearns(learns_);

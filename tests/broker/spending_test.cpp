@@ -15,7 +15,8 @@ class Spending : public Searching {
       if (job.getModel() != gains.c_str()) return std::string{"no"};
       return reply_with(simulated_kernel(base -= 12));
     };
-    settings.insert(settings.end(), {"search.islands=1", "search.plateau=0"});
+    settings.emplace_back("search.islands=1");
+    settings.emplace_back("search.plateau=0");
     cluster_.submit({simulated_kernel(900)}, settings, [](Submission::Builder job) {
       job.setModels({"sim", "spare"});
       job.getBudget().setCandidates(61);
