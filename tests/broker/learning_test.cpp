@@ -23,10 +23,10 @@ std::vector<std::string> offered_in(ProposeJob::Reader job) {
 
 class Learning : public Searching {
  protected:
-  void submit(const std::vector<Record<Skill>>& skills, std::vector<std::string> settings,
+  void submit(const std::vector<Record<Skill>>& skills, const std::vector<std::string>& more,
               int start = 100) {
-    settings.emplace_back("search.islands=1");
-    settings.emplace_back("search.crossover_rate=0");
+    std::vector<std::string> settings{"search.islands=1", "search.crossover_rate=0"};
+    settings.insert(settings.begin(), more.begin(), more.end());
     cluster_.submit({simulated_kernel(start)}, settings, [&](Submission::Builder job) {
       fill(job.getLibrary().initSkills(skills.size()), skills);
       job.setLearns(learns_);

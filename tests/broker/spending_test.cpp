@@ -7,7 +7,8 @@ namespace {
 class Spending : public Searching {
  protected:
   /// How often each of two models is asked in 60 attempts. `gains` says whose kernels are faster.
-  std::map<std::string, int> shares(std::vector<std::string> settings, const std::string& gains) {
+  std::map<std::string, int> shares(const std::vector<std::string>& more,
+                                    const std::string& gains) {
     std::map<std::string, int> asked;
     int base = 900;
     cluster_.model = [&](ProposeJob::Reader job) {
@@ -15,8 +16,8 @@ class Spending : public Searching {
       if (job.getModel() != gains.c_str()) return std::string{"no"};
       return reply_with(simulated_kernel(base -= 12));
     };
-    settings.emplace_back("search.islands=1");
-    settings.emplace_back("search.plateau=0");
+    std::vector<std::string> settings{"search.islands=1", "search.plateau=0"};
+    settings.insert(settings.begin(), more.begin(), more.end());
     cluster_.submit({simulated_kernel(900)}, settings, [](Submission::Builder job) {
       job.setModels({"sim", "spare"});
       job.getBudget().setCandidates(61);
