@@ -17,9 +17,7 @@ namespace {
 std::vector<Record<Skill>> selected_skills(const Options& options) {
   std::vector<Record<Skill>> skills;
   if (!options.from.empty()) {
-    if (!PrivateRedis::holds_run(options.from))
-      throw InputError{"{} holds no run; give --from a run's folder", options.from};
-    const Snapshot run{{.dir = options.from}};
+    const Snapshot run = earlier_run(options);
     for (const Search& search : run.searches()) {
       Genomes genomes{search};
       std::ranges::copy(harvest(search, genomes), std::back_inserter(skills));

@@ -50,6 +50,12 @@ const Search& Snapshot::search(const std::string& wanted) const {
                    clip(join(choices, ", "), 600)};
 }
 
+Snapshot earlier_run(const Options& options) {
+  if (!PrivateRedis::holds_run(options.from))
+    throw InputError{"{} holds no run; give --from the folder of an earlier one", options.from};
+  return Snapshot{{.dir = options.from}};
+}
+
 std::uint64_t number_in(std::string_view text) {
   const double number = parse_number(replace_all(text, "#", "")).value_or(0);
   return number == std::floor(number) ? static_cast<std::uint64_t>(std::clamp(number, 0.0, 1e18))

@@ -32,6 +32,9 @@ class Snapshot {
   bool abandoned_ = false;
 };
 
+/// The run that --from names. Throws InputError.
+Snapshot earlier_run(const Options& options);
+
 /// The number in "12" or "#12". Zero for anything else.
 std::uint64_t number_in(std::string_view text);
 

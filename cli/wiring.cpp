@@ -23,14 +23,12 @@ namespace {
 void inherit(std::vector<Record<Submission>>& submissions, const Options& options) {
   const std::string& folder = options.from;
   if (submissions.empty()) throw InputError{"--from needs a TASK to give what it finds to"};
-  if (!PrivateRedis::holds_run(folder))
-    throw InputError{"{} holds no run; give --from the folder of an earlier one", folder};
+  const Snapshot earlier = earlier_run(options);
   if (std::error_code missing; options.broker.empty() && options.redis.empty() &&
                                fs::equivalent(folder, options.dir, missing))
     throw InputError{
         "{} is this run's own folder; name a new one with --dir, or leave out --from to resume",
         folder};
-  const Snapshot earlier{{.dir = folder}};
   const bool one_to_one = submissions.size() == 1 && earlier.searches().size() == 1;
   std::size_t heirs = 0;
   for (Record<Submission>& submission : submissions) {
