@@ -33,6 +33,7 @@ file(GLOB_RECURSE adapter CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
 foreach(file IN LISTS adapter)
   configure_file(python/${file} ${CULTIVAR_LIBEXEC}/${file} COPYONLY)
 endforeach()
+configure_file(cuda/overlap-nvcc.sh ${CULTIVAR_LIBEXEC}/overlap-nvcc.sh COPYONLY)
 
 if(CULTIVAR_WITH_CUDA)
   get_target_property(cupti CUDA::cupti IMPORTED_LOCATION)

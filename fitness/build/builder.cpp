@@ -58,6 +58,7 @@ std::vector<fs::path> needed_folders(const Toolchain& toolchain, WorkerSettings:
       folders.push_back(is_prefix ? bin.parent_path() : bin);
     }
   }
+  if (!toolchain.launcher.empty()) folders.push_back(toolchain.launcher.parent_path());
   for (const auto list : {settings.getReadable(), settings.getInclude()}) {
     std::ranges::copy(folders_in(list), std::back_inserter(folders));
   }
@@ -204,12 +205,16 @@ const Interpreter& Builder::python() {
 
 Finished Builder::run_compiler(const std::vector<std::string>& arguments, const fs::path& folder,
                                Seconds timeout, const std::stop_token& stop) const {
+  const auto compile = [&](std::vector<std::string> command) {
+    if (!toolchain_.launcher.empty()) command.insert(command.begin(), toolchain_.launcher);
+    return run_command(confined(std::move(command), folder), timeout, stop);
+  };
   std::vector<std::string> lean = arguments;
   lean.insert(lean.begin() + 1, toolchain_.lean_flags.begin(), toolchain_.lean_flags.end());
-  Finished run = run_command(confined(lean, folder), timeout, stop);
+  Finished run = compile(lean);
   if (run.ok() || !run.exit || lean == arguments || run.output.find("std") == std::string::npos)
     return run;
-  return run_command(confined(arguments, folder), timeout, stop);
+  return compile(arguments);
 }
 
 Finished Builder::run_python(const fs::path& folder, Seconds timeout, const std::stop_token& stop) {

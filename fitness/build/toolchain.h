@@ -12,6 +12,7 @@ namespace cultivar {
 /// How one target turns sources into a shared library.
 struct Toolchain {
   std::vector<fs::path> programs;  ///< The compiler, then any that it calls.
+  fs::path launcher;               ///< If set, one of ours that is handed each build's command.
   std::vector<std::string> flags;
   /// These save time by leaving out parts of the standard library that a kernel did not ask for.
   /// One that turns out to miss them is built again without.

@@ -24,6 +24,7 @@ Toolchain cuda_toolchain(Device::Reader device, WorkerSettings::Reader settings)
   // nvcc looks for the rest of its toolkit beside the path that it was called by.
   return {
       .programs = {fs::canonical(*nvcc), host},
+      .launcher = helper_path("overlap-nvcc.sh"),
       .flags = {"-O3", "-std=c++20", gencode, "-ccbin", host, "-shared", "--no-device-link",
                 "-lineinfo", "-Xptxas=-v", "-Xcompiler=-fPIC,-fvisibility=hidden", "-w"},
       // nvcc puts <cmath> in every file, and its special functions bring much else.
