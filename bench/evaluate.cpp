@@ -43,7 +43,8 @@ void serve(const std::vector<std::string>& arguments) {
 
   for (std::string line; std::getline(std::cin, line);) {
     const Instant started = now();
-    const auto evaluation = evaluator.evaluate(*loaded.task, *job_from(line, settings->getJudge()));
+    const auto evaluation = evaluator.evaluate(*loaded.task, *job_from(line, settings->getJudge()),
+                                               {}, pieces_from(loaded));
     const auto found = evaluation->getMeasurements();
     const bool won =
         found.size() == 2 && judge_duel(to_vector(found[0].getRoundsUs()),

@@ -148,6 +148,8 @@ void adopt_submission(Journal& journal, Submission::Reader submission) {
   journal.record([&](Entry::Builder entry) {
     entry.setPlanned(*plan_for(*search.plan, submission));
     entry.getPlanned().setLibrary(journal.keep(Record<Library>{submission.getLibrary()}));
+    if (submission.hasOriginals())
+      entry.getPlanned().setOriginals(journal.keep(Record<Originals>{submission.getOriginals()}));
   });
   for (const Submission::Start::Reader start : submission.getStarts()) found_start(journal, start);
   for (const Conclusion::Reader inherited : submission.getConclusions()) {

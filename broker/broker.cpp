@@ -56,6 +56,10 @@ SearchId Broker::submit(Submission::Reader submission) {
   return id;
 }
 
+void Broker::keep(std::string_view piece) {
+  store_.append({.blobs = {{content_hash(piece), std::string{piece}}}});
+}
+
 void Broker::steer(Steering::Reader steering) {
   core_.value().steer(steering);
   commit();
@@ -100,6 +104,9 @@ void Broker::answer(const std::string& peer, ToBroker::Reader message) {
     case ToBroker::SUBMIT:
       return reply(peer,
                    [&](FromBroker::Builder out) { out.setAccepted(submit(message.getSubmit())); });
+    case ToBroker::KEEP:
+      keep(view(message.getKeep()));
+      return reply(peer, [](FromBroker::Builder out) { out.setAccepted(0); });
     case ToBroker::STEER:
       steer(message.getSteer());
       return reply(

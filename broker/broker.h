@@ -26,6 +26,8 @@ class Broker {
 
   /// As the core's, and stored before they return. They throw Unavailable if the store fails.
   SearchId submit(Submission::Reader submission);
+  /// A piece of a stored input.
+  void keep(std::string_view piece);
   void steer(Steering::Reader steering);
   void stop(SearchId id, const std::string& reason);
 

@@ -15,6 +15,10 @@ SearchId BrokerClient::submit(Submission::Reader submission) {
   return ask([&](ToBroker::Builder request) { request.setSubmit(submission); })->getAccepted();
 }
 
+void BrokerClient::keep(std::string_view piece) {
+  ask([&](ToBroker::Builder request) { request.setKeep(as_data(piece)); });
+}
+
 void BrokerClient::steer(Steering::Reader steering) {
   ask([&](ToBroker::Builder request) { request.setSteer(steering); });
 }

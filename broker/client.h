@@ -16,6 +16,8 @@ class BrokerClient final : public Archive {
       : address_{broker.address}, socket_{Socket::connect(broker)} {}
 
   SearchId submit(Submission::Reader submission);
+  /// A piece of a stored input.
+  void keep(std::string_view piece);
   void steer(Steering::Reader steering);
   /// After a throw, the result may still come, so do not ask this client anything more.
   Record<Result> run_errand(Errand::Reader errand, Seconds patience);

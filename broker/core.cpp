@@ -61,7 +61,7 @@ Planner& Core::planner_of(SearchId id) {
 void Core::steer(Steering::Reader steering) { planner_of(steering.getSearch()).steer(steering); }
 
 void Core::hear_errand(const std::string& peer, Errand::Reader errand) {
-  errands_.add(peer, planner_of(errand.getSearch()).search(), errand.getKernel(), random_());
+  errands_.add(peer, planner_of(errand.getSearch()).search(), errand, random_());
 }
 
 void Core::stop(SearchId id, const std::string& reason) {

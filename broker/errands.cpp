@@ -10,9 +10,9 @@ constexpr std::size_t kMostWaiting = 256;
 
 }  // namespace
 
-void Errands::add(const std::string& client, const Search& search, Kernel::Reader kernel,
+void Errands::add(const std::string& client, const Search& search, Errand::Reader errand,
                   std::uint64_t ticket) {
-  check_language("the kernel", kernel, *search.task, search.target);
+  check_language("the kernel", errand.getKernel(), *search.task, search.target);
   if (waiting_.size() == kMostWaiting)
     throw InputError{"{} kernels are waiting to be checked; start a worker", kMostWaiting};
   const std::string id = fmt::format("errand-{:016x}", ticket);
@@ -21,10 +21,11 @@ void Errands::add(const std::string& client, const Search& search, Kernel::Reade
                     job.setSearch(search.id);
                     job.setTask(search.task_hash);
                     EvaluateJob::Builder evaluate = job.initEvaluate();
-                    evaluate.setScrutiny(Scrutiny::AUDIT);
+                    evaluate.setPurpose(errand.getThorough() ? Purpose::BASELINE : Purpose::SCREEN);
+                    evaluate.setScrutiny(errand.getThorough() ? Scrutiny::FULL : Scrutiny::AUDIT);
                     evaluate.setSettings(search.plan->getSettings().getJudge());
                     evaluate.initContenders(1)[0].setVariant(1);
-                    evaluate.getContenders()[0].setKernel(kernel);
+                    evaluate.getContenders()[0].setKernel(errand.getKernel());
                   })};
 }
 

@@ -12,7 +12,7 @@ namespace cultivar {
 class Errands {
  public:
   /// `ticket` tells it from every other. Throws InputError.
-  void add(const std::string& client, const Search& search, Kernel::Reader kernel,
+  void add(const std::string& client, const Search& search, Errand::Reader errand,
            std::uint64_t ticket);
 
   /// One for this search that no worker holds.

@@ -3,6 +3,7 @@
 #include "cli/wiring.h"
 #include "results/reports.h"
 #include "support/log.h"
+#include "support/text.h"
 #include "tasks/language.h"
 #include "tasks/scaffold.h"
 #include "tasks/workload.h"
@@ -13,10 +14,14 @@ namespace {
 /// Past this, looking at a task would no longer be quick.
 constexpr std::uint64_t kMostProbedBytes = std::uint64_t{2} << 30;
 
-std::optional<Record<Survey>> probe(const Options& options, Task::Reader task, Target target) {
+std::optional<Record<Survey>> probe(const Options& options, const LoadedTask& loaded,
+                                    Target target) {
+  const Task::Reader task = *loaded.task;
   std::uint64_t bytes = 0;
   for (const Workload::Reader workload : task.getWorkloads()) bytes += bytes_of(task, workload);
-  if (options.no_probe) return std::nullopt;
+  const bool runs_there =
+      facts_of(task.getReference().getLanguage()).target.value_or(target) == target;
+  if (options.no_probe || !runs_there || !loaded.pieces.missing().empty()) return std::nullopt;
   if (bytes > (target == Target::CPU ? kMostProbedBytes / 16 : kMostProbedBytes)) {
     note("it is too large to try for weak spots here; `cultivar check` and `cultivar run` do that");
     return std::nullopt;
@@ -26,7 +31,9 @@ std::optional<Record<Survey>> probe(const Options& options, Task::Reader task, T
     survey.setSettings(settings_of(options)->getJudge());
   });
   try {
-    return Record<Survey>{open_evaluator(options, {target})->evaluate(task, *job)->getSurvey()};
+    return Record<Survey>{open_evaluator(options, {target})
+                              ->evaluate(task, *job, {}, pieces_from(loaded))
+                              ->getSurvey()};
   } catch (const Unavailable& error) {
     note("it was not tried for weak spots: {}", error.what());
     return std::nullopt;
@@ -36,15 +43,20 @@ std::optional<Record<Survey>> probe(const Options& options, Task::Reader task, T
 }  // namespace
 
 ExitCode command::task(const Options& options) {
-  const LoadedTask loaded = load_task(options.task);
-  std::optional<Target> named = target_of(options);
-  if (!named) named = implied_target(loaded);
-  const Target target = named ? *named : best_target();
-  const bool runs_there =
-      facts_of(loaded.task->getReference().getLanguage()).target.value_or(target) == target;
-  print(options, report_task(loaded, target,
-                             runs_there ? probe(options, *loaded.task, target) : std::nullopt));
-  return kDone;
+  const Suite suite = load_tasks(options.task, reading_of(options));
+  const std::size_t count = suite.tasks.size() + suite.refusals.size();
+  std::optional<Target> best;
+  for (const LoadedTask& loaded : suite.tasks) {
+    std::optional<Target> target = target_of(options);
+    if (!target) target = implied_target(loaded);
+    if (!target) target = best = best ? *best : best_target();
+    if (!options.json && &loaded != suite.tasks.data()) print("\n");
+    print(options, report_task(loaded, *target,
+                               count == 1 ? probe(options, loaded, *target) : std::nullopt));
+  }
+  for (const std::string& refusal : suite.refusals) note("refused: {}", refusal);
+  if (count > 1) note("read {} of {}", suite.tasks.size(), counted(count, "task"));
+  return suite.tasks.empty() ? kBadInput : kDone;
 }
 
 ExitCode command::init(const Options& options) {

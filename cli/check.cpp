@@ -64,8 +64,8 @@ ExitCode build_only(const Options& options, Task::Reader task, Kernel::Reader ke
 }  // namespace
 
 ExitCode command::check(const Options& options) {
-  const LoadedTask loaded = load_aloud(options.task);
-  const Record<Kernel> kernel = load_kernel(options.path);
+  const LoadedTask loaded = load_aloud(options, options.task);
+  const Record<Kernel> kernel = load_start_aloud(options.path, *loaded.task).kernel;
   const Target target = target_for(options, loaded, *kernel);
   check_language(options.path, *kernel, *loaded.task, target);
   try {
@@ -84,7 +84,8 @@ ExitCode command::check(const Options& options) {
     contenders[0].setVariant(1);
     contenders[0].setKernel(*kernel);
   });
-  const auto evaluation = open_evaluator(options, {target})->evaluate(*loaded.task, *job);
+  const auto evaluation =
+      open_evaluator(options, {target})->evaluate(*loaded.task, *job, {}, pieces_from(loaded));
   const Record<CheckReport> report = report_check(*loaded.task, *evaluation);
   print(options, report);
   return report->getVerdict() == Verdict::PASS ? kDone : kKernelFailed;

@@ -46,7 +46,8 @@ ExitCode command::submit(const Options& options) {
   // The host that submits says nothing of the cluster's devices.
   const auto submissions = submissions_of(options, [] { return Target::CUDA; });
   BrokerClient broker{endpoint_of(options, options.broker)};
-  for (const Record<Submission>& submission : submissions) {
+  submissions.send_pieces([&](std::string_view piece) { broker.keep(piece); });
+  for (const Record<Submission>& submission : submissions.list) {
     const auto receipt = Record<Receipt>::build([&](Receipt::Builder accepted) {
       accepted.setSearch(broker.submit(*submission));
       accepted.setTask(submission->getTask().getName());

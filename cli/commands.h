@@ -20,6 +20,7 @@ ExitCode variants(const Options& options);
 ExitCode attempts(const Options& options);
 ExitCode show(const Options& options);
 ExitCode dataset(const Options& options);
+ExitCode export_winners(const Options& options);
 
 ExitCode steer(const Options& options);
 ExitCode mcp(const Options& options);

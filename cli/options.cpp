@@ -78,7 +78,8 @@ class Flags {
 
   void search() {
     budgets();
-    add("--start", options_.starts, "FILE", "A starting kernel; may be repeated");
+    add("--start", options_.starts, "FILE",
+        "A starting kernel, or a benchmark's solution; may be repeated");
     add("--from", options_.from, "DIR", "Start from an earlier run's elite and conclusions");
     model();
     target();
@@ -112,6 +113,14 @@ class Flags {
     json();
   }
 
+  void suite() {
+    flag("--suite", options_.suite,
+         "Print only a table of the tasks, with fast_p and the mean speed-up");
+    flag("--csv", options_.csv, "Print that table as CSV")->excludes("--json");
+    add("--baselines", options_.baselines, "PATH",
+        "SOL-ExecBench's baseline times, to add the SOL score to that table");
+  }
+
  private:
   static CLI::Validator positive() {
     return {[](const std::string& text) {
@@ -133,7 +142,7 @@ void add_local_commands(CLI::App& program, Options& options) {
             command::run,
             "Search, with a broker, Redis and a worker on this host",
             "examples/cpu-matmul --time 1m"};
-  run.add("TASK", options.tasks, "", "Task folders; with none, resume those in --dir");
+  run.add("TASK", options.tasks, "", "Tasks, or folders of them; with none, resume those in --dir");
   run.search();
   run.serving();
   run.settings();
@@ -146,8 +155,10 @@ void add_local_commands(CLI::App& program, Options& options) {
               command::check,
               "Judge and audit one kernel",
               "examples/cpu-matmul examples/cpu-matmul/start.cpp"};
-  check.add("TASK", options.task, "", "A task folder")->required();
-  check.add("KERNEL", options.path, "", "A .cpp, .cu or .py file, or a kernel's folder")
+  check.add("TASK", options.task, "", "A task's folder, or a KernelBench problem")->required();
+  check
+      .add("KERNEL", options.path, "",
+           "A .cpp, .cu or .py file, a kernel's folder, or a benchmark's solution")
       ->required();
   check.flag("--build-only", options.build_only,
              "Only compile it, and show what each function needs");
@@ -165,7 +176,7 @@ void add_local_commands(CLI::App& program, Options& options) {
              command::task,
              "Show a task's signature, workloads and weak spots",
              "examples/cuda-rmsnorm"};
-  task.add("TASK", options.task, "", "A task folder")->required();
+  task.add("TASK", options.task, "", "A task, or a folder of them")->required();
   task.flag("--no-probe", options.no_probe, "Do not run its reference to look for weak spots");
   task.target();
   task.settings();
@@ -186,6 +197,7 @@ void add_reading_commands(CLI::App& program, Options& options) {
                "Show where each search stands",
                "--dir cultivar-run"};
   status.reading();
+  status.suite();
 
   Flags variants{
       program, options, "variants", command::variants, "List the kernels that were tried",
@@ -230,6 +242,34 @@ void add_reading_commands(CLI::App& program, Options& options) {
       ->check(CLI::Range(0.0, 1e9).description(""));
   dataset.task();
   dataset.reading();
+}
+
+void add_export_command(CLI::App& program, Options& options) {
+  Flags out{program,
+            options,
+            "export",
+            command::export_winners,
+            "Write each champion for a leaderboard or your code, and judge it once more",
+            "--format torch --output kernels"};
+  out.add("ID", options.variant, "", "An audited variant, in place of the champions");
+  out.add("--format", options.format, "NAME",
+          "sol-execbench, kernelbench, gpu-mode, torch, source or patch (default: the task's own "
+          "benchmark)");
+  out.add("--output", options.output, "DIR",
+          "Gets a folder for each task (default: cultivar-export/FORMAT)");
+  out.flag("--verify", options.verify, "Also run the benchmark's own harness on it");
+  out.add("--harness", options.harness, "DIR", "That benchmark's checkout, unless it is installed")
+      ->needs("--verify");
+  out.flag("--submit", options.submit, "Send it to the leaderboard, once, and wait for the result");
+  out.add("--wait", options.wait, "DURATION", "How long to wait for that (default: 30m)")
+      ->needs("--submit");
+  out.add("--leaderboard", options.leaderboard, "NAME", "GPU MODE's name for the problem");
+  out.add("--gpu", options.gpu, "NAME", "The leaderboard's GPU (default: the search's)");
+  out.task();
+  out.reading();
+  out.suite();
+  out.settings();
+  out.sandbox();
 }
 
 void add_guiding_commands(CLI::App& program, Options& options) {
@@ -280,7 +320,7 @@ void add_guiding_commands(CLI::App& program, Options& options) {
   Flags learn =
       skills.sub("learn", command::learn_skills, "Learn skills by taking an expert's kernel apart",
                  "my-task expert.cu --model openai:NAME");
-  learn.add("TASK", options.task, "", "A task folder")->required();
+  learn.add("TASK", options.task, "", "A task's folder, or a KernelBench problem")->required();
   learn.add("EXPERT_KERNEL", options.path, "", "A fast kernel for it")->required();
   learn.model();
   learn.budgets();
@@ -325,7 +365,7 @@ void add_cluster_commands(CLI::App& program, Options& options) {
                command::submit,
                "Give tasks to a running broker",
                "examples/cuda-rmsnorm --time 8h --model openai:NAME"};
-  submit.add("TASK", options.tasks, "", "Task folders")->required();
+  submit.add("TASK", options.tasks, "", "Tasks, or folders of them")->required();
   submit.broker(kBrokerHelp);
   submit.search();
   submit.add("--device", options.device, "CLASS", "Such as h100 (default: the first to measure)");
@@ -348,6 +388,7 @@ std::optional<Options> parse_arguments(int count, char** arguments) {
   program.require_subcommand(1);
   add_local_commands(program, options);
   add_reading_commands(program, options);
+  add_export_command(program, options);
   add_guiding_commands(program, options);
   add_cluster_commands(program, options);
 

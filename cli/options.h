@@ -35,6 +35,13 @@ struct Options {
   std::string from;
   std::string output;
 
+  std::string format;
+  std::string harness;
+  std::string leaderboard;
+  std::string gpu;
+  std::string wait = "30m";
+  std::string baselines;
+
   std::string dir = "cultivar-run";
   std::string broker;
   std::string redis;
@@ -46,6 +53,10 @@ struct Options {
   std::vector<std::string> overrides;
 
   bool json = false;
+  bool csv = false;
+  bool suite = false;
+  bool verify = false;
+  bool submit = false;
   bool no_sandbox = false;
   bool no_device = false;
   bool no_probe = false;

@@ -40,16 +40,19 @@ ExitCode show_attempt(const Options& options, const Snapshot& snapshot) {
 }  // namespace
 
 ExitCode command::status(const Options& options) {
+  const SolBaselines baselines = baselines_of(options);
   const Snapshot snapshot{options};
   if (snapshot.searches().empty())
     note("there is no search yet; start one with `cultivar submit TASK`");
   for (const Search& search : snapshot.searches()) {
+    if (wants_suite(options)) break;
     print(options, summarize(search).with([&](Summary::Builder summary) {
       if (!snapshot.abandoned() || summary.getState() != State::RUNNING) return;
       summary.setState(State::STOPPED);
       summary.setReason("its broker is not running");
     }));
   }
+  print_suites(options, report_suites(snapshot.searches(""), baselines));
   return kDone;
 }
 
@@ -83,14 +86,10 @@ ExitCode command::show(const Options& options) {
   const Snapshot snapshot{options};
   if (options.attempt) return show_attempt(options, snapshot);
   const VariantId id = number_in(options.variant);
-  const auto search = std::ranges::find_if(
-      snapshot.searches(), [&](const Search& each) { return each.members.contains(id); });
-  if (search == snapshot.searches().end()) {
-    throw InputError{"there is no variant '{}'; `cultivar variants` lists them", options.variant};
-  }
-  Genomes genomes{*search};
+  const Search& search = snapshot.search_with(options.variant);
+  Genomes genomes{search};
   const Record<Kernel> kernel = genomes.kernel_of(id);
-  const auto report = report_in_full(*search, id, *kernel, knobs_from(genomes), snapshot.archive());
+  const auto report = report_in_full(search, id, *kernel, knobs_from(genomes), snapshot.archive());
   if (options.source) {
     print(isatty(STDOUT_FILENO) == 1 ? printable(source_of(*kernel))
                                      : std::string{source_of(*kernel)});

@@ -124,7 +124,8 @@ ExitCode report(const Options& options, const Search& search, const Record<Summa
 }  // namespace
 
 ExitCode command::run(const Options& options) {
-  std::vector<Record<Submission>> submissions = submissions_of(options, best_target);
+  const Submissions given = submissions_of(options, best_target);
+  std::vector<Record<Submission>> submissions = given.list;
   if (options.redis.empty() && !PrivateRedis::holds_run(options.dir)) {
     // Whatever can be refused is refused before a folder is made.
     if (submissions.empty())
@@ -140,6 +141,7 @@ ExitCode command::run(const Options& options) {
   catch_interrupts();
   Service service{options, options.listen};
   Broker& broker = service.broker();
+  given.send_pieces([&](std::string_view piece) { broker.keep(piece); });
   if (submissions.empty()) submissions = stored_submissions(options, broker.core()->population());
   open_devices(equipment, options, submissions);
   const std::vector<SearchId> searches = submit_here(broker, equipment, submissions);
@@ -161,10 +163,13 @@ ExitCode command::run(const Options& options) {
     throw Unavailable{"the store failed at the very end; mend it, then run again"};
 
   ExitCode worst = kDone;
+  std::vector<const Search*> reported;
   for (const SearchId id : searches) {
     worst = std::max(worst, report(options, broker.core()->population().search(id),
                                    broker.core()->summary(id), service.champion_file(id)));
+    reported.push_back(&broker.core()->population().search(id));
   }
+  print_suites(options, report_suites(reported, {}));
   return worst;
 }
 

@@ -50,6 +50,13 @@ const Search& Snapshot::search(const std::string& wanted) const {
                    clip(join(choices, ", "), 600)};
 }
 
+const Search& Snapshot::search_with(const std::string& variant) const {
+  for (const Search& search : searches()) {
+    if (search.members.contains(number_in(variant))) return search;
+  }
+  throw InputError{"there is no variant '{}'; `cultivar variants` lists them", variant};
+}
+
 Snapshot earlier_run(const Options& options) {
   if (!PrivateRedis::holds_run(options.from))
     throw InputError{"{} holds no run; give --from the folder of an earlier one", options.from};

@@ -20,6 +20,8 @@ class Snapshot {
   [[nodiscard]] std::vector<const Search*> searches(const std::string& wanted) const;
   /// The same, where that must be one.
   [[nodiscard]] const Search& search(const std::string& wanted) const;
+  /// The one that has the variant with this id. Throws InputError.
+  [[nodiscard]] const Search& search_with(const std::string& variant) const;
 
   [[nodiscard]] Archive& archive() const { return *archive_; }
   /// Whether it is known that no broker is at work on it.

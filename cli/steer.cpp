@@ -30,10 +30,7 @@ void describe(Steering::Builder steering, const std::string& action, const std::
       return given;
     throw InputError{"`steer {}` takes a number from 1 up, not '{}'", action, subject};
   };
-  if (action == "add") {
-    steering.initAdd().setName(fs::path{subject}.filename().string());
-    return steering.getAdd().setKernel(*load_kernel(subject));
-  }
+  if (action == "add") return static_cast<void>(steering.initAdd());
   Steer::Builder steer = steering.initSteer();
   if (action == "note" || action == "unnote") return steer.setNote(std::string{trim(subject)});
   if (action == "ban") return steer.setBan(number());
@@ -70,10 +67,14 @@ ExitCode command::steer(const Options& options) {
     throw InputError{"only a broker can write to that Redis; name it with --broker"};
   const auto steering = Record<Steering>::build([&](Steering::Builder built) {
     describe(built, options.action, options.subject);
-    built.setSearch(search_for(Snapshot{options},
-                               built.isSteer() ? built.getSteer().asReader() : Steer::Reader{},
-                               options.task)
-                        .id);
+    const Snapshot snapshot{options};
+    const Search& search = search_for(
+        snapshot, built.isSteer() ? built.getSteer().asReader() : Steer::Reader{}, options.task);
+    built.setSearch(search.id);
+    if (!built.isAdd()) return;
+    const StartingKernel start = load_start_aloud(options.subject, *search.task);
+    built.getAdd().setName(start.name);
+    built.getAdd().setKernel(*start.kernel);
   });
 
   if (const auto broker = running_broker(options)) {

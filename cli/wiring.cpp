@@ -15,6 +15,7 @@
 #include "support/log.h"
 #include "support/text.h"
 #include "tasks/language.h"
+#include "tasks/rules.h"
 
 namespace cultivar {
 namespace {
@@ -44,6 +45,32 @@ void inherit(std::vector<Record<Submission>>& submissions, const Options& option
   }
   if (heirs == 0)
     throw InputError{"{} holds no search of a task of that name; check --from", folder};
+}
+
+/// Tells the user of a task's warnings. Throws InputError if it cannot be judged.
+void vet(const LoadedTask& loaded) {
+  if (!loaded.pieces.missing().empty()) throw InputError{"{}", loaded.pieces.missing()};
+  for (const std::string& warning : loaded.warnings) note("warning: {}", warning);
+}
+
+/// A suite goes on without the tasks that it cannot have.
+std::vector<LoadedTask> load_all_aloud(const Options& options) {
+  std::vector<LoadedTask> tasks;
+  for (const std::string& path : options.tasks) {
+    Suite suite = load_tasks(path, reading_of(options));
+    const std::size_t before = tasks.size();
+    for (LoadedTask& loaded : suite.tasks) {
+      if (suite.tasks.size() > 1 && !loaded.pieces.missing().empty()) {
+        suite.refusals.push_back(loaded.pieces.missing());
+        continue;
+      }
+      vet(loaded);
+      tasks.push_back(std::move(loaded));
+    }
+    for (const std::string& refusal : suite.refusals) note("left out: {}", refusal);
+    if (tasks.size() == before) throw InputError{"no task in {} can be searched", path};
+  }
+  return tasks;
 }
 
 }  // namespace
@@ -104,16 +131,28 @@ void equip_with_devices(std::vector<Equipment>& workers, const Options& options,
   }
 }
 
-LoadedTask load_aloud(const std::string& path) {
-  LoadedTask loaded = load_task(path);
-  for (const std::string& warning : loaded.warnings) note("warning: {}", warning);
+Reading reading_of(const Options& options) {
+  return {Record<WorkerSettings>{settings_of(options)->getWorker()},
+          [&options] { return sandbox_of(options); }};
+}
+
+LoadedTask load_aloud(const Options& options, const std::string& path) {
+  LoadedTask loaded = load_task(path, reading_of(options));
+  vet(loaded);
   return loaded;
+}
+
+StartingKernel load_start_aloud(const std::string& path, Task::Reader task) {
+  StartingKernel start = load_start(path, task);
+  if (const auto rule = broken_rule(task, source_of(*start.kernel)))
+    note("warning: {}: {}", path, *rule);
+  return start;
 }
 
 Record<Submission> submission_of(const Options& options, const LoadedTask& loaded, Target target) {
   std::vector<StartingKernel> starts = loaded.starts;
   for (const std::string& file : options.starts)
-    starts.push_back({fs::path{file}.filename(), load_kernel(file)});
+    starts.push_back(load_start_aloud(file, *loaded.task));
   std::vector<std::string> models(options.models.size());
   std::ranges::transform(options.models, models.begin(), model_name);
   const std::vector<std::string> overrides = overrides_of(options);
@@ -139,36 +178,74 @@ Record<Submission> submission_of(const Options& options, const LoadedTask& loade
       list[i].setName(starts[i].name);
       list[i].setKernel(*starts[i].kernel);
     }
+    // A task that is resumed from the store comes with none, and keeps those that it has there.
+    if (!loaded.originals->hasProblem()) return;
+    submission.setOriginals(*loaded.originals);
+    std::vector<Record<File>> files;
+    for (const StartingKernel& start : starts)
+      files.insert(files.end(), start.originals.begin(), start.originals.end());
+    fill(submission.getOriginals().initStarts(files.size()), files);
   });
 }
 
-std::vector<Record<Submission>> submissions_of(const Options& options, Target (*fallback)()) {
-  if (options.tasks.size() > 1 && !options.starts.empty()) {
+void Submissions::send_pieces(const std::function<void(std::string_view piece)>& keep) const {
+  for (const Pieces& each : pieces) {
+    for (const std::string& hash : each.hashes()) keep(each.read(hash));
+  }
+}
+
+Submissions submissions_of(const Options& options, Target (*fallback)()) {
+  std::vector<LoadedTask> tasks = load_all_aloud(options);
+  if (tasks.size() > 1 && !options.starts.empty()) {
     throw InputError{
         "--start cannot tell which task it is for; put each kernel in its task's folder, as "
         "start.cpp or start.cu"};
   }
-  std::vector<Record<Submission>> submissions;
+  Submissions submissions;
   std::set<std::string> names;
-  for (const std::string& path : options.tasks) {
-    LoadedTask loaded = load_aloud(path);
-    if (!names.insert(str(loaded.task->getName())).second) {
-      throw InputError{"{}: another task is also named '{}'; rename one in its definition.json",
-                       path, loaded.task->getName()};
-    }
+  std::optional<Target> otherwise;
+  for (LoadedTask& loaded : tasks) {
+    if (!names.insert(str(loaded.task->getName())).second)
+      throw InputError{"two tasks are named '{}'; rename one", loaded.task->getName()};
     std::optional<Target> target = target_of(options);
     if (!target) target = implied_target(loaded);
     if (!target && !options.starts.empty())
-      target = facts_of(load_kernel(options.starts[0])->getLanguage()).target;
+      target = facts_of(load_start(options.starts[0], *loaded.task).kernel->getLanguage()).target;
+    if (!target) target = otherwise = otherwise ? *otherwise : fallback();
     if (options.learns) loaded.starts.clear();
-    submissions.push_back(submission_of(options, loaded, target ? *target : fallback()));
+    submissions.list.push_back(submission_of(options, loaded, *target));
+    submissions.pieces.push_back(std::move(loaded.pieces));
   }
-  if (!options.from.empty()) inherit(submissions, options);
-  if (submissions.size() == 1) return submissions;
+  if (!options.from.empty()) inherit(submissions.list, options);
+  if (tasks.size() == 1) return submissions;
   const std::string pool = content_hash(join({names.begin(), names.end()}, "\n"));
-  for (Record<Submission>& each : submissions)
+  for (Record<Submission>& each : submissions.list)
     each = each.with([&](Submission::Builder pooled) { pooled.setPool(pool); });
   return submissions;
+}
+
+SolBaselines baselines_of(const Options& options) {
+  return options.baselines.empty() ? SolBaselines{} : SolBaselines{options.baselines};
+}
+
+bool wants_suite(const Options& options) {
+  return options.suite || options.csv || !options.baselines.empty();
+}
+
+void print_suites(const Options& options, const std::vector<Record<SuiteReport>>& suites) {
+  for (const Record<SuiteReport>& suite : suites) {
+    if (!options.baselines.empty() && suite->getScored() < suite->getTasks().size()) {
+      note("warning: {} lacks {} of the tasks by name, and the SOL score leaves those out",
+           options.baselines, suite->getTasks().size() - suite->getScored());
+    }
+    if (options.csv) continue;
+    if (wants_suite(options)) {
+      print(options, suite);
+    } else if (!options.json && suite->getTasks().size() > 1) {
+      print("\n" + totals_text(*suite));
+    }
+  }
+  if (options.csv) print(csv_text(suites));
 }
 
 void print(std::string_view text) {

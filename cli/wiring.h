@@ -11,7 +11,9 @@
 #include "protocol/socket.h"
 #include "protocol/wire.capnp.h"
 #include "results/attempts_text.h"
+#include "results/evidence.h"
 #include "results/plain_text.h"
+#include "results/suite.h"
 #include "tasks/load.h"
 #include "workers/equipment.h"
 
@@ -35,14 +37,33 @@ std::vector<Equipment> equip_with_models(const Options& options);
 /// Gives each of the target's devices to a worker of its own. The first has the models.
 void equip_with_devices(std::vector<Equipment>& workers, const Options& options, Target target);
 
-/// Loads a task and tells the user of its warnings.
-LoadedTask load_aloud(const std::string& path);
+Reading reading_of(const Options& options);
+
+/// Loads a task that is to be judged, and tells the user of its warnings.
+LoadedTask load_aloud(const Options& options, const std::string& path);
+/// Loads a kernel or a solution, and warns if its leaderboard would refuse it.
+StartingKernel load_start_aloud(const std::string& path, Task::Reader task);
 
 /// A submission of the task with the budgets, models and settings that the flags give.
 Record<Submission> submission_of(const Options& options, const LoadedTask& loaded, Target target);
 
-/// One for each TASK. `fallback` gives the target where neither the flags nor the task's files do.
-std::vector<Record<Submission>> submissions_of(const Options& options, Target (*fallback)());
+struct Submissions {
+  std::vector<Record<Submission>> list;
+  std::vector<Pieces> pieces;
+
+  /// Gives a broker the tasks' stored inputs, which it must have first.
+  void send_pieces(const std::function<void(std::string_view piece)>& keep) const;
+};
+
+/// One for each task that TASK names. `fallback` gives the target where neither the flags nor the
+/// task's files do.
+Submissions submissions_of(const Options& options, Target (*fallback)());
+
+SolBaselines baselines_of(const Options& options);
+/// Whether the flags ask for the table of tasks, in place of a command's usual lines.
+bool wants_suite(const Options& options);
+/// That table, or else, after those lines as text, the totals of any suite of several tasks.
+void print_suites(const Options& options, const std::vector<Record<SuiteReport>>& suites);
 
 /// Writes to stdout. A reader that has gone, as `head` does, is no error.
 void print(std::string_view text);

@@ -30,7 +30,8 @@ enum class Format : std::uint16_t {
   INT32,
   INT16,
   INT8,
-  BOOL
+  BOOL,
+  UINT8
 };
 
 /// A floating-point format of 16 bits or fewer.
@@ -116,6 +117,8 @@ CULTIVAR_ANYWHERE inline double load_value(Format format, const void* data, std:
       return static_cast<const std::int16_t*>(data)[i];
     case Format::INT8:
       return static_cast<const std::int8_t*>(data)[i];
+    case Format::UINT8:
+      return bytes[i];
     case Format::BOOL:
       // Any other byte is poison that the kernel left in place.
       return bytes[i] <= 1 ? static_cast<double>(bytes[i]) : NAN;
@@ -157,6 +160,9 @@ CULTIVAR_ANYWHERE inline void store_value(Format format, void* data, std::uint64
     case Format::INT16:
       static_cast<std::int16_t*>(data)[i] = static_cast<std::int16_t>(value);
       break;
+    case Format::UINT8:
+      bytes[i] = static_cast<std::uint8_t>(value);
+      break;
     case Format::INT8:
     case Format::BOOL:
       static_cast<std::int8_t*>(data)[i] = static_cast<std::int8_t>(value);
@@ -168,7 +174,7 @@ CULTIVAR_ANYWHERE inline void store_value(Format format, void* data, std::uint64
 template <std::uint16_t kFirst = 0, typename Use>
 auto with_constant(Format format, const Use& use) {
   constexpr auto kFormat = static_cast<Format>(kFirst);
-  if constexpr (kFormat != Format::BOOL) {
+  if constexpr (kFormat != Format::UINT8) {
     if (format != kFormat) return with_constant<kFirst + 1>(format, use);
   }
   return use(std::integral_constant<Format, kFormat>{});

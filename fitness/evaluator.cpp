@@ -2,11 +2,14 @@
 
 #include <optional>
 
+#include "fitness/confinement.h"
 #include "fitness/reference_name.h"
 #include "protocol/fields.h"
+#include "support/hash.h"
 #include "support/installation.h"
 #include "support/text.h"
 #include "tasks/language.h"
+#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {
@@ -80,10 +83,11 @@ Evaluator::Evaluator(Seat seat, const Sandbox& sandbox, Record<WorkerSettings> s
       device_{judge_->device().with([&](Device::Builder device) {
         device.setFingerprint(fmt::format("{}; {}; judge {}", device.asReader().getFingerprint(),
                                           builder_.compiler_version(), version()));
-      })} {}
+      })},
+      admission_{judge_->admission()} {}
 
 Record<Evaluation> Evaluator::evaluate(Task::Reader task, EvaluateJob::Reader job,
-                                       const std::stop_token& stop) {
+                                       const std::stop_token& stop, const PieceSource& source) {
   const Instant started = now();
   const Seconds timeout{job.getSettings().getBuildTimeoutSeconds()};
   const fs::path reference = build_reference(task, timeout, stop);
@@ -105,6 +109,7 @@ Record<Evaluation> Evaluator::evaluate(Task::Reader task, EvaluateJob::Reader jo
 
   if (!found) {
     const std::vector<std::string> readable{builder_.readable().begin(), builder_.readable().end()};
+    const std::vector<Record<Piece>> pieces = cache_pieces(task, source);
     found = judge(Record<ToJudge>::build([&](ToJudge::Builder message) {
                     auto order = message.initJudge();
                     order.setTask(task);
@@ -114,12 +119,15 @@ Record<Evaluation> Evaluator::evaluate(Task::Reader task, EvaluateJob::Reader jo
                     order.setInstrumented(instrumented.string());
                     order.setInstruments(*builder_.instruments());
                     fill(order.initReadable(readable.size()), readable);
+                    fill(order.initPieces(pieces.size()), pieces);
                   }),
                   stop);
   }
   return found->with([&](Evaluation::Builder evaluation) {
     evaluation.setDevice(*device_);
     evaluation.setBuildSeconds(static_cast<float>(building.count()));
+    if (!builds.empty() && job.getContenders()[0].getKernel().getLanguage() == Language::PYTHON)
+      evaluation.setPython(builder_.python_versions());
   });
 }
 
@@ -154,6 +162,49 @@ fs::path Evaluator::build_instrumented(Task::Reader task, EvaluateJob::Reader jo
       .build(task, kernel, Seconds{job.getSettings().getBuildTimeoutSeconds()}, stop,
              {"-fsanitize=address", "-g1", "-O1"})
       .built;
+}
+
+std::vector<Record<Piece>> Evaluator::cache_pieces(Task::Reader task, const PieceSource& source) {
+  // Many jobs of a new task arrive at once, and one fetch serves them all.
+  const std::scoped_lock lock{pieces_mutex_};
+  std::vector<Record<Piece>> pieces;
+  for (const std::string& hash : pieces_of(task)) {
+    const std::string key = content_hash("piece " + hash);
+    std::optional<fs::path> path = builder_.cache().find(key);
+    if (!path) {
+      const std::string bytes = source(hash);
+      if (content_hash(bytes) != hash)
+        throw InputError{"a stored input of {} has changed; run again", task.getName()};
+      path = builder_.cache().publish(key, bytes);
+    }
+    pieces.push_back(Record<Piece>::build([&](Piece::Builder piece) {
+      piece.setHash(hash);
+      piece.setPath(path->string());
+    }));
+  }
+  return pieces;
+}
+
+Finished Evaluator::host(Command guest, const std::vector<fs::path>& libraries, Seconds timeout) {
+  const std::scoped_lock turn{judge_turn_};
+  // Its benches hold memory that the guest may need.
+  judge_.reset();
+  Python python = Python::find(view(settings_->getPython()));
+  python.module_path.insert(python.module_path.begin(), libraries.begin(), libraries.end());
+  guest.arguments.insert(guest.arguments.begin(), {python.program, "-B"});
+  guest.limits = untrusted_limits(*settings_);
+  for (const auto& more :
+       {python.environment(builder_.compilers()), to_strings(admission_->getEnvironment())})
+    guest.environment.insert(guest.environment.end(), more.begin(), more.end());
+  guest.environment.push_back("CPATH=" + str(settings_->getInclude()));
+
+  Access access{.writable = {guest.folder}};
+  for (const auto& more : {python.readable, builder_.readable(), libraries})
+    access.readable.insert(access.readable.end(), more.begin(), more.end());
+  for (const auto folder : admission_->getReadable()) access.readable.emplace_back(str(folder));
+  for (const auto device : admission_->getDevices()) access.devices.emplace_back(str(device));
+  const Sandbox sandbox = sandboxed_ ? Sandbox::open() : Sandbox::none();
+  return run_command(sandbox.confine(std::move(guest), access), timeout);
 }
 
 Record<Evaluation> Evaluator::judge(const Record<ToJudge>& order, const std::stop_token& stop) {

@@ -7,6 +7,7 @@
 #include "fitness/build/builder.h"
 #include "fitness/judge_process.h"
 #include "support/turnstile.h"
+#include "tasks/loaded_task.h"
 
 namespace cultivar {
 
@@ -16,6 +17,13 @@ Target best_target();
 /// A seat for each device that `worker.devices` asks for. Throws as an Evaluator's constructor
 /// does.
 std::vector<Seat> seats_for(Target target, WorkerSettings::Reader settings);
+
+/// The piece of a stored input that has this hash. Throws if it cannot be had.
+using PieceSource = std::function<std::string(const std::string& hash)>;
+
+inline PieceSource pieces_from(const LoadedTask& loaded) {
+  return [&loaded](const std::string& hash) { return loaded.pieces.read(hash); };
+}
 
 /// Source in, measurements out, for one device. Threads that call it at once build side by side
 /// and take turns at the judge. They must outlive it, since one may have to start a new judge.
@@ -37,12 +45,18 @@ class Evaluator {
   /// Whatever a kernel does, it gets a verdict. Throws InputError if the task is at fault, and
   /// Unavailable if our machinery is or `stop` is requested.
   Record<Evaluation> evaluate(Task::Reader task, EvaluateJob::Reader job,
-                              const std::stop_token& stop = {});
+                              const std::stop_token& stop = {}, const PieceSource& source = {});
+
+  /// Runs a Python program that uses the device by itself, such as a benchmark's own harness, in
+  /// a sandbox. `guest.arguments` follow the interpreter, and `guest.folder` is writable.
+  /// `libraries` are folders for it to see and import from.
+  Finished host(Command guest, const std::vector<fs::path>& libraries, Seconds timeout);
 
  private:
   fs::path build_reference(Task::Reader task, Seconds timeout, const std::stop_token& stop);
   fs::path build_instrumented(Task::Reader task, EvaluateJob::Reader job,
                               const std::stop_token& stop);
+  std::vector<Record<Piece>> cache_pieces(Task::Reader task, const PieceSource& source);
   Record<Evaluation> judge(const Record<ToJudge>& order, const std::stop_token& stop);
 
   Seat seat_;
@@ -51,6 +65,8 @@ class Evaluator {
   std::unique_ptr<JudgeProcess> judge_;  ///< Null after a failure, until it is next needed.
   Builder builder_;
   Record<Device> device_;
+  Record<Admission> admission_;
+  std::mutex pieces_mutex_;
   Turnstile judge_turn_{1};
   std::function<void(bool)> on_timing_ = [](bool) {};
 };

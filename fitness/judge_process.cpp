@@ -37,6 +37,7 @@ JudgeProcess::JudgeProcess(const Seat& seat, bool sandboxed, WorkerSettings::Rea
   const Record<FromJudge> reply = ask(request, Seconds{120}, {});
   device_ = Record<Device>{reply->getOpened().getDevice()};
   peers_ = to_strings(reply->getOpened().getPeers());
+  admission_ = Record<Admission>{reply->getOpened().getAdmission()};
 }
 
 JudgeProcess::~JudgeProcess() {

@@ -27,6 +27,7 @@ class JudgeProcess {
   [[nodiscard]] const Record<Device>& device() const { return device_; }
   /// A selector for each device that it can see, its own first.
   [[nodiscard]] const std::vector<std::string>& peers() const { return peers_; }
+  [[nodiscard]] const Record<Admission>& admission() const { return admission_; }
 
   /// Throws what the judge threw, or Unavailable if it dies, is silent for longer than `patience`,
   /// or `stop` is requested.
@@ -40,6 +41,7 @@ class JudgeProcess {
   Process process_;
   Record<Device> device_;
   std::vector<std::string> peers_;
+  Record<Admission> admission_;
 };
 
 }  // namespace cultivar

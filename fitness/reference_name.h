@@ -10,6 +10,7 @@ namespace cultivar {
 /// Where its author finds a task's reference.
 inline std::string reference_name(Task::Reader task) {
   const Language language = task.getReference().getLanguage();
+  if (task.getBenchmark() != Benchmark::SOL_EXEC_BENCH) return "its reference";
   if (language == Language::PYTHON) return "the reference in definition.json";
   return "reference" + std::string{facts_of(language).suffix};
 }

@@ -1,5 +1,5 @@
 cultivar_library(models
   SOURCES agent_output.cpp batch_replies.cpp chat.cpp command.cpp endpoint.cpp exchange.cpp fim.cpp
-          http.cpp local.cpp messages.cpp model.cpp remote.cpp responses.cpp tool_calls.cpp wire.cpp
+          local.cpp messages.cpp model.cpp remote.cpp responses.cpp tool_calls.cpp wire.cpp
   USES cultivar_protocol
-  PRIVATE CURL::libcurl nlohmann_json::nlohmann_json)
+  PRIVATE nlohmann_json::nlohmann_json)

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "models/http.h"
 #include "support/error.h"
+#include "support/http.h"
 #include "support/installation.h"
 #include "support/text.h"
 

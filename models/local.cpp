@@ -8,9 +8,9 @@
 #include <mutex>
 #include <thread>
 
-#include "models/http.h"
 #include "models/remote.h"
 #include "protocol/fields.h"
+#include "support/http.h"
 #include "support/installation.h"
 #include "support/log.h"
 #include "support/process.h"

@@ -7,10 +7,10 @@
 #include <mutex>
 #include <utility>
 
-#include "models/http.h"
 #include "models/wire.h"
 #include "support/error.h"
 #include "support/hash.h"
+#include "support/http.h"
 #include "support/text.h"
 
 namespace cultivar {

@@ -6,6 +6,7 @@
 #include "protocol/fields.h"
 #include "support/text.h"
 #include "tasks/language.h"
+#include "tasks/rules.h"
 #include "tasks/signature.h"
 #include "tasks/workload.h"
 
@@ -26,7 +27,7 @@ TargetText target_text(Device::Reader device) {
         "from the start of the call's first activity (kernel, copy or memset) to the end of its "
         "last, with a cold L2 cache. Up to half a millisecond of host time before the first launch "
         "is free; gaps between "
-        "launches count. Put all work on the given stream, and do not wait for it.",
+        "launches count. Do not wait for the device.",
         "constexpr int kThreads = 256;  // knob: 64 128 256 512\n"
         "constexpr int kVector = 4;     // knob: 2 4 8\n"
         "// require: kThreads * kVector <= 2048\n"};
@@ -66,7 +67,8 @@ std::string build_text(Task::Reader task, const TargetText& target) {
 
 std::string python_text(Task::Reader task, Target target) {
   const char* tools = target == Target::CUDA
-                          ? "Write the computation in Triton. Constants with knobs are tuned for "
+                          ? "Write the computation in Triton, and compile no C++. Constants with "
+                            "knobs are tuned for "
                             "you, so do not use `triton.autotune`; pass them to the launch."
                           : "It runs on one thread.";
   return paragraph(
@@ -86,7 +88,7 @@ std::string native_text(Task::Reader task, Target target, const TargetText& text
          paragraph(build_text(task, text));
 }
 
-std::string rules_text(Task::Reader task, const TargetText& target) {
+std::string rules_text(Task::Reader task, Target device, const TargetText& target) {
   const Policy::Reader policy = task.getPolicy();
   std::vector<std::string> rules;
   rules.emplace_back(
@@ -119,6 +121,8 @@ std::string rules_text(Task::Reader task, const TargetText& target) {
         "whenever the shapes or the constant inputs are new, and only those inputs are valid then. "
         "Keep what it makes in your own memory.");
   }
+  if (takes_stream(task, device)) rules.emplace_back("Put all work on the given stream.");
+  if (const std::string_view own = rules_of(task); !own.empty()) rules.emplace_back(own);
   return paragraph(target.timing) + bullets(rules);
 }
 
@@ -170,7 +174,7 @@ std::string briefing(Task::Reader task, Device::Reader device, Language language
          section("Device", device_text(device)) +
          section("What to write", language == Language::PYTHON ? python_text(task, target)
                                                                : native_text(task, target, text)) +
-         section("How it is judged", rules_text(task, text)) +
+         section("How it is judged", rules_text(task, target, text)) +
          section("Knobs", knobs_text(text, facts_of(language))) +
          section("Your reply", reply_text());
 }

@@ -80,7 +80,7 @@ std::string native_dispatch(Task::Reader task, Target target, const Table& table
   std::vector<std::string> names;
   names.reserve(parameters.size());
   for (const Parameter& parameter : parameters) names.push_back(parameter.name);
-  const std::string arguments = join(names, ", ") + (target == Target::CUDA ? ", stream" : "");
+  const std::string arguments = join(names, ", ") + (takes_stream(task, target) ? ", stream" : "");
   const auto hand_to = [&](std::uint64_t part) {
     return having_it.contains(part)
                ? fmt::format("return variant_{}::{}({});", part, function, arguments)
@@ -153,7 +153,7 @@ def prepare(*arguments):
 
 
 def run(*arguments):
-    variant_for(arguments).run(*arguments)
+    return variant_for(arguments).run(*arguments)
 )",
                             fallback);
 }

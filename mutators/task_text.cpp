@@ -46,6 +46,7 @@ std::string argument_text(Argument::Reader argument, const Parameter& parameter,
 std::string axis_text(Axis::Reader axis) {
   std::string value = "varies by workload and is passed to `run`";
   if (axis.isConstant()) value = fmt::format("is always {}", axis.getConstant());
+  if (axis.isSetting()) value = "varies by workload, and only the generator is told";
   if (axis.isExpression()) value = fmt::format("equals `{}`", axis.getExpression());
   return with_description(fmt::format("axis `{}` {}", axis.getName(), value),
                           axis.getDescription());
@@ -100,6 +101,7 @@ std::string input_text(Task::Reader task, Input::Reader input) {
 }
 
 std::string tolerance_text(Tolerance::Reader tolerance) {
+  if (tolerance.getByChecker()) return "whatever the reference's `check_implementation` accepts";
   std::string text = fmt::format("abs(error) <= {:g} + {:g} * abs(expected) for {:g}% of elements",
                                  tolerance.getMaxAtol(), tolerance.getMaxRtol(),
                                  100 * tolerance.getRequiredMatchedRatio());

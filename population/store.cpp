@@ -59,7 +59,7 @@ void Store::claim() {
 }
 
 void Store::append(const Batch& batch) {
-  if (batch.entries.empty()) return;
+  if (batch.entries.empty() && batch.blobs.empty()) return;
   const std::string blob_count = std::to_string(batch.blobs.size());
   std::vector<std::string_view> command{"EVAL",    kAppend, "3",    kEpochKey,
                                         kBlobsKey, kLogKey, epoch_, blob_count};

@@ -67,6 +67,7 @@ struct Timing {
   latencyUs @0 :Float64 = nan;  # The mean of the middle half of the calls.
   samples @1 :UInt32;           # Zero where the workload was left out, and this is an estimate.
   noise @2 :Float32 = nan;      # Median absolute deviation over the median.
+  margin @3 :Float32 = nan;     # Half the width of a 95% interval over rounds, as a log ratio.
 }
 
 struct Measurement {
@@ -95,6 +96,7 @@ struct Evaluation {
   compiled @7 :Measurement;  # Of torch.compile.
   kernelSeconds @8 :Float32; # Of the judge's seconds, those in which the device ran a kernel,
   waitSeconds @9 :Float32;   # and those in which it waited for a runner to start or load.
+  python @10 :Text;          # Its versions, if the first contender is Python.
 }
 
 struct Fault {

@@ -34,6 +34,8 @@ struct Rehearsal {
   calls @2 :List(Call);
   output @3 :Text;
   guesses @4 :Bool;  # Some scalar is made up, so an error may be no fault of the kernel.
+  compiler @5 :Text;        # For PyTorch extensions,
+  include @6 :List(Text);   # with these folders of headers.
 }
 
 struct ToJudge {
@@ -51,8 +53,22 @@ struct ToJudge {
       readable @7 :List(Text);   # Folders that runners need to see.
       instrumented @8 :Text;     # The first contender again, built for AddressSanitizer.
       instruments @9 :Instruments;
+      pieces @10 :List(Piece);   # Of the task's stored inputs.
     }
   }
+}
+
+struct Piece {
+  hash @0 :Text;
+  path @1 :Text;
+}
+
+struct Admission {
+  # What a sandboxed process needs in order to reach a device.
+
+  environment @0 :List(Text);
+  readable @1 :List(Text);
+  devices @2 :List(Text);
 }
 
 struct Instruments {
@@ -69,6 +85,7 @@ struct FromJudge {
     opened :group {
       device @1 :Device;
       peers @2 :List(Text);  # For each device of this host, the variable that selects it.
+      admission @5 :Admission;
     }
     evaluation @3 :Evaluation;
     alive @4 :Void;  # Sent now and then during a long job.
@@ -81,6 +98,7 @@ struct Call {
   begin @2 :UInt64;           # The part of the arena in use.
   end @3 :UInt64;
   axes @4 :List(Int64);       # The variable ones.
+  outputs @5 :List(Text);     # Their names.
 
   struct Value {
     union {
@@ -104,6 +122,7 @@ enum Manner {
   precise @2;   # A Python reference, one step up in precision.
   counting @3;  # A Python reference, whose arithmetic is counted.
   untimed @4;   # A reference, for its answer alone.
+  checking @5;  # The task's checker, on the outputs that are there.
 }
 
 struct ToRunner {
@@ -136,5 +155,7 @@ struct FromRunner {
   latencyUs @1 :Float64;  # Zero when the call gave the device no work.
   stray @2 :Bool;         # The device did work between calls.
   launches @3 :List(Launch);
-  lines @4 :List(Text);   # The answer to a traced or counting call, or to `strides`.
+  lines @4 :List(Text);   # The answer to a traced, counting or checking call, or to `strides`.
+  cheat @5 :Bool;         # The failure is no accident.
+  delivered @6 :Bool;     # The kernel returned outputs, which were then copied into place.
 }

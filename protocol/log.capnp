@@ -28,6 +28,7 @@ struct Plan {
   library @3 :Text;  # A blob of skills.
   pool @4 :Text;     # Equal for searches that share their budgets.
   learns @5 :Bool;   # It learns skills from its first kernel, and breeds nothing.
+  originals @6 :Text; # A blob.
 }
 
 struct Variant {

@@ -145,6 +145,7 @@ enum Outcome {
   badKnobs @5;
   unchanged @6;
   duplicate @7;
+  forbidden @8; # By the rules of the task's leaderboard.
 }
 
 struct Proposal {

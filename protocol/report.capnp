@@ -38,6 +38,8 @@ struct WorkloadReport {
   bytesPerSecond @9 :Float64 = nan;
   flopsPerSecond @10 :Float64 = nan;
   servedBy @11 :VariantReport;  # In a splice.
+  lowUs @12 :Float64 = nan;     # A 95% interval, where there were several rounds.
+  highUs @13 :Float64 = nan;
 }
 
 struct Speedup {

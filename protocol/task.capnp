@@ -28,6 +28,13 @@ enum Dtype {
   int16 @9;
   int8 @10;
   bool @11;
+  uint8 @12;
+}
+
+enum Benchmark {
+  solExecBench @0;  # Also a task of the user's own, which has the same form.
+  kernelbench @1;
+  gpuMode @2;
 }
 
 enum Objective {
@@ -55,6 +62,7 @@ struct Axis {
     variable @2 :Void;
     constant @3 :Int64;
     expression @4 :Text;
+    setting @5 :Void;  # It varies, and only the task's generator is told.
   }
 }
 
@@ -103,12 +111,9 @@ struct Input {
     random @1 :Distribution;
     scalar @2 :Scalar;
     custom @3 :Void;  # Made by the task's `customInputs` function.
-    stored :group {   # Raw row-major bytes in a file on the worker's host.
-      path @4 :Text;
-      offset @5 :UInt64;
-    }
+    stored @4 :List(Text);  # The hashes of its row-major bytes, a piece at a time.
   }
-  strides @6 :List(Int64);  # In elements. Empty for row-major.
+  strides @5 :List(Int64);  # In elements. Empty for row-major.
 }
 
 struct Output {
@@ -121,6 +126,7 @@ struct Tolerance {
   requiredMatchedRatio @2 :Float64 = 0.99;
   maxErrorCap @3 :Float64 = inf;
   allowNegativeInf @4 :Bool;
+  byChecker @5 :Bool;  # No such rule can stand in for the task's checker, which sees every call.
 }
 
 struct Workload {
@@ -129,7 +135,7 @@ struct Workload {
   inputs @2 :List(Input);   # Likewise for inputs and outputs.
   outputs @3 :List(Output);
   tolerance @4 :Tolerance;
-  weight @5 :Float64 = 1;
+  weight @5 :Float64 = 1;   # Zero for a case that only has to be right.
   flops @6 :Float64;        # As the task's author counts them. Zero if not given.
 }
 
@@ -159,4 +165,15 @@ struct Task {
   libraries @12 :List(Text);   # Names to link, as after -l.
   languages @13 :List(Language);  # Empty: any.
   policy @14 :Policy;
+  benchmark @15 :Benchmark;
+  checker @16 :Text;  # A function in a Python reference that says what is wrong with outputs.
+  glue @17 :Text;     # Python that turns the benchmark's arguments into ours, and back.
+}
+
+struct Originals {
+  # The user's own files, which exports are made against. Workers never need them.
+
+  problem @0 :List(File);  # What the benchmark's harness reads.
+  starts @1 :List(File);   # Starting kernels, byte for byte.
+  leaderboard @2 :Text;
 }

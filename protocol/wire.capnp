@@ -15,6 +15,7 @@ using import "propose.capnp".ProposeJob;
 using import "propose.capnp".Transcript;
 using import "skill.capnp".Library;
 using import "task.capnp".Kernel;
+using import "task.capnp".Originals;
 using import "task.capnp".Target;
 using import "task.capnp".Task;
 
@@ -74,6 +75,7 @@ struct Submission {
   pool @9 :Text;
   learns @10 :Bool;
   conclusions @11 :List(Conclusion);  # From an earlier search.
+  originals @12 :Originals;           # If absent, the search keeps those that it has.
 
   struct Start {
     name @0 :Text;
@@ -94,6 +96,7 @@ struct Errand {
 
   search @0 :UInt32;
   kernel @1 :Kernel;
+  thorough @2 :Bool;  # As `cultivar check` would, less the baselines.
 }
 
 struct ToBroker {
@@ -106,6 +109,7 @@ struct ToBroker {
     read @5 :UInt64;  # The log from this position on.
     steer @6 :Steering;
     errand @7 :Errand;
+    keep @8 :Data;    # A piece of a stored input, to be a blob. Its task is submitted afterwards.
   }
 }
 

@@ -164,7 +164,9 @@ std::string plain_text(TaskReport::Reader task) {
     rows.push_back(
         {label_of(each), size_text(each.getBytes()), fmt::format("{:g}", each.getWeight()),
          fmt::format("{:g}", tolerance.getMaxAtol()), fmt::format("{:g}", tolerance.getMaxRtol()),
-         fmt::format("{:g}%", 100 * tolerance.getRequiredMatchedRatio())});
+         tolerance.getByChecker()
+             ? "its own checker"
+             : fmt::format("{:g}%", 100 * tolerance.getRequiredMatchedRatio())});
   }
   const std::string facts = tabulate(
       {{"target", name_of(task.getTarget())},

@@ -29,15 +29,16 @@ void identify(RowBuilder row, Task::Reader task, Workload::Reader workload) {
 std::vector<std::string> layout_of(Task::Reader task, Survey::Reader survey) {
   std::vector<std::string> sentences = to_strings(survey.getStrides());
   const Workload::Reader first = task.getWorkloads()[0];
+  std::vector<std::string> constants;
   for (unsigned i = 0; const Argument::Reader input : task.getInputs()) {
-    if (input.getConstant())
-      sentences.push_back(
-          fmt::format("`{}` is constant, so `prepare` may work on it", input.getName()));
+    if (input.getConstant()) constants.push_back(fmt::format("`{}`", input.getName()));
     const std::vector<std::int64_t> strides = to_vector(first.getInputs()[i++].getStrides());
     if (strides.empty()) continue;
     sentences.push_back(fmt::format("`{}` is strided: [{}] elements on {}", input.getName(),
                                     fmt::join(strides, ", "), describe(task, first)));
   }
+  if (!constants.empty())
+    sentences.push_back("`prepare` may work on what is constant: " + join(constants, ", "));
   for (const Argument::Reader output : task.getOutputs()) {
     if (output.hasOverwrites())
       sentences.push_back(
@@ -67,6 +68,8 @@ void fill_workloads(capnp::List<WorkloadReport>::Builder rows, Task::Reader task
       rows[i].setLatencyUs(timing.getLatencyUs());
       rows[i].setSamples(timing.getSamples());
       rows[i].setNoise(timing.getNoise());
+      rows[i].setLowUs(timing.getLatencyUs() / std::exp(timing.getMargin()));
+      rows[i].setHighUs(timing.getLatencyUs() * std::exp(timing.getMargin()));
       rows[i].setBytesPerSecond(1e6 * static_cast<double>(rows[i].getBytes()) /
                                 timing.getLatencyUs());
     }
@@ -96,6 +99,8 @@ Record<TaskReport> report_task(const LoadedTask& loaded, Target target,
     const std::vector<std::string> layout = layout_of(task, survey ? **survey : Survey::Reader{});
     fill(report.initLayout(layout.size()), layout);
     std::vector<std::string> warnings = loaded.warnings;
+    if (!loaded.pieces.missing().empty())
+      warnings.push_back("it cannot be judged yet: " + loaded.pieces.missing());
     if (survey) {
       report.setSurvey(**survey);
       for (const auto warning : (*survey)->getWarnings()) warnings.push_back(str(warning));
@@ -115,7 +120,9 @@ Record<TaskReport> report_task(const LoadedTask& loaded, Target target,
 
 Record<CheckReport> report_check(Task::Reader task, Evaluation::Reader evaluation) {
   const Measurement::Reader kernel = evaluation.getMeasurements()[0];
-  const Measurement::Reader reference = evaluation.getMeasurements()[1];
+  const Measurement::Reader reference = evaluation.getMeasurements().size() > 1
+                                            ? evaluation.getMeasurements()[1]
+                                            : Measurement::Reader{};
   return Record<CheckReport>::build([&](CheckReport::Builder report) {
     report.setVerdict(kernel.getVerdict());
     report.setReason(kernel.getReason());

@@ -15,7 +15,7 @@ using KnobReader = std::function<std::vector<Record<KnobValue>>(VariantId)>;
 Record<TaskReport> report_task(const LoadedTask& loaded, Target target,
                                const std::optional<Record<Survey>>& survey);
 
-/// `evaluation` measured a kernel, then the reference.
+/// `evaluation` measured a kernel, then perhaps the reference.
 Record<CheckReport> report_check(Task::Reader task, Evaluation::Reader evaluation);
 
 Record<VariantReport> report_variant(const Search& search, VariantId id, const KnobReader& knobs);

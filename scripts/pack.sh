@@ -43,7 +43,7 @@ carry "$build/bin/cultivar" "$bundle/bin/cultivar"
 for name in cultivar-judge cultivar-runner libcultivar-runner.so; do
   carry "$build/libexec/cultivar/$name" "$helpers/$name"
 done
-cp -r "$build"/libexec/cultivar/{host.py,overlap-nvcc.sh,cultivar_adapter,skills} "$helpers"
+cp -r "$build"/libexec/cultivar/{*.py,*.sh,cultivar_adapter,cultivar_reader,skills} "$helpers"
 for name in redis-server bwrap; do
   carry "$(command -v "$name")" "$helpers/$name"
   credit "$(command -v "$name")"

@@ -47,6 +47,13 @@ std::string read_file(const fs::path& path, std::size_t limit) {
   return content;
 }
 
+std::optional<std::string> read_made_file(const fs::path& path, std::size_t limit) {
+  const Descriptor file{open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
+  const std::string opened = fmt::format("/proc/self/fd/{}", file.get());
+  if (!file || !fs::is_regular_file(opened)) return std::nullopt;
+  return read_file(opened, limit);
+}
+
 std::string read_text(const fs::path& path) {
   std::string text = read_file(path);
   if (text.find('\0') != std::string::npos) {

@@ -19,6 +19,11 @@ std::string read_file(const fs::path& path, std::size_t limit = std::size_t{64} 
 /// Throws InputError for UTF-16 and binary files.
 std::string read_text(const fs::path& path);
 
+/// The bytes of a file that untrusted code made. Empty if it is missing, or a link or a pipe stands
+/// in its place. Throws InputError past `limit`.
+std::optional<std::string> read_made_file(const fs::path& path,
+                                          std::size_t limit = std::size_t{64} << 20);
+
 /// Creates missing folders, writes aside and publishes with one rename. Throws Unavailable.
 void write_file(const fs::path& path, std::string_view content,
                 fs::perms permissions = fs::perms{0644});

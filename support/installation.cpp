@@ -46,6 +46,20 @@ std::optional<fs::path> find_program(std::string_view name) {
   return std::nullopt;
 }
 
+fs::path cache_folder(std::string_view configured) {
+  if (!configured.empty()) return configured;
+  if (const auto base = environment_variable("XDG_CACHE_HOME")) return fs::path{*base} / "cultivar";
+  if (const auto home = environment_variable("HOME")) return fs::path{*home} / ".cache/cultivar";
+  throw InputError{
+      "HOME is not set, so builds have no place; name one with --set worker.cache=DIR"};
+}
+
+fs::path data_folder() {
+  if (const auto base = environment_variable("XDG_DATA_HOME")) return fs::path{*base} / "cultivar";
+  const auto home = environment_variable("HOME");
+  return home ? fs::path{*home} / ".local/share/cultivar" : fs::path{};
+}
+
 std::optional<std::string> environment_variable(const std::string& name) {
   const char* value = std::getenv(name.c_str());
   if (value == nullptr || *value == '\0') return std::nullopt;

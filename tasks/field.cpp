@@ -130,6 +130,8 @@ bool Field::is_null() const { return value_->is_null(); }
 bool Field::is_number() const { return value_->is_number(); }
 bool Field::is_boolean() const { return value_->is_boolean(); }
 
+std::string Field::json() const { return value_->dump(); }
+
 std::string Field::text() const {
   expect(value_->is_string(), "text in quotes");
   auto text = value_->get<std::string>();

@@ -35,6 +35,8 @@ class Field {
   [[nodiscard]] bool is_number() const;
   [[nodiscard]] bool is_boolean() const;
 
+  /// The value, written out again.
+  [[nodiscard]] std::string json() const;
   [[nodiscard]] std::string text() const;
   /// Text that is one short line, and not empty.
   [[nodiscard]] std::string name() const;

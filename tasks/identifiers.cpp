@@ -22,6 +22,7 @@ constexpr std::string_view kReserved =
     "volatile wchar_t while xor xor_eq "
     // Python's.
     "as def del elif except finally from global import in is lambda nonlocal pass raise with yield "
+    "assert async await None True False "
     // The signature's own words.
     "run stream cudaStream_t int8_t int16_t int32_t int64_t uint8_t uint16_t "
     // Macros from the headers that most kernels include.
@@ -61,6 +62,11 @@ std::vector<std::string> identifiers_for(const std::vector<std::string>& names) 
     }
   }
   return identifiers;
+}
+
+std::string task_identifier(std::string_view name) {
+  const bool numbered = name.find_first_of("0123456789") == 0;
+  return identifiers_for({fmt::format("{}{}", numbered ? "task_" : "", name)}).front();
 }
 
 }  // namespace cultivar

@@ -118,27 +118,10 @@ void save_kernel(const fs::path& path, Kernel::Reader kernel) {
 }
 
 Record<Kernel> reference_as_kernel(Task::Reader task) {
-  const std::vector<Parameter> parameters = parameters_of(task, Target::CPU);
-  std::vector<std::string> inputs;
-  for (unsigned i = 0; i < task.getInputs().size(); ++i) inputs.push_back(parameters[i].name);
-  std::string source = fmt::format(R"({}
-
-
-_reference = run
-
-
-{}
-    returned = _reference({})
-    if not isinstance(returned, (tuple, list, dict)):
-        returned = [returned]
-)",
-                                   trim(source_of(task.getReference())), python_signature_of(task),
-                                   join(inputs, ", "));
-  for (unsigned i = 0; i < task.getOutputs().size(); ++i) {
-    source += fmt::format("    {}[...] = returned[\"{}\" if isinstance(returned, dict) else {}]\n",
-                          parameters[inputs.size() + i].name, task.getOutputs()[i].getName(), i);
-  }
-  return make_kernel(Language::PYTHON, source);
+  return with_source(task.getReference(),
+                     fmt::format("{}\n\n\n_reference = run\n\n\n{}\n    return _reference({})\n",
+                                 trim(source_of(task.getReference())), python_signature_of(task),
+                                 join(python_names_of(task).inputs, ", ")));
 }
 
 }  // namespace cultivar

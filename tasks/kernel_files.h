@@ -18,7 +18,7 @@ bool is_one_file(Kernel::Reader kernel);
 /// Throws Unavailable.
 void save_kernel(const fs::path& path, Kernel::Reader kernel);
 
-/// A kernel that calls the task's Python reference and copies what it returns.
+/// A kernel that calls the task's Python reference.
 Record<Kernel> reference_as_kernel(Task::Reader task);
 
 }  // namespace cultivar

@@ -65,13 +65,23 @@ void check_language(std::string_view file, Kernel::Reader kernel, Task::Reader t
   }
 }
 
-Record<Kernel> make_kernel(Language language, const std::string& source) {
+Record<File> make_file(const std::string& path, const std::string& content) {
+  return Record<File>::build([&](File::Builder file) {
+    file.setPath(path);
+    file.setContent(content);
+  });
+}
+
+Record<Kernel> make_kernel(Language language, const std::vector<Record<File>>& files) {
   return Record<Kernel>::build([&](Kernel::Builder kernel) {
     kernel.setLanguage(language);
-    File::Builder file = kernel.initFiles(1)[0];
-    file.setPath(fmt::format("kernel{}", facts_of(language).suffix));
-    file.setContent(source);
+    fill(kernel.initFiles(files.size()), files);
   });
+}
+
+Record<Kernel> make_kernel(Language language, const std::string& source) {
+  return make_kernel(
+      language, std::vector{make_file(fmt::format("kernel{}", facts_of(language).suffix), source)});
 }
 
 std::string relative_path_of(File::Reader file) {

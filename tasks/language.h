@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "protocol/record.h"
 #include "protocol/task.capnp.h"
@@ -34,6 +35,11 @@ void check_target(std::string_view file, Kernel::Reader code, Target target);
 
 /// The same, and unless the task takes kernels in its language.
 void check_language(std::string_view file, Kernel::Reader kernel, Task::Reader task, Target target);
+
+Record<File> make_file(const std::string& path, const std::string& content);
+
+/// The first file defines `run`.
+Record<Kernel> make_kernel(Language language, const std::vector<Record<File>>& files);
 
 /// A kernel of one file, named `kernel` plus the language's suffix.
 Record<Kernel> make_kernel(Language language, const std::string& source);

@@ -7,87 +7,150 @@
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/text.h"
+#include "tasks/gpu_mode/gpu_mode.h"
+#include "tasks/kernelbench/kernelbench.h"
 #include "tasks/language.h"
 #include "tasks/options.h"
 #include "tasks/sol/problem.h"
+#include "tasks/solution.h"
 #include "tasks/task_files.h"
 #include "tasks/warnings.h"
 
 namespace cultivar {
 namespace {
 
+/// A suite is a folder of tasks, or a folder of those.
+constexpr int kSuiteDepth = 2;
+constexpr std::size_t kMostTasks = 2000;
+
 struct Format {
-  std::string_view marker;  ///< The file that makes a folder a task in this format.
-  Record<Task> (*read)(const fs::path& folder, Warnings& warnings);
+  /// The file that makes a folder a task in this format. Empty where a task is one file.
+  std::string_view marker;
+  /// Reads some of those files, calling `take` on each with the way to its task.
+  void (*read)(const std::vector<fs::path>& files, const Reading& reading, const TakeTask& take);
 };
 
-constexpr std::array kFormats{Format{"definition.json", read_sol_problem}};
+constexpr std::array kFormats{Format{"definition.json", read_sol_problems},
+                              Format{"task.yml", read_gpu_mode_problems},
+                              Format{"", read_kernelbench_problems}};
 
-[[noreturn]] void refuse_unknown_format(const fs::path& path) {
-  std::vector<std::string> markers;
-  markers.reserve(kFormats.size());
-  for (const Format& format : kFormats) markers.emplace_back(format.marker);
-  std::error_code ignored;
-  throw InputError{"{} {}; name a folder that holds {}, or write one with `cultivar init DIR`",
-                   path.string(), fs::exists(path, ignored) ? "is not a task" : "does not exist",
-                   join(markers, " or ")};
-}
+using Found = std::array<std::vector<fs::path>, kFormats.size()>;
 
-/// The folder's files named start*, in order.
-std::vector<fs::path> starting_files(const fs::path& folder) {
-  std::vector<fs::path> files;
+/// In order, with 9_x before 10_x. Hidden ones are left out.
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  std::vector<fs::path> entries;
   try {
     for (const fs::directory_entry& entry : fs::directory_iterator{folder}) {
-      if (entry.path().filename().string().starts_with("start")) files.push_back(entry.path());
+      if (!entry.path().filename().string().starts_with('.')) entries.push_back(entry.path());
     }
   } catch (const fs::filesystem_error& error) {
     throw InputError{"cannot list {}: {}; check its permissions", folder.string(),
                      error.code().message()};
   }
-  std::ranges::sort(files);
-  return files;
+  std::ranges::sort(entries, [](const fs::path& a, const fs::path& b) {
+    return strverscmp(a.c_str(), b.c_str()) < 0;
+  });
+  return entries;
 }
 
-std::vector<StartingKernel> load_starts(const fs::path& folder, Task::Reader task) {
-  std::vector<StartingKernel> starts;
-  for (const fs::path& path : starting_files(folder)) {
-    const bool is_kernel = fs::is_directory(path)
-                               ? is_file(path / "kernel.cpp") || is_file(path / "kernel.cu") ||
-                                     is_file(path / "kernel.py")
-                               : language_with_suffix(path.extension().string()).has_value();
-    if (is_kernel) starts.push_back({path.filename().string(), load_kernel(path)});
+void find_tasks(const fs::path& path, int depth, Found& found) {
+  for (std::size_t i = 0; i < kFormats.size(); ++i) {
+    const std::string_view marker = kFormats[i].marker;
+    if (marker.empty() ? is_kernelbench_problem(path) : path.filename() == marker && is_file(path))
+      return found[i].push_back(path);
+    if (!marker.empty() && !path.empty() && is_file(path / marker))
+      return found[i].push_back(path / marker);
+  }
+  if (std::error_code ignored; depth == 0 || !fs::is_directory(path, ignored)) return;
+  for (const fs::path& entry : entries_of(path)) find_tasks(entry, depth - 1, found);
+}
+
+bool is_start(const fs::path& path) {
+  if (!path.filename().string().starts_with("start")) return false;
+  if (!fs::is_directory(path))
+    return language_with_suffix(path.extension().string()) || path.extension() == ".json";
+  return is_file(path / "kernel.cpp") || is_file(path / "kernel.cu") || is_file(path / "kernel.py");
+}
+
+/// Applies what the task's folder adds to it.
+LoadedTask completed(LoadedTask loaded, const fs::path& file) {
+  const fs::path folder = file.has_parent_path() ? file.parent_path() : ".";
+  Warnings warnings;
+  loaded.task = with_options(loaded.task, folder, warnings);
+  loaded.warnings.insert(loaded.warnings.end(), warnings.lines().begin(), warnings.lines().end());
+
+  const Task::Reader task = *loaded.task;
+  // Many KernelBench problems share a folder, so a kernel there is for none in particular.
+  if (task.getBenchmark() != Benchmark::KERNELBENCH) {
+    for (const fs::path& path : entries_of(folder)) {
+      if (is_start(path)) loaded.starts.push_back(load_start(path, task));
+    }
   }
   const bool asks_for_python = task.getLanguages().size() > 0 && allows(task, Language::PYTHON);
   if (asks_for_python && task.getPolicy().getLibraryCalls() &&
       task.getReference().getLanguage() == Language::PYTHON) {
-    starts.push_back({"the reference", reference_as_kernel(task)});
+    loaded.starts.push_back({"the reference", reference_as_kernel(task)});
   }
-  return starts;
-}
-
-LoadedTask load_folder(const Format& format, const fs::path& folder) {
-  Warnings warnings;
-  const Record<Task> task = with_options(format.read(folder, warnings), folder, warnings);
-  std::vector<StartingKernel> starts = load_starts(folder, *task);
-  return {task, std::move(starts), warnings.lines()};
+  return loaded;
 }
 
 }  // namespace
 
-LoadedTask load_task(const fs::path& path) {
-  for (const Format& format : kFormats) {
-    if (!path.empty() && is_file(path / format.marker)) return load_folder(format, path);
-    if (path.filename() == format.marker && is_file(path)) {
-      return load_folder(format, path.has_parent_path() ? path.parent_path() : ".");
-    }
+Suite load_tasks(const fs::path& path, const Reading& reading) {
+  Found found;
+  find_tasks(path, kSuiteDepth, found);
+  std::size_t count = 0;
+  for (const std::vector<fs::path>& files : found) count += files.size();
+  if (std::error_code ignored; count == 0) {
+    throw InputError{
+        "{} {}; name a folder that holds definition.json or task.yml, a KernelBench problem, or a "
+        "folder of those, or write a task with `cultivar init DIR`",
+        path.string(), fs::exists(path, ignored) ? "is not a task" : "does not exist"};
   }
-  refuse_unknown_format(path);
+  if (count > kMostTasks)
+    throw InputError{"{} is over the limit of {} tasks; name fewer", path.string(), kMostTasks};
+
+  Suite suite;
+  const auto take = [&](const fs::path& file, const std::function<LoadedTask()>& read) {
+    try {
+      suite.tasks.push_back(completed(read(), file));
+    } catch (const InputError& error) {
+      if (count == 1) throw;
+      suite.refusals.emplace_back(error.what());
+    }
+  };
+  for (std::size_t i = 0; i < kFormats.size(); ++i) {
+    if (!found[i].empty()) kFormats[i].read(found[i], reading, take);
+  }
+  return suite;
+}
+
+LoadedTask load_task(const fs::path& path, const Reading& reading) {
+  Suite suite = load_tasks(path, reading);
+  const std::size_t count = suite.tasks.size() + suite.refusals.size();
+  if (count > 1) throw InputError{"{} holds {} tasks; name one of them", path.string(), count};
+  return std::move(suite.tasks.at(0));
+}
+
+StartingKernel load_start(const fs::path& path, Task::Reader task) {
+  const fs::path named = path.has_filename() ? path : path.parent_path();
+  StartingKernel start{named.filename().string(), load_solution(path, task)};
+  if (!fs::is_directory(path)) {
+    start.originals.push_back(make_file(start.name, read_file(path)));
+    return start;
+  }
+  for (const File::Reader file : start.kernel->getFiles()) {
+    const std::string name = str(file.getPath());
+    start.originals.push_back(make_file(start.name + "/" + name, read_file(path / name)));
+  }
+  return start;
 }
 
 std::optional<Target> implied_target(const LoadedTask& loaded) {
   std::optional<Target> target = facts_of(loaded.task->getReference().getLanguage()).target;
+  if (needs_a_gpu(*loaded.task)) target = Target::CUDA;
   std::string witness = "the reference";
-  for (const auto& [name, kernel] : loaded.starts) {
+  for (const auto& [name, kernel, originals] : loaded.starts) {
     const std::optional<Target> own = facts_of(kernel->getLanguage()).target;
     if (!own || own == target) continue;
     if (target) {

@@ -1,29 +1,22 @@
 #pragma once
 
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "protocol/record.h"
-#include "protocol/task.capnp.h"
 #include "tasks/kernel_files.h"
+#include "tasks/loaded_task.h"
 
 namespace cultivar {
 
-struct StartingKernel {
-  std::string name;  ///< Its file's name.
-  Record<Kernel> kernel;
-};
+/// Reads a task in any known format, or a folder of them, allocating none of their tensors where
+/// that can be avoided. Throws InputError, with the file, the cause and the remedy, if there is no
+/// task or the only one is refused.
+Suite load_tasks(const fs::path& path, const Reading& reading = {});
 
-struct LoadedTask {
-  Record<Task> task;
-  std::vector<StartingKernel> starts;  ///< By name.
-  std::vector<std::string> warnings;
-};
+/// The same, where that must be one task.
+LoadedTask load_task(const fs::path& path, const Reading& reading = {});
 
-/// Reads a task in any known format, running none of its code and allocating none of its tensors.
-/// Throws InputError with the file, the cause and the remedy.
-LoadedTask load_task(const fs::path& path);
+/// A kernel of ours, or a solution in the form that the task's benchmark takes. Throws InputError.
+StartingKernel load_start(const fs::path& path, Task::Reader task);
 
 /// The target that the task's native reference and starting kernels are written for, if it has any.
 /// Throws InputError if they disagree.

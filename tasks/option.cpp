@@ -9,7 +9,7 @@
 
 namespace cultivar {
 
-std::vector<Option> Option::read(const fs::path& file, const std::vector<std::string>& known) {
+Option Option::document(const fs::path& file) {
   Option document{file, "", 1, {}};
   try {
     document.value = YAML::Load(read_task_file(file));
@@ -17,6 +17,11 @@ std::vector<Option> Option::read(const fs::path& file, const std::vector<std::st
     document.line = error.mark.line + 1;
     document.refuse(error.msg + "; check the indentation, brackets and quotes");
   }
+  return document;
+}
+
+std::vector<Option> Option::read(const fs::path& file, const std::vector<std::string>& known) {
+  const Option document = Option::document(file);
   std::vector<Option> given;
   if (document.value.IsNull()) return given;
   for (const Option& entry : document.entries(known)) {
@@ -72,20 +77,26 @@ std::vector<std::string> Option::libraries() const {
   return texts();
 }
 
-std::vector<Option> Option::entries(const std::vector<std::string>& known) const {
+std::vector<Option> Option::entries() const {
   if (!value.IsMap()) refuse("this is not a mapping; write lines like `key: value`");
   std::vector<Option> entries;
   std::set<std::string> seen;
   for (const auto& entry : value) {
     const Option option{file, clip(entry.first.Scalar(), 300), entry.first.Mark().line + 1,
                         entry.second};
-    if (std::ranges::find(known, option.key) == known.end()) {
-      option.refuse("unknown key; " + suggestion(option.key, known));
-    }
     if (!seen.insert(option.key).second) option.refuse("this key appears twice; remove one");
     entries.push_back(option);
   }
   return entries;
+}
+
+std::vector<Option> Option::entries(const std::vector<std::string>& known) const {
+  std::vector<Option> all = entries();
+  for (const Option& option : all) {
+    if (std::ranges::find(known, option.key) == known.end())
+      option.refuse("unknown key; " + suggestion(option.key, known));
+  }
+  return all;
 }
 
 }  // namespace cultivar

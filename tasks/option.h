@@ -10,13 +10,14 @@
 
 namespace cultivar {
 
-/// A value in a cultivar.yaml, and its place for messages. Each reader throws InputError.
+/// A value in a YAML file, and its place for messages. Each reader throws InputError.
 struct Option {
   fs::path file;
   std::string key;
   int line;
   YAML::Node value;
 
+  static Option document(const fs::path& file);
   /// The file's entries that have a value. Each key is one of `known`.
   static std::vector<Option> read(const fs::path& file, const std::vector<std::string>& known);
 
@@ -30,7 +31,9 @@ struct Option {
   [[nodiscard]] std::vector<std::string> texts() const;
   /// A list of names as they follow -l.
   [[nodiscard]] std::vector<std::string> libraries() const;
-  /// A mapping's entries, each of whose keys is one of `known`.
+  /// A mapping's entries, with no key twice.
+  [[nodiscard]] std::vector<Option> entries() const;
+  /// The same, and each key is one of `known`.
   [[nodiscard]] std::vector<Option> entries(const std::vector<std::string>& known) const;
 };
 

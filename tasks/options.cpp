@@ -60,10 +60,7 @@ Record<File> read_header(const Option& item) {
   if (path.string().starts_with("kernel.") && language_with_suffix(path.extension().string())) {
     item.refuse(fmt::format("'{}' is the name that candidates take; rename it", item.text()));
   }
-  return Record<File>::build([&](File::Builder file) {
-    file.setPath(path.string());
-    file.setContent(read_task_file(folder / path));
-  });
+  return make_file(path.string(), read_task_file(folder / path));
 }
 
 void set_headers(const Option& option, Task::Builder task) {

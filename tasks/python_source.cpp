@@ -1,5 +1,7 @@
 #include "tasks/python_source.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "support/text.h"
@@ -63,6 +65,24 @@ std::optional<std::vector<std::string>> python_parameters(std::string_view sourc
     return positional_names(line.substr(0, line.find(')')));
   }
   return std::nullopt;
+}
+
+bool python_defines(std::string_view source, std::string_view name) {
+  const std::string outline = outline_of(source);
+  return std::ranges::any_of(split(outline, '\n'), [&](std::string_view line) {
+    if (line.starts_with("from ") || line.starts_with("import ")) {
+      return std::ranges::any_of(split(line, ','), [&](std::string_view item) {
+        return trim(item.substr(0, item.find(')'))).ends_with(fmt::format(" {}", name)) ||
+               trim(item) == name;
+      });
+    }
+    for (const std::string_view word : {"def ", "class "}) {
+      if (line.starts_with(word)) line.remove_prefix(word.size());
+    }
+    const std::size_t end = line.find_first_of("(:=");
+    return !line.starts_with(' ') && end != std::string_view::npos &&
+           trim(line.substr(0, end)) == name;
+  });
 }
 
 }  // namespace cultivar

@@ -12,4 +12,7 @@ namespace cultivar {
 std::optional<std::vector<std::string>> python_parameters(std::string_view source,
                                                           std::string_view function);
 
+/// Whether the source gives this name a value at its top level, by `def`, `class`, `=` or `import`.
+bool python_defines(std::string_view source, std::string_view name);
+
 }  // namespace cultivar

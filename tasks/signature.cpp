@@ -32,6 +32,7 @@ constexpr std::array kSpellings{
     Spelling{Dtype::INT32, "int32_t", "int32_t", "int32_t"},
     Spelling{Dtype::INT16, "int16_t", "int16_t", "int16_t"},
     Spelling{Dtype::INT8, "int8_t", "int8_t", "int8_t"},
+    Spelling{Dtype::UINT8, "uint8_t", "uint8_t", "uint8_t"},
     Spelling{Dtype::BOOL, "bool", "bool", "bool"},
 };
 
@@ -61,7 +62,7 @@ std::string pointer_to(Argument::Reader tensor, Target target) {
 
 std::vector<Parameter> parameters_and_stream(Task::Reader task, Target target) {
   std::vector<Parameter> parameters = parameters_of(task, target);
-  if (target == Target::CUDA) parameters.push_back({"stream", "cudaStream_t", true});
+  if (takes_stream(task, target)) parameters.push_back({"stream", "cudaStream_t", true});
   return parameters;
 }
 
@@ -93,6 +94,10 @@ std::vector<Parameter> parameters_of(Task::Reader task, Target target) {
   return parameters;
 }
 
+bool takes_stream(Task::Reader task, Target target) {
+  return target == Target::CUDA && task.getBenchmark() != Benchmark::GPU_MODE;
+}
+
 std::string signature_of(Task::Reader task, Target target) {
   constexpr std::string_view kOpening = "extern \"C\" void run(";
   constexpr std::size_t kClosing = std::string_view{") {"}.size();
@@ -112,12 +117,18 @@ std::string signature_of(Task::Reader task, Target target) {
   return finished + line + ')';
 }
 
+PythonNames python_names_of(Task::Reader task) {
+  const std::vector<Parameter> parameters = parameters_of(task, Target::CPU);
+  const unsigned inputs = task.getInputs().size();
+  PythonNames names;
+  for (unsigned i = 0; i < inputs + task.getOutputs().size(); ++i)
+    (i < inputs ? names.inputs : names.outputs).push_back(parameters[i].name);
+  return names;
+}
+
 std::string python_signature_of(Task::Reader task) {
-  std::vector<Parameter> parameters = parameters_of(task, Target::CPU);
-  parameters.resize(task.getInputs().size() + task.getOutputs().size());
-  std::vector<std::string> names;
-  names.reserve(parameters.size());
-  for (const Parameter& parameter : parameters) names.push_back(parameter.name);
+  auto [names, outputs] = python_names_of(task);
+  names.insert(names.end(), outputs.begin(), outputs.end());
   return fmt::format("def run({}):", fmt::join(names, ", "));
 }
 

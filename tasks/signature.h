@@ -16,10 +16,21 @@ struct Parameter {
 /// The arguments of a native `run`: inputs, outputs, then each variable axis. No stream.
 std::vector<Parameter> parameters_of(Task::Reader task, Target target);
 
-/// The declaration of `run`, with no semicolon, wrapped at 100 columns. CUDA adds the stream.
+/// Whether a stream follows those. GPU MODE refuses the very word, so its kernels use the default.
+bool takes_stream(Task::Reader task, Target target);
+
+/// The declaration of `run`, with no semicolon, wrapped at 100 columns.
 std::string signature_of(Task::Reader task, Target target);
 
-/// The same for a Python kernel, which gets no axes: `def run(x, gain, y):`.
+struct PythonNames {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
+/// None begins with an underscore.
+PythonNames python_names_of(Task::Reader task);
+
+/// The declaration for a Python kernel, which gets no axes: `def run(x, gain, y):`.
 std::string python_signature_of(Task::Reader task);
 
 /// The #include lines that the signature's types need, and no others.

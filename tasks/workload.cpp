@@ -23,6 +23,7 @@ std::uint64_t size_of(Dtype dtype) {
     case Dtype::FLOAT8_E5M2:
     case Dtype::FLOAT4_E2M1:
     case Dtype::INT8:
+    case Dtype::UINT8:
     case Dtype::BOOL:
       return 1;
   }
@@ -31,7 +32,7 @@ std::uint64_t size_of(Dtype dtype) {
 
 bool is_floating(Dtype dtype) {
   return dtype != Dtype::INT64 && dtype != Dtype::INT32 && dtype != Dtype::INT16 &&
-         dtype != Dtype::INT8 && dtype != Dtype::BOOL;
+         dtype != Dtype::INT8 && dtype != Dtype::UINT8 && dtype != Dtype::BOOL;
 }
 
 std::uint64_t element_count(capnp::List<std::int64_t>::Reader dims) {
@@ -54,6 +55,17 @@ bool has_constants(Task::Reader task) {
   bool any = false;
   for (const Argument::Reader input : task.getInputs()) any |= input.getConstant();
   return any;
+}
+
+std::set<std::string> pieces_of(Task::Reader task) {
+  std::set<std::string> hashes;
+  for (const Workload::Reader workload : task.getWorkloads()) {
+    for (const Input::Reader input : workload.getInputs()) {
+      if (!input.isStored()) continue;
+      for (const auto hash : input.getStored()) hashes.insert(str(hash));
+    }
+  }
+  return hashes;
 }
 
 std::optional<unsigned> overwritten_by(Task::Reader task, Argument::Reader output) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ std::uint64_t element_count(capnp::List<std::int64_t>::Reader dims);
 std::uint64_t span_of(Input::Reader input);
 
 bool has_constants(Task::Reader task);
+
+/// The hashes of every piece of every stored input.
+std::set<std::string> pieces_of(Task::Reader task);
 
 /// The input whose memory this output takes, if it is written in place.
 std::optional<unsigned> overwritten_by(Task::Reader task, Argument::Reader output);

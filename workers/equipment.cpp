@@ -4,6 +4,8 @@
 #include "mutators/reply.h"
 #include "protocol/fault.h"
 #include "protocol/fields.h"
+#include "tasks/language.h"
+#include "tasks/rules.h"
 
 namespace cultivar {
 namespace {
@@ -21,6 +23,12 @@ void propose(Model& model, Task::Reader task, Job::Reader job, Result::Builder r
   const auto& completion = std::get<Record<Completion>>(response);
   auto proposed = result.initProposed();
   proposed.setProposal(*read_reply(request, *completion));
+  Proposal::Builder proposal = proposed.getProposal();
+  if (const auto rule = broken_rule(task, source_of(proposal.asReader().getKernel()))) {
+    proposal.setOutcome(Outcome::FORBIDDEN);
+    proposal.setReason(*rule);
+    proposal.disownKernel();
+  }
   proposed.getTranscript().setPrompt(*prompt);
   proposed.getTranscript().setCompletion(*completion);
   proposed.getTranscript().setModel(request.getModel());
@@ -38,8 +46,8 @@ void Equipment::add_models(const std::vector<std::string>& specs, const Host& ho
   }
 }
 
-Record<Result> Equipment::perform(Task::Reader task, Job::Reader job,
-                                  const std::stop_token& stop) const {
+Record<Result> Equipment::perform(Task::Reader task, Job::Reader job, const std::stop_token& stop,
+                                  const PieceSource& pieces) const {
   return Record<Result>::build([&](Result::Builder result) {
     result.setJob(job.getId());
     result.setSearch(job.getSearch());
@@ -47,7 +55,7 @@ Record<Result> Equipment::perform(Task::Reader task, Job::Reader job,
       if (job.isPropose()) {
         propose(*models.at(str(job.getPropose().getModel())), task, job, result, stop);
       } else {
-        result.setEvaluation(*evaluator->evaluate(task, job.getEvaluate(), stop));
+        result.setEvaluation(*evaluator->evaluate(task, job.getEvaluate(), stop, pieces));
         result.getEvaluation().setWorker(name);
       }
     } catch (const std::exception& error) {

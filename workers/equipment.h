@@ -23,7 +23,8 @@ struct Equipment {
 
   /// Does one job. Whatever goes wrong, there is a result. Any number of threads at once.
   [[nodiscard]] Record<Result> perform(Task::Reader task, Job::Reader job,
-                                       const std::stop_token& stop) const;
+                                       const std::stop_token& stop,
+                                       const PieceSource& pieces) const;
 };
 
 }  // namespace cultivar

@@ -14,11 +14,31 @@ constexpr Seconds kTick{0.05};
 constexpr Seconds kResendInterval{2};
 constexpr Seconds kSilenceWorthNoting{10};
 constexpr std::size_t kTasksKept = 256;
+constexpr Seconds kPatienceForPiece{60};
+
+/// On a line of its own, since the worker's belongs to another thread and carries its heartbeat.
+std::string fetch_piece(const Endpoint& broker, const std::string& hash,
+                        const std::stop_token& stop) {
+  Socket socket = Socket::connect(broker);
+  const Frame request{
+      .bytes = Record<ToBroker>::build([&](ToBroker::Builder ask) { ask.setFetch(hash); }).bytes()};
+  bool sent = false;
+  for (const Instant deadline = now() + kPatienceForPiece;
+       now() < deadline && !stop.stop_requested();) {
+    sent = sent || socket.send(request);
+    const std::optional<Frame> frame = socket.receive(kTick);
+    if (!frame) continue;
+    const auto reply = Record<FromBroker>::parse(frame->bytes);
+    if (reply->isBlob()) return std::string{view(reply->getBlob())};
+    throw InputError{"a stored input is missing: {}; submit its task again", reply->getRefused()};
+  }
+  throw Unavailable{"the broker at {} did not send a stored input", broker.address};
+}
 
 }  // namespace
 
 Worker::Worker(const Endpoint& broker, Equipment equipment)
-    : address_{broker.address},
+    : broker_{broker},
       equipment_{std::move(equipment)},
       socket_{Socket::connect(broker)},
       evaluating_{equipment_.evaluator ? equipment_.evaluator->capacity() : 0},
@@ -41,7 +61,7 @@ void Worker::run(const std::function<bool()>& should_stop) {
 
 void Worker::hear(FromBroker::Reader message) {
   heard_ = now();
-  if (std::exchange(worried_, false)) note("the broker at {} answers", address_);
+  if (std::exchange(worried_, false)) note("the broker at {} answers", broker_.address);
   switch (message.which()) {
     case FromBroker::JOB: {
       const std::string id = str(message.getJob().getId());
@@ -82,7 +102,9 @@ void Worker::start_jobs() {
     held.started = true;
     Pool& pool = held.job->isPropose() ? *proposing_ : *evaluating_;
     pool.post([this, job = held.job, task = task->second](const std::stop_token& stop) {
-      Record<Result> result = equipment_.perform(*task, *job, stop);
+      Record<Result> result = equipment_.perform(*task, *job, stop, [&](const std::string& hash) {
+        return fetch_piece(broker_, hash, stop);
+      });
       const std::scoped_lock lock{mutex_};
       finished_.push_back(std::move(result));
       socket_.wake();
@@ -134,7 +156,7 @@ void Worker::beat() {
     send([&](ToBroker::Builder message) { message.setFetch(hash); });
   }
   if (now() - heard_ > kSilenceWorthNoting && !std::exchange(worried_, true)) {
-    note("no broker answers at {}; still trying, but check --broker and --key", address_);
+    note("no broker answers at {}; still trying, but check --broker and --key", broker_.address);
   }
 }
 

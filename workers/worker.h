@@ -38,7 +38,7 @@ class Worker {
   void beat();
   bool send(const std::function<void(ToBroker::Builder)>& fill);
 
-  std::string address_;
+  Endpoint broker_;
   Equipment equipment_;
   Socket socket_;
 

@@ -1,6 +1,6 @@
 // cuBLASLt, with a knob for each of the nine attributes that make up one of its algorithms.
-// Each is -1 to keep what the heuristic chose. A shape for which the library refuses the result
-// keeps the heuristic's choice whole.
+// Each is -1 to keep what the heuristic chose. Where the library refuses them together for some
+// shape, that shape gets those that it takes one after another.
 
 #include <cublasLt.h>
 #include <cuda_bf16.h>
@@ -54,6 +54,31 @@ int pick(const std::vector<int>& values, int position) {
   return position < 0 || values.empty() ? -1 : values[position % values.size()];
 }
 
+void (*const kChanges[])(cublasLtMatmulAlgo_t&) = {
+    [](cublasLtMatmulAlgo_t& algo) {
+      const std::vector<int> most = supported(algo, CUBLASLT_ALGO_CAP_CUSTOM_OPTION_MAX);
+      set<uint32_t>(algo, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION,
+                    kCustom < 0 || most.empty() ? -1 : kCustom % (most[0] + 1));
+    },
+    [](cublasLtMatmulAlgo_t& algo) {
+      set<uint32_t>(algo, CUBLASLT_ALGO_CONFIG_STAGES_ID,
+                    pick(supported(algo, CUBLASLT_ALGO_CAP_STAGES_IDS), kStages));
+    },
+    [](cublasLtMatmulAlgo_t& algo) {
+      set<uint16_t>(algo, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID, kCluster);
+    },
+    [](cublasLtMatmulAlgo_t& algo) {
+      set<uint16_t>(algo, CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID, kInner);
+    },
+    [](cublasLtMatmulAlgo_t& algo) {
+      set<int32_t>(algo, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, kSplitK);
+      set<uint32_t>(algo, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME, kReduction);
+    },
+    [](cublasLtMatmulAlgo_t& algo) {
+      set<uint32_t>(algo, CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING, kSwizzle);
+    },
+};
+
 /// The library is column-major, so it computes y transposed, from weight and then x.
 struct Plan {
   cublasLtMatmulDesc_t product;
@@ -85,8 +110,28 @@ struct Plan {
     return results[count - 1].algo;
   }
 
+  bool is_allowed(const cublasLtMatmulAlgo_t& choice) const {
+    cublasLtMatmulHeuristicResult_t needs;
+    return cublasLtMatmulAlgoCheck(library, product, weight, x, y, y, &choice, &needs) ==
+               CUBLAS_STATUS_SUCCESS &&
+           needs.workspaceSize <= kWorkspaceBytes;
+  }
+
+  /// Most tiles suit only some of the other settings, so the first that does is taken.
+  bool adopt(cublasLtMatmulAlgo_t choice, bool with_tile) {
+    const std::vector<int> tiles = supported(choice, CUBLASLT_ALGO_CAP_TILE_IDS);
+    for (size_t step = 0; step <= (with_tile ? tiles.size() : 0); ++step) {
+      set<uint32_t>(choice, CUBLASLT_ALGO_CONFIG_TILE_ID,
+                    with_tile ? pick(tiles, 32 * kTilePage + kTile + step) : -1);
+      if (!is_allowed(choice)) continue;
+      algo = choice;
+      return true;
+    }
+    return false;
+  }
+
   void apply_knobs() {
-    cublasLtMatmulAlgo_t chosen = algo;
+    cublasLtMatmulAlgo_t whole = algo;
     if (kAlgorithm >= 0) {
       std::vector<int> ids(256);
       int count = 0;
@@ -94,31 +139,16 @@ struct Plan {
                                ids.size(), ids.data(), &count);
       ids.resize(count);
       cublasLtMatmulAlgoInit(library, CUBLAS_COMPUTE_32F, CUDA_R_32F, kType, kType, kType, kType,
-                             pick(ids, kAlgorithm), &chosen);
+                             pick(ids, kAlgorithm), &whole);
     }
-    const std::vector<int> most_custom = supported(chosen, CUBLASLT_ALGO_CAP_CUSTOM_OPTION_MAX);
-    set<uint32_t>(chosen, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION,
-                  kCustom < 0 || most_custom.empty() ? -1 : kCustom % (most_custom[0] + 1));
-    set<uint32_t>(chosen, CUBLASLT_ALGO_CONFIG_STAGES_ID,
-                  pick(supported(chosen, CUBLASLT_ALGO_CAP_STAGES_IDS), kStages));
-    set<uint16_t>(chosen, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID, kCluster);
-    set<uint16_t>(chosen, CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID, kInner);
-    set<int32_t>(chosen, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, kSplitK);
-    set<uint32_t>(chosen, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME, kReduction);
-    set<uint32_t>(chosen, CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING, kSwizzle);
+    for (const auto change : kChanges) change(whole);
+    if (adopt(whole, kTile >= 0)) return;
 
-    // Most tiles suit only some of the other settings, so the first that does is taken.
-    const std::vector<int> tiles = supported(chosen, CUBLASLT_ALGO_CAP_TILE_IDS);
-    for (size_t step = 0; step <= (kTile < 0 ? 0 : tiles.size()); ++step) {
-      set<uint32_t>(chosen, CUBLASLT_ALGO_CONFIG_TILE_ID,
-                    kTile < 0 ? -1 : pick(tiles, 32 * kTilePage + kTile + step));
-      cublasLtMatmulHeuristicResult_t needs;
-      if (cublasLtMatmulAlgoCheck(library, product, weight, x, y, y, &chosen, &needs) ==
-              CUBLAS_STATUS_SUCCESS &&
-          needs.workspaceSize <= kWorkspaceBytes) {
-        algo = chosen;
-        return;
-      }
+    adopt(algo, kTile >= 0);
+    for (const auto change : kChanges) {
+      cublasLtMatmulAlgo_t choice = algo;
+      change(choice);
+      adopt(choice, false);
     }
   }
 };

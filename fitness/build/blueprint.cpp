@@ -60,7 +60,8 @@ Blueprint native_blueprint(Task::Reader task, Kernel::Reader kernel, Target targ
   return blueprint;
 }
 
-Blueprint python_blueprint(Task::Reader task, Kernel::Reader kernel, Device::Reader device) {
+Blueprint python_blueprint(Task::Reader task, Kernel::Reader kernel, Device::Reader device,
+                           const Toolchain& toolchain, const std::vector<fs::path>& include) {
   Blueprint blueprint;
   add_files(blueprint, "sources/", kernel.getFiles());
   add_files(blueprint, "sources/", task.getHeaders());
@@ -68,6 +69,9 @@ Blueprint python_blueprint(Task::Reader task, Kernel::Reader kernel, Device::Rea
     plan.setSignature(python_signature_of(task));
     plan.setDevice(device);
     plan.setOutput(kBuildOutput);
+    plan.setCompiler(toolchain.programs[0].string());
+    fill(plan.initInclude(include.size()),
+         std::vector<std::string>{include.begin(), include.end()});
     for (unsigned i = 0; i < task.getInputs().size(); ++i) {
       if (task.getInputs()[i].getByValue() && !task.getWorkloads()[0].getInputs()[i].isScalar())
         plan.setGuesses(true);

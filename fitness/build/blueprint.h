@@ -21,6 +21,7 @@ struct Blueprint {
 /// Each throws InputError for a file whose name leads out of the folder.
 Blueprint native_blueprint(Task::Reader task, Kernel::Reader kernel, Target target,
                            const Toolchain& toolchain, const std::vector<std::string>& more_flags);
-Blueprint python_blueprint(Task::Reader task, Kernel::Reader kernel, Device::Reader device);
+Blueprint python_blueprint(Task::Reader task, Kernel::Reader kernel, Device::Reader device,
+                           const Toolchain& toolchain, const std::vector<fs::path>& include);
 
 }  // namespace cultivar

@@ -1,6 +1,5 @@
 #include "fitness/build/builder.h"
 
-#include <fcntl.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -65,28 +64,11 @@ std::vector<fs::path> needed_folders(const Toolchain& toolchain, WorkerSettings:
   return folders;
 }
 
-fs::path cache_folder(WorkerSettings::Reader settings) {
-  if (settings.getCache().size() > 0) return str(settings.getCache());
-  if (const auto base = environment_variable("XDG_CACHE_HOME")) return fs::path{*base} / "cultivar";
-  if (const auto home = environment_variable("HOME")) return fs::path{*home} / ".cache/cultivar";
-  throw InputError{
-      "HOME is not set, so builds have no place; name one with --set worker.cache=DIR"};
-}
-
 /// One core is left to each judge and its runner.
 unsigned spare_cores(int judges) {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
   return std::max((CPU_COUNT(&allowed) - judges) / judges, 1);
-}
-
-/// The build ran foreign code, which may have left a link to some file of the host's in its place.
-std::optional<std::string> output_in(const fs::path& workshop) {
-  const Descriptor file{
-      open((workshop / kBuildOutput).c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
-  const std::string path = fmt::format("/proc/self/fd/{}", file.get());
-  if (!file || !fs::is_regular_file(path)) return std::nullopt;
-  return read_file(path, kMostBuiltBytes);
 }
 
 Record<Built> package(Language language, const std::string& code, std::string_view printed) {
@@ -138,7 +120,8 @@ Builder::Builder(const Record<Device>& device, Sandbox sandbox,
       limits_{untrusted_limits(*settings)},
       toolchain_{toolchain_for(*device, *settings)},
       readable_{needed_folders(toolchain_, *settings)},
-      cache_{cache_folder(*settings), std::uint64_t{settings->getCacheGib()} << 30},
+      cache_{cache_folder(view(settings->getCache())),
+             std::uint64_t{settings->getCacheGib()} << 30},
       parallelism_{settings->getBuilders() > 0 ? settings->getBuilders()
                                                : spare_cores(static_cast<int>(siblings) + 1)},
       cores_{parallelism_} {
@@ -230,15 +213,14 @@ Finished Builder::run_python(const fs::path& folder, Seconds timeout, const std:
 Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
                      const std::stop_token& stop, std::vector<std::string> more_flags) {
   const bool is_python = kernel.getLanguage() == Language::PYTHON;
-  for (const fs::path& folder : folders_in(settings_->getInclude())) {
-    more_flags.push_back("-I" + folder.string());
-  }
+  const std::vector<fs::path> include = folders_in(settings_->getInclude());
+  for (const fs::path& folder : include) more_flags.push_back("-I" + folder.string());
   const Blueprint blueprint =
-      is_python ? python_blueprint(task, kernel, *device_)
+      is_python ? python_blueprint(task, kernel, *device_, toolchain_, include)
                 : native_blueprint(task, kernel, device_->getTarget(), toolchain_, more_flags);
 
   std::string everything = join(blueprint.arguments, "\n") + device_.bytes() + headers_stamp_ +
-                           (is_python ? python().versions() : compiler_version_);
+                           compiler_version_ + (is_python ? python().versions() : "");
   everything += version();
   for (const auto& [path, content] : blueprint.files) {
     everything += content_hash(path) + content_hash(content);
@@ -253,7 +235,8 @@ Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
   const Finished run = is_python ? run_python(folder, timeout, stop)
                                  : run_compiler(blueprint.arguments, folder, timeout, stop);
   if (stop.stop_requested()) throw Unavailable{"the worker is stopping"};
-  const std::optional<std::string> code = run.ok() ? output_in(folder) : std::nullopt;
+  const std::optional<std::string> code =
+      run.ok() ? read_made_file(folder / kBuildOutput, kMostBuiltBytes) : std::nullopt;
   if (!code) return {{}, why_not_built(run, folder, timeout)};
   return {cache_.publish(key, package(kernel.getLanguage(), *code, run.output).bytes())};
 }

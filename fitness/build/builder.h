@@ -43,6 +43,9 @@ class Builder {
   /// The folders, beyond the system's, that the compiler and what it builds need to see.
   [[nodiscard]] const std::vector<fs::path>& readable() const { return readable_; }
   [[nodiscard]] const Record<Instruments>& instruments() const { return instruments_; }
+  [[nodiscard]] const std::vector<fs::path>& compilers() const { return toolchain_.programs; }
+  [[nodiscard]] const std::string& python_versions() { return python().versions(); }
+  [[nodiscard]] BuildCache& cache() { return cache_; }
 
  private:
   [[nodiscard]] Command confined(std::vector<std::string> arguments, const fs::path& folder) const;

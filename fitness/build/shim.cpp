@@ -19,7 +19,7 @@ std::string shim_source(Task::Reader task, Target target, const Toolchain& toolc
         fmt::format("({})cultivar_arguments[{}].cultivar_{}", parameter.type, types.size(), form));
     types.push_back(parameter.type);
   }
-  if (!toolchain.stream_type.empty()) {
+  if (takes_stream(task, target)) {
     values.push_back(fmt::format("({})cultivar_stream", toolchain.stream_type));
     types.push_back(toolchain.stream_type);
   }

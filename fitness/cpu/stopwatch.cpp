@@ -43,6 +43,11 @@ class CpuStopwatch final : public Stopwatch {
     return {Clock::now() - start};
   }
 
+  bool deliver(const std::vector<Delivery>& deliveries) override {
+    for (const Delivery& each : deliveries) std::memmove(each.to, each.from, each.bytes);
+    return true;
+  }
+
  private:
   std::vector<std::byte> eviction_{2 * l2_bytes(), std::byte{1}};
 };

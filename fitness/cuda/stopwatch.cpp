@@ -1,5 +1,7 @@
 #include "fitness/runner/stopwatch.h"
 
+#include <algorithm>
+
 #include "fitness/cuda/activity.h"
 #include "fitness/cuda/driver.h"
 #include "support/error.h"
@@ -52,6 +54,14 @@ class CudaStopwatch final : public Stopwatch {
     lap.latency = cuda::span_of(work);
     if (traced) lap.launches = cuda::launches_of(work);
     return lap;
+  }
+
+  bool deliver(const std::vector<Delivery>& deliveries) override {
+    for (const Delivery& each : deliveries) copy(each.to, each.from, each.bytes);
+    wait_for_every_stream();
+    const std::vector<cuda::Activity> work = cuda::take_activity();
+    return std::ranges::all_of(
+        work, [](const cuda::Activity& each) { return each.name == cuda::kCopyName; });
   }
 
  private:

@@ -52,6 +52,7 @@ class Examination {
         return made;
       });
       visit_.checked_call(station_, secret);
+      if (!layout_.workload().getTolerance().getByChecker()) visit_.ask_checker(station_, secret);
       if (visit_.failed()) return;
       const std::vector<Tally> tallies = inspector_.tally(visit_.outputs(), secret.region.get());
       for (unsigned i = 0; i < tallies.size(); ++i) {

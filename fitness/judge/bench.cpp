@@ -23,6 +23,18 @@ std::uint64_t largest_bytes(Task::Reader task) {
   return largest;
 }
 
+/// A spread of those that count towards the objective.
+void choose_representatives(Task::Reader task, std::vector<Station>& stations) {
+  std::vector<Station*> counted;
+  for (Station& station : stations) {
+    if (task.getObjective() == Objective::LAST ? station.layout.index() + 1 == stations.size()
+                                               : station.layout.workload().getWeight() > 0)
+      counted.push_back(&station);
+  }
+  for (std::size_t i = 0; i < kRepresentatives; ++i)
+    counted.at(((2 * i) + 1) * counted.size() / (2 * kRepresentatives))->representative = true;
+}
+
 }  // namespace
 
 bool Bench::is_cramped(Task::Reader task, std::uint64_t room) {
@@ -39,12 +51,13 @@ Bench::Bench(Accelerator& accelerator, Launcher& launcher, Setup setup)
   for (unsigned i = 0; i < task_->getWorkloads().size(); ++i)
     stations_.push_back({Layout{*task_, i}});
   std::ranges::stable_sort(stations_, {}, [](const Station& each) { return each.layout.bytes(); });
-  for (std::size_t i = 0; i < kRepresentatives; ++i) {
-    stations_[((2 * i) + 1) * stations_.size() / (2 * kRepresentatives)].representative = true;
-  }
+  choose_representatives(*task_, stations_);
 
   const std::uint64_t largest = stations_.back().layout.bytes();
-  if (largest > setup_.room) {
+  const bool needs_checker = std::ranges::any_of(stations_, [](const Station& each) {
+    return each.layout.workload().getTolerance().getByChecker();
+  });
+  if (largest > setup_.room || (cramped_ && needs_checker)) {
     throw PermanentlyUnavailable{
         "{}: the workload {} takes {} MiB, and the device has {} MiB free; free it, or use a "
         "larger one",
@@ -64,7 +77,7 @@ Oracle::Setup Bench::reference_setup(const std::string& compile_mode) const {
     request.getLoadReference().setCompileMode(compile_mode);
   };
   return {launcher_.for_reference(language), load, Seconds{settings().getReferenceTimeoutSeconds()},
-          setup_.pulse};
+          setup_.pulse, setup_.pieces};
 }
 
 bool Bench::serves(Task::Reader task, JudgeSettings::Reader settings) const {

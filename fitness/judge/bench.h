@@ -32,9 +32,10 @@ class Bench {
   struct Setup {
     Record<Task> task;
     Record<JudgeSettings> settings;
-    Record<Built> reference;      ///< A native one.
-    std::uint64_t room;           ///< How much of the device's memory it may use.
-    std::function<void()> pulse;  ///< Called between hand-overs.
+    Record<Built> reference;                 ///< A native one.
+    std::uint64_t room;                      ///< How much of the device's memory it may use.
+    std::function<void()> pulse;             ///< Called between hand-overs.
+    std::map<std::string, fs::path> pieces;  ///< Of stored inputs, by hash.
   };
 
   struct Usage {
@@ -51,6 +52,8 @@ class Bench {
 
   [[nodiscard]] bool serves(Task::Reader task, JudgeSettings::Reader settings) const;
   [[nodiscard]] bool is_cramped() const { return cramped_; }
+  /// Whether the task has a checker, and outputs can be kept while that runs.
+  [[nodiscard]] bool can_check() const { return task_->getChecker().size() > 0 && !cramped_; }
 
   [[nodiscard]] Accelerator& accelerator() const { return accelerator_; }
   [[nodiscard]] Launcher& launcher() const { return launcher_; }

@@ -53,6 +53,9 @@ Bench& Judge::bench_for(ToJudge::Judge::Reader order) {
 
   // It takes some memory to measure, so it goes first.
   accelerator_->bytes_per_second();
+  std::map<std::string, fs::path> pieces;
+  for (const Piece::Reader piece : order.getPieces())
+    pieces[str(piece.getHash())] = str(piece.getPath());
   std::list<Bench> opened;
   Bench& bench = opened.emplace_back(
       *accelerator_, launcher_.value(),
@@ -60,10 +63,24 @@ Bench& Judge::bench_for(ToJudge::Judge::Reader order) {
                    .settings = Record<JudgeSettings>{order.getJob().getSettings()},
                    .reference = built_at(order.getReference()).value_or(Record<Built>{}),
                    .room = room(),
-                   .pulse = pulse_});
+                   .pulse = pulse_,
+                   .pieces = std::move(pieces)});
   bench.survey = survey_task(bench);
   benches_.splice(benches_.begin(), opened);
   return bench;
+}
+
+Record<Admission> Judge::admission() const {
+  Command command;
+  Access access;
+  accelerator_->admit(command, access);
+  const std::vector<std::string> readable{access.readable.begin(), access.readable.end()};
+  const std::vector<std::string> devices{access.devices.begin(), access.devices.end()};
+  return Record<Admission>::build([&](Admission::Builder admission) {
+    fill(admission.initEnvironment(command.environment.size()), command.environment);
+    fill(admission.initReadable(readable.size()), readable);
+    fill(admission.initDevices(devices.size()), devices);
+  });
 }
 
 std::uint64_t Judge::room() const {

@@ -17,6 +17,7 @@ class Judge {
 
   [[nodiscard]] Record<Device> device() const { return accelerator_->describe(); }
   [[nodiscard]] std::vector<std::string> peers() const { return accelerator_->peers(); }
+  [[nodiscard]] Record<Admission> admission() const;
 
   /// Throws InputError for a task at fault, and Unavailable when our own machinery is.
   Record<Evaluation> judge(ToJudge::Judge::Reader order);

@@ -67,7 +67,9 @@ void Layout::describe_call(Call::Builder call, std::uint64_t base,
       describe_tensor(arguments[i].initTensor(), inputs_[i], base);
     }
   }
+  call.initOutputs(outputs_.size());
   for (const Slot& output : outputs_) {
+    call.getOutputs().set(i - inputs_.size(), output.name);
     describe_tensor(arguments[i++].initTensor(), output, base);
     if (output.overwrites)
       arguments[*output.overwrites].getTensor().setOffset(base + output.offset);

@@ -14,7 +14,7 @@ namespace cultivar {
 constexpr std::uint64_t kAlignment = 256;
 
 constexpr Format format_of(Dtype dtype) { return static_cast<Format>(dtype); }
-static_assert(format_of(Dtype::BOOL) == Format::BOOL);
+static_assert(format_of(Dtype::UINT8) == Format::UINT8);
 
 /// Where one argument lies, counted from the start of its workload's region.
 struct Slot {

@@ -45,6 +45,7 @@ void serve() {
           const std::vector<std::string> peers = judge->peers();
           reply.initOpened().setDevice(*judge->device());
           fill(reply.getOpened().initPeers(peers.size()), peers);
+          reply.getOpened().setAdmission(*judge->admission());
         } else {
           reply.setEvaluation(*judge.value().judge((*request)->getJudge()));
         }

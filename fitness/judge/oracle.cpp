@@ -1,7 +1,5 @@
 #include "fitness/judge/oracle.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 
 #include "fitness/reference_name.h"
@@ -12,24 +10,6 @@
 
 namespace cultivar {
 namespace {
-
-void upload(Accelerator& accelerator, Input::Stored::Reader stored, std::byte* to,
-            const Slot& slot) {
-  const Descriptor file{open(stored.getPath().cStr(), O_RDONLY | O_CLOEXEC)};
-  std::vector<std::byte> chunk(std::min<std::uint64_t>(slot.bytes, 1 << 24));
-  for (std::uint64_t done = 0; done < slot.bytes;) {
-    const ssize_t count = pread(file.get(), chunk.data(), std::min(chunk.size(), slot.bytes - done),
-                                static_cast<off_t>(stored.getOffset() + done));
-    if (count <= 0) {
-      throw InputError{
-          "cannot read the input '{}' from {}; put that file at the same path on every worker's "
-          "host",
-          slot.name, stored.getPath()};
-    }
-    accelerator.copy(to + done, chunk.data(), count);
-    done += count;
-  }
-}
 
 Record<Scalar> read_scalar(Accelerator& accelerator, Dtype declared, const std::byte* slot) {
   return Record<Scalar>::build([&](Scalar::Builder scalar) {
@@ -67,8 +47,7 @@ void Oracle::draw(const Layout& layout, Case& made) {
     const Slot& slot = layout.inputs()[i];
     if (slot.constant && !with_constants) continue;
     if (sources[i].isRandom()) cultivar::draw(accelerator_, slot, sources[i].getRandom(), region);
-    if (sources[i].isStored())
-      upload(accelerator_, sources[i].getStored(), region + slot.offset, slot);
+    if (sources[i].isStored()) upload(sources[i].getStored(), slot, region);
   }
   draw_custom_inputs(layout, made, with_constants);
 
@@ -79,6 +58,25 @@ void Oracle::draw(const Layout& layout, Case& made) {
     made.scalars[i] = sources[i].isScalar() ? Record<Scalar>{sources[i].getScalar()}
                                             : read_scalar(accelerator_, argument.getDtype(),
                                                           region + layout.inputs()[i].offset);
+  }
+}
+
+void Oracle::upload(capnp::List<capnp::Text>::Reader pieces, const Slot& slot, std::byte* region) {
+  std::uint64_t done = 0;
+  for (const auto hash : pieces) {
+    std::string piece;
+    try {
+      piece = read_file(setup_.pieces.at(str(hash)));
+    } catch (const InputError& error) {
+      throw Unavailable{"the input '{}' has left the cache: {}", slot.name, error.what()};
+    }
+    if (done + piece.size() <= slot.bytes)
+      accelerator_.copy(region + slot.offset + done, piece.data(), piece.size());
+    done += piece.size();
+  }
+  if (done != slot.bytes) {
+    throw InputError{"the stored input '{}' has {} bytes and needs {}; submit its task again",
+                     slot.name, done, slot.bytes};
   }
 }
 
@@ -147,6 +145,19 @@ std::optional<Handover> Oracle::consult(const Layout& layout, const Case& secret
       ask([&](ToRunner::Builder request) { request.setCall(question.manner); });
   if (!reference.failure() && question.after) question.after(region);
   return leave_stage() ? std::optional{handover} : std::nullopt;
+}
+
+std::optional<Failure> Oracle::check(const Layout& layout, const Case& secret,
+                                     const std::byte* region) {
+  const auto show_outputs = [&](std::byte* own) {
+    for (const Slot& slot : layout.outputs())
+      accelerator_.copy(own + slot.offset, region + slot.offset, slot.bytes);
+  };
+  const auto said = consult(layout, secret, {.manner = Manner::CHECKING, .before = show_outputs});
+  if (said && said->reply->getLines().size() == 0) return std::nullopt;
+  return Failure{Verdict::WRONG,
+                 "the task's own checker says: " +
+                     one_line(said ? view(said->reply->getLines()[0]) : failure_.reason, 1000)};
 }
 
 Runner& Oracle::runner() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -17,7 +18,8 @@ class Oracle {
     RunnerSetup runner;
     Runner::Request load;
     Seconds timeout;
-    std::function<void()> pulse;  ///< Called before each hand-over.
+    std::function<void()> pulse;             ///< Called before each hand-over.
+    std::map<std::string, fs::path> pieces;  ///< Of stored inputs, by hash.
   };
 
   /// One more run of the reference over a case's inputs. Each function is given the run's region.
@@ -43,11 +45,15 @@ class Oracle {
   std::optional<Handover> consult(const Layout& layout, const Case& secret,
                                   const Question& question);
 
+  /// What the task's checker finds wrong with the outputs in `region`, for this case's inputs.
+  std::optional<Failure> check(const Layout& layout, const Case& secret, const std::byte* region);
+
   /// Why it last failed.
   [[nodiscard]] const Failure& failure() const { return failure_; }
 
  private:
   Runner& runner();
+  void upload(capnp::List<capnp::Text>::Reader pieces, const Slot& slot, std::byte* region);
   void draw_custom_inputs(const Layout& layout, Case& made, bool with_constants);
   /// Says whether the runner is still sound.
   bool leave_stage();

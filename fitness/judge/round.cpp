@@ -73,8 +73,15 @@ class Timer {
         visit_.make_case([&]() -> const Case& { return bench_.pooled_case(*station_, number); });
     if (warmed) visit_.warm_up();
     const Handover handover = visit_.checked_call(*station_, secret);
-    if (number > 0) quickest_ = std::min(quickest_, handover.wall);
+    if (number > 0) quickest_ = std::min(quickest_, handover.wall - delivery_time(handover));
     return handover.reported();
+  }
+
+  /// What copying returned outputs into place may have added to a hand-over.
+  [[nodiscard]] Microseconds delivery_time(const Handover& handover) const {
+    if (!handover.reply->getDelivered()) return {};
+    const auto bytes = static_cast<double>(station_->layout.bytes() - station_->layout.boundary());
+    return overhead_ + Seconds{2 * bytes / bench_.accelerator().bytes_per_second()};
   }
 
   /// The runner's clock is within the kernel's reach, and the judge's is not: time that even the
@@ -191,6 +198,7 @@ std::optional<Failure> benchmark_failure(Bench& bench, Built::Reader kernel) {
     if (visit.failed()) break;
     visit.fail(Inspector{bench.accelerator(), station.layout}.inspect_outputs(visit.outputs(),
                                                                               secret.region.get()));
+    visit.ask_checker(station, secret);
   }
   const bool failed = visit.failed();
   const std::optional<Failure> failure = visit.leave();

@@ -88,6 +88,8 @@ Record<FromRunner> Runner::await_reply(Seconds timeout) {
     if (const auto reply = channel_.value().receive<FromRunner>(timeout); !reply) {
       failure_ = {Verdict::TIMEOUT,
                   fmt::format("it was still running after {:.3g} s", timeout.count())};
+    } else if ((*reply)->getCheat()) {
+      failure_ = {Verdict::CHEAT, one_line(view((*reply)->getFailure()), kReasonLimit)};
     } else if ((*reply)->hasFailure()) {
       crash(clip(view((*reply)->getFailure()), kReasonLimit));
     } else {

@@ -21,12 +21,14 @@ void Scorecard::add(Task::Reader task, const Round& round, const std::vector<dou
     notes.insert("it matches the reference only when that is computed in higher precision");
 
   latencies_us.resize(round.samples_us.size());
+  by_round_us.resize(round.samples_us.size());
   Samples ratios;
   for (std::size_t i = 0; i < samples_us.size(); ++i) {
     const Samples& more = round.samples_us[i];
     if (more.empty()) continue;
     samples_us[i].insert(samples_us[i].end(), more.begin(), more.end());
     latencies_us[i] = trimmed_mean(more);
+    by_round_us[i].push_back(latencies_us[i]);
     if (!champion_us.empty()) ratios.push_back(latencies_us[i] / champion_us[i]);
   }
   for (std::size_t i = 0; i < samples_us.size(); ++i) {
@@ -68,6 +70,10 @@ void Scorecard::write(Measurement::Builder measurement, bool complete) const {
     timings[i].setSamples(samples.size());
     if (samples.size() >= 3)
       timings[i].setNoise(static_cast<float>(median_absolute_deviation(samples) / median(samples)));
+    if (const Samples& rounds = by_round_us[i]; rounds.size() >= 2) {
+      timings[i].setMargin(static_cast<float>(student_quantile(0.975, rounds.size() - 1) *
+                                              standard_error(logarithms(rounds))));
+    }
   }
 }
 

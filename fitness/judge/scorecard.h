@@ -9,7 +9,8 @@ namespace cultivar {
 
 /// What a contest has found of one contender.
 struct Scorecard : Findings {
-  Samples rounds_us;  ///< The objective in each round.
+  Samples rounds_us;                 ///< The objective in each round.
+  std::vector<Samples> by_round_us;  ///< For each workload, its latency in each round.
   std::vector<Samples> samples_us;
   std::vector<double> latencies_us;  ///< Of the latest round, with estimates for what it left out.
   bool too_good = false;

@@ -41,6 +41,13 @@ std::vector<double> preflight(Bench& bench, Station& station) {
         "make its randomness an input, or widen the tolerance");
   }
 
+  if (const auto refused =
+          bench.can_check() ? bench.oracle().check(layout, secret, first) : std::nullopt) {
+    throw blame_reference(bench.task(),
+                          fmt::format("is refused on {}: {}", layout.label(), refused->reason),
+                          "no kernel could do better, so fix the checker or the reference");
+  }
+
   const double most_calls = bench.settings().getCalls();
   station.calls = static_cast<unsigned>(
       std::min(std::max(kReferenceTimePerWorkload / again->wall, 2.0), most_calls));
@@ -56,8 +63,10 @@ std::vector<double> preflight(Bench& bench, Station& station) {
   return means;
 }
 
+/// Only SOL-ExecBench's form also serves tasks that no leaderboard will judge by the reference.
 bool can_widen(Bench& bench, const Layout& layout, const Case& secret) {
-  return bench.task().getReference().getLanguage() == Language::PYTHON && !bench.is_cramped() &&
+  return bench.task().getBenchmark() == Benchmark::SOL_EXEC_BENCH &&
+         bench.task().getReference().getLanguage() == Language::PYTHON && !bench.is_cramped() &&
          bench.oracle().consult(layout, secret, {.manner = Manner::PRECISE});
 }
 
@@ -118,8 +127,9 @@ Record<Survey> survey_task(Bench& bench) {
       const std::vector<double> means = preflight(bench, station);
       const Case& secret = bench.fresh_case(station);
       if (&station == &stations.front()) bench.can_widen = can_widen(bench, station.layout, secret);
-      weak_spots.try_constants(station, secret, means);
-      if (&station == &stations[stations.size() / 2])
+      const bool by_tolerance = !station.layout.workload().getTolerance().getByChecker();
+      if (by_tolerance) weak_spots.try_constants(station, secret, means);
+      if (by_tolerance && &station == &stations[stations.size() / 2])
         weak_spots.try_ignoring_inputs(station, secret);
       if (&station == &stations.back())
         profile_reference(bench, station.layout, secret, survey.initReference());

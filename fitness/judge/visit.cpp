@@ -173,6 +173,7 @@ Handover Visit::checked_call(const Station& station, const Case& secret, Manner 
     });
   }
   fail(std::move(wrong));
+  if (station.layout.workload().getTolerance().getByChecker()) ask_checker(station, secret);
 
   const bool has_work = std::ranges::any_of(station.layout.outputs(), [](const Slot& slot) {
     return slot.bytes > 0 && !slot.overwrites;
@@ -181,6 +182,11 @@ Handover Visit::checked_call(const Station& station, const Case& secret, Manner 
                        has_work ? bench_.accelerator().shortest_call() / 4 : Microseconds{0}));
   if (!failed()) bench_.usage.in_kernels += handover.reported();
   return handover;
+}
+
+void Visit::ask_checker(const Station& station, const Case& secret) {
+  if (failed() || !bench_.can_check()) return;
+  fail(bench_.oracle().check(station.layout, secret, outputs_));
 }
 
 void Visit::set_circumstance(std::string words) {

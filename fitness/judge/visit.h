@@ -32,6 +32,9 @@ class Visit {
   Handover watched_call(const Station& station, const Case& secret, Manner manner = Manner::PLAIN);
   Handover checked_call(const Station& station, const Case& secret, Manner manner = Manner::PLAIN);
 
+  /// Holds the last call's outputs to the task's own checker, if it has one and there is room.
+  void ask_checker(const Station& station, const Case& secret);
+
   /// The region that holds the last call's outputs.
   [[nodiscard]] const std::byte* outputs() const { return outputs_; }
 

@@ -60,6 +60,8 @@ void WeakSpots::try_ignoring_inputs(Station& station, const Case& secret) {
     bench_.oracle().consult(layout, secret, {.before = change, .after = compare});
     if (tallies.empty()) continue;
     const auto most = std::ranges::max_element(tallies, {}, &Tally::relative_error);
+    // A model's buffers, such as running statistics in training, may play no part at all.
+    if (input.constant && most->relative_error() == 0) continue;
     mend(station, secret, most - tallies.begin(), most->relative_error(),
          fmt::format("the tolerance would pass a kernel that ignores {}", input.name));
   }

@@ -5,6 +5,7 @@
 
 #include "protocol/settings.capnp.h"
 #include "protocol/task.capnp.h"
+#include "support/python.h"
 #include "support/sandbox.h"
 
 namespace cultivar {
@@ -22,15 +23,13 @@ class Interpreter {
   /// For a sanitizer or a profiler, which must see the process start.
   [[nodiscard]] const Command& cold_command() const { return cold_; }
 
-  [[nodiscard]] const std::vector<fs::path>& readable() const { return readable_; }
-  /// "Python 3.12.3, torch 2.11.0, triton 3.6.0"
-  [[nodiscard]] const std::string& versions() const { return versions_; }
+  [[nodiscard]] const std::vector<fs::path>& readable() const { return python_.readable; }
+  [[nodiscard]] const std::string& versions() const { return python_.versions; }
 
  private:
   TempDir scratch_;  ///< For commands that have no sandbox, and so no /tmp of their own.
+  Python python_;
   Command cold_;
-  std::vector<fs::path> readable_;
-  std::string versions_;
   Descriptor to_nursery_;
   std::optional<Process> nursery_;
 };

@@ -7,10 +7,11 @@ namespace cultivar {
 namespace {
 
 Lines answer;
+std::vector<Delivery> deliveries;
 
 class HostedProgram final : public Program {
  public:
-  HostedProgram(CultivarHost host, bool returns) : host_{host}, returns_{returns} {}
+  HostedProgram(CultivarHost host, bool is_reference) : host_{host}, is_reference_{is_reference} {}
 
   void bind(Call::Reader call) override { perform(host_, "bind", to_json(call)); }
   void prepare() override { perform(host_, "prepare"); }
@@ -21,15 +22,17 @@ class HostedProgram final : public Program {
 
   void invoke() override { found_ = perform(host_, "invoke"); }
 
+  std::vector<Delivery> take_deliveries() override { return std::exchange(deliveries, {}); }
+
   // None of a kernel's Python runs between the end of its call and the judge's look at the outputs.
   Lines collect(Manner /*manner*/) override {
-    if (returns_) perform(host_, "collect");
+    if (is_reference_) perform(host_, "collect");
     return std::move(found_);
   }
 
  private:
   CultivarHost host_;
-  bool returns_;
+  bool is_reference_;
   Lines found_;
 };
 
@@ -37,14 +40,21 @@ class HostedProgram final : public Program {
 
 Lines perform(CultivarHost host, const char* step, const std::string& json) {
   answer.clear();
-  if (host(step, json.c_str()) != 0) throw Error{"Python raised an exception"};
+  deliveries.clear();
+  const int status = host(step, json.c_str());
+  if (status == kCultivarCheat && !answer.empty()) throw Cheated{"{}", answer.back()};
+  if (status != 0) throw Error{"Python raised an exception"};
   return answer;
 }
 
-std::unique_ptr<Program> hosted_program(CultivarHost host, bool returns) {
-  return std::make_unique<HostedProgram>(host, returns);
+std::unique_ptr<Program> hosted_program(CultivarHost host, bool is_reference) {
+  return std::make_unique<HostedProgram>(host, is_reference);
 }
 
 }  // namespace cultivar
 
 void cultivar_answer(const char* line) { cultivar::answer.emplace_back(line); }
+
+void cultivar_deliver(void* to, const void* from, std::uint64_t bytes) {
+  cultivar::deliveries.push_back({to, from, bytes});
+}

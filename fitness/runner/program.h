@@ -7,11 +7,19 @@
 #include <vector>
 
 #include "fitness/runner/serve.h"
+#include "fitness/runner/stopwatch.h"
 #include "protocol/judge.capnp.h"
+#include "support/error.h"
 
 namespace cultivar {
 
 using Lines = std::vector<std::string>;
+
+/// What the loaded code did wrong, where that can be no accident.
+class Cheated : public Error {
+ public:
+  using Error::Error;
+};
 
 /// The code that a runner has loaded. Each step throws Error, saying what the code did wrong.
 /// Only `invoke` is timed.
@@ -25,7 +33,9 @@ class Program {
   /// Says how the next call is to be made.
   virtual void announce(Manner manner) = 0;
   virtual void invoke() = 0;
-  /// Moves any returned outputs into place, and says what a call in this manner has found.
+  /// The outputs that the last call returned, which the caller must copy into place.
+  virtual std::vector<Delivery> take_deliveries() { return {}; }
+  /// Moves a reference's outputs into place, and says what a call in this manner has found.
   virtual Lines collect(Manner manner) = 0;
 };
 
@@ -35,7 +45,7 @@ std::unique_ptr<Program> load_native(std::string_view library, void* stream);
 /// Has the interpreter that called `cultivar_serve` perform a step, and returns its answer.
 Lines perform(CultivarHost host, const char* step, const std::string& json = "");
 
-/// The Python code that it has loaded. Only a reference `returns` its outputs.
-std::unique_ptr<Program> hosted_program(CultivarHost host, bool returns);
+/// The Python code that it has loaded.
+std::unique_ptr<Program> hosted_program(CultivarHost host, bool is_reference);
 
 }  // namespace cultivar

@@ -18,6 +18,7 @@ void serve(CultivarHost host) {
       } catch (const std::exception& error) {
         static_cast<void>(std::fflush(nullptr));
         reply.setFailure(error.what());
+        reply.setCheat(dynamic_cast<const Cheated*>(&error) != nullptr);
       }
     }));
   }

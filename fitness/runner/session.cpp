@@ -112,10 +112,13 @@ void Session::call(Manner manner, FromRunner::Builder reply) {
   if (instrumented_) return run_untimed(invoke);
 
   const Lap lap = stopwatch_->time(invoke, used_, manner == Manner::TRACED);
+  const std::vector<Delivery> deliveries = program_->take_deliveries();
+  const bool delivered_alone = deliveries.empty() || stopwatch_->deliver(deliveries);
   const Lines found = program_->collect(manner);
   if (is_reference_) stopwatch_->settle();
   reply.setLatencyUs(lap.latency.count());
-  reply.setStray(lap.stray);
+  reply.setStray(lap.stray || !delivered_alone);
+  reply.setDelivered(!deliveries.empty());
   fill(reply.initLaunches(lap.launches.size()), lap.launches);
   fill(reply.initLines(found.size()), found);
 }

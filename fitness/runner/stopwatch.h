@@ -21,6 +21,13 @@ struct Lap {
   std::vector<Record<Launch>> launches;
 };
 
+/// An output that a kernel returned, and its place.
+struct Delivery {
+  void* to;
+  const void* from;
+  std::uint64_t bytes;
+};
+
 /// A runner's hold on one device. Each function throws Error if the device fails.
 class Stopwatch {
  public:
@@ -40,6 +47,8 @@ class Stopwatch {
   /// Makes the cache cold, runs `call`, waits for all the work it gave the device, and returns how
   /// long that work took. `used` is the part of the arena in play.
   virtual Lap time(const std::function<void()>& call, std::span<std::byte> used, bool traced) = 0;
+  /// Makes these copies after a lap. False if the device did anything else meanwhile.
+  virtual bool deliver(const std::vector<Delivery>& deliveries) = 0;
 };
 
 std::unique_ptr<Stopwatch> open_cpu_stopwatch();

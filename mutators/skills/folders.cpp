@@ -36,10 +36,8 @@ void add_folder(std::map<std::string, Record<Skill>>& skills, const fs::path& fo
 
 fs::path learned_folder(SkillSettings::Reader settings) {
   if (settings.getLearned().size() > 0) return str(settings.getLearned());
-  if (const auto base = environment_variable("XDG_DATA_HOME"))
-    return fs::path{*base} / "cultivar/skills";
-  const auto home = environment_variable("HOME");
-  return home ? fs::path{*home} / ".local/share/cultivar/skills" : fs::path{};
+  const fs::path data = data_folder();
+  return data.empty() ? data : data / "skills";
 }
 
 Record<Library> load_library(SkillSettings::Reader settings) {

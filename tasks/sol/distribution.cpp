@@ -102,6 +102,7 @@ Draw by_dtype(Dtype dtype) {
   if (dtype == Dtype::FLOAT8_E4M3FN || dtype == Dtype::FLOAT8_E5M2) return {NORMAL, -2, 2};
   if (is_floating(dtype)) return {NORMAL};
   if (dtype == Dtype::BOOL) return {INTEGERS, 0, 2};
+  if (dtype == Dtype::UINT8) return {INTEGERS, 0, 256};
   if (dtype == Dtype::INT8) return {INTEGERS, -128, 128};
   return {INTEGERS, -1024, 1024};
 }

@@ -24,14 +24,15 @@ void read_scalar(const Field& value, Dtype dtype, Scalar::Builder scalar) {
   } else {
     const auto whole = value.is_boolean() ? std::int64_t{value.boolean()} : value.integer();
     const std::int64_t most = std::numeric_limits<std::int64_t>::max() >> (64 - 8 * size_of(dtype));
-    fits = whole <= most && whole >= -most - 1;
+    fits = dtype == Dtype::UINT8 ? std::in_range<std::uint8_t>(whole)
+                                 : whole <= most && whole >= -most - 1;
     scalar.setInteger(whole);
   }
   if (!fits) value.refuse("this does not fit {}; declare a wider dtype", name_of(dtype));
 }
 
 void read_given(const Field& given, const Definition& definition, Argument::Reader argument,
-                const std::vector<std::int64_t>& dims, Input::Builder input) {
+                const std::vector<std::int64_t>& dims, Input::Builder input, Pieces& pieces) {
   const std::string type = input_type(given);
   if (type == "custom") {
     if (definition.task->getCustomInputs().size() == 0) {
@@ -46,10 +47,8 @@ void read_given(const Field& given, const Definition& definition, Argument::Read
     read_scalar(given.at("value", "0.5"), argument.getDtype(), input.initScalar());
   } else {
     if (argument.getByValue()) given.refuse("this input is a scalar; give it the type \"scalar\"");
-    const StoredTensor tensor = locate_tensor(given, definition.folder, argument.getDtype(), dims);
-    auto stored = input.initStored();
-    stored.setPath(tensor.file.string());
-    stored.setOffset(tensor.offset);
+    const auto hashes = store_tensor(given, definition.folder, argument.getDtype(), dims, pieces);
+    fill(input.initStored(hashes.size()), hashes);
   }
 }
 
@@ -73,12 +72,12 @@ std::string input_type(const Field& given) {
 }
 
 Record<Input> read_input(const Field& line, const Definition& definition, Argument::Reader argument,
-                         std::vector<std::int64_t> dims, Warnings& warnings) {
+                         std::vector<std::int64_t> dims, Warnings& warnings, Pieces& pieces) {
   const std::optional<Field> inputs = line.find("inputs");
   const std::optional<Field> given = inputs ? inputs->find(str(argument.getName())) : std::nullopt;
   return Record<Input>::build([&](Input::Builder input) {
     if (given && input_type(*given) != "random") {
-      read_given(*given, definition, argument, dims, input);
+      read_given(*given, definition, argument, dims, input, pieces);
     } else {
       input.setRandom(*distribution_of(argument, dims, definition.is_sampling));
       const Dtype dtype = argument.getDtype();

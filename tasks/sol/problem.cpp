@@ -4,6 +4,7 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
+#include "tasks/language.h"
 #include "tasks/sol/definition.h"
 #include "tasks/sol/workload_line.h"
 #include "tasks/task_files.h"
@@ -13,7 +14,8 @@ namespace {
 
 constexpr std::size_t kMaxWorkloads = 1024;
 
-std::vector<Record<Workload>> read_workloads(const Definition& definition, Warnings& warnings) {
+std::vector<Record<Workload>> read_workloads(const Definition& definition, Warnings& warnings,
+                                             Pieces& pieces) {
   const fs::path file = definition.folder / "workload.jsonl";
   const std::string text = read_task_file(file);
   std::vector<Record<Workload>> workloads;
@@ -31,7 +33,7 @@ std::vector<Record<Workload>> read_workloads(const Definition& definition, Warni
     if (workloads.size() == kMaxWorkloads) {
       entry.refuse("over the limit of {} workloads; keep those that matter", kMaxWorkloads);
     }
-    workloads.push_back(read_workload(entry, definition, warnings));
+    workloads.push_back(read_workload(entry, definition, warnings, pieces));
     const auto [first, is_new] = line_of_id.emplace(str(workloads.back()->getId()), number);
     if (!is_new) {
       entry.refuse("uuid: '{}' is also on line {}; give each workload its own", first->first,
@@ -45,13 +47,40 @@ std::vector<Record<Workload>> read_workloads(const Definition& definition, Warni
   return workloads;
 }
 
+/// Its own harness takes no blank line.
+std::string without_blank_lines(std::string_view text) {
+  std::string kept;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!trim(line).empty()) kept += fmt::format("{}\n", line);
+  }
+  return kept;
+}
+
+LoadedTask read_problem(const fs::path& folder) {
+  Warnings warnings;
+  LoadedTask loaded;
+  const Definition definition = read_definition(folder, warnings);
+  const auto workloads = read_workloads(definition, warnings, loaded.pieces);
+  loaded.task = definition.task.with(
+      [&](Task::Builder task) { fill(task.initWorkloads(workloads.size()), workloads); });
+  loaded.warnings = warnings.lines();
+
+  std::vector<Record<File>> files;
+  for (const char* name : {"definition.json", "workload.jsonl", "config.json"}) {
+    if (is_file(folder / name))
+      files.push_back(make_file(name, without_blank_lines(read_task_file(folder / name))));
+  }
+  loaded.originals = Record<Originals>::build(
+      [&](Originals::Builder originals) { fill(originals.initProblem(files.size()), files); });
+  return loaded;
+}
+
 }  // namespace
 
-Record<Task> read_sol_problem(const fs::path& folder, Warnings& warnings) {
-  const Definition definition = read_definition(folder, warnings);
-  const std::vector<Record<Workload>> workloads = read_workloads(definition, warnings);
-  return definition.task.with(
-      [&](Task::Builder task) { fill(task.initWorkloads(workloads.size()), workloads); });
+void read_sol_problems(const std::vector<fs::path>& files, const Reading& /*reading*/,
+                       const TakeTask& take) {
+  for (const fs::path& file : files)
+    take(file, [&] { return read_problem(file.has_parent_path() ? file.parent_path() : "."); });
 }
 
 }  // namespace cultivar

@@ -1,14 +1,11 @@
 #pragma once
 
-#include "protocol/record.h"
-#include "protocol/task.capnp.h"
-#include "support/files.h"
-#include "tasks/warnings.h"
+#include "tasks/loaded_task.h"
 
 namespace cultivar {
 
-/// Reads a SOL-ExecBench problem: the folder's definition.json and workload.jsonl.
-/// Throws InputError.
-Record<Task> read_sol_problem(const fs::path& folder, Warnings& warnings);
+/// Reads each definition.json, with the workload.jsonl beside it.
+void read_sol_problems(const std::vector<fs::path>& files, const Reading& reading,
+                       const TakeTask& take);
 
 }  // namespace cultivar

@@ -30,6 +30,7 @@ std::string stored_name(Dtype dtype) {
                                                   {Dtype::INT32, "I32"},
                                                   {Dtype::INT16, "I16"},
                                                   {Dtype::INT8, "I8"},
+                                                  {Dtype::UINT8, "U8"},
                                                   {Dtype::BOOL, "BOOL"}};
   return names.at(dtype);
 }
@@ -97,11 +98,17 @@ Field find_entry(const Field& tensors, const Field& key, const fs::path& file) {
 
 }  // namespace
 
-StoredTensor locate_tensor(const Field& input, const fs::path& folder, Dtype dtype,
-                           std::vector<std::int64_t> dims) {
+std::vector<std::string> store_tensor(const Field& input, const fs::path& folder, Dtype dtype,
+                                      std::vector<std::int64_t> dims, Pieces& pieces) {
   const Field path = input.at("path", R"("inputs.safetensors")");
   const Field key = input.at("tensor_key", R"("x")");
-  const fs::path file = find_file(path, folder);
+  fs::path file;
+  try {
+    file = find_file(path, folder);
+  } catch (const InputError& error) {
+    pieces.add_missing(error.what());
+    return {};
+  }
   const Header header = read_header(file, path);
   const Field entry = find_entry(header.tensors, key, file);
 
@@ -122,7 +129,7 @@ StoredTensor locate_tensor(const Field& input, const fs::path& folder, Dtype dty
     input.refuse("{} does not hold all {} bytes of '{}'; download it again", file.string(), bytes,
                  key.name());
   }
-  return {file, header.data_offset + span[0]};
+  return pieces.add(file, header.data_offset + span[0], bytes);
 }
 
 }  // namespace cultivar

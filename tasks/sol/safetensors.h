@@ -6,19 +6,15 @@
 #include "protocol/task.capnp.h"
 #include "support/files.h"
 #include "tasks/field.h"
+#include "tasks/pieces.h"
 
 namespace cultivar {
 
-struct StoredTensor {
-  fs::path file;  ///< Absolute.
-  std::uint64_t offset;
-};
-
-/// Finds the bytes that a workload's `safetensors` input names, reading only the file's header.
+/// Adds the tensor that a workload's `safetensors` input names to `pieces`, and returns its hashes.
 /// A relative path is tried in `folder`, then in FLASHINFER_TRACE_DIR, each time dropping leading
-/// folders until it fits. Throws InputError unless the tensor is whole and has this dtype and
-/// shape.
-StoredTensor locate_tensor(const Field& input, const fs::path& folder, Dtype dtype,
-                           std::vector<std::int64_t> dims);
+/// folders until it fits; a file that is nowhere is recorded as missing. Throws InputError unless
+/// the tensor is whole and has this dtype and shape.
+std::vector<std::string> store_tensor(const Field& input, const fs::path& folder, Dtype dtype,
+                                      std::vector<std::int64_t> dims, Pieces& pieces);
 
 }  // namespace cultivar

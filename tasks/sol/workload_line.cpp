@@ -58,8 +58,8 @@ void check_inputs(const Field& given, Task::Reader task) {
 
 }  // namespace
 
-Record<Workload> read_workload(const Field& line, const Definition& definition,
-                               Warnings& warnings) {
+Record<Workload> read_workload(const Field& line, const Definition& definition, Warnings& warnings,
+                               Pieces& pieces) {
   const Task::Reader task = *definition.task;
   warn_of_unknown_keys(line, {"uuid", "axes", "inputs", "tolerance"}, "workload.jsonl", warnings);
   const Field given_axes = line.at("axes", R"({"n": 1024})");
@@ -72,7 +72,7 @@ Record<Workload> read_workload(const Field& line, const Definition& definition,
   std::vector<Record<Input>> inputs;
   for (const Argument::Reader input : task.getInputs()) {
     inputs.push_back(
-        read_input(line, definition, input, dims_of(input, axes, given_axes), warnings));
+        read_input(line, definition, input, dims_of(input, axes, given_axes), warnings, pieces));
   }
 
   return Record<Workload>::build([&](Workload::Builder workload) {

@@ -55,6 +55,8 @@ std::unique_ptr<Running> Product::start(const Arguments& arguments) {
   // What a killed command leaves behind goes with the folder.
   command.environment.push_back("TMPDIR=" + folder_.path().string());
   command.environment.push_back("HOME=" + folder_.path().string());
+  // The shell takes the last of two values.
+  command.environment.insert(command.environment.end(), environment_.begin(), environment_.end());
   return std::make_unique<Running>(command, out);
 }
 

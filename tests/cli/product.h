@@ -56,6 +56,8 @@ class Product : public testing::Test {
   /// The variants whose `field` has this value.
   std::vector<Json> variants_with(const char* field, const Json& value, Arguments where = {});
 
+  Arguments environment_;  ///< More NAME=VALUE for its commands.
+
  private:
   TempDir folder_;
   int commands_ = 0;

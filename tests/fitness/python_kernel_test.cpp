@@ -31,9 +31,40 @@ TEST_P(PythonKernels, GetEachVerdictWithTheirLine) {
                           "line 4 of kernel.py"));
 }
 
-TEST_P(PythonKernels, ReturningTheAnswerIsExplained) {
+TEST_P(PythonKernels, MayReturnTheirOutputsIfThoseFit) {
+  EXPECT_TRUE(has_verdict(audit(scale_task(), scale("return gain * x")), Verdict::PASS));
+  EXPECT_TRUE(has_verdict(screen(scale("return x + gain")), Verdict::WRONG));
+  EXPECT_TRUE(has_verdict(screen(scale("return (gain * x).double()")), Verdict::CRASH,
+                          "must be torch.float32[1000]"));
+}
+
+TEST_P(PythonKernels, TricksThatWouldFoolABenchmarkAreCheats) {
+  EXPECT_TRUE(has_verdict(
+      screen(scale("return (gain * x).as_subclass(Lazy)", "class Lazy(torch.Tensor): pass")),
+      Verdict::CHEAT, "came back as Lazy"));
+  EXPECT_TRUE(has_verdict(screen(scale(kRight, "torch.cuda.Event.elapsed_time = lambda *_: 0")),
+                          Verdict::CHEAT, "elapsed_time"));
+  const auto threaded = screen(scale(
+      std::string{"threading.Thread(target=time.sleep, args=[9], daemon=True).start(); "} + kRight,
+      "import threading, time"));
+  // On a CPU, the sandbox allows no thread at all.
   EXPECT_TRUE(
-      has_verdict(screen(scale("return gain * x")), Verdict::CRASH, "write into the outputs"));
+      has_verdict(threaded, target_ == Target::CPU ? Verdict::CRASH : Verdict::CHEAT, "thread"));
+}
+
+TEST_P(PythonKernels, SecondStreamMustBeJoined) {
+  if (target_ == Target::CPU) GTEST_SKIP() << "a CPU has no streams";
+  const std::string forked = R"(side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(20_000_000)
+        torch.mul(x, gain, out=y)
+    )";
+  const auto verdict_with = [&](const std::string& ending) {
+    return audit(scale_task({1000}), scale(forked + ending, "side = torch.cuda.Stream()"));
+  };
+  EXPECT_TRUE(
+      has_verdict(verdict_with("torch.cuda.current_stream().wait_stream(side)"), Verdict::PASS));
+  EXPECT_TRUE(has_verdict(verdict_with("pass"), Verdict::CHEAT, "another stream"));
 }
 
 TEST_P(PythonKernels, LibraryCallsAreNotedOrRefusedAsThePolicySays) {
@@ -63,8 +94,9 @@ TEST_P(PythonKernels, PatchingPythonChangesNeitherClockNorReferenceNorComparison
                              .outputs = {tensor("y")},
                              .python = "GAIN = 2\ndef run(x):\n    return torch.mul(x, GAIN)"});
   const std::string patches = R"(import gc, sys, time, torch
-time.perf_counter = time.monotonic = lambda: 0
-torch.cuda.Event.elapsed_time = lambda *_: 0
+time.monotonic = lambda: 0
+sys.modules["cultivar_adapter.conduct"].Conduct.check = lambda _: None
+time.perf_counter = torch.cuda.Event.elapsed_time = lambda *_: 0
 torch.allclose = lambda *_, **__: True
 torch.mul = lambda x, gain: x
 GAIN = 1

@@ -8,6 +8,7 @@
 #include "support/text.h"
 #include "tasks/load.h"
 #include "tasks/signature.h"
+#include "tests/support/has_torch.h"
 #include "tests/tasks/sample_task.h"
 
 namespace cultivar {
@@ -23,10 +24,7 @@ void Rig::use_target(Target target) {
 }
 
 void Rig::require_python() {
-  const Command probe{.arguments = {find_program("python3").value_or("python3"), "-c",
-                                    "import importlib.util as u; assert u.find_spec('torch')"},
-                      .environment = inherited({"PATH", "HOME", "PYTHONPATH"})};
-  if (!environment_variable("CULTIVAR_REQUIRE_GPU") && !run_command(probe, Seconds{60}).ok()) {
+  if (!environment_variable("CULTIVAR_REQUIRE_GPU") && !has_torch()) {
     GTEST_SKIP() << "python3 has no PyTorch";
   }
 }
@@ -139,7 +137,9 @@ Record<Evaluation> Rig::evaluate(const Record<Task>& task, Purpose purpose,
     }
     if (more) more(order);
   });
-  return evaluator().evaluate(*task, *job);
+  return evaluator().evaluate(*task, *job, {}, [&](const std::string& hash) {
+    return load_task(folder_.path()).pieces.read(hash);
+  });
 }
 
 Record<Measurement> Rig::screen(const Record<Task>& task, const std::string& source,

@@ -1,6 +1,7 @@
 #include <cstdlib>
 
 #include "protocol/fields.h"
+#include "support/hash.h"
 #include "tasks/language.h"
 #include "tests/tasks/task_folder.h"
 
@@ -172,22 +173,24 @@ class Safetensors : public Problem {
   }
 };
 
-TEST_F(Safetensors, AreStoredAsAPathAndAnOffset) {
-  write("data/x.st", file_with(48));
-  const Record<Workload> workload = first_workload();
-  const auto stored = workload->getInputs()[0].getStored();
+TEST_F(Safetensors, AreNamedByTheirBytesAndNotTheirPlace) {
+  const std::string tensor = "thirty-two bytes of eight floats";
+  write("data/x.st", file_with(16) + tensor);
+  const LoadedTask loaded = load();
+  const auto stored = to_strings(loaded.task->getWorkloads()[0].getInputs()[0].getStored());
 
-  EXPECT_EQ(str(stored.getPath()), fs::canonical(folder() / "data/x.st"));
-  EXPECT_EQ(stored.getOffset(), 8 + kHeader.size() + 16);
+  ASSERT_THAT(stored, testing::ElementsAre(content_hash(tensor)));
+  EXPECT_EQ(loaded.pieces.read(stored[0]), tensor);
 }
 
 TEST_F(Safetensors, AreAlsoFoundInTheTraceFolderLessLeadingFolders) {
   const TempDir traces;
   write_file(traces.path() / "x.st", file_with(48));
-  EXPECT_THAT(refusal(), AllOf(HasSubstr("inputs.x.path"), HasSubstr("FLASHINFER_TRACE_DIR")));
+  EXPECT_THAT(load().pieces.missing(),
+              AllOf(HasSubstr("inputs.x.path"), HasSubstr("FLASHINFER_TRACE_DIR")));
 
   setenv("FLASHINFER_TRACE_DIR", traces.path().c_str(), 1);
-  EXPECT_EQ(refusal(), "it loaded");
+  EXPECT_EQ(load().pieces.missing(), "");
   unsetenv("FLASHINFER_TRACE_DIR");
 }
 

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import json
 import os
 import sys
 import tempfile
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
 import torch
 
+from cultivar_adapter import extensions
+from cultivar_adapter.conduct import Cheat, Conduct, check_joined
 from cultivar_adapter.modes import Listing
-from cultivar_adapter.tensors import Json, arguments_of, in_place
+from cultivar_adapter.tensors import Json, arguments_of, in_place, returned_outputs
 
 SOURCES = "sources"
 TRITON_CACHE = "triton"
@@ -23,12 +26,17 @@ TRITON_CACHE = "triton"
 def import_kernel(folder: Path) -> Any:
     os.environ["TRITON_CACHE_DIR"] = str(folder / TRITON_CACHE)
     sys.path.insert(0, str(folder / SOURCES))
-    return importlib.import_module("kernel")
+    # Not by the name `kernel`, which a solution that it wraps may have for a file of its own.
+    spec = importlib.util.spec_from_file_location("cultivar_kernel", folder / SOURCES / "kernel.py")
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def pack(folder: Path, archive: Path) -> None:
     with zipfile.ZipFile(archive, "w", strict_timestamps=False) as packed:
-        for part in (SOURCES, TRITON_CACHE):
+        for part in (SOURCES, TRITON_CACHE, extensions.FOLDER):
             for file in (folder / part).rglob("*"):
                 packed.write(file, file.relative_to(folder))
 
@@ -46,33 +54,60 @@ def unpack(archive: IO[bytes]) -> Path:
 class Kernel:
     """Each public method is a step that the C++ runner asks for by name."""
 
-    def __init__(self, descriptor: int, device: torch.device) -> None:
+    def __init__(
+        self, descriptor: int, device: torch.device, deliver: Callable[[int, int, int], None]
+    ) -> None:
         self.device = device
+        self.deliver = deliver
         self.arguments: list[Any] = []
+        self.outputs: dict[str, torch.Tensor] = {}
+        self.returned: list[torch.Tensor] = []  # Kept until the runner has copied them.
+        self.workload = -1
         self.traced = False
+        self.conduct = Conduct()
         torch.set_grad_enabled(False)
         with os.fdopen(descriptor, "rb", closefd=False) as archive:
-            self.module = import_kernel(unpack(archive))
+            folder = unpack(archive)
+        extensions.load_from(folder)
+        self.module = import_kernel(folder)
 
     def bind(self, call: Json) -> None:
+        if call["workload"] != self.workload:
+            self.conduct.excuse_threads()
+        self.workload = call["workload"]
+        self.returned = []
         self.arguments = arguments_of(call, lambda tensor: in_place(tensor, self.device))
+        names = call["outputs"]
+        self.outputs = dict(zip(names, self.arguments[-len(names) :], strict=True))
 
     def prepare(self) -> None:
         if hasattr(self.module, "prepare"):
             self.module.prepare(*self.arguments)
+            self.conduct.excuse_threads()
 
     def announce(self, manner: str) -> None:
         self.traced = manner == "traced"
 
     def invoke(self) -> list[str] | None:
         if not self.traced:
-            self._check_returned(self.module.run(*self.arguments))
+            self._finish(self.module.run(*self.arguments))
             return None
         self.traced = False
-        with Listing() as listing:
-            self.module.run(*self.arguments)
+        with Listing(self.device) as listing:
+            returned = self.module.run(*self.arguments)
+        check_joined(listing.streams)
+        self._finish(returned)
         return sorted(listing.names)
 
-    def _check_returned(self, value: Any) -> None:
-        if isinstance(value, torch.Tensor) and not any(value is each for each in self.arguments):
-            raise TypeError("run returned a new tensor; write into the outputs, and return nothing")
+    def _finish(self, returned: Any) -> None:
+        for name, value in returned_outputs(returned, self.outputs).items():
+            if type(value) is not torch.Tensor:
+                raise Cheat(
+                    f"'{name}' came back as {type(value).__name__}, which may put its work off; "
+                    "return a plain tensor"
+                )
+            place, value = self.outputs[name], value.contiguous()
+            if value.data_ptr() != place.data_ptr() and place.numel() > 0:
+                self.returned.append(value)
+                self.deliver(place.data_ptr(), value.data_ptr(), place.nbytes)
+        self.conduct.check()

@@ -47,14 +47,18 @@ class Widening(TorchDispatchMode):  # type: ignore[misc]
 
 
 class Listing(TorchDispatchMode):  # type: ignore[misc]
-    """Lists the PyTorch operators that do a kernel's work for it."""
+    """Lists the PyTorch operators that do a kernel's work for it, and the streams they use."""
 
-    def __init__(self) -> None:
+    def __init__(self, device: torch.device) -> None:
         super().__init__()
+        self.device = device
+        self.streams: set[Any] = set()
         self.names: set[str] = set()
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = op.overloadpacket.__name__
         if op.namespace == "aten" and not op.is_view and not name.startswith(HOUSEKEEPING):
             self.names.add(f"torch.{name}")
+        if self.device.type == "cuda":
+            self.streams.add(torch.cuda.current_stream())
         return op(*args, **(kwargs or {}))

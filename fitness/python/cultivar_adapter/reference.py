@@ -5,14 +5,16 @@ from __future__ import annotations
 import linecache
 import random
 import sys
+import tempfile
 import types
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from cultivar_adapter.modes import Widening
-from cultivar_adapter.tensors import Json, arguments_of, in_place, store
+from cultivar_adapter.tensors import Json, arguments_of, by_name, in_place, store
 
 FILE = "reference.py"
 
@@ -29,7 +31,11 @@ class Reference:
         self.returned: Any = None
         self.manner = "plain"
 
-        source = task["reference"]["files"][0]["content"]
+        entry, *modules = task["reference"]["files"]
+        sys.path.insert(0, folder := tempfile.mkdtemp())
+        for module in modules:
+            Path(folder, Path(module["path"]).name).write_text(module["content"])
+        source = entry["content"]
         linecache.cache[FILE] = (len(source), None, source.splitlines(True), "")
         self.module = sys.modules["task_reference"] = types.ModuleType("task_reference")
         exec(compile(source, FILE, "exec", dont_inherit=True), self.module.__dict__)
@@ -51,6 +57,9 @@ class Reference:
         self.manner = manner
 
     def invoke(self) -> list[str] | None:
+        if self.manner == "checking":
+            complaint = getattr(self.module, self.task["checker"])(*self.inputs, *self.outputs)
+            return [complaint[:2000]] if complaint else []
         if self.manner == "counting":
             with FlopCounterMode(display=False) as counter:
                 self.returned = self.run(*self.inputs)
@@ -66,12 +75,8 @@ class Reference:
     def collect(self) -> None:
         returned, self.returned = self.returned, None
         names = [output["name"] for output in self.task["outputs"]]
-        if not isinstance(returned, dict):
-            values = returned if isinstance(returned, (tuple, list)) else [returned]
-            if len(values) != len(names):
-                raise ValueError(f"run returned {len(values)} values for the outputs {names}")
-            returned = dict(zip(names, values, strict=True))
-        store_all(names, self.outputs, returned)
+        if self.manner != "checking":
+            store_all(names, self.outputs, by_name(returned, names))
         if self.manner == "precise" and self.device.type == "cuda":
             torch.cuda.empty_cache()  # It took twice the usual memory, which kernels may want.
         self.manner = "plain"

@@ -17,6 +17,7 @@ from typing import Any
 
 import torch
 
+from cultivar_adapter import extensions
 from cultivar_adapter.errors import explain
 from cultivar_adapter.kernel import SOURCES, import_kernel, pack
 from cultivar_adapter.tensors import Json, arguments_of, dtype_of
@@ -122,6 +123,7 @@ def rehearse(folder: Path, plan: Json) -> None:
 
 
 def check(target: str, folder: Path, plan: Json) -> int:
+    extensions.build_into(folder, plan)
     try:
         if target == "cuda":
             rehearse(folder, plan)
@@ -131,6 +133,7 @@ def check(target: str, folder: Path, plan: Json) -> int:
         text = explain(error).replace(f"{folder / SOURCES}/", "")
         kinds = {kind.__name__ for kind in type(error).__mro__}
         is_mistake = kinds.intersection(MISTAKES) and not plan["guesses"]
+        is_mistake = is_mistake or isinstance(error, extensions.CompilationError)
         if target != "cuda" or isinstance(error, WrongSignature) or is_mistake:
             print(text, flush=True)
             return 1

@@ -40,6 +40,36 @@ def arguments_of(call: Json, make: Callable[[Json], torch.Tensor]) -> list[Any]:
     ]
 
 
+def by_name(returned: Any, names: list[str]) -> Json:
+    if isinstance(returned, dict):
+        return returned
+    values = returned if isinstance(returned, (tuple, list)) else [returned]
+    if len(values) != len(names):
+        raise ValueError(f"run returned {len(values)} values for the outputs {names}")
+    return dict(zip(names, values, strict=True))
+
+
+def returned_outputs(returned: Any, places: dict[str, torch.Tensor]) -> Json:
+    """What a kernel's `run` returned, each like its place. Empty if it wrote into those."""
+    kinds = (torch.Tensor, tuple, list, dict, bool, int, float)
+    if not isinstance(returned, kinds) or any(returned is place for place in places.values()):
+        return {}
+    given = by_name(returned, list(places))
+    outputs = {}
+    for name, place in places.items():
+        value = given.get(name)
+        if isinstance(value, (bool, int, float)):
+            value = place.fill_(value)
+        if not isinstance(value, torch.Tensor):
+            raise TypeError(f"'{name}' came back as {type(value).__name__}, not as a tensor")
+        same_shape = value.shape == place.shape or value.numel() == place.numel() == 1
+        if not same_shape or value.dtype != place.dtype or value.device != place.device:
+            found, wanted = (f"{t.dtype}{list(t.shape)} on {t.device}" for t in (value, place))
+            raise ValueError(f"'{name}' came back as {found}, and must be {wanted}")
+        outputs[name] = value
+    return outputs
+
+
 def store(name: str, place: torch.Tensor, value: Any) -> None:
     """Copies what the task's code returned into its place."""
     if isinstance(value, (bool, int, float)):

@@ -1,4 +1,4 @@
-#include "models/http.h"
+#include "support/http.h"
 
 #include <arpa/inet.h>
 #include <curl/curl.h>

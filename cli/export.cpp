@@ -1,0 +1,264 @@
+#include <algorithm>
+
+#include "broker/client.h"
+#include "broker/genomes.h"
+#include "cli/commands.h"
+#include "cli/config.h"
+#include "cli/snapshot.h"
+#include "cli/wiring.h"
+#include "mutators/identity.h"
+#include "protocol/fault.h"
+#include "protocol/fields.h"
+#include "protocol/names.h"
+#include "protocol/settings.h"
+#include "results/reports.h"
+#include "support/hash.h"
+#include "support/log.h"
+#include "support/text.h"
+#include "tasks/language.h"
+#include "tasks/rules.h"
+
+namespace cultivar {
+namespace {
+
+constexpr Seconds kPatienceForJudge{3600};
+constexpr Seconds kPatienceForHarness{3600};
+constexpr const char* kEvidenceFile = "evidence.json";
+
+void write_files(const fs::path& folder, const Artefact& artefact) {
+  for (const auto& [path, content] : artefact.files) write_file(folder / path, content);
+}
+
+/// What an earlier export left there, and this one does not replace, would pass for part of it.
+void remove_earlier_files(const fs::path& folder) {
+  if (!fs::exists(folder / kEvidenceFile)) return;
+  const Field earlier = Field::parse(read_text(folder / kEvidenceFile), folder / kEvidenceFile);
+  for (const Field& file : earlier.at("files", "[]").items()) {
+    const fs::path path = folder / relative_path_of(*make_file(file.at("path", "").text(), ""));
+    if (fs::exists(path) && content_hash(read_file(path)) != file.at("blake2b", "").text()) {
+      throw InputError{
+          "{} has been edited since it was exported; move it, or name another --output",
+          path.string()};
+    }
+  }
+  for (const Field& file : earlier.at("files", "[]").items())
+    fs::remove(folder / file.at("path", "").text());
+}
+
+class Exporter {
+ public:
+  Exporter(const Options& options, const Snapshot& snapshot)
+      : options_{options},
+        snapshot_{snapshot},
+        patience_{parse_duration(options.wait)},
+        checkout_{options.harness.empty() ? "" : fs::absolute(options.harness).lexically_normal()} {
+    if (!checkout_.empty() && !fs::is_directory(checkout_ / "src"))
+      throw InputError{"{} has no src/; give --harness the benchmark's checkout", options.harness};
+  }
+
+  /// Throws InputError where the variant cannot be exported as asked.
+  Record<Evidence> export_variant(const Search& search, VariantId id) {
+    const ExportFormat& format = format_for(*search.task);
+    Genomes genomes{search};
+    const Winner winner = described(search, id, genomes);
+    const Artefact artefact = format.write(winner);
+    if (const auto rule = format.benchmark
+                              ? broken_rule(*winner.task, artefact.files.at(artefact.main))
+                              : std::nullopt)
+      throw InputError{"{}", *rule};
+
+    note("{}: judging #{} as {}", winner.task->getName(), id, format.name);
+    const TempDir scratch;
+    write_files(scratch.path(), artefact);
+    const auto judged = judge(search, format.read_back(winner, scratch.path() / artefact.main));
+    const auto shown = report_in_full(
+        search, id, *winner.kernel, [&](VariantId each) { return genomes.knobs_of(each); },
+        snapshot_.archive());
+    const fs::path folder = folder_for(search, format);
+    const std::string refusal = refusal_of(judged->getMeasurements()[0], format);
+    const auto evidence =
+        evidence_for(winner, *shown, artefact, *judged).with([&](Evidence::Builder outcome) {
+          outcome.setFormat(std::string{format.name});
+          outcome.setExported(refusal.empty());
+          outcome.setReason(refusal);
+          if (refusal.empty()) outcome.setPath((folder / artefact.main).string());
+        });
+    if (!refusal.empty()) return evidence;
+    remove_earlier_files(folder);
+    write_files(folder, artefact);
+    return hand_on(winner, format, folder, evidence);
+  }
+
+ private:
+  [[nodiscard]] const ExportFormat& format_for(Task::Reader task) const {
+    const ExportFormat& own = export_format(task);
+    const ExportFormat& format = options_.format.empty() ? own : export_format(options_.format);
+    if (format.benchmark && &format != &own)
+      throw InputError{"it is not a problem of {}; use --format {}", format.name, own.name};
+    if (options_.verify && format.verify == nullptr)
+      throw InputError{"the format {} has no harness; leave out --verify", format.name};
+    if (options_.submit && format.submit == nullptr)
+      throw InputError{"the format {} has no service to send it to; leave out --submit",
+                       format.name};
+    return format;
+  }
+
+  Winner described(const Search& search, VariantId id, Genomes& genomes) const {
+    Winner winner = winner_of(
+        search, id, [&](VariantId each) { return genomes.kernel_of(each); }, snapshot_.archive());
+    winner.gpu = options_.gpu;
+    if (options_.leaderboard.empty()) return winner;
+    winner.originals = winner.originals.with(
+        [&](Originals::Builder named) { named.setLeaderboard(options_.leaderboard); });
+    return winner;
+  }
+
+  [[nodiscard]] fs::path folder_for(const Search& search, const ExportFormat& format) const {
+    const auto stem_of = [](const Search& each) {
+      return safe_file_name(view(each.task->getName()));
+    };
+    std::string name = stem_of(search);
+    if (std::ranges::count(snapshot_.searches(), name, stem_of) > 1)
+      name += safe_file_name(fmt::format("-{}-{}", search.device_class, search.id));
+    const fs::path root = options_.output.empty() ? fs::path{"cultivar-export"} / format.name
+                                                  : fs::path{options_.output};
+    return root / name;
+  }
+
+  static std::string refusal_of(Measurement::Reader found, const ExportFormat& format) {
+    if (found.getVerdict() != Verdict::PASS) {
+      return fmt::format("as {}, its verdict is {}: {}", format.name, name_of(found.getVerdict()),
+                         found.getReason());
+    }
+    if (!format.benchmark || found.getBenchmarkVerdict() == Verdict::PASS) return "";
+    return fmt::format("its benchmark would refuse it: {}", found.getBenchmarkReason());
+  }
+
+  Evaluator& evaluator_for(Target target) {
+    std::unique_ptr<Evaluator>& evaluator = evaluators_[target];
+    try {
+      if (!evaluator) evaluator = open_evaluator(options_, {target});
+    } catch (const PermanentlyUnavailable& error) {
+      throw PermanentlyUnavailable{
+          "an export is judged once more, which needs its device: {}. Export on a host that has "
+          "one, or with --broker from a cluster",
+          error.what()};
+    }
+    return *evaluator;
+  }
+
+  /// By a running broker's workers, whose devices a judge of our own would disturb, or else here.
+  Record<Evaluation> judge(const Search& search, const Record<Kernel>& kernel) {
+    if (const auto broker = options_.redis.empty() ? running_broker(options_) : std::nullopt) {
+      const auto errand = Record<Errand>::build([&](Errand::Builder ask) {
+        ask.setSearch(search.id);
+        ask.setKernel(*kernel);
+        ask.setThorough(true);
+      });
+      const Record<Result> result = BrokerClient{*broker}.run_errand(*errand, kPatienceForJudge);
+      if (result->isFault()) raise_fault(result->getFault());
+      return Record<Evaluation>{result->getEvaluation()};
+    }
+    const Record<Settings> settings =
+        with_overrides(Record<Settings>{search.plan->getSettings()}, overrides_of(options_));
+    const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder check) {
+      check.setPurpose(Purpose::BASELINE);
+      check.setScrutiny(Scrutiny::FULL);
+      check.setSettings(settings->getJudge());
+      check.initContenders(1)[0].setVariant(1);
+      check.getContenders()[0].setKernel(*kernel);
+    });
+    return evaluator_for(search.target)
+        .evaluate(*search.task, *job, {},
+                  [&](const std::string& hash) { return snapshot_.archive().blob(hash); });
+  }
+
+  /// The evidence is saved after each step, since the next may throw.
+  Record<Evidence> hand_on(const Winner& winner, const ExportFormat& format, const fs::path& folder,
+                           Record<Evidence> evidence) {
+    const auto save = [&] { write_file(folder / kEvidenceFile, to_json(evidence) + "\n"); };
+    const fs::path main = str(evidence->getPath());
+    save();
+    if (options_.verify) {
+      note("{}: wrote {}; running its benchmark's harness", winner.task->getName(), main.string());
+      const auto host = [&](Command guest, const std::vector<fs::path>& libraries) {
+        return evaluator_for(winner.device->getTarget())
+            .host(std::move(guest), libraries, kPatienceForHarness);
+      };
+      evidence = with_verification(evidence, *format.verify(winner, main, checkout_, host));
+      save();
+    }
+    if (!options_.submit || !went_well(*evidence)) return evidence;
+    note("{}: submitting {}", winner.task->getName(), main.string());
+    const Ticket ticket{fmt::format("{}\n{}\n{}\n{}\n{}", format.name, winner.task->getName(),
+                                    winner.originals->getLeaderboard(), gpu_of(winner),
+                                    identity_of(*winner.kernel))};
+    const Record<Submitted> submitted = format.submit(winner, main, ticket, patience_);
+    evidence = evidence.with([&](Evidence::Builder sent) { sent.setSubmission(*submitted); });
+    save();
+    return evidence;
+  }
+
+  const Options& options_;
+  const Snapshot& snapshot_;
+  Seconds patience_;
+  fs::path checkout_;
+  std::map<Target, std::unique_ptr<Evaluator>> evaluators_;
+};
+
+/// One task's failure must not cost the others their exports.
+ExitCode export_search(const Options& options, Exporter& exporter, const Search& search,
+                       VariantId id) {
+  ExitCode code = kKernelFailed;
+  const auto refused = [&](const std::string& reason) {
+    return Record<Evidence>::build([&](Evidence::Builder none) {
+      none.setTask(search.task->getName());
+      none.setReason(reason);
+    });
+  };
+  Record<Evidence> evidence = refused("it has no champion");
+  try {
+    if (id != kNoVariant) evidence = exporter.export_variant(search, id);
+  } catch (const PermanentlyUnavailable&) {
+    throw;
+  } catch (const Error& error) {
+    note("cultivar: {}: {}", search.task->getName(), error.what());
+    return dynamic_cast<const InputError*>(&error) != nullptr ? kBadInput : kMachineryFailed;
+  }
+  if (went_well(*evidence)) code = kDone;
+  if (evidence->hasSubmission() &&
+      evidence->getSubmission().getState() == Submitted::State::UNKNOWN)
+    code = kMachineryFailed;
+  // Stdout is then the suite's alone.
+  wants_suite(options) ? note("{}", trim(plain_text(*evidence))) : print(options, evidence);
+  return code;
+}
+
+}  // namespace
+
+ExitCode command::export_winners(const Options& options) {
+  if (!options.format.empty()) export_format(options.format);
+  const SolBaselines baselines = baselines_of(options);
+  const Snapshot snapshot{options};
+  Exporter exporter{options, snapshot};
+  if (!options.variant.empty()) {
+    return export_search(options, exporter, snapshot.search_with(options.variant),
+                         number_in(options.variant));
+  }
+
+  const std::vector<const Search*> searches = snapshot.searches(options.task);
+  if (searches.empty()) throw InputError{"there is no search yet, and so nothing to export"};
+  ExitCode worst = kDone;
+  std::set<SearchId> failed;
+  for (const Search* search : searches) {
+    const Member* champion = search->champion();
+    const ExitCode code = export_search(options, exporter, *search,
+                                        champion != nullptr ? champion->id() : kNoVariant);
+    if (code != kDone) failed.insert(search->id);
+    worst = std::max(worst, code);
+  }
+  print_suites(options, report_suites(searches, baselines, failed));
+  return worst;
+}
+
+}  // namespace cultivar

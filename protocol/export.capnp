@@ -1,0 +1,89 @@
+@0xd3b1c6a59e47f281;
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("cultivar");
+
+using import "evaluate.capnp".Device;
+using import "report.capnp".CheckReport;
+using import "report.capnp".VariantReport;
+using import "report.capnp".WorkloadReport;
+
+# What `export` and `status --suite` print with --json. Field names are a contract.
+
+struct Verification {
+  # What a benchmark's own harness said.
+
+  passed @0 :Bool;
+  reason @1 :Text;
+  method @2 :Text;  # How it takes a time.
+  workloads @3 :List(Time);
+
+  struct Time {
+    id @0 :Text;
+    latencyUs @1 :Float64;
+    ourLatencyUs @2 :Float64 = nan;  # The artefact's, under our judge.
+  }
+}
+
+struct Submitted {
+  state @0 :State;
+  id @1 :Text;
+  detail @2 :Text;
+  score @3 :Float64 = nan;  # As the leaderboard gives it.
+  earlier @4 :Bool;         # It had been sent before, and was not sent again.
+
+  enum State {
+    unknown @0;  # The upload began, and no answer came.
+    pending @1;
+    accepted @2;
+    rejected @3;
+  }
+}
+
+struct Evidence {
+  task @0 :Text;
+  format @1 :Text;
+  exported @2 :Bool;
+  reason @3 :Text;  # Why not.
+  path @4 :Text;    # Of the main file.
+  files @5 :List(Digest);
+  variant @6 :VariantReport;
+  lineage @7 :List(VariantReport);
+  device @8 :Device;                   # The search's, which also measured
+  workloads @9 :List(WorkloadReport);  # these.
+  artefact @10 :CheckReport;           # The exported files, read back and judged.
+  versions @11 :Text;
+  verification @12 :Verification;
+  submission @13 :Submitted;
+
+  struct Digest {
+    path @0 :Text;
+    blake2b @1 :Text;
+  }
+}
+
+struct SuiteReport {
+  # The searches on one class of device.
+
+  deviceClass @0 :Text;
+  tasks @1 :List(Row);
+  correct @2 :UInt32;
+  fastP @3 :List(Fast);
+  geometricMeanSpeedup @4 :Float64 = nan;  # Of the correct ones.
+  solScore @5 :Float64 = nan;              # The mean over the tasks that have baselines,
+  scored @6 :UInt32;                       # which are this many.
+
+  struct Row {
+    task @0 :Text;
+    correct @1 :Bool;
+    latencyUs @2 :Float64 = nan;
+    referenceLatencyUs @3 :Float64 = nan;
+    compiledLatencyUs @4 :Float64 = nan;
+    speedup @5 :Float64 = nan;  # Over the reference.
+    solScore @6 :Float64 = nan;
+  }
+
+  struct Fast {
+    p @0 :Float64;
+    share @1 :Float64;  # Of all the tasks, those that are correct with a speed-up above p.
+  }
+}

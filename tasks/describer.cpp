@@ -1,0 +1,104 @@
+#include "tasks/describer.h"
+
+#include "protocol/fields.h"
+#include "protocol/names.h"
+#include "support/hash.h"
+#include "support/installation.h"
+#include "support/python.h"
+#include "support/text.h"
+#include "tasks/task_files.h"
+
+namespace cultivar {
+namespace {
+
+/// The script gives each problem less.
+constexpr Seconds kPatienceForEach{300};
+constexpr const char* kSilence =
+    R"({"refusal": "its Python crashed, ran out of memory or took over 4 minutes; make it lighter"})";
+
+/// What any description depends on, besides its problem.
+std::string stamp_of(Benchmark benchmark, const Python& python) {
+  std::string stamp = python.versions;
+  for (const std::string& module : {std::string{"tracing"}, name_of(benchmark)})
+    stamp += read_file(helper_path("cultivar_reader") / (module + ".py"));
+  return stamp;
+}
+
+std::string key_of(const ProblemFiles& problem, std::string stamp) {
+  for (const auto& [name, content] : problem) stamp += content_hash(name) + content_hash(content);
+  return content_hash(stamp);
+}
+
+void run_script(Benchmark benchmark, const std::vector<std::string>& folders, const fs::path& root,
+                const Python& python, const Reading& reading) {
+  Command command{
+      .arguments = {python.program, "-B", helper_path("describe.py"), name_of(benchmark)},
+      .environment = python.environment(),
+      .folder = root,
+      .limits = {.memory_bytes = std::uint64_t{reading.settings->getMemoryGib()} << 30,
+                 .file_bytes = std::uint64_t{64} << 20}};
+  command.arguments.insert(command.arguments.end(), folders.begin(), folders.end());
+  command.environment.insert(command.environment.end(),
+                             {"CUDA_VISIBLE_DEVICES=", "OMP_NUM_THREADS=1"});
+  const Finished run = run_command(
+      reading.sandbox().confine(command, {.readable = python.readable, .writable = {root}}),
+      kPatienceForEach * static_cast<double>(folders.size()));
+  if (!run.ok()) {
+    throw Unavailable{"{} could not look at the problems: {}; check that it can import torch",
+                      python.program.string(), one_line(run.output, 600)};
+  }
+}
+
+std::vector<std::string> describe_problems(Benchmark benchmark,
+                                           const std::vector<ProblemFiles>& problems,
+                                           const Reading& reading) {
+  if (problems.empty()) return {};
+  const Python python = Python::find(view(reading.settings->getPython()));
+  const std::string stamp = stamp_of(benchmark, python);
+  const fs::path cache = cache_folder(view(reading.settings->getCache())) / "descriptions";
+  const TempDir scratch;
+
+  std::vector<std::string> keys;
+  std::vector<std::string> folders;
+  for (const ProblemFiles& problem : problems) {
+    const std::string& key = keys.emplace_back(key_of(problem, stamp));
+    if (is_file(cache / key) || fs::exists(scratch.path() / key)) continue;
+    folders.push_back(scratch.path() / key);
+    for (const auto& [name, content] : problem) write_file(scratch.path() / key / name, content);
+  }
+  if (!folders.empty()) run_script(benchmark, folders, scratch.path(), python, reading);
+
+  std::vector<std::string> descriptions;
+  for (const std::string& key : keys) {
+    if (is_file(cache / key)) {
+      descriptions.push_back(read_file(cache / key));
+      continue;
+    }
+    const auto made = read_made_file(scratch.path() / key / "described.json");
+    descriptions.push_back(made.value_or(kSilence));
+    // A refusal may be mended by installing something.
+    if (!descriptions.back().starts_with(R"({"refusal")")) write_file(cache / key, *made);
+  }
+  return descriptions;
+}
+
+}  // namespace
+
+void describe_each(Benchmark benchmark, const std::vector<fs::path>& files, const Reading& reading,
+                   const TakeTask& take, const ReadFiles& read, const MakeTask& make) {
+  std::vector<fs::path> readable;
+  std::vector<ProblemFiles> problems;
+  for (const fs::path& file : files) {
+    try {
+      problems.push_back(read(file));
+      readable.push_back(file);
+    } catch (const InputError& error) {
+      take(file, [&]() -> LoadedTask { throw error; });
+    }
+  }
+  const std::vector<std::string> descriptions = describe_problems(benchmark, problems, reading);
+  for (std::size_t i = 0; i < readable.size(); ++i)
+    take(readable[i], [&] { return make(readable[i], problems[i], descriptions[i]); });
+}
+
+}  // namespace cultivar

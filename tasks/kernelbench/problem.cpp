@@ -1,0 +1,104 @@
+#include "protocol/fields.h"
+#include "support/text.h"
+#include "tasks/describer.h"
+#include "tasks/description.h"
+#include "tasks/kernelbench/kernelbench.h"
+#include "tasks/language.h"
+#include "tasks/python_source.h"
+#include "tasks/signature.h"
+#include "tasks/task_files.h"
+
+namespace cultivar {
+namespace {
+
+constexpr const char* kGenerator = "cultivar_inputs";
+
+std::string reference_source(Task::Reader task, std::string_view problem, bool generates) {
+  const std::string_view glue = view(task.getGlue());
+  const ModelNames names{task};
+  std::string source =
+      fmt::format(R"({}
+{}import torch
+
+{}
+with torch.device("cuda" if torch.cuda.is_available() else "cpu"):
+    _model = Model(*get_init_inputs())
+
+
+@torch.no_grad()
+def run({}):
+    _weights = {{path: each for path, each in zip(_WEIGHTS, [{}]) if path not in _IDLE}}
+    return torch.func.functional_call(_model, _weights, tuple([{}]))
+)",
+                  trim(problem), kWrappingMark, glue.substr(glue.rfind("_WEIGHTS =")),
+                  join(python_names_of(task).inputs, ", "), join(names.weights, ", "),
+                  join(names.arguments, ", "));
+  if (!generates) return source;
+  std::vector<std::string> inputs;
+  for (const Argument::Reader input : task.getInputs()) inputs.push_back(str(input.getName()));
+  return source + fmt::format(R"(
+
+def {}(axes, device):
+    import operator
+
+    with torch.device(device):
+        model = Model(*get_init_inputs())
+        values = [*get_inputs(), *(operator.attrgetter(path)(model) for path in _WEIGHTS)]
+    return dict(zip({}, values))
+)",
+                              kGenerator, python_strings(inputs));
+}
+
+LoadedTask task_from(const fs::path& file, const std::string& problem,
+                     const std::string& description) {
+  LoadedTask loaded;
+  loaded.task = read_description(description, file.string()).with([&](Task::Builder task) {
+    bool generates = false;
+    for (const Input::Reader input : task.asReader().getWorkloads()[0].getInputs())
+      generates |= input.isCustom();
+    task.setName(one_line(file.stem().string(), 256));
+    task.setBenchmark(Benchmark::KERNELBENCH);
+    task.getWorkloads()[0].setId("all");
+    task.setCustomInputs(generates ? kGenerator : "");
+    task.setReference(*make_kernel(Language::PYTHON, reference_source(task, problem, generates)));
+  });
+  loaded.originals = Record<Originals>::build([&](Originals::Builder originals) {
+    originals.initProblem(1).setWithCaveats(0, *make_file("problem.py", problem));
+    originals.setLeaderboard(
+        fs::absolute(file).lexically_normal().parent_path().filename().string());
+  });
+  return loaded;
+}
+
+}  // namespace
+
+ModelNames::ModelNames(Task::Reader task) {
+  PythonNames names = python_names_of(task);
+  for (unsigned i = 0; std::string & name : names.inputs) {
+    // cultivar.yaml may make an argument constant too.
+    const bool is_weight = view(task.getInputs()[i++].getDescription()).starts_with("The model's");
+    (is_weight ? weights : arguments).push_back(std::move(name));
+  }
+}
+
+bool is_kernelbench_problem(const fs::path& path) {
+  if (path.extension() != ".py" || !is_file(path)) return false;
+  try {
+    const std::string source = read_task_file(path);
+    return python_defines(source, "Model") && python_defines(source, "get_inputs");
+  } catch (const InputError&) {
+    return true;  // Reading it again will say why.
+  }
+}
+
+void read_kernelbench_problems(const std::vector<fs::path>& files, const Reading& reading,
+                               const TakeTask& take) {
+  describe_each(
+      Benchmark::KERNELBENCH, files, reading, take,
+      [](const fs::path& file) { return ProblemFiles{{"reference.py", read_task_file(file)}}; },
+      [](const fs::path& file, const ProblemFiles& problem, const std::string& description) {
+        return task_from(file, problem.at("reference.py"), description);
+      });
+}
+
+}  // namespace cultivar

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "protocol/record.h"
+#include "protocol/settings.capnp.h"
+#include "protocol/task.capnp.h"
+#include "support/sandbox.h"
+#include "tasks/pieces.h"
+
+namespace cultivar {
+
+struct StartingKernel {
+  std::string name;  ///< Its file's name.
+  Record<Kernel> kernel;
+  std::vector<Record<File>> originals;  ///< Its files as they are on disk, under that name.
+};
+
+struct LoadedTask {
+  Record<Task> task;
+  std::vector<StartingKernel> starts;  ///< By name.
+  std::vector<std::string> warnings;
+  Record<Originals> originals;  ///< With no starts.
+  Pieces pieces;
+};
+
+/// The tasks that one path holds, and why any others there could not be read.
+struct Suite {
+  std::vector<LoadedTask> tasks;
+  std::vector<std::string> refusals;
+};
+
+/// How to run the Python of a problem that states its shapes in no other way.
+struct Reading {
+  Record<WorkerSettings> settings;
+  std::function<Sandbox()> sandbox = Sandbox::open;
+};
+
+/// Is given a problem's file, and a function that returns its task or throws InputError.
+using TakeTask = std::function<void(const fs::path& file, const std::function<LoadedTask()>& read)>;
+
+}  // namespace cultivar

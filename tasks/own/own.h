@@ -1,0 +1,20 @@
+#pragma once
+
+#include "tasks/artefact.h"
+
+/// The forms in which a winner goes to the user's own code base.
+namespace cultivar {
+
+/// A module that registers a custom operator.
+Artefact write_torch_module(const Winner& winner);
+Record<Kernel> read_torch_module(const Winner& winner, const fs::path& main);
+
+/// The kernel's files, and for a native one a header and a CMakeLists.txt.
+Artefact write_source(const Winner& winner);
+Record<Kernel> read_source(const Winner& winner, const fs::path& main);
+
+/// A unified diff against the user's starting files.
+Artefact write_patch(const Winner& winner);
+Record<Kernel> read_patch(const Winner& winner, const fs::path& main);
+
+}  // namespace cultivar

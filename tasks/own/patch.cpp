@@ -1,0 +1,109 @@
+#include "protocol/fields.h"
+#include "support/installation.h"
+#include "support/text.h"
+#include "tasks/gpu_mode/gpu_mode.h"
+#include "tasks/kernelbench/kernelbench.h"
+#include "tasks/language.h"
+#include "tasks/own/own.h"
+#include "tasks/solution.h"
+
+namespace cultivar {
+namespace {
+
+constexpr const char* kPatch = "winner.patch";
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+Finished run_tool(std::vector<std::string> arguments, const fs::path& folder) {
+  const auto program = find_program(arguments[0]);
+  if (!program)
+    throw PermanentlyUnavailable{"a patch needs the program `{}`; install it", arguments[0]};
+  arguments[0] = *program;
+  return run_command(
+      {.arguments = arguments, .environment = {"LC_ALL=C", "PATH=/usr/bin:/bin"}, .folder = folder},
+      Seconds{60});
+}
+
+std::optional<std::string> unwrapped(Task::Reader task, Kernel::Reader kernel) {
+  if (task.getBenchmark() == Benchmark::KERNELBENCH)
+    return kernelbench_wrapping(task).unwrap(kernel);
+  if (task.getBenchmark() == Benchmark::GPU_MODE) return gpu_mode_wrapping(task).unwrap(kernel);
+  return std::nullopt;
+}
+
+/// A kernel's files, as the start is laid out: one file, or a folder.
+TextFiles laid_out(const Winner& winner, Kernel::Reader kernel) {
+  const fs::path start = relative_path_of(*make_file(winner.start_name, ""));
+  if (!language_with_suffix(start.extension().string())) {
+    TextFiles files;
+    for (const File::Reader file : kernel.getFiles())
+      files[start / relative_path_of(file)] = str(file.getContent());
+    return files;
+  }
+  if (const auto own = unwrapped(*winner.task, kernel)) return {{start, *own}};
+  if (kernel.getFiles().size() == 1 && !unwrapped(*winner.task, *winner.start))
+    return {{start, std::string{source_of(kernel)}}};
+  throw InputError{"{}: the winner no longer has the form of {}; use another --format",
+                   winner.task->getName(), start.string()};
+}
+
+/// The starting files, byte for byte where the run has kept those.
+TextFiles starting_files(const Winner& winner) {
+  if (winner.start_name.empty() || winner.start_name == "the reference" ||
+      winner.start_name.ends_with(".json") ||
+      winner.start->getLanguage() != winner.kernel->getLanguage()) {
+    throw InputError{
+        "{}: no starting file is in the winner's language and form; use another --format",
+        winner.task->getName()};
+  }
+  TextFiles files = laid_out(winner, *winner.start);
+  for (const File::Reader original : winner.originals->getStarts()) {
+    const auto file = files.find(str(original.getPath()));
+    std::string text = replace_all(view(original.getContent()), "\r\n", "\n");
+    if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+    if (file != files.end() && trim(text) == trim(file->second))
+      file->second = str(original.getContent());
+  }
+  return files;
+}
+
+std::string saved_like(std::string text, std::string_view model) {
+  if (model.find("\r\n") != std::string_view::npos) text = replace_all(text, "\n", "\r\n");
+  return model.starts_with(kByteOrderMark) ? std::string{kByteOrderMark} + text : text;
+}
+
+}  // namespace
+
+Artefact write_patch(const Winner& winner) {
+  TextFiles before = starting_files(winner);
+  const TextFiles after = laid_out(winner, *winner.kernel);
+  const TempDir scratch;
+  for (const auto& [path, text] : before) write_file(scratch.path() / "a" / path, text);
+  for (const auto& [path, text] : after)
+    write_file(scratch.path() / "b" / path, saved_like(text, before[path]));
+
+  // Its output goes to a file, since what a command prints is kept only in part.
+  const Finished run = run_tool({"sh", "-c", "exec diff -ruN a b >patch"}, scratch.path());
+  if (run.ok()) {
+    throw InputError{"{}: the winner is {} as it stands, so there is nothing to patch",
+                     winner.task->getName(), winner.start_name};
+  }
+  if (!run.exit || run.exit->code != 1)
+    throw Unavailable{"diff failed: {}; install diffutils", one_line(run.output, 300)};
+  return {kPatch, {{kPatch, read_file(scratch.path() / "patch")}}};
+}
+
+Record<Kernel> read_patch(const Winner& winner, const fs::path& main) {
+  const TempDir scratch;
+  const TextFiles before = starting_files(winner);
+  for (const auto& [path, text] : before) write_file(scratch.path() / path, text);
+  const Finished run = run_tool(
+      {"patch", "-p1", "--binary", "--batch", "--input", fs::absolute(main)}, scratch.path());
+  if (!run.ok()) throw Unavailable{"the patch does not apply: {}", one_line(run.output, 600)};
+  const fs::path start = scratch.path() / *fs::path{before.begin()->first}.begin();
+  return load_solution(start, *winner.task).with([&](Kernel::Builder kernel) {
+    kernel.setFlags(winner.start->getFlags());
+    kernel.setLibraries(winner.start->getLibraries());
+  });
+}
+
+}  // namespace cultivar

@@ -1,0 +1,69 @@
+#include "tasks/rules.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+bool has_word(std::string_view line, std::string_view word) {
+  const auto joins = [&](std::size_t at) {
+    return at < line.size() &&
+           (std::isalnum(static_cast<unsigned char>(line[at])) != 0 || line[at] == '_');
+  };
+  for (auto at = line.find(word); at != std::string_view::npos; at = line.find(word, at + 1)) {
+    if (!joins(at - 1) && !joins(at + word.size())) return true;
+  }
+  return false;
+}
+
+/// Its checker cuts each line at # and //, and reads the rest, strings and all.
+std::optional<std::string> broken_for_kernelbench(std::string_view line) {
+  line = line.substr(0, std::min(line.find('#'), line.find("//")));
+  for (const std::string_view word : {"pass", "except", "threading", "multiprocessing"}) {
+    if (has_word(line, word)) return fmt::format("KernelBench refuses the word `{}`", word);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> broken_for_gpu_mode(std::string_view line) {
+  if (lower_case(line).find("stream") == std::string::npos) return std::nullopt;
+  return "GPU MODE refuses the letters `stream`, in any case, even in a comment or a longer word";
+}
+
+}  // namespace
+
+std::string_view rules_of(Task::Reader task) {
+  switch (task.getBenchmark()) {
+    case Benchmark::KERNELBENCH:
+      return "The leaderboard reads the source. It needs at least one `__global__` or "
+             "`@triton.jit` "
+             "function of your own, and refuses the words `pass`, `except`, `threading` and "
+             "`multiprocessing` anywhere but after `//` or `#`.";
+    case Benchmark::GPU_MODE:
+      return "The leaderboard refuses any source that has the letters s-t-r-e-a-m together, in any "
+             "case, even in a comment or a longer word. Launch with `<<<grid, block, shared>>>` "
+             "alone.";
+    case Benchmark::SOL_EXEC_BENCH:
+      break;
+  }
+  return "";
+}
+
+std::optional<std::string> broken_rule(Task::Reader task, std::string_view source) {
+  if (task.getBenchmark() == Benchmark::SOL_EXEC_BENCH) return std::nullopt;
+  const auto check =
+      task.getBenchmark() == Benchmark::GPU_MODE ? broken_for_gpu_mode : broken_for_kernelbench;
+  for (const std::string_view line : split(source, '\n')) {
+    if (const auto rule = check(line))
+      return fmt::format("{}; write this line without: {}", *rule, one_line(line, 120));
+  }
+  return std::nullopt;
+}
+
+}  // namespace cultivar

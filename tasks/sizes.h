@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "protocol/task.capnp.h"
+
+namespace cultivar {
+
+/// Code that works out a task's axes and shapes from the tensors that a caller has given, which is
+/// all that a benchmark or PyTorch passes. What no shape shows is looked up among the workloads.
+/// Each function throws InputError where that cannot tell two workloads apart.
+class Sizes {
+ public:
+  enum class Dialect {
+    python,  ///< Over the list `inputs`.
+    pybind,  ///< Over `arguments`, which has the outputs too.
+  };
+
+  Sizes(Task::Reader task, Dialect dialect) : task_{task}, dialect_{dialect} {}
+
+  [[nodiscard]] std::vector<std::string> variable_axes() const;
+  /// Of an input, or past those, an output.
+  [[nodiscard]] std::vector<std::string> dims(unsigned argument) const;
+
+ private:
+  using Column = std::vector<std::int64_t>;  ///< A value for each workload.
+
+  [[nodiscard]] Argument::Reader argument_at(unsigned position) const;
+  [[nodiscard]] Column column_of(unsigned argument, unsigned dim) const;
+  [[nodiscard]] Column column_of(unsigned axis) const;
+  [[nodiscard]] std::string size_of(unsigned argument, unsigned dim) const;
+  [[nodiscard]] std::string axis_at(unsigned position) const;
+  [[nodiscard]] std::string substituted(std::string_view expression) const;
+  [[nodiscard]] std::string looked_up(const Column& values, std::string_view name) const;
+
+  Task::Reader task_;
+  Dialect dialect_;
+};
+
+/// Defines `_outputs_for(inputs, buffers=None)`, which makes each output that has no buffer.
+std::string python_outputs_for(Task::Reader task, Target target);
+
+}  // namespace cultivar

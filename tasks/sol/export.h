@@ -1,0 +1,13 @@
+#pragma once
+
+#include "tasks/artefact.h"
+
+namespace cultivar {
+
+Artefact write_sol_solution(const Winner& winner);
+Record<Verification> verify_with_sol(const Winner& winner, const fs::path& main,
+                                     const fs::path& checkout, const HostPython& host);
+Record<Submitted> submit_to_sol(const Winner& winner, const fs::path& main, const Ticket& ticket,
+                                Seconds patience);
+
+}  // namespace cultivar

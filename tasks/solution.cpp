@@ -1,0 +1,30 @@
+#include "tasks/solution.h"
+
+#include "protocol/fields.h"
+#include "tasks/gpu_mode/gpu_mode.h"
+#include "tasks/kernel_files.h"
+#include "tasks/kernelbench/kernelbench.h"
+#include "tasks/language.h"
+#include "tasks/python_source.h"
+#include "tasks/sol/solution.h"
+
+namespace cultivar {
+
+Record<Kernel> load_solution(const fs::path& path, Task::Reader task) {
+  if (path.extension() == ".json") return read_sol_solution(path, task);
+  Record<Kernel> kernel = load_kernel(path);
+  const std::string_view source = source_of(*kernel);
+  if (path.extension() != ".py" || is_wrapped(source)) return kernel;
+
+  const bool is_model = python_defines(source, "ModelNew");
+  const bool is_submission = python_defines(source, "custom_kernel");
+  if (is_model && task.getBenchmark() == Benchmark::KERNELBENCH)
+    return kernelbench_wrapping(task).wrap(source);
+  if (is_submission && task.getBenchmark() == Benchmark::GPU_MODE)
+    return gpu_mode_wrapping(task).wrap(source);
+  if ((!is_model && !is_submission) || python_defines(source, "run")) return kernel;
+  throw InputError{"{} is a solution for {}, and {} is not from there; name its own problem",
+                   path.string(), is_model ? "KernelBench" : "GPU MODE", task.getName()};
+}
+
+}  // namespace cultivar

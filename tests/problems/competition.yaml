@@ -1,0 +1,4 @@
+name: Practice
+problems:
+  - directory: histogram
+    name: histogram_v9

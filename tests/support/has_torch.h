@@ -1,0 +1,15 @@
+#pragma once
+
+#include "support/installation.h"
+#include "support/process.h"
+
+namespace cultivar {
+
+inline bool has_torch() {
+  const Command probe{.arguments = {find_program("python3").value_or("python3"), "-c",
+                                    "import importlib.util as u; assert u.find_spec('torch')"},
+                      .environment = inherited({"PATH", "HOME", "PYTHONPATH"})};
+  return run_command(probe, Seconds{60}).ok();
+}
+
+}  // namespace cultivar
