@@ -60,7 +60,7 @@ Python Python::find(std::string_view name) {
 
 std::vector<std::string> Python::environment(const std::vector<fs::path>& programs) const {
   // PyTorch builds extensions with ninja, which pip puts beside the interpreter.
-  std::string path = "PATH=/usr/bin:/bin:" + program.parent_path().string();
+  std::string path = "PATH=" + program.parent_path().string() + ":/usr/bin:/bin";
   for (const fs::path& each : programs) path += ":" + each.parent_path().string();
   return {path,
           "PYTHONPATH=" + join(module_path, ":"),

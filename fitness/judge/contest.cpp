@@ -95,7 +95,9 @@ class Contest {
     if (job_.getScrutiny() != Scrutiny::FULL || card.failure) return;
     if (bench_.settings().getSanitize())
       card.add(sanitize(bench_, first(), entrants_.instrumented, job_.getEveryWorkload()));
-    if (!card.failure && job_.getPurpose() != Purpose::DUEL)
+    // One that plays a baseline alone is being exported, and is past improving.
+    const bool leaving = job_.getPurpose() == Purpose::BASELINE && cards_.size() == 1;
+    if (!card.failure && job_.getPurpose() != Purpose::DUEL && !leaving)
       card.profile = profile(bench_, first(), card.typical_us());
   }
 

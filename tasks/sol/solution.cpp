@@ -59,7 +59,8 @@ TextFiles read_sources(const Field& list, const fs::path& folder) {
     if (path.is_absolute() || *path.begin() == ".." || !path.has_filename())
       given.refuse("'{}' leads out of the solution; write a relative path", given.name());
     if (sources.size() == kMostSources) list.refuse("over the limit of {} files", kMostSources);
-    const std::optional<Field> content = source.find("content");
+    std::optional<Field> content = source.find("content");
+    if (content && content->text().empty() && is_file(folder / path)) content.reset();
     // A kernel's files are shown to models, so a link must not bring one in from elsewhere.
     if (!content &&
         (!is_file(folder / path) || *fs::relative(folder / path, folder).begin() == ".."))

@@ -2,6 +2,7 @@
 
 #include "protocol/fields.h"
 #include "tests/fitness/rig.h"
+#include "tests/support/has_torch.h"
 
 namespace cultivar {
 namespace {
@@ -65,6 +66,21 @@ TEST_P(PythonKernels, SecondStreamMustBeJoined) {
   EXPECT_TRUE(
       has_verdict(verdict_with("torch.cuda.current_stream().wait_stream(side)"), Verdict::PASS));
   EXPECT_TRUE(has_verdict(verdict_with("pass"), Verdict::CHEAT, "another stream"));
+}
+
+TEST(Nursery, OfRunnersAsksNothingOfCudaBeforeItForks) {
+  if (!has_torch()) GTEST_SKIP() << "python3 has no PyTorch";
+  const Python python = Python::find("python3");
+  const Finished run = run_command({.arguments = {python.program, "-B", "-c", R"(import torch
+asked = []
+torch._C._cuda_getDeviceCount = torch._C._cuda_init = lambda: asked.append(1) or 0
+import host
+host.warmth.warm_up("serve", "cuda")
+assert not asked)"},
+                                    .environment = python.environment(),
+                                    .folder = helper_path("host.py").parent_path()},
+                                   Seconds{300});
+  EXPECT_TRUE(run.ok()) << run.output;
 }
 
 TEST_P(PythonKernels, LibraryCallsAreNotedOrRefusedAsThePolicySays) {

@@ -1,4 +1,7 @@
-"""PyTorch's C++ extensions: compiled when a kernel is built, and only loaded when it runs."""
+"""PyTorch's C++ extensions: compiled when a kernel is built, and only loaded when it runs.
+
+Importing their module starts CUDA, so a nursery of runners must leave that to its children.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils import cpp_extension
 
 from cultivar_adapter.tensors import Json
 
@@ -24,6 +26,7 @@ class CompilationError(Exception):
 
 def replace_loaders(load: Callable[..., Any]) -> None:
     """`load` is given PyTorch's own function before its arguments."""
+    from torch.utils import cpp_extension
 
     def through(original: Callable[..., Any]) -> Callable[..., Any]:
         return lambda name, *arguments, **options: load(original, name, *arguments, **options)
@@ -44,6 +47,8 @@ def expose_cudnn(links: Path) -> list[str]:
 
 
 def build_into(folder: Path, plan: Json) -> None:
+    from torch.utils import cpp_extension
+
     os.environ["CPATH"] = os.pathsep.join(plan["include"] + expose_cudnn(folder / "links"))
     if (architecture := plan["device"]["architecture"]).startswith("sm_"):
         digits = architecture.strip("sm_af")
@@ -81,4 +86,5 @@ def load_from(folder: Path) -> None:
         spec.loader.exec_module(module)
         return module
 
-    replace_loaders(load)
+    if (folder / FOLDER).is_dir():
+        replace_loaders(load)

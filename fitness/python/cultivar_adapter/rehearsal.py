@@ -122,13 +122,21 @@ def rehearse(folder: Path, plan: Json) -> None:
             module.run(*arguments)
 
 
+def uses_cute(folder: Path) -> bool:
+    """CuTe DSL compiles nothing without a device, and may hang on tensors that have no data."""
+    return any(b"import cutlass" in file.read_bytes() for file in (folder / SOURCES).rglob("*.py"))
+
+
 def check(target: str, folder: Path, plan: Json) -> int:
     extensions.build_into(folder, plan)
     try:
-        if target == "cuda":
-            rehearse(folder, plan)
-        else:
+        if target != "cuda":
             checked_import(folder, plan)
+        elif uses_cute(folder):
+            checked_import(folder, plan)
+            print(f"{UNFINISHED}CuTe DSL needs the device", flush=True)
+        else:
+            rehearse(folder, plan)
     except BaseException as error:
         text = explain(error).replace(f"{folder / SOURCES}/", "")
         kinds = {kind.__name__ for kind in type(error).__mro__}
@@ -144,7 +152,7 @@ def check(target: str, folder: Path, plan: Json) -> int:
 def build(target: str) -> int:
     folder = Path.cwd()
     plan = json.loads((folder / "plan.json").read_text())
-    # Native code, such as CuTe DSL's, may crash on tensors that have no data.
+    # Native code, such as an extension's, may crash on tensors that have no data.
     if (child := os.fork()) == 0:
         os._exit(check(target, folder, plan))
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

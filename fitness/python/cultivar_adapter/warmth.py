@@ -19,14 +19,13 @@ def warm_up(role: str, target: str) -> None:
     importlib.import_module("torch.utils.flop_counter")
     with contextlib.suppress(ImportError):
         importlib.import_module("torch._dynamo")  # Any dispatch mode imports it.
+    if role == "build":
+        importlib.import_module("torch.utils.cpp_extension")
     if target != "cuda":
         return
     for module, function in TRITON_MEMOS:
         with contextlib.suppress(Exception):
             getattr(importlib.import_module(module), function)()
     if role == "build":
-        # It starts CUDA where it can see a device, and no fork could use that device afterwards.
-        with contextlib.suppress(Exception):
-            importlib.import_module("cutlass.cute")
         with contextlib.suppress(Exception), rehearsal.without_data():
             torch.empty(1, device="cuda").exp()
