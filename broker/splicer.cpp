@@ -26,10 +26,25 @@ double cautious_latency(Timing::Reader timing) {
   return timing.getLatencyUs() * (1 + kLeastWorkloadGain + (2 * noise));
 }
 
-std::vector<double> helped_by(const Member& member, std::vector<double> latencies) {
-  for (unsigned i = 0; i < latencies.size(); ++i) {
-    latencies[i] = std::min(latencies[i], cautious_latency(member.measurement.getWorkloads()[i]));
+/// What each workload is expected to take with `part`. A table that held it is a second opinion.
+std::vector<double> promise_of(const Member& part, const Search& search) {
+  std::vector<double> latencies;
+  for (const Timing::Reader timing : part.measurement.getWorkloads())
+    latencies.push_back(cautious_latency(timing));
+  for (const VariantId id : search.splices) {
+    const Member& tried = search.members.at(id);
+    if (!tried.passed()) continue;
+    for (unsigned i = 0; i < latencies.size(); ++i) {
+      if (tried.variant->getTable()[i] != part.id()) continue;
+      latencies[i] = std::max(latencies[i], tried.measurement.getWorkloads()[i].getLatencyUs());
+    }
   }
+  return latencies;
+}
+
+std::vector<double> helped_by(const std::vector<double>& promise, std::vector<double> latencies) {
+  for (std::size_t i = 0; i < latencies.size(); ++i)
+    latencies[i] = std::min(latencies[i], promise[i]);
   return latencies;
 }
 
@@ -79,23 +94,26 @@ std::optional<Splicer::Table> Splicer::choose_table() const {
   if (task.getWorkloads().size() < 2 || variable_axes(task, task.getWorkloads()[0]).empty())
     return std::nullopt;
   const Member& base = *search_.incumbent();
-  const std::vector<const Member*> members = spliceable(base);
+  std::map<VariantId, std::vector<double>> promises;
+  for (const Member* member : spliceable(base))
+    promises[member->id()] = promise_of(*member, search_);
   Table table(task.getWorkloads().size(), base.id());
   std::vector<double> latencies = base.latencies_us();
 
   for (std::size_t parts = 1; parts < kMostParts; ++parts) {
-    const Member* best = nullptr;
+    VariantId best = kNoVariant;
     double lowest = (1 - kLeastPartGain) * objective_of(task, latencies);
-    for (const Member* member : members) {
-      const double objective = objective_of(task, helped_by(*member, latencies));
+    for (const auto& [id, promise] : promises) {
+      const double objective = objective_of(task, helped_by(promise, latencies));
       if (objective >= lowest) continue;
       lowest = objective;
-      best = member;
+      best = id;
     }
-    if (best == nullptr) break;
-    const std::vector<double> before = std::exchange(latencies, helped_by(*best, latencies));
+    if (best == kNoVariant) break;
+    const std::vector<double> before =
+        std::exchange(latencies, helped_by(promises.at(best), latencies));
     for (std::size_t i = 0; i < table.size(); ++i) {
-      if (latencies[i] < before[i]) table[i] = best->id();
+      if (latencies[i] < before[i]) table[i] = best;
     }
   }
   const bool is_mixed = std::ranges::count(table, table[0]) < std::ssize(table);

@@ -59,6 +59,17 @@ TEST_F(Searching, EndsWithASpliceOfEachWorkloadsBest) {
   EXPECT_EQ(search().champion()->id(), 4);
 }
 
+TEST_F(Searching, PartThatDisappointedInOneSpliceGivesWayInTheNext) {
+  cluster_.submit({simulated_kernel(100, "0", "small"), simulated_kernel(110, "0", "large"),
+                   simulated_kernel(200, "0", "fluke")});
+  cluster_.run_until();
+  EXPECT_EQ(search().champion()->id(), 1);
+
+  cluster_.submit({simulated_kernel(105)});
+  cluster_.run_until();
+  EXPECT_THAT(to_vector(search().champion()->variant->getTable()), ElementsAre(1, 2));
+}
+
 TEST_F(Searching, CandidateBudgetKeepsItsLastPlaceForASplice) {
   cluster_.join("only", 1);
   cluster_.submit(

@@ -34,6 +34,7 @@ void measure(Measurement::Builder found, Contender::Reader contender, Purpose pu
                             (has("lucky") && purpose != Purpose::SCREEN ? kReferenceUs : 0));
     if (has("small")) latencies[0] /= 2;
     if (has("large")) latencies[1] /= 2;
+    if (has("fluke") && !has("small")) latencies[1] /= 5;
   }
   const double latency = std::sqrt(latencies[0] * latencies[1]);
   found.setVerdict(Verdict::PASS);

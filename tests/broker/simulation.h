@@ -14,7 +14,8 @@ namespace cultivar {
 /// A kernel for the simulated device, which takes `base` + kExtra microseconds over it. The device
 /// finds a source wrong if it says "wrong", slow beyond a screen if it says "lucky", and wrong only
 /// beside a baseline if it says "flaky", or in an audit if it says "shortcut". It is twice as fast
-/// on the "small" or the "large" workload if it says so.
+/// on the "small" or the "large" workload if it says so. A "fluke" is fast on the large one until
+/// it is spliced with a "small".
 std::string simulated_kernel(int base, const std::string& extras = "0",
                              const std::string& more = "");
 
