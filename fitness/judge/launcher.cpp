@@ -39,6 +39,12 @@ RunnerSetup Launcher::under(const std::vector<std::string>& tool, Language langu
   if (language == Language::PYTHON) {
     // PyTorch's pool would hide where each scratch tensor ends.
     setup.command.environment.emplace_back("PYTORCH_NO_CUDA_MEMORY_CACHING=1");
+    // The tool makes its own files before Python can move to the sandbox's /tmp.
+    if (setup.sandbox.enabled()) {
+      std::erase_if(setup.command.environment,
+                    [](const std::string& entry) { return entry.starts_with("TMPDIR="); });
+      setup.command.environment.emplace_back("TMPDIR=/tmp");
+    }
   } else {
     setup.command.environment.insert(setup.command.environment.end(),
                                      {"PATH=/usr/bin:/bin", "HOME=/tmp"});

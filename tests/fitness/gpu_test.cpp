@@ -111,8 +111,7 @@ TEST_F(Gpu, ProfileHasLaunchesRegistersAndABottleneck) {
   std::cout << view(profile.getEvidence()) << "\n";
 }
 
-TEST_F(Gpu, TritonKernelPassesAndItsMistakeIsACompileError) {
-  const std::string source = R"(import triton
+constexpr const char* kTritonScale = R"(import triton
 import triton.language as tl
 
 @triton.jit
@@ -123,11 +122,19 @@ def scale(x, gain, y, n, BLOCK: tl.constexpr):
 def run(x, gain, y):
     scale[(triton.cdiv(len(x), 256),)](x, gain, y, len(x), 256)
 )";
-  const auto found = audit(scale_task(), source);
+
+TEST_F(Gpu, TritonKernelPassesAndItsMistakeIsACompileError) {
+  const auto found = audit(scale_task(), kTritonScale);
   EXPECT_TRUE(has_verdict(found, Verdict::PASS));
   EXPECT_THAT(notes_of(found), testing::Not(HasSubstr("ahead of time")));
-  EXPECT_TRUE(has_verdict(screen(replace_all(source, "tl.load", "tl.lode")), Verdict::COMPILE_ERROR,
-                          "lode"));
+  EXPECT_TRUE(has_verdict(screen(replace_all(kTritonScale, "tl.load", "tl.lode")),
+                          Verdict::COMPILE_ERROR, "lode"));
+}
+
+TEST_F(Gpu, TritonReadPastTheEndIsFoundByTheSanitizer) {
+  const std::string unmasked = replace_all(kTritonScale, "(x + i, i < n)", "(x + i)");
+  EXPECT_TRUE(has_verdict(screen(scale_task({1000}), unmasked, Scrutiny::FULL), Verdict::CRASH,
+                          "compute-sanitizer found"));
 }
 
 TEST_F(Gpu, CuteKernelPassesWhereItsDslIsInstalled) {
