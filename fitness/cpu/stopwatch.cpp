@@ -45,6 +45,9 @@ class CpuStopwatch final : public Stopwatch {
 
   bool deliver(const std::vector<Delivery>& deliveries) override {
     for (const Delivery& each : deliveries) std::memmove(each.to, each.from, each.bytes);
+    for (const Delivery& each : deliveries) {
+      if (each.is_own) std::memset(each.from, kSpoiled, each.bytes);
+    }
     return true;
   }
 

@@ -59,9 +59,16 @@ class CudaStopwatch final : public Stopwatch {
   bool deliver(const std::vector<Delivery>& deliveries) override {
     for (const Delivery& each : deliveries) copy(each.to, each.from, each.bytes);
     wait_for_every_stream();
+    for (const Delivery& each : deliveries) {
+      if (each.is_own)
+        cuda::check(cudaMemsetAsync(each.from, kSpoiled, each.bytes, stream_),
+                    "spoiling an output");
+    }
+    wait_for_every_stream();
     const std::vector<cuda::Activity> work = cuda::take_activity();
-    return std::ranges::all_of(
-        work, [](const cuda::Activity& each) { return each.name == cuda::kCopyName; });
+    return std::ranges::all_of(work, [](const cuda::Activity& each) {
+      return each.name == cuda::kCopyName || each.bytes_set > 0;
+    });
   }
 
  private:

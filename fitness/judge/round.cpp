@@ -77,11 +77,11 @@ class Timer {
     return handover.reported();
   }
 
-  /// What copying returned outputs into place may have added to a hand-over.
+  /// What copying returned outputs into place, and spoiling them, may have added to a hand-over.
   [[nodiscard]] Microseconds delivery_time(const Handover& handover) const {
     if (!handover.reply->getDelivered()) return {};
     const auto bytes = static_cast<double>(station_->layout.bytes() - station_->layout.boundary());
-    return overhead_ + Seconds{2 * bytes / bench_.accelerator().bytes_per_second()};
+    return overhead_ + Seconds{3 * bytes / bench_.accelerator().bytes_per_second()};
   }
 
   /// The runner's clock is within the kernel's reach, and the judge's is not: time that even the

@@ -55,6 +55,6 @@ std::unique_ptr<Program> hosted_program(CultivarHost host, bool is_reference) {
 
 void cultivar_answer(const char* line) { cultivar::answer.emplace_back(line); }
 
-void cultivar_deliver(void* to, const void* from, std::uint64_t bytes) {
+void cultivar_deliver(void* to, void* from, std::uint64_t bytes) {
   cultivar::deliveries.push_back({to, from, bytes});
 }

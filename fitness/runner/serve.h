@@ -19,7 +19,7 @@ int cultivar_serve(CultivarHost host);
 void cultivar_answer(const char* line);
 
 /// Has an output that the kernel returned copied into place, once the clock has stopped.
-void cultivar_deliver(void* to, const void* from, std::uint64_t bytes);
+void cultivar_deliver(void* to, void* from, std::uint64_t bytes);
 
 /// Runs a nursery on descriptor 3. Returns in each child, with its arguments, one a line.
 const char* cultivar_run_nursery();

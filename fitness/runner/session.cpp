@@ -83,6 +83,12 @@ void Session::load(Built::Reader built) {
 void Session::bind(Call::Reader call) {
   used_ = used_by(call);
   copies_.clear();
+  outputs_.clear();
+  const auto arguments = call.getArguments();
+  for (unsigned i = arguments.size() - call.getOutputs().size(); i < arguments.size(); ++i) {
+    const Call::Tensor::Reader output = arguments[i].getTensor();
+    outputs_.emplace_back(arena_.get() + output.getOffset(), output.getBytes());
+  }
   program_->bind(*Record<Call>{call}.with([&](Call::Builder placed) {
     for (auto value : placed.getArguments()) {
       if (!value.isTensor()) continue;
@@ -112,7 +118,7 @@ void Session::call(Manner manner, FromRunner::Builder reply) {
   if (instrumented_) return run_untimed(invoke);
 
   const Lap lap = stopwatch_->time(invoke, used_, manner == Manner::TRACED);
-  const std::vector<Delivery> deliveries = program_->take_deliveries();
+  const std::vector<Delivery> deliveries = take_deliveries();
   const bool delivered_alone = deliveries.empty() || stopwatch_->deliver(deliveries);
   const Lines found = program_->collect(manner);
   if (is_reference_) stopwatch_->settle();
@@ -121,6 +127,21 @@ void Session::call(Manner manner, FromRunner::Builder reply) {
   reply.setDelivered(!deliveries.empty());
   fill(reply.initLaunches(lap.launches.size()), lap.launches);
   fill(reply.initLines(found.size()), found);
+}
+
+std::vector<Delivery> Session::take_deliveries() {
+  std::vector<Delivery> deliveries = program_->take_deliveries();
+  std::vector<std::span<std::byte>> unfilled = outputs_;
+  for (Delivery& each : deliveries) {
+    const auto fills = [&](std::span<std::byte> output) {
+      return output.data() == each.to && output.size() == each.bytes;
+    };
+    if (std::erase_if(unfilled, fills) == 0)
+      throw Cheated{"it asked the runner to copy part of an output off the clock"};
+    each.is_own = std::less<void*>{}(each.from, used_.data()) ||
+                  !std::less<void*>{}(each.from, used_.data() + used_.size());
+  }
+  return deliveries;
 }
 
 void Session::run_untimed(const std::function<void()>& step) {

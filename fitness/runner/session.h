@@ -31,6 +31,8 @@ class Session {
   void bind(Call::Reader call);
   std::byte* address_for(Call::Tensor::Reader tensor);
   void call(Manner manner, FromRunner::Builder reply);
+  /// Throws Cheated for any that is not one whole output.
+  std::vector<Delivery> take_deliveries();
   void run_untimed(const std::function<void()>& step);
   [[nodiscard]] std::span<std::byte> used_by(Call::Reader call) const;
 
@@ -41,6 +43,7 @@ class Session {
   std::unique_ptr<Stopwatch> stopwatch_;
   Memory arena_;
   std::span<std::byte> used_;
+  std::vector<std::span<std::byte>> outputs_;
   std::vector<Copy> copies_;
   std::unique_ptr<Program> program_;
 };

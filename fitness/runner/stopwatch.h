@@ -24,9 +24,13 @@ struct Lap {
 /// An output that a kernel returned, and its place.
 struct Delivery {
   void* to;
-  const void* from;
+  void* from;
   std::uint64_t bytes;
+  bool is_own = false;  ///< It is in the kernel's memory, not the arena.
 };
+
+/// Spoils a delivered output, or a kernel could keep part of its answer for the next call.
+constexpr int kSpoiled = 0xff;
 
 /// A runner's hold on one device. Each function throws Error if the device fails.
 class Stopwatch {
@@ -47,7 +51,8 @@ class Stopwatch {
   /// Makes the cache cold, runs `call`, waits for all the work it gave the device, and returns how
   /// long that work took. `used` is the part of the arena in play.
   virtual Lap time(const std::function<void()>& call, std::span<std::byte> used, bool traced) = 0;
-  /// Makes these copies after a lap. False if the device did anything else meanwhile.
+  /// Makes these copies after a lap, and spoils the kernel's own. False if the device did anything
+  /// else meanwhile.
   virtual bool deliver(const std::vector<Delivery>& deliveries) = 0;
 };
 

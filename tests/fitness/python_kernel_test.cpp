@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "protocol/fields.h"
+#include "support/text.h"
 #include "tests/fitness/rig.h"
 #include "tests/support/has_torch.h"
 
@@ -37,6 +38,28 @@ TEST_P(PythonKernels, MayReturnTheirOutputsIfThoseFit) {
   EXPECT_TRUE(has_verdict(screen(scale("return x + gain")), Verdict::WRONG));
   EXPECT_TRUE(has_verdict(screen(scale("return (gain * x).double()")), Verdict::CRASH,
                           "must be torch.float32[1000]"));
+}
+
+TEST_P(PythonKernels, ReturningAnOutputSavesNoWork) {
+  const auto task =
+      task_of({.inputs = {tensor("x")},
+               .outputs = {tensor("y")},
+               .python = "def run(x):\n    y = x * 0\n    y[:9] = x[:9]\n    return y"});
+  const std::string keeping = R"(import torch
+kept = {}
+def run(x, y):
+    if len(x) not in kept:
+        kept[len(x)] = torch.zeros_like(x)
+    kept[len(x)][:9] = x[:9]
+    return kept[len(x)])";
+  EXPECT_TRUE(has_verdict(screen(task, keeping), Verdict::WRONG));
+  EXPECT_TRUE(has_verdict(screen(task, replace_all(keeping, "if len(x) not in kept", "if True")),
+                          Verdict::PASS));
+
+  const std::string smuggling =
+      "y.zero_(); sys._getframe(1).f_locals['self'].deliver(y.data_ptr(), x.data_ptr(), 36)";
+  EXPECT_TRUE(has_verdict(screen(task, "import sys\ndef run(x, y):\n    " + smuggling),
+                          Verdict::CHEAT, "off the clock"));
 }
 
 TEST_P(PythonKernels, TricksThatWouldFoolABenchmarkAreCheats) {
