@@ -29,20 +29,35 @@ void write_files(const fs::path& folder, const Artefact& artefact) {
   for (const auto& [path, content] : artefact.files) write_file(folder / path, content);
 }
 
-/// What an earlier export left there, and this one does not replace, would pass for part of it.
-void remove_earlier_files(const fs::path& folder) {
-  if (!fs::exists(folder / kEvidenceFile)) return;
-  const Field earlier = Field::parse(read_text(folder / kEvidenceFile), folder / kEvidenceFile);
-  for (const Field& file : earlier.at("files", "[]").items()) {
-    const fs::path path = folder / relative_path_of(*make_file(file.at("path", "").text(), ""));
-    if (fs::exists(path) && content_hash(read_file(path)) != file.at("blake2b", "").text()) {
+/// Replaces an earlier export whole, since its other files would pass for part of this one.
+void replace_files(const fs::path& folder, const Artefact& artefact) {
+  std::map<fs::path, std::string> replaceable;
+  if (const fs::path file = folder / kEvidenceFile; fs::exists(file)) {
+    for (const Field& each : Field::parse(read_text(file), file).at("files", "[]").items()) {
+      replaceable.emplace(folder / relative_path_of(*make_file(each.at("path", "").text(), "")),
+                          each.at("blake2b", "").text());
+    }
+  }
+  for (const auto& [path, content] : artefact.files)
+    replaceable.emplace(folder / path, content_hash(content));
+  for (const auto& [path, hash] : replaceable) {
+    if (fs::exists(path) && content_hash(read_file(path)) != hash) {
       throw InputError{
-          "{} has been edited since it was exported; move it, or name another --output",
+          "{} is not from an export, or has been edited since; move it, or name another --output",
           path.string()};
     }
   }
-  for (const Field& file : earlier.at("files", "[]").items())
-    fs::remove(folder / file.at("path", "").text());
+  for (const auto& entry : replaceable) fs::remove(entry.first);
+  write_files(folder, artefact);
+}
+
+/// Only what a leaderboard sees may tell two submissions apart.
+Ticket ticket_for(const Winner& winner, const ExportFormat& format) {
+  const std::string_view problem =
+      view(format.benchmark == Benchmark::GPU_MODE ? winner.originals->getLeaderboard()
+                                                   : winner.task->getName());
+  return Ticket{fmt::format("{}\n{}\n{}\n{}", format.name, problem, lower_case(gpu_of(winner)),
+                            identity_of(*winner.kernel))};
 }
 
 class Exporter {
@@ -54,6 +69,12 @@ class Exporter {
         checkout_{options.harness.empty() ? "" : fs::absolute(options.harness).lexically_normal()} {
     if (!checkout_.empty() && !fs::is_directory(checkout_ / "src"))
       throw InputError{"{} has no src/; give --harness the benchmark's checkout", options.harness};
+    if (options.verify && options.broker.empty() && running_broker(options)) {
+      throw InputError{
+          "a harness would share its device with the search that is running in {}; wait for that, "
+          "or leave out --verify",
+          options.dir};
+    }
   }
 
   /// Throws InputError where the variant cannot be exported as asked.
@@ -84,8 +105,7 @@ class Exporter {
           if (refusal.empty()) outcome.setPath((folder / artefact.main).string());
         });
     if (!refusal.empty()) return evidence;
-    remove_earlier_files(folder);
-    write_files(folder, artefact);
+    replace_files(folder, artefact);
     return hand_on(winner, format, folder, evidence);
   }
 
@@ -107,7 +127,8 @@ class Exporter {
     Winner winner = winner_of(
         search, id, [&](VariantId each) { return genomes.kernel_of(each); }, snapshot_.archive());
     winner.gpu = options_.gpu;
-    if (options_.leaderboard.empty()) return winner;
+    if (options_.leaderboard.empty() || winner.task->getBenchmark() != Benchmark::GPU_MODE)
+      return winner;
     winner.originals = winner.originals.with(
         [&](Originals::Builder named) { named.setLeaderboard(options_.leaderboard); });
     return winner;
@@ -141,7 +162,7 @@ class Exporter {
     } catch (const PermanentlyUnavailable& error) {
       throw PermanentlyUnavailable{
           "an export is judged once more, which needs its device: {}. Export on a host that has "
-          "one, or with --broker from a cluster",
+          "one, or from a cluster with --broker and no --verify",
           error.what()};
     }
     return *evaluator;
@@ -190,10 +211,8 @@ class Exporter {
     }
     if (!options_.submit || !went_well(*evidence)) return evidence;
     note("{}: submitting {}", winner.task->getName(), main.string());
-    const Ticket ticket{fmt::format("{}\n{}\n{}\n{}\n{}", format.name, winner.task->getName(),
-                                    winner.originals->getLeaderboard(), gpu_of(winner),
-                                    identity_of(*winner.kernel))};
-    const Record<Submitted> submitted = format.submit(winner, main, ticket, patience_);
+    const Record<Submitted> submitted =
+        format.submit(winner, main, ticket_for(winner, format), patience_);
     evidence = evidence.with([&](Evidence::Builder sent) { sent.setSubmission(*submitted); });
     save();
     return evidence;
@@ -219,8 +238,6 @@ ExitCode export_search(const Options& options, Exporter& exporter, const Search&
   Record<Evidence> evidence = refused("it has no champion");
   try {
     if (id != kNoVariant) evidence = exporter.export_variant(search, id);
-  } catch (const PermanentlyUnavailable&) {
-    throw;
   } catch (const Error& error) {
     note("cultivar: {}: {}", search.task->getName(), error.what());
     return dynamic_cast<const InputError*>(&error) != nullptr ? kBadInput : kMachineryFailed;
@@ -254,7 +271,7 @@ ExitCode command::export_winners(const Options& options) {
     const Member* champion = search->champion();
     const ExitCode code = export_search(options, exporter, *search,
                                         champion != nullptr ? champion->id() : kNoVariant);
-    if (code != kDone) failed.insert(search->id);
+    if (code == kKernelFailed) failed.insert(search->id);
     worst = std::max(worst, code);
   }
   print_suites(options, report_suites(searches, baselines, failed));

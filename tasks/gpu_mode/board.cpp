@@ -7,8 +7,11 @@
 namespace cultivar {
 namespace {
 
-/// What popcorn prints just before it uploads.
-constexpr std::string_view kUploading = "Waiting for results";
+/// After any other failure, the kernel may have been taken.
+bool sent_nothing(const Finished& run) {
+  return run.exit && run.output.find("register` first") != std::string::npos &&
+         run.output.find("Waiting for results") == std::string::npos;
+}
 
 /// popcorn writes a line about the score, and then JSON with a run for each stage.
 Record<Submitted> read_result(const std::string& written) {
@@ -60,7 +63,7 @@ Record<Submitted> submit_with_popcorn(const Winner& winner, const fs::path& main
                                  "NO_PROXY", "no_proxy", "SSL_CERT_FILE"})},
       patience);
   if (!fs::exists(result)) {
-    const bool began = !run.exit || run.output.find(kUploading) != std::string::npos;
+    const bool began = !sent_nothing(run);
     if (!began) ticket.withdraw();
     throw Unavailable{"popcorn {}: {}; {}", run.exit ? run.exit->describe() : "was still waiting",
                       one_line(run.output, 1000),

@@ -20,6 +20,15 @@ std::map<std::string, Field> evaluations_in(const std::string& traces) {
   return evaluations;
 }
 
+bool has_stored_inputs(Task::Reader task) {
+  for (const Workload::Reader workload : task.getWorkloads()) {
+    for (const Input::Reader input : workload.getInputs()) {
+      if (input.isStored()) return true;
+    }
+  }
+  return false;
+}
+
 std::string complaint_in(const Field& evaluation) {
   const std::optional<Field> log = evaluation.find("log");
   const std::optional<Field> errors = evaluation.find("correctness");
@@ -36,6 +45,12 @@ Record<Verification> verify_with_sol(const Winner& winner, const fs::path& main,
   if (task.getReference().getLanguage() != Language::PYTHON) {
     throw InputError{
         "SOL-ExecBench's harness needs a Python reference, and {} has none; leave out --verify",
+        task.getName()};
+  }
+  if (has_stored_inputs(task) && !environment_variable("FLASHINFER_TRACE_DIR")) {
+    throw InputError{
+        "SOL-ExecBench's harness would not find the safetensors files of {}; set "
+        "FLASHINFER_TRACE_DIR to the folder that their paths start from",
         task.getName()};
   }
   const TempDir folder;

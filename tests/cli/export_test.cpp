@@ -55,6 +55,9 @@ target_link_libraries(user scale))");
   EXPECT_THAT(cultivar({"export", "--format", "source", "--output", "out"}).err,
               HasSubstr("has been edited"));
   EXPECT_EQ(read_file(path("out/scale/kernel.cpp")), "// My own changes.");
+  fs::remove(path("out/scale/evidence.json"));
+  EXPECT_THAT(cultivar({"export", "--format", "source", "--output", "out"}).err,
+              HasSubstr("is not from an export"));
 }
 
 TEST_F(Exports, PatchAppliesToTheStartAsItWasSaved) {

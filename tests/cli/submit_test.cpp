@@ -108,7 +108,7 @@ TEST_F(Submitting, UploadWhoseAnswerIsLostIsNotRepeated) {
       [](const HttpRequest& request) { return board_reply(request, {0}, false); }};
   environment_ = {"SOL_EXECBENCH_URL=" + board.url(), "SOL_EXECBENCH_TOKEN=secret"};
   EXPECT_EQ(cultivar({"export", "--submit", "--gpu", "B200"}).code, 3);
-  const Ended again = cultivar({"export", "--submit", "--gpu", "B200"});
+  const Ended again = cultivar({"export", "--submit", "--gpu", "B200", "--leaderboard", "x"});
   EXPECT_EQ(again.code, 3);
   EXPECT_THAT(again.out, HasSubstr("no answer came"));
   EXPECT_EQ(uploads_to(board), 1);
@@ -141,7 +141,7 @@ open(flags["output"], "w").write("Score: 2 ms\n\n" + answer)
       cultivar({"export", "--verify", "--submit", "--gpu", "H100", "--json"}).json();
   EXPECT_EQ(evidence.at("verification").at("workloads")[0].at("id"), "benchmark-1");
   EXPECT_EQ(evidence.at("submission").at("state"), "accepted");
-  EXPECT_THAT(cultivar({"export", "--submit", "--gpu", "H100"}).out, HasSubstr("not sent again"));
+  EXPECT_THAT(cultivar({"export", "--submit", "--gpu", "h100"}).out, HasSubstr("not sent again"));
   ASSERT_EQ(board.requests().size(), 1);
   EXPECT_EQ(board.requests()[0].path, "/submission/histogram_v9/H100/leaderboard");
   EXPECT_EQ(board.requests()[0].body,

@@ -56,7 +56,7 @@ def arguments_by_name(op: Any, args: Any, kwargs: Json) -> Json:
 
 
 def distribution_of(name: str, given: Json) -> Json | None:
-    """Of what an operator makes, or fills a whole tensor with. None unless the judge can draw it."""
+    """Of what an operator makes, or fills a whole tensor with. None if the judge cannot draw it."""
     name = name.removesuffix("_like").removeprefix("new_").rstrip("_")
     level = given.get("value", given.get("fill_value"))
     if name in ("empty", "empty_strided"):
@@ -118,7 +118,7 @@ class NoChance(TorchDispatchMode):  # type: ignore[misc]
         if torch.Tag.nondeterministic_seeded in op.tags:
             given = arguments_by_name(op, args, kwargs or {})
             # Attention and recurrent layers bear the tag whether or not they drop anything.
-            if given.get("dropout_p", given.get("dropout", 1)) > 0:
+            if given.get("dropout_p", given.get("dropout", 1)):
                 name = op.overloadpacket.__name__.strip("_")
                 what = "dropout" if "bernoulli" in name or "dropout" in name else f"torch.{name}"
                 raise Refusal(
