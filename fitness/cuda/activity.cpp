@@ -53,7 +53,7 @@ void take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* 
     if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
       seen.push_back(of_kernel(record));
     } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
-      seen.push_back(of_transfer<CUpti_ActivityMemcpy5>(kCopyName.data(), record));
+      seen.push_back(of_transfer<CUpti_ActivityMemcpy5>(kCopyName, record));
     } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
       seen.push_back(of_transfer<CUpti_ActivityMemset4>("(memset)", record));
       seen.back().bytes_set = reinterpret_cast<const CUpti_ActivityMemset4*>(record)->bytes;

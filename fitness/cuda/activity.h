@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
 #include "protocol/profile.capnp.h"
@@ -11,7 +10,7 @@
 /// What the device has done for this process, on any stream, as CUPTI saw it.
 namespace cultivar::cuda {
 
-constexpr std::string_view kCopyName = "(copy)";
+constexpr const char* kCopyName = "(copy)";
 
 struct Activity {
   const char* name;  ///< Mangled. It lasts as long as the process.

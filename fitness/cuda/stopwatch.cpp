@@ -1,6 +1,7 @@
 #include "fitness/runner/stopwatch.h"
 
 #include <algorithm>
+#include <string_view>
 
 #include "fitness/cuda/activity.h"
 #include "fitness/cuda/driver.h"
@@ -67,7 +68,7 @@ class CudaStopwatch final : public Stopwatch {
     wait_for_every_stream();
     const std::vector<cuda::Activity> work = cuda::take_activity();
     return std::ranges::all_of(work, [](const cuda::Activity& each) {
-      return each.name == cuda::kCopyName || each.bytes_set > 0;
+      return std::string_view{each.name} == cuda::kCopyName || each.bytes_set > 0;
     });
   }
 
