@@ -98,7 +98,8 @@ class Bench:
         times = json.loads(ended.stdout)["verification"]["workloads"]
         theirs = statistics.geometric_mean(each["latency_us"] for each in times)
         ours = statistics.geometric_mean(each["our_latency_us"] for each in times)
-        return f"passed its harness at {theirs:.2f} us, where we measure {ours:.2f} us"
+        fastest = [each["fastest_us"] for each in times]
+        return f"passed its harness at {theirs:.2f} us (fastest {fastest}); ours is {ours:.2f} us"
 
     def _cultivar(self, *arguments: Any) -> subprocess.CompletedProcess[str]:
         command = [self.options.bin / "cultivar", *arguments, "--json"]

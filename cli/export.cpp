@@ -60,6 +60,13 @@ Ticket ticket_for(const Winner& winner, const ExportFormat& format) {
                             identity_of(*winner.kernel))};
 }
 
+Record<Evidence> refused(const Search& search, const std::string& reason) {
+  return Record<Evidence>::build([&](Evidence::Builder none) {
+    none.setTask(search.task->getName());
+    none.setReason(reason);
+  });
+}
+
 class Exporter {
  public:
   Exporter(const Options& options, const Snapshot& snapshot)
@@ -69,6 +76,8 @@ class Exporter {
         checkout_{options.harness.empty() ? "" : fs::absolute(options.harness).lexically_normal()} {
     if (!checkout_.empty() && !fs::is_directory(checkout_ / "src"))
       throw InputError{"{} has no src/; give --harness the benchmark's checkout", options.harness};
+    if (std::error_code ignored; fs::is_regular_file(options.output, ignored))
+      throw InputError{"{} is a file; give --output a folder", options.output};
     if (options.verify && options.broker.empty() && running_broker(options)) {
       throw InputError{
           "a harness would share its device with the search that is running in {}; wait for that, "
@@ -86,7 +95,7 @@ class Exporter {
     if (const auto rule = format.benchmark
                               ? broken_rule(*winner.task, artefact.files.at(artefact.main))
                               : std::nullopt)
-      throw InputError{"{}", *rule};
+      return refused(search, *rule);
 
     note("{}: judging #{} as {}", winner.task->getName(), id, format.name);
     const TempDir scratch;
@@ -229,17 +238,13 @@ class Exporter {
 ExitCode export_search(const Options& options, Exporter& exporter, const Search& search,
                        VariantId id) {
   ExitCode code = kKernelFailed;
-  const auto refused = [&](const std::string& reason) {
-    return Record<Evidence>::build([&](Evidence::Builder none) {
-      none.setTask(search.task->getName());
-      none.setReason(reason);
-    });
-  };
-  Record<Evidence> evidence = refused("it has no champion");
+  Record<Evidence> evidence = refused(search, "it has no champion");
   try {
     if (id != kNoVariant) evidence = exporter.export_variant(search, id);
   } catch (const Error& error) {
-    note("cultivar: {}: {}", search.task->getName(), error.what());
+    const std::string name = str(search.task->getName()) + ": ";
+    const std::string_view cause = error.what();
+    note("cultivar: {}{}", cause.starts_with(name) ? "" : name, cause);
     return dynamic_cast<const InputError*>(&error) != nullptr ? kBadInput : kMachineryFailed;
   }
   if (went_well(*evidence)) code = kDone;

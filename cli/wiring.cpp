@@ -199,7 +199,7 @@ Submissions submissions_of(const Options& options, Target (*fallback)()) {
   if (tasks.size() > 1 && !options.starts.empty()) {
     throw InputError{
         "--start cannot tell which task it is for; put each kernel in its task's folder, as "
-        "start.cpp or start.cu"};
+        "start.cpp, start.cu, start.py or start.json, or run the tasks one by one"};
   }
   Submissions submissions;
   std::set<std::string> names;

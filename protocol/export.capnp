@@ -21,6 +21,7 @@ struct Verification {
     id @0 :Text;
     latencyUs @1 :Float64;
     ourLatencyUs @2 :Float64 = nan;  # The artefact's, under our judge.
+    fastestUs @3 :Float64 = nan;     # Its quickest call, where `latencyUs` is a mean.
   }
 }
 

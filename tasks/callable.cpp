@@ -35,8 +35,26 @@ _FILES = {1}
 
 {2}
 
-sys.path.insert(0, str(_write_files("{0}", _FILES)))
-_kernel = importlib.import_module("{0}")
+def _import_apart(name):
+    """The kernel's modules and the caller's may share names, so neither gets to see the other's."""
+    paths = [path.removeprefix("solution/") for path in _FILES] + list(_FILES)
+    own = {{path.split("/")[0].removesuffix(".py") for path in paths if path.endswith(".py")}}
+
+    def take_out():
+        names = [each for each in sys.modules if each.split(".")[0] in own - {{name}}]
+        return {{each: sys.modules.pop(each) for each in names}}
+
+    callers, callers_path = take_out(), list(sys.path)
+    sys.path.insert(0, str(_write_files(name, _FILES)))
+    try:
+        return importlib.import_module(name)
+    finally:
+        sys.path[:] = callers_path
+        take_out()
+        sys.modules.update(callers)
+
+
+_kernel = _import_apart("{0}")
 _run, _prepare = _kernel.run, getattr(_kernel, "prepare", None)
 )",
                      name, python_files(files), kPythonWriteFiles);
@@ -154,8 +172,8 @@ std::string before_running(Task::Reader task) {
   }
   if (constants.empty()) return steps;
   return steps + fmt::format(R"(    if _prepare:
-        constants = [inputs[i] for i in [{}]]
-        state = [(id(each), each.is_inference() or each._version) for each in constants]
+        constants = [(given or inputs)[i] for i in [{}]]
+        state = [(id(c), c.data_ptr(), c.is_inference() or c._version) for c in constants]
         state += [getattr(each, "shape", each) for each in inputs]
         if state != getattr(_call, "prepared", [None])[0]:
             _prepare(*inputs, *outputs)
@@ -183,7 +201,7 @@ std::string callable_source(const Winner& winner, std::string_view entry) {
 
 {}
 
-def _call(inputs, buffers=None):
+def _call(inputs, buffers=None, given=None):
     inputs = list(inputs)
     outputs = _outputs_for(inputs, buffers)
 {}    {}_run(*inputs, *outputs)

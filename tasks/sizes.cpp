@@ -86,8 +86,7 @@ std::string Sizes::substituted(std::string_view expression) const {
   return code;
 }
 
-std::string Sizes::looked_up(const Column& values, std::string_view name) const {
-  if (is_level(values)) return std::to_string(values.front());
+std::map<Sizes::Column, std::string> Sizes::varying_clues() const {
   const bool python = dialect_ == Dialect::python;
   std::map<Column, std::string> clues;
   for (unsigned i = 0; i < task_.getInputs().size(); ++i) {
@@ -99,12 +98,18 @@ std::string Sizes::looked_up(const Column& values, std::string_view name) const 
       if (input.isScalar() && input.getScalar().isInteger())
         scalars.push_back(input.getScalar().getInteger());
     }
-    if (scalars.size() != values.size()) continue;
+    if (scalars.size() != task_.getWorkloads().size()) continue;
     clues.emplace(scalars, python ? fmt::format("inputs[{}]", i)
                                   : fmt::format("arguments[{}].cast<int64_t>()", i));
   }
   std::erase_if(clues, [](const auto& clue) { return is_level(clue.first); });
+  return clues;
+}
 
+std::string Sizes::looked_up(const Column& values, std::string_view name) const {
+  if (is_level(values)) return std::to_string(values.front());
+  const bool python = dialect_ == Dialect::python;
+  const std::map<Column, std::string> clues = varying_clues();
   std::map<std::string, std::int64_t> table;
   std::string key;
   for (const auto& [column, code] : clues) key += code + ", ";

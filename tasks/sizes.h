@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,9 @@ class Sizes {
   [[nodiscard]] std::string size_of(unsigned argument, unsigned dim) const;
   [[nodiscard]] std::string axis_at(unsigned position) const;
   [[nodiscard]] std::string substituted(std::string_view expression) const;
+  /// The inputs' sizes and integers that differ between workloads, each with the code that reads
+  /// it.
+  [[nodiscard]] std::map<Column, std::string> varying_clues() const;
   [[nodiscard]] std::string looked_up(const Column& values, std::string_view name) const;
 
   Task::Reader task_;

@@ -22,7 +22,13 @@ Record<Kernel> load_solution(const fs::path& path, Task::Reader task) {
     return kernelbench_wrapping(task).wrap(source);
   if (is_submission && task.getBenchmark() == Benchmark::GPU_MODE)
     return gpu_mode_wrapping(task).wrap(source);
-  if ((!is_model && !is_submission) || python_defines(source, "run")) return kernel;
+  if (python_defines(source, "run")) return kernel;
+  if (!is_model && !is_submission) {
+    if (task.getBenchmark() == Benchmark::SOL_EXEC_BENCH) return kernel;
+    throw InputError{"{} has no entry point; define `{}` at its top level, or a kernel's `run`",
+                     path.string(),
+                     task.getBenchmark() == Benchmark::GPU_MODE ? "custom_kernel" : "ModelNew"};
+  }
   throw InputError{"{} is a solution for {}, and {} is not from there; name its own problem",
                    path.string(), is_model ? "KernelBench" : "GPU MODE", task.getName()};
 }

@@ -43,10 +43,10 @@ std::optional<std::string> Wrapping::unwrap(Kernel::Reader kernel) const {
   if (mark == std::string_view::npos ||
       trim(source.substr(mark + kWrappingMark.size())) != trim(tail))
     return std::nullopt;
-  const std::string head{source.substr(0, mark)};
+  std::string head{source.substr(0, mark)};
   for (const File::Reader file : kernel.getFiles()) {
     if (file.getPath() != kAside) continue;
-    const std::string solution = str(file.getContent());
+    std::string solution = str(file.getContent());
     if (trim(source_of(*wrap(solution))) != trim(source)) return std::nullopt;
     return solution;
   }

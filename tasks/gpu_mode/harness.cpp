@@ -87,8 +87,11 @@ Record<Verification> verify_with_gpu_mode(const Winner& winner, const fs::path& 
     auto times = verification.initWorkloads(ranked.cases.size());
     for (unsigned i = 0; i < times.size(); ++i) {
       times[i].setId(fmt::format("benchmark-{}", skipped + i));
-      const auto nanoseconds = parse_number(results[fmt::format("benchmark.{}.mean", i)]);
-      times[i].setLatencyUs(nanoseconds.value_or(NAN) / 1000);
+      const auto microseconds = [&](const char* which) {
+        return parse_number(results[fmt::format("benchmark.{}.{}", i, which)]).value_or(NAN) / 1000;
+      };
+      times[i].setLatencyUs(microseconds("mean"));
+      times[i].setFastestUs(microseconds("best"));
     }
   });
 }

@@ -13,7 +13,10 @@ Wrapping gpu_mode_wrapping(Task::Reader task) {
 
 {}
     _buffers = [{}]
-    _found = _outputs(custom_kernel(_data([{}], _buffers)))
+    _returned = custom_kernel(_data([{}], _buffers))
+    if _returned is None:
+        raise TypeError("custom_kernel returned nothing; return its output")
+    _found = _outputs(_returned)
     return [_each.to(_buffer.dtype) for _each, _buffer in zip(_found, _buffers)]
 )",
                                 task.getGlue(), python_signature_of(task),

@@ -29,6 +29,7 @@ Record<Verification> verify_with_kernelbench(const Winner& winner, const fs::pat
     Verification::Time::Builder time = verification.initWorkloads(1)[0];
     time.setId(winner.task->getWorkloads()[0].getId());
     time.setLatencyUs(1000 * result.at("latency_ms", "1").number());
+    time.setFastestUs(1000 * result.at("fastest_ms", "1").number());
   });
 }
 

@@ -52,7 +52,8 @@ TextFiles starting_files(const Winner& winner) {
       winner.start_name.ends_with(".json") ||
       winner.start->getLanguage() != winner.kernel->getLanguage()) {
     throw InputError{
-        "{}: no starting file is in the winner's language and form; use another --format",
+        "{}: a patch needs a starting kernel in the winner's language, and not in a solution.json; "
+        "use another --format",
         winner.task->getName()};
   }
   TextFiles files = laid_out(winner, *winner.start);

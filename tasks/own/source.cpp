@@ -31,8 +31,8 @@ std::string header_of(const Winner& winner) {
 std::string cmake_words(const std::vector<std::string>& words) {
   std::string text;
   for (std::string word : words) {
-    for (const std::string special : {"\\", "\"", "$", ";"})
-      word = replace_all(word, special, "\\" + special);
+    for (const char* special : {"\\", "\"", "$", ";"})
+      word = replace_all(word, special, fmt::format("\\{}", special));
     text += fmt::format(" \"{}\"", word);
   }
   return text;

@@ -67,7 +67,7 @@ def _checked(name, tensor, shape, dtype):
 def _operator(*arguments):
     inputs = list(arguments)
 {checks}    with {guard}:
-        return {open}_call(inputs){close}
+        return {open}_call(inputs, given=arguments){close}
 
 
 @_operator.register_fake

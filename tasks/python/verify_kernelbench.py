@@ -39,7 +39,7 @@ def judge(problem: str, solution: str) -> dict[str, Any]:
     )
     if found is None or not found.correctness or found.runtime <= 0:
         return {"reason": str(found.metadata if found else "it could not be built")}
-    return {"latency_ms": found.runtime}
+    return {"latency_ms": found.runtime, "fastest_ms": found.runtime_stats["min"]}
 
 
 if __name__ == "__main__":

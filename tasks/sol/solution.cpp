@@ -152,6 +152,10 @@ Record<Kernel> read_sol_solution(const fs::path& file, Task::Reader task) {
                                   file.has_parent_path() ? file.parent_path() : ".");
   if (!solution.sources.contains(solution.entry_file))
     spec.refuse("entry_point: '{}' is not among the sources; add it", solution.entry_file);
+  if (solution.is_python() &&
+      solution.sources.at(solution.entry_file).find(solution.function) == std::string::npos)
+    spec.refuse("entry_point: {} has no '{}'; name its function", solution.entry_file,
+                solution.function);
   if (task.getBenchmark() != Benchmark::SOL_EXEC_BENCH)
     root.refuse("it is for SOL-ExecBench, and {} is not from there; name its own problem",
                 task.getName());

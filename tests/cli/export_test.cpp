@@ -87,6 +87,20 @@ cultivar_scale.op(torch.randn(3).double(), 1.0)
   EXPECT_THAT(shell("python3 scale/use.py").output, HasSubstr("ValueError: x is torch.float64[3]"));
 }
 
+TEST_F(Exports, TorchModuleKeepsItsModulesApartFromTheCallers) {
+  if (!has_torch()) GTEST_SKIP() << "python3 has no PyTorch";
+  write("mine/kernel.py", "import helper\ndef run(x, gain, y):\n    return helper.f(x, gain)\n");
+  write("mine/helper.py", "def f(x, gain):\n    return gain * x\n");
+  write("mine/utils.py", "OWNER = 'kernel'\n");
+  ASSERT_EQ(cultivar({"run", "task", "--start", "mine", "--target", "cpu"}).code, 0);
+  ASSERT_EQ(cultivar({"export", "--format", "torch", "--output", "."}).code, 0);
+  write("scale/helper.py", "def f(x, gain):\n    return -x\n");
+  write("scale/utils.py", "OWNER = 'caller'\n");
+  write("scale/use.py", R"(import torch, helper, cultivar_scale, utils
+print(cultivar_scale.op(torch.ones(1), 3.0).item(), __import__("helper").f(1, 3), utils.OWNER))");
+  EXPECT_THAT(shell("python3 scale/use.py").output, HasSubstr("3.0 -1 caller"));
+}
+
 TEST_F(Exports, OnlyWhatWasAuditedAndFitsTheFormatLeaves) {
   search(napping_kernel("0 3000"));
   const auto refusal = [&](Arguments arguments) {
@@ -99,6 +113,7 @@ TEST_F(Exports, OnlyWhatWasAuditedAndFitsTheFormatLeaves) {
   EXPECT_THAT(refusal({"--format", "gpu-mode"}), HasSubstr("use --format sol-execbench"));
   EXPECT_THAT(refusal({"--format", "sorce"}), HasSubstr("did you mean 'source'"));
   EXPECT_THAT(refusal({"--format", "source", "--submit"}), HasSubstr("no service"));
+  EXPECT_THAT(refusal({"--output", "task/definition.json"}), HasSubstr("is a file"));
   EXPECT_THAT(refusal({"--format", "patch"}), HasSubstr("nothing to patch"));
   EXPECT_FALSE(fs::exists(path("cultivar-export")));
 }

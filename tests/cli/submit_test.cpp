@@ -140,6 +140,7 @@ open(flags["output"], "w").write("Score: 2 ms\n\n" + answer)
   const Json evidence =
       cultivar({"export", "--verify", "--submit", "--gpu", "H100", "--json"}).json();
   EXPECT_EQ(evidence.at("verification").at("workloads")[0].at("id"), "benchmark-1");
+  EXPECT_EQ(evidence.at("verification").at("workloads")[0].at("fastest_us"), 1.5);
   EXPECT_EQ(evidence.at("submission").at("state"), "accepted");
   EXPECT_THAT(cultivar({"export", "--submit", "--gpu", "h100"}).out, HasSubstr("not sent again"));
   ASSERT_EQ(board.requests().size(), 1);

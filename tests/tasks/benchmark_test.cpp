@@ -146,6 +146,8 @@ TEST_F(Solutions, AreRefusedWithTheCause) {
               HasSubstr("not among the sources"));
   EXPECT_THAT(with("k.py::f", R"({"path": "../k.py", "content": ""})"), HasSubstr("leads out"));
   EXPECT_THAT(with("k.py::f", R"({"path": "k.py"})"), HasSubstr("no file 'k.py' is beside it"));
+  EXPECT_THAT(with("k.py::run", R"({"path": "k.py", "content": "go = 1"})"),
+              HasSubstr("has no 'run'"));
   EXPECT_THAT(refusal_of("new.py", "class ModelNew: pass"),
               HasSubstr("a solution for KernelBench"));
 }
