@@ -106,7 +106,7 @@ class Exporter {
         snapshot_.archive());
     const fs::path folder = folder_for(search, format);
     const std::string refusal = refusal_of(judged->getMeasurements()[0], format);
-    const auto evidence =
+    auto evidence =
         evidence_for(winner, *shown, artefact, *judged).with([&](Evidence::Builder outcome) {
           outcome.setFormat(std::string{format.name});
           outcome.setExported(refusal.empty());
