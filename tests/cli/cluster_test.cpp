@@ -137,7 +137,7 @@ TEST_F(Cluster, KilledWorkersJobIsFinishedByTheOther) {
   write("task/start.cpp", napping_kernel("0"));
   // The doomed worker's compiler never finishes, so it is sure to hold the job when it dies.
   write_file(path("bin/stuck-c++"),
-             "#!/bin/sh\n[ \"$1\" = --version ] && exec echo 1.0\nsleep 600\n",
+             "#!/bin/sh\ncase $1 in --version | -print-*) exec echo 1.0; esac\nsleep 600\n",
              fs::perms::owner_all);
   start_broker();
   const auto doomed = start_worker("doomed", {"--set", "worker.cxx=bin/stuck-c++"});
