@@ -3,6 +3,7 @@
 #include "support/text.h"
 #include "tasks/field.h"
 #include "tasks/sol/export.h"
+#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {
@@ -18,15 +19,6 @@ std::map<std::string, Field> evaluations_in(const std::string& traces) {
                         trace.at("evaluation", "{}"));
   }
   return evaluations;
-}
-
-bool has_stored_inputs(Task::Reader task) {
-  for (const Workload::Reader workload : task.getWorkloads()) {
-    for (const Input::Reader input : workload.getInputs()) {
-      if (input.isStored()) return true;
-    }
-  }
-  return false;
 }
 
 std::string complaint_in(const Field& evaluation) {
@@ -47,7 +39,7 @@ Record<Verification> verify_with_sol(const Winner& winner, const fs::path& main,
         "SOL-ExecBench's harness needs a Python reference, and {} has none; leave out --verify",
         task.getName()};
   }
-  if (has_stored_inputs(task) && !environment_variable("FLASHINFER_TRACE_DIR")) {
+  if (!pieces_of(task).empty() && !environment_variable("FLASHINFER_TRACE_DIR")) {
     throw InputError{
         "SOL-ExecBench's harness would not find the safetensors files of {}; set "
         "FLASHINFER_TRACE_DIR to the folder that their paths start from",
