@@ -25,7 +25,9 @@ Record<Summary> Core::summary(SearchId id) const {
 
 void Core::hear_offer(const std::string& peer, Offer::Reader offer, Instant now) {
   roster_.hear(peer, offer, now);
-  send(peer, [&](FromBroker::Builder reply) { reply.setRenewed(roster_.lease().count()); });
+  send(peer, [&](FromBroker::Builder reply) {
+    reply.initRenewed().setLeaseSeconds(roster_.lease().count());
+  });
 }
 
 void Core::hear_result(const std::string& peer, Result::Reader result, Instant now) {

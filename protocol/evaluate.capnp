@@ -89,7 +89,7 @@ struct Evaluation {
   purpose @0 :Purpose;
   measurements @1 :List(Measurement);  # One for each contender, in order.
   worker @2 :Text;
-  device @3 :Device;
+  device @3 :Device;  # The log leaves it out, having named it once.
   buildSeconds @4 :Float32;
   judgeSeconds @5 :Float32;
   survey @6 :Survey;         # Whenever the reference is timed.
@@ -97,6 +97,15 @@ struct Evaluation {
   kernelSeconds @8 :Float32; # Of the judge's seconds, those in which the device ran a kernel,
   waitSeconds @9 :Float32;   # and those in which it waited for a runner to start or load.
   python @10 :Text;          # Its versions, if the first contender is Python.
+  canary @11 :UInt64;        # The serial of its worker's latest reading.
+}
+
+struct Canary {
+  # A worker's reading of a kernel whose answer and speed are known.
+
+  serial @0 :UInt64;  # It rises with each reading, even across the worker's restarts. Zero: none yet.
+  failure @1 :Text;   # Empty if it passed.
+  latencyUs @2 :Float64 = nan;
 }
 
 struct Fault {

@@ -2,6 +2,7 @@
 using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("cultivar");
 
+using import "evaluate.capnp".Device;
 using import "evaluate.capnp".Evaluation;
 using import "propose.capnp".Operator;
 using import "propose.capnp".Outcome;
@@ -99,15 +100,28 @@ struct Steer {
 enum State {
   running @0;
   waiting @1;   # For replies through `exchange`, with nothing else to do.
-  stopped @2;   # Its broker was told to stop.
+  stopped @2;   # Until it is resumed, by `resume`, `submit` or `run`.
   finished @3;
   failed @4;
+  paused @5;    # Likewise, and a `run` waits for that.
 }
 
 struct Standing {
   state @0 :State;
   reason @1 :Text;
   badInput @2 :Bool;
+}
+
+struct Withdrawal {
+  # Takes back what a worker measured since its last good canary.
+
+  worker @0 :Text;
+  sinceCanary @1 :UInt64;
+}
+
+struct Quarantine {
+  variant @0 :UInt64;  # Zero: let them all out.
+  reason @1 :Text;
 }
 
 struct Entry {
@@ -139,5 +153,8 @@ struct Entry {
       reservedUsd @19 :Float64;
     }
     steered @20 :Steer;
+    seated @21 :Device;  # What the evaluations that follow were made with.
+    withdrawn @22 :Withdrawal;
+    quarantined @23 :Quarantine;
   }
 }

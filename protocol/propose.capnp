@@ -25,6 +25,7 @@ enum Operator {
   simplify @8;   # These three learn skills: one takes an optimisation out of an expert's kernel,
   rederive @9;   # one puts it back and describes it,
   reproduce @10; # and one applies that description to another kernel.
+  migrate @11;   # The champion of the same task on another class of device.
 }
 
 enum Departure {

@@ -1,41 +1,78 @@
 #include "protocol/record.h"
 
+#include <capnp/serialize-packed.h>
 #include <capnp/serialize.h>
 
-#include <array>
+#include <cstdint>
 #include <cstring>
 
 namespace cultivar::detail {
+namespace {
+
+constexpr std::size_t kWordBytes = sizeof(capnp::word);
+/// Two bytes of a packed message can stand for so many words of zeros.
+constexpr std::size_t kMostWordsPerPackedByte = 128;
+
+/// Copying walks a message twice. More than that is a small message posing as a large one.
+capnp::ReaderOptions limits_for(std::size_t words) {
+  return {.traversalLimitInWords = (4 * words) + 64};
+}
+
+[[noreturn]] void refuse(const kj::Exception& error) {
+  throw Malformed{"a record is damaged: {}", error.getDescription().cStr()};
+}
+
+}  // namespace
 
 Words flatten(capnp::AnyStruct::Reader root) {
   const std::size_t size = root.totalSize().wordCount + 1;
-  auto words = std::make_shared<std::vector<capnp::word>>(size);
-  capnp::FlatMessageBuilder builder{kj::arrayPtr(words->data(), size)};
+  const auto words = std::make_shared<capnp::word[]>(size);
+  capnp::FlatMessageBuilder builder{kj::arrayPtr(words.get(), size)};
   builder.getRoot<capnp::AnyPointer>().setAs<capnp::AnyStruct>(root);
-  return words;
+  return {words, size};
 }
 
 Words parse_words(std::string_view bytes) {
-  if (bytes.empty() || bytes.size() % sizeof(capnp::word) != 0) {
+  if (bytes.empty() || bytes.size() % kWordBytes != 0) {
     throw Malformed{"{} bytes are not a Cultivar record", bytes.size()};
   }
-  std::vector<capnp::word> aligned(bytes.size() / sizeof(capnp::word));
-  std::memcpy(static_cast<void*>(aligned.data()), bytes.data(), bytes.size());
+  auto aligned = kj::heapArray<capnp::word>(bytes.size() / kWordBytes);
+  std::memcpy(static_cast<void*>(aligned.begin()), bytes.data(), bytes.size());
   try {
-    // Copying walks the message twice. More than that is a small message posing as a large one.
-    const capnp::ReaderOptions options{.traversalLimitInWords = (4 * aligned.size()) + 64};
-    capnp::FlatArrayMessageReader reader{kj::arrayPtr(aligned.data(), aligned.size()), options};
+    capnp::FlatArrayMessageReader reader{aligned, limits_for(aligned.size())};
     return flatten(reader.getRoot<capnp::AnyStruct>());
   } catch (const kj::Exception& error) {
-    throw Malformed{"a record is damaged: {}", error.getDescription().cStr()};
+    refuse(error);
+  }
+}
+
+Words unpack_words(std::string_view bytes) {
+  kj::ArrayInputStream input{kj::arrayPtr(bytes.data(), bytes.size()).asBytes()};
+  std::array<capnp::word, 256> scratch;
+  try {
+    capnp::PackedMessageReader reader{input, limits_for(bytes.size() * kMostWordsPerPackedByte),
+                                      kj::arrayPtr(scratch.data(), scratch.size())};
+    return flatten(reader.getRoot<capnp::AnyStruct>());
+  } catch (const kj::Exception& error) {
+    refuse(error);
   }
 }
 
 std::string serialize_words(const Words& words) {
-  const std::array<kj::ArrayPtr<const capnp::word>, 1> segments{
-      kj::arrayPtr(words->data(), words->size())};
-  const auto flat = capnp::messageToFlatArray(kj::arrayPtr(segments.data(), segments.size()));
-  return {flat.asChars().begin(), flat.asChars().size()};
+  // The segment table: how many follow the first, and its size.
+  const std::array<std::uint32_t, 2> table{0, static_cast<std::uint32_t>(words.size)};
+  std::string bytes;
+  bytes.reserve((words.size + 1) * kWordBytes);
+  bytes.append(reinterpret_cast<const char*>(table.data()), sizeof table);
+  bytes.append(reinterpret_cast<const char*>(words.data.get()), words.size * kWordBytes);
+  return bytes;
+}
+
+std::string pack_words(const Words& words) {
+  const kj::ArrayPtr<const capnp::word> segment{words.data.get(), words.size};
+  kj::VectorOutputStream output{(words.size + 4) * (kWordBytes + 2)};
+  capnp::writePackedMessage(output, kj::arrayPtr(&segment, 1));
+  return {output.getArray().asChars().begin(), output.getArray().size()};
 }
 
 }  // namespace cultivar::detail

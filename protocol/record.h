@@ -3,6 +3,7 @@
 #include <capnp/any.h>
 #include <capnp/message.h>
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <memory>
@@ -24,11 +25,26 @@ class Malformed : public Unavailable {
 namespace detail {
 
 /// A validated struct as one flat segment, shared by all copies of its record.
-using Words = std::shared_ptr<const std::vector<capnp::word>>;
+struct Words {
+  std::shared_ptr<const capnp::word[]> data;
+  std::size_t size = 0;
+};
+
+/// A message under construction. A small one needs no allocation.
+class Draft {
+ public:
+  capnp::MessageBuilder* operator->() { return &message_; }
+
+ private:
+  std::array<capnp::word, 256> first_{};
+  capnp::MallocMessageBuilder message_{kj::arrayPtr(first_.data(), first_.size())};
+};
 
 Words flatten(capnp::AnyStruct::Reader root);
 Words parse_words(std::string_view bytes);
+Words unpack_words(std::string_view bytes);
 std::string serialize_words(const Words& words);
+std::string pack_words(const Words& words);
 
 }  // namespace detail
 
@@ -48,33 +64,30 @@ class Record {
 
   template <std::invocable<Builder> Fill>
   static Record build(const Fill& fill) {
-    capnp::MallocMessageBuilder message;
-    fill(message.initRoot<T>());
-    return Record{message.getRoot<T>().asReader()};
+    detail::Draft message;
+    fill(message->initRoot<T>());
+    return Record{message->getRoot<T>().asReader()};
   }
 
   /// Reads what `bytes()` wrote, from any source. Throws Malformed. A field that holds the wrong
   /// kind of pointer throws kj::Exception, a std::exception, when it is read.
-  static Record parse(std::string_view bytes) {
-    Record record;
-    record.words_ = detail::parse_words(bytes);
-    record.reader_ = root_of(record.words_);
-    return record;
-  }
+  static Record parse(std::string_view bytes) { return Record{detail::parse_words(bytes)}; }
+  /// Likewise, what `packed()` wrote.
+  static Record unpack(std::string_view bytes) { return Record{detail::unpack_words(bytes)}; }
 
   /// A changed copy.
   template <std::invocable<Builder> Change>
   [[nodiscard]] Record with(const Change& change) const {
-    capnp::MallocMessageBuilder message;
-    message.setRoot(reader_);
-    change(message.getRoot<T>());
-    return Record{message.getRoot<T>().asReader()};
+    detail::Draft message;
+    message->setRoot(reader_);
+    change(message->getRoot<T>());
+    return Record{message->getRoot<T>().asReader()};
   }
 
   /// Cap'n Proto's standard serialisation.
-  [[nodiscard]] std::string bytes() const {
-    return detail::serialize_words(words_ ? words_ : detail::flatten(reader_));
-  }
+  [[nodiscard]] std::string bytes() const { return detail::serialize_words(words()); }
+  /// Its packed one, which leaves out zeros.
+  [[nodiscard]] std::string packed() const { return detail::pack_words(words()); }
 
   Reader operator*() const { return reader_; }
   const Reader* operator->() const { return &reader_; }
@@ -84,8 +97,14 @@ class Record {
   }
 
  private:
+  explicit Record(detail::Words words) : words_{std::move(words)}, reader_{root_of(words_)} {}
+
+  [[nodiscard]] detail::Words words() const {
+    return words_.data ? words_ : detail::flatten(reader_);
+  }
+
   static Reader root_of(const detail::Words& words) {
-    return capnp::readMessageUnchecked<T>(words->data());
+    return capnp::readMessageUnchecked<T>(words.data.get());
   }
 
   detail::Words words_;

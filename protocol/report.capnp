@@ -126,6 +126,9 @@ struct VariantReport {
   kernelSeconds @17 :Float32;
   waitSeconds @18 :Float32;
   banned @19 :Bool;
+  stale @20 :Bool;        # Its worker was benched, or had another driver or toolkit.
+  quarantined @21 :Bool;
+  search @22 :UInt32;
 }
 
 struct AttemptReport {
@@ -218,6 +221,8 @@ struct Summary {
   compiledLatencyUs @23 :Float64 = nan;
   boundUs @24 :Float64 = nan;
   policy @25 :Policy;
+  priority @26 :Float64 = 1;
+  quarantined @27 :UInt64;  # Variants.
 
   struct Champion {
     id @0 :UInt64;
@@ -231,15 +236,36 @@ struct Summary {
   }
 }
 
+struct WorkerReport {
+  name @0 :Text;
+  state @1 :Health;
+  reason @2 :Text;
+  deviceClass @3 :Text;
+  fingerprint @4 :Text;
+  models @5 :List(Text);
+  jobs @6 :UInt32;
+  canaryUs @7 :Float64 = nan;
+
+  enum Health {
+    serving @0;
+    draining @1;
+    doubted @2;
+    benched @3;
+  }
+}
+
 struct Fleet {
   workers @0 :UInt32;
   evaluateJobs @1 :UInt32;
   proposeJobs @2 :UInt32;
   expiredLeases @3 :UInt64;
+  benched @4 :UInt32;
+  members @5 :List(WorkerReport);  # Only for `status`.
 }
 
 struct Receipt {
   task @0 :Text;
   search @1 :UInt32;
   target @2 :Target;
+  deviceClass @3 :Text;
 }

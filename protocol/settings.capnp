@@ -22,6 +22,8 @@ struct SearchSettings {
   memory @13 :Bool = true;
   bandit @14 :Bool = true;
   pool @15 :Bool = true;
+  priority @16 :Float64 = 1;
+  migration @17 :Bool = true;
 }
 
 struct SkillSettings {
@@ -58,6 +60,7 @@ struct ModelSettings {
 
 struct BrokerSettings {
   leaseSeconds @0 :Float64 = 30;
+  quarantineAfter @1 :UInt32 = 3;  # Zero: never.
 }
 
 struct WorkerSettings {
@@ -76,6 +79,10 @@ struct WorkerSettings {
   llamaServer @12 :Text = "llama-server";
   llamaFlags @13 :Text;
   commandVariables @14 :Text;  # More names that a `command:` model inherits, separated by commas.
+  drainSeconds @15 :Float64 = 20;
+  canarySeconds @16 :Float64 = 300;  # Zero: never.
+  sandbox @17 :Text = "auto";
+  neuronChip @18 :Text;  # Empty: what the host says of itself.
 }
 
 struct Settings {

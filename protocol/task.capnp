@@ -7,6 +7,7 @@ $Cxx.namespace("cultivar");
 enum Target {
   cpu @0;
   cuda @1;
+  neuron @2;
 }
 
 enum Language {
@@ -35,6 +36,12 @@ enum Benchmark {
   solExecBench @0;  # Also a task of the user's own, which has the same form.
   kernelbench @1;
   gpuMode @2;
+  nkibench @3;
+}
+
+enum NkiDialect {
+  current @0;  # The `nki` package.
+  legacy @1;   # `neuronxcc.nki`, which Neuron SDK 2.30 dropped.
 }
 
 enum Objective {
@@ -74,6 +81,7 @@ struct Argument {
   byValue @4 :Bool;      # A scalar input. An output is always a tensor, if only of one element.
   constant @5 :Bool;     # An input that a kernel may prepare once, untimed.
   overwrites @6 :Text;   # For an output that is written in place, the input whose memory it takes.
+  ofModel @7 :Bool;      # An input that the benchmark keeps as a model's parameter or buffer.
 }
 
 struct Scalar {
@@ -127,6 +135,7 @@ struct Tolerance {
   maxErrorCap @3 :Float64 = inf;
   allowNegativeInf @4 :Bool;
   byChecker @5 :Bool;  # No such rule can stand in for the task's checker, which sees every call.
+  maxRelativeL2 @6 :Float64 = inf;  # Of an output's error, over that output's norm.
 }
 
 struct Workload {
@@ -168,6 +177,7 @@ struct Task {
   benchmark @15 :Benchmark;
   checker @16 :Text;  # A function in a Python reference that says what is wrong with outputs.
   glue @17 :Text;     # Python that turns the benchmark's arguments into ours, and back.
+  nkiDialect @18 :NkiDialect;
 }
 
 struct Originals {
@@ -176,4 +186,5 @@ struct Originals {
   problem @0 :List(File);  # What the benchmark's harness reads.
   starts @1 :List(File);   # Starting kernels, byte for byte.
   leaderboard @2 :Text;
+  level @3 :Text;          # The folder that a KernelBench problem was in.
 }

@@ -2,6 +2,7 @@
 using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("cultivar");
 
+using import "evaluate.capnp".Canary;
 using import "evaluate.capnp".Device;
 using import "evaluate.capnp".EvaluateJob;
 using import "evaluate.capnp".Evaluation;
@@ -13,6 +14,8 @@ using import "log.capnp".Steer;
 using import "propose.capnp".Proposal;
 using import "propose.capnp".ProposeJob;
 using import "propose.capnp".Transcript;
+using import "report.capnp".Fleet;
+using import "report.capnp".Summary;
 using import "skill.capnp".Library;
 using import "task.capnp".Kernel;
 using import "task.capnp".Originals;
@@ -54,6 +57,9 @@ struct Offer {
   models @3 :List(Text);
   proposeSlots @4 :UInt32;
   holding @5 :List(Held);  # The jobs that it is working on, whose leases this renews.
+  canary @6 :Canary;
+  goodCanary @7 :UInt64;   # The latest reading that a broker accepted.
+  draining @8 :Bool;       # It finishes what it holds, and takes no more.
 
   struct Held {
     job @0 :Text;
@@ -91,6 +97,31 @@ struct Steering {
   }
 }
 
+struct Control {
+  search @0 :UInt32;
+  action @1 :Action;
+  budget @2 :Budget;        # For `resume`. A limit of zero keeps the one that the search has.
+  adds @3 :Bool;            # The limits are on top of those that it has.
+  settings @4 :List(Text);
+
+  enum Action {
+    pause @0;
+    resume @1;
+    stop @2;
+  }
+}
+
+struct Overview {
+  searches @0 :List(Summary);
+  fleet @1 :Fleet;
+}
+
+struct Renewal {
+  leaseSeconds @0 :Float64;
+  goodCanary @1 :UInt64;
+  doubted @2 :Bool;  # It gets no evaluate job until it has shown good readings.
+}
+
 struct Errand {
   # A kernel to screen for whoever asks. Nothing of it is stored.
 
@@ -110,6 +141,8 @@ struct ToBroker {
     steer @6 :Steering;
     errand @7 :Errand;
     keep @8 :Data;    # A piece of a stored input, to be a blob. Its task is submitted afterwards.
+    control @9 :Control;
+    overview @10 :Void;
   }
 }
 
@@ -121,7 +154,9 @@ struct FromBroker {
     accepted @3 :UInt32;    # The search that was opened, resumed or steered.
     blob @4 :Data;
     entries @5 :List(Entry);  # Empty at the log's end.
-    renewed @6 :Float64;      # Answers an offer with the length of a lease, in seconds.
+    renewed @6 :Renewal;      # Answers an offer.
     errand @7 :Result;
+    overview @8 :Overview;
+    unavailable @9 :Text;     # The broker cannot serve that for now. Says why.
   }
 }

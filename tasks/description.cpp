@@ -41,7 +41,8 @@ std::vector<Record<Argument>> read_arguments(const Field& root, const std::strin
       argument.setName(given.at("name", "").name());
       argument.setDescription(text_at(given, "description"));
       argument.setDtype(parse_enum<Dtype>(given.at("dtype", "").name(), "dtype"));
-      argument.setConstant(given.find("constant").has_value());
+      argument.setOfModel(given.find("of_model").has_value());
+      argument.setConstant(argument.getOfModel());
       argument.setByValue(!given.find("shape"));
       if (argument.getByValue()) return;
       std::vector<std::string> shape;

@@ -82,7 +82,7 @@ void Worker::hear(FromBroker::Reader message) {
       results_.erase(str(message.getAcknowledged()));
       break;
     case FromBroker::RENEWED:
-      beat_interval_ = Seconds{std::clamp(message.getRenewed() / 5, 0.05, 1.0)};
+      beat_interval_ = Seconds{std::clamp(message.getRenewed().getLeaseSeconds() / 5, 0.05, 1.0)};
       next_beat_ = std::min(next_beat_, now() + beat_interval_);
       break;
     case FromBroker::REFUSED:

@@ -64,8 +64,7 @@ LoadedTask task_from(const fs::path& file, const std::string& problem,
   });
   loaded.originals = Record<Originals>::build([&](Originals::Builder originals) {
     originals.initProblem(1).setWithCaveats(0, *make_file("problem.py", problem));
-    originals.setLeaderboard(
-        fs::absolute(file).lexically_normal().parent_path().filename().string());
+    originals.setLevel(fs::absolute(file).lexically_normal().parent_path().filename().string());
   });
   return loaded;
 }
@@ -75,9 +74,7 @@ LoadedTask task_from(const fs::path& file, const std::string& problem,
 ModelNames::ModelNames(Task::Reader task) {
   PythonNames names = python_names_of(task);
   for (unsigned i = 0; std::string & name : names.inputs) {
-    // cultivar.yaml may make an argument constant too.
-    const bool is_weight = view(task.getInputs()[i++].getDescription()).starts_with("The model's");
-    (is_weight ? weights : arguments).push_back(std::move(name));
+    (task.getInputs()[i++].getOfModel() ? weights : arguments).push_back(std::move(name));
   }
 }
 

@@ -11,7 +11,7 @@ namespace {
 /// As its batch evaluation names a sample, where the level and the number are known.
 std::string file_name_for(const Winner& winner) {
   constexpr std::string_view kLevel = "level";
-  const std::string_view folder = view(winner.originals->getLeaderboard());
+  const std::string_view folder = view(winner.originals->getLevel());
   const auto level =
       folder.starts_with(kLevel) ? parse_number(folder.substr(kLevel.size())) : std::nullopt;
   const auto number = parse_number(split(view(winner.task->getName()), '_').front());

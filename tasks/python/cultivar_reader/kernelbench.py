@@ -90,7 +90,7 @@ def look() -> Json:
     idle = [path for path in weights if is_idle(model, path)]
     for each, path in zip(inputs[len(given) :], weights, strict=True):
         remark = ", which the output does not depend on" if path in idle else ""
-        each |= {"constant": True, "description": f"The model's `{path}`{remark}"}
+        each |= {"of_model": True, "description": f"The model's `{path}`{remark}"}
 
     with NoChance():
         output = model(*map(single, given))
