@@ -28,19 +28,42 @@ const Search* find_search(const Population& population, Submission::Reader submi
   return nullptr;
 }
 
-Record<Plan> plan_for(Plan::Reader before, Submission::Reader submission) {
+/// A limit of zero in `given` keeps the one that the plan has.
+Record<Plan> amended(Plan::Reader before, Budget::Reader given,
+                     capnp::List<capnp::Text>::Reader overrides) {
+  if (!(given.getSeconds() >= 0 && given.getUsd() >= 0))
+    throw InputError{"a budget cannot be negative; give one above 0"};
   const auto settings =
-      with_overrides(Record<Settings>{before.getSettings()}, to_strings(submission.getSettings()));
-  const Budget::Reader given = submission.getBudget();
+      with_overrides(Record<Settings>{before.getSettings()}, to_strings(overrides));
   return Record<Plan>{before}.with([&](Plan::Builder plan) {
     Budget::Builder budget = plan.getBudget();
     if (given.getSeconds() > 0) budget.setSeconds(given.getSeconds());
     if (given.getCandidates() > 0) budget.setCandidates(given.getCandidates());
     if (given.getUsd() > 0) budget.setUsd(given.getUsd());
-    plan.setModels(submission.getModels());
     plan.setSettings(*settings);
-    plan.setPool(submission.getPool());
-    plan.setLearns(submission.getLearns());
+  });
+}
+
+Record<Plan> plan_for(Plan::Reader before, Submission::Reader submission) {
+  return amended(before, submission.getBudget(), submission.getSettings())
+      .with([&](Plan::Builder plan) {
+        plan.setModels(submission.getModels());
+        plan.setPool(submission.getPool());
+        plan.setLearns(submission.getLearns());
+      });
+}
+
+/// Where a search has no limit, the addition is to what it has spent.
+Record<Budget> added_to(const Journal& journal, Budget::Reader more) {
+  const Search& search = journal.search();
+  const Budget::Reader own = search.plan->getBudget();
+  const auto sum = [](auto limit, auto spent, auto added) {
+    return added == 0 ? 0 : (limit == 0 ? spent : limit) + added;
+  };
+  return Record<Budget>::build([&](Budget::Builder total) {
+    total.setSeconds(sum(own.getSeconds(), journal.seconds(), more.getSeconds()));
+    total.setCandidates(sum(own.getCandidates(), search.candidates(), more.getCandidates()));
+    total.setUsd(sum(own.getUsd(), search.totals.usd, more.getUsd()));
   });
 }
 
@@ -64,7 +87,7 @@ void check_prices(Plan::Reader plan) {
 
 void check_purpose(const Search& search, Submission::Reader submission) {
   const auto is_known = [&](Submission::Start::Reader start) {
-    return search.identities.contains(identity_of(start.getKernel()));
+    return search.twin_of(identity_of(start.getKernel())) != kNoVariant;
   };
   if (search.plan->getLearns() == submission.getLearns() &&
       (!submission.getLearns() ||
@@ -89,10 +112,8 @@ void check_start(Submission::Start::Reader start, Task::Reader task, Target targ
 /// been mended.
 bool found_start(Journal& journal, Submission::Start::Reader start) {
   const Search& search = journal.search();
-  const auto known = search.identities.find(identity_of(start.getKernel()));
-  if (known != search.identities.end() &&
-      search.members.at(known->second).verdict() <= Verdict::PASS)
-    return false;
+  const VariantId known = search.twin_of(identity_of(start.getKernel()));
+  if (known != kNoVariant && search.members.at(known).verdict() <= Verdict::PASS) return false;
   found_family(journal, Record<Kernel>{start.getKernel()}, [&](Variant::Builder variant) {
     variant.setOperator(Operator::START);
     variant.setIdea(start.getName());
@@ -115,7 +136,7 @@ const Search* check_submission(const Population& population, Submission::Reader 
   }
 
   const Search* search = find_search(population, submission);
-  if (search != nullptr && search->reference.passed() && search->task != Record<Task>{task}) {
+  if (search != nullptr && !search->seats.empty() && search->task != Record<Task>{task}) {
     throw InputError{
         "{} has changed since its search began, so old and new times cannot be compared; "
         "name another folder with --dir, or rename the task",
@@ -164,12 +185,25 @@ void adopt_submission(Journal& journal, Submission::Reader submission) {
   }
 }
 
+void amend_plan(Journal& journal, Control::Reader control) {
+  const Search& search = journal.search();
+  const Record<Budget> budget = control.getAdds() ? added_to(journal, control.getBudget())
+                                                  : Record<Budget>{control.getBudget()};
+  const Record<Plan> plan = amended(*search.plan, *budget, control.getSettings());
+  check_prices(*plan);
+  if (plan == search.plan) return;
+  journal.record([&](Entry::Builder entry) {
+    entry.setPlanned(*plan);
+    entry.getPlanned().setLibrary(journal.keep(search.library));
+  });
+}
+
 void add_start(Journal& journal, Submission::Start::Reader start) {
   const Search& search = journal.search();
   check_start(start, *search.task, search.target);
   if (found_start(journal, start)) return;
   throw InputError{"the search already has {}, as #{}; `cultivar steer focus` builds on it",
-                   start.getName(), search.identities.at(identity_of(start.getKernel()))};
+                   start.getName(), search.twin_of(identity_of(start.getKernel()))};
 }
 
 }  // namespace cultivar

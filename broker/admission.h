@@ -19,6 +19,9 @@ void open_search(Ledger& ledger, SearchId id, Submission::Reader submission, std
 /// Records the submission's plan, and those of its starting kernels and conclusions that are new.
 void adopt_submission(Journal& journal, Submission::Reader submission);
 
+/// Records new budgets and settings. Throws InputError.
+void amend_plan(Journal& journal, Control::Reader control);
+
 /// Adds one more starting kernel to a search. Throws InputError.
 void add_start(Journal& journal, Submission::Start::Reader start);
 

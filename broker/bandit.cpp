@@ -8,6 +8,7 @@ namespace {
 
 /// What works early in a search may not later, so each attempt fades those before it.
 constexpr double kMemory = 0.98;
+constexpr std::size_t kMostRemembered = 256;
 constexpr double kOptimism = 0.5;
 /// A win is worth 1.
 constexpr double kForWorking = 0.1;
@@ -52,7 +53,8 @@ std::pair<std::map<Key, Arm>, Arm> arms_by(const Search& search, Key Attempt::* 
   std::map<Key, Arm> arms;
   Arm all;
   double weight = 1;
-  for (const std::string& id : search.attempt_order | std::views::reverse) {
+  for (const std::string& id :
+       search.attempt_order | std::views::reverse | std::views::take(kMostRemembered)) {
     const Attempt& attempt = search.attempts.at(id);
     arms[attempt.*key].add(search, attempt, weight);
     all.add(search, attempt, weight);

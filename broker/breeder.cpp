@@ -47,6 +47,10 @@ void set_departure(ProposeJob::Builder job, const Search& search) {
   if (job.getDeparture() == Departure::LANGUAGE) job.setInPython(!job.getInPython());
 }
 
+bool may_breed(const Search& search, const Family& family) {
+  return family.best != kNoVariant && !search.members.at(family.best).is_splice();
+}
+
 bool all_only_infill(const Search& search) {
   return std::ranges::all_of(to_strings(search.plan->getModels()), only_infills);
 }
@@ -73,12 +77,22 @@ std::vector<double> latencies_to_beat(const Search& search) {
   return search.incumbent() == nullptr ? std::vector<double>{} : search.incumbent()->latencies_us();
 }
 
+Breeder::Breeder(Journal& journal, Genomes& genomes, Sweep& sweep)
+    : journal_{journal},
+      search_{journal.search()},
+      genomes_{genomes},
+      sweep_{sweep},
+      unprofiled_{search_, [this](const Family& family) {
+                    return may_breed(search_, family) && !search_.members.at(family.best).profile;
+                  }} {}
+
 bool Breeder::needs_repair(const Attempt& attempt) const {
   const SearchSettings::Reader settings = search_.settings();
   const unsigned most =
       attempt.conversation ? std::max(settings.getToolTurns(), 1U) - 1 : settings.getRepairs();
   const auto is_banned = [&](VariantId id) {
-    return id != kNoVariant && search_.members.at(id).banned;
+    return id != kNoVariant &&
+           (search_.members.at(id).banned || search_.members.at(id).quarantined);
   };
   // A removal that breaks a kernel is a finding, not a slip.
   if (attempt.repairs >= most || attempt.op == Operator::SIMPLIFY || only_infills(attempt.model) ||
@@ -93,7 +107,7 @@ bool Breeder::needs_repair(const Attempt& attempt) const {
 
 std::optional<Breeder::Order> Breeder::next_order() {
   // A prompt needs the device, which the first measurement names, and parents that are tuned.
-  if (!search_.reference.passed()) return std::nullopt;
+  if (!search_.reference.passed() || search_.is_revising()) return std::nullopt;
   const bool must_infill = all_only_infill(search_);
   for (const std::string& id : search_.open_attempts) {
     const Attempt& attempt = search_.attempts.at(id);
@@ -103,8 +117,8 @@ std::optional<Breeder::Order> Breeder::next_order() {
     const std::vector<Exercise> due = syllabus_of(search_).due;
     return due.empty() || must_infill ? std::nullopt : std::optional{Order{1, nullptr, due[0]}};
   }
-  for (const auto& [id, family] : search_.families) {
-    if (family.island == 0 && !sweep_.is_tuned(family)) return std::nullopt;
+  for (const VariantId start : search_.starts) {
+    if (!sweep_.is_tuned(search_.families.at(start))) return std::nullopt;
   }
   const std::vector<unsigned> islands = search_.island_numbers();
   for (std::size_t turn = 0; turn < islands.size(); ++turn) {
@@ -120,21 +134,19 @@ bool Breeder::can_infill(const Order& order) {
 
 const Family* Breeder::unprofiled() {
   if (search_.plan->getModels().size() == 0 || search_.plan->getLearns()) return nullptr;
-  const Families tuned = tuned_families();
-  const auto found = std::ranges::find_if(
-      tuned, [&](const Family* family) { return !search_.members.at(family->best).profile; });
-  return found == tuned.end() ? nullptr : *found;
+  for (const auto& [id, family] : unprofiled_.families()) {
+    if (sweep_.is_tuned(*family)) return family;
+  }
+  return nullptr;
 }
 
 bool Breeder::is_ready(unsigned island) {
-  const auto lacks_profile = [&](const Family* family) {
-    return !search_.members.at(family->best).profile;
-  };
   const bool focus_is_untuned =
       search_.focus != kNoVariant && !sweep_.is_tuned(search_.family_of(search_.focus));
-  if (search_.island(island).closed || focus_is_untuned ||
-      std::ranges::any_of(stock_of(island), lacks_profile))
-    return false;
+  if (search_.island(island).closed || focus_is_untuned) return false;
+  for (const auto& [id, family] : unprofiled_.families()) {
+    if (is_stock(*family, island) && sweep_.is_tuned(*family)) return false;
+  }
   unsigned in_flight = 0;
   for (const std::string& id : search_.open_attempts) {
     const Attempt& attempt = search_.attempts.at(id);
@@ -150,7 +162,7 @@ Record<ProposeJob> Breeder::write_job(const Order& order, const std::string& mod
   return Record<ProposeJob>::build([&](ProposeJob::Builder job) {
     job.setModel(model);
     job.setIsland(order.island);
-    job.setDevice(search_.reference.evaluation->getDevice());
+    job.setDevice(search_.device());
     job.setSurvey(*search_.survey);
     job.setSettings(*settings_for(model, search_.plan->getSettings().getModel()));
     fill(job.initNotes(search_.notes.size()), search_.notes);
@@ -255,15 +267,18 @@ void Breeder::plan_attempt(ProposeJob::Builder job) {
   set_parents(job, parents);
 }
 
-Families Breeder::stock_of(unsigned number, bool with_holes) {
+bool Breeder::is_stock(const Family& family, unsigned number) const {
+  if (search_.focus != kNoVariant && search_.family_of(search_.focus).best != kNoVariant)
+    return &family == &search_.family_of(search_.focus);
+  if (family.island != number && family.island != 0) return false;
   const Island island = search_.island(number);
-  const Family* focus = search_.focus == kNoVariant ? nullptr : &search_.family_of(search_.focus);
+  return island.shelter == 0 || (family.island == number && family.id() >= island.newcomer);
+}
+
+Families Breeder::stock_of(unsigned number, bool with_holes) {
   Families stock = tuned_families();
   std::erase_if(stock, [&](const Family* family) {
-    if (with_holes && genomes_.holes_of(*family).empty()) return true;
-    if (focus != nullptr && focus->best != kNoVariant) return family != focus;
-    if (island.shelter > 0) return family->island != number || family->id() < island.newcomer;
-    return family->island != number && family->island != 0;
+    return !is_stock(*family, number) || (with_holes && genomes_.holes_of(*family).empty());
   });
   return stock;
 }
@@ -271,8 +286,7 @@ Families Breeder::stock_of(unsigned number, bool with_holes) {
 Families Breeder::tuned_families() {
   Families tuned;
   for (const auto& [id, family] : search_.families) {
-    const bool may_breed = family.best != kNoVariant && !search_.members.at(id).is_splice();
-    if (may_breed && sweep_.is_tuned(family)) tuned.push_back(&family);
+    if (may_breed(search_, family) && sweep_.is_tuned(family)) tuned.push_back(&family);
   }
   return tuned;
 }

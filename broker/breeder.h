@@ -17,8 +17,7 @@ class Breeder {
     std::optional<Exercise> exercise;
   };
 
-  Breeder(Journal& journal, Genomes& genomes, Sweep& sweep)
-      : journal_{journal}, search_{journal.search()}, genomes_{genomes}, sweep_{sweep} {}
+  Breeder(Journal& journal, Genomes& genomes, Sweep& sweep);
 
   /// Whether the attempt has failed in a way that another try may mend, and has tries left.
   [[nodiscard]] bool needs_repair(const Attempt& attempt) const;
@@ -39,6 +38,7 @@ class Breeder {
  private:
   bool is_ready(unsigned island);
   /// The family in focus; or the line of a sheltered draft; or the island's own and the starts.
+  [[nodiscard]] bool is_stock(const Family& family, unsigned number) const;
   std::vector<const Family*> stock_of(unsigned number, bool with_holes = false);
   std::vector<const Family*> tuned_families();
   void plan_repair(ProposeJob::Builder job, const Attempt& attempt);
@@ -51,6 +51,7 @@ class Breeder {
   const Search& search_;
   Genomes& genomes_;
   Sweep& sweep_;
+  Shortlist unprofiled_;
 };
 
 /// The incumbent's latency on each workload. Empty if there is none.

@@ -3,77 +3,88 @@
 #include <thread>
 
 #include "protocol/fields.h"
+#include "protocol/vetting.h"
 #include "support/log.h"
 
 namespace cultivar {
 namespace {
 
 constexpr Seconds kTick{0.1};
-constexpr Seconds kRetryPause{1};
-/// Results that arrive together share one write to the disk.
-constexpr int kMessagesPerStep = 64;
+constexpr Seconds kRetryPause{0.5};
+/// Results that arrive within this time share one decision and one write to the disk.
+constexpr Seconds kGathering{0.005};
+constexpr Seconds kLongestGathering{0.1};
+/// A longer gap between steps means that this process was stopped, or that the store held it up.
+constexpr Seconds kDeafness{1};
+/// An idle broker looks this often whether it has been deposed.
+constexpr Seconds kEpochInterval{2};
+constexpr std::size_t kMostPageBytes = std::size_t{16} << 20;
 
 }  // namespace
 
-Broker::Broker(const fs::path& folder, const std::optional<RedisAddress>& redis, Seconds lease)
+Broker::Broker(const fs::path& folder, const std::optional<RedisAddress>& redis,
+               BrokerSettings::Reader settings)
     : store_{redis ? *redis : private_redis_.emplace(folder, PrivateRedis::Mode::own).address()},
-      lease_{lease} {
-  store_.claim();
-  replay();
-}
+      core_{claim_store(), settings, secret_number()} {}
 
-void Broker::replay() {
-  if (private_redis_) private_redis_->revive();
-  core_.emplace(Population::replay(store_), lease_, secret_number());
+Population Broker::claim_store() {
+  store_.claim();
+  for (const std::string& hazard : store_.hazards()) note("warning: {}", hazard);
+  return Population::replay(store_);
 }
 
 void Broker::step() {
-  const bool was_well = core_.has_value();
   try {
-    if (!was_well) {
-      std::this_thread::sleep_for(kRetryPause);
-      replay();
-      note("the store is back");
-    }
-    for (int count = 0; count < kMessagesPerStep; ++count) {
-      const std::optional<Frame> frame = socket_.receive(count == 0 ? kTick : Seconds{0});
-      if (!frame) break;
-      handle(*frame);
-    }
+    unstored_ ? wait_for_store() : take_messages();
     commit();
+    if (!std::exchange(outage_, "").empty()) note("the store is back");
   } catch (const PermanentlyUnavailable&) {
     throw;
   } catch (const Unavailable& error) {
-    // Nothing was acknowledged, so the workers still hold whatever is forgotten here.
-    core_.reset();
-    if (was_well) note("{}. Work is paused until the store is back", error.what());
+    if (std::exchange(outage_, error.what()).empty())
+      note("{}. Work is paused until the store is back", outage_);
   }
 }
 
-SearchId Broker::submit(Submission::Reader submission) {
-  const SearchId id = core_.value().submit(submission);
+void Broker::take_messages() {
+  std::this_thread::sleep_for(settled_ + kGathering - now());
+  const Instant deadline = now() + kLongestGathering;
+  for (auto frame = socket_.receive(kTick); frame; frame = socket_.receive(Seconds{0})) {
+    handle(*frame);
+    if (now() > deadline) break;
+  }
+}
+
+void Broker::wait_for_store() {
+  // Nothing is acknowledged, so workers keep their results and send them again.
+  for (const Instant end = now() + kRetryPause; now() < end;) {
+    if (const auto frame = socket_.receive(kTick))
+      reply(frame->peer, [&](FromBroker::Builder out) { out.setUnavailable(outage_); });
+  }
+  if (private_redis_) private_redis_->revive();
+}
+
+void Broker::change(const std::function<void(Core&)>& how) {
+  if (unstored_) commit();
+  how(core_);
   commit();
-  return id;
 }
 
 void Broker::keep(std::string_view piece) {
   store_.append({.blobs = {{content_hash(piece), std::string{piece}}}});
 }
 
-void Broker::steer(Steering::Reader steering) {
-  core_.value().steer(steering);
-  commit();
-}
-
-void Broker::stop(SearchId id, const std::string& reason) {
-  if (!core_) replay();
-  core_->stop(id, reason);
-  commit();
-}
-
 void Broker::commit() {
-  const Actions actions = core_->settle(now());
-  store_.append(actions.batch);
+  if (!unstored_) {
+    const Instant before = std::exchange(settled_, now());
+    if (settled_ - before > kDeafness) core_.excuse(settled_);
+    unstored_ = core_.settle(settled_);
+  }
+  if (!unstored_->batch.empty() || now() - appended_ > kEpochInterval) {
+    store_.append(unstored_->batch);
+    appended_ = now();
+  }
+  const Actions actions = std::exchange(unstored_, std::nullopt).value();
   for (const auto& [peer, body] : actions.messages) socket_.send({peer, body.bytes()});
   for (const std::string& line : actions.notes) log_line(line);
 }
@@ -83,49 +94,39 @@ void Broker::handle(const Frame& frame) {
     reply(frame.peer, [&](FromBroker::Builder message) { message.setRefused(reason); });
   };
   try {
-    answer(frame.peer, *Record<ToBroker>::parse(frame.bytes));
+    answer(frame.peer, *read_to_broker(frame.bytes));
   } catch (const InputError& error) {
     refuse(error.what());
   } catch (const Malformed& error) {
     refuse(error.what());
-  } catch (const kj::Exception& error) {
-    refuse(error.getDescription().cStr());
+  } catch (const PermanentlyUnavailable&) {
+    throw;
+  } catch (const Unavailable& error) {
+    reply(frame.peer, [&](FromBroker::Builder message) { message.setUnavailable(error.what()); });
   }
 }
 
 void Broker::answer(const std::string& peer, ToBroker::Reader message) {
-  switch (message.which()) {
-    case ToBroker::OFFER:
-      return core_->hear_offer(peer, message.getOffer(), now());
-    case ToBroker::RESULT:
-      return core_->hear_result(peer, message.getResult(), now());
-    case ToBroker::GOODBYE:
-      return core_->hear_goodbye(peer);
-    case ToBroker::SUBMIT:
-      return reply(peer,
-                   [&](FromBroker::Builder out) { out.setAccepted(submit(message.getSubmit())); });
-    case ToBroker::KEEP:
-      keep(view(message.getKeep()));
-      return reply(peer, [](FromBroker::Builder out) { out.setAccepted(0); });
-    case ToBroker::STEER:
-      steer(message.getSteer());
-      return reply(
-          peer, [&](FromBroker::Builder out) { out.setAccepted(message.getSteer().getSearch()); });
-    case ToBroker::ERRAND:
-      return core_->hear_errand(peer, message.getErrand());
-    case ToBroker::FETCH:
-      return reply(peer, [&](FromBroker::Builder out) {
-        const auto blob = store_.find_blob(str(message.getFetch()));
-        if (!blob) throw InputError{"this broker's store has no blob {}", message.getFetch()};
-        out.setBlob(as_data(*blob));
-      });
-    case ToBroker::READ:
-      return reply(peer, [&](FromBroker::Builder out) {
-        const std::vector<Record<Entry>> page = store_.entries(message.getRead());
-        fill(out.initEntries(page.size()), page);
-      });
+  if (message.isKeep()) {
+    keep(view(message.getKeep()));
+    reply(peer, [](FromBroker::Builder out) { out.setAccepted(0); });
+  } else if (message.isFetch()) {
+    const std::string hash = str(message.getFetch());
+    const Record<Task>* task = core_.task_with_hash(hash);
+    const auto blob = task != nullptr ? task->bytes() : store_.find_blob(hash);
+    if (!blob) throw InputError{"this broker's store has no blob {}", hash};
+    reply(peer, [&](FromBroker::Builder out) { out.setBlob(as_data(*blob)); });
+  } else if (message.isRead()) {
+    std::vector<Record<Entry>> page;
+    std::size_t bytes = 0;
+    for (Record<Entry>& entry : store_.entries(message.getRead())) {
+      bytes += page.emplace_back(std::move(entry))->totalSize().wordCount * sizeof(capnp::word);
+      if (bytes > kMostPageBytes) break;
+    }
+    reply(peer, [&](FromBroker::Builder out) { fill(out.initEntries(page.size()), page); });
+  } else {
+    core_.hear(peer, message, now());
   }
-  throw InputError{"this broker does not know that request; run the same version on both sides"};
 }
 
 void Broker::reply(const std::string& peer, const std::function<void(FromBroker::Builder)>& fill) {

@@ -15,7 +15,8 @@ namespace cultivar {
 class Broker {
  public:
   /// Claims the store and replays it. With no `redis`, the store is a private one in `folder`.
-  Broker(const fs::path& folder, const std::optional<RedisAddress>& redis, Seconds lease);
+  Broker(const fs::path& folder, const std::optional<RedisAddress>& redis,
+         BrokerSettings::Reader settings);
 
   /// As Socket::listen.
   std::string listen(const Endpoint& endpoint) { return socket_.listen(endpoint); }
@@ -24,28 +25,31 @@ class Broker {
   /// While the store fails, it keeps trying; it throws only once that cannot help.
   void step();
 
-  /// As the core's, and stored before they return. They throw Unavailable if the store fails.
-  SearchId submit(Submission::Reader submission);
+  /// Changes the core, and stores that before it returns. Throws Unavailable if the store fails.
+  void change(const std::function<void(Core&)>& how);
   /// A piece of a stored input.
   void keep(std::string_view piece);
-  void steer(Steering::Reader steering);
-  void stop(SearchId id, const std::string& reason);
 
-  /// Null while the store is failing, since memory may then be ahead of it.
-  [[nodiscard]] const Core* core() const { return core_ ? &*core_ : nullptr; }
+  /// Null while the store is failing, since memory is then ahead of it.
+  [[nodiscard]] const Core* core() const { return unstored_ ? nullptr : &core_; }
 
  private:
-  void replay();
+  Population claim_store();
+  void take_messages();
   void commit();
+  void wait_for_store();
   void handle(const Frame& frame);
   void answer(const std::string& peer, ToBroker::Reader message);
   void reply(const std::string& peer, const std::function<void(FromBroker::Builder)>& fill);
 
   std::optional<PrivateRedis> private_redis_;
   Store store_;
-  Seconds lease_;
+  Core core_;
   Socket socket_ = Socket::router();
-  std::optional<Core> core_;
+  std::optional<Actions> unstored_;  ///< The core hears nothing more until these are stored.
+  std::string outage_;               ///< Why they are not.
+  Instant settled_ = now();
+  Instant appended_ = now();
 };
 
 }  // namespace cultivar

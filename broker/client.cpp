@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "protocol/fields.h"
+#include "protocol/vetting.h"
 
 namespace cultivar {
 namespace {
@@ -21,6 +22,15 @@ void BrokerClient::keep(std::string_view piece) {
 
 void BrokerClient::steer(Steering::Reader steering) {
   ask([&](ToBroker::Builder request) { request.setSteer(steering); });
+}
+
+void BrokerClient::control(Control::Reader control) {
+  ask([&](ToBroker::Builder request) { request.setControl(control); });
+}
+
+Record<Overview> BrokerClient::overview() {
+  return Record<Overview>{
+      ask([](ToBroker::Builder request) { request.setOverview(); })->getOverview()};
 }
 
 Record<Result> BrokerClient::run_errand(Errand::Reader errand, Seconds patience) {
@@ -42,7 +52,9 @@ std::string BrokerClient::blob(const std::string& hash) {
 
 Record<FromBroker> BrokerClient::ask(const std::function<void(ToBroker::Builder)>& fill,
                                      Seconds patience) {
-  const Frame request{.bytes = Record<ToBroker>::build(fill).bytes()};
+  const auto message = Record<ToBroker>::build(fill);
+  const Frame request{.bytes = message.bytes()};
+  check_size(*message, request.bytes.size());
   const Instant deadline = now() + kConnectPatience;
   bool sent = false;
   while (!(sent = socket_.send(request)) && now() < deadline) {
@@ -56,6 +68,10 @@ Record<FromBroker> BrokerClient::ask(const std::function<void(ToBroker::Builder)
   }
   auto reply = Record<FromBroker>::parse(frame->bytes);
   if (reply->isRefused()) throw InputError{"{}", reply->getRefused()};
+  if (reply->isUnavailable()) {
+    throw Unavailable{"the broker at {} has paused all work until its store is back: {}", address_,
+                      reply->getUnavailable()};
+  }
   return reply;
 }
 

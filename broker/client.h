@@ -19,6 +19,8 @@ class BrokerClient final : public Archive {
   /// A piece of a stored input.
   void keep(std::string_view piece);
   void steer(Steering::Reader steering);
+  void control(Control::Reader control);
+  Record<Overview> overview();
   /// After a throw, the result may still come, so do not ask this client anything more.
   Record<Result> run_errand(Errand::Reader errand, Seconds patience);
   std::vector<Record<Entry>> entries(std::uint64_t from) override;

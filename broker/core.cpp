@@ -1,33 +1,109 @@
 #include "broker/core.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "broker/admission.h"
 #include "population/summary.h"
 #include "protocol/fields.h"
 
 namespace cultivar {
+namespace {
 
-Core::Core(Population population, Seconds lease, std::uint64_t seed)
-    : ledger_{std::move(population)}, roster_{lease}, random_{seed} {
-  for (const Search& search : ledger_.population().searches()) {
-    planners_.emplace_back(ledger_, search.id, roster_);
-  }
+/// Between ticks, only the searches that something has happened to are looked at.
+constexpr Seconds kTick{0.25};
+
+}  // namespace
+
+Core::Core(Population population, BrokerSettings::Reader settings, std::uint64_t seed)
+    : ledger_{std::move(population)},
+      roster_{Seconds{settings.getLeaseSeconds()}},
+      most_deaths_{settings.getQuarantineAfter()},
+      random_{seed} {
+  for (const Search& search : ledger_.population().searches())
+    planners_.emplace_back(ledger_, search.id, roster_, effort_);
+  find_kin();
+}
+
+void Core::find_kin() {
+  kin_.clear();
+  for (const Search& search : population().searches()) kin_[search.task_hash].push_back(&search);
 }
 
 Record<Summary> Core::summary(SearchId id) const {
   const Planner& planner = planners_.at(id - 1);
   return summarize(planner.search()).with([&](Summary::Builder summary) {
     summary.setSeconds(planner.seconds());
+    if (summary.getReason().size() == 0 && planner.waits_its_turn())
+      summary.setReason("its devices are busy with other searches");
   });
 }
 
+const Record<Task>* Core::task_with_hash(const std::string& hash) const {
+  const auto kin = kin_.find(hash);
+  return kin == kin_.end() ? nullptr : &kin->second.front()->task;
+}
+
+void Core::hear(const std::string& peer, ToBroker::Reader message, Instant now) {
+  const auto accept = [&](SearchId id) {
+    send(peer, [&](FromBroker::Builder reply) { reply.setAccepted(id); });
+  };
+  switch (message.which()) {
+    case ToBroker::OFFER:
+      return hear_offer(peer, message.getOffer(), now);
+    case ToBroker::RESULT:
+      return hear_result(peer, message.getResult(), now);
+    case ToBroker::GOODBYE:
+      return roster_.dismiss(peer);
+    case ToBroker::SUBMIT:
+      return accept(submit(message.getSubmit()));
+    case ToBroker::STEER:
+      steer(message.getSteer());
+      return accept(message.getSteer().getSearch());
+    case ToBroker::CONTROL:
+      control(message.getControl());
+      return accept(message.getControl().getSearch());
+    case ToBroker::ERRAND:
+      return errands_.add(peer, planner_of(message.getErrand().getSearch()).search(),
+                          message.getErrand(), random_());
+    case ToBroker::OVERVIEW:
+      return send(peer, [&](FromBroker::Builder reply) {
+        auto searches = reply.initOverview().initSearches(planners_.size());
+        for (unsigned i = 0; i < searches.size(); ++i) searches.setWithCaveats(i, *summary(i + 1));
+        reply.getOverview().setFleet(*fleet(true));
+      });
+    default:
+      throw InputError{
+          "this broker does not know that request; run the same version on both sides"};
+  }
+}
+
 void Core::hear_offer(const std::string& peer, Offer::Reader offer, Instant now) {
-  roster_.hear(peer, offer, now);
+  const Roster::Worker& worker = roster_.hear(peer, offer, now);
+  if (worker.vitals.is_new(offer.getCanary())) hear_canary(peer, worker);
   send(peer, [&](FromBroker::Builder reply) {
-    reply.initRenewed().setLeaseSeconds(roster_.lease().count());
+    Renewal::Builder renewal = reply.initRenewed();
+    renewal.setLeaseSeconds(roster_.lease().count());
+    renewal.setGoodCanary(worker.vitals.last_good());
+    renewal.setDoubted(worker.vitals.is_doubted());
   });
+}
+
+void Core::hear_canary(const std::string& peer, const Roster::Worker& worker) {
+  const bool was_benched = worker.vitals.is_benched();
+  const capnp::Text::Reader name = worker.offer->getWorker();
+  if (roster_.read_canary(peer)) {
+    tell(fmt::format("worker {} is benched, since {}", name, worker.vitals.complaint()));
+    const auto withdrawal = Record<Withdrawal>::build([&](Withdrawal::Builder built) {
+      built.setWorker(name);
+      built.setSinceCanary(worker.vitals.last_good());
+    });
+    for (Planner& planner : planners_) {
+      if (view(worker.offer->getDevice().getDeviceClass()) == planner.search().device_class)
+        tell(planner.withdraw(*withdrawal));
+    }
+  } else if (was_benched && !worker.vitals.is_benched()) {
+    tell(fmt::format("worker {} reads its canary well again, and is back at work", name));
+  }
 }
 
 void Core::hear_result(const std::string& peer, Result::Reader result, Instant now) {
@@ -35,23 +111,42 @@ void Core::hear_result(const std::string& peer, Result::Reader result, Instant n
   if (const auto client = errands_.finish(str(result.getJob()))) {
     send(*client, [&](FromBroker::Builder reply) { reply.setErrand(result); });
   } else if (result.getSearch() >= 1 && result.getSearch() <= planners_.size()) {
-    if (auto news = planners_[result.getSearch() - 1].accept(result, leased, now)) {
-      actions_.notes.push_back(std::move(*news));
-    }
+    weigh_result(peer, result, leased, now);
   }
   send(peer, [&](FromBroker::Builder reply) { reply.setAcknowledged(result.getJob()); });
 }
 
-void Core::hear_goodbye(const std::string& peer) { roster_.dismiss(peer); }
+void Core::weigh_result(const std::string& peer, Result::Reader result, bool leased, Instant now) {
+  Planner& planner = planners_[result.getSearch() - 1];
+  const Search& search = planner.search();
+  const Roster::Worker* worker = roster_.find(peer);
+  const Roster::Loss loss{str(result.getJob()), search.id, false};
+  if (worker != nullptr && result.isEvaluation()) {
+    if (!worker->vitals.trusts(result.getEvaluation())) return tell(planner.lose(loss, 0));
+    dispatcher_.note_cost(*worker, search.id, Seconds{result.getEvaluation().getJudgeSeconds()});
+  }
+  if (leased && result.isFault() && !search.open_questions.contains(loss.job)) {
+    const Fault::Reader fault = result.getFault();
+    if (worker->vitals.is_benched()) return tell(planner.lose(loss, 0));
+    if (fault.getPermanent() && !fault.getBadInput() && roster_.pass_over(peer, search)) {
+      tell(fmt::format("{} goes to other workers than {}: {}", search.task->getName(),
+                       worker->offer->getWorker(), fault.getReason()));
+      return tell(planner.lose(loss, 0));
+    }
+  }
+  tell(planner.accept(result, leased, now));
+}
 
 SearchId Core::submit(Submission::Reader submission) {
   const Search* known = check_submission(population(), submission);
   const auto id = static_cast<SearchId>(known != nullptr ? known->id : planners_.size() + 1);
-  if (known == nullptr || !known->reference.passed()) {
+  if (known == nullptr || known->seats.empty()) {
     open_search(ledger_, id, submission, static_cast<std::uint32_t>(random_()));
+    find_kin();
   }
-  if (known == nullptr) planners_.emplace_back(ledger_, id, roster_);
+  if (known == nullptr) planners_.emplace_back(ledger_, id, roster_, effort_);
   planners_[id - 1].adopt(submission);
+  roster_.forget_unfitness(id);
   return id;
 }
 
@@ -62,84 +157,68 @@ Planner& Core::planner_of(SearchId id) {
 
 void Core::steer(Steering::Reader steering) { planner_of(steering.getSearch()).steer(steering); }
 
-void Core::hear_errand(const std::string& peer, Errand::Reader errand) {
-  errands_.add(peer, planner_of(errand.getSearch()).search(), errand, random_());
+void Core::control(Control::Reader control) {
+  planner_of(control.getSearch()).control(control);
+  roster_.forget_unfitness(control.getSearch());
 }
 
-void Core::stop(SearchId id, const std::string& reason) {
-  Planner& planner = planners_.at(id - 1);
-  if (planner.is_active()) planner.stand(State::STOPPED, reason);
+void Core::stop(SearchId id, const std::string& reason) { planner_of(id).stop(reason); }
+
+void Core::excuse(Instant now) {
+  roster_.excuse(now);
+  settled_ = now;
 }
 
 Actions Core::settle(Instant now) {
-  for (const std::string& name : roster_.expire(now)) {
-    actions_.notes.push_back(fmt::format("worker {} has gone silent; its jobs go to others", name));
+  const bool ticks = !settled_ || now - ticked_ >= kTick;
+  if (ticks) {
+    ticked_ = now;
+    for (const std::string& name : roster_.expire(now))
+      tell(fmt::format("worker {} has gone silent; its jobs go to others", name));
   }
-  pass_time(now);
-  share_out();
-  for (Planner& planner : planners_) planner.review();
-  share_out();
-  dispatch(now);
+  take_losses();
+  const bool fleet_changed = roster_.take_census();
+  if (fleet_changed) dispatcher_.forget_departed();
+
+  const Seconds elapsed = now - std::exchange(settled_, now).value_or(now);
+  effort_.pass_time(elapsed);
+  for (Planner& planner : planners_) {
+    planner.pass_time(elapsed);
+    if (!ticks && !fleet_changed) continue;
+    planner.stir();
+    tell(planner.follow_fleet(now));
+  }
+
+  dispatcher_.share_out();
+  bool has_ended = false;
+  for (Planner& planner : planners_) {
+    if (!planner.is_active() || !planner.is_stirred()) continue;
+    planner.review(kin_.at(planner.search().task_hash));
+    has_ended |= !planner.is_active();
+  }
+  if (has_ended) dispatcher_.share_out();
+  dispatcher_.dispatch(now, [&](const std::string& peer, Job::Reader job) {
+    send(peer, [&](FromBroker::Builder message) { message.setJob(job); });
+  });
   actions_.batch = ledger_.take_batch();
   return std::exchange(actions_, {});
 }
 
-void Core::pass_time(Instant now) {
-  const Seconds elapsed = now - std::exchange(settled_, now).value_or(now);
-  for (Planner& planner : planners_) {
-    // A search does not spend its time while no device could serve it.
-    const bool served = std::ranges::any_of(roster_.workers(), [&](const auto& entry) {
-      const Offer::Reader offer = *entry.second.offer;
-      return offer.getEvaluateSlots() > 0 && suits(offer.getDevice(), planner.search());
-    });
-    if (served && !planner.is_starved() && planner.search().standing->getState() == State::RUNNING)
-      planner.pass_time(elapsed);
+void Core::take_losses() {
+  for (const Roster::Loss& loss : roster_.take_losses()) {
+    // Nothing counts an errand's losses, so it gets no second worker to kill.
+    if (const auto client = loss.worker_died ? errands_.finish(loss.job) : std::nullopt) {
+      send(*client, [&](FromBroker::Builder reply) {
+        reply.initErrand().initFault().setReason("the worker that held it died; try again");
+      });
+    } else if (loss.search >= 1 && loss.search <= planners_.size()) {
+      tell(planners_[loss.search - 1].lose(loss, most_deaths_));
+    }
   }
 }
 
-void Core::dispatch(Instant now) {
-  // One job to each worker in turn, so that a few jobs spread over the devices.
-  for (bool gave = true; gave;) {
-    gave = false;
-    for (const auto& [peer, worker] : roster_.workers()) gave |= give_job(peer, worker, now);
-  }
-}
-
-void Core::share_out() {
-  for (const auto& [id, share] : shares_of(population().searches())) planners_[id - 1].allow(share);
-}
-
-bool Core::give_job(const std::string& peer, const Roster::Worker& worker, Instant now) {
-  if (!worker.can_propose() && !worker.can_evaluate()) return false;
-  // A search that has had nothing to ask for saves up no turns.
-  turns_.resize(planners_.size());
-  for (double& turn : turns_) turn = std::max(turn, present_turn_);
-  std::vector<std::size_t> order(planners_.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t index) { return turns_[index]; });
-
-  for (const std::size_t index : order) {
-    Planner& planner = planners_[index];
-    const std::optional<Record<Job>> job = job_from(planner, worker, now);
-    if (!job) continue;
-    roster_.grant(peer, **job, now);
-    send(peer, [&](FromBroker::Builder message) { message.setJob(**job); });
-    present_turn_ = turns_[index];
-    turns_[index] += 1 / planner.weight();
-    if (planner.search().plan->getPool().size() > 0) share_out();
-    return true;
-  }
-  return false;
-}
-
-std::optional<Record<Job>> Core::job_from(Planner& planner, const Roster::Worker& worker,
-                                          Instant now) {
-  const bool measures = worker.can_evaluate() && suits(worker.offer->getDevice(), planner.search());
-  std::optional<Record<Job>> job;
-  if (measures) job = errands_.next(planner.search().id, roster_);
-  if (job || !planner.is_active()) return job;
-  if (worker.can_propose()) job = planner.next_proposal(to_strings(worker.offer->getModels()), now);
-  return !job && measures ? planner.next_evaluation(now) : job;
+void Core::tell(std::optional<std::string> news) {
+  if (news) actions_.notes.push_back(std::move(*news));
 }
 
 void Core::send(const std::string& peer, const std::function<void(FromBroker::Builder)>& fill) {

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "broker/errands.h"
-#include "broker/planner.h"
+#include "broker/dispatcher.h"
 
 namespace cultivar {
 
@@ -26,49 +25,61 @@ struct Actions {
 /// the same population, seed and events always give the same actions. Broker thread only.
 class Core {
  public:
-  Core(Population population, Seconds lease, std::uint64_t seed);
+  Core(Population population, BrokerSettings::Reader settings, std::uint64_t seed);
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
 
   [[nodiscard]] const Population& population() const { return ledger_.population(); }
-  [[nodiscard]] Record<Fleet> fleet() const { return roster_.describe(); }
+  [[nodiscard]] Record<Fleet> fleet(bool with_members) const {
+    return roster_.describe(with_members);
+  }
   /// As the log would give it, with the search's clock up to date.
   [[nodiscard]] Record<Summary> summary(SearchId id) const;
+  /// Null if no search has that task.
+  [[nodiscard]] const Record<Task>* task_with_hash(const std::string& hash) const;
 
-  void hear_offer(const std::string& peer, Offer::Reader offer, Instant now);
-  /// Records each job's result once, however often and from whomever it arrives.
-  void hear_result(const std::string& peer, Result::Reader result, Instant now);
-  void hear_goodbye(const std::string& peer);
-  /// The peer gets the result once a worker has it. Throws InputError.
-  void hear_errand(const std::string& peer, Errand::Reader errand);
+  /// Takes any vetted message but those that only use the store, and answers it with the next
+  /// actions. A result is recorded once, however often and from whomever it arrives.
+  /// Throws InputError, with nothing recorded.
+  void hear(const std::string& peer, ToBroker::Reader message, Instant now);
 
   /// Opens a search, or resumes the one that this task already has. Throws InputError.
   SearchId submit(Submission::Reader submission);
-  /// Throws InputError.
+  /// These two throw InputError.
   void steer(Steering::Reader steering);
-  /// The search then rests until it is submitted again.
+  void control(Control::Reader control);
+  /// The search then rests until it is resumed.
   void stop(SearchId id, const std::string& reason);
+
+  /// The broker has heard nothing since it last settled, through no worker's fault. That time
+  /// counts against no lease and no budget.
+  void excuse(Instant now);
 
   /// Moves the clocks on, hands out work, and returns all that has been decided since last time.
   [[nodiscard]] Actions settle(Instant now);
 
  private:
   Planner& planner_of(SearchId id);
-  void pass_time(Instant now);
-  void share_out();
-  void dispatch(Instant now);
-  bool give_job(const std::string& peer, const Roster::Worker& worker, Instant now);
-  std::optional<Record<Job>> job_from(Planner& planner, const Roster::Worker& worker, Instant now);
+  void find_kin();
+  void hear_offer(const std::string& peer, Offer::Reader offer, Instant now);
+  void hear_canary(const std::string& peer, const Roster::Worker& worker);
+  void hear_result(const std::string& peer, Result::Reader result, Instant now);
+  void weigh_result(const std::string& peer, Result::Reader result, bool leased, Instant now);
+  void take_losses();
+  void tell(std::optional<std::string> news);
   void send(const std::string& peer, const std::function<void(FromBroker::Builder)>& fill);
 
   Ledger ledger_;
   Roster roster_;
-  std::deque<Planner> planners_;  ///< One for each search, in order.
+  unsigned most_deaths_;
+  Effort effort_;
+  std::deque<Planner> planners_;                           ///< One for each search, in order.
+  std::map<std::string, std::vector<const Search*>> kin_;  ///< By their task's hash.
+  Errands errands_;
+  Dispatcher dispatcher_{ledger_.population(), planners_, roster_, errands_};
   std::mt19937_64 random_;
   std::optional<Instant> settled_;
-  Errands errands_;
-  std::vector<double> turns_;  ///< The search with the lowest is offered the next free slot first.
-  double present_turn_ = 0;
+  Instant ticked_;
   Actions actions_;
 };
 

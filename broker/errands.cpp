@@ -29,9 +29,10 @@ void Errands::add(const std::string& client, const Search& search, Errand::Reade
                   })};
 }
 
-std::optional<Record<Job>> Errands::next(SearchId search, const Roster& roster) const {
+std::optional<Record<Job>> Errands::next(const std::function<bool(SearchId)>& wanted,
+                                         const Roster& roster) const {
   for (const auto& [id, errand] : waiting_) {
-    if (errand.job->getSearch() == search && !roster.is_leased(id)) return errand.job;
+    if (wanted(errand.job->getSearch()) && !roster.is_leased(id)) return errand.job;
   }
   return std::nullopt;
 }

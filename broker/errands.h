@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -15,8 +16,9 @@ class Errands {
   void add(const std::string& client, const Search& search, Errand::Reader errand,
            std::uint64_t ticket);
 
-  /// One for this search that no worker holds.
-  [[nodiscard]] std::optional<Record<Job>> next(SearchId search, const Roster& roster) const;
+  /// One that no worker holds, for a search that is `wanted`.
+  [[nodiscard]] std::optional<Record<Job>> next(const std::function<bool(SearchId)>& wanted,
+                                                const Roster& roster) const;
 
   /// Forgets the errand and returns its client. Empty if the job is no errand.
   std::optional<std::string> finish(const std::string& job);

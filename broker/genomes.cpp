@@ -51,4 +51,20 @@ void found_family(Journal& journal, const Record<Kernel>& kernel,
   });
 }
 
+VariantId add_to_family(Journal& journal, const Family& family, Operator op, const Setting& setting,
+                        const std::string& identity) {
+  const VariantId id = journal.next_variant_id();
+  journal.record([&](Entry::Builder entry) {
+    Variant::Builder variant = entry.initBorn();
+    variant.setId(id);
+    variant.setOperator(op);
+    variant.setParents({family.id()});
+    variant.setIsland(family.island);
+    variant.setFamily(family.id());
+    variant.setIdentity(identity);
+    fill(variant.initKnobs(setting.size()), setting);
+  });
+  return id;
+}
+
 }  // namespace cultivar

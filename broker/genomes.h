@@ -35,4 +35,8 @@ class Genomes {
 void found_family(Journal& journal, const Record<Kernel>& kernel,
                   const std::function<void(Variant::Builder)>& describe);
 
+/// Records one more of a family's knob settings.
+VariantId add_to_family(Journal& journal, const Family& family, Operator op, const Setting& setting,
+                        const std::string& identity);
+
 }  // namespace cultivar

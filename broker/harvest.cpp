@@ -27,7 +27,7 @@ void set_scope(Skill::Builder skill, const Search& search, VariantId seen_in) {
   skill.initTargets(1).set(0, name_of(search.target));
   skill.setLanguages({search.family_of(seen_in).kernel->getLanguage()});
   if (search.target == Target::CPU) return;
-  const std::string architecture = str(search.reference.evaluation->getDevice().getArchitecture());
+  const std::string architecture = str(search.device().getArchitecture());
   skill.initArchitectures(1).set(0,
                                  architecture.substr(0, architecture.find_last_not_of("af") + 1));
 }

@@ -27,8 +27,11 @@ void Journal::record(const std::function<void(Entry::Builder)>& fill) {
 }
 
 std::string Journal::job_id(std::string_view what) const {
-  return fmt::format("{}-{:08x}-{}", safe_file_name(view(search_.task->getName()).substr(0, 24)),
-                     search_.salt, what);
+  if (prefix_.second.empty() || prefix_.first != search_.salt) {
+    const std::string name = safe_file_name(view(search_.task->getName()).substr(0, 24));
+    prefix_ = {search_.salt, fmt::format("{}-{:08x}-", name, search_.salt)};
+  }
+  return prefix_.second + std::string{what};
 }
 
 std::uint64_t Journal::seed() const {

@@ -40,6 +40,7 @@ class Journal {
   Ledger& ledger_;
   const Search& search_;
   double seconds_;
+  mutable std::pair<std::uint32_t, std::string> prefix_;  ///< Of job ids, for that salt.
 };
 
 }  // namespace cultivar

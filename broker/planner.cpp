@@ -15,38 +15,68 @@
 namespace cultivar {
 namespace {
 
-constexpr Seconds kPollInterval{2};
-constexpr Seconds kLongestBackoff{300};
-constexpr unsigned kFaultsTolerated = 3;
-constexpr unsigned kRefusalsTolerated = 5;
+/// Workers that have not been heard from may be a heartbeat away.
+constexpr Seconds kPatienceForDevice{3};
 
 }  // namespace
 
-Planner::Planner(Ledger& ledger, SearchId id, const Roster& roster)
-    : journal_{ledger, id}, search_{journal_.search()}, roster_{roster} {}
+Planner::Planner(Ledger& ledger, SearchId id, const Roster& roster, Effort& effort)
+    : journal_{ledger, id},
+      search_{journal_.search()},
+      roster_{roster},
+      sweep_{journal_, genomes_, effort} {}
 
-bool Planner::is_active() const {
-  const State state = search_.standing->getState();
-  return state == State::RUNNING || state == State::WAITING;
+bool Planner::waits_its_turn() const {
+  return search_.standing->getState() == State::RUNNING && has_measuring_ &&
+         unserved_ == Seconds{0} && !roster_.leases_any(journal_.job_id(""));
 }
 
 void Planner::adopt(Submission::Reader submission) {
   adopt_submission(journal_, submission);
-  setbacks_.clear();
-  asked_of_.clear();
-  ailing_.clear();
+  if (search_.totals.quarantined > 0)
+    journal_.record([](Entry::Builder entry) { entry.initQuarantined(); });
+  set_going();
+}
+
+void Planner::set_going() {
+  setbacks_ = {};
+  leased_through_ = kNoVariant;
   out_of_money_ = false;
   stand(State::RUNNING, "");
+  stir();
+}
+
+void Planner::control(Control::Reader control) {
+  if (control.getAction() == Control::Action::STOP) return stop("`cultivar resume` goes on");
+  if (control.getAction() == Control::Action::RESUME) {
+    amend_plan(journal_, control);
+    return set_going();
+  }
+  if (is_active()) stand(State::PAUSED, "`cultivar resume` goes on");
+}
+
+void Planner::stop(const std::string& reason) {
+  if (is_active() || search_.standing->getState() == State::PAUSED) stand(State::STOPPED, reason);
+}
+
+void Planner::pass_time(Seconds elapsed) {
+  if (search_.standing->getState() != State::RUNNING) return;
+  const bool is_served = roster_.devices_for(search_).measuring > 0;
+  unserved_ = is_served ? Seconds{0} : unserved_ + elapsed;
+  if (is_served && !starved_) journal_.pass_time(elapsed);
 }
 
 void Planner::steer(Steering::Reader steering) {
+  stir();
   if (steering.isAdd()) return add_start(journal_, steering.getAdd());
   check_steer(search_, steering.getSteer());
   journal_.record([&](Entry::Builder entry) { entry.setSteered(steering.getSteer()); });
 }
 
 void Planner::allow(const Share& share) {
-  out_of_money_ &= share.usd <= share_.usd;
+  const bool is_richer = out_of_money_ && share.usd > share_.usd;
+  if (is_richer) out_of_money_ = false;
+  if (is_richer || share.candidates != share_.candidates) stir();
   share_ = share;
 }
 
@@ -61,9 +91,10 @@ void Planner::stand(State state, const std::string& reason, bool bad_input) {
   });
 }
 
-bool Planner::is_free(const std::string& job, Instant now) const {
-  const auto setback = setbacks_.find(job);
-  return !roster_.is_leased(job) && (setback == setbacks_.end() || now >= setback->second.retry_at);
+bool Planner::is_free(const std::string& job, Opening opening) const {
+  const Setbacks::Setback& setback = setbacks_.of(job);
+  return !roster_.is_leased(job) && opening.now >= setback.retry_at &&
+         (opening.takes_suspects || setback.deaths == 0);
 }
 
 bool Planner::has_places(std::size_t count) const {
@@ -79,8 +110,7 @@ bool Planner::has_room() { return has_places(2) || (has_places(1) && !splicer_.h
 bool Planner::is_splice_due(bool ending) {
   const bool is_last_chance =
       (ending || !has_places(2)) && search_.unscreened.empty() && !referee_.title_bout(ending);
-  return has_places(1) && (is_last_chance || (!ending && splicer_.is_overdue())) &&
-         splicer_.has_plan();
+  return has_places(1) && (is_last_chance ? splicer_.has_plan() : !ending && splicer_.is_overdue());
 }
 
 std::optional<std::string> Planner::spent_budget() const {
@@ -94,26 +124,20 @@ std::optional<std::string> Planner::spent_budget() const {
   return std::nullopt;
 }
 
-bool Planner::is_offered(const std::string& model) const {
-  return std::ranges::any_of(roster_.workers(), [&](const auto& entry) {
-    return std::ranges::count(to_strings(entry.second.offer->getModels()), model) > 0;
-  });
-}
-
 std::vector<std::string> Planner::models_to_ask() const {
   const std::vector<std::string> planned = to_strings(search_.plan->getModels());
   std::vector<std::string> well = planned;
-  std::erase_if(well, [&](const std::string& model) { return ailing_.contains(model); });
+  std::erase_if(well, [&](const std::string& model) { return setbacks_.is_ailing(model); });
   return std::ranges::all_of(well, only_infills) ? planned : well;
 }
 
-bool Planner::is_paused() const {
+bool Planner::waits_for_ailing_model() const {
   return std::ranges::any_of(models_to_ask(),
-                             [&](const std::string& model) { return ailing_.contains(model); });
+                             [&](const std::string& model) { return setbacks_.is_ailing(model); });
 }
 
 bool Planner::has_measuring_to_do(bool ending) {
-  return referee_.opening() || !search_.unscreened.empty() || referee_.title_bout(ending) ||
+  return !search_.unscreened.empty() || referee_.opening() || referee_.title_bout(ending) ||
          referee_.exam() || is_splice_due(ending) ||
          (!ending && has_room() &&
           (sweep_.neediest() != nullptr || breeder_.unprofiled() != nullptr));
@@ -143,36 +167,53 @@ std::optional<std::string> Planner::reason_to_end() {
              : "no starting kernel passed; mend one, or name a --model to write one";
 }
 
-void Planner::review() {
-  if (!is_active()) return;
+std::string Planner::lack_of_device() const {
+  if (!has_measuring_ || unserved_ < kPatienceForDevice) return "";
+  const std::string kind =
+      search_.device_class.empty() ? name_of(search_.target) : search_.device_class;
+  if (roster_.devices_for(search_).doubted == 0)
+    return fmt::format("no worker offers {}; start one with `cultivar worker`", kind);
+  return fmt::format("every {} worker is failing its canary; see `cultivar status --workers`",
+                     kind);
+}
+
+void Planner::review(const std::vector<const Search*>& kin) {
+  reviewed_ = ++stirs_;
+  for (const Search* other : kin) {
+    if (other == &search_ || !search_.settings().getMigration() || spent_budget()) continue;
+    kinship_.take_conclusions(*other);
+    if (has_room()) kinship_.take_winner(*other);
+  }
   conclude_attempts();
   starved_ = false;
-  if (const auto reason = reason_to_end()) {
-    const bool over = !has_measuring_to_do(true) && !referee_.closing();
-    stand(over ? State::FINISHED : State::RUNNING, over ? *reason : "");
-    return;
+  const auto ending = reason_to_end();
+  has_measuring_ = has_measuring_to_do(ending.has_value()) || (ending && referee_.closing());
+  if (ending && !has_measuring_) return stand(State::FINISHED, *ending);
+  const std::string lack = lack_of_device();
+  if (ending || !lack.empty()) return stand(State::RUNNING, lack);
+  review_models();
+}
+
+void Planner::review_models() {
+  if (waits_for_ailing_model()) {
+    starved_ = !has_measuring_;
+    return stand(State::RUNNING, "model work is paused: " + setbacks_.ailment());
   }
-  if (is_paused()) {
-    starved_ = !has_measuring_to_do(false);
-    stand(State::RUNNING, "model work is paused: " + ailing_.begin()->second.reason);
-    return;
-  }
-  starved_ =
-      !has_measuring_to_do(false) && !roster_.workers().empty() &&
-      std::ranges::none_of(models_to_ask(), [&](const auto& model) { return is_offered(model); });
+  if (has_measuring_) return stand(State::RUNNING, "");
+  starved_ = !roster_.workers().empty() &&
+             std::ranges::none_of(models_to_ask(),
+                                  [&](const auto& model) { return roster_.offers(model); });
   if (starved_) {
-    stand(State::RUNNING, fmt::format("no worker offers {}; start one with that --model",
-                                      join(to_strings(search_.plan->getModels()), " or ")));
-    return;
+    return stand(State::RUNNING, fmt::format("no worker offers {}; start one with that --model",
+                                             join(to_strings(search_.plan->getModels()), " or ")));
   }
   const auto advice_on = [&](const auto& question) {
-    const auto setback = setbacks_.find(question.first);
-    return setback == setbacks_.end() ? std::string{} : setback->second.deferred;
+    return setbacks_.of(question.first).deferred;
   };
   const auto& awaited = search_.open_questions;
   const bool waiting = !awaited.empty() &&
                        std::ranges::none_of(awaited, &std::string::empty, advice_on) &&
-                       !has_measuring_to_do(false) && !has_asking_to_do();
+                       !has_asking_to_do();
   stand(waiting ? State::WAITING : State::RUNNING, waiting ? advice_on(*awaited.begin()) : "");
 }
 
@@ -189,44 +230,56 @@ void Planner::conclude_attempts() {
   }
 }
 
-std::optional<Record<Job>> Planner::next_evaluation(Instant now) {
-  const auto job_if_free = [&](const std::optional<Referee::Bout>& bout) {
-    return bout && is_free(bout->id, now) ? std::optional{referee_.write_job(*bout)} : std::nullopt;
-  };
-  if (const auto opening = referee_.opening()) return job_if_free(opening);
+std::optional<Record<Job>> Planner::next_evaluation(Opening opening) {
+  const std::optional<Referee::Bout> bout = next_bout(opening);
+  return bout ? std::optional{referee_.write_job(*bout)} : std::nullopt;
+}
 
-  if (auto job = job_if_free(referee_.exam())) return job;
+std::optional<Referee::Bout> Planner::next_bout(Opening opening) {
+  const auto if_free = [&](std::optional<Referee::Bout> bout) {
+    return bout && is_free(bout->id, opening) ? std::move(bout) : std::nullopt;
+  };
+  if (auto first = referee_.opening()) return if_free(std::move(first));
+  if (auto exam = if_free(referee_.exam())) return exam;
 
   const bool ending = reason_to_end().has_value();
   // It is brief, and model calls wait for it.
   if (const Family* parent = !ending && has_room() ? breeder_.unprofiled() : nullptr) {
-    if (auto job = job_if_free(referee_.profile(*parent))) return job;
+    if (auto profile = if_free(referee_.profile(*parent))) return profile;
   }
-  const bool title_at_stake =
-      std::ranges::any_of(roster_.jobs_of(search_.id),
-                          [&](const std::string& job) { return referee_.is_title_bout(job); });
+  const bool title_at_stake = roster_.leases_any(referee_.title_prefix());
   // An ending search sees its last screens in first, so that it duels the best of them alone.
   if (!title_at_stake && (!ending || search_.unscreened.empty())) {
-    if (auto job = job_if_free(referee_.title_bout(ending))) return job;
+    if (auto title = if_free(referee_.title_bout(ending))) return title;
   }
-  for (const VariantId id : search_.unscreened) {
-    if (auto job = job_if_free(referee_.screen(id))) return job;
-  }
-  if (is_splice_due(ending)) return referee_.write_job(referee_.screen(splicer_.add_splice()));
-  if (ending) {
-    return title_at_stake || has_measuring_to_do(true) ? std::nullopt
-                                                       : job_if_free(referee_.closing());
-  }
-  if (!has_room()) return std::nullopt;
-  const Family* family = sweep_.neediest();
+  if (auto screen = free_screen(opening)) return screen;
+  if (is_splice_due(ending)) return referee_.screen(splicer_.add_splice());
+  if (ending)
+    return title_at_stake || has_measuring_to_do(true) ? std::nullopt : if_free(referee_.closing());
+  const Family* family = has_room() ? sweep_.neediest() : nullptr;
   if (family == nullptr) return std::nullopt;
-  return referee_.write_job(referee_.screen(sweep_.add_trial(*family)));
+  return referee_.screen(sweep_.add_trial(*family));
+}
+
+std::optional<Referee::Bout> Planner::free_screen(Opening opening) {
+  bool all_leased = true;
+  const std::set<VariantId>& due = search_.unscreened;
+  for (auto id = due.upper_bound(leased_through_); id != due.end(); ++id) {
+    Referee::Bout screen = referee_.screen(*id);
+    all_leased = all_leased && roster_.is_leased(screen.id);
+    if (all_leased) {
+      leased_through_ = *id;
+    } else if (is_free(screen.id, opening)) {
+      return screen;
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<Record<Job>> Planner::next_proposal(const std::vector<std::string>& offered,
-                                                  Instant now) {
-  if (!is_paused())
-    std::erase_if(ailing_, [&](const auto& entry) { return now >= entry.second.rests_until; });
+                                                  Opening opening) {
+  const Instant now = opening.now;
+  if (!waits_for_ailing_model()) setbacks_.end_rests(now);
   // After a restart, every worker has a lease's time to be heard from.
   if (!first_offered_) first_offered_ = now;
   const bool knows_fleet = now - *first_offered_ > roster_.lease();
@@ -243,9 +296,9 @@ std::optional<Record<Job>> Planner::next_proposal(const std::vector<std::string>
     std::vector<std::string> able = usable;
     if (question.request->getOperator() != Operator::INFILL) std::erase_if(able, only_infills);
     const std::string asked = str(question.request->getModel());
-    const bool is_there = has(planned, asked) && (!knows_fleet || is_offered(asked));
+    const bool is_there = has(planned, asked) && (!knows_fleet || roster_.offers(asked));
     const std::string& model = is_there || able.empty() ? asked : able.front();
-    if (!has(able, model) || !is_free(id, now)) continue;
+    if (!has(able, model) || !is_free(id, opening)) continue;
     Record<Job> job = propose_job(id, model);
     const bool is_paid_for =
         record_next_try(journal_, str(job->getId()), job->getPropose(), share_.usd);
@@ -259,7 +312,10 @@ std::optional<Record<Job>> Planner::next_proposal(const std::vector<std::string>
   const Record<ProposeJob> job = breeder_.write_job(order, *model);
   out_of_money_ = share_.usd > 0 &&
                   !(committed_usd(search_) + reservation_for(*search_.task, *job) <= share_.usd);
-  if (out_of_money_) return std::nullopt;
+  if (out_of_money_) {
+    stir();
+    return std::nullopt;
+  }
   return propose_job(record_question(journal_, job, order.repairs), *model);
 }
 
@@ -273,7 +329,7 @@ std::optional<std::string> Planner::model_for(const Breeder::Order& order,
 }
 
 Record<Job> Planner::propose_job(const std::string& id, const std::string& model) {
-  asked_of_[id] = model;
+  setbacks_.note_asked(id, model);
   return Record<Job>::build([&](Job::Builder job) {
     job.setId(id);
     job.setSearch(search_.id);
@@ -287,88 +343,6 @@ Record<Job> Planner::propose_job(const std::string& id, const std::string& model
     request.setSettings(*settings_for(model, search_.plan->getSettings().getModel()));
     if (search_.settings().getToolTurns() == 0) request.setWithTools(false);
   });
-}
-
-std::optional<std::string> Planner::accept(Result::Reader result, bool leased, Instant now) {
-  const std::string job = str(result.getJob());
-  // A worker may still hold results from a store that this broker has never seen.
-  if (!job.starts_with(journal_.job_id(""))) return std::nullopt;
-  switch (result.which()) {
-    case Result::EVALUATION:
-      return accept_evaluation(job, result.getEvaluation(), now);
-    case Result::PROPOSED:
-      record_answer(journal_, job, result.getProposed());
-      if (const auto asked = asked_of_.extract(job)) ailing_.erase(asked.mapped());
-      out_of_money_ = false;
-      if (is_active() && search_.totals.refusals_in_a_row >= kRefusalsTolerated) {
-        stand(State::FAILED,
-              fmt::format("the model turned down {} requests in a row. Last, {}; if its context is "
-                          "too small, lower model.max_tokens",
-                          search_.totals.refusals_in_a_row,
-                          result.getProposed().getProposal().getReason()));
-      }
-      break;
-    case Result::DEFERRED:
-      setbacks_[job] = {.retry_at = now + kPollInterval, .deferred = str(result.getDeferred())};
-      return std::nullopt;
-    case Result::FAULT:
-      return leased ? suffer(job, result.getFault(), now) : std::nullopt;
-  }
-  setbacks_.erase(job);
-  return std::nullopt;
-}
-
-std::optional<std::string> Planner::accept_evaluation(const std::string& job,
-                                                      Evaluation::Reader evaluation, Instant now) {
-  if (search_.evaluated_jobs.contains(job)) return std::nullopt;
-  const Member* champion = search_.champion();
-  const bool is_opening = referee_.opening().has_value();
-  if (!referee_.accept(job, evaluation)) {
-    const auto misfit = Record<Fault>::build([&](Fault::Builder fault) {
-      fault.setReason(
-          fmt::format("a result from {} does not fit its search; check that worker's version",
-                      evaluation.getWorker()));
-    });
-    return suffer(job, *misfit, now);
-  }
-  setbacks_.erase(job);
-  if (is_opening && evaluation.getSurvey().getWarnings().size() > 0) {
-    const std::string prefix = fmt::format("warning: {}: ", search_.task->getName());
-    return prefix + join(to_strings(evaluation.getSurvey().getWarnings()), "\n" + prefix);
-  }
-
-  // Most kernels fail quietly. The user hears of their own, and of a champion.
-  for (const Measurement::Reader found : evaluation.getMeasurements()) {
-    if (found.getVerdict() == Verdict::PASS || found.getVerdict() == Verdict::PENDING) continue;
-    const Member& member = search_.members.at(found.getVariant());
-    const bool is_start = member.variant->getOperator() == Operator::START;
-    if (!is_start && &member != champion) continue;
-    return fmt::format(
-        "{}: {} failed ({}): {}", search_.task->getName(),
-        is_start ? str(member.variant->getIdea()) : fmt::format("the champion, #{},", member.id()),
-        name_of(found.getVerdict()), found.getReason());
-  }
-  return std::nullopt;
-}
-
-std::optional<std::string> Planner::suffer(const std::string& job, Fault::Reader fault,
-                                           Instant now) {
-  record_failed_try(journal_, job, fault.getMayBeBilled());
-  out_of_money_ = false;
-  if (!is_active() || search_.answers.contains(job)) return std::nullopt;
-  Setback& setback = setbacks_[job];
-  ++(fault.getOutOfCredit() ? setback.pauses : setback.faults);
-  if ((fault.getOutOfCredit() || setback.faults >= kFaultsTolerated) && asked_of_.contains(job))
-    ailing_[asked_of_[job]] = {str(fault.getReason()), now + kLongestBackoff};
-  // A model that has answered before is worth waiting for, however long its outage.
-  const bool outage = search_.open_questions.contains(job) && !search_.answers.empty();
-  if (fault.getPermanent() || (setback.faults >= kFaultsTolerated && !outage)) {
-    stand(State::FAILED, str(fault.getReason()), fault.getBadInput());
-    return std::nullopt;
-  }
-  setback.retry_at =
-      now + std::min(Seconds{std::exp2(setback.faults + setback.pauses - 1)}, kLongestBackoff);
-  return fmt::format("{}: {} (it will be tried again)", search_.task->getName(), fault.getReason());
 }
 
 }  // namespace cultivar

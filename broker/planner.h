@@ -1,86 +1,104 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "broker/breeder.h"
+#include "broker/kinship.h"
 #include "broker/pools.h"
 #include "broker/referee.h"
 #include "broker/roster.h"
+#include "broker/setbacks.h"
 #include "broker/splicer.h"
 
 namespace cultivar {
 
 /// Runs one search: what to do next, within its budget, and when it is over.
+/// What it does on faults and on changes in the fleet is in recovery.cpp.
 class Planner {
  public:
-  Planner(Ledger& ledger, SearchId id, const Roster& roster);
+  /// What a worker could take.
+  struct Opening {
+    Instant now;
+    bool takes_suspects;  ///< A worker holds one at a time, so that its death points to that one.
+  };
+
+  Planner(Ledger& ledger, SearchId id, const Roster& roster, Effort& effort);
   Planner(const Planner&) = delete;
   Planner& operator=(const Planner&) = delete;
 
   [[nodiscard]] const Search& search() const { return search_; }
   [[nodiscard]] double seconds() const { return journal_.seconds(); }
-  [[nodiscard]] bool is_active() const;
-  /// Whether all that it has left to do needs a model that no worker offers, or that is ailing.
-  [[nodiscard]] bool is_starved() const { return starved_; }
+  [[nodiscard]] bool is_active() const { return search_.is_active(); }
+  [[nodiscard]] const Share& share() const { return share_; }
+  /// Whether it has work for a device, and none has been given any.
+  [[nodiscard]] bool waits_its_turn() const;
+
+  /// It rises whenever the search may have something new to do.
+  [[nodiscard]] std::size_t stirs() const { return stirs_; }
+  void stir() { ++stirs_; }
+  /// Since its last review.
+  [[nodiscard]] bool is_stirred() const { return reviewed_ != stirs_; }
 
   /// Takes a checked submission's plan and kernels, forgets past faults and sets the search going.
   void adopt(Submission::Reader submission);
-  /// Throws InputError, with nothing recorded.
+  /// These two throw InputError, with nothing recorded.
   void steer(Steering::Reader steering);
+  void control(Control::Reader control);
+  void stop(const std::string& reason);
   /// Sets its budgets for candidates and dollars, until further notice.
   void allow(const Share& share);
-  [[nodiscard]] double weight() const { return share_.weight; }
-  void pass_time(Seconds elapsed) { journal_.pass_time(elapsed); }
-  void stand(State state, const std::string& reason, bool bad_input = false);
+  /// Its clock stands still while it waits for a device or a model that the fleet lacks.
+  void pass_time(Seconds elapsed);
 
-  /// Concludes the attempts that have run their course, and notices a search that has nothing to
-  /// do.
-  void review();
+  /// Of an active search: takes in what its kin have found, concludes the attempts that have run
+  /// their course, and notices that it has nothing to do.
+  void review(const std::vector<const Search*>& kin);
 
-  std::optional<Record<Job>> next_evaluation(Instant now);
+  std::optional<Record<Job>> next_evaluation(Opening opening);
   /// A job for one of these models. A new one is recorded first.
-  std::optional<Record<Job>> next_proposal(const std::vector<std::string>& offered, Instant now);
+  std::optional<Record<Job>> next_proposal(const std::vector<std::string>& offered,
+                                           Opening opening);
 
-  /// `leased` says that the sender held the job's lease. Returns anything worth telling the user.
+  /// `leased` says that the sender held the job's lease. These four return anything worth telling
+  /// the user.
   std::optional<std::string> accept(Result::Reader result, bool leased, Instant now);
+  /// The job is quarantined once so many workers have died holding it, unless that is zero.
+  std::optional<std::string> lose(const Roster::Loss& loss, unsigned most_deaths);
+  std::optional<std::string> withdraw(Withdrawal::Reader withdrawal);
+  /// Moves the search to another fingerprint of its class, once the fleet has moved there.
+  std::optional<std::string> follow_fleet(Instant now);
+
+  [[nodiscard]] bool is_suspect(const std::string& job) const {
+    return setbacks_.of(job).deaths > 0;
+  }
 
  private:
-  /// Why a job that is still wanted is not out.
-  struct Setback {
-    Instant retry_at;
-    unsigned faults = 0;
-    unsigned pauses = 0;   ///< For want of credit, which is no fault.
-    std::string deferred;  ///< Where its request waits for a reply.
-  };
-
-  /// Of a model that has no credit, or keeps failing.
-  struct Ailment {
-    std::string reason;
-    Instant rests_until;
-  };
-
-  [[nodiscard]] bool is_free(const std::string& job, Instant now) const;
+  void stand(State state, const std::string& reason, bool bad_input = false);
+  void set_going();
+  [[nodiscard]] bool is_free(const std::string& job, Opening opening) const;
   /// For so many more candidates, within their budget.
   [[nodiscard]] bool has_places(std::size_t count) const;
   /// For one more, besides a splice that is planned.
   bool has_room();
   bool is_splice_due(bool ending);
   [[nodiscard]] std::optional<std::string> spent_budget() const;
-  [[nodiscard]] bool is_offered(const std::string& model) const;
   /// Those of the plan that are not ailing or, if none of them can write a kernel, all.
   [[nodiscard]] std::vector<std::string> models_to_ask() const;
-  /// Whether it has to wait for an ailing model.
-  [[nodiscard]] bool is_paused() const;
+  [[nodiscard]] bool waits_for_ailing_model() const;
   bool has_measuring_to_do(bool ending);
   bool has_asking_to_do();
   std::optional<std::string> reason_to_end();
+  [[nodiscard]] std::string lack_of_device() const;
+  void review_models();
   void conclude_attempts();
+  std::optional<Referee::Bout> next_bout(Opening opening);
+  std::optional<Referee::Bout> free_screen(Opening opening);
   std::optional<std::string> accept_evaluation(const std::string& job,
                                                Evaluation::Reader evaluation, Instant now);
   std::optional<std::string> suffer(const std::string& job, Fault::Reader fault, Instant now);
+  std::optional<std::string> quarantine(const std::string& job, const std::string& reason);
   std::optional<std::string> model_for(const Breeder::Order& order,
                                        std::vector<std::string> usable);
   Record<Job> propose_job(const std::string& id, const std::string& model);
@@ -89,16 +107,21 @@ class Planner {
   const Search& search_;
   const Roster& roster_;
   Genomes genomes_{search_};
-  Sweep sweep_{journal_, genomes_};
+  Sweep sweep_;
   Breeder breeder_{journal_, genomes_, sweep_};
   Referee referee_{journal_, genomes_, sweep_};
   Splicer splicer_{journal_, genomes_};
-  std::map<std::string, Setback> setbacks_;
-  std::map<std::string, std::string> asked_of_;  ///< The model that each question last went to.
-  std::map<std::string, Ailment> ailing_;        ///< By model.
-  std::optional<Instant> first_offered_;
+  Kinship kinship_{journal_, genomes_};
+  Setbacks setbacks_;
   Share share_;
-  bool starved_ = false;
+  std::size_t stirs_ = 1;
+  std::size_t reviewed_ = 0;
+  VariantId leased_through_ = kNoVariant;  ///< Every screen that is due, up to this one, is out.
+  std::optional<Instant> first_offered_;
+  std::optional<Instant> outnumbered_since_;
+  Seconds unserved_{0};  ///< How long it has had no device.
+  bool has_measuring_ = false;
+  bool starved_ = false;       ///< All that is left needs a model that is missing or ailing.
   bool out_of_money_ = false;  ///< Until an answer gives back part of its reservation.
 };
 

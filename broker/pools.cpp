@@ -21,73 +21,84 @@ constexpr double kUnknownHeadroom = 1;
 /// So many attempts in a row with no win halve it.
 constexpr double kPatience = 20;
 
-bool is_active(const Search& search) { return search.standing->getState() <= State::WAITING; }
-
 double headroom_of(const Search& search) {
   const Member* champion = search.champion();
   const double gap =
       champion == nullptr ? NAN : std::log(champion->latency_us() / search.survey->getBoundUs());
-  const auto& order = search.attempt_order;
-  const auto barren = std::find_if(order.rbegin(), order.rend(),
-                                   [&](const auto& id) { return search.attempts.at(id).won(); }) -
-                      order.rbegin();
+  const std::size_t barren = search.attempts.size() - search.last_win;
   return (std::isnan(gap) ? kUnknownHeadroom : std::clamp(gap, kLeastHeadroom, kMostHeadroom)) /
          (1 + (static_cast<double>(barren) / kPatience));
 }
 
 /// The part of the pool that is due to each of its active searches.
-std::map<const Search*, double> parts_of(const Pool& pool) {
-  std::map<const Search*, double> parts;
+std::vector<std::pair<const Search*, double>> parts_of(const Pool& pool) {
+  std::vector<std::pair<const Search*, double>> parts;
   double sum = 0;
   for (const Search* search : pool) {
-    if (is_active(*search)) sum += parts[search] = headroom_of(*search);
+    if (search->is_active()) sum += parts.emplace_back(search, headroom_of(*search)).second;
   }
   for (auto& [search, part] : parts)
     part = (kEqualPart / static_cast<double>(parts.size())) + ((1 - kEqualPart) * part / sum);
   return parts;
 }
 
-/// Given a search and its part, what it may have spent. Empty unless all have such a budget.
-std::function<double(const Search&, double)> divider(const Pool& pool, const Amount& budget,
-                                                     const Amount& spent) {
+/// One kind of a pool's budget.
+struct Purse {
+  double unspent = 0;
+  double open = 0;  ///< What its active searches have between them, spent or not.
+
+  [[nodiscard]] double allowance(double part, double spent) const {
+    return std::clamp(part * open, spent, spent + std::max(unspent, 0.0));
+  }
+};
+
+/// Empty unless all have such a budget.
+std::optional<Purse> purse_of(const Pool& pool, const Amount& budget, const Amount& spent) {
   double unspent = 0;
   double open = 0;
   for (const Search* search : pool) {
-    if (budget(*search) == 0) return {};
+    if (budget(*search) == 0) return std::nullopt;
     // One that was stopped may be resumed, and keeps what is left of its own.
-    const bool is_stopped = search->standing->getState() == State::STOPPED;
+    const State state = search->standing->getState();
+    const bool is_stopped = state == State::STOPPED || state == State::PAUSED;
     const double given = is_stopped ? std::min(budget(*search), spent(*search)) : budget(*search);
     unspent += given - spent(*search);
-    open += given - (is_active(*search) ? 0 : spent(*search));
+    open += given - (search->is_active() ? 0 : spent(*search));
   }
-  return [=](const Search& search, double part) {
-    return std::clamp(part * open, spent(search), spent(search) + std::max(unspent, 0.0));
-  };
+  return Purse{unspent, open};
 }
 
-void divide(const Pool& pool, std::map<SearchId, Share>& shares) {
-  const auto candidates = divider(
+double committed_candidates(const Search& search) {
+  return static_cast<double>(search.candidates() + search.open_questions.size());
+}
+
+void divide(const Pool& pool, std::vector<Share>& shares) {
+  const auto candidates = purse_of(
       pool, [](const Search& each) { return each.plan->getBudget().getCandidates(); },
-      [](const Search& each) { return each.candidates() + each.open_questions.size(); });
-  const auto dollars = divider(
+      committed_candidates);
+  const auto dollars = purse_of(
       pool, [](const Search& each) { return each.plan->getBudget().getUsd(); }, committed_usd);
-  const std::map<const Search*, double> parts = parts_of(pool);
+  const auto parts = parts_of(pool);
   for (const auto& [search, part] : parts) {
-    Share& share = shares[search->id];
+    Share& share = shares[search->id - 1];
     share.weight = part * static_cast<double>(parts.size());
-    if (candidates) share.candidates = std::max(std::lround(candidates(*search, part)), 1L);
-    if (dollars) share.usd = std::max(dollars(*search, part), 1e-12);
+    if (dollars) share.usd = std::max(dollars->allowance(part, committed_usd(*search)), 1e-12);
+    if (!candidates) continue;
+    share.candidates =
+        std::max(std::lround(candidates->allowance(part, committed_candidates(*search))), 1L);
+    // A planner keeps a place in hand for a splice.
+    share.holds_for = candidates->unspent - 1;
   }
 }
 
 }  // namespace
 
-std::map<SearchId, Share> shares_of(const std::deque<Search>& searches) {
-  std::map<SearchId, Share> shares;
+std::vector<Share> shares_of(const std::deque<Search>& searches) {
+  std::vector<Share> shares;
   std::map<std::string_view, Pool> pools;
   for (const Search& search : searches) {
     const Budget::Reader budget = search.plan->getBudget();
-    shares[search.id] = {budget.getCandidates(), budget.getUsd()};
+    shares.push_back({budget.getCandidates(), budget.getUsd()});
     if (search.plan->getPool().size() > 0 && search.settings().getPool()) {
       pools[view(search.plan->getPool())].push_back(&search);
     }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <deque>
-#include <map>
+#include <vector>
 
 #include "population/search.h"
 
@@ -12,10 +12,12 @@ struct Share {
   std::uint64_t candidates = 0;  ///< Zero is no limit.
   double usd = 0;
   double weight = 1;  ///< Of its turns at the workers. The mean of a pool's is 1.
+  /// Until so many more candidates are made anywhere, this cannot take a pool over its budget.
+  double holds_for = INFINITY;
 };
 
-/// The most that each search may have spent, as things stand. Whatever one of them then takes, a
-/// pool stays within the sum of its budgets.
-std::map<SearchId, Share> shares_of(const std::deque<Search>& searches);
+/// In order, the most that each search may have spent, as things stand. Whatever one of them then
+/// takes, a pool stays within the sum of its budgets.
+std::vector<Share> shares_of(const std::deque<Search>& searches);
 
 }  // namespace cultivar

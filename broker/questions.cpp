@@ -44,7 +44,7 @@ Record<Proposal> reviewed(const Search& search, Proposal::Reader proposal) {
   } catch (const InputError& error) {
     return refused(Outcome::BAD_KNOBS, error.what());
   }
-  if (search.identities.contains(identity_of(proposal.getKernel()))) {
+  if (search.twin_of(identity_of(proposal.getKernel())) != kNoVariant) {
     return refused(Outcome::DUPLICATE, "the search already has this very kernel");
   }
   return Record<Proposal>{proposal};
@@ -106,20 +106,27 @@ bool record_next_try(Journal& journal, const std::string& job, ProposeJob::Reade
   // The last try went out, and its worker was never heard from again.
   record_failed_try(journal, job, bills_each_try(search.attempts.at(question.attempt).model));
 
-  const bool is_covered = most_usd == 0 || committed_usd(search) + needed <= most_usd;
+  if (most_usd > 0 && committed_usd(search) + needed > most_usd) {
+    abandon_question(journal, job,
+                     "it has no reply, and the dollar budget cannot cover another try");
+    return false;
+  }
   journal.record([&](Entry::Builder entry) {
-    if (is_covered) {
-      entry.initResent().setJob(job);
-      return entry.getResent().setReservedUsd(needed);
-    }
+    entry.initResent().setJob(job);
+    entry.getResent().setReservedUsd(needed);
+  });
+  return true;
+}
+
+void abandon_question(Journal& journal, const std::string& job, const std::string& reason) {
+  journal.record([&](Entry::Builder entry) {
     Answer::Builder answer = entry.initAnswered();
     answer.setJob(job);
     answer.setOutcome(Outcome::REFUSED);
-    answer.setReason("it has no reply, and the dollar budget cannot cover another try");
+    answer.setReason(reason);
     answer.setUsd(0);
     answer.setTranscript(journal.keep(Record<Transcript>{}));
   });
-  return is_covered;
 }
 
 void record_answer(Journal& journal, const std::string& job, Result::Proposed::Reader proposed) {
@@ -155,7 +162,7 @@ void record_answer(Journal& journal, const std::string& job, Result::Proposed::R
     answer.setChild(child);
     if (proposal->getOutcome() != proposed.getProposal().getOutcome() &&
         proposal->getOutcome() == Outcome::DUPLICATE)
-      answer.setTwin(search.identities.at(identity_of(proposal->getKernel())));
+      answer.setTwin(search.twin_of(identity_of(proposal->getKernel())));
     answer.setModel(model);
     answer.setSkill(proposal->getSkill());
     if (proposal->hasLesson()) answer.setLesson(proposal->getLesson());

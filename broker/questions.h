@@ -26,6 +26,9 @@ void record_failed_try(Journal& journal, const std::string& job, bool may_be_bil
 bool record_next_try(Journal& journal, const std::string& job, ProposeJob::Reader request,
                      double most_usd);
 
+/// Closes an open question with no reply, which counts against no model or island.
+void abandon_question(Journal& journal, const std::string& job, const std::string& reason);
+
 /// Records the answer once, however often it arrives, and its child unless that is a duplicate.
 void record_answer(Journal& journal, const std::string& job, Result::Proposed::Reader proposed);
 

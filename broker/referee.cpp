@@ -30,23 +30,35 @@ bool is_whole(Measurement::Reader measurement, Task::Reader task) {
 
 }  // namespace
 
+Referee::Referee(Journal& journal, Genomes& genomes, Sweep& sweep)
+    : journal_{journal},
+      search_{journal.search()},
+      genomes_{genomes},
+      sweep_{sweep},
+      claims_{search_, [this](const Family& family) { return has_claim(family); }} {}
+
+std::string Referee::id_for(std::string what) const {
+  if (search_.era > 0) what += fmt::format("-again{}", search_.era);
+  return journal_.job_id(what);
+}
+
 std::optional<Referee::Bout> Referee::opening() const {
   if (search_.reference.passed()) return std::nullopt;
-  return Bout{journal_.job_id("opening"), Purpose::BASELINE, {kNoVariant}};
+  return Bout{id_for("opening"), Purpose::BASELINE, {kNoVariant}};
 }
 
 Referee::Bout Referee::screen(VariantId id) const {
-  return {journal_.job_id(fmt::format("screen-{}", id)), Purpose::SCREEN, {id}};
+  return {id_for(fmt::format("screen-{}", id)), Purpose::SCREEN, {id}};
 }
 
 Referee::Bout Referee::profile(const Family& family) const {
-  return {journal_.job_id(fmt::format("profile-{}", family.best)), Purpose::PROFILE, {family.best}};
+  return {id_for(fmt::format("profile-{}", family.best)), Purpose::PROFILE, {family.best}};
 }
 
 std::optional<Referee::Bout> Referee::exam() const {
   const auto duel = syllabus_of(search_).duel;
   if (!duel) return std::nullopt;
-  return Bout{journal_.job_id(fmt::format("exam-{}-{}", duel->first, duel->second)),
+  return Bout{id_for(fmt::format("exam-{}-{}", duel->first, duel->second)),
               Purpose::DUEL,
               {duel->first, duel->second},
               Scrutiny::AUDIT};
@@ -70,26 +82,24 @@ bool Referee::has_claim(const Family& family) const {
 std::optional<Referee::Bout> Referee::title_bout(bool ending) {
   const bool is_vacant = search_.incumbent() == nullptr;
   // The first champion is the user's best kernel as it was written, which is then the baseline.
-  const bool starts_pending = std::ranges::any_of(search_.unscreened, [&](VariantId id) {
-    return search_.members.at(id).variant->getOperator() == Operator::START;
-  });
-  if (is_vacant && starts_pending) return std::nullopt;
+  const auto is_pending = [&](VariantId id) { return search_.unscreened.contains(id); };
+  if ((is_vacant && std::ranges::any_of(search_.starts, is_pending)) || search_.is_revising())
+    return std::nullopt;
   const Member* claimant = is_vacant ? search_.best_start() : nullptr;
   if (claimant == nullptr) {
-    for (const auto& [id, family] : search_.families) {
-      if (!has_claim(family) || !(ending || sweep_.is_tuned(family))) continue;
-      const Member& best = search_.members.at(family.best);
+    for (const auto& [id, family] : claims_.families()) {
+      if (!ending && !sweep_.is_tuned(*family)) continue;
+      const Member& best = search_.members.at(family->best);
       if (claimant == nullptr || best.latency_us() < claimant->latency_us()) claimant = &best;
     }
   }
   if (claimant == nullptr) return std::nullopt;
 
   const Family& family = search_.family_of(claimant->id());
-  Bout bout{
-      journal_.job_id(fmt::format("{}{}-{}", kTitle, claimant->id(), search_.champions.size())),
-      Purpose::BASELINE,
-      {claimant->id()},
-      family.crowned && !family.failed_audit ? Scrutiny::AUDIT : Scrutiny::FULL};
+  Bout bout{id_for(fmt::format("{}{}-{}", kTitle, claimant->id(), search_.champions.size())),
+            Purpose::BASELINE,
+            {claimant->id()},
+            family.crowned && !family.failed_audit ? Scrutiny::AUDIT : Scrutiny::FULL};
   if (const Member* champion = rival_of(*claimant)) {
     bout.id += fmt::format("-{}", champion->id());
     bout.purpose = Purpose::DUEL;
@@ -102,8 +112,7 @@ std::optional<Referee::Bout> Referee::closing() const {
   const Member* champion = search_.champion();
   if (champion == nullptr || search_.plan->getLearns()) return std::nullopt;
   const VariantId start = search_.baseline().id();
-  Bout bout{journal_.job_id(
-                fmt::format("closing-{}-{}-{}", champion->id(), start, search_.members.size())),
+  Bout bout{id_for(fmt::format("closing-{}-{}-{}", champion->id(), start, search_.members.size())),
             Purpose::BASELINE,
             {champion->id(), kNoVariant},
             Scrutiny::FULL};
@@ -112,8 +121,20 @@ std::optional<Referee::Bout> Referee::closing() const {
   return bout;
 }
 
+std::optional<Referee::Bout> Referee::bout_named(const std::string& job) {
+  std::vector<std::optional<Bout>> wanted{opening(), exam(), title_bout(false), title_bout(true),
+                                          closing()};
+  for (const VariantId id : search_.unscreened) wanted.emplace_back(screen(id));
+  for (const auto& [id, family] : search_.families) wanted.emplace_back(profile(family));
+  const auto found =
+      std::ranges::find_if(wanted, [&](const auto& bout) { return bout && bout->id == job; });
+  return found == wanted.end() ? std::nullopt : *found;
+}
+
+std::string Referee::title_prefix() const { return journal_.job_id(kTitle); }
+
 bool Referee::is_title_bout(const std::string& job) const {
-  return job.starts_with(journal_.job_id(kTitle));
+  return job.starts_with(title_prefix());
 }
 
 Record<Job> Referee::write_job(const Bout& bout) {
@@ -144,8 +165,9 @@ Record<Job> Referee::write_job(const Bout& bout) {
 
 bool Referee::is_sound(const std::string& job, Evaluation::Reader evaluation) const {
   const auto found = evaluation.getMeasurements();
-  bool sound = suits(evaluation.getDevice(), search_) &&
-               found.size() >= (evaluation.getPurpose() == Purpose::DUEL ? 2 : 1);
+  bool sound = found.size() >= (evaluation.getPurpose() == Purpose::DUEL ? 2 : 1);
+  if (evaluation.getPurpose() == Purpose::SCREEN)
+    sound = found.size() == 1 && found[0].getVerdict() != Verdict::PENDING;
   if (is_title_bout(job) && sound && evaluation.getPurpose() == Purpose::BASELINE) {
     // A worker that does not audit would be asked for the same title for ever.
     sound = found[0].getVerdict() != Verdict::PASS || found[0].getAudited();
@@ -163,12 +185,28 @@ bool Referee::is_sound(const std::string& job, Evaluation::Reader evaluation) co
   return sound;
 }
 
+bool Referee::wants(const std::string& job, Evaluation::Reader evaluation) const {
+  if (!suits(evaluation.getDevice(), search_)) return false;
+  const auto found = evaluation.getMeasurements();
+  if (evaluation.getPurpose() != Purpose::SCREEN || found.size() != 1)
+    return !search_.evaluated_jobs.contains(job);
+  const VariantId id = found[0].getVariant();
+  const auto member = search_.members.find(id);
+  if (member == search_.members.end()) return true;  // It is then refused as unsound.
+  const bool is_due = search_.unscreened.contains(id) ||
+                      (member->second.quarantined && member->second.verdict() == Verdict::PENDING);
+  return is_due && job == screen(id).id;
+}
+
 bool Referee::accept(const std::string& job, Evaluation::Reader evaluation) {
   if (!is_sound(job, evaluation)) return false;
+  if (search_.seats.empty())
+    journal_.record([&](Entry::Builder entry) { entry.setSeated(evaluation.getDevice()); });
   journal_.record([&](Entry::Builder entry) {
     auto evaluated = entry.initEvaluated();
     evaluated.setJob(job);
     evaluated.setEvaluation(evaluation);
+    evaluated.getEvaluation().disownDevice();
   });
   if (is_title_bout(job)) promote_winner(evaluation);
   return true;

@@ -14,8 +14,7 @@ namespace cultivar {
 /// to be unmeasured is asked for again.
 class Referee {
  public:
-  Referee(Journal& journal, Genomes& genomes, Sweep& sweep)
-      : journal_{journal}, search_{journal.search()}, genomes_{genomes}, sweep_{sweep} {}
+  Referee(Journal& journal, Genomes& genomes, Sweep& sweep);
 
   struct Bout {
     std::string id;
@@ -36,16 +35,24 @@ class Referee {
   /// one device at one time, and from samples that did not pick it. Empty once that is done.
   [[nodiscard]] std::optional<Bout> closing() const;
 
-  [[nodiscard]] bool is_title_bout(const std::string& job) const;
+  /// The one with this id, if it is still wanted.
+  std::optional<Bout> bout_named(const std::string& job);
+  /// What the id of every title bout starts with.
+  [[nodiscard]] std::string title_prefix() const;
   /// Whether the family's best is owed a duel.
   [[nodiscard]] bool has_claim(const Family& family) const;
 
   Record<Job> write_job(const Bout& bout);
 
-  /// Records a new result. False, with nothing recorded, if it cannot be this search's.
+  /// Not if it is recorded already, or the search has moved on to another fingerprint.
+  [[nodiscard]] bool wants(const std::string& job, Evaluation::Reader evaluation) const;
+  /// Records a result that it wants. False, with nothing recorded, if it cannot be this search's.
   bool accept(const std::string& job, Evaluation::Reader evaluation);
 
  private:
+  /// What was measured in an earlier era may have to be measured again, under a new id.
+  [[nodiscard]] std::string id_for(std::string what) const;
+  [[nodiscard]] bool is_title_bout(const std::string& job) const;
   [[nodiscard]] bool is_sound(const std::string& job, Evaluation::Reader evaluation) const;
   /// Whom it must beat, or null.
   [[nodiscard]] const Member* rival_of(const Member& claimant) const;
@@ -55,6 +62,7 @@ class Referee {
   const Search& search_;
   Genomes& genomes_;
   Sweep& sweep_;
+  Shortlist claims_;
 };
 
 }  // namespace cultivar

@@ -3,97 +3,206 @@
 #include <algorithm>
 
 #include "protocol/fields.h"
+#include "support/statistics.h"
 
 namespace cultivar {
+namespace {
 
-void Roster::add(const std::string& job, Lease lease) {
-  Worker& worker = workers_.at(lease.peer);
-  ++(lease.proposes ? worker.proposing : worker.evaluating);
-  leases_.emplace(job, std::move(lease));
+void describe_worker(WorkerReport::Builder report, const Roster::Worker& worker) {
+  using Health = WorkerReport::Health;
+  const Offer::Reader offer = *worker.offer;
+  report.setName(offer.getWorker());
+  if (offer.getDraining()) report.setState(Health::DRAINING);
+  if (worker.vitals.is_doubted())
+    report.setState(worker.vitals.is_benched() ? Health::BENCHED : Health::DOUBTED);
+  report.setReason(worker.vitals.complaint());
+  report.setDeviceClass(offer.getDevice().getDeviceClass());
+  report.setFingerprint(offer.getDevice().getFingerprint());
+  report.setModels(offer.getModels());
+  report.setJobs(worker.jobs.size());
+  report.setCanaryUs(offer.getCanary().getLatencyUs());
 }
 
-template <typename Unwanted>
-std::size_t Roster::drop(const Unwanted& unwanted) {
-  return std::erase_if(leases_, [&](const auto& entry) {
-    const auto& [job, lease] = entry;
-    if (!unwanted(job, lease)) return false;
-    Worker& worker = workers_.at(lease.peer);
-    --(lease.proposes ? worker.proposing : worker.evaluating);
-    return true;
-  });
+}  // namespace
+
+bool Roster::Worker::measures() const {
+  return offer->getEvaluateSlots() > 0 && !offer->getDraining() && !vitals.is_doubted();
 }
 
-std::vector<std::string> Roster::jobs_of(SearchId search) const {
-  std::vector<std::string> jobs;
-  for (const auto& [job, lease] : leases_) {
-    if (lease.search == search) jobs.push_back(job);
-  }
-  return jobs;
+const Roster::Worker* Roster::find(const std::string& peer) const {
+  const auto worker = workers_.find(peer);
+  return worker == workers_.end() ? nullptr : &worker->second;
 }
 
-Record<Fleet> Roster::describe() const {
-  const auto proposing = static_cast<std::uint32_t>(
-      std::ranges::count_if(leases_, [](const auto& entry) { return entry.second.proposes; }));
+bool Roster::leases_any(const std::string& job_prefix) const {
+  const auto lease = leases_.lower_bound(job_prefix);
+  return lease != leases_.end() && lease->first.starts_with(job_prefix);
+}
+
+Record<Fleet> Roster::describe(bool with_members) const {
   return Record<Fleet>::build([&](Fleet::Builder fleet) {
     fleet.setWorkers(workers_.size());
-    fleet.setEvaluateJobs(leases_.size() - proposing);
-    fleet.setProposeJobs(proposing);
     fleet.setExpiredLeases(expired_);
+    auto members = fleet.initMembers(with_members ? workers_.size() : 0);
+    for (unsigned i = 0; const auto& [peer, worker] : workers_) {
+      fleet.setEvaluateJobs(fleet.getEvaluateJobs() + worker.evaluating);
+      fleet.setProposeJobs(fleet.getProposeJobs() + worker.proposing);
+      fleet.setBenched(fleet.getBenched() + (worker.vitals.is_benched() ? 1 : 0));
+      if (with_members) describe_worker(members[i++], worker);
+    }
   });
 }
 
-void Roster::hear(const std::string& peer, Offer::Reader offer, Instant now) {
+bool Roster::take_census() {
+  if (!std::exchange(has_changed_, false)) return false;
+  groups_.clear();
+  models_.clear();
+  for (const auto& [peer, worker] : workers_) {
+    if (worker.offer->getDraining()) continue;
+    models_.insert(worker.models.begin(), worker.models.end());
+    if (worker.offer->getEvaluateSlots() == 0) continue;
+    const auto [group, is_new] = groups_.try_emplace(worker.device);
+    if (is_new) group->second.device = Record<Device>{worker.offer->getDevice()};
+    ++(worker.measures() ? group->second.measuring : group->second.doubted);
+  }
+  return true;
+}
+
+Roster::Group Roster::devices_for(const Search& search) const {
+  Group all;
+  for (const auto& [name, group] : groups_) {
+    if (!suits(*group.device, search)) continue;
+    all.measuring += group.measuring;
+    all.doubted += group.doubted;
+  }
+  return all;
+}
+
+const Roster::Worker& Roster::hear(const std::string& peer, Offer::Reader offer, Instant now) {
   Worker& worker = workers_[peer];
+  const Device::Reader device = offer.getDevice();
+  const auto before = std::tuple{std::move(worker.device), std::move(worker.models),
+                                 worker.measures(), worker.offer->getDraining()};
   worker.offer = Record<Offer>{offer};
+  worker.device = fmt::format("{} {} {}", static_cast<int>(device.getTarget()),
+                              device.getDeviceClass(), device.getFingerprint());
+  worker.models = to_strings(offer.getModels());
   worker.heard = now;
-  std::set<std::string> listed;
+  has_changed_ |= before != std::forward_as_tuple(worker.device, worker.models, worker.measures(),
+                                                  offer.getDraining());
+
+  std::set<std::string_view> listed;
   for (const Offer::Held::Reader held : offer.getHolding()) {
-    const std::string& job = *listed.insert(str(held.getJob())).first;
-    if (!is_leased(job)) add(job, {peer, held.getSearch(), held.getProposes()});
-    if (Lease& lease = leases_.at(job); lease.peer == peer) {
+    const std::string job{*listed.insert(view(held.getJob())).first};
+    if (!is_leased(job)) add(job, {&worker, held.getSearch(), held.getProposes()});
+    if (Lease& lease = leases_.at(job); lease.worker == &worker) {
       lease.renewed = now;
       lease.listed = true;
     }
   }
-  drop([&](const std::string& job, const Lease& lease) {
-    return lease.peer == peer && lease.listed && !listed.contains(job);
-  });
+  for (auto job = worker.jobs.begin(); job != worker.jobs.end();) {
+    const std::string& id = *job++;
+    if (!listed.contains(id) && leases_.at(id).listed) lose(id);
+  }
+  return worker;
 }
 
-void Roster::grant(const std::string& peer, Job::Reader job, Instant now) {
-  add(str(job.getId()), {peer, job.getSearch(), job.isPropose(), now});
+bool Roster::read_canary(const std::string& peer) {
+  Worker& worker = workers_.at(peer);
+  Samples usual;
+  for (const auto& [name, other] : workers_) {
+    if (&other != &worker && !std::isnan(other.vitals.best_us()) && other.device == worker.device)
+      usual.push_back(other.vitals.best_us());
+  }
+  const bool was_doubted = worker.vitals.is_doubted();
+  const bool is_benched = worker.vitals.read(*worker.offer, usual.empty() ? NAN : median(usual));
+  has_changed_ |= was_doubted != worker.vitals.is_doubted();
+  return is_benched;
+}
+
+void Roster::grant(const std::string& peer, Job::Reader job, bool is_suspect, Instant now) {
+  add(str(job.getId()), {&workers_.at(peer), job.getSearch(), job.isPropose(), is_suspect, now});
 }
 
 bool Roster::release(const std::string& peer, const std::string& job) {
-  return drop([&](const std::string& each, const Lease& lease) {
-           return each == job && lease.peer == peer;
-         }) > 0;
+  const auto lease = leases_.find(job);
+  if (lease == leases_.end() || lease->second.worker != find(peer)) return false;
+  remove(lease);
+  return true;
 }
 
-void Roster::dismiss(const std::string& peer) {
-  drop([&](const std::string&, const Lease& lease) { return lease.peer == peer; });
-  workers_.erase(peer);
+void Roster::dismiss(const std::string& peer, bool died) {
+  const auto worker = workers_.find(peer);
+  if (worker == workers_.end()) return;
+  while (!worker->second.jobs.empty()) lose(*worker->second.jobs.begin(), died);
+  workers_.erase(worker);
+  has_changed_ = true;
+}
+
+bool Roster::pass_over(const std::string& peer, const Search& search) {
+  const bool has_other = std::ranges::any_of(workers_, [&](const auto& entry) {
+    const Worker& other = entry.second;
+    return entry.first != peer && other.measures() && !other.unfit_for.contains(search.id) &&
+           suits(other.offer->getDevice(), search);
+  });
+  if (has_other) workers_.at(peer).unfit_for.insert(search.id);
+  return has_other;
+}
+
+void Roster::forget_unfitness(SearchId search) {
+  for (auto& [peer, worker] : workers_) worker.unfit_for.erase(search);
 }
 
 std::vector<std::string> Roster::expire(Instant now) {
-  const auto is_silent = [&](const Worker& worker) { return now - worker.heard > lease_; };
-  expired_ += drop([&](const std::string&, const Lease& lease) {
-    return now - lease.renewed > lease_ || is_silent(workers_.at(lease.peer));
-  });
-  std::vector<std::string> lost;
-  std::erase_if(workers_, [&](const auto& entry) {
-    if (is_silent(entry.second)) lost.push_back(str(entry.second.offer->getWorker()));
-    return is_silent(entry.second);
-  });
-  return lost;
+  const std::size_t leased = leases_.size();
+  std::vector<std::string> silent;
+  for (auto each = workers_.begin(); each != workers_.end();) {
+    const auto& [peer, worker] = *each++;
+    if (now - worker.heard <= lease_) continue;
+    silent.push_back(str(worker.offer->getWorker()));
+    dismiss(peer, true);
+  }
+  for (auto each = leases_.begin(); each != leases_.end();) {
+    const auto& [job, lease] = *each++;
+    if (now - lease.renewed > lease_) lose(job);
+  }
+  expired_ += leased - leases_.size();
+  return silent;
+}
+
+void Roster::excuse(Instant now) {
+  for (auto& [peer, worker] : workers_) worker.heard = now;
+  for (auto& [job, lease] : leases_) lease.renewed = now;
+}
+
+void Roster::add(const std::string& job, Lease lease) {
+  if (!leases_.emplace(job, lease).second) return;
+  lease.worker->jobs.insert(job);
+  ++(lease.proposes ? lease.worker->proposing : lease.worker->evaluating);
+  lease.worker->suspects += lease.is_suspect ? 1 : 0;
+}
+
+void Roster::remove(std::map<std::string, Lease>::iterator lease) {
+  Worker& worker = *lease->second.worker;
+  --(lease->second.proposes ? worker.proposing : worker.evaluating);
+  worker.suspects -= lease->second.is_suspect ? 1 : 0;
+  worker.jobs.erase(lease->first);
+  leases_.erase(lease);
+}
+
+void Roster::lose(const std::string& job, bool worker_died) {
+  const auto lease = leases_.find(job);
+  losses_.push_back({job, lease->second.search, worker_died});
+  remove(lease);
 }
 
 bool suits(Device::Reader device, const Search& search) {
   const std::string_view own = view(device.getDeviceClass());
   const std::string& wanted = search.device_class;
-  const bool measured = search.reference.passed();
-  const bool near = wanted.empty() || own.starts_with(wanted + "-");
-  return device.getTarget() == search.target && (own == wanted || (near && !measured));
+  if (device.getTarget() != search.target) return false;
+  if (!search.seats.empty())
+    return own == wanted && device.getFingerprint() == search.device().getFingerprint();
+  return wanted.empty() || own == wanted || own.starts_with(wanted + "-");
 }
 
 }  // namespace cultivar

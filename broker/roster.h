@@ -1,12 +1,13 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "broker/vitals.h"
 #include "population/search.h"
 #include "protocol/report.capnp.h"
-#include "protocol/wire.capnp.h"
 #include "support/clock.h"
 
 namespace cultivar {
@@ -17,12 +18,37 @@ class Roster {
  public:
   struct Worker {
     Record<Offer> offer;
+    std::string device;  ///< Equal for those whose times can be compared.
+    std::vector<std::string> models;
     Instant heard;
+    Vitals vitals;
+    std::set<std::string> jobs;
     unsigned evaluating = 0;
     unsigned proposing = 0;
+    unsigned suspects = 0;
+    std::set<SearchId> unfit_for;  ///< It lacks something that these need.
 
-    [[nodiscard]] bool can_evaluate() const { return evaluating < offer->getEvaluateSlots(); }
-    [[nodiscard]] bool can_propose() const { return proposing < offer->getProposeSlots(); }
+    [[nodiscard]] bool measures() const;
+    [[nodiscard]] bool can_evaluate() const {
+      return evaluating < offer->getEvaluateSlots() && measures();
+    }
+    [[nodiscard]] bool can_propose() const {
+      return proposing < offer->getProposeSlots() && !offer->getDraining();
+    }
+  };
+
+  /// The workers that have one class of device and one fingerprint.
+  struct Group {
+    Record<Device> device;
+    unsigned measuring = 0;
+    unsigned doubted = 0;
+  };
+
+  /// A job that is no longer leased, and brought no result.
+  struct Loss {
+    std::string job;
+    SearchId search;
+    bool worker_died;
   };
 
   explicit Roster(Seconds lease) : lease_{lease} {}
@@ -30,40 +56,63 @@ class Roster {
   [[nodiscard]] Seconds lease() const { return lease_; }
   /// By the name that their socket has.
   [[nodiscard]] const std::map<std::string, Worker>& workers() const { return workers_; }
+  [[nodiscard]] const Worker* find(const std::string& peer) const;
   [[nodiscard]] bool is_leased(const std::string& job) const { return leases_.contains(job); }
-  [[nodiscard]] std::vector<std::string> jobs_of(SearchId search) const;
-  [[nodiscard]] Record<Fleet> describe() const;
+  [[nodiscard]] bool leases_any(const std::string& job_prefix) const;
+  [[nodiscard]] Record<Fleet> describe(bool with_members) const;
+
+  /// Brings the next three up to date, and says whether the fleet has changed.
+  bool take_census();
+  [[nodiscard]] const std::map<std::string, Group>& groups() const { return groups_; }
+  /// All that suit the search, as one.
+  [[nodiscard]] Group devices_for(const Search& search) const;
+  [[nodiscard]] bool offers(const std::string& model) const { return models_.contains(model); }
 
   /// Renews the leases that the worker lists, and adopts those that nobody holds.
-  void hear(const std::string& peer, Offer::Reader offer, Instant now);
-  void grant(const std::string& peer, Job::Reader job, Instant now);
+  const Worker& hear(const std::string& peer, Offer::Reader offer, Instant now);
+  /// Weighs the new reading in its offer, and says whether that benches it.
+  bool read_canary(const std::string& peer);
+  /// A suspect is a job that has been lost with a worker before.
+  void grant(const std::string& peer, Job::Reader job, bool is_suspect, Instant now);
   /// Says whether the job was this worker's.
   bool release(const std::string& peer, const std::string& job);
-  void dismiss(const std::string& peer);
+  void dismiss(const std::string& peer, bool died = false);
+
+  /// Keeps the search's jobs from that worker, unless no other could take them. Says which it did.
+  bool pass_over(const std::string& peer, const Search& search);
+  void forget_unfitness(SearchId search);
 
   /// Frees the jobs whose leases have run out, and returns the names of workers that fell silent.
   std::vector<std::string> expire(Instant now);
+  /// The broker has not been listening, so nobody's silence counts.
+  void excuse(Instant now);
+  [[nodiscard]] std::vector<Loss> take_losses() { return std::exchange(losses_, {}); }
 
  private:
   struct Lease {
-    std::string peer;
+    Worker* worker;
     SearchId search;
     bool proposes;
+    bool is_suspect;
     Instant renewed;
     bool listed;  ///< Its worker has named it, so leaving it out means that it is gone.
   };
 
   void add(const std::string& job, Lease lease);
-  template <typename Unwanted>
-  std::size_t drop(const Unwanted& unwanted);
+  void remove(std::map<std::string, Lease>::iterator lease);
+  void lose(const std::string& job, bool worker_died = false);
 
   Seconds lease_;
   std::map<std::string, Worker> workers_;
   std::map<std::string, Lease> leases_;
+  std::vector<Loss> losses_;
   std::uint64_t expired_ = 0;
+  std::map<std::string, Group> groups_;
+  std::set<std::string> models_;
+  bool has_changed_ = false;
 };
 
-/// Whether the device may measure for the search. "h100" admits "h100-80gb-hbm3".
+/// Whether the device may measure for the search. Until one has, "h100" admits "h100-80gb-hbm3".
 bool suits(Device::Reader device, const Search& search);
 
 }  // namespace cultivar

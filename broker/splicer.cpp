@@ -1,6 +1,7 @@
 #include "broker/splicer.h"
 
 #include <algorithm>
+#include <span>
 
 #include "mutators/splice.h"
 #include "protocol/fields.h"
@@ -18,6 +19,9 @@ constexpr double kUnknownNoise = 0.05;
 constexpr double kLeastPartGain = 0.003;
 constexpr double kLeastGain = 0.01;
 constexpr std::size_t kFewestBetweenSplices = 96;
+constexpr std::size_t kLooksPerDoubling = 4;
+/// A part is among the fastest so many on some workload.
+constexpr std::size_t kPartsPerWorkload = 8;
 
 /// Of many screens the best is partly luck, so each counts as its pessimistic self.
 double cautious_latency(Timing::Reader timing) {
@@ -42,6 +46,30 @@ std::vector<double> promise_of(const Member& part, const Search& search) {
   return latencies;
 }
 
+using Promises = std::map<VariantId, std::vector<double>>;
+
+Promises leading_promises(const std::vector<const Member*>& members, const Member& base,
+                          const Search& search) {
+  const std::vector<double> to_beat = base.latencies_us();
+  std::vector<std::vector<std::pair<double, VariantId>>> leaders(to_beat.size());
+  for (const Member* member : members) {
+    for (unsigned i = 0; const Timing::Reader timing : member->measurement.getWorkloads()) {
+      if (const double latency = cautious_latency(timing); latency < to_beat[i])
+        leaders[i].emplace_back(latency, member->id());
+      ++i;
+    }
+  }
+  Promises promises;
+  for (auto& fastest : leaders) {
+    // Each splice so far may have belied one of them.
+    const std::size_t kept = std::min(fastest.size(), kPartsPerWorkload + search.splices.size());
+    std::ranges::partial_sort(fastest, fastest.begin() + static_cast<std::ptrdiff_t>(kept));
+    for (const auto& [latency, id] : std::span{fastest}.first(kept))
+      promises[id] = promise_of(search.members.at(id), search);
+  }
+  return promises;
+}
+
 std::vector<double> helped_by(const std::vector<double>& promise, std::vector<double> latencies) {
   for (std::size_t i = 0; i < latencies.size(); ++i)
     latencies[i] = std::min(latencies[i], promise[i]);
@@ -55,18 +83,25 @@ bool Splicer::has_plan() {
   // One try for each state of knowledge, or noise could keep a search from ending.
   if (!search_.splices.empty() && search_.splices.back() == search_.members.rbegin()->first)
     return false;
-  const std::size_t known = search_.evaluated_jobs.size() + search_.steers;
+  const std::size_t known = search_.evaluations + search_.upheavals;
   if (std::exchange(planned_after_, known) != known) plan_ = choose_table();
   return plan_ && std::ranges::none_of(search_.splices, [&](VariantId id) {
            return to_vector(search_.members.at(id).variant->getTable()) == *plan_;
          });
 }
 
-bool Splicer::is_overdue() const {
-  const VariantId last = search_.splices.empty() ? kNoVariant : search_.splices.back();
-  const auto since = static_cast<std::size_t>(
-      std::distance(search_.members.upper_bound(last), search_.members.end()));
-  return since >= std::max(kFewestBetweenSplices, search_.members.size() / 2);
+bool Splicer::is_overdue() {
+  const std::size_t size = search_.members.size();
+  if (!size_at_last_) {
+    const VariantId last = search_.splices.empty() ? kNoVariant : search_.splices.back();
+    size_at_last_ = std::distance(search_.members.begin(), search_.members.upper_bound(last));
+  }
+  if (size - *size_at_last_ < std::max(kFewestBetweenSplices, size / 2) || size < next_look_)
+    return false;
+  if (has_plan()) return true;
+  // A look walks every variant.
+  next_look_ = size + (size / kLooksPerDoubling);
+  return false;
 }
 
 std::vector<const Member*> Splicer::spliceable(const Member& base) const {
@@ -94,9 +129,7 @@ std::optional<Splicer::Table> Splicer::choose_table() const {
   if (task.getWorkloads().size() < 2 || variable_axes(task, task.getWorkloads()[0]).empty())
     return std::nullopt;
   const Member& base = *search_.incumbent();
-  std::map<VariantId, std::vector<double>> promises;
-  for (const Member* member : spliceable(base))
-    promises[member->id()] = promise_of(*member, search_);
+  const Promises promises = leading_promises(spliceable(base), base, search_);
   Table table(task.getWorkloads().size(), base.id());
   std::vector<double> latencies = base.latencies_us();
 
@@ -139,6 +172,7 @@ VariantId Splicer::add_splice() {
     fill(variant.initParents(parents.size()), parents);
     fill(variant.initTable(table.size()), table);
   });
+  size_at_last_ = search_.members.size();
   return id;
 }
 

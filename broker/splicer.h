@@ -15,8 +15,8 @@ class Splicer {
 
   /// Whether the screens promise a gain from a table that has not been tried.
   bool has_plan();
-  /// Whether the search has grown so much since the last that one should not wait for its end.
-  [[nodiscard]] bool is_overdue() const;
+  /// Whether it has a plan, and the search has grown so much that this should not wait for its end.
+  bool is_overdue();
 
   /// Records the planned splice. `has_plan` has just said that there is one.
   VariantId add_splice();
@@ -30,7 +30,9 @@ class Splicer {
   Journal& journal_;
   const Search& search_;
   Genomes& genomes_;
-  std::size_t planned_after_ = 0;  ///< How many evaluations and steers there had been.
+  std::size_t planned_after_ = 0;            ///< How many evaluations and upheavals there had been.
+  std::optional<std::size_t> size_at_last_;  ///< Of the search, in variants.
+  std::size_t next_look_ = 0;
   std::optional<Table> plan_;
 };
 

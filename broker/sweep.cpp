@@ -2,10 +2,7 @@
 
 #include <algorithm>
 
-#include "mutators/identity.h"
-#include "mutators/tuner.h"
 #include "protocol/fields.h"
-#include "tasks/language.h"
 
 namespace cultivar {
 namespace {
@@ -17,6 +14,20 @@ constexpr std::size_t kChampionShares = 3;
 
 }  // namespace
 
+Sweep::Sweep(Journal& journal, Genomes& genomes, Effort& effort)
+    : journal_{journal},
+      search_{journal.search()},
+      genomes_{genomes},
+      effort_{effort},
+      under_share_{search_,
+                   [this](const Family& family) {
+                     return family.best != kNoVariant && family.members.size() < share_of(family) &&
+                            can_grow(family);
+                   }},
+      growing_{search_, [this](const Family& family) {
+                 return family.best != kNoVariant && can_grow(family);
+               }} {}
+
 std::size_t Sweep::share_of(const Family& family) const {
   const Member* champion = search_.incumbent();
   const bool far_behind = champion != nullptr && search_.members.at(family.best).latency_us() >
@@ -27,7 +38,7 @@ std::size_t Sweep::share_of(const Family& family) const {
 bool Sweep::is_tuned(const Family& family) {
   const bool settled = family.judged == family.members.size();
   if (family.best == kNoVariant || search_.plan->getLearns()) return settled;
-  return family.judged >= share_of(family) || (settled && !suggestion_for(family));
+  return family.judged >= share_of(family) || (settled && !can_grow(family));
 }
 
 bool Sweep::may_be_sampled(const Member& member) const {
@@ -39,27 +50,31 @@ bool Sweep::may_be_sampled(const Member& member) const {
 
 const Family* Sweep::neediest() {
   if (search_.plan->getLearns()) return nullptr;
-  const Member* champion = search_.incumbent();
-  const bool has_model = search_.plan->getModels().size() > 0;
-  const auto pending = [](const Family& family) { return family.members.size() - family.judged; };
+  const auto pending = [](const Family* family) { return family->members.size() - family->judged; };
   const Family* needy = nullptr;
-  const Family* spare = nullptr;
-  for (const auto& [id, family] : search_.families) {
-    if (family.best == kNoVariant) continue;
-    const std::size_t size = family.members.size();
-    if (size < share_of(family)) {
-      // Spread over the families, each trial is chosen knowing more of the ones before it.
-      const bool emptier = needy == nullptr || pending(family) < pending(*needy);
-      if (emptier && suggestion_for(family)) needy = &family;
-      continue;
-    }
-    const bool reigns = champion != nullptr && champion->variant->getFamily() == id;
-    const bool may_grow = search_.settings().getKnobTrials() > 0 &&
-                          (!has_model || (reigns && size < kChampionShares * share_of(family)));
-    const bool goes_first = spare == nullptr || size < spare->members.size();
-    if (may_grow && goes_first && suggestion_for(family)) spare = &family;
+  // Spread over the families, each trial is chosen knowing more of the ones before it.
+  for (const auto& [id, family] : under_share_.families()) {
+    if ((needy == nullptr || pending(family) < pending(needy)) && can_grow(*family)) needy = family;
   }
-  return needy != nullptr ? needy : spare;
+  return needy != nullptr ? needy : spare_time_family();
+}
+
+const Family* Sweep::spare_time_family() {
+  if (search_.settings().getKnobTrials() == 0) return nullptr;
+  if (search_.plan->getModels().size() > 0) {
+    if (search_.incumbent() == nullptr) return nullptr;
+    const Family& family = search_.family_of(search_.incumbent_id);
+    const bool may_grow =
+        family.best != kNoVariant && family.members.size() < kChampionShares * share_of(family);
+    return may_grow && can_grow(family) ? &family : nullptr;
+  }
+  const Family* smallest = nullptr;
+  for (const auto& [id, family] : growing_.families()) {
+    const bool is_smaller =
+        smallest == nullptr || family->members.size() < smallest->members.size();
+    if (is_smaller && can_grow(*family)) smallest = family;
+  }
+  return smallest;
 }
 
 std::optional<std::size_t> Sweep::workload_in_focus(const Family& family) const {
@@ -70,58 +85,20 @@ std::optional<std::size_t> Sweep::workload_in_focus(const Family& family) const 
   return (size - (size / 3)) % search_.task->getWorkloads().size();
 }
 
-const std::optional<Setting>& Sweep::suggestion_for(const Family& family) {
-  Suggestion& last = suggestions_[family.id()];
-  const bool exhausted = last.members > 0 && !last.setting;
-  if (exhausted || (last.members == family.members.size() && last.judged == family.judged)) {
-    return last.setting;
-  }
-  const std::optional<std::size_t> focus = workload_in_focus(family);
-  std::vector<Trial> trials;
-  const auto recall = [&](const Setting& setting, VariantId id) {
-    const Member& member = search_.members.at(id);
-    trials.push_back(
-        {.setting = setting,
-         .latency = member.passed()
-                        ? std::optional{focus ? member.latencies_us()[*focus] : member.latency_us()}
-                        : std::nullopt,
-         .failed = !member.passed() && member.verdict() != Verdict::PENDING});
-  };
-  for (const VariantId id : family.members) {
-    recall(to_vector(search_.members.at(id).variant->getKnobs()), id);
-  }
-  for (const auto& [setting, id] : last.borrowed) recall(setting, id);
-
-  last.members = family.members.size();
-  last.judged = family.judged;
-  // A child that differs from its parent in a knob's value alone shares that parent's settings.
-  while ((last.setting = next_setting(genomes_.space_of(family), trials, journal_.seed()))) {
-    const auto twin = search_.identities.find(identity_with(family, *last.setting));
-    if (twin == search_.identities.end()) break;
-    last.borrowed.emplace_back(*last.setting, twin->second);
-    recall(*last.setting, twin->second);
-  }
-  return last.setting;
+Trials& Sweep::trials_of(const Family& family) {
+  return trials_.try_emplace(family.id(), search_, family, genomes_.space_of(family)).first->second;
 }
 
-std::string Sweep::identity_with(const Family& family, const Setting& setting) {
-  return identity_of(*with_source(*family.kernel, genomes_.space_of(family).render(setting)));
+bool Sweep::can_grow(const Family& family) {
+  return !genomes_.space_of(family).knobs().empty() && trials_of(family).spare(journal_.seed());
 }
 
 VariantId Sweep::add_trial(const Family& family) {
-  const Setting setting = suggestion_for(family).value();
-  const VariantId id = journal_.next_variant_id();
-  journal_.record([&](Entry::Builder entry) {
-    Variant::Builder variant = entry.initBorn();
-    variant.setId(id);
-    variant.setOperator(Operator::KNOB);
-    variant.setParents({family.id()});
-    variant.setIsland(family.island);
-    variant.setFamily(family.id());
-    variant.setIdentity(identity_with(family, setting));
-    fill(variant.initKnobs(setting.size()), setting);
-  });
-  return id;
+  Trials& trials = trials_of(family);
+  std::optional<Trials::Choice> choice;
+  if (effort_.allows_fit()) choice = trials.guided(workload_in_focus(family), journal_.seed());
+  if (!choice) choice = trials.spare(journal_.seed());
+  return add_to_family(journal_, family, Operator::KNOB, choice.value().setting, choice->identity);
 }
 
 }  // namespace cultivar

@@ -3,16 +3,18 @@
 #include <map>
 #include <optional>
 
+#include "broker/effort.h"
 #include "broker/genomes.h"
 #include "broker/journal.h"
+#include "broker/shortlist.h"
+#include "broker/trials.h"
 
 namespace cultivar {
 
 /// Decides which family's knobs to try next, and when a family has had its share.
 class Sweep {
  public:
-  Sweep(Journal& journal, Genomes& genomes)
-      : journal_{journal}, search_{journal.search()}, genomes_{genomes} {}
+  Sweep(Journal& journal, Genomes& genomes, Effort& effort);
 
   /// Whether the family has had its trials, so that its best may duel and breed.
   bool is_tuned(const Family& family);
@@ -28,23 +30,20 @@ class Sweep {
   VariantId add_trial(const Family& family);
 
  private:
-  struct Suggestion {
-    std::size_t members = 0;  ///< How large the family was when it was made.
-    unsigned judged = 0;
-    std::optional<Setting> setting;
-    std::vector<std::pair<Setting, VariantId>> borrowed;  ///< What other families have tried.
-  };
-
   [[nodiscard]] std::size_t share_of(const Family& family) const;
   /// Past its share, two in three of a family's trials aim at one workload, for a splice to use.
   [[nodiscard]] std::optional<std::size_t> workload_in_focus(const Family& family) const;
-  std::string identity_with(const Family& family, const Setting& setting);
-  const std::optional<Setting>& suggestion_for(const Family& family);
+  Trials& trials_of(const Family& family);
+  bool can_grow(const Family& family);
+  const Family* spare_time_family();
 
   Journal& journal_;
   const Search& search_;
   Genomes& genomes_;
-  std::map<VariantId, Suggestion> suggestions_;
+  Effort& effort_;
+  std::map<VariantId, Trials> trials_;
+  Shortlist under_share_;
+  Shortlist growing_;
 };
 
 }  // namespace cultivar

@@ -1,15 +1,24 @@
+#include <sys/resource.h>
+
 #include "broker/client.h"
 #include "cli/commands.h"
 #include "cli/local_workers.h"
 #include "cli/service.h"
 #include "cli/wiring.h"
+#include "monitoring/metrics.h"
 #include "protocol/fields.h"
 #include "support/interrupt.h"
 #include "support/log.h"
+#include "support/text.h"
 
 namespace cultivar {
 
 ExitCode command::broker(const Options& options) {
+  // Each worker takes a descriptor, and the usual soft limit is 1,024.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
   catch_interrupts();
   Service service{options, options.listen.empty() ? kDefaultBroker : options.listen};
   while (!interrupted()) service.step({});
@@ -33,12 +42,21 @@ ExitCode command::worker(const Options& options) {
   }
 
   catch_interrupts();
-  LocalWorkers workers{broker, std::move(equipment)};
+  std::optional<StatusServer> status;
+  if (!options.metrics.empty())
+    note("metrics at {}", status.emplace(options.metrics, !options.key.empty()).url());
+  const Conduct conduct = conduct_of(options);
+  LocalWorkers workers{broker, std::move(equipment), conduct};
   for (const std::string& greeting : greetings) log_line(greeting);
-  while (!interrupted()) {
+  for (bool serves = true; serves;) {
     std::this_thread::sleep_for(Seconds{0.05});
     workers.check();
+    serves = !interrupted();
+    if (!status) continue;
+    status->report(serves && workers.are_ready());
+    status->publish(worker_metrics_text(serves && workers.are_ready()));
   }
+  note("draining for up to {}; a second signal ends it at once", format_duration(conduct.drain));
   return kDone;
 }
 
@@ -52,6 +70,7 @@ ExitCode command::submit(const Options& options) {
       accepted.setSearch(broker.submit(*submission));
       accepted.setTask(submission->getTask().getName());
       accepted.setTarget(submission->getTarget());
+      accepted.setDeviceClass(submission->getDeviceClass());
     });
     print(options, receipt);
   }

@@ -9,6 +9,9 @@ ExitCode run(const Options& options);
 ExitCode broker(const Options& options);
 ExitCode worker(const Options& options);
 ExitCode submit(const Options& options);
+ExitCode pause(const Options& options);
+ExitCode resume(const Options& options);
+ExitCode stop(const Options& options);
 ExitCode keygen(const Options& options);
 
 ExitCode check(const Options& options);
@@ -19,6 +22,7 @@ ExitCode status(const Options& options);
 ExitCode variants(const Options& options);
 ExitCode attempts(const Options& options);
 ExitCode show(const Options& options);
+ExitCode log(const Options& options);
 ExitCode dataset(const Options& options);
 ExitCode export_winners(const Options& options);
 

@@ -48,6 +48,7 @@ std::vector<std::string> overrides_of(const Options& options) {
   }
   with_overrides({}, options.overrides);
   overrides.insert(overrides.end(), options.overrides.begin(), options.overrides.end());
+  if (!options.priority.empty()) overrides.push_back("search.priority=" + options.priority);
   return overrides;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 #include <list>
@@ -12,8 +13,8 @@ namespace cultivar {
 /// Workers, each on a thread of its own. Destruction stops them all, and waits.
 class LocalWorkers {
  public:
-  LocalWorkers(const Endpoint& broker, std::vector<Equipment> equipment) {
-    for (Equipment& each : equipment) workers_.emplace_back(broker, std::move(each));
+  LocalWorkers(const Endpoint& broker, std::vector<Equipment> equipment, Conduct conduct = {}) {
+    for (Equipment& each : equipment) workers_.emplace_back(broker, std::move(each), conduct);
     for (Worker& worker : workers_) {
       ended_.push_back(std::async(
           std::launch::async, [this, &worker] { worker.run([this] { return stop_.load(); }); }));
@@ -22,6 +23,8 @@ class LocalWorkers {
   LocalWorkers(const LocalWorkers&) = delete;
   LocalWorkers& operator=(const LocalWorkers&) = delete;
   ~LocalWorkers() { stop_ = true; }
+
+  [[nodiscard]] bool are_ready() const { return std::ranges::all_of(workers_, &Worker::is_ready); }
 
   /// Throws what a worker threw, if one has died.
   void check() {

@@ -48,7 +48,7 @@ class Flags {
   void json() { flag("--json", options_.json, "Print the result as JSON"); }
 
   void target() {
-    add("--target", options_.target, "cpu|cuda",
+    add("--target", options_.target, "cpu|cuda|neuron",
         "Default: what the task's files are written for, or the best device here");
   }
 
@@ -76,8 +76,15 @@ class Flags {
     add("--usd", options_.usd, "N", "Dollar budget for models")->check(positive());
   }
 
+  void priority() {
+    add("--priority", options_.priority, "X",
+        "Its share of the devices, against others' (default: 1)")
+        ->check(positive());
+  }
+
   void search() {
     budgets();
+    priority();
     add("--start", options_.starts, "FILE",
         "A starting kernel, or a benchmark's solution; may be repeated");
     add("--from", options_.from, "DIR", "Start from an earlier run's elite and conclusions");
@@ -99,7 +106,18 @@ class Flags {
     add("--listen", options_.listen, "tcp://HOST:PORT",
         "Where workers and commands can reach the broker");
     key();
-    add("--metrics", options_.metrics, "HOST:PORT", "Serve /metrics to Prometheus");
+    metrics();
+  }
+
+  void metrics() {
+    add("--metrics", options_.metrics, "HOST:PORT", "Serve /metrics, /healthz and /readyz");
+  }
+
+  void controlling() {
+    task();
+    store();
+    broker("A running broker, in place of the folder's");
+    json();
   }
 
   void broker(const char* help) {
@@ -196,8 +214,10 @@ void add_reading_commands(CLI::App& program, Options& options) {
                command::status,
                "Show where each search stands",
                "--dir cultivar-run"};
+  status.task();
   status.reading();
   status.suite();
+  status.flag("--workers", options.workers, "List a running broker's workers instead");
 
   Flags variants{
       program, options, "variants", command::variants, "List the kernels that were tried",
@@ -228,6 +248,14 @@ void add_reading_commands(CLI::App& program, Options& options) {
       ->excludes("--source")
       ->excludes("--transcript");
   show.task();
+
+  Flags log{program,
+            options,
+            "log",
+            command::log,
+            "Print the store's log, as a line of JSON for each entry",
+            "--dir cultivar-run"};
+  log.reading();
 
   Flags dataset{program,
                 options,
@@ -356,6 +384,9 @@ void add_cluster_commands(CLI::App& program, Options& options) {
       ->excludes("--target");
   worker.add("--name", options.name, "NAME",
              "What measurements are signed with (default: host and process)");
+  worker.metrics();
+  worker.flag("--verbose", options.verbose,
+              "Say when each job starts, and when it is acknowledged");
   worker.settings();
   worker.sandbox();
 
@@ -368,9 +399,31 @@ void add_cluster_commands(CLI::App& program, Options& options) {
   submit.add("TASK", options.tasks, "", "Tasks, or folders of them")->required();
   submit.broker(kBrokerHelp);
   submit.search();
-  submit.add("--device", options.device, "CLASS", "Such as h100 (default: the first to measure)");
+  submit.add("--device", options.device, "CLASSES",
+             "Such as h100,b200,trn2, with a search on each (default: the first to measure)");
   submit.settings();
   submit.json();
+
+  Flags{program,
+        options,
+        "pause",
+        command::pause,
+        "Hand out no more of a search's jobs for now",
+        "--task rmsnorm"}
+      .controlling();
+  Flags resume{program,
+               options,
+               "resume",
+               command::resume,
+               "Set searches going, or change their budgets, priority or settings",
+               "--add --time 2h"};
+  resume.controlling();
+  resume.budgets();
+  resume.flag("--add", options.adds, "Add to the budgets, in place of setting them");
+  resume.priority();
+  resume.settings();
+  Flags{program, options, "stop", command::stop, "End searches where they stand", "--task rmsnorm"}
+      .controlling();
 
   Flags keygen{
       program,      options, "keygen", command::keygen, "Make the key that a cluster shares",

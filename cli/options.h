@@ -31,6 +31,7 @@ struct Options {
   std::string time;
   std::uint64_t candidates = 0;
   double usd = 0;
+  std::string priority;
   double least_speedup = 1;
   std::string from;
   std::string output;
@@ -66,6 +67,9 @@ struct Options {
   bool attempt = false;
   bool learned = false;
   bool learns = false;
+  bool adds = false;
+  bool workers = false;
+  bool verbose = false;
 };
 
 /// Empty once it has printed the help or the version. Throws InputError.

@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "broker/client.h"
 #include "broker/genomes.h"
 #include "cli/commands.h"
 #include "cli/snapshot.h"
 #include "cli/wiring.h"
-#include "population/summary.h"
 #include "protocol/fields.h"
 #include "results/attempts.h"
 #include "results/reports.h"
@@ -37,22 +37,42 @@ ExitCode show_attempt(const Options& options, const Snapshot& snapshot) {
   return kDone;
 }
 
+ExitCode list_workers(const Options& options) {
+  const auto broker = options.redis.empty() ? running_broker(options) : std::nullopt;
+  if (!broker) throw InputError{"only a running broker knows its workers; name one with --broker"};
+  const Record<Overview> overview = BrokerClient{*broker}.overview();
+  std::vector<Record<WorkerReport>> workers;
+  for (const auto worker : overview->getFleet().getMembers()) workers.emplace_back(worker);
+  std::ranges::sort(workers, {}, [](const auto& worker) { return view(worker->getName()); });
+  if (workers.empty()) note("no worker has joined; start one with `cultivar worker`");
+  print(options, workers);
+  return kDone;
+}
+
 }  // namespace
 
 ExitCode command::status(const Options& options) {
+  if (options.workers) return list_workers(options);
   const SolBaselines baselines = baselines_of(options);
-  const Snapshot snapshot{options};
-  if (snapshot.searches().empty())
-    note("there is no search yet; start one with `cultivar submit TASK`");
-  for (const Search& search : snapshot.searches()) {
-    if (wants_suite(options)) break;
-    print(options, summarize(search).with([&](Summary::Builder summary) {
-      if (!snapshot.abandoned() || summary.getState() != State::RUNNING) return;
-      summary.setState(State::STOPPED);
-      summary.setReason("its broker is not running");
-    }));
+  // A broker's whole log is fetched only for the table of tasks.
+  std::optional<Snapshot> snapshot;
+  if (options.broker.empty() || wants_suite(options)) snapshot.emplace(options);
+  const auto summaries = snapshot ? snapshot->summaries(options.task) : summaries_of(options);
+  if (summaries.empty()) note("there is no search yet; start one with `cultivar submit TASK`");
+  for (const Record<Summary>& summary : summaries) {
+    if (!wants_suite(options)) print(options, summary);
   }
-  print_suites(options, report_suites(snapshot.searches(""), baselines));
+  if (snapshot) print_suites(options, report_suites(snapshot->searches(options.task), baselines));
+  return kDone;
+}
+
+ExitCode command::log(const Options& options) {
+  const OpenArchive archive{options};
+  std::uint64_t position = 0;
+  for (auto page = (*archive).entries(0); !page.empty(); page = (*archive).entries(position)) {
+    for (const Record<Entry>& entry : page) print(to_json(entry) + "\n");
+    position += page.size();
+  }
   return kDone;
 }
 

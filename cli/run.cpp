@@ -42,16 +42,19 @@ std::vector<SearchId> submit_here(Broker& broker, const std::vector<Equipment>& 
   std::vector<SearchId> searches;
   for (const auto& submission : submissions) {
     const Device::Reader device = *evaluator_for(equipment, submission->getTarget())->device();
-    searches.push_back(broker.submit(*submission.with([&](Submission::Builder here) {
-      here.setDeviceClass(device.getDeviceClass());
-      here.setExactClass(true);
-    })));
+    const Record<Submission> here = submission.with([&](Submission::Builder pinned) {
+      pinned.setDeviceClass(device.getDeviceClass());
+      pinned.setExactClass(true);
+    });
+    broker.change([&](Core& core) { searches.push_back(core.submit(*here)); });
     note("{}: searching on {}", submission->getTask().getName(), device.getName());
   }
-  for (const Search& other : broker.core()->population().searches()) {
-    if (std::ranges::count(searches, other.id) == 0)
-      broker.stop(other.id, "run it again to resume");
-  }
+  broker.change([&](Core& core) {
+    for (const Search& other : core.population().searches()) {
+      if (std::ranges::count(searches, other.id) == 0)
+        core.stop(other.id, "run it again to resume");
+    }
+  });
   return searches;
 }
 
@@ -77,9 +80,14 @@ std::vector<Record<Submission>> stored_submissions(const Options& options,
   return submissions;
 }
 
-bool any_running(const Broker& broker, const std::vector<SearchId>& searches) {
+bool is_under_way(const Search& search) {
+  const State state = search.standing->getState();
+  return state == State::RUNNING || state == State::PAUSED;
+}
+
+bool any_under_way(const Broker& broker, const std::vector<SearchId>& searches) {
   return broker.core() == nullptr || std::ranges::any_of(searches, [&](SearchId id) {
-           return broker.core()->population().search(id).standing->getState() == State::RUNNING;
+           return is_under_way(broker.core()->population().search(id));
          });
 }
 
@@ -147,14 +155,21 @@ ExitCode command::run(const Options& options) {
   const std::vector<SearchId> searches = submit_here(broker, equipment, submissions);
   if (options.models.empty()) note("no --model is named, so this search only tunes knobs");
 
-  std::optional<LocalWorkers> workers{std::in_place, service.local(), std::move(equipment)};
-  while (!interrupted() && any_running(broker, searches)) {
+  Conduct conduct = conduct_of(options);
+  conduct.drain = {};
+  conduct.reads_canary_after_fault = equipment.size() > 1 || !options.listen.empty();
+  std::optional<LocalWorkers> workers{std::in_place, service.local(), std::move(equipment),
+                                      conduct};
+  while (!interrupted() && any_under_way(broker, searches)) {
     service.step(searches);
     workers->check();
   }
-  for (const SearchId id : searches) {
-    if (any_running(broker, {id})) broker.stop(id, "run the same command again to resume");
-  }
+  broker.change([&](Core& core) {
+    for (const SearchId id : searches) {
+      if (is_under_way(core.population().search(id)))
+        core.stop(id, "run the same command again to resume");
+    }
+  });
   workers.reset();
   // For results that the workers sent as they left.
   service.step(searches);

@@ -5,6 +5,7 @@
 #include "broker/harvest.h"
 #include "cli/config.h"
 #include "cli/wiring.h"
+#include "monitoring/metrics.h"
 #include "mutators/skills/file.h"
 #include "mutators/skills/folders.h"
 #include "protocol/fields.h"
@@ -15,6 +16,7 @@ namespace cultivar {
 namespace {
 
 constexpr Seconds kDisplayInterval{0.25};
+constexpr Seconds kDisplayIntervalPerSearch{0.005};
 
 fs::path place_of(fs::path stem, Kernel::Reader kernel) {
   return stem += is_one_file(kernel) ? facts_of(kernel.getLanguage()).suffix : ".kernel";
@@ -25,7 +27,7 @@ fs::path place_of(fs::path stem, Kernel::Reader kernel) {
 Service::Service(const Options& options, const std::string& listen)
     : folder_{options.dir},
       settings_{settings_of(options)},
-      broker_{folder_, redis_of(options), Seconds{settings_->getBroker().getLeaseSeconds()}},
+      broker_{folder_, redis_of(options), settings_->getBroker()},
       local_{broker_.listen({"ipc://" + (sockets_.path() / "broker").string()})} {
   if (options.redis.empty()) write_file(address_file(folder_), local_.address + "\n");
   keep_files();
@@ -38,15 +40,17 @@ Service::Service(const Options& options, const std::string& listen)
 void Service::step(const std::vector<SearchId>& watched) {
   broker_.step();
   const Core* core = broker_.core();
+  if (metrics_) metrics_->report(core != nullptr);
   if (core == nullptr) return;
   keep_files();
-  if (now() - shown_ < kDisplayInterval) return;
-  shown_ = now();
+  if (now() < next_shown_) return;
+  next_shown_ = now() + std::max(kDisplayInterval,
+                                 kDisplayIntervalPerSearch * core->population().searches().size());
 
   std::vector<Record<Summary>> summaries;
   for (const Search& search : core->population().searches())
     summaries.push_back(core->summary(search.id));
-  if (metrics_) metrics_->publish(summaries, *core->fleet());
+  if (metrics_) metrics_->publish(metrics_text(summaries, *core->fleet(false)));
   std::erase_if(summaries, [&](const Record<Summary>& summary) {
     return !watched.empty() && std::ranges::count(watched, summary->getSearch()) == 0;
   });
@@ -85,8 +89,9 @@ void Service::keep_skills(const Search& search) {
   const auto [entry, is_first] = harvests_.try_emplace(search.id);
   const std::pair news{search.conclusions.size() + search.duels.size() + search.steers,
                        kept_[search.id]};
+  if (std::exchange(entry->second.news, news) == news && !is_first) return;
   const fs::path folder = learned_folder(settings_->getSkills());
-  if ((std::exchange(entry->second.news, news) == news && !is_first) || folder.empty()) return;
+  if (folder.empty()) return;
 
   Genomes genomes{search};
   const std::vector<Record<Skill>> found = harvest(search, genomes);
@@ -113,7 +118,9 @@ void Service::keep_skills(const Search& search) {
 void Service::keep_champion(const Search& search) {
   if (search.plan->getLearns()) return;
   const VariantId champion = search.champion() != nullptr ? search.champion()->id() : kNoVariant;
-  if (std::exchange(kept_[search.id], champion) == champion) return;
+  // One that is being judged again stays where it is meanwhile.
+  if (kept_[search.id] == champion || search.is_revising()) return;
+  kept_[search.id] = champion;
   try {
     const fs::path file = champion_file(search.id);
     if (champion != kNoVariant) save_kernel(file, *Genomes{search}.kernel_of(champion));

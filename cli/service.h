@@ -6,8 +6,8 @@
 
 #include "broker/broker.h"
 #include "cli/options.h"
-#include "monitoring/metrics.h"
 #include "monitoring/progress.h"
+#include "monitoring/status_server.h"
 
 namespace cultivar {
 
@@ -47,11 +47,11 @@ class Service {
   TempDir sockets_ = TempDir::for_sockets();
   Broker broker_;
   Endpoint local_;
-  std::optional<MetricsServer> metrics_;
+  std::optional<StatusServer> metrics_;
   Progress progress_;
   std::map<SearchId, VariantId> kept_;
   std::map<SearchId, Harvest> harvests_;
-  Instant shown_;
+  Instant next_shown_;
 };
 
 }  // namespace cultivar

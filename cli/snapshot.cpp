@@ -5,35 +5,51 @@
 #include "broker/client.h"
 #include "cli/wiring.h"
 #include "population/store.h"
+#include "population/summary.h"
 #include "protocol/fields.h"
 #include "support/text.h"
 
 namespace cultivar {
 
-Snapshot::Snapshot(const Options& options) {
+namespace {
+
+/// The positions of the searches with this task's name or this number, or of all if it is empty.
+std::vector<std::size_t> positions_of(const std::string& wanted,
+                                      const std::vector<std::string>& names) {
+  std::vector<std::size_t> found;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (wanted.empty() || wanted == names[i]) found.push_back(i);
+  }
+  if (wanted.empty() || !found.empty()) return found;
+  if (const std::uint64_t id = number_in(wanted); id >= 1 && id <= names.size()) return {id - 1};
+  throw InputError{"no search has the task '{}'; {}", wanted, suggestion(wanted, names)};
+}
+
+}  // namespace
+
+OpenArchive::OpenArchive(const Options& options) {
   if (!options.broker.empty()) {
     archive_ = std::make_unique<BrokerClient>(endpoint_of(options, options.broker));
   } else if (const auto address = redis_of(options)) {
     archive_ = std::make_unique<Store>(*address);
   } else {
-    abandoned_ = !PrivateRedis::is_owned(options.dir);
     archive_ =
         std::make_unique<Store>(copy_.emplace(options.dir, PrivateRedis::Mode::copy).address());
   }
-  population_ = Population::replay(*archive_);
 }
 
+Snapshot::Snapshot(const Options& options)
+    : abandoned_{options.broker.empty() && options.redis.empty() &&
+                 !PrivateRedis::is_owned(options.dir)},
+      archive_{options},
+      population_{Population::replay(*archive_)} {}
+
 std::vector<const Search*> Snapshot::searches(const std::string& wanted) const {
-  std::vector<const Search*> found;
   std::vector<std::string> names;
-  for (const Search& search : searches()) {
-    names.push_back(str(search.task->getName()));
-    if (wanted.empty() || wanted == names.back()) found.push_back(&search);
-  }
-  if (wanted.empty() || !found.empty()) return found;
-  if (const std::uint64_t id = number_in(wanted); id >= 1 && id <= names.size())
-    return {&population_.search(id)};
-  throw InputError{"no search has the task '{}'; {}", wanted, suggestion(wanted, names)};
+  for (const Search& search : searches()) names.push_back(str(search.task->getName()));
+  std::vector<const Search*> found;
+  for (const std::size_t i : positions_of(wanted, names)) found.push_back(&searches()[i]);
+  return found;
 }
 
 const Search& Snapshot::search(const std::string& wanted) const {
@@ -55,6 +71,29 @@ const Search& Snapshot::search_with(const std::string& variant) const {
     if (search.members.contains(number_in(variant))) return search;
   }
   throw InputError{"there is no variant '{}'; `cultivar variants` lists them", variant};
+}
+
+std::vector<Record<Summary>> Snapshot::summaries(const std::string& wanted) const {
+  std::vector<Record<Summary>> found;
+  for (const Search* search : searches(wanted)) {
+    found.push_back(summarize(*search).with([&](Summary::Builder summary) {
+      if (!abandoned_ || summary.getState() != State::RUNNING) return;
+      summary.setState(State::STOPPED);
+      summary.setReason("its broker is not running");
+    }));
+  }
+  return found;
+}
+
+std::vector<Record<Summary>> summaries_of(const Options& options) {
+  if (options.broker.empty()) return Snapshot{options}.summaries(options.task);
+  const Record<Overview> overview = BrokerClient{endpoint_of(options, options.broker)}.overview();
+  std::vector<std::string> names;
+  for (const Summary::Reader each : overview->getSearches()) names.push_back(str(each.getTask()));
+  std::vector<Record<Summary>> found;
+  for (const std::size_t i : positions_of(options.task, names))
+    found.emplace_back(overview->getSearches()[i]);
+  return found;
 }
 
 Snapshot earlier_run(const Options& options) {

@@ -7,10 +7,22 @@
 #include "cli/options.h"
 #include "population/population.h"
 #include "population/private_redis.h"
+#include "protocol/report.capnp.h"
 
 namespace cultivar {
 
-/// The state that --broker, --redis or --dir names, as it is now.
+/// The log and blobs that --broker, --redis or --dir names.
+class OpenArchive {
+ public:
+  explicit OpenArchive(const Options& options);
+  Archive& operator*() const { return *archive_; }
+
+ private:
+  std::optional<PrivateRedis> copy_;
+  std::unique_ptr<Archive> archive_;
+};
+
+/// The state that they name, as it is now.
 class Snapshot {
  public:
   explicit Snapshot(const Options& options);
@@ -18,6 +30,7 @@ class Snapshot {
   [[nodiscard]] const std::deque<Search>& searches() const { return population_.searches(); }
   /// Those with this task's name or this number, or all if it is empty. Throws InputError.
   [[nodiscard]] std::vector<const Search*> searches(const std::string& wanted) const;
+  [[nodiscard]] std::vector<Record<Summary>> summaries(const std::string& wanted) const;
   /// The same, where that must be one.
   [[nodiscard]] const Search& search(const std::string& wanted) const;
   /// The one that has the variant with this id. Throws InputError.
@@ -28,11 +41,14 @@ class Snapshot {
   [[nodiscard]] bool abandoned() const { return abandoned_; }
 
  private:
-  std::optional<PrivateRedis> copy_;
-  std::unique_ptr<Archive> archive_;
+  bool abandoned_;
+  OpenArchive archive_;
   Population population_;
-  bool abandoned_ = false;
 };
+
+/// Where the searches that --task names stand, or all of them. A running broker is asked for that
+/// alone, however long its log. Throws InputError.
+std::vector<Record<Summary>> summaries_of(const Options& options);
 
 /// The run that --from names. Throws InputError.
 Snapshot earlier_run(const Options& options);

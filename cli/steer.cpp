@@ -81,7 +81,7 @@ ExitCode command::steer(const Options& options) {
     BrokerClient{*broker}.steer(*steering);
   } else {
     Service service{options, ""};
-    service.broker().steer(*steering);
+    service.broker().change([&](Core& core) { core.steer(*steering); });
     service.keep_files();
   }
   const Snapshot after{options};

@@ -7,6 +7,7 @@
 
 #include "broker/heritage.h"
 #include "cli/config.h"
+#include "cli/device_classes.h"
 #include "cli/snapshot.h"
 #include "mutators/skills/folders.h"
 #include "protocol/fields.h"
@@ -82,7 +83,9 @@ std::optional<Target> target_of(const Options& options) {
 
 std::optional<RedisAddress> redis_of(const Options& options) {
   if (options.redis.empty()) return std::nullopt;
-  return RedisAddress::parse(options.redis);
+  // Any user of the host can read a command line.
+  const char* password = secure_getenv("CULTIVAR_REDIS_PASSWORD");
+  return RedisAddress::parse(options.redis, password == nullptr ? "" : password);
 }
 
 Endpoint endpoint_of(const Options& options, const std::string& address) {
@@ -131,6 +134,26 @@ void equip_with_devices(std::vector<Equipment>& workers, const Options& options,
   }
 }
 
+Conduct conduct_of(const Options& options) {
+  const Record<Settings> settings = settings_of(options);
+  return {.drain = Seconds{settings->getWorker().getDrainSeconds()},
+          .canary = Seconds{settings->getWorker().getCanarySeconds()},
+          .reads_canary_after_fault = true,
+          .is_verbose = options.verbose};
+}
+
+Record<Budget> budget_of(const Options& options) {
+  const Seconds time = options.time.empty() ? Seconds{0} : parse_duration(options.time);
+  if (!options.time.empty() && time == Seconds{0}) {
+    throw InputError{"--time {} leaves no time to search; give more, like 90s", options.time};
+  }
+  return Record<Budget>::build([&](Budget::Builder budget) {
+    budget.setSeconds(time.count());
+    budget.setCandidates(options.candidates);
+    budget.setUsd(options.usd);
+  });
+}
+
 Reading reading_of(const Options& options) {
   return {Record<WorkerSettings>{settings_of(options)->getWorker()},
           [&options] { return sandbox_of(options); }};
@@ -156,18 +179,11 @@ Record<Submission> submission_of(const Options& options, const LoadedTask& loade
   std::vector<std::string> models(options.models.size());
   std::ranges::transform(options.models, models.begin(), model_name);
   const std::vector<std::string> overrides = overrides_of(options);
-  const Seconds time = options.time.empty() ? Seconds{0} : parse_duration(options.time);
-  if (!options.time.empty() && time == Seconds{0}) {
-    throw InputError{"--time {} leaves no time to search; give more, like 90s", options.time};
-  }
 
   return Record<Submission>::build([&](Submission::Builder submission) {
     submission.setTask(*loaded.task);
     submission.setTarget(target);
-    submission.setDeviceClass(lower_case(options.device));
-    submission.getBudget().setSeconds(time.count());
-    submission.getBudget().setCandidates(options.candidates);
-    submission.getBudget().setUsd(options.usd);
+    submission.setBudget(*budget_of(options));
     fill(submission.initModels(models.size()), models);
     fill(submission.initSettings(overrides.size()), overrides);
     submission.setLearns(options.learns);
@@ -216,11 +232,16 @@ Submissions submissions_of(const Options& options, Target (*fallback)()) {
     submissions.list.push_back(submission_of(options, loaded, *target));
     submissions.pieces.push_back(std::move(loaded.pieces));
   }
+  if (!options.device.empty())
+    submissions.list = for_each_class(submissions.list, options.device, target_of(options));
   if (!options.from.empty()) inherit(submissions.list, options);
   if (tasks.size() == 1) return submissions;
+  // Each class has its own, since one's devices cannot spend what another's leave.
   const std::string pool = content_hash(join({names.begin(), names.end()}, "\n"));
-  for (Record<Submission>& each : submissions.list)
-    each = each.with([&](Submission::Builder pooled) { pooled.setPool(pool); });
+  for (Record<Submission>& each : submissions.list) {
+    each = each.with(
+        [&](Submission::Builder pooled) { pooled.setPool(pool + str(each->getDeviceClass())); });
+  }
   return submissions;
 }
 

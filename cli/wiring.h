@@ -15,7 +15,7 @@
 #include "results/plain_text.h"
 #include "results/suite.h"
 #include "tasks/load.h"
-#include "workers/equipment.h"
+#include "workers/worker.h"
 
 /// From flags to the parts that they name.
 namespace cultivar {
@@ -37,6 +37,9 @@ std::vector<Equipment> equip_with_models(const Options& options);
 /// Gives each of the target's devices to a worker of its own. The first has the models.
 void equip_with_devices(std::vector<Equipment>& workers, const Options& options, Target target);
 
+Conduct conduct_of(const Options& options);
+
+Record<Budget> budget_of(const Options& options);
 Reading reading_of(const Options& options);
 
 /// Loads a task that is to be judged, and tells the user of its warnings.

@@ -1,18 +1,13 @@
 #include "monitoring/metrics.h"
 
-#include <prometheus/collectable.h>
-#include <prometheus/exposer.h>
 #include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
 
 #include <algorithm>
 #include <cmath>
-#include <mutex>
-#include <optional>
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
-#include "protocol/socket.h"
-#include "support/text.h"
 
 namespace cultivar {
 namespace {
@@ -58,6 +53,8 @@ void add_search(Families& families, Summary::Reader search) {
         search.getChampion().getLatencyUs() / 1e6);
   }
   put("promotions_total", "Champions crowned.", static_cast<double>(search.getPromotions()));
+  put("quarantined_variants", "Variants whose jobs killed workers or judges.",
+      static_cast<double>(search.getQuarantined()));
   put_counts("verdicts_total", "Variants screened, by verdict.", "verdict", search.getVerdicts());
   put_counts("variants_total", "Variants screened, by operator.", "operator",
              search.getOperators());
@@ -71,73 +68,28 @@ void add_search(Families& families, Summary::Reader search) {
   put("model_dollars_total", "What models have cost, if their price is known.", search.getUsd());
 }
 
-class Snapshot final : public prometheus::Collectable {
- public:
-  Families Collect() const override {
-    const std::scoped_lock lock{mutex_};
-    return families_;
-  }
-
-  void replace(Families families) {
-    const std::scoped_lock lock{mutex_};
-    families_ = std::move(families);
-  }
-
- private:
-  mutable std::mutex mutex_;
-  Families families_;
-};
-
 }  // namespace
 
-struct MetricsServer::Parts {
-  std::string host;
-  std::shared_ptr<Snapshot> snapshot = std::make_shared<Snapshot>();
-  std::optional<prometheus::Exposer> exposer;
-};
-
-MetricsServer::MetricsServer(const std::string& address, bool may_be_public)
-    : parts_{std::make_unique<Parts>()} {
-  const std::size_t colon = address.rfind(':');
-  // The server would read a comma as a list of addresses.
-  if (colon == std::string::npos || !parse_number(address.substr(colon + 1)) ||
-      address.find(',') != std::string::npos) {
-    throw InputError{"--metrics cannot be '{}'; write it like 127.0.0.1:9470", address};
-  }
-  parts_->host = address.substr(0, colon);
-  if (!is_loopback(parts_->host) && !may_be_public) {
-    throw InputError{
-        "--metrics {} is open to other hosts; use 127.0.0.1, or pass --key FILE to serve a cluster",
-        address};
-  }
-  try {
-    parts_->exposer.emplace(replace_all(address, "localhost:", "127.0.0.1:"));
-  } catch (const std::exception&) {
-    throw Unavailable{
-        "cannot serve metrics on {}: it is in use, or not this host's; pass another --metrics",
-        address};
-  }
-  parts_->exposer->RegisterCollectable(parts_->snapshot);
-}
-
-MetricsServer::~MetricsServer() = default;
-
-std::string MetricsServer::url() const {
-  return fmt::format("http://{}:{}/metrics", parts_->host,
-                     parts_->exposer->GetListeningPorts().at(0));
-}
-
-void MetricsServer::publish(const std::vector<Record<Summary>>& searches, Fleet::Reader fleet) {
+std::string metrics_text(const std::vector<Record<Summary>>& searches, Fleet::Reader fleet) {
   Families families;
   for (const Record<Summary>& search : searches) add_search(families, *search);
   add(families, "workers", "Workers that the broker hears from.", {}, fleet.getWorkers());
+  add(families, "benched_workers", "Of those, the ones whose canary read wrong or slow.", {},
+      fleet.getBenched());
   const char* jobs_help = "Jobs that workers hold.";
   add(families, "leased_jobs", jobs_help, {{"kind", "evaluate"}}, fleet.getEvaluateJobs());
   add(families, "leased_jobs", jobs_help, {{"kind", "propose"}}, fleet.getProposeJobs());
   add(families, "expired_leases_total",
       "Jobs taken back from silent workers since the broker started.", {},
       static_cast<double>(fleet.getExpiredLeases()));
-  parts_->snapshot->replace(std::move(families));
+  return prometheus::TextSerializer{}.Serialize(families);
+}
+
+std::string worker_metrics_text(bool is_ready) {
+  Families families;
+  add(families, "worker_ready", "1 while a broker answers and the worker is not draining.", {},
+      is_ready ? 1 : 0);
+  return prometheus::TextSerializer{}.Serialize(families);
 }
 
 }  // namespace cultivar

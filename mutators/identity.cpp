@@ -1,6 +1,7 @@
 #include "mutators/identity.h"
 
 #include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "mutators/annotations.h"
@@ -69,15 +70,23 @@ class Essence {
     }
   }
 
-  [[nodiscard]] std::string hash() const { return content_hash(text_).substr(0, kDigits); }
+  [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
   std::string text_;
 };
 
-}  // namespace
+std::string hash_of(std::string_view essence) { return content_hash(essence).substr(0, kDigits); }
 
-std::string identity_of(Kernel::Reader kernel) {
+std::string essence_of_literal(std::string_view literal, Language language) {
+  Essence essence;
+  const Syntax syntax = language == Language::PYTHON ? Syntax::python : Syntax::c;
+  for (const Token& token : tokens_of(literal, syntax)) essence.add(token.text);
+  return essence.text();
+}
+
+/// With `source` in place of its first file's.
+std::string essence_of(Kernel::Reader kernel, std::optional<std::string_view> source = {}) {
   Essence essence;
   essence.add(std::to_string(static_cast<int>(kernel.getLanguage())));
   for (const auto flag : kernel.getFlags()) essence.add(fmt::format("flag {}", flag));
@@ -86,13 +95,41 @@ std::string identity_of(Kernel::Reader kernel) {
   for (unsigned index = 0; index < files.size(); ++index) {
     // Nothing refers to the first file by name.
     if (index > 0) essence.add(fmt::format("\n{}\n", files[index].getPath()));
-    if (kernel.getLanguage() == Language::PYTHON) {
-      essence.add_python(view(files[index].getContent()));
-    } else {
-      essence.add_c(view(files[index].getContent()));
-    }
+    const std::string_view content =
+        index == 0 && source ? *source : view(files[index].getContent());
+    kernel.getLanguage() == Language::PYTHON ? essence.add_python(content) : essence.add_c(content);
   }
-  return essence.hash();
+  return essence.text();
+}
+
+}  // namespace
+
+std::string identity_of(Kernel::Reader kernel) { return hash_of(essence_of(kernel)); }
+
+SettingIdentities::SettingIdentities(Kernel::Reader kernel, const KnobSpace& space) {
+  // No source holds its own hash, so this word is found only where a literal was.
+  const std::string marker = "knob_" + content_hash(essence_of(kernel));
+  const std::string marked = essence_of(
+      kernel, space.render_literals(std::vector<std::string_view>(space.knobs().size(), marker)));
+  const std::string hole = essence_of_literal(marker, kernel.getLanguage());
+  std::size_t from = 0;
+  for (const Knob& knob : space.knobs()) {
+    // One in a comment or a string is not found, and its settings then differ at the end.
+    const std::size_t at = std::min(marked.find(hole, from), marked.size());
+    between_.push_back(marked.substr(from, at - from));
+    from = std::min(at + hole.size(), marked.size());
+    values_.emplace_back();
+    for (const std::string& value : knob.values)
+      values_.back().push_back(essence_of_literal(value, kernel.getLanguage()));
+  }
+  between_.push_back(marked.substr(from));
+}
+
+std::string SettingIdentities::of(const Setting& setting) const {
+  std::string essence = between_[0];
+  for (std::size_t knob = 0; knob < values_.size(); ++knob)
+    essence.append(values_[knob].at(setting.at(knob))).append(between_[knob + 1]);
+  return hash_of(essence);
 }
 
 }  // namespace cultivar

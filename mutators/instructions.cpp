@@ -115,6 +115,7 @@ std::string request_text(ProposeJob::Reader job) {
     case Operator::START:
     case Operator::KNOB:
     case Operator::SPLICE:
+    case Operator::MIGRATE:
       break;
   }
   throw Error{"the {} operator uses no model, so it has no prompt", name_of(job.getOperator())};

@@ -149,11 +149,19 @@ bool KnobSpace::allows(const Setting& setting) const {
 }
 
 std::string KnobSpace::render(const Setting& setting) const {
+  std::vector<std::string_view> literals(knobs_.size());
+  for (std::size_t knob = 0; knob < knobs_.size(); ++knob)
+    literals[knob] = knobs_[knob].values.at(setting.at(knob));
+  return render_literals(literals);
+}
+
+std::string KnobSpace::render_literals(const std::vector<std::string_view>& literals) const {
   std::string rendered;
+  rendered.reserve(source_.size() + (8 * knobs_.size()));
   std::size_t copied = 0;
   for (std::size_t knob = 0; knob < knobs_.size(); ++knob) {
     rendered.append(source_, copied, sites_[knob].offset - copied);
-    rendered.append(knobs_[knob].values.at(setting.at(knob)));
+    rendered.append(literals.at(knob));
     copied = sites_[knob].offset + sites_[knob].length;
   }
   return rendered.append(source_, copied);

@@ -44,6 +44,8 @@ class KnobSpace {
 
   /// The complete source with each knob's literal rewritten, and every other byte as it was.
   [[nodiscard]] std::string render(const Setting& setting) const;
+  /// Likewise with any literals, one for each knob.
+  [[nodiscard]] std::string render_literals(const std::vector<std::string_view>& literals) const;
 
  private:
   class Reader;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "mutators/surrogate.h"
+#include "support/split_mix.h"
 
 namespace cultivar {
 namespace {
@@ -29,6 +30,45 @@ struct SameSetting {
   bool operator()(const Setting* a, const Setting* b) const { return *a == *b; }
 };
 
+template <typename Random>
+void randomise(const KnobSpace& space, Random& random, Setting& setting) {
+  for (std::size_t knob = 0; knob < setting.size(); ++knob) {
+    setting[knob] = random() % space.knobs()[knob].values.size();
+  }
+}
+
+template <typename Random>
+void cross(Random& random, Setting& setting, const Setting& other) {
+  for (std::size_t knob = 0; knob < setting.size(); ++knob) {
+    if (random() % 2 == 0) setting[knob] = other[knob];
+  }
+}
+
+/// Steps like an odometer, so that every setting comes round.
+void advance(const KnobSpace& space, Setting& setting) {
+  for (std::size_t knob = 0; knob < setting.size(); ++knob) {
+    if (++setting[knob] < space.knobs()[knob].values.size()) return;
+    setting[knob] = 0;
+  }
+}
+
+/// For when breeding finds only settings that are taken or not allowed.
+template <typename Random>
+std::optional<Setting> any_setting(const KnobSpace& space, Random& random,
+                                   const Restriction& is_open) {
+  std::uint64_t size = 1;
+  for (const Knob& knob : space.knobs()) {
+    size = std::min(size * knob.values.size(), kMostEnumerated + 1);
+  }
+  Setting setting = space.written();
+  randomise(space, random, setting);
+  for (std::uint64_t step = 0; step < size; ++step) {
+    if (is_open(setting)) return setting;
+    size <= kMostEnumerated ? advance(space, setting) : randomise(space, random, setting);
+  }
+  return std::nullopt;
+}
+
 class Breeder {
  public:
   Breeder(const KnobSpace& space, const std::vector<Trial>& trials, std::uint64_t seed,
@@ -47,19 +87,8 @@ class Breeder {
     return favourite_;
   }
 
-  /// For when breeding finds only settings that are taken or not allowed.
   std::optional<Setting> any_open_setting() {
-    std::uint64_t size = 1;
-    for (const Knob& knob : space_.knobs()) {
-      size = std::min(size * knob.values.size(), kMostEnumerated + 1);
-    }
-    Setting setting = space_.written();
-    randomise(setting);
-    for (std::uint64_t step = 0; step < size; ++step) {
-      if (is_open(setting)) return setting;
-      size <= kMostEnumerated ? advance(setting) : randomise(setting);
-    }
-    return std::nullopt;
+    return any_setting(space_, random_, [this](const Setting& each) { return is_open(each); });
   }
 
   [[nodiscard]] bool is_open(const Setting& setting) const {
@@ -94,9 +123,9 @@ class Breeder {
     Setting child = parent();
     const std::size_t way = below(8);
     if (way < 2) {
-      randomise(child);
+      randomise(space_, random_, child);
     } else if (way < 4) {
-      cross(child, parent());
+      cross(random_, child, parent());
       if (below(2) == 0) mutate(child);
     } else {
       for (std::size_t moves = 1 + below(3); moves > 0; --moves) mutate(child);
@@ -112,12 +141,6 @@ class Breeder {
     return *leaders[std::min(first, below(leaders.size()))];
   }
 
-  void cross(Setting& setting, const Setting& other) {
-    for (std::size_t knob = 0; knob < setting.size(); ++knob) {
-      if (below(2) == 0) setting[knob] = other[knob];
-    }
-  }
-
   /// Moves one knob: as often to the next value up or down as to any.
   void mutate(Setting& setting) {
     const std::size_t knob = below(setting.size());
@@ -127,20 +150,6 @@ class Breeder {
     const bool up = rank == 0 || (rank + 1 < order.size() && below(2) == 0);
     const std::size_t neighbour = up ? rank + 1 : rank - 1;
     setting[knob] = order[below(2) == 0 ? below(order.size()) : neighbour];
-  }
-
-  void randomise(Setting& setting) {
-    for (std::size_t knob = 0; knob < setting.size(); ++knob) {
-      setting[knob] = below(space_.knobs()[knob].values.size());
-    }
-  }
-
-  /// Steps like an odometer, so that every setting comes round.
-  void advance(Setting& setting) const {
-    for (std::size_t knob = 0; knob < setting.size(); ++knob) {
-      if (++setting[knob] < space_.knobs()[knob].values.size()) return;
-      setting[knob] = 0;
-    }
   }
 
   /// The standard distributions differ between libraries, and a search must replay anywhere.
@@ -170,6 +179,23 @@ std::optional<Setting> next_setting(const KnobSpace& space, const std::vector<Tr
   if (space.knobs().empty()) return std::nullopt;
   if (auto child = breeder.most_promising_offspring()) return child;
   return breeder.any_open_setting();
+}
+
+std::optional<Setting> quick_setting(const KnobSpace& space, const Setting& first,
+                                     const Setting& second, std::uint64_t seed,
+                                     const Restriction& permits) {
+  if (space.knobs().empty()) return std::nullopt;
+  SplitMix random{seed};
+  const auto is_open = [&](const Setting& each) { return permits(each) && space.allows(each); };
+  Setting child = first;
+  cross(random, child, second);
+  // It wanders off until it is somewhere new.
+  for (std::size_t step = 0; step < kMostNeighbours; ++step) {
+    const std::size_t knob = random() % child.size();
+    child[knob] = random() % space.knobs()[knob].values.size();
+    if (is_open(child)) return child;
+  }
+  return any_setting(space, random, is_open);
 }
 
 }  // namespace cultivar

@@ -28,4 +28,10 @@ using Restriction = std::function<bool(const Setting&)>;
 std::optional<Setting> next_setting(const KnobSpace& space, const std::vector<Trial>& trials,
                                     std::uint64_t seed, const Restriction& permits);
 
+/// The same for a few microseconds in place of milliseconds: the first offspring of two good
+/// settings that `permits` accepts, with no model of the trials.
+std::optional<Setting> quick_setting(const KnobSpace& space, const Setting& first,
+                                     const Setting& second, std::uint64_t seed,
+                                     const Restriction& permits);
+
 }  // namespace cultivar

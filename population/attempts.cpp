@@ -7,7 +7,7 @@
 namespace cultivar {
 namespace {
 
-/// Whether the broker closed the question for want of money, which is nobody's failure.
+/// Whether the broker closed the question with no reply, which is nobody's failure.
 bool is_abandoned(Answer::Reader answer) { return !answer.hasModel() && !answer.hasUsage(); }
 
 void open_attempt(Search& search, const std::string& job, ProposeJob::Reader request) {
@@ -113,6 +113,7 @@ void on_concluded(Search& search, Conclusion::Reader conclusion) {
   Island& island = search.islands[attempt.island];
   if (conclusion.getKind() == Conclusion::Kind::WIN) {
     island.stall = 0;
+    search.last_win = std::max(search.last_win, attempt.number);
   } else if (!attempt.follows_plateau && !attempt.sheltered && !is_abandoned(*attempt.answer)) {
     ++island.stall;
   }

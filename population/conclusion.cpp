@@ -17,10 +17,12 @@ std::pair<Kind, std::string> finding_of(const Search& search, const Attempt& att
   if (const auto failure = failure_of(search, attempt)) {
     // A slip of the pen says nothing about the idea. Staying wrong through every repair does.
     const bool ran = attempt.child != kNoVariant && !search.members.at(attempt.child).banned &&
+                     !search.members.at(attempt.child).quarantined &&
                      search.members.at(attempt.child).verdict() != Verdict::COMPILE_ERROR;
     return {ran ? Kind::TRAP : Kind::NOTHING, one_line(*failure, kFailureLength)};
   }
   const Family& family = search.family_of(attempt.child);
+  if (family.best == kNoVariant) return {Kind::NOTHING, "it has no time that still counts"};
   const double latency = search.members.at(family.best).latency_us();
   std::string result = format_latency(latency);
   Kind kind = Kind::NOTHING;
@@ -44,11 +46,12 @@ std::optional<std::string> failure_of(const Search& search, const Attempt& attem
   }
   const Member& child = search.members.at(attempt.child);
   if (child.banned) return "it was banned";
-  if (child.verdict() == Verdict::PENDING || search.family_of(child.id()).best != kNoVariant) {
-    return std::nullopt;
-  }
-  const VariantId condemned = search.family_of(child.id()).condemned_by;
-  const Member& culprit = condemned == kNoVariant ? child : search.members.at(condemned);
+  const Family& family = search.family_of(child.id());
+  if (family.best != kNoVariant) return std::nullopt;
+  if (child.quarantined) return "it was quarantined, since workers died while they held it";
+  if (child.verdict() == Verdict::PENDING || child.stale) return std::nullopt;
+  const Member& culprit =
+      family.condemned_by == kNoVariant ? child : search.members.at(family.condemned_by);
   return fmt::format("{}: {}", name_of(culprit.verdict()), culprit.measurement.getReason());
 }
 

@@ -14,6 +14,8 @@ namespace cultivar {
 struct Batch {
   std::vector<Record<Entry>> entries;
   std::map<std::string, std::string> blobs;  ///< By hash.
+
+  [[nodiscard]] bool empty() const { return entries.empty() && blobs.empty(); }
 };
 
 /// The population, and the changes to it that have not reached the store yet.

@@ -1,14 +1,28 @@
 #include "population/population.h"
 
+#include <future>
+#include <mutex>
+
 namespace cultivar {
 
 Population Population::replay(Archive& archive) {
-  const BlobReader blobs = [&](const std::string& hash) { return archive.blob(hash); };
+  std::mutex turn;
+  const BlobReader blobs = [&](const std::string& hash) {
+    const std::scoped_lock lock{turn};
+    return archive.blob(hash);
+  };
+  const auto read = [&](std::uint64_t from) {
+    const std::scoped_lock lock{turn};
+    return archive.entries(from);
+  };
   Population population;
   std::uint64_t position = 0;
-  for (auto page = archive.entries(0); !page.empty(); page = archive.entries(position)) {
-    for (const Record<Entry>& entry : page) population.apply(*entry, blobs);
+  for (auto page = read(0); !page.empty();) {
     position += page.size();
+    // Reading a page takes about as long as folding one.
+    auto next = std::async(std::launch::async, read, position);
+    for (const Record<Entry>& entry : page) population.apply(*entry, blobs);
+    page = next.get();
   }
   return population;
 }

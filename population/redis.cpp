@@ -47,10 +47,11 @@ void collect(const redisReply& reply, std::vector<std::string>& strings) {
 
 }  // namespace
 
-RedisAddress RedisAddress::parse(std::string_view url) {
+RedisAddress RedisAddress::parse(std::string_view url, const std::string& password) {
   constexpr std::string_view kUnix = "unix://";
   constexpr std::string_view kTcp = "redis://";
-  if (url.starts_with(kUnix)) return {.socket = std::string{url.substr(kUnix.size())}};
+  if (url.starts_with(kUnix))
+    return {.socket = std::string{url.substr(kUnix.size())}, .password = password};
   if (url.starts_with("rediss://")) {
     throw InputError{"--redis cannot speak TLS; reach that server through a tunnel, with redis://"};
   }
@@ -66,8 +67,10 @@ RedisAddress RedisAddress::parse(std::string_view url) {
     std::string_view login = server;
     server = cut_tail(login, at);
     address.password = percent_decoded(cut_tail(login, login.find(':')));
-    (address.password.empty() ? address.password : address.user) = percent_decoded(login);
+    (address.password.empty() && password.empty() ? address.password : address.user) =
+        percent_decoded(login);
   }
+  if (address.password.empty()) address.password = password;
   address.database = cut_tail(server, server.find('/'));
   const std::string_view port = server.ends_with(']') ? "" : cut_tail(server, server.rfind(':'));
   const double number = port.empty() ? address.port : parse_number(port).value_or(0);

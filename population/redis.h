@@ -18,7 +18,8 @@ struct RedisAddress {
   std::string database;
 
   /// Reads redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE] or unix://PATH. Throws InputError.
-  static RedisAddress parse(std::string_view url);
+  /// `password` is for a URL that has none, and makes USER@ name a user.
+  static RedisAddress parse(std::string_view url, const std::string& password = "");
 
   /// Without the password.
   [[nodiscard]] std::string describe() const;

@@ -1,114 +1,46 @@
 #include "population/search.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "population/attempts.h"
+#include "population/measurements.h"
+#include "population/revision.h"
 #include "population/steering.h"
 #include "protocol/fields.h"
-#include "support/duel.h"
 
 namespace cultivar {
 namespace {
 
 void on_born(Search& search, Variant::Reader variant, const BlobReader& blobs) {
   const VariantId id = variant.getId();
-  search.members[id].variant = Record<Variant>{variant};
-  search.unscreened.insert(id);
+  Member& member = search.members.try_emplace(search.members.end(), id)->second;
+  member.variant = Record<Variant>{variant};
+  member.banned = has_banned_parent(search, variant);
+  search.unscreened.insert(search.unscreened.end(), id);
+  if (variant.getOperator() == Operator::START) search.starts.push_back(id);
   if (variant.getOperator() == Operator::SPLICE) search.splices.push_back(id);
-  search.identities[str(variant.getIdentity())] = id;
+  search.identities[std::hash<std::string_view>{}(view(variant.getIdentity()))] = id;
 
   Family& family = search.families[variant.getFamily()];
   family.members.push_back(id);
+  search.touched.push_back(family.id());
   if (variant.getFamily() == id) {
     family.kernel = Record<Kernel>::parse(blobs(str(variant.getKernel())));
     family.island = variant.getIsland();
   }
-  search.members[id].banned = has_banned_parent(search, variant);
 }
 
-void choose_best(const Search& search, Family& family) {
-  const Member* best = nullptr;
-  for (const VariantId id : family.members) {
-    const Member& member = search.members.at(id);
-    if (member.passed() && (best == nullptr || member.latency_us() < best->latency_us())) {
-      best = &member;
-    }
-  }
-  family.best = best == nullptr || family.condemned_by != kNoVariant ? kNoVariant : best->id();
-}
-
-void on_measured(Search& search, const Record<Evaluation>& evaluation, Measurement::Reader found) {
-  const VariantId id = found.getVariant();
-  Member& member = id == kNoVariant ? search.reference : search.members.at(id);
-  // A failure stands, even if a job that was already under way saw the kernel pass.
-  if (member.verdict() > Verdict::PASS) return;
-  member.evaluation = evaluation;
-  member.measurement = found;
-  if (id == kNoVariant) return;
-
-  Family& family = search.families.at(member.variant->getFamily());
-  if (found.getAudited()) {
-    member.audit = Record<Measurement>{found};
-    (member.verdict() == Verdict::PASS ? family.passed_audit : family.failed_audit) = true;
-    family.condemned_by = family.passed_audit ? kNoVariant : id;
-  }
-  if (search.unscreened.erase(id) > 0) {
-    member.screened_at = search.seconds;
-    ++family.judged;
-    ++search.totals.evaluated;
-    ++search.totals.verdicts[found.getVerdict()];
-    ++search.totals.operators[member.variant->getOperator()];
-  }
-  choose_best(search, family);
-}
-
-void on_evaluated(Search& search, Entry::Evaluated::Reader evaluated) {
-  search.evaluated_jobs.insert(str(evaluated.getJob()));
-  const Record<Evaluation> evaluation{evaluated.getEvaluation()};
-  search.device_class = str(evaluation->getDevice().getDeviceClass());
-  if (evaluation->hasSurvey()) search.survey = Record<Survey>{evaluation->getSurvey()};
-  if (evaluation->hasCompiled()) search.compiled = Record<Measurement>{evaluation->getCompiled()};
-  const auto found = evaluation->getMeasurements();
-  for (const Measurement::Reader measurement : found) {
-    if (measurement.getVerdict() != Verdict::PENDING) on_measured(search, evaluation, measurement);
-    if (measurement.hasProfile() || evaluation->getPurpose() == Purpose::PROFILE) {
-      search.members.at(measurement.getVariant()).profile.emplace(measurement.getProfile());
-    }
-  }
-  if (evaluation->getPurpose() != Purpose::DUEL) return;
-  const double budget = search.plan->getBudget().getSeconds();
-  if (budget > 0 && search.seconds >= budget) ++search.late_duels;
-
-  const Samples fast = to_vector(found[0].getRoundsUs());
-  const bool won = judge_duel(fast, to_vector(found[1].getRoundsUs())) == Duel::won;
-  search.duels[{found[0].getVariant(), found[1].getVariant()}] =
-      won ? found[1].getLatencyUs() / found[0].getLatencyUs() : 1;
-
-  // A challenger counts as beaten unless a promotion follows.
-  Member& challenger = search.members.at(found[0].getVariant());
-  const Member& rival = search.members.at(found[1].getVariant());
-  if (rival.passed() && (&rival == search.incumbent() || rival.is_splice())) {
-    challenger.beaten_by = rival.id();
-    ++search.families.at(challenger.variant->getFamily()).lost_duels;
-  }
-}
-
-void on_promoted(Search& search, VariantId id) {
-  const Member* deposed =
-      search.members.at(id).is_splice() ? search.champion() : search.incumbent();
-  if (deposed != nullptr) search.members.at(deposed->id()).beaten_by = id;
-  search.champions.push_back(id);
-  Member& member = search.members.at(id);
-  Family& family = search.families.at(member.variant->getFamily());
-  if (std::exchange(member.beaten_by, kNoVariant) != kNoVariant) --family.lost_duels;
-  family.crowned = true;
+void take_stock(Search& search) {
+  ++search.upheavals;
+  search.touched.clear();
+  choose_leaders(search);
 }
 
 }  // namespace
 
 std::vector<double> Member::latencies_us() const {
   std::vector<double> latencies;
+  latencies.reserve(measurement.getWorkloads().size());
   for (const Timing::Reader timing : measurement.getWorkloads())
     latencies.push_back(timing.getLatencyUs());
   return latencies;
@@ -141,16 +73,27 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
                                    : Record<Library>{};
       totals.refusals_in_a_row = 0;
       late_duels = 0;
-      return;
+      return take_stock(*this);
     case Entry::STANDING:
       standing = Record<Standing>{entry.getStanding()};
       return;
     case Entry::BORN:
       return on_born(*this, entry.getBorn(), blobs);
     case Entry::EVALUATED:
-      return on_evaluated(*this, entry.getEvaluated());
+      if (on_evaluated(*this, entry.getEvaluated())) take_stock(*this);
+      return;
     case Entry::PROMOTED:
-      return on_promoted(*this, entry.getPromoted());
+      on_promoted(*this, entry.getPromoted());
+      return take_stock(*this);
+    case Entry::SEATED:
+      on_seated(*this, entry.getSeated());
+      return take_stock(*this);
+    case Entry::WITHDRAWN:
+      on_withdrawn(*this, entry.getWithdrawn());
+      return take_stock(*this);
+    case Entry::QUARANTINED:
+      on_quarantined(*this, entry.getQuarantined());
+      return take_stock(*this);
     case Entry::ASKED:
       return on_asked(*this, entry.getAsked(), blobs);
     case Entry::ANSWERED:
@@ -167,12 +110,29 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
       return;
     }
     case Entry::STEERED:
-      return on_steered(*this, entry.getSteered());
+      on_steered(*this, entry.getSteered());
+      return take_stock(*this);
     case Entry::CONCLUDED:
       return on_concluded(*this, entry.getConcluded());
   }
   throw PermanentlyUnavailable{
       "the store holds an entry that a later Cultivar wrote; use that version"};
+}
+
+bool Search::is_active() const {
+  return standing->getState() == State::RUNNING || standing->getState() == State::WAITING;
+}
+
+bool Search::is_revising() const {
+  return era > 0 &&
+         std::ranges::any_of(unscreened, [this](VariantId each) { return members.at(each).stale; });
+}
+
+Device::Reader Search::device() const { return seats.empty() ? Device::Reader{} : *seats[seat]; }
+
+VariantId Search::twin_of(std::string_view identity) const {
+  const auto twin = identities.find(std::hash<std::string_view>{}(identity));
+  return twin == identities.end() ? kNoVariant : twin->second;
 }
 
 const Family& Search::family_of(VariantId variant) const {
@@ -219,30 +179,18 @@ bool Search::stands(std::size_t conclusion) const {
 }
 
 const Member* Search::incumbent() const {
-  const auto latest = std::find_if(champions.rbegin(), champions.rend(), [&](VariantId each) {
-    return members.at(each).passed() && !members.at(each).is_splice();
-  });
-  return latest == champions.rend() ? nullptr : &members.at(*latest);
+  return incumbent_id == kNoVariant ? nullptr : &members.at(incumbent_id);
 }
 
 const Member* Search::champion() const {
-  const Member* best = incumbent();
-  bool is_newer = true;
-  for (const VariantId each : champions | std::views::reverse) {
-    const Member& member = members.at(each);
-    is_newer &= &member != best;
-    if (!member.is_splice() || !member.passed()) continue;
-    // A newer one has beaten the incumbent in a duel. An older one has not met it.
-    return is_newer || best == nullptr || member.latency_us() < best->latency_us() ? &member : best;
-  }
-  return best;
+  return champion_id == kNoVariant ? nullptr : &members.at(champion_id);
 }
 
 const Member* Search::best_start() const {
   const Member* best = nullptr;
-  for (const auto& [founder, family] : families) {
-    const Member& start = members.at(founder);
-    if (start.variant->getOperator() != Operator::START || !start.passed()) continue;
+  for (const VariantId each : starts) {
+    const Member& start = members.at(each);
+    if (!start.passed()) continue;
     if (best == nullptr || start.latency_us() < best->latency_us()) best = &start;
   }
   return best;

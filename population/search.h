@@ -7,6 +7,8 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "protocol/log.capnp.h"
@@ -33,12 +35,19 @@ struct Member {
   VariantId beaten_by = kNoVariant;
   Record<Measurement> audit;  ///< The last one that came with an audit.
   std::optional<Record<Profile>> profile;
+  unsigned seat = 0;  ///< Which of the search's devices made that evaluation.
+  Verdict counted_as = Verdict::PENDING;
   bool banned = false;
+  bool quarantined = false;
+  bool withdrawn = false;  ///< That evaluation's worker was benched.
+  bool stale = false;      ///< It was withdrawn, or the search has moved to another seat.
 
   [[nodiscard]] VariantId id() const { return variant->getId(); }
   [[nodiscard]] Verdict verdict() const { return measurement.getVerdict(); }
-  /// Whether it may be used: the judge passed it, and nobody has banned it.
-  [[nodiscard]] bool passed() const { return verdict() == Verdict::PASS && !banned; }
+  /// Whether it may be used: the judge passed it, and nothing has taken that back.
+  [[nodiscard]] bool passed() const {
+    return verdict() == Verdict::PASS && !banned && !quarantined && !stale;
+  }
   [[nodiscard]] double latency_us() const { return measurement.getLatencyUs(); }
   [[nodiscard]] bool confirmed() const { return measurement.getRoundsUs().size() > 1; }
   [[nodiscard]] bool audited() const { return audit->getAudited(); }
@@ -130,6 +139,7 @@ struct Totals {
   double usd = 0;  ///< Of the answers that had a price.
   bool unpriced = false;
   unsigned refusals_in_a_row = 0;  ///< Since the plan last changed.
+  std::uint64_t quarantined = 0;
   std::map<Verdict, std::uint64_t> verdicts;
   std::map<Operator, std::uint64_t> operators;
   std::map<Outcome, std::uint64_t> outcomes;
@@ -148,15 +158,24 @@ struct Search {
   Record<Standing> standing;
   double seconds = 0;
 
+  /// The devices that have measured for it: one class, with a fingerprint each.
+  std::vector<Record<Device>> seats;
+  unsigned seat = 0;  ///< The only one whose times count.
+  unsigned era = 0;   ///< How often what was known has been taken back.
+
   Member reference;
   Record<Measurement> compiled;  ///< Of torch.compile.
   Record<Survey> survey;
   std::map<VariantId, Member> members;
   std::map<VariantId, Family> families;
-  std::set<VariantId> unscreened;
-  std::map<std::string, VariantId> identities;  ///< The latest variant that has each.
-  std::set<std::string> evaluated_jobs;
-  std::vector<VariantId> champions;  ///< In order of promotion.
+  std::set<VariantId> unscreened;  ///< Also those that must be screened again.
+  std::unordered_map<std::size_t, VariantId> identities;  ///< See `twin_of`.
+  std::set<std::string> evaluated_jobs;                   ///< All but screens.
+  std::size_t evaluations = 0;
+  std::vector<VariantId> champions;                ///< In order of promotion.
+  std::map<VariantId, Record<Evaluation>> titles;  ///< What promoted each, unless withdrawn.
+  std::map<VariantId, Record<Evaluation>> audits;  ///< What last audited each.
+  std::vector<VariantId> starts;
   std::vector<VariantId> splices;
   unsigned late_duels = 0;  ///< Those that ended after the time budget had.
 
@@ -166,6 +185,7 @@ struct Search {
   std::set<std::string> open_attempts;
   std::map<std::string, OpenQuestion> open_questions;  ///< By job.
   std::map<std::string, Record<Answer>> answers;       ///< By job.
+  std::size_t last_win = 0;  ///< The highest number of an attempt that won.
   std::vector<Record<Conclusion>> conclusions;
   Totals totals;
   /// For each challenger and rival that have met, the speed-up that the challenger proved, or 1.
@@ -176,8 +196,22 @@ struct Search {
   VariantId focus = kNoVariant;
   std::set<std::size_t> retracted;  ///< Positions in `conclusions`.
 
+  /// Let a reader keep up without walking every family: each family that has gained a member or a
+  /// measurement since the last upheaval, which is anything that may change them all.
+  std::vector<VariantId> touched;
+  std::size_t upheavals = 0;
+  VariantId incumbent_id = kNoVariant;
+  VariantId champion_id = kNoVariant;
+
   void apply(Entry::Reader entry, const BlobReader& blobs);
 
+  [[nodiscard]] bool is_active() const;
+  /// Whether a time that was taken back is still to be measured again.
+  [[nodiscard]] bool is_revising() const;
+  /// Empty until something has been measured.
+  [[nodiscard]] Device::Reader device() const;
+  /// The latest variant that has this identity, or none.
+  [[nodiscard]] VariantId twin_of(std::string_view identity) const;
   [[nodiscard]] SearchSettings::Reader settings() const { return plan->getSettings().getSearch(); }
   [[nodiscard]] const Family& family_of(VariantId variant) const;
   /// The one that the variant's family came from, or null.

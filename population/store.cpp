@@ -1,24 +1,35 @@
 #include "population/store.h"
 
 #include <algorithm>
+#include <array>
 
 namespace cultivar {
 namespace {
 
-constexpr std::string_view kFormat = "1";
+constexpr std::string_view kFormat = "2";
 constexpr std::string_view kFormatKey = "{cultivar}:format";
 constexpr std::string_view kEpochKey = "{cultivar}:epoch";
 constexpr std::string_view kLogKey = "{cultivar}:log";
 constexpr std::string_view kBlobsKey = "{cultivar}:blobs";
 constexpr std::uint64_t kPageSize = 2000;
 
-/// The arguments are the epoch, the number of blobs, each blob's hash and bytes, then the entries.
+constexpr std::string_view kClaim = R"(
+redis.call('SETNX', KEYS[1], ARGV[1])
+return {redis.call('INCR', KEYS[2]), redis.call('LLEN', KEYS[3])}
+)";
+
+/// The arguments are the epoch, the log's length, the number of blobs, each blob's hash and bytes,
+/// then the entries.
 constexpr std::string_view kAppend = R"(
-if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
-local entries = 3 + 2 * tonumber(ARGV[2])
-for i = 3, entries - 1, 2 do redis.call('HSETNX', KEYS[2], ARGV[i], ARGV[i + 1]) end
-for i = entries, #ARGV do redis.call('RPUSH', KEYS[3], ARGV[i]) end
-return 1
+if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 'deposed' end
+local entries = 4 + 2 * tonumber(ARGV[3])
+local beyond = redis.call('LLEN', KEYS[3]) - tonumber(ARGV[2])
+if beyond ~= 0 then return beyond == #ARGV + 1 - entries and 'stored' or 'lost' end
+for i = 4, entries - 1, 2 do redis.call('HSETNX', KEYS[2], ARGV[i], ARGV[i + 1]) end
+for i = entries, #ARGV, 1000 do
+  redis.call('RPUSH', KEYS[3], unpack(ARGV, i, math.min(i + 999, #ARGV)))
+end
+return 'stored'
 )";
 
 }  // namespace
@@ -36,7 +47,7 @@ std::vector<Record<Entry>> Store::entries(std::uint64_t from) {
   std::vector<Record<Entry>> page;
   for (const std::string& bytes : redis_.command(
            {"LRANGE", kLogKey, std::to_string(from), std::to_string(from + kPageSize - 1)})) {
-    page.push_back(Record<Entry>::parse(bytes));
+    page.push_back(Record<Entry>::unpack(bytes));
   }
   return page;
 }
@@ -54,25 +65,52 @@ std::string Store::blob(const std::string& hash) {
 }
 
 void Store::claim() {
-  redis_.command({"SETNX", kFormatKey, kFormat});
-  epoch_ = redis_.command({"INCR", kEpochKey}).at(0);
+  const std::vector<std::string> claimed =
+      redis_.command({"EVAL", kClaim, "3", kFormatKey, kEpochKey, kLogKey, kFormat});
+  epoch_ = claimed.at(0);
+  length_ = std::stoull(claimed.at(1));
 }
 
 void Store::append(const Batch& batch) {
-  if (batch.entries.empty() && batch.blobs.empty()) return;
+  const std::string length = std::to_string(length_);
   const std::string blob_count = std::to_string(batch.blobs.size());
-  std::vector<std::string_view> command{"EVAL",    kAppend, "3",    kEpochKey,
-                                        kBlobsKey, kLogKey, epoch_, blob_count};
+  std::vector<std::string_view> command{"EVAL",  kAppend, "3",    kEpochKey, kBlobsKey,
+                                        kLogKey, epoch_,  length, blob_count};
   for (const auto& [hash, bytes] : batch.blobs) command.insert(command.end(), {hash, bytes});
   std::vector<std::string> entries(batch.entries.size());
-  std::ranges::transform(batch.entries, entries.begin(), &Record<Entry>::bytes);
+  std::ranges::transform(batch.entries, entries.begin(), &Record<Entry>::packed);
   command.insert(command.end(), entries.begin(), entries.end());
-  if (redis_.command(command).at(0) != "1") {
+  const std::string outcome = redis_.command(command).at(0);
+  if (outcome == "deposed") {
     throw PermanentlyUnavailable{
         "another broker has claimed Redis at {}, or it has lost its data; give each broker a "
         "database of its own, with appendonly on",
         redis_.address().describe()};
   }
+  if (outcome == "lost") {
+    throw PermanentlyUnavailable{
+        "Redis at {} has lost entries that it had acknowledged; set appendfsync always, then start "
+        "the broker and its workers again",
+        redis_.address().describe()};
+  }
+  length_ += entries.size();
+}
+
+std::vector<std::string> Store::hazards() {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kSafe{
+      {{"appendonly", "yes"}, {"appendfsync", "always"}, {"maxmemory-policy", "noeviction"}}};
+  std::vector<std::string> found;
+  try {
+    for (const auto& [name, safe] : kSafe) {
+      const std::vector<std::string> set = redis_.command({"CONFIG", "GET", name});
+      if (set.size() != 2 || set[1] == safe) continue;
+      found.push_back(fmt::format("Redis at {} has {} {}, so it can lose results; set it to {}",
+                                  redis_.address().describe(), name, set[1], safe));
+    }
+  } catch (const Unavailable&) {
+    return {};  // An ACL need not allow CONFIG.
+  }
+  return found;
 }
 
 }  // namespace cultivar

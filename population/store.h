@@ -25,13 +25,17 @@ class Store final : public Archive {
   /// Begins a new epoch, which deposes any other broker.
   void claim();
 
-  /// After Unavailable, the batch is either all there or not at all: read the log to learn which.
-  /// Throws PermanentlyUnavailable once deposed.
+  /// After Unavailable, the batch is either all there or not at all, and appending it again stores
+  /// it once. Throws PermanentlyUnavailable once deposed, even for an empty batch.
   void append(const Batch& batch);
+
+  /// A warning for each setting of Redis's that could lose what it has acknowledged.
+  std::vector<std::string> hazards();
 
  private:
   Redis redis_;
   std::string epoch_;
+  std::uint64_t length_ = 0;
 };
 
 }  // namespace cultivar

@@ -36,6 +36,7 @@ void describe_champion(Summary::Champion::Builder out, const Search& search,
 
 void describe_totals(Summary::Builder summary, const Totals& totals) {
   summary.setEvaluated(totals.evaluated);
+  summary.setQuarantined(totals.quarantined);
   summary.setInputTokens(totals.input_tokens);
   summary.setOutputTokens(totals.output_tokens);
   if (!totals.unpriced) summary.setUsd(totals.usd);
@@ -84,6 +85,7 @@ Record<Summary> summarize(const Search& search) {
     }
     summary.setSeconds(search.seconds);
     summary.setBudget(search.plan->getBudget());
+    summary.setPriority(search.settings().getPriority());
     summary.setModels(search.plan->getModels());
     summary.setModelCalls(search.answers.size());
     summary.setAwaitedReplies(search.open_questions.size());

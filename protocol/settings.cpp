@@ -34,6 +34,7 @@ constexpr Range kRanges[] = {
     {"search.crossover_rate", 0, 1},
     {"search.infill_rate", 0, 1},
     {"search.tool_turns", 0, 100},
+    {"search.priority", 0.001, 1000},
     {"skills.offered", 0, 16},
     {"skills.steps", 1, 100},
     {"judge.calls", 1, 1000},

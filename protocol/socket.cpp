@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <sys/eventfd.h>
 #include <zmq.hpp>
-#include <zmq_addon.hpp>
 
 #include <array>
 #include <cmath>
@@ -15,17 +14,13 @@
 namespace cultivar {
 namespace {
 
-constexpr std::int64_t kMessageLimit = std::int64_t{256} << 20;
+constexpr std::int64_t kMostBytesFromBroker = std::int64_t{256} << 20;
+/// For all the workers of a cluster to find a restarted broker at once.
+constexpr int kBacklog = 4096;
+/// A peer whose host has vanished sends no reset, so its connection is dropped after this long.
+constexpr int kDeadPeerSeconds = 20;
 constexpr std::size_t kKeyLength = 40;
 using KeyText = std::array<char, kKeyLength + 1>;
-
-/// CURVE never sends the server's public key, and a handshake cannot begin without it. Only the
-/// key file's holders can derive it, so it admits clients as well as proving the server.
-std::string public_half(const std::string& secret) {
-  KeyText key{};
-  zmq_curve_public(key.data(), secret.c_str());
-  return key.data();
-}
 
 /// The host of a TCP address, or nothing for an IPC one. Throws InputError for anything else.
 std::optional<std::string> host_of(const std::string& address) {
@@ -50,6 +45,12 @@ std::string make_key() {
     throw Unavailable{"this ZeroMQ has no CURVE support; install one built with libsodium"};
   }
   return secret.data();
+}
+
+std::string public_half(const std::string& secret) {
+  KeyText key{};
+  zmq_curve_public(key.data(), secret.c_str());
+  return key.data();
 }
 
 std::string read_key(const fs::path& file) {
@@ -80,9 +81,15 @@ struct Socket::Parts {
 };
 
 Socket::Socket(bool routes) : parts_{std::make_unique<Parts>(routes)} {
-  parts_->socket.set(zmq::sockopt::linger, 200);
-  parts_->socket.set(zmq::sockopt::maxmsgsize, kMessageLimit);
-  parts_->socket.set(zmq::sockopt::tcp_keepalive, 1);
+  zmq::socket_t& socket = parts_->socket;
+  socket.set(zmq::sockopt::linger, 200);
+  socket.set(zmq::sockopt::maxmsgsize,
+             routes ? std::int64_t{kMostBytesToBroker} : kMostBytesFromBroker);
+  socket.set(zmq::sockopt::tcp_keepalive, 1);
+  socket.set(zmq::sockopt::tcp_keepalive_idle, kDeadPeerSeconds / 2);
+  socket.set(zmq::sockopt::tcp_keepalive_intvl, kDeadPeerSeconds / 4);
+  socket.set(zmq::sockopt::tcp_maxrt, 1000 * kDeadPeerSeconds);
+  socket.set(zmq::sockopt::connect_timeout, 1000 * kDeadPeerSeconds / 4);
 }
 
 Socket::Socket(Socket&&) noexcept = default;
@@ -91,6 +98,7 @@ Socket::~Socket() = default;
 Socket Socket::router() {
   Socket router{true};
   router.parts_->socket.set(zmq::sockopt::router_handover, true);
+  router.parts_->socket.set(zmq::sockopt::backlog, kBacklog);
   return router;
 }
 
@@ -147,19 +155,23 @@ bool Socket::send(const Frame& frame) {
 }
 
 std::optional<Frame> Socket::receive(Seconds patience) {
-  std::array<zmq_pollitem_t, 2> watched{
-      {{parts_->socket.handle(), 0, ZMQ_POLLIN, 0}, {nullptr, parts_->bell.get(), ZMQ_POLLIN, 0}}};
-  if (zmq_poll(watched.data(), watched.size(), std::max(0L, std::lround(patience.count() * 1e3))) <=
-      0) {
-    return std::nullopt;
+  zmq::socket_t& socket = parts_->socket;
+  zmq::message_t piece;
+  if (!socket.recv(piece, zmq::recv_flags::dontwait)) {
+    std::array<zmq_pollitem_t, 2> watched{
+        {{socket.handle(), 0, ZMQ_POLLIN, 0}, {nullptr, parts_->bell.get(), ZMQ_POLLIN, 0}}};
+    const long milliseconds = std::lround(patience.count() * 1e3);
+    if (milliseconds <= 0 || zmq_poll(watched.data(), watched.size(), milliseconds) <= 0)
+      return std::nullopt;
+    eventfd_t rings = 0;
+    eventfd_read(parts_->bell.get(), &rings);
+    if (!socket.recv(piece, zmq::recv_flags::dontwait)) return std::nullopt;
   }
-  eventfd_t rings = 0;
-  eventfd_read(parts_->bell.get(), &rings);
-  std::vector<zmq::message_t> pieces;
-  if (!zmq::recv_multipart(parts_->socket, std::back_inserter(pieces), zmq::recv_flags::dontwait)) {
-    return std::nullopt;
+  Frame frame{.peer = parts_->routes ? piece.to_string() : ""};
+  while (piece.more() && socket.recv(piece)) {
   }
-  return Frame{parts_->routes ? pieces.front().to_string() : "", pieces.back().to_string()};
+  frame.bytes = piece.to_string();
+  return frame;
 }
 
 void Socket::wake() { eventfd_write(parts_->bell.get(), 1); }

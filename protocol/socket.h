@@ -18,11 +18,17 @@ struct Endpoint {
 
 /// A new secret key, as text.
 std::string make_key();
+/// CURVE never sends the server's, and a handshake cannot begin without it. Only the key file's
+/// holders can derive it, so it admits clients as well as proving the server.
+std::string public_half(const std::string& secret);
 /// Throws InputError unless the file holds what make_key made.
 std::string read_key(const fs::path& file);
 
 /// Whether a host name or address can only mean this machine.
 bool is_loopback(std::string_view host);
+
+/// A peer that sends more in one frame is disconnected.
+constexpr std::size_t kMostBytesToBroker = std::size_t{64} << 20;
 
 struct Frame {
   std::string peer;  ///< Who sent it. Empty on a connected socket, whose only peer is the broker.

@@ -67,7 +67,7 @@ Winner winner_of(const Search& search, VariantId id, const KernelReader& kernels
   }
   Winner winner{.task = search.task,
                 .kernel = kernels(id),
-                .device = Record<Device>{member.evaluation->getDevice()},
+                .device = search.seats.at(member.seat),
                 .is_strided = is_strided(search)};
   if (const auto hash = search.plan->getOriginals(); hash.size() > 0)
     winner.originals = Record<Originals>::parse(archive.blob(str(hash)));

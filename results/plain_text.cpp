@@ -93,21 +93,25 @@ std::string policy_text(Policy::Reader policy) {
                      policy.getHardInputs() ? "tried" : "not tried");
 }
 
+const char* standing_of(VariantReport::Reader variant) {
+  if (variant.getBanned()) return " banned";
+  if (variant.getQuarantined()) return " quarantined";
+  if (variant.getStale()) return " stale";
+  if (variant.getChampion()) return " champion";
+  return variant.getConfirmed() ? " confirmed" : "";
+}
+
 std::string variants_text(const std::vector<VariantReport::Reader>& variants,
                           const std::string& indent) {
   std::vector<Row> rows{{"id", "operator", "parents", "verdict", "latency", "remark"}};
   for (const VariantReport::Reader each : variants) {
-    const char* standing = each.getBanned()      ? " banned"
-                           : each.getChampion()  ? " champion"
-                           : each.getConfirmed() ? " confirmed"
-                                                 : "";
     std::string remark =
         each.getIdea().size() > 0 ? str(each.getIdea()) : assignments(each.getKnobs());
     if (each.getReason().size() > 0) remark = str(each.getReason());
     rows.push_back(
         {std::to_string(each.getId()), name_of(each.getOperator()),
          joined(each.getParents(), ",", [](std::uint64_t id) { return std::to_string(id); }),
-         name_of(each.getVerdict()), format_latency(each.getLatencyUs()) + standing,
+         name_of(each.getVerdict()), format_latency(each.getLatencyUs()) + standing_of(each),
          one_line(remark, kRemarkLength)});
   }
   return tabulate(std::move(rows), indent);
@@ -226,7 +230,22 @@ std::string plain_text(BuildReport::Reader build) {
 
 std::string plain_text(Receipt::Reader receipt) {
   return printable(fmt::format("{} is search {}, for {} workers\n", receipt.getTask(),
-                               receipt.getSearch(), name_of(receipt.getTarget())));
+                               receipt.getSearch(),
+                               receipt.getDeviceClass().size() > 0 ? str(receipt.getDeviceClass())
+                                                                   : name_of(receipt.getTarget())));
+}
+
+std::string plain_text(const std::vector<Record<WorkerReport>>& workers) {
+  std::vector<Row> rows{{"worker", "state", "device", "models", "jobs", "canary", "remark"}};
+  const auto or_dash = [](const std::string& text) { return text.empty() ? "-" : text; };
+  for (const Record<WorkerReport>& each : workers) {
+    rows.push_back({str(each->getName()), name_of(each->getState()),
+                    or_dash(str(each->getDeviceClass())),
+                    or_dash(join(to_strings(each->getModels()), ", ")),
+                    std::to_string(each->getJobs()), format_latency(each->getCanaryUs()),
+                    or_dash(one_line(view(each->getReason()), kRemarkLength))});
+  }
+  return workers.empty() ? "" : tabulate(without_blank_columns(std::move(rows)));
 }
 
 std::string plain_text(Summary::Reader search) {
@@ -242,6 +261,12 @@ std::string plain_text(Summary::Reader search) {
     rows.back()[1] += fmt::format(" ({}; {})", counts_text(search.getOperators()),
                                   counts_text(search.getVerdicts()));
   }
+  if (search.getQuarantined() > 0) {
+    rows.push_back({"quarantined", counted(search.getQuarantined(), "variant") +
+                                       ", which `submit` or `run` would try again"});
+  }
+  if (search.getPriority() != 1)
+    rows.push_back({"priority", fmt::format("{:g}", search.getPriority())});
   rows.push_back({"model", model_cost(search)});
   if (search.getAwaitedReplies() > 0)
     rows.push_back({"awaited", "replies to " + counted(search.getAwaitedReplies(), "request")});

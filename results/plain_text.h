@@ -15,6 +15,7 @@ std::string plain_text(BuildReport::Reader build);
 std::string plain_text(Receipt::Reader receipt);
 std::string plain_text(Summary::Reader search);
 std::string plain_text(const std::vector<Record<VariantReport>>& variants);
+std::string plain_text(const std::vector<Record<WorkerReport>>& workers);
 /// Without the transcript.
 std::string plain_text(ShowReport::Reader shown);
 

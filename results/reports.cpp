@@ -174,6 +174,9 @@ Record<VariantReport> report_variant(const Search& search, VariantId id, const K
     report.setSeconds(member.screened_at);
     report.setAudited(member.audited());
     report.setBanned(member.banned);
+    report.setStale(member.stale);
+    report.setQuarantined(member.quarantined);
+    report.setSearch(search.id);
     report.setBuildSeconds(member.evaluation->getBuildSeconds());
     report.setJudgeSeconds(member.evaluation->getJudgeSeconds());
     report.setKernelSeconds(member.evaluation->getKernelSeconds());
@@ -207,7 +210,7 @@ Record<ShowReport> report_in_full(const Search& search, VariantId id, Kernel::Re
     const std::set<std::string> notes = member.notes();
     fill(report.initNotes(notes.size()), notes);
     report.setWorker(member.evaluation->getWorker());
-    if (member.evaluation->hasDevice()) report.setDevice(member.evaluation->getDevice());
+    if (member.evaluation->hasWorker()) report.setDevice(*search.seats.at(member.seat));
     report.setFiles(kernel.getFiles());
     if (const Attempt* attempt = search.attempt_behind(id))
       report.setAttempt(*report_attempt(search, *attempt));

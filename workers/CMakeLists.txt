@@ -1,3 +1,3 @@
 cultivar_library(workers
-  SOURCES desk.cpp equipment.cpp worker.cpp
+  SOURCES canary_watch.cpp desk.cpp equipment.cpp worker.cpp
   USES cultivar_fitness cultivar_mutators cultivar_models)

@@ -55,6 +55,7 @@ Record<Result> Equipment::perform(Task::Reader task, Job::Reader job, const std:
       if (job.isPropose()) {
         propose(*models.at(str(job.getPropose().getModel())), task, job, result, stop);
       } else {
+        if (!evaluator) throw Unavailable{"{} has no device", name};
         result.setEvaluation(*evaluator->evaluate(task, job.getEvaluate(), stop, pieces));
         result.getEvaluation().setWorker(name);
       }

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "protocol/fault.h"
 #include "protocol/fields.h"
+#include "protocol/vetting.h"
 #include "support/hash.h"
 #include "support/log.h"
 
@@ -30,47 +32,95 @@ std::string fetch_piece(const Endpoint& broker, const std::string& hash,
     if (!frame) continue;
     const auto reply = Record<FromBroker>::parse(frame->bytes);
     if (reply->isBlob()) return std::string{view(reply->getBlob())};
+    if (reply->isUnavailable()) throw Unavailable{"{}", reply->getUnavailable()};
     throw InputError{"a stored input is missing: {}; submit its task again", reply->getRefused()};
   }
   throw Unavailable{"the broker at {} did not send a stored input", broker.address};
 }
 
+/// One that the broker would refuse for its size becomes a fault.
+Record<Result> within_limit(const Record<Result>& result) {
+  const auto message = Record<ToBroker>::build([&](auto built) { built.setResult(*result); });
+  try {
+    check_size(*message, message.bytes().size());
+    return result;
+  } catch (const InputError& error) {
+    return result.with([&](Result::Builder changed) {
+      describe_fault(changed.initFault(), Unanswered{"{}", error.what()});
+    });
+  }
+}
+
+const char* kind_of(Result::Reader result) {
+  if (result.isEvaluation()) return "evaluation";
+  if (result.isProposed()) return "proposed";
+  return result.isFault() ? "fault" : "deferred";
+}
+
 }  // namespace
 
-Worker::Worker(const Endpoint& broker, Equipment equipment)
+Worker::Worker(const Endpoint& broker, Equipment equipment, Conduct conduct)
     : broker_{broker},
       equipment_{std::move(equipment)},
+      conduct_{conduct},
       socket_{Socket::connect(broker)},
+      canary_{std::in_place, equipment_.evaluator.get(), conduct.canary,
+              [this] { has_reading_ = true; }},
       evaluating_{equipment_.evaluator ? equipment_.evaluator->capacity() : 0},
       proposing_{equipment_.models.empty() ? 0 : equipment_.model_calls} {}
 
 void Worker::run(const std::function<bool()>& should_stop) {
   while (!should_stop()) {
-    // Results go first, so that a broker that has restarted does not hand their jobs out again.
-    send_results();
-    if (now() >= next_beat_) beat();
-    if (const auto frame = socket_.receive(kTick)) hear(*Record<FromBroker>::parse(frame->bytes));
+    canary_->tick();
+    serve_a_moment();
+  }
+  draining_ = true;
+  is_ready_ = false;
+  next_beat_ = now();
+  for (const Instant end = now() + conduct_.drain;
+       now() < end && (!held_.empty() || !results_.empty());) {
+    serve_a_moment();
   }
   evaluating_.reset();
   proposing_.reset();
   // Jobs that were cut short did not fail, but a reply that just came in has been paid for.
   std::erase_if(finished_, [](const Record<Result>& result) { return result->isFault(); });
+  collect_results();
   send_results();
   send([](ToBroker::Builder message) { message.setGoodbye(); });
+  canary_.reset();
+}
+
+void Worker::serve_a_moment() {
+  // Results go first, so that a broker that has restarted does not hand their jobs out again.
+  collect_results();
+  send_results();
+  if (has_reading_.exchange(false) || now() >= next_beat_) beat();
+  const auto frame = socket_.receive(kTick);
+  try {
+    if (frame) hear(*read_from_broker(frame->bytes));
+  } catch (const Malformed& error) {
+    note("from the broker at {}, {}", broker_.address, error.what());
+  }
+}
+
+void Worker::take_job(Job::Reader job) {
+  const std::string id = str(job.getId());
+  if (draining_ || results_.contains(id)) return;
+  held_.try_emplace(id, Held{Record<Job>{job}});
+  if (!tasks_.contains(str(job.getTask())))
+    send([&](ToBroker::Builder message) { message.setFetch(job.getTask()); });
+  start_jobs();
 }
 
 void Worker::hear(FromBroker::Reader message) {
   heard_ = now();
+  is_ready_ = !draining_;
   if (std::exchange(worried_, false)) note("the broker at {} answers", broker_.address);
   switch (message.which()) {
-    case FromBroker::JOB: {
-      const std::string id = str(message.getJob().getId());
-      if (results_.contains(id)) break;
-      held_.try_emplace(id, Held{Record<Job>{message.getJob()}});
-      if (!tasks_.contains(str(message.getJob().getTask()))) next_beat_ = now();
-      start_jobs();
+    case FromBroker::JOB:
+      take_job(message.getJob());
       break;
-    }
     case FromBroker::BLOB: {
       if (tasks_.size() >= kTasksKept) tasks_.clear();
       const std::string_view bytes = view(message.getBlob());
@@ -79,11 +129,22 @@ void Worker::hear(FromBroker::Reader message) {
       break;
     }
     case FromBroker::ACKNOWLEDGED:
-      results_.erase(str(message.getAcknowledged()));
+      if (const auto done = results_.extract(str(message.getAcknowledged()));
+          done && conduct_.is_verbose) {
+        note("{} acknowledged {}", done.key(), kind_of(*done.mapped().result));
+      }
       break;
     case FromBroker::RENEWED:
       beat_interval_ = Seconds{std::clamp(message.getRenewed().getLeaseSeconds() / 5, 0.05, 1.0)};
       next_beat_ = std::min(next_beat_, now() + beat_interval_);
+      canary_->heed(message.getRenewed());
+      if (doubted_ != message.getRenewed().getDoubted()) {
+        doubted_ = !doubted_;
+        note("{} {}", equipment_.name,
+             doubted_
+                 ? "gets no kernels until its canary reads well; see `cultivar status --workers`"
+                 : "is back at work");
+      }
       break;
     case FromBroker::REFUSED:
       note("the broker refused a message: {}", message.getRefused());
@@ -100,6 +161,7 @@ void Worker::start_jobs() {
     const auto task = tasks_.find(str(held.job->getTask()));
     if (held.started || task == tasks_.end()) continue;
     held.started = true;
+    if (conduct_.is_verbose) note("{} started", id);
     Pool& pool = held.job->isPropose() ? *proposing_ : *evaluating_;
     pool.post([this, job = held.job, task = task->second](const std::stop_token& stop) {
       Record<Result> result = equipment_.perform(*task, *job, stop, [&](const std::string& hash) {
@@ -112,15 +174,22 @@ void Worker::start_jobs() {
   }
 }
 
-void Worker::send_results() {
-  {
-    const std::scoped_lock lock{mutex_};
-    for (Record<Result>& result : std::exchange(finished_, {})) {
-      const std::string id = str(result->getJob());
-      held_.erase(id);
-      results_[id] = {std::move(result)};
+void Worker::collect_results() {
+  const std::scoped_lock lock{mutex_};
+  for (const Record<Result>& result : std::exchange(finished_, {})) {
+    const std::string id = str(result->getJob());
+    const auto held = held_.extract(id);
+    if (conduct_.reads_canary_after_fault && result->isFault() && held.mapped().job->isEvaluate() &&
+        !result->getFault().getBadInput()) {
+      canary_->hasten();
     }
+    results_[id] = {within_limit(result.with([&](Result::Builder marked) {
+      if (marked.isEvaluation()) marked.getEvaluation().setCanary(canary_->serial());
+    }))};
   }
+}
+
+void Worker::send_results() {
   for (auto& entry : results_) {
     Unacknowledged& waiting = entry.second;
     if (waiting.sent && now() - *waiting.sent < kResendInterval) continue;
@@ -139,12 +208,22 @@ void Worker::beat() {
     offer.setProposeSlots(proposing_->size());
     auto models = offer.initModels(equipment_.models.size());
     for (unsigned i = 0; const auto& [name, model] : equipment_.models) models.set(i++, name);
-    auto holding = offer.initHolding(held_.size());
-    for (unsigned i = 0; const auto& [id, held] : held_) {
-      holding[i].setJob(id);
-      holding[i].setSearch(held.job->getSearch());
-      holding[i++].setProposes(held.job->isPropose());
+    offer.setDraining(draining_);
+    canary_->describe(offer);
+    std::vector<Record<Offer::Held>> holding;
+    const auto hold = [&](const std::string& id, std::uint32_t search, bool proposes) {
+      holding.push_back(Record<Offer::Held>::build([&](Offer::Held::Builder held) {
+        held.setJob(id);
+        held.setSearch(search);
+        held.setProposes(proposes);
+      }));
+    };
+    for (const auto& [id, held] : held_) hold(id, held.job->getSearch(), held.job->isPropose());
+    // A reply that is not stored yet must not be bought again from another worker.
+    for (const auto& [id, waiting] : results_) {
+      if (waiting.result->isProposed()) hold(id, waiting.result->getSearch(), true);
     }
+    fill(offer.initHolding(holding.size()), holding);
   });
   next_beat_ = now() + (connected ? beat_interval_ : kTick);
 
@@ -156,6 +235,7 @@ void Worker::beat() {
     send([&](ToBroker::Builder message) { message.setFetch(hash); });
   }
   if (now() - heard_ > kSilenceWorthNoting && !std::exchange(worried_, true)) {
+    is_ready_ = false;
     note("no broker answers at {}; still trying, but check --broker and --key", broker_.address);
   }
 }

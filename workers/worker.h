@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -8,19 +9,31 @@
 #include <vector>
 
 #include "protocol/socket.h"
+#include "workers/canary_watch.h"
 #include "workers/equipment.h"
 #include "workers/pool.h"
 
 namespace cultivar {
 
+struct Conduct {
+  Seconds drain{0};   ///< How long it may go on with its jobs once it is told to stop.
+  Seconds canary{0};  ///< Between readings. Zero: never.
+  /// Not for a search's only device, whose faults should end that search rather than stall it.
+  bool reads_canary_after_fault = false;
+  bool is_verbose = false;
+};
+
 /// Takes jobs from a broker, and keeps each result until the broker has stored it.
 /// It outlasts the broker's restarts, and joins one that starts later.
 class Worker {
  public:
-  Worker(const Endpoint& broker, Equipment equipment);
+  Worker(const Endpoint& broker, Equipment equipment, Conduct conduct);
 
-  /// Serves until `should_stop`, then gives back its unfinished jobs. Call once.
+  /// Serves until `should_stop`, drains, then gives back its unfinished jobs. Call once.
   void run(const std::function<bool()>& should_stop);
+
+  /// Whether a broker answers, and it is not draining. Any thread.
+  [[nodiscard]] bool is_ready() const { return is_ready_; }
 
  private:
   struct Held {
@@ -32,14 +45,18 @@ class Worker {
     std::optional<Instant> sent;
   };
 
+  void serve_a_moment();
   void hear(FromBroker::Reader message);
+  void take_job(Job::Reader job);
   void start_jobs();
+  void collect_results();
   void send_results();
   void beat();
   bool send(const std::function<void(ToBroker::Builder)>& fill);
 
   Endpoint broker_;
   Equipment equipment_;
+  Conduct conduct_;
   Socket socket_;
 
   std::map<std::string, Held> held_;
@@ -49,10 +66,15 @@ class Worker {
   Instant next_beat_;
   Instant heard_ = now();
   bool worried_ = false;
+  bool doubted_ = false;
+  bool draining_ = false;
+  std::atomic<bool> is_ready_{false};
+  std::atomic<bool> has_reading_{false};  ///< That the broker has not been told of.
 
   std::mutex mutex_;
   std::vector<Record<Result>> finished_;  ///< The one thing that the pools' threads touch.
 
+  std::optional<CanaryWatch> canary_;
   std::optional<Pool> evaluating_;
   std::optional<Pool> proposing_;
 };

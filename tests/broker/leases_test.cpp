@@ -1,7 +1,5 @@
 #include <gmock/gmock.h>
 
-#include <random>
-
 #include "protocol/fields.h"
 #include "tests/broker/simulation.h"
 
@@ -148,44 +146,77 @@ TEST(Faults, ModelThatHasAnsweredIsWaitedFor) {
   EXPECT_EQ(cluster.search().conclusions.size(), 1);
 }
 
-/// A whole search, through random losses, repeats and restarts. Returns its log.
-std::string turbulent_search(unsigned seed) {
-  std::mt19937 random{seed};
-  Simulation cluster;
-  cluster.model = [&](ProposeJob::Reader) {
-    return reply_with(simulated_kernel(static_cast<int>(20 + (random() % 100)), "3 2 1",
-                                       random() % 4 == 0 ? "wrong" : ""));
+TEST(Faults, WorkerThatLacksSomethingIsPassedOverUntilNoneIsLeft) {
+  const auto lack = [](const Simulation::Delivery& delivery) {
+    return fault_for(delivery).with(
+        [](Result::Builder result) { result.getFault().setPermanent(true); });
   };
-  cluster.join("first", 2);
-  cluster.join("second", 3);
-  cluster.submit({simulated_kernel(100, "9 5 1")}, {"search.plateau=2"},
-                 [](Submission::Builder job) { job.getBudget().setCandidates(30); });
-  for (int step = 0; step < 2000 && cluster.state() == State::RUNNING; ++step) {
-    cluster.advance(Seconds{cluster.jobs.empty() ? 10.0 : 0.1});
-    if (cluster.jobs.empty()) continue;
-    std::ranges::shuffle(cluster.jobs, random);
-    const Simulation::Delivery delivery = cluster.take_job();
-    const Record<Result> result = cluster.perform(delivery);
-    const unsigned luck = random() % 12;
-    if (luck == 0) cluster.restart_broker();
-    if (luck != 1) cluster.deliver(delivery.worker, result);
-    if (luck == 2) cluster.deliver(delivery.worker, result);
+  Simulation cluster;
+  cluster.join("bare");
+  cluster.join("equipped");
+  cluster.submit({simulated_kernel(100, "3 2 1")});
+  cluster.deliver("bare", lack(cluster.take_job()));
+  cluster.run_until([&] { return cluster.search().totals.evaluated == 2; });
+  EXPECT_EQ(cluster.search().members.at(2).evaluation->getWorker(), "equipped");
+
+  cluster.deliver("equipped", lack(cluster.take_job()));
+  EXPECT_EQ(cluster.state(), State::FAILED);
+}
+
+TEST(Quarantine, TakesOnlyTheJobThatKillsWorkersUntilItIsSubmittedAgain) {
+  Simulation cluster;
+  cluster.join("0", 4);
+  cluster.submit(
+      {simulated_kernel(100, "3 2 1"), simulated_kernel(90, "0", "poison"), simulated_kernel(80)});
+  const auto holds_poison = [&] {
+    return std::ranges::any_of(cluster.jobs, [](const Simulation::Delivery& each) {
+      return view(each.job->getId()).ends_with("screen-2");
+    });
+  };
+  int deaths = 0;
+  for (; cluster.run_until(holds_poison), holds_poison(); ++deaths) {
+    cluster.kill(std::to_string(deaths));
+    cluster.join(std::to_string(deaths + 1), 4);
+    cluster.advance(Simulation::kLease + Seconds{1});
   }
+  EXPECT_EQ(deaths, 3);
+  EXPECT_EQ(cluster.state(), State::FINISHED);
+  EXPECT_EQ(cluster.search().totals.quarantined, 1);
+  EXPECT_EQ(cluster.search().champion()->id(), 3);
+  EXPECT_THAT(cluster.notes, Contains(HasSubstr("#2 is quarantined, since 3 workers died")));
 
-  const Record<Summary> live = cluster.core().summary(1);
-  EXPECT_EQ(live->getState(), State::FINISHED) << "seed " << seed;
-  EXPECT_EQ(cluster.search().candidates(), 30) << "seed " << seed;
-  EXPECT_EQ(live->getEvaluated(), cluster.search().members.size());
-  cluster.restart_broker();
-  EXPECT_EQ(cluster.core().summary(1), live) << "seed " << seed;
-  return cluster.log_bytes();
+  cluster.submit({});
+  cluster.run_until();
+  EXPECT_TRUE(cluster.search().members.at(2).passed());
 }
 
-TEST(Core, SearchEndsOnBudgetAndReplaysToTheSameStateThroughAnyFaults) {
-  for (unsigned seed = 0; seed < 100; ++seed) turbulent_search(seed);
+TEST(Quarantine, SparesTheJobsOfWorkersThatSayGoodbye) {
+  Simulation cluster;
+  cluster.submit({simulated_kernel(100)});
+  for (int round = 0; round < 5; ++round) {
+    cluster.join("pre-empted");
+    cluster.kill("pre-empted");
+    cluster.tell("pre-empted", [](ToBroker::Builder message) { message.setGoodbye(); });
+  }
+  cluster.join("steady");
+  cluster.run_until();
+  EXPECT_EQ(cluster.state(), State::FINISHED);
 }
 
-TEST(Core, SameEventsGiveTheSameLog) { EXPECT_EQ(turbulent_search(1), turbulent_search(1)); }
+TEST(Quarantine, TakesAJobThatKillsEveryJudgeWhileOthersGetThrough) {
+  Simulation cluster;
+  cluster.join("only", 2);
+  cluster.submit({simulated_kernel(100), simulated_kernel(90, "5 4 3 2 1")});
+  for (int step = 0; step < 100 && cluster.is_running(); ++step) {
+    cluster.advance(Seconds{1});
+    if (cluster.jobs.empty()) continue;
+    const Simulation::Delivery next = cluster.take_job();
+    const bool is_poison = view(next.job->getId()).ends_with("screen-1");
+    cluster.deliver("only", is_poison ? fault_for(next) : cluster.perform(next));
+  }
+  EXPECT_EQ(cluster.state(), State::FINISHED);
+  EXPECT_TRUE(cluster.search().members.at(1).quarantined);
+}
 
 }  // namespace
 }  // namespace cultivar

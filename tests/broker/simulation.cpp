@@ -22,7 +22,7 @@ void measure(Measurement::Builder found, Contender::Reader contender, Purpose pu
     const std::string source{source_of(contender.getKernel())};
     const auto has = [&](const char* word) { return source.find(word) != std::string::npos; };
     const auto constant = [&](const std::string& name) {
-      return std::stod(source.substr(source.find(name) + name.size()));
+      return has(name.c_str()) ? std::strtod(&source[source.find(name) + name.size()], nullptr) : 1;
     };
     if (has("wrong") || (has("flaky") && purpose == Purpose::BASELINE) ||
         (has("shortcut") && audits)) {
@@ -89,12 +89,33 @@ void Simulation::join(const std::string& worker, unsigned slots, const std::stri
   advance(Seconds{0});
 }
 
+void Simulation::change(const std::string& worker, const std::function<void(Offer::Builder)>& how) {
+  workers_.at(worker) = workers_.at(worker).with(how);
+}
+
+void Simulation::read_canary(const std::string& worker, double latency_us) {
+  change(worker, [&](Offer::Builder offer) {
+    Canary::Builder reading = offer.initCanary();
+    reading.setSerial(++readings_);
+    std::isnan(latency_us) ? reading.setFailure("y[0] is off") : reading.setLatencyUs(latency_us);
+  });
+  advance(Seconds{0});
+}
+
+bool Simulation::is_running() const {
+  return std::ranges::any_of(core_->population().searches(), [](const Search& each) {
+    return each.standing->getState() == State::RUNNING;
+  });
+}
+
 void Simulation::kill(const std::string& worker) {
   workers_.erase(worker);
   std::erase_if(jobs, [&](const Delivery& delivery) { return delivery.worker == worker; });
 }
 
-void Simulation::restart_broker() { core_.emplace(Population::replay(*this), kLease, 7); }
+void Simulation::restart_broker() {
+  core_.emplace(Population::replay(*this), BrokerSettings::Reader{}, 7);
+}
 
 void Simulation::advance(Seconds elapsed) {
   now_ += elapsed;
@@ -110,18 +131,28 @@ void Simulation::advance(Seconds elapsed) {
     }
     const auto offer = worker.second.with(
         [&](Offer::Builder beat) { fill(beat.initHolding(holding.size()), holding); });
-    core_->hear_offer(worker.first, *offer, now_);
+    tell(worker.first, [&](ToBroker::Builder message) { message.setOffer(*offer); });
   }
   Actions actions = core_->settle(now_);
+  if (std::exchange(crashes_before_storing, false)) return restart_broker();
   log_.insert(log_.end(), actions.batch.entries.begin(), actions.batch.entries.end());
   blobs_.merge(actions.batch.blobs);
   notes.insert(notes.end(), actions.notes.begin(), actions.notes.end());
   for (const auto& [peer, body] : actions.messages) {
     if (body->isJob() && workers_.contains(peer))
       jobs.push_back({peer, Record<Job>{body->getJob()}});
+    if (body->isRenewed() && workers_.contains(peer) &&
+        body->getRenewed().getGoodCanary() > workers_.at(peer)->getGoodCanary()) {
+      const std::uint64_t good = body->getRenewed().getGoodCanary();
+      change(peer, [&](Offer::Builder offer) { offer.setGoodCanary(good); });
+    }
     if (body->isErrand()) errands.emplace_back(body->getErrand());
     if (body->isAcknowledged()) acknowledged.push_back(str(body->getAcknowledged()));
   }
+}
+
+void Simulation::tell(const std::string& peer, const std::function<void(ToBroker::Builder)>& fill) {
+  core_->hear(peer, *Record<ToBroker>::build(fill), now_);
 }
 
 Simulation::Delivery Simulation::take_job() {
@@ -145,6 +176,8 @@ Record<Result> Simulation::perform(const Delivery& delivery) const {
       for (unsigned i = 0; i < found.size(); ++i)
         measure(found[i], contenders[i], evaluation.getPurpose(),
                 i == 0 && job.getEvaluate().getScrutiny() != Scrutiny::NONE);
+      evaluation.setCanary(workers_.at(delivery.worker)->getCanary().getSerial());
+      if (meddle) meddle(evaluation);
     } else if (const auto reply = model(job.getPropose())) {
       Completion::Builder completion = result.initProposed().getTranscript().getCompletion();
       completion.setText(*reply);
@@ -164,13 +197,13 @@ Record<Result> Simulation::perform(const Delivery& delivery) const {
 }
 
 void Simulation::deliver(const std::string& worker, const Record<Result>& result) {
-  core_->hear_result(worker, *result, now_);
+  tell(worker, [&](ToBroker::Builder message) { message.setResult(*result); });
   advance(Seconds{0});
 }
 
 void Simulation::run_until(const std::function<bool()>& done) {
   for (int step = 0; step < 5000; ++step) {
-    if (done() || (state() != State::RUNNING && jobs.empty())) return;
+    if (done() || (!is_running() && jobs.empty())) return;
     advance(Seconds{0.1});
     if (jobs.empty()) continue;
     const Delivery delivery = take_job();

@@ -40,12 +40,21 @@ class Simulation final : private Archive {
   /// Gives the reply to a propose job, or nothing to defer it.
   std::function<std::optional<std::string>(ProposeJob::Reader)> model;
 
+  /// Changes each evaluation before it is delivered.
+  std::function<void(Evaluation::Builder)> meddle;
+  /// Whether the broker dies with its next decisions unstored and unsent.
+  bool crashes_before_storing = false;
+
   /// The sample task. The search has a model if `model` is set.
   void submit(const std::vector<std::string>& starts, const std::vector<std::string>& settings = {},
               const std::function<void(Submission::Builder)>& more = {});
 
   void join(const std::string& worker, unsigned slots = 1, const std::string& device_class = "sim",
             const std::vector<std::string>& models = {"sim", "spare", "fim:sim"});
+  /// Changes what it offers from its next heartbeat on.
+  void change(const std::string& worker, const std::function<void(Offer::Builder)>& how);
+  /// Its canary takes so long, or fails if that is NaN.
+  void read_canary(const std::string& worker, double latency_us);
   /// The worker falls silent, and never does the jobs that it holds.
   void kill(const std::string& worker);
   /// The new core knows only the log.
@@ -53,16 +62,21 @@ class Simulation final : private Archive {
 
   /// Heartbeats, then lets the core settle.
   void advance(Seconds elapsed);
+  void tell(const std::string& peer, const std::function<void(ToBroker::Builder)>& fill);
   Delivery take_job();
   [[nodiscard]] Record<Result> perform(const Delivery& delivery) const;
   void deliver(const std::string& worker, const Record<Result>& result);
 
-  /// Does jobs in the order given until `done`, or the search is no longer running.
+  /// Does jobs in the order given until `done`, or no search is running.
   void run_until(const std::function<bool()>& done = [] { return false; });
 
   [[nodiscard]] Core& core() { return *core_; }
-  [[nodiscard]] const Search& search() const { return core_->population().search(1); }
-  [[nodiscard]] State state() const { return search().standing->getState(); }
+  [[nodiscard]] const Search& search(SearchId id = 1) const {
+    return core_->population().search(id);
+  }
+  [[nodiscard]] State state(SearchId id = 1) const { return search(id).standing->getState(); }
+  [[nodiscard]] bool is_running() const;
+  [[nodiscard]] const std::vector<Record<Entry>>& log() const { return log_; }
   /// The operator of each question so far.
   [[nodiscard]] std::vector<Operator> questions() const;
   [[nodiscard]] std::string log_bytes() const;
@@ -81,6 +95,7 @@ class Simulation final : private Archive {
   std::map<std::string, Record<Offer>> workers_;
   std::optional<Core> core_;
   Instant now_;
+  std::uint64_t readings_ = 0;
 };
 
 }  // namespace cultivar

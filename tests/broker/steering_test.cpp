@@ -128,10 +128,11 @@ TEST_F(Steered, HeirStartsFromTheEliteAndTheConclusions) {
 
 TEST_F(Steered, ErrandIsJudgedAndNeverStored) {
   const std::string before = cluster_.log_bytes();
-  cluster_.core().hear_errand("agent", *Record<Errand>::build([](Errand::Builder errand) {
-                                errand.setSearch(1);
-                                errand.setKernel(*make_kernel(Language::CPP, simulated_kernel(7)));
-                              }));
+  cluster_.tell("agent", [](ToBroker::Builder message) {
+    Errand::Builder errand = message.initErrand();
+    errand.setSearch(1);
+    errand.setKernel(*make_kernel(Language::CPP, simulated_kernel(7)));
+  });
   cluster_.advance(Seconds{0});
   cluster_.run_until();
 

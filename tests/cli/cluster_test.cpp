@@ -6,6 +6,10 @@
 #include <set>
 
 #include "population/private_redis.h"
+#include "protocol/fields.h"
+#include "protocol/socket.h"
+#include "protocol/wire.capnp.h"
+#include "support/text.h"
 #include "tests/cli/product.h"
 #include "tests/models/loopback_server.h"
 
@@ -24,6 +28,7 @@ std::string http_get(const std::string& url) {
     return count;
   };
   curl_easy_setopt(curl.get(), CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl.get(), CURLOPT_TIMEOUT, 60L);
   curl_easy_setopt(curl.get(), CURLOPT_NOPROXY, "*");
   curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, keep);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &body);
@@ -50,6 +55,7 @@ class Cluster : public Product {
 
   Arguments at_broker(Arguments arguments) const {
     arguments.insert(arguments.end(), {"--broker", address_});
+    arguments.insert(arguments.end(), key_.begin(), key_.end());
     return arguments;
   }
 
@@ -78,6 +84,7 @@ class Cluster : public Product {
 
   std::string address_ = "tcp://127.0.0.1:0";
   std::string metrics_;
+  Arguments key_;
   std::unique_ptr<Running> broker_;
 };
 
@@ -169,16 +176,124 @@ TEST_F(Cluster, KilledBrokerCarriesOnWithTheSameWorkerAndAnOutsideRedis) {
   EXPECT_EQ(variants_with("verdict", "pass", store).size(), 10);
 }
 
-TEST_F(Cluster, KeyGuardsTheBroker) {
+/// The broker's answer to these bytes: why it refuses them, or "nothing".
+std::string refusal_of(const Endpoint& broker, const std::string& bytes, Seconds patience) {
+  Socket socket = Socket::connect(broker);
+  bool sent = false;
+  for (const Instant end = now() + patience; now() < end;) {
+    sent = sent || socket.send({.bytes = bytes});
+    if (const auto frame = socket.receive(Seconds{0.02}))
+      return str(Record<FromBroker>::parse(frame->bytes)->getRefused());
+  }
+  return "nothing";
+}
+
+std::string piece_of_size(std::size_t bytes) {
+  return Record<ToBroker>::build([&](ToBroker::Builder message) { message.initKeep(bytes); })
+      .bytes();
+}
+
+TEST_F(Cluster, WrongKeysJunkAndOversizedMessagesAreRefusedWhileASearchCarriesOn) {
   ASSERT_EQ(cultivar({"keygen", "key"}).code, 0);
   EXPECT_EQ(fs::status(path("key")).permissions(), fs::perms{0600});
   EXPECT_EQ(cultivar({"keygen", "key"}).code, 2);
-  start_broker({"--key", "key"});
+  write("task/start.cpp", napping_kernel("9000 8000 7000 6000 5000 4000 3000 0"));
+  key_ = {"--key", "key"};
+  start_broker(key_);
+  const auto worker = start_worker("only");
+  ASSERT_EQ(cultivar(at_broker({"submit", "task"})).code, 0);
+  const auto stranger = start({"status", "--broker", address_});
 
-  EXPECT_EQ(cultivar(at_broker({"status", "--key", "key"})).code, 0);
-  const Ended stranger = cultivar(at_broker({"status"}));
-  EXPECT_EQ(stranger.code, 3);
-  EXPECT_THAT(stranger.err, HasSubstr("--key"));
+  const Endpoint holder{address_, read_key(path("key"))};
+  const Seconds patient{120};
+  const std::string wrong_pointers =
+      Record<ToBroker>::build([](ToBroker::Builder message) {
+        capnp::AnyStruct::Builder{message.initOffer()}.getPointerSection()[0].initAs<Budget>();
+      }).bytes();
+  EXPECT_THAT(refusal_of(holder, "junk", patient), HasSubstr("not a Cultivar record"));
+  EXPECT_THAT(refusal_of(holder, std::string(64, '\xff'), patient), HasSubstr("damaged"));
+  EXPECT_THAT(refusal_of(holder, wrong_pointers, patient), HasSubstr("damaged"));
+  EXPECT_THAT(refusal_of(holder, piece_of_size(9 << 20), patient), HasSubstr("at most 8 MiB"));
+  EXPECT_EQ(refusal_of(holder, piece_of_size(kMostBytesToBroker), Seconds{2}), "nothing");
+  EXPECT_EQ(refusal_of({address_, make_key()}, "junk", Seconds{1}), "nothing");
+  EXPECT_EQ(http_get(replace_all(address_, "tcp:", "http:")).find("HTTP"), std::string::npos);
+  const Ended refused = stranger->wait();
+  EXPECT_EQ(refused.code, 3);
+  EXPECT_THAT(refused.err, HasSubstr("--key"));
+
+  const Json status = await_end();
+  EXPECT_EQ(status.at("state"), "finished");
+  EXPECT_EQ(status.at("evaluated"), 8);
+}
+
+TEST_F(Cluster, FullRedisPausesWorkSaysWhyAndLosesNothing) {
+  write("task/start.cpp", napping_kernel("3000 2000 1000 0"));
+  const PrivateRedis redis{path("redis"), PrivateRedis::Mode::own};
+  start_broker({"--redis", "unix://" + redis.address().socket});
+  ASSERT_EQ(cultivar(at_broker({"submit", "task"})).code, 0);
+  Redis{redis.address()}.command({"CONFIG", "SET", "maxmemory", "1"});
+  const auto worker = start_worker("only");
+  broker_->await_line("Work is paused");
+  EXPECT_THAT(cultivar(at_broker({"status"})).err, HasSubstr("maxmemory"));
+  EXPECT_EQ(http_get(replace_all(metrics_, "metrics", "readyz")), "unwell\n");
+  EXPECT_EQ(http_get(replace_all(metrics_, "metrics", "healthz")), "ok\n");
+
+  Redis{redis.address()}.command({"CONFIG", "SET", "maxmemory", "0"});
+  broker_->await_line("the store is back");
+  EXPECT_EQ(await_end().at("evaluated"), 4);
+  EXPECT_THAT(http_get(metrics_), HasSubstr("cultivar_expired_leases_total 0"));
+}
+
+TEST_F(Cluster, SearchesOnSeveralClassesArePausedResumedWithMoreAndStopped) {
+  write("task/start.cpp", napping_kernel("0"));
+  start_broker();
+  const Ended submitted =
+      cultivar(at_broker({"submit", "task", "--device", "Xeon,epyc,trn2", "--time", "1h"}));
+  EXPECT_THAT(submitted.out, HasSubstr("search 2, for epyc workers"));
+  EXPECT_THAT(submitted.err, HasSubstr("left out on trn2"));
+
+  EXPECT_EQ(cultivar({"pause", "--task", "2", "--json"}).json().at("state"), "paused");
+  const Json resumed = cultivar(at_broker({"resume", "--task", "2", "--add", "--time", "1h",
+                                           "--priority", "2", "--json"}))
+                           .json();
+  EXPECT_EQ(resumed.at("state"), "running");
+  EXPECT_EQ(resumed.at("budget").at("seconds"), 7200);
+  EXPECT_EQ(resumed.at("priority"), 2);
+  EXPECT_EQ(cultivar(at_broker({"resume", "--add"})).code, 2);
+  for (const Json& search : cultivar(at_broker({"stop", "--json"})).lines())
+    EXPECT_EQ(search.at("state"), "stopped");
+}
+
+TEST_F(Cluster, WorkerFinishesItsJobOnSigterm) {
+  write("task/start.cpp", napping_kernel("0"));
+  start_broker();
+  const auto worker = start_worker("only", {"--verbose", "--set", "worker.drain_seconds=300"});
+  ASSERT_EQ(cultivar(at_broker({"submit", "task"})).code, 0);
+  worker->await_line("opening started");
+  worker->signal(SIGTERM);
+
+  const Ended drained = worker->wait();
+  EXPECT_EQ(drained.code, 0);
+  EXPECT_THAT(drained.err, HasSubstr("opening acknowledged evaluation"));
+  EXPECT_THAT(drained.err, Not(HasSubstr("screen-1 started")));
+}
+
+TEST_F(Cluster, WorkerThatCannotPassItsCanaryIsBenched) {
+  write_file(path("bin/broken-c++"),
+             "#!/bin/sh\ncase $1 in --version | -print-*) exec echo 1.0; esac\nexit 1\n",
+             fs::perms::owner_all);
+  start_broker();
+  const auto sound = start_worker("sound", {"--set", "worker.canary_seconds=2"});
+  const auto broken = start_worker(
+      "broken", {"--set", "worker.canary_seconds=2", "--set", "worker.cxx=bin/broken-c++"});
+  broker_->await_line("worker broken is benched");
+
+  std::vector<Json> workers;
+  EXPECT_TRUE(eventually([&] {
+    workers = cultivar({"status", "--workers", "--json"}).lines();
+    return workers.at(1).at("canary_us").is_number();
+  }));
+  EXPECT_EQ(workers.at(0).at("state"), "benched");
 }
 
 }  // namespace

@@ -76,6 +76,19 @@ TEST(Identity, IgnoresCommentsAndSpacing) {
   EXPECT_EQ(identity("int a = 1; // knob: 1 2"), identity("int a=1;//knob: 1, 2 (rows)"));
 }
 
+TEST(Identity, OfASettingIsThatOfItsRenderedSource) {
+  for (const auto& [language, source] :
+       {std::pair{Language::CPP,
+                  "#define A 4 // knob: -1 4 16\nbool b=true; // knob: true false\n"},
+        {Language::PYTHON,
+         "def f():\n    a = -1  # knob: 2 0.5 -1\n    b=True # knob: True False"}}) {
+    const KnobSpace space{source};
+    const SettingIdentities identities{*make_kernel(language, source), space};
+    for (const Setting& setting : {Setting{0, 0}, {1, 1}, {2, 0}})
+      EXPECT_EQ(identities.of(setting), identity_of(*make_kernel(language, space.render(setting))));
+  }
+}
+
 TEST(Identity, SeesWhatChangesMeaning) {
   EXPECT_NE(identity("f(\"a  // b\");"), identity("f(\"a  // c\");"));
   EXPECT_NE(identity("f(R\"x(\" a)x\");"), identity("f(R\"x(\"  a)x\");"));

@@ -239,5 +239,16 @@ TEST(Tuner, SameArgumentsGiveTheSameSetting) {
   EXPECT_EQ(next_setting(grid(5), trials, 9), next_setting(grid(5), trials, 9));
 }
 
+TEST(QuickSetting, FindsEveryAllowedSettingOnceAndThenNone) {
+  const KnobSpace space = grid(3, "// require: k0 != k1\n");
+  std::set<Setting> tried;
+  const auto is_new = [&](const Setting& setting) { return !tried.contains(setting); };
+  while (const auto next = quick_setting(space, {0, 1, 2}, {4, 3, 2}, tried.size(), is_new)) {
+    EXPECT_TRUE(space.allows(*next));
+    ASSERT_TRUE(tried.insert(*next).second);
+  }
+  EXPECT_EQ(tried.size(), 100);
+}
+
 }  // namespace
 }  // namespace cultivar

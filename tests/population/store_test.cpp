@@ -58,6 +58,40 @@ TEST_F(StoreInRedis, KeepsWhatItAcknowledgedThroughARestartOfRedis) {
   EXPECT_EQ(store_.entries(0).size(), 4);
 }
 
+TEST_F(StoreInRedis, BatchThatLandedUnheardIsStoredOnceAndALostTailIsNoticed) {
+  Redis other{redis_.address()};
+  const Batch batch = ticks(1);
+  other.command({"RPUSH", "{cultivar}:log", batch.entries[0].packed()});
+  store_.append(batch);
+  store_.append(ticks(2));
+  EXPECT_EQ(store_.entries(0).size(), 3);
+
+  other.command({"RPOP", "{cultivar}:log"});
+  EXPECT_THAT(message_of<PermanentlyUnavailable>([&] { store_.append(ticks(1)); }),
+              HasSubstr("appendfsync always"));
+}
+
+TEST_F(StoreInRedis, UnsafeSettingsAreNamed) {
+  EXPECT_TRUE(store_.hazards().empty());
+  Redis{redis_.address()}.command({"CONFIG", "SET", "appendfsync", "everysec"});
+  EXPECT_THAT(store_.hazards(), testing::ElementsAre(HasSubstr("appendfsync everysec")));
+}
+
+TEST_F(StoreInRedis, WorksForAUserWithOnlyTheDocumentedRights) {
+  Redis{redis_.address()}.command({"ACL", "SETUSER", "broker", "on", ">sesame", "~{cultivar}:*",
+                                   "+eval", "+get", "+setnx", "+incr", "+llen", "+rpush", "+lrange",
+                                   "+hget", "+hsetnx", "+select"});
+  RedisAddress address = redis_.address();
+  address.user = "broker";
+  address.password = "sesame";
+  Store confined{address};
+  confined.claim();
+  EXPECT_TRUE(confined.hazards().empty());
+  confined.append(ticks(2, "blob"));
+  EXPECT_EQ(confined.entries(0).size(), 2);
+  EXPECT_EQ(confined.blob(content_hash("blob")), "blob");
+}
+
 TEST_F(StoreInRedis, FolderHasOneOwnerAndAnyNumberOfReaders) {
   store_.append(ticks(3));
   EXPECT_THAT(message_of<InputError>(
@@ -91,6 +125,8 @@ TEST(RedisAddress, ReadsEachPartOfAUrl) {
   EXPECT_EQ(full.database, "2");
   EXPECT_EQ(RedisAddress::parse("redis://:word@[::1]").describe(), "::1:6379");
   EXPECT_EQ(RedisAddress::parse("unix:///run/redis").socket, "/run/redis");
+  const RedisAddress apart = RedisAddress::parse("redis://me@db.invalid", "word");
+  EXPECT_EQ(apart.user + ":" + apart.password, "me:word");
   for (const char* unusable : {"host:6379", "redis://", "redis://host:port", "rediss://host"}) {
     EXPECT_THROW(RedisAddress::parse(unusable), InputError) << unusable;
   }

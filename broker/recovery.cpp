@@ -1,0 +1,179 @@
+// The part of Planner that takes in results, faults and changes in the fleet.
+
+#include "broker/planner.h"
+#include "broker/questions.h"
+#include "population/revision.h"
+#include "protocol/fields.h"
+#include "protocol/names.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+constexpr unsigned kRefusalsTolerated = 5;
+/// A search moves to a fingerprint that has had so many times the devices of its own, for so long.
+constexpr unsigned kOutnumbering = 3;
+constexpr Seconds kPatienceForOwnDevices{3};
+
+}  // namespace
+
+std::optional<std::string> Planner::accept(Result::Reader result, bool leased, Instant now) {
+  const std::string job = str(result.getJob());
+  stir();
+  // A worker may still hold results from a store that this broker has never seen.
+  if (!job.starts_with(journal_.job_id(""))) return std::nullopt;
+  switch (result.which()) {
+    case Result::EVALUATION:
+      return accept_evaluation(job, result.getEvaluation(), now);
+    case Result::PROPOSED:
+      record_answer(journal_, job, result.getProposed());
+      setbacks_.note_done(job);
+      out_of_money_ = false;
+      if (is_active() && search_.totals.refusals_in_a_row >= kRefusalsTolerated) {
+        stand(State::FAILED,
+              fmt::format("the model turned down {} requests in a row. Last, {}; if its context is "
+                          "too small, lower model.max_tokens",
+                          search_.totals.refusals_in_a_row,
+                          result.getProposed().getProposal().getReason()));
+      }
+      break;
+    case Result::DEFERRED:
+      setbacks_.note_deferred(job, str(result.getDeferred()), now);
+      break;
+    case Result::FAULT:
+      return leased ? suffer(job, result.getFault(), now) : std::nullopt;
+  }
+  leased_through_ = kNoVariant;
+  return std::nullopt;
+}
+
+std::optional<std::string> Planner::accept_evaluation(const std::string& job,
+                                                      Evaluation::Reader evaluation, Instant now) {
+  if (!referee_.wants(job, evaluation)) {
+    leased_through_ = kNoVariant;
+    return std::nullopt;
+  }
+  const Member* champion = search_.champion();
+  const bool is_opening = search_.seats.empty();
+  if (!referee_.accept(job, evaluation)) {
+    const auto misfit = Record<Fault>::build([&](Fault::Builder fault) {
+      fault.setReason(
+          fmt::format("a result from {} does not fit its search; check that worker's version",
+                      evaluation.getWorker()));
+    });
+    return suffer(job, *misfit, now);
+  }
+  setbacks_.note_done(job);
+  if (is_opening && evaluation.getSurvey().getWarnings().size() > 0) {
+    const std::string prefix = fmt::format("warning: {}: ", search_.task->getName());
+    return prefix + join(to_strings(evaluation.getSurvey().getWarnings()), "\n" + prefix);
+  }
+
+  // Most kernels fail quietly. The user hears of their own, and of a champion.
+  for (const Measurement::Reader found : evaluation.getMeasurements()) {
+    if (found.getVerdict() == Verdict::PASS || found.getVerdict() == Verdict::PENDING) continue;
+    const Member& member = search_.members.at(found.getVariant());
+    const bool is_start = member.variant->getOperator() == Operator::START;
+    if (!is_start && &member != champion) continue;
+    return fmt::format(
+        "{}: {} failed ({}): {}", search_.task->getName(),
+        is_start ? str(member.variant->getIdea()) : fmt::format("the champion, #{},", member.id()),
+        name_of(found.getVerdict()), found.getReason());
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Planner::suffer(const std::string& job, Fault::Reader fault,
+                                           Instant now) {
+  record_failed_try(journal_, job, fault.getMayBeBilled());
+  out_of_money_ = false;
+  leased_through_ = kNoVariant;
+  if (!is_active() || search_.answers.contains(job)) return std::nullopt;
+  const Setbacks::Setback& setback = setbacks_.note_fault(job, fault, search_.evaluations, now);
+  const bool is_question = search_.open_questions.contains(job);
+  // A model that has answered before is worth waiting for, however long its outage.
+  const bool outage = is_question && !search_.answers.empty();
+  if (!fault.getPermanent() && (!setback.persists() || outage)) {
+    return fmt::format("{}: {} (it will be tried again)", search_.task->getName(),
+                       fault.getReason());
+  }
+  const bool others_get_through = search_.evaluations > setback.evaluations_before;
+  if (!fault.getPermanent() && !is_question && others_get_through)
+    return quarantine(job,
+                      fmt::format("it failed {} times: {}", setback.faults, fault.getReason()));
+  stand(State::FAILED, str(fault.getReason()), fault.getBadInput());
+  return std::nullopt;
+}
+
+std::optional<std::string> Planner::lose(const Roster::Loss& loss, unsigned most_deaths) {
+  stir();
+  leased_through_ = kNoVariant;
+  if (!loss.worker_died || most_deaths == 0 || !is_active() ||
+      setbacks_.note_death(loss.job).deaths < most_deaths) {
+    return std::nullopt;
+  }
+  return quarantine(loss.job,
+                    fmt::format("{} died while holding it", counted(most_deaths, "worker")));
+}
+
+std::optional<std::string> Planner::quarantine(const std::string& job, const std::string& reason) {
+  const std::optional<Referee::Bout> bout = referee_.bout_named(job);
+  const std::string name = str(search_.task->getName());
+  setbacks_.note_done(job);
+  if (search_.open_questions.contains(job)) {
+    record_failed_try(journal_, job, true);
+    abandon_question(journal_, job, reason);
+    return fmt::format("{}: the request {} is given up, since {}", name, job, reason);
+  }
+  if (!bout) return std::nullopt;
+  // Where the reference runs too, no one kernel is to blame, and the search cannot do without it.
+  if (std::ranges::count(bout->contenders, kNoVariant) > 0 || search_.plan->getLearns()) {
+    stand(State::FAILED, fmt::format("the job {} is quarantined, since {}; look at those workers, "
+                                     "then `cultivar resume`",
+                                     job, reason));
+    return fmt::format("{}: {}", name, search_.standing->getReason());
+  }
+  journal_.record([&](Entry::Builder entry) {
+    entry.initQuarantined().setVariant(bout->contenders[0]);
+    entry.getQuarantined().setReason(reason);
+  });
+  return fmt::format("{}: #{} is quarantined, since {}", name, bout->contenders[0], reason);
+}
+
+std::optional<std::string> Planner::withdraw(Withdrawal::Reader withdrawal) {
+  if (!is_affected(search_, withdrawal)) return std::nullopt;
+  journal_.record([&](Entry::Builder entry) { entry.setWithdrawn(withdrawal); });
+  leased_through_ = kNoVariant;
+  if (search_.standing->getState() == State::FINISHED) set_going();
+  stir();
+  return fmt::format("{}: what {} measured is withdrawn, and will be measured again",
+                     search_.task->getName(), withdrawal.getWorker());
+}
+
+std::optional<std::string> Planner::follow_fleet(Instant now) {
+  if (!is_active() || search_.seats.empty()) return std::nullopt;
+  const Roster::Group* larger = nullptr;
+  unsigned to_beat = kOutnumbering * roster_.devices_for(search_).measuring;
+  for (const auto& [name, group] : roster_.groups()) {
+    if (group.measuring <= to_beat || group.device->getTarget() != search_.target ||
+        view(group.device->getDeviceClass()) != search_.device_class) {
+      continue;
+    }
+    larger = &group;
+    to_beat = group.measuring;
+  }
+  outnumbered_since_ =
+      larger == nullptr ? std::nullopt : std::optional{outnumbered_since_.value_or(now)};
+  if (larger == nullptr || now - outnumbered_since_.value_or(now) < kPatienceForOwnDevices)
+    return std::nullopt;
+
+  journal_.record([&](Entry::Builder entry) { entry.setSeated(*larger->device); });
+  outnumbered_since_.reset();
+  leased_through_ = kNoVariant;
+  unserved_ = {};
+  stir();
+  return fmt::format("{}: its workers now have {}, so its best kernels are judged again",
+                     search_.task->getName(), larger->device->getFingerprint());
+}
+
+}  // namespace cultivar

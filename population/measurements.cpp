@@ -1,0 +1,140 @@
+#include "population/measurements.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "protocol/fields.h"
+#include "support/duel.h"
+
+namespace cultivar {
+namespace {
+
+void consider(const Search& search, Family& family, const Member& member) {
+  if (!member.passed() || family.condemned_by != kNoVariant) return;
+  const auto rank = [](const Member& each) { return std::pair{each.latency_us(), each.id()}; };
+  if (family.best == kNoVariant || rank(member) < rank(search.members.at(family.best)))
+    family.best = member.id();
+}
+
+/// Each variant counts once, under the verdict of its latest screen.
+void count_screen(Search& search, Member& member) {
+  Totals& totals = search.totals;
+  if (member.counted_as == Verdict::PENDING) {
+    member.screened_at = search.seconds;
+    ++totals.evaluated;
+    ++totals.operators[member.variant->getOperator()];
+  } else if (--totals.verdicts[member.counted_as] == 0) {
+    totals.verdicts.erase(member.counted_as);
+  }
+  member.counted_as = member.verdict();
+  ++totals.verdicts[member.counted_as];
+}
+
+/// Says whether it was the variant's first verdict.
+bool on_measured(Search& search, const Record<Evaluation>& evaluation, Measurement::Reader found) {
+  const VariantId id = found.getVariant();
+  Member& member = id == kNoVariant ? search.reference : search.members.at(id);
+  // A failure stands, even if a job that was already under way saw the kernel pass.
+  if (member.verdict() > Verdict::PASS) return false;
+  member.evaluation = evaluation;
+  member.measurement = found;
+  member.seat = search.seat;
+  member.withdrawn = member.stale = false;
+  if (id == kNoVariant) return false;
+
+  Family& family = search.families.at(member.variant->getFamily());
+  if (found.getAudited()) {
+    member.audit = Record<Measurement>{found};
+    search.audits[id] = evaluation;
+    (member.verdict() == Verdict::PASS ? family.passed_audit : family.failed_audit) = true;
+    family.condemned_by = family.passed_audit ? kNoVariant : id;
+  }
+  // Its worker was only cut off.
+  if (std::exchange(member.quarantined, false)) --search.totals.quarantined;
+  const bool is_first = member.counted_as == Verdict::PENDING;
+  const bool was_due = search.unscreened.erase(id) > 0;
+  if (was_due) ++family.judged;
+  if (was_due || is_first) count_screen(search, member);
+  is_first && !found.getAudited() ? consider(search, family, member) : choose_best(search, family);
+  return is_first;
+}
+
+void on_duel(Search& search, capnp::List<Measurement>::Reader found) {
+  const double budget = search.plan->getBudget().getSeconds();
+  if (budget > 0 && search.seconds >= budget) ++search.late_duels;
+
+  const Samples fast = to_vector(found[0].getRoundsUs());
+  const bool won = judge_duel(fast, to_vector(found[1].getRoundsUs())) == Duel::won;
+  search.duels[{found[0].getVariant(), found[1].getVariant()}] =
+      won ? found[1].getLatencyUs() / found[0].getLatencyUs() : 1;
+
+  // A challenger counts as beaten unless a promotion follows.
+  choose_leaders(search);
+  Member& challenger = search.members.at(found[0].getVariant());
+  const Member& rival = search.members.at(found[1].getVariant());
+  if (rival.passed() && (&rival == search.incumbent() || rival.is_splice())) {
+    challenger.beaten_by = rival.id();
+    ++search.families.at(challenger.variant->getFamily()).lost_duels;
+  }
+}
+
+}  // namespace
+
+bool on_evaluated(Search& search, Entry::Evaluated::Reader evaluated) {
+  const Record<Evaluation> evaluation{evaluated.getEvaluation()};
+  const Purpose purpose = evaluation->getPurpose();
+  ++search.evaluations;
+  if (purpose != Purpose::SCREEN) search.evaluated_jobs.insert(str(evaluated.getJob()));
+  if (evaluation->hasSurvey()) search.survey = Record<Survey>{evaluation->getSurvey()};
+  if (evaluation->hasCompiled()) search.compiled = Record<Measurement>{evaluation->getCompiled()};
+
+  bool reaches_far = purpose == Purpose::DUEL;
+  for (const Measurement::Reader found : evaluation->getMeasurements()) {
+    if (found.getVerdict() != Verdict::PENDING)
+      reaches_far |= !on_measured(search, evaluation, found);
+    if (found.getVariant() == kNoVariant) continue;
+    Member& member = search.members.at(found.getVariant());
+    if (found.hasProfile() || purpose == Purpose::PROFILE)
+      member.profile.emplace(found.getProfile());
+    search.touched.push_back(member.variant->getFamily());
+  }
+  if (purpose == Purpose::DUEL) on_duel(search, evaluation->getMeasurements());
+  return reaches_far;
+}
+
+void on_promoted(Search& search, VariantId id) {
+  const Member* deposed =
+      search.members.at(id).is_splice() ? search.champion() : search.incumbent();
+  if (deposed != nullptr) search.members.at(deposed->id()).beaten_by = id;
+  search.champions.push_back(id);
+  Member& member = search.members.at(id);
+  search.titles[id] = member.evaluation;
+  Family& family = search.families.at(member.variant->getFamily());
+  if (std::exchange(member.beaten_by, kNoVariant) != kNoVariant) --family.lost_duels;
+  family.crowned = true;
+}
+
+void choose_best(const Search& search, Family& family) {
+  family.best = kNoVariant;
+  for (const VariantId id : family.members) consider(search, family, search.members.at(id));
+}
+
+void choose_leaders(Search& search) {
+  const Member* incumbent = nullptr;
+  const Member* splice = nullptr;
+  bool is_splice_newer = false;
+  for (const VariantId id : search.champions | std::views::reverse) {
+    const Member& member = search.members.at(id);
+    if (!member.passed() || !search.titles.contains(id)) continue;
+    const Member*& latest = member.is_splice() ? splice : incumbent;
+    if (latest == nullptr) latest = &member;
+    is_splice_newer |= incumbent == nullptr;
+  }
+  // A newer splice has beaten the incumbent in a duel. An older one has not met it.
+  const bool splice_leads =
+      is_splice_newer || (splice != nullptr && splice->latency_us() < incumbent->latency_us());
+  search.incumbent_id = incumbent == nullptr ? kNoVariant : incumbent->id();
+  search.champion_id = splice_leads ? splice->id() : search.incumbent_id;
+}
+
+}  // namespace cultivar
