@@ -47,9 +47,12 @@ void Broker::step() {
 }
 
 void Broker::take_messages() {
-  std::this_thread::sleep_for(settled_ + kGathering - now());
-  const Instant deadline = now() + kLongestGathering;
-  for (auto frame = socket_.receive(kTick); frame; frame = socket_.receive(Seconds{0})) {
+  const Instant rested = now();
+  std::this_thread::sleep_for(settled_ + kGathering - rested);
+  std::optional<Frame> frame = socket_.receive(kTick);
+  idle_ += now() - rested;
+  for (const Instant deadline = now() + kLongestGathering; frame;
+       frame = socket_.receive(Seconds{0})) {
     handle(*frame);
     if (now() > deadline) break;
   }
@@ -78,7 +81,7 @@ void Broker::commit() {
   if (!unstored_) {
     const Instant before = std::exchange(settled_, now());
     if (settled_ - before > kDeafness) core_.excuse(settled_);
-    unstored_ = core_.settle(settled_);
+    unstored_ = core_.settle(settled_, settled_ - before - std::exchange(idle_, {}));
   }
   if (!unstored_->batch.empty() || now() - appended_ > kEpochInterval) {
     store_.append(unstored_->batch);

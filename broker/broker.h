@@ -49,6 +49,7 @@ class Broker {
   std::optional<Actions> unstored_;  ///< The core hears nothing more until these are stored.
   std::string outage_;               ///< Why they are not.
   Instant settled_ = now();
+  Seconds idle_{0};  ///< Since then.
   Instant appended_ = now();
 };
 

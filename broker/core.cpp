@@ -169,7 +169,7 @@ void Core::excuse(Instant now) {
   settled_ = now;
 }
 
-Actions Core::settle(Instant now) {
+Actions Core::settle(Instant now, Seconds busy) {
   const bool ticks = !settled_ || now - ticked_ >= kTick;
   if (ticks) {
     ticked_ = now;
@@ -181,7 +181,7 @@ Actions Core::settle(Instant now) {
   if (fleet_changed) dispatcher_.forget_departed();
 
   const Seconds elapsed = now - std::exchange(settled_, now).value_or(now);
-  effort_.pass_time(elapsed);
+  effort_.earn(std::max(elapsed - busy, Seconds{0}));
   for (Planner& planner : planners_) {
     planner.pass_time(elapsed);
     if (!ticks && !fleet_changed) continue;

@@ -56,7 +56,8 @@ class Core {
   void excuse(Instant now);
 
   /// Moves the clocks on, hands out work, and returns all that has been decided since last time.
-  [[nodiscard]] Actions settle(Instant now);
+  /// `busy` is how much of that time the broker did not spend waiting for messages.
+  [[nodiscard]] Actions settle(Instant now, Seconds busy = {});
 
  private:
   Planner& planner_of(SearchId id);

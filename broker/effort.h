@@ -6,27 +6,24 @@
 
 namespace cultivar {
 
-/// Rations the fitting of a model to a family's trials, which takes milliseconds, so that a large
-/// fleet does not wait for it. Trials that get no fit are bred from the best ones alone.
+/// Rations the fitting of a model to a family's trials, which takes milliseconds, to time in which
+/// the broker would be idle. Trials that get no fit are bred from the best ones alone.
 class Effort {
  public:
-  void pass_time(Seconds elapsed) {
-    fits_ = std::min(fits_ + (kFitsPerSecond * elapsed.count()), kFitsPerSecond);
-  }
+  void earn(Seconds idle) { fits_ = std::clamp(fits_ + (idle / kIdlePerFit), 0.0, kMostSaved); }
 
   /// Asked once for each trial.
   bool allows_fit() {
-    const bool allowed = fits_ >= 1;
-    fits_ = std::max(fits_ - (allowed ? 1 : kFitsPerOtherTrial), 0.0);
-    return allowed;
+    if (fits_ < 1) return false;
+    --fits_;
+    return true;
   }
 
  private:
-  static constexpr double kFitsPerSecond = 100;
-  /// The rest of the broker's work on a trial comes out of the same time.
-  static constexpr double kFitsPerOtherTrial = 0.02;
+  static constexpr Seconds kIdlePerFit{0.01};
+  static constexpr double kMostSaved = 50;
 
-  double fits_ = kFitsPerSecond;
+  double fits_ = kMostSaved;
 };
 
 }  // namespace cultivar

@@ -29,6 +29,11 @@ Population Population::replay(Archive& archive) {
 
 void Population::apply(Entry::Reader entry, const BlobReader& blobs) {
   if (entry.isOpened() && entry.getSearch() > searches_.size()) searches_.emplace_back();
+  if (entry.getSearch() < 1 || entry.getSearch() > searches_.size()) {
+    throw PermanentlyUnavailable{
+        "the store's log has lost its earlier entries; restore Redis from a copy, or use a new "
+        "store"};
+  }
   if (entry.isBorn()) last_variant_ = entry.getBorn().getId();
   searches_.at(entry.getSearch() - 1).apply(entry, blobs);
 }

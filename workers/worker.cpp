@@ -179,6 +179,8 @@ void Worker::collect_results() {
   for (const Record<Result>& result : std::exchange(finished_, {})) {
     const std::string id = str(result->getJob());
     const auto held = held_.extract(id);
+    // Whatever signalled this worker may have signalled its judge too.
+    if (draining_ && result->isFault() && held.mapped().job->isEvaluate()) continue;
     if (conduct_.reads_canary_after_fault && result->isFault() && held.mapped().job->isEvaluate() &&
         !result->getFault().getBadInput()) {
       canary_->hasten();
