@@ -1,5 +1,6 @@
 cultivar_library(tasks
-  SOURCES artefact.cpp callable.cpp describer.cpp description.cpp field.cpp identifiers.cpp
+  SOURCES artefact.cpp callable.cpp canary.cpp describer.cpp description.cpp field.cpp
+          identifiers.cpp
           kernel_files.cpp language.cpp load.cpp memory_options.cpp objective.cpp option.cpp
           options.cpp pieces.cpp python_source.cpp python_text.cpp rules.cpp scaffold.cpp
           signature.cpp sizes.cpp solution.cpp task_files.cpp ticket.cpp workload.cpp wrapping.cpp

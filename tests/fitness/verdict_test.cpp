@@ -2,6 +2,8 @@
 
 #include "protocol/fields.h"
 #include "support/duel.h"
+#include "support/text.h"
+#include "tasks/canary.h"
 #include "tasks/language.h"
 #include "tests/fitness/rig.h"
 
@@ -27,6 +29,17 @@ TEST_P(Verdicts, RightKernelPassesWithATimingForEachWorkload) {
       1e-6);
   EXPECT_EQ(evaluation->getDevice().getTarget(), target_);
   EXPECT_THAT(str(evaluation->getDevice().getFingerprint()), HasSubstr("judge"));
+}
+
+TEST_P(Verdicts, CanaryPassesAndWouldNotWithAStepLost) {
+  const CanaryKit canary = canary_for(target_);
+  const std::string source{source_of(*canary.kernel)};
+  const Record<Measurement> found = screen(canary.task, source);
+  EXPECT_TRUE(has_verdict(found, Verdict::PASS));
+  RecordProperty("latency_us", std::to_string(found->getLatencyUs()));
+  EXPECT_GT(found->getLatencyUs(), 10);
+  EXPECT_TRUE(has_verdict(screen(canary.task, replace_all(source, "step = 0", "step = 1")),
+                          Verdict::WRONG));
 }
 
 TEST_P(Verdicts, CompileErrorQuotesTheCompiler) {

@@ -1,0 +1,123 @@
+#include "tasks/canary.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "protocol/names.h"
+#include "support/text.h"
+#include "tasks/language.h"
+
+namespace cultivar {
+namespace {
+
+// Each kernel takes @STEPS@ steps of v = 0.99 * v + x from v = x. Each reference multiplies by the
+// sum of that series, @GAIN@, so a unit that is always wrong cannot make the two agree.
+constexpr double kDecay = 0.99;
+
+constexpr std::string_view kCpuReference = R"(#include <cstdint>
+extern "C" void run(const float* x, float* y, int64_t n) {
+  for (int64_t i = 0; i < n; ++i) y[i] = @GAIN@ * x[i];
+}
+)";
+
+// In one pass, prefetching would hide the shorter of the two times.
+constexpr std::string_view kCpuKernel = R"(#include <cstdint>
+extern "C" void run(const float* x, float* y, int64_t n) {
+  __builtin_memcpy(y, x, n * sizeof(float));
+#pragma omp simd
+  for (int64_t i = 0; i < n; ++i) {
+    float v = y[i];
+#pragma GCC unroll @STEPS@
+    for (int step = 0; step < @STEPS@; ++step) v = 0.99f * v + y[i];
+    y[i] = v;
+  }
+}
+)";
+
+constexpr std::string_view kCudaReference = R"(#include <cstdint>
+__global__ void scale(const float* x, float* y) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  y[i] = @GAIN@ * x[i];
+}
+extern "C" void run(const float* x, float* y, int64_t n, cudaStream_t stream) {
+  scale<<<n / 256, 256, 0, stream>>>(x, y);
+}
+)";
+
+// There are too few warps to hide either a load or a chain of multiply-adds.
+constexpr std::string_view kCudaKernel = R"(#include <cstdint>
+__global__ void series(const float* x, float* y, int n) {
+#pragma unroll 1
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) {
+    const float first = x[i];
+    float v = first;
+#pragma unroll
+    for (int step = 0; step < @STEPS@; ++step) v = 0.99f * v + first;
+    y[i] = v;
+  }
+}
+extern "C" void run(const float* x, float* y, int64_t n, cudaStream_t stream) {
+  series<<<128, 64, 0, stream>>>(x, y, n);
+}
+)";
+
+struct Design {
+  Target target;
+  std::int64_t values;
+  int steps;
+  std::string_view reference;
+  std::string_view kernel;
+};
+
+constexpr std::array kCanaries{
+    Design{Target::CPU, 1 << 18, 8, kCpuReference, kCpuKernel},
+    Design{Target::CUDA, 1 << 20, 128, kCudaReference, kCudaKernel},
+};
+
+Record<Kernel> code_of(const Design& canary, std::string_view source) {
+  double gain = 1;
+  for (int step = 0; step < canary.steps; ++step) gain = (kDecay * gain) + 1;
+  return make_kernel(native_language(canary.target),
+                     replace_all(replace_all(source, "@GAIN@", fmt::format("{}", gain)), "@STEPS@",
+                                 std::to_string(canary.steps)));
+}
+
+void declare_vector(Argument::Builder argument, const char* name) {
+  argument.setName(name);
+  argument.setDtype(Dtype::FLOAT32);
+  argument.initShape(1).set(0, "n");
+}
+
+Record<Task> task_of(const Design& canary) {
+  return Record<Task>::build([&](Task::Builder task) {
+    task.setName("canary");
+    task.setDescription("Shows whether a device is wrong or slow.");
+    task.setReference(*code_of(canary, canary.reference));
+    task.initAxes(1)[0].setName("n");
+    declare_vector(task.initInputs(1)[0], "x");
+    declare_vector(task.initOutputs(1)[0], "y");
+
+    Workload::Builder workload = task.initWorkloads(1)[0];
+    workload.setId("canary");
+    workload.setAxes({canary.values});
+    workload.initInputs(1)[0].setDims({canary.values});
+    workload.getInputs()[0].initRandom();
+    workload.initOutputs(1)[0].setDims({canary.values});
+    Tolerance::Builder tolerance = workload.initTolerance();
+    tolerance.setMaxAtol(1e-6);
+    tolerance.setMaxRtol(1e-4);
+    tolerance.setRequiredMatchedRatio(1);
+  });
+}
+
+}  // namespace
+
+CanaryKit canary_for(Target target) {
+  const auto* canary = std::ranges::find(kCanaries, target, &Design::target);
+  if (canary == kCanaries.end())
+    throw Malformed{"the target {} is from a later version; upgrade Cultivar", name_of(target)};
+  return {task_of(*canary), code_of(*canary, canary->kernel)};
+}
+
+}  // namespace cultivar
