@@ -5,6 +5,7 @@
 #include "support/log.h"
 #include "support/text.h"
 #include "tasks/language.h"
+#include "tasks/nki.h"
 #include "tasks/scaffold.h"
 #include "tasks/workload.h"
 
@@ -19,10 +20,10 @@ std::optional<Record<Survey>> probe(const Options& options, const LoadedTask& lo
   const Task::Reader task = *loaded.task;
   std::uint64_t bytes = 0;
   for (const Workload::Reader workload : task.getWorkloads()) bytes += bytes_of(task, workload);
-  const bool runs_there =
-      facts_of(task.getReference().getLanguage()).target.value_or(target) == target;
+  const Target host = reference_target(target);
+  const bool runs_there = facts_of(task.getReference().getLanguage()).target.value_or(host) == host;
   if (options.no_probe || !runs_there || !loaded.pieces.missing().empty()) return std::nullopt;
-  if (bytes > (target == Target::CPU ? kMostProbedBytes / 16 : kMostProbedBytes)) {
+  if (bytes > (host == Target::CPU ? kMostProbedBytes / 16 : kMostProbedBytes)) {
     note("it is too large to try for weak spots here; `cultivar check` and `cultivar run` do that");
     return std::nullopt;
   }

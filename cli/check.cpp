@@ -8,13 +8,14 @@
 #include "results/reports.h"
 #include "support/log.h"
 #include "tasks/language.h"
+#include "tasks/nki.h"
 
 namespace cultivar {
 namespace {
 
 Target target_for(const Options& options, const LoadedTask& loaded, Kernel::Reader kernel) {
   for (const auto target :
-       {target_of(options), facts_of(kernel.getLanguage()).target,
+       {target_of(options), target_needed_by(kernel),
         options.architecture.empty() ? std::nullopt : std::optional{Target::CUDA}}) {
     if (target) return *target;
   }

@@ -48,7 +48,7 @@ class Flags {
   void json() { flag("--json", options_.json, "Print the result as JSON"); }
 
   void target() {
-    add("--target", options_.target, "cpu|cuda",
+    add("--target", options_.target, "cpu|cuda|neuron",
         "Default: what the task's files are written for, or the best device here");
   }
 
@@ -253,7 +253,8 @@ void add_export_command(CLI::App& program, Options& options) {
             "--format torch --output kernels"};
   out.add("ID", options.variant, "", "An audited variant, in place of the champions");
   out.add("--format", options.format, "NAME",
-          "sol-execbench, kernelbench, gpu-mode, torch, source or patch (default: the task's own "
+          "sol-execbench, kernelbench, gpu-mode, nkibench, torch, source or patch (default: the "
+          "task's own "
           "benchmark)");
   out.add("--output", options.output, "DIR",
           "Gets a folder for each task (default: cultivar-export/FORMAT)");

@@ -15,6 +15,7 @@
 #include "support/log.h"
 #include "support/text.h"
 #include "tasks/language.h"
+#include "tasks/nki.h"
 #include "tasks/rules.h"
 
 namespace cultivar {
@@ -210,7 +211,7 @@ Submissions submissions_of(const Options& options, Target (*fallback)()) {
     std::optional<Target> target = target_of(options);
     if (!target) target = implied_target(loaded);
     if (!target && !options.starts.empty())
-      target = facts_of(load_start(options.starts[0], *loaded.task).kernel->getLanguage()).target;
+      target = target_needed_by(*load_start(options.starts[0], *loaded.task).kernel);
     if (!target) target = otherwise = otherwise ? *otherwise : fallback();
     if (options.learns) loaded.starts.clear();
     submissions.list.push_back(submission_of(options, loaded, *target));

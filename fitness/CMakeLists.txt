@@ -8,7 +8,9 @@ cultivar_library(fitness
           judge/runner.cpp judge/scorecard.cpp judge/strides.cpp judge/survey.cpp judge/visit.cpp
           judge/weakness.cpp judge/wobble.cpp
           cpu/accelerator.cpp cpu/ceilings.cpp cpu/toolchain.cpp cuda/toolchain.cpp
-  USES cultivar_tasks)
+          neuron/accelerator.cpp neuron/compiler.cpp
+  USES cultivar_tasks
+  PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(cultivar-judge judge/main.cpp)
 target_link_libraries(cultivar-judge PRIVATE cultivar_fitness)
@@ -16,8 +18,8 @@ target_link_libraries(cultivar-judge PRIVATE cultivar_fitness)
 # A library, so that Python runs the same timed call as a native kernel gets.
 add_library(cultivar-runner-library SHARED
   runner/forking.cpp runner/hosted_program.cpp runner/native_program.cpp runner/serve.cpp
-  runner/session.cpp cpu/stopwatch.cpp)
-target_link_libraries(cultivar-runner-library PRIVATE cultivar_protocol ${CMAKE_DL_LIBS})
+  runner/session.cpp cpu/stopwatch.cpp neuron/program.cpp neuron/stopwatch.cpp)
+target_link_libraries(cultivar-runner-library PRIVATE cultivar_tasks ${CMAKE_DL_LIBS})
 # Its copy of the CUDA runtime must not stand in for PyTorch's or a kernel's.
 target_link_options(cultivar-runner-library PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(cultivar-runner-library PROPERTIES

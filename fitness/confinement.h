@@ -18,7 +18,8 @@ inline Limits untrusted_limits(WorkerSettings::Reader settings) {
 /// and still has no use for a model's key.
 inline std::vector<std::string> judge_environment() {
   return inherited({"PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES",
-                    "CUDA_DEVICE_ORDER", "PYTHONPATH", "PYENV_ROOT", "PYENV_VERSION"});
+                    "CUDA_DEVICE_ORDER", "PYTHONPATH", "PYENV_ROOT", "PYENV_VERSION",
+                    "NEURON_RT_VISIBLE_CORES", "NEURON_LOGICAL_NC_CONFIG"});
 }
 
 }  // namespace cultivar

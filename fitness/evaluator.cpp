@@ -9,6 +9,7 @@
 #include "support/installation.h"
 #include "support/text.h"
 #include "tasks/language.h"
+#include "tasks/nki.h"
 #include "tasks/workload.h"
 
 namespace cultivar {
@@ -29,8 +30,9 @@ Record<Evaluation> compile_error(EvaluateJob::Reader job, unsigned culprit, cons
 }
 
 /// What a task allows its kernels must not change the right answer.
-Record<Task> without_fast_maths(Task::Reader task) {
+Record<Task> with_references_flags(Task::Reader task, Target target) {
   std::vector<std::string> flags = to_strings(task.getFlags());
+  if (reference_target(target) != target) flags.clear();  // They are another compiler's.
   std::erase_if(flags, [](const std::string& flag) {
     return flag == "-Ofast" || flag.ends_with("fast-math") || flag.ends_with("fast_math");
   });
@@ -47,11 +49,18 @@ Seconds patience_for(JudgeSettings::Reader settings) {
 }  // namespace
 
 Target best_target() {
-  try {
-    return JudgeProcess{{Target::CUDA}, false, {}}.device()->getTarget();
-  } catch (const PermanentlyUnavailable&) {
-    return Target::CPU;
-  }
+  // Which chip it is does not matter yet.
+  const auto any_chip = Record<WorkerSettings>::build(
+      [](WorkerSettings::Builder settings) { settings.setNeuronChip("trn2"); });
+  const auto opens = [&](Target target) {
+    try {
+      return JudgeProcess{{target}, false, *any_chip}.device()->getTarget() == target;
+    } catch (const PermanentlyUnavailable&) {
+      return false;
+    }
+  };
+  if (opens(Target::CUDA)) return Target::CUDA;
+  return opens(Target::NEURON) ? Target::NEURON : Target::CPU;
 }
 
 std::vector<Seat> seats_for(Target target, WorkerSettings::Reader settings) {
@@ -60,9 +69,9 @@ std::vector<Seat> seats_for(Target target, WorkerSettings::Reader settings) {
   if (target != Target::CPU && wanted != 1) {
     selectors = JudgeProcess{{target}, false, settings}.peers();
     if (wanted > selectors.size()) {
-      throw InputError{
-          "worker.devices is {}, and this host shows {}; lower it, or check CUDA_VISIBLE_DEVICES",
-          wanted, counted(selectors.size(), "device")};
+      throw InputError{"worker.devices is {}, and this host shows {}; lower it, or check {}",
+                       wanted, counted(selectors.size(), "device"),
+                       selectors.front().substr(0, selectors.front().find('='))};
     }
     if (wanted > 0) selectors.resize(wanted);
   }
@@ -90,6 +99,7 @@ Record<Evaluation> Evaluator::evaluate(Task::Reader task, EvaluateJob::Reader jo
                                        const std::stop_token& stop, const PieceSource& source) {
   const Instant started = now();
   const Seconds timeout{job.getSettings().getBuildTimeoutSeconds()};
+  if (seat_.target == Target::NEURON) check_fits_nki(task);
   const fs::path reference = build_reference(task, timeout, stop);
   std::optional<Record<Evaluation>> found;
   std::vector<std::string> builds;
@@ -136,7 +146,8 @@ fs::path Evaluator::build_reference(Task::Reader task, Seconds timeout,
   if (task.getReference().getLanguage() == Language::PYTHON) return {};
   check_target(fmt::format("the reference of {}", task.getName()), task.getReference(),
                seat_.target);
-  const Build build = builder_.build(*without_fast_maths(task), task.getReference(), timeout, stop);
+  const Build build = builder_.build(*with_references_flags(task, seat_.target),
+                                     task.getReference(), timeout, stop);
   if (build.built.empty()) {
     const std::string name = reference_name(task);
     throw InputError{

@@ -7,6 +7,7 @@
 #include "fitness/build/builder.h"
 #include "fitness/judge_process.h"
 #include "support/turnstile.h"
+#include "tasks/canary.h"
 #include "tasks/loaded_task.h"
 
 namespace cultivar {
@@ -33,6 +34,11 @@ class Evaluator {
   Evaluator(Seat seat, const Sandbox& sandbox, Record<WorkerSettings> settings);
 
   [[nodiscard]] const Record<Device>& device() const { return device_; }
+
+  /// The canary that suits this device and the software here.
+  [[nodiscard]] CanaryKit canary() const {
+    return canary_for(seat_.target, builder_.nki_dialect());
+  }
 
   /// How many jobs at once keep both the compilers and the judge busy.
   [[nodiscard]] unsigned capacity() const { return builder_.parallelism() + 2; }

@@ -144,7 +144,8 @@ std::string python_source(Task::Reader task, const Parts& parts, const Table& ta
 
 def variant_for(arguments):
     shapes = [list(getattr(argument, "shape", ())) for argument in arguments]
-    return next((variant for known, variant in TABLE if known == shapes), variant_{})
+    fits = (variant for known, variant in TABLE if known[: len(shapes)] == shapes)
+    return next(fits, variant_{})
 
 
 def prepare(*arguments):

@@ -24,6 +24,12 @@ struct Built {
   code @1 :Data;  # A shared library, or a zip of Python files and what Triton compiled of them.
   functions @2 :List(Launch);  # What the compiler says that each needs.
   notes @3 :List(Text);
+  neffs @4 :List(Neff);  # For neuron, in place of `code`: one for each workload.
+
+  struct Neff {
+    code @0 :Data;
+    parameters @1 :List(Text);  # The kernel's own name for each of the task's inputs.
+  }
 }
 
 struct Rehearsal {
@@ -145,6 +151,7 @@ struct ToRunner {
     idle @11 :Call;    # A hand-over with no call in it, which shows what a hand-over costs.
     generate @12 :UInt64;  # The bound custom inputs, from this seed. Scalars take eight bytes.
     strides @13 :UInt32;   # How the generator lays out this workload's inputs.
+    claim @14 :Void;       # Takes a device that serves one process at a time.
   }
 }
 
@@ -158,4 +165,5 @@ struct FromRunner {
   lines @4 :List(Text);   # The answer to a traced, counting or checking call, or to `strides`.
   cheat @5 :Bool;         # The failure is no accident.
   delivered @6 :Bool;     # The kernel returned outputs, which were then copied into place.
+  unavailable @7 :Bool;   # The failure is the device's or the task's, not the kernel's.
 }

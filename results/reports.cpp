@@ -94,7 +94,9 @@ Record<TaskReport> report_task(const LoadedTask& loaded, Target target,
     report.setSignature(signature_of(task, target));
     report.setReference(std::string{facts_of(task.getReference().getLanguage()).title});
     report.setObjective(task.getObjective());
-    report.setPythonSignature(allows(task, Language::PYTHON) ? python_signature_of(task) : "");
+    report.setPythonSignature(allows(task, Language::PYTHON) && target != Target::NEURON
+                                  ? python_signature_of(task)
+                                  : "");
     report.setPolicy(*policy_of(task));
     const std::vector<std::string> layout = layout_of(task, survey ? **survey : Survey::Reader{});
     fill(report.initLayout(layout.size()), layout);

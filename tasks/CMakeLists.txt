@@ -1,12 +1,13 @@
 cultivar_library(tasks
   SOURCES artefact.cpp callable.cpp canary.cpp describer.cpp description.cpp field.cpp
-          identifiers.cpp
-          kernel_files.cpp language.cpp load.cpp memory_options.cpp objective.cpp option.cpp
+          identifiers.cpp kernel_files.cpp language.cpp load.cpp memory_options.cpp nki.cpp
+          objective.cpp option.cpp
           options.cpp pieces.cpp python_source.cpp python_text.cpp rules.cpp scaffold.cpp
           signature.cpp sizes.cpp solution.cpp task_files.cpp ticket.cpp workload.cpp wrapping.cpp
           gpu_mode/board.cpp gpu_mode/harness.cpp gpu_mode/problem.cpp gpu_mode/submission.cpp
           gpu_mode/task_file.cpp
           kernelbench/harness.cpp kernelbench/problem.cpp kernelbench/solution.cpp
+          nkibench/problem.cpp
           own/patch.cpp own/source.cpp own/torch.cpp
           sol/baselines.cpp sol/board.cpp sol/definition.cpp sol/distribution.cpp sol/export.cpp
           sol/expression.cpp sol/harness.cpp sol/input.cpp sol/number.cpp sol/problem.cpp

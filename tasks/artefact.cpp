@@ -8,6 +8,7 @@
 #include "tasks/gpu_mode/gpu_mode.h"
 #include "tasks/kernelbench/kernelbench.h"
 #include "tasks/language.h"
+#include "tasks/nkibench/nkibench.h"
 #include "tasks/own/own.h"
 #include "tasks/sol/export.h"
 #include "tasks/solution.h"
@@ -26,6 +27,7 @@ constexpr std::array kFormats{
                  verify_with_kernelbench},
     ExportFormat{"gpu-mode", Benchmark::GPU_MODE, write_submission, as_solution,
                  verify_with_gpu_mode, submit_with_popcorn},
+    ExportFormat{"nkibench", Benchmark::NKIBENCH, write_nkibench_kernel, as_solution},
     ExportFormat{"torch", std::nullopt, write_torch_module, read_torch_module},
     ExportFormat{"source", std::nullopt, write_source, read_source},
     ExportFormat{"patch", std::nullopt, write_patch, read_patch},

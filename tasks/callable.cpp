@@ -186,6 +186,11 @@ std::string before_running(Task::Reader task) {
 
 std::string callable_source(const Winner& winner, std::string_view entry) {
   const Task::Reader task = *winner.task;
+  if (winner.device->getTarget() == Target::NEURON) {
+    throw InputError{
+        "{}: an NKI kernel is called as it is, from PyTorch, JAX or NumPy; use --format source",
+        task.getName()};
+  }
   std::vector<std::string> names;
   for (const Argument::Reader output : task.getOutputs()) names.push_back(str(output.getName()));
   const bool is_python = winner.kernel->getLanguage() == Language::PYTHON;

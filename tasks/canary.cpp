@@ -4,9 +4,11 @@
 #include <array>
 #include <string_view>
 
+#include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/text.h"
 #include "tasks/language.h"
+#include "tasks/nki.h"
 
 namespace cultivar {
 namespace {
@@ -62,6 +64,38 @@ extern "C" void run(const float* x, float* y, int64_t n, cudaStream_t stream) {
 }
 )";
 
+// Whole tiles pass through one core. The imports are the dialect's.
+constexpr std::string_view kNkiKernel = R"(
+@nki.jit
+def run(x):
+    y = nl.ndarray(x.shape, dtype=x.dtype, buffer=nl.shared_hbm)
+    for tile in range(x.shape[1] // 2048):
+        first = nl.ndarray((128, 2048), dtype=x.dtype, buffer=nl.sbuf)
+        nisa.dma_copy(dst=first, src=x[0:128, tile * 2048 : (tile + 1) * 2048])
+        v = first
+        for step in range(@STEPS@):
+            last = v
+            v = nl.ndarray((128, 2048), dtype=x.dtype, buffer=nl.sbuf)
+            nisa.scalar_tensor_tensor(
+                dst=v, data=last, op0=nl.multiply, operand0=0.99, op1=nl.add, operand1=first
+            )
+        nisa.dma_copy(dst=y[0:128, tile * 2048 : (tile + 1) * 2048], src=v)
+    return y
+)";
+
+constexpr std::string_view kLegacyNkiKernel = R"(
+@nki.jit
+def run(x):
+    y = nl.ndarray(x.shape, dtype=x.dtype, buffer=nl.shared_hbm)
+    for tile in range(x.shape[1] // 2048):
+        first = nl.load(x[0:128, tile * 2048 : (tile + 1) * 2048])
+        v = nl.copy(first)
+        for step in range(@STEPS@):
+            v[...] = nl.add(nl.multiply(v, 0.99), first)
+        nl.store(y[0:128, tile * 2048 : (tile + 1) * 2048], value=v)
+    return y
+)";
+
 struct Design {
   Target target;
   std::int64_t values;
@@ -73,37 +107,43 @@ struct Design {
 constexpr std::array kCanaries{
     Design{Target::CPU, 1 << 18, 8, kCpuReference, kCpuKernel},
     Design{Target::CUDA, 1 << 20, 128, kCudaReference, kCudaKernel},
+    Design{Target::NEURON, 1 << 20, 8, kCpuReference, kNkiKernel},
 };
 
-Record<Kernel> code_of(const Design& canary, std::string_view source) {
+Record<Kernel> code_of(const Design& canary, Target target, std::string_view source) {
   double gain = 1;
   for (int step = 0; step < canary.steps; ++step) gain = (kDecay * gain) + 1;
-  return make_kernel(native_language(canary.target),
+  return make_kernel(native_language(target),
                      replace_all(replace_all(source, "@GAIN@", fmt::format("{}", gain)), "@STEPS@",
                                  std::to_string(canary.steps)));
 }
 
-void declare_vector(Argument::Builder argument, const char* name) {
+void declare_tensor(Argument::Builder argument, const char* name,
+                    const std::vector<std::int64_t>& dims) {
   argument.setName(name);
   argument.setDtype(Dtype::FLOAT32);
-  argument.initShape(1).set(0, "n");
+  argument.initShape(dims.size());
+  for (unsigned i = 0; i < dims.size(); ++i) argument.getShape().set(i, std::to_string(dims[i]));
 }
 
-Record<Task> task_of(const Design& canary) {
+Record<Task> task_of(const Design& canary, NkiDialect dialect) {
+  // A row for each of a NeuronCore's partitions. The others see only `n` values.
+  const std::vector<std::int64_t> dims{128, canary.values / 128};
   return Record<Task>::build([&](Task::Builder task) {
     task.setName("canary");
     task.setDescription("Shows whether a device is wrong or slow.");
-    task.setReference(*code_of(canary, canary.reference));
+    task.setReference(*code_of(canary, reference_target(canary.target), canary.reference));
+    task.setNkiDialect(dialect);
     task.initAxes(1)[0].setName("n");
-    declare_vector(task.initInputs(1)[0], "x");
-    declare_vector(task.initOutputs(1)[0], "y");
+    declare_tensor(task.initInputs(1)[0], "x", dims);
+    declare_tensor(task.initOutputs(1)[0], "y", dims);
 
     Workload::Builder workload = task.initWorkloads(1)[0];
     workload.setId("canary");
     workload.setAxes({canary.values});
-    workload.initInputs(1)[0].setDims({canary.values});
+    fill(workload.initInputs(1)[0].initDims(dims.size()), dims);
     workload.getInputs()[0].initRandom();
-    workload.initOutputs(1)[0].setDims({canary.values});
+    fill(workload.initOutputs(1)[0].initDims(dims.size()), dims);
     Tolerance::Builder tolerance = workload.initTolerance();
     tolerance.setMaxAtol(1e-6);
     tolerance.setMaxRtol(1e-4);
@@ -113,11 +153,16 @@ Record<Task> task_of(const Design& canary) {
 
 }  // namespace
 
-CanaryKit canary_for(Target target) {
+CanaryKit canary_for(Target target, NkiDialect dialect) {
   const auto* canary = std::ranges::find(kCanaries, target, &Design::target);
   if (canary == kCanaries.end())
     throw Malformed{"the target {} is from a later version; upgrade Cultivar", name_of(target)};
-  return {task_of(*canary), code_of(*canary, canary->kernel)};
+  std::string source{canary->kernel};
+  if (target == Target::NEURON) {
+    if (dialect == NkiDialect::LEGACY) source = kLegacyNkiKernel;
+    source.insert(0, nki_imports(dialect));
+  }
+  return {task_of(*canary, dialect), code_of(*canary, target, source)};
 }
 
 }  // namespace cultivar

@@ -12,6 +12,6 @@ struct CanaryKit {
   Record<Kernel> kernel;
 };
 
-CanaryKit canary_for(Target target);
+CanaryKit canary_for(Target target, NkiDialect dialect = NkiDialect::CURRENT);
 
 }  // namespace cultivar

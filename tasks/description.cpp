@@ -98,6 +98,7 @@ void read_workload(const Field& given, Task::Reader task, Workload::Builder work
     fill(workload.getOutputs()[i].initDims(dims.size()), dims);
   }
 
+  if (const auto flops = given.find("flops")) workload.setFlops(flops->number());
   const std::optional<Field> rule = given.find("tolerance");
   Tolerance::Builder tolerance = workload.initTolerance();
   tolerance.setRequiredMatchedRatio(1);

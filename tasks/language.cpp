@@ -6,6 +6,7 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "tasks/nki.h"
 
 namespace cultivar {
 namespace {
@@ -33,6 +34,7 @@ std::optional<Language> language_with_suffix(std::string_view suffix) {
 }
 
 Language native_language(Target target) {
+  if (target == Target::NEURON) return Language::PYTHON;
   const auto* facts = std::ranges::find(kLanguages, std::optional{target}, &LanguageFacts::target);
   if (facts == kLanguages.end()) {
     throw Malformed{"the target {} is from a later version; upgrade Cultivar", name_of(target)};
@@ -48,7 +50,7 @@ bool allows(Task::Reader task, Language language) {
 void check_target(std::string_view file, Kernel::Reader code, Target target) {
   const LanguageFacts& language = facts_of(code.getLanguage());
   if (code.getFiles().size() == 0) throw InputError{"{} has no source; submit it again", file};
-  if (language.target && language.target != target) {
+  if (language.target && language.target != reference_target(target)) {
     throw InputError{"{} is {}, which the {} target cannot run; pass --target {}", file,
                      language.title, name_of(target), name_of(*language.target)};
   }
@@ -58,6 +60,10 @@ void check_language(std::string_view file, Kernel::Reader kernel, Task::Reader t
                     Target target) {
   check_target(file, kernel, target);
   const LanguageFacts& language = facts_of(kernel.getLanguage());
+  if (target == Target::NEURON && language.target) {
+    throw InputError{"{} is {}, and the neuron target's kernels are NKI; pass --target {}", file,
+                     language.title, name_of(*language.target)};
+  }
   if (!allows(task, language.language)) {
     throw InputError{
         "{} is {}, which {} does not allow; add {} to `languages` in its cultivar.yaml", file,

@@ -10,6 +10,8 @@
 #include "tasks/gpu_mode/gpu_mode.h"
 #include "tasks/kernelbench/kernelbench.h"
 #include "tasks/language.h"
+#include "tasks/nki.h"
+#include "tasks/nkibench/nkibench.h"
 #include "tasks/options.h"
 #include "tasks/sol/problem.h"
 #include "tasks/solution.h"
@@ -26,13 +28,15 @@ constexpr std::size_t kMostTasks = 2000;
 struct Format {
   /// The file that makes a folder a task in this format. Empty where a task is one file.
   std::string_view marker;
+  bool (*is_task)(const fs::path& file);  ///< Null where there is a marker.
   /// Reads some of those files, calling `take` on each with the way to its task.
   void (*read)(const std::vector<fs::path>& files, const Reading& reading, const TakeTask& take);
 };
 
-constexpr std::array kFormats{Format{"definition.json", read_sol_problems},
-                              Format{"task.yml", read_gpu_mode_problems},
-                              Format{"", read_kernelbench_problems}};
+constexpr std::array kFormats{Format{"definition.json", nullptr, read_sol_problems},
+                              Format{"task.yml", nullptr, read_gpu_mode_problems},
+                              Format{"", is_kernelbench_problem, read_kernelbench_problems},
+                              Format{"", is_nkibench_problem, read_nkibench_problems}};
 
 using Found = std::array<std::vector<fs::path>, kFormats.size()>;
 
@@ -56,7 +60,7 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 void find_tasks(const fs::path& path, int depth, Found& found) {
   for (std::size_t i = 0; i < kFormats.size(); ++i) {
     const std::string_view marker = kFormats[i].marker;
-    if (marker.empty() ? is_kernelbench_problem(path) : path.filename() == marker && is_file(path))
+    if (marker.empty() ? kFormats[i].is_task(path) : path.filename() == marker && is_file(path))
       return found[i].push_back(path);
     if (!marker.empty() && !path.empty() && is_file(path / marker))
       return found[i].push_back(path / marker);
@@ -80,8 +84,13 @@ LoadedTask completed(LoadedTask loaded, const fs::path& file) {
   loaded.warnings.insert(loaded.warnings.end(), warnings.lines().begin(), warnings.lines().end());
 
   const Task::Reader task = *loaded.task;
-  // Many KernelBench problems share a folder, so a kernel there is for none in particular.
-  if (task.getBenchmark() != Benchmark::KERNELBENCH) {
+  // Many problems of these two share a folder, so a kernel there is for none in particular.
+  if (task.getBenchmark() == Benchmark::NKIBENCH) {
+    for (const fs::path& path : nkibench_baselines(file)) {
+      if (task.getNkiDialect() == NkiDialect::LEGACY)
+        loaded.starts.push_back(load_start(path, task));
+    }
+  } else if (task.getBenchmark() != Benchmark::KERNELBENCH) {
     for (const fs::path& path : entries_of(folder)) {
       if (is_start(path)) loaded.starts.push_back(load_start(path, task));
     }
@@ -103,7 +112,8 @@ Suite load_tasks(const fs::path& path, const Reading& reading) {
   for (const std::vector<fs::path>& files : found) count += files.size();
   if (std::error_code ignored; count == 0) {
     throw InputError{
-        "{} {}; name a folder that holds definition.json or task.yml, a KernelBench problem, or a "
+        "{} {}; name a folder that holds definition.json or task.yml, a KernelBench or NKIBench "
+        "problem, or a "
         "folder of those, or write a task with `cultivar init DIR`",
         path.string(), fs::exists(path, ignored) ? "is not a task" : "does not exist"};
   }
@@ -149,11 +159,16 @@ StartingKernel load_start(const fs::path& path, Task::Reader task) {
 std::optional<Target> implied_target(const LoadedTask& loaded) {
   std::optional<Target> target = facts_of(loaded.task->getReference().getLanguage()).target;
   if (needs_a_gpu(*loaded.task)) target = Target::CUDA;
+  if (loaded.task->getBenchmark() == Benchmark::NKIBENCH ||
+      loaded.task->getNkiDialect() != NkiDialect::CURRENT) {
+    target = Target::NEURON;
+  }
   std::string witness = "the reference";
   for (const auto& [name, kernel, originals] : loaded.starts) {
-    const std::optional<Target> own = facts_of(kernel->getLanguage()).target;
+    const std::optional<Target> own = target_needed_by(*kernel);
     if (!own || own == target) continue;
-    if (target) {
+    const bool only_the_reference = witness == "the reference" && target == reference_target(*own);
+    if (target && !only_the_reference) {
       throw InputError{"task '{}': {} is for {} but {} is for {}; keep the files of one target",
                        loaded.task->getName(),
                        witness,

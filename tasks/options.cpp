@@ -106,6 +106,10 @@ void set_policy(const Option& option, Task::Builder task) {
   }
 }
 
+void set_nki_dialect(const Option& option, Task::Builder task) {
+  task.setNkiDialect(static_cast<NkiDialect>(option.choice({"current", "legacy"})));
+}
+
 void set_flops(const Option& option, Task::Builder task) {
   for (Workload::Builder workload : task.getWorkloads()) {
     workload.setFlops(static_cast<double>(count_in(option, task, workload)));
@@ -118,10 +122,19 @@ struct Key {
 };
 
 constexpr std::array kKeys{
-    Key{"objective", set_objective}, Key{"weights", set_weights},   Key{"notes", set_notes},
-    Key{"headers", set_headers},     Key{"flags", set_flags},       Key{"libraries", set_libraries},
-    Key{"languages", set_languages}, Key{"policy", set_policy},     Key{"flops", set_flops},
-    Key{"constants", set_constants}, Key{"in_place", set_in_place}, Key{"strides", set_strides},
+    Key{"objective", set_objective},
+    Key{"weights", set_weights},
+    Key{"notes", set_notes},
+    Key{"headers", set_headers},
+    Key{"flags", set_flags},
+    Key{"libraries", set_libraries},
+    Key{"languages", set_languages},
+    Key{"policy", set_policy},
+    Key{"flops", set_flops},
+    Key{"constants", set_constants},
+    Key{"in_place", set_in_place},
+    Key{"strides", set_strides},
+    Key{"nki_dialect", set_nki_dialect},
 };
 
 }  // namespace

@@ -36,6 +36,11 @@ std::optional<std::string> broken_for_gpu_mode(std::string_view line) {
   return "GPU MODE refuses the letters `stream`, in any case, even in a comment or a longer word";
 }
 
+std::optional<std::string> broken_for_nkibench(std::string_view line) {
+  if (line.substr(0, line.find('#')).find("float16") == std::string_view::npos) return std::nullopt;
+  return "NKIBench refuses the letters `float16`, also in `bfloat16`";
+}
+
 }  // namespace
 
 std::string_view rules_of(Task::Reader task) {
@@ -49,6 +54,10 @@ std::string_view rules_of(Task::Reader task) {
       return "The leaderboard refuses any source that has the letters s-t-r-e-a-m together, in any "
              "case, even in a comment or a longer word. Launch with `<<<grid, block, shared>>>` "
              "alone.";
+    case Benchmark::NKIBENCH:
+      return "The benchmark refuses any source that has `float16` or `bfloat16` anywhere but after "
+             "`#`. It reshapes what `run` returns, so an output may have any shape that keeps its "
+             "elements in order.";
     case Benchmark::SOL_EXEC_BENCH:
       break;
   }
@@ -57,8 +66,9 @@ std::string_view rules_of(Task::Reader task) {
 
 std::optional<std::string> broken_rule(Task::Reader task, std::string_view source) {
   if (task.getBenchmark() == Benchmark::SOL_EXEC_BENCH) return std::nullopt;
-  const auto check =
-      task.getBenchmark() == Benchmark::GPU_MODE ? broken_for_gpu_mode : broken_for_kernelbench;
+  const auto check = task.getBenchmark() == Benchmark::GPU_MODE   ? broken_for_gpu_mode
+                     : task.getBenchmark() == Benchmark::NKIBENCH ? broken_for_nkibench
+                                                                  : broken_for_kernelbench;
   for (const std::string_view line : split(source, '\n')) {
     if (const auto rule = check(line))
       return fmt::format("{}; write this line without: {}", *rule, one_line(line, 120));

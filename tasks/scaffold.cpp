@@ -118,6 +118,32 @@ extern "C" void run(float alpha, const float* x, const float* y, float* out, int
 }
 )";
 
+constexpr std::string_view kNkiStart =
+    R"(# The search starts here, and tries the listed values of each marked constant.
+import nki
+import nki.isa as nisa
+import nki.language as nl
+
+WIDTH = 512  # knob: 256 512 1024 2048 4096
+
+
+@nki.jit
+def run(alpha, x, y):
+    rows, n = x.shape
+    out = nl.ndarray((rows, n), dtype=x.dtype, buffer=nl.shared_hbm)
+    for first in range(0, n, WIDTH):
+        width = min(WIDTH, n - first)
+        a = nl.ndarray((rows, width), dtype=x.dtype, buffer=nl.sbuf)
+        b = nl.ndarray((rows, width), dtype=x.dtype, buffer=nl.sbuf)
+        nisa.dma_copy(dst=a, src=x[0:rows, first : first + width])
+        nisa.dma_copy(dst=b, src=y[0:rows, first : first + width])
+        nisa.scalar_tensor_tensor(
+            dst=a, data=a, op0=nl.multiply, operand0=alpha, op1=nl.add, operand1=b
+        )
+        nisa.dma_copy(dst=out[0:rows, first : first + width], src=a)
+    return out
+)";
+
 struct NewFile {
   std::string name;
   std::string content;
@@ -130,7 +156,20 @@ std::string workload_line(std::string_view uuid, int size) {
                      R"({"max_atol": 1e-5, "max_rtol": 1e-5, "required_matched_ratio": 1.0})");
 }
 
+/// Each vector becomes 128 rows, one for each partition of a NeuronCore.
+std::vector<NewFile> nki_files_for(const std::string& name) {
+  return {
+      {"definition.json",
+       replace_all(replace_all(kDefinition, R"(["n"])", R"(["128", "n"])"), "@NAME@", name)},
+      {"workload.jsonl", workload_line("ragged", 601) + workload_line("large", 1 << 12)},
+      {"reference.cpp", replace_all(kCpuReference, "i < n", "i < 128 * n")},
+      {"start.py", std::string{kNkiStart}},
+      {"cultivar.yaml", std::string{kOptions}},
+  };
+}
+
 std::vector<NewFile> files_for(const std::string& name, Target target) {
+  if (target == Target::NEURON) return nki_files_for(name);
   const bool cuda = target == Target::CUDA;
   const std::string suffix{facts_of(native_language(target)).suffix};
   return {

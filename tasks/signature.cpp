@@ -99,6 +99,8 @@ bool takes_stream(Task::Reader task, Target target) {
 }
 
 std::string signature_of(Task::Reader task, Target target) {
+  if (target == Target::NEURON)
+    return fmt::format("@nki.jit\ndef run({}):", fmt::join(python_names_of(task).inputs, ", "));
   constexpr std::string_view kOpening = "extern \"C\" void run(";
   constexpr std::size_t kClosing = std::string_view{") {"}.size();
 

@@ -5,6 +5,7 @@
 #include "tasks/kernel_files.h"
 #include "tasks/kernelbench/kernelbench.h"
 #include "tasks/language.h"
+#include "tasks/nkibench/nkibench.h"
 #include "tasks/python_source.h"
 #include "tasks/sol/solution.h"
 
@@ -23,11 +24,16 @@ Record<Kernel> load_solution(const fs::path& path, Task::Reader task) {
   if (is_submission && task.getBenchmark() == Benchmark::GPU_MODE)
     return gpu_mode_wrapping(task).wrap(source);
   if (python_defines(source, "run")) return kernel;
+  if (task.getBenchmark() == Benchmark::NKIBENCH) {
+    if (const auto renamed = with_entry_renamed(source)) return with_source(*kernel, *renamed);
+  }
   if (!is_model && !is_submission) {
     if (task.getBenchmark() == Benchmark::SOL_EXEC_BENCH) return kernel;
     throw InputError{"{} has no entry point; define `{}` at its top level, or a kernel's `run`",
                      path.string(),
-                     task.getBenchmark() == Benchmark::GPU_MODE ? "custom_kernel" : "ModelNew"};
+                     task.getBenchmark() == Benchmark::GPU_MODE   ? "custom_kernel"
+                     : task.getBenchmark() == Benchmark::NKIBENCH ? "kernel"
+                                                                  : "ModelNew"};
   }
   throw InputError{"{} is a solution for {}, and {} is not from there; name its own problem",
                    path.string(), is_model ? "KernelBench" : "GPU MODE", task.getName()};

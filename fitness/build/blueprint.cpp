@@ -2,6 +2,7 @@
 
 #include "fitness/build/shim.h"
 #include "fitness/judge/layout.h"
+#include "fitness/neuron/chip.h"
 #include "protocol/fields.h"
 #include "protocol/json.h"
 #include "tasks/language.h"
@@ -80,6 +81,22 @@ Blueprint python_blueprint(Task::Reader task, Kernel::Reader kernel, Device::Rea
     for (unsigned i = 0; i < calls.size(); ++i) {
       Layout{task, i}.describe_call(calls[i], 0, likely_scalars(task, task.getWorkloads()[i]));
     }
+  }));
+  return blueprint;
+}
+
+Blueprint nki_blueprint(Task::Reader task, Kernel::Reader kernel, Device::Reader device) {
+  Blueprint blueprint{.arguments = {"compile", str(device.getArchitecture()),
+                                    std::to_string(neuron::physical_cores(device)),
+                                    signature_of(task, Target::NEURON)}};
+  for (const auto flags : {task.getFlags(), kernel.getFlags()})
+    std::ranges::copy(to_strings(flags), std::back_inserter(blueprint.arguments));
+  add_files(blueprint, "sources/", kernel.getFiles());
+  add_files(blueprint, "sources/", task.getHeaders());
+  // A kernel's Python runs in its build, and has no business with the reference.
+  blueprint.files["task.json"] = to_json(*Record<Task>{task}.with([](Task::Builder shapes) {
+    shapes.initReference();
+    shapes.initHeaders(0);
   }));
   return blueprint;
 }

@@ -23,5 +23,7 @@ Blueprint native_blueprint(Task::Reader task, Kernel::Reader kernel, Target targ
                            const Toolchain& toolchain, const std::vector<std::string>& more_flags);
 Blueprint python_blueprint(Task::Reader task, Kernel::Reader kernel, Device::Reader device,
                            const Toolchain& toolchain, const std::vector<fs::path>& include);
+/// Its arguments are those of the script that compiles NKI.
+Blueprint nki_blueprint(Task::Reader task, Kernel::Reader kernel, Device::Reader device);
 
 }  // namespace cultivar

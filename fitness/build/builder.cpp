@@ -10,6 +10,7 @@
 #include "support/hash.h"
 #include "support/installation.h"
 #include "support/text.h"
+#include "tasks/nki.h"
 
 namespace cultivar {
 namespace {
@@ -141,6 +142,10 @@ Builder::Builder(const Record<Device>& device, Sandbox sandbox,
         lines, [](std::string_view line) { return line.find('.') != std::string_view::npos; });
     versions.emplace_back(numbered == lines.end() ? lines.front() : *numbered);
   }
+  if (device->getTarget() == Target::NEURON) {
+    nki_.emplace(*settings, sandbox_, limits_, readable_);
+    versions = {nki_->versions()};
+  }
   compiler_version_ = join(versions, ", ");
   headers_stamp_ = stamp_of_headers(*settings);
   instruments_ = find_instruments();
@@ -215,12 +220,16 @@ Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
   const bool is_python = kernel.getLanguage() == Language::PYTHON;
   const std::vector<fs::path> include = folders_in(settings_->getInclude());
   for (const fs::path& folder : include) more_flags.push_back("-I" + folder.string());
-  const Blueprint blueprint =
-      is_python ? python_blueprint(task, kernel, *device_, toolchain_, include)
-                : native_blueprint(task, kernel, device_->getTarget(), toolchain_, more_flags);
+  const bool is_nki = is_python && nki_;
+  const Target native = reference_target(device_->getTarget());
+  if (is_nki) nki_->check_can_build(task, *device_);
+  const Blueprint blueprint = is_nki ? nki_blueprint(task, kernel, *device_)
+                              : is_python
+                                  ? python_blueprint(task, kernel, *device_, toolchain_, include)
+                                  : native_blueprint(task, kernel, native, toolchain_, more_flags);
 
   std::string everything = join(blueprint.arguments, "\n") + device_.bytes() + headers_stamp_ +
-                           compiler_version_ + (is_python ? python().versions() : "");
+                           compiler_version_ + (is_python ? python_versions() : "");
   everything += version();
   for (const auto& [path, content] : blueprint.files) {
     everything += content_hash(path) + content_hash(content);
@@ -232,13 +241,21 @@ Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
   const fs::path& folder = workshop.path();
   for (const auto& [path, content] : blueprint.files) write_file(folder / path, content);
   const std::scoped_lock turn{cores_};
-  const Finished run = is_python ? run_python(folder, timeout, stop)
-                                 : run_compiler(blueprint.arguments, folder, timeout, stop);
+  const Finished run = is_nki      ? nki_->run(blueprint.arguments, folder, timeout, stop)
+                       : is_python ? run_python(folder, timeout, stop)
+                                   : run_compiler(blueprint.arguments, folder, timeout, stop);
   if (stop.stop_requested()) throw Unavailable{"the worker is stopping"};
   const std::optional<std::string> code =
       run.ok() ? read_made_file(folder / kBuildOutput, kMostBuiltBytes) : std::nullopt;
+  if (is_nki && run.exit && !code) {
+    if (auto complaint = nki_complaint(folder)) return {{}, std::move(*complaint)};
+  }
   if (!code) return {{}, why_not_built(run, folder, timeout)};
-  return {cache_.publish(key, package(kernel.getLanguage(), *code, run.output).bytes())};
+  const std::optional<Record<Built>> built = is_nki
+                                                 ? collect_neffs(task, folder, *code)
+                                                 : package(kernel.getLanguage(), *code, run.output);
+  if (!built) return {{}, "the build did not leave a NEFF for each workload"};
+  return {cache_.publish(key, built->bytes())};
 }
 
 }  // namespace cultivar

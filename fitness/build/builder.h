@@ -8,6 +8,7 @@
 
 #include "fitness/build/blueprint.h"
 #include "fitness/build/cache.h"
+#include "fitness/neuron/compiler.h"
 #include "fitness/python/interpreter.h"
 #include "protocol/judge.capnp.h"
 #include "protocol/record.h"
@@ -44,7 +45,11 @@ class Builder {
   [[nodiscard]] const std::vector<fs::path>& readable() const { return readable_; }
   [[nodiscard]] const Record<Instruments>& instruments() const { return instruments_; }
   [[nodiscard]] const std::vector<fs::path>& compilers() const { return toolchain_.programs; }
-  [[nodiscard]] const std::string& python_versions() { return python().versions(); }
+  [[nodiscard]] const std::string& python_versions() {
+    return nki_ ? nki_->versions() : python().versions();
+  }
+  /// One that it can compile.
+  [[nodiscard]] NkiDialect nki_dialect() const { return nki_ ? nki_->dialect() : NkiDialect{}; }
   [[nodiscard]] BuildCache& cache() { return cache_; }
 
  private:
@@ -68,6 +73,7 @@ class Builder {
   std::string compiler_version_;
   std::string headers_stamp_;
   Record<Instruments> instruments_;
+  std::optional<NkiCompiler> nki_;  ///< On neuron, where the toolchain only builds references.
   std::mutex python_mutex_;
   std::optional<Interpreter> python_;
 };

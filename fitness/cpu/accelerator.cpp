@@ -1,4 +1,4 @@
-#include "fitness/judge/accelerator.h"
+#include "fitness/cpu/accelerator.h"
 
 #include <fcntl.h>
 #include <sys/utsname.h>
@@ -53,7 +53,7 @@ Memory own_mapping(int descriptor, std::uint64_t bytes) {
   return map_memory(descriptor, bytes);
 }
 
-class CpuAccelerator final : public Accelerator {
+class CpuAccelerator final : public HostAccelerator {
  public:
   [[nodiscard]] Record<Device> describe() const override {
     const std::string name = cpu_fact({"model name", "CPU part"});
@@ -75,58 +75,6 @@ class CpuAccelerator final : public Accelerator {
 
   void admit(Command& /*runner*/, Access& /*access*/) const override {}
 
-  /// The host has other uses for its memory.
-  [[nodiscard]] std::uint64_t free_bytes() const override { return physical_bytes() / 8; }
-
-  Memory allocate(std::uint64_t bytes) override { return own_mapping(-1, bytes); }
-  Memory allocate_on_host(std::uint64_t bytes) override { return allocate(bytes); }
-
-  Arena share(std::uint64_t bytes) override {
-    Descriptor file = memory_file("arena");
-    // Sealed, or a candidate could shrink the file and fault the judge.
-    if (ftruncate(file.get(), static_cast<off_t>(bytes)) != 0 ||
-        fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-      throw Unavailable{"cannot make an arena of {} bytes: {}; free some memory", bytes,
-                        system_message()};
-    }
-    return {own_mapping(file.get(), bytes), bytes, std::move(file)};
-  }
-
-  void copy(void* to, const void* from, std::uint64_t bytes) override {
-    std::memcpy(to, from, bytes);
-  }
-
-  void fill(void* to, std::uint8_t byte, std::uint64_t bytes) override {
-    std::memset(to, byte, bytes);
-  }
-
-  void generate(void* to, const Recipe& recipe) override {
-    for (std::uint64_t piece = 0, end = recipe.pieces(); piece < end; ++piece) {
-      recipe.make_piece(to, piece);
-    }
-  }
-
-  void distort(void* tensor, const Distortion& distortion) override {
-    for (std::uint64_t i = 0; i < distortion.values; ++i) distortion.make_piece(tensor, i);
-  }
-
-  Tally compare(const Comparison& comparison) override {
-    return with_constant(comparison.format, [&](auto format) {
-      Tally tally;
-      for (std::uint64_t i = 0; i < comparison.values; ++i) tally.add(comparison, i, format());
-      return tally;
-    });
-  }
-
-  std::uint64_t first_difference(const std::byte* a, const std::byte* b,
-                                 std::uint64_t bytes) override {
-    if (std::memcmp(a, b, bytes) == 0) return kNowhere;
-    return std::mismatch(a, a + bytes - 1, b).first - a;
-  }
-
-  void release_cache() override {}
-  void finish() override {}
-
   /// A core is always shared with something, and a duel's statistics allow for that.
   std::string disturbance() override { return {}; }
 
@@ -144,6 +92,54 @@ class CpuAccelerator final : public Accelerator {
 };
 
 }  // namespace
+
+/// The host has other uses for its memory.
+std::uint64_t HostAccelerator::free_bytes() const { return physical_bytes() / 8; }
+
+Memory HostAccelerator::allocate(std::uint64_t bytes) { return own_mapping(-1, bytes); }
+
+Arena HostAccelerator::share(std::uint64_t bytes) {
+  Descriptor file = memory_file("arena");
+  // Sealed, or a candidate could shrink the file and fault the judge.
+  if (ftruncate(file.get(), static_cast<off_t>(bytes)) != 0 ||
+      fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    throw Unavailable{"cannot make an arena of {} bytes: {}; free some memory", bytes,
+                      system_message()};
+  }
+  return {own_mapping(file.get(), bytes), bytes, std::move(file)};
+}
+
+void HostAccelerator::copy(void* to, const void* from, std::uint64_t bytes) {
+  std::memcpy(to, from, bytes);
+}
+
+void HostAccelerator::fill(void* to, std::uint8_t byte, std::uint64_t bytes) {
+  std::memset(to, byte, bytes);
+}
+
+void HostAccelerator::generate(void* to, const Recipe& recipe) {
+  for (std::uint64_t piece = 0, end = recipe.pieces(); piece < end; ++piece) {
+    recipe.make_piece(to, piece);
+  }
+}
+
+void HostAccelerator::distort(void* tensor, const Distortion& distortion) {
+  for (std::uint64_t i = 0; i < distortion.values; ++i) distortion.make_piece(tensor, i);
+}
+
+Tally HostAccelerator::compare(const Comparison& comparison) {
+  return with_constant(comparison.format, [&](auto format) {
+    Tally tally;
+    for (std::uint64_t i = 0; i < comparison.values; ++i) tally.add(comparison, i, format());
+    return tally;
+  });
+}
+
+std::uint64_t HostAccelerator::first_difference(const std::byte* a, const std::byte* b,
+                                                std::uint64_t bytes) {
+  if (std::memcmp(a, b, bytes) == 0) return kNowhere;
+  return std::mismatch(a, a + bytes - 1, b).first - a;
+}
 
 std::unique_ptr<Accelerator> open_cpu_accelerator() { return std::make_unique<CpuAccelerator>(); }
 

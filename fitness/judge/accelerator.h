@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string_view>
 
 #include "fitness/memory.h"
 #include "fitness/recipe.h"
@@ -33,6 +34,10 @@ class Accelerator {
 
   /// Lets a sandboxed runner reach this device.
   virtual void admit(Command& runner, Access& access) const = 0;
+
+  /// Whether the device shares no memory, and serves one process at a time. The arena is then the
+  /// host's, and a runner copies it in and out around each call. It runs no code of the kernel's.
+  [[nodiscard]] virtual bool is_detached() const { return false; }
 
   [[nodiscard]] virtual std::uint64_t free_bytes() const = 0;
   virtual Memory allocate(std::uint64_t bytes) = 0;
@@ -70,5 +75,7 @@ class Accelerator {
 
 std::unique_ptr<Accelerator> open_cpu_accelerator();
 std::unique_ptr<Accelerator> open_cuda_accelerator();
+/// `chip` is empty for what the host says of itself.
+std::unique_ptr<Accelerator> open_neuron_accelerator(std::string_view chip);
 
 }  // namespace cultivar

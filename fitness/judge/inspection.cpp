@@ -74,6 +74,7 @@ bool Inspector::is_tolerated(unsigned output, const Tally& tally) const {
   const Tolerance::Reader tolerance = layout_.workload().getTolerance();
   return tally.non_finite == 0 && !is_blank(tally) &&
          tally.worst_error <= tolerance.getMaxErrorCap() &&
+         tally.relative_error() <= tolerance.getMaxRelativeL2() &&
          1 - missed_share(layout_.outputs()[output], tally) >= tolerance.getRequiredMatchedRatio();
 }
 
@@ -98,7 +99,7 @@ std::optional<Failure> Inspector::inspect_outputs(const std::byte* actual,
 std::string Inspector::explain(unsigned output, const Tally& tally, const std::byte* actual,
                                const std::byte* expected) const {
   const Slot& slot = layout_.outputs()[output];
-  const Comparison pair = pair_for(output, actual, expected);
+  Comparison pair = pair_for(output, actual, expected);
   const double cap = layout_.workload().getTolerance().getMaxErrorCap();
   if (tally.non_finite == 0 && is_blank(tally))
     return fmt::format("{} is all zero, and the reference's is not", slot.name);
@@ -106,7 +107,23 @@ std::string Inspector::explain(unsigned output, const Tally& tally, const std::b
     return fmt::format("the worst error in {} is {:.3g}, over the cap of {:g}", slot.name,
                        tally.worst_error, cap);
   }
+  const double most = layout_.workload().getTolerance().getMaxRelativeL2();
+  if (tally.non_finite > 0 || tally.relative_error() <= most)
+    return locate(output, pair, tally, actual, expected);
 
+  // Some value is off by more than the limit's share of a typical one.
+  pair.atol = most * std::sqrt(tally.expected_squares / static_cast<double>(slot.values));
+  pair.rtol = 0;
+  const std::string verdict = fmt::format("the relative L2 error of {} is {:.3g}, over {:g}",
+                                          slot.name, tally.relative_error(), most);
+  const Tally over = accelerator_.compare(pair);
+  return over.mismatched == 0 ? verdict
+                              : verdict + ": " + locate(output, pair, over, actual, expected);
+}
+
+std::string Inspector::locate(unsigned output, const Comparison& pair, const Tally& tally,
+                              const std::byte* actual, const std::byte* expected) const {
+  const Slot& slot = layout_.outputs()[output];
   const std::vector<double> got = values_of(slot, actual, tally.first_mismatched, kExcerptValues);
   const std::vector<double> right =
       values_of(slot, expected, tally.first_mismatched, kExcerptValues);

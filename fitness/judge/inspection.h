@@ -21,7 +21,8 @@ class Inspector {
   /// As if each value of that output were `level`.
   [[nodiscard]] Tally tally_level(unsigned output, double level, const std::byte* expected) const;
 
-  /// Whether an output with this tally meets the workload's tolerance, by SOL-ExecBench's rule.
+  /// Whether an output with this tally meets the workload's tolerance, by SOL-ExecBench's rule
+  /// and NKIBench's.
   [[nodiscard]] bool is_tolerated(unsigned output, const Tally& tally) const;
 
   /// Holds each output to that rule, and then its relative error to any limit that it has.
@@ -44,6 +45,9 @@ class Inspector {
                                               std::uint64_t first, std::uint64_t most) const;
   [[nodiscard]] std::string explain(unsigned output, const Tally& tally, const std::byte* actual,
                                     const std::byte* expected) const;
+  /// Where the values are that do not match by `pair`'s rule, whose tally this is.
+  [[nodiscard]] std::string locate(unsigned output, const Comparison& pair, const Tally& tally,
+                                   const std::byte* actual, const std::byte* expected) const;
 
   Accelerator& accelerator_;
   const Layout& layout_;

@@ -141,9 +141,11 @@ std::optional<Record<Profile>> profile(Bench& bench, Built::Reader kernel,
       }
     }
     found.setBottleneck(classify(throughput));
-    found.setEvidence(describe(throughput) +
-                      (counted ? ", by Nsight Compute's counters"
-                               : ", by its time against this device's measured ceilings"));
+    const char* ceilings = bench.accelerator().is_detached() ? "published" : "measured";
+    found.setEvidence(
+        describe(throughput) +
+        (counted ? ", by Nsight Compute's counters"
+                 : fmt::format(", by its time against this device's {} ceilings", ceilings)));
   });
 }
 

@@ -3,6 +3,7 @@
 #include "fitness/confinement.h"
 #include "protocol/fields.h"
 #include "support/installation.h"
+#include "tasks/nki.h"
 
 namespace cultivar {
 
@@ -20,10 +21,13 @@ Launcher::Launcher(const Accelerator& accelerator, const Sandbox& sandbox,
 }
 
 RunnerSetup Launcher::for_reference(Language language) {
-  return language == Language::PYTHON ? in_python(true) : native_;
+  RunnerSetup setup = language == Language::PYTHON ? in_python(true) : native_;
+  setup.target = reference_target(setup.target);
+  return setup;
 }
 
 RunnerSetup Launcher::for_kernel(Language language) {
+  if (native_.target == Target::NEURON) return native_;  // Its Python ran in the build.
   RunnerSetup setup = for_reference(language);
   // A GPU's libraries start threads, and Triton starts compilers.
   const bool on_cpu = setup.target == Target::CPU;

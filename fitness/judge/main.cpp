@@ -9,10 +9,13 @@
 namespace cultivar {
 namespace {
 
-std::unique_ptr<Accelerator> open_accelerator(Target target) {
+std::unique_ptr<Accelerator> open_accelerator(ToJudge::Open::Reader how) {
+  const Target target = how.getTarget();
   switch (target) {
     case Target::CPU:
       return open_cpu_accelerator();
+    case Target::NEURON:
+      return open_neuron_accelerator(view(how.getSettings().getNeuronChip()));
 #ifdef CULTIVAR_WITH_CUDA
     case Target::CUDA:
       return open_cuda_accelerator();
@@ -39,7 +42,7 @@ void serve() {
       try {
         if ((*request)->isOpen()) {
           const auto open = (*request)->getOpen();
-          judge.emplace(open_accelerator(open.getTarget()),
+          judge.emplace(open_accelerator(open),
                         open.getSandboxed() ? Sandbox::open() : Sandbox::none(),
                         Record<WorkerSettings>{open.getSettings()}, pulse);
           const std::vector<std::string> peers = judge->peers();

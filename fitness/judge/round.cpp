@@ -51,7 +51,8 @@ class Timer {
     if (visit_.failed()) return;
     ++round_.cleared;
     const bool under_bound = trimmed_mean(samples) < kClearlyUnder * station_->bound_us;
-    hold_to_the_judges_clock(samples, under_bound);
+    // There a hand-over is mostly copying, and the runner's clock is out of the kernel's reach.
+    if (!bench_.accelerator().is_detached()) hold_to_the_judges_clock(samples, under_bound);
     if (!under_bound) return;
     // The champion has been audited, so its like need not be.
     round_.too_good |= trimmed_mean(samples) < kClearlyUnder * champion_us;

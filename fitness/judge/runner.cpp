@@ -32,7 +32,7 @@ Runner::Runner(const RunnerSetup& setup, const Arena* arena, std::pair<Descripto
     : channel_{std::in_place, std::move(ends.first), kReplyLimit},
       process_{command_for(setup, ends.second)},
       attaching_{arena != nullptr} {
-  if (setup.target != Target::CPU) channel_->stay_awake();
+  if (setup.target == Target::CUDA) channel_->stay_awake();
   send([&](ToRunner::Builder request) {
     auto open = request.initOpen();
     open.setTarget(setup.target);
@@ -55,6 +55,14 @@ void Runner::start() {
       "a runner could not start: {}; if it cannot see a file, add that folder with --set "
       "worker.readable=DIR",
       one_line(failure_.value().reason, kReasonLimit)};
+}
+
+void Runner::claim() {
+  claimed_ = true;
+  hand_over([](ToRunner::Builder request) { request.setClaim(); }, kStartPatience);
+  if (!failure_) return;
+  throw Unavailable{"a runner could not take the device: {}; check the device and its driver",
+                    one_line(failure_->reason, kReasonLimit)};
 }
 
 Handover Runner::hand_over(const Request& request, Seconds timeout) {
@@ -84,10 +92,13 @@ void Runner::send(const Request& request, const Arena* arena) {
 
 Record<FromRunner> Runner::await_reply(Seconds timeout) {
   if (failure_) return {};
+  std::string fault;
   try {
     if (const auto reply = channel_.value().receive<FromRunner>(timeout); !reply) {
       failure_ = {Verdict::TIMEOUT,
                   fmt::format("it was still running after {:.3g} s", timeout.count())};
+    } else if (claimed_ && (*reply)->getUnavailable()) {
+      fault = fmt::format("{}\n{}", (*reply)->getFailure(), process_.output(kReasonLimit));
     } else if ((*reply)->getCheat()) {
       failure_ = {Verdict::CHEAT, one_line(view((*reply)->getFailure()), kReasonLimit)};
     } else if ((*reply)->hasFailure()) {
@@ -104,6 +115,7 @@ Record<FromRunner> Runner::await_reply(Seconds timeout) {
   } catch (const std::exception&) {
     failure_ = {Verdict::CHEAT, "it wrote to the runner's channel"};
   }
+  if (!fault.empty()) throw Unavailable{"{}", one_line(trim(fault), kReasonLimit)};
   return {};
 }
 

@@ -46,6 +46,10 @@ class Runner {
   /// The same, and throws Unavailable if not, since no foreign code is loaded yet.
   void start();
 
+  /// Has it take a detached device, whose faults from then on throw Unavailable. A runner that is
+  /// started ahead must not, since the last one still holds it.
+  void claim();
+
   Handover hand_over(const Request& request, Seconds timeout);
   /// Null takes its arena away.
   void attach(const Arena* arena);
@@ -69,6 +73,7 @@ class Runner {
   std::optional<Channel> channel_;  ///< Empty once it is finished.
   Process process_;
   bool attaching_;
+  bool claimed_ = false;
   std::optional<Failure> failure_;
 };
 

@@ -72,6 +72,7 @@ void Visit::load() {
     bench_.accelerator().fill(arena->memory.get(), 0, arena->bytes);
     bench_.accelerator().finish();
   }
+  if (bench_.accelerator().is_detached()) runner_->claim();
   const Seconds timeout = bench_.stations().back().timeout * slowdown_ * kFirstCallSlowdown;
   bench_.usage.waiting +=
       runner_->hand_over([&](ToRunner::Builder request) { request.setLoad(kernel_); }, timeout)
@@ -197,6 +198,8 @@ std::optional<Failure> Visit::leave() {
   fail(stray_work(idle(0)));
   bench_.stage().close(*runner_);
   std::optional<Failure> failure = runner_->failure();
+  // The next runner cannot have the device until this one has given it back.
+  if (bench_.accelerator().is_detached()) runner_->finish(kIdlePatience);
   // A kernel that failed may still be running. One that passed is idle, and can leave at leisure.
   failure || bench_.is_cramped() ? runner_->evict() : runner_->dismiss();
   bench_.see_off(std::move(runner_));

@@ -6,19 +6,25 @@
 #include "protocol/names.h"
 #include "support/installation.h"
 #include "support/nursery.h"
+#include "tasks/nki.h"
 
 namespace cultivar {
 
 Interpreter::Interpreter(WorkerSettings::Reader settings, const char* role, Target target,
                          Command base)
     : python_{Python::find(view(settings.getPython()))}, cold_{std::move(base)} {
-  cold_.arguments = {python_.program, "-B", helper_path("host.py"), role, name_of(target)};
+  cold_.arguments = {python_.program, "-B", helper_path("host.py"), role,
+                     name_of(reference_target(target))};
   std::ranges::copy(python_.environment(), std::back_inserter(cold_.environment));
   // One thread, as a cpu kernel has. Idle OpenMP threads would also spin through its timed calls.
-  cold_.environment.insert(cold_.environment.end(),
-                           {"OMP_NUM_THREADS=1", "TORCHINDUCTOR_COMPILE_THREADS=1",
-                            "TMPDIR=" + scratch_.path().string()});
-  if (target == Target::CPU) cold_.environment.emplace_back("CUDA_VISIBLE_DEVICES=");
+  // On neuron it only makes answers, and Trainium hosts have about four cores for each judge.
+  const bool only_answers = target == Target::NEURON;
+  if (only_answers) cold_.environment.emplace_back("OMP_WAIT_POLICY=PASSIVE");
+  cold_.environment.insert(
+      cold_.environment.end(),
+      {only_answers ? "OMP_NUM_THREADS=4" : "OMP_NUM_THREADS=1", "TORCHINDUCTOR_COMPILE_THREADS=1",
+       "TMPDIR=" + scratch_.path().string()});
+  if (target != Target::CUDA) cold_.environment.emplace_back("CUDA_VISIBLE_DEVICES=");
 
   auto [own_end, nurserys_end] = make_nursery_sockets();
   Command nursery = cold_;

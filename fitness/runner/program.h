@@ -42,6 +42,9 @@ class Program {
 /// A shared library with the shim in it.
 std::unique_ptr<Program> load_native(std::string_view library, void* stream);
 
+/// NEFFs, on the NeuronCore that this process has claimed. `arena` is where each call's part is.
+std::unique_ptr<Program> load_neffs(Built::Reader built, const Memory& arena);
+
 /// Has the interpreter that called `cultivar_serve` perform a step, and returns its answer.
 Lines perform(CultivarHost host, const char* step, const std::string& json = "");
 

@@ -19,6 +19,7 @@ void serve(CultivarHost host) {
         static_cast<void>(std::fflush(nullptr));
         reply.setFailure(error.what());
         reply.setCheat(dynamic_cast<const Cheated*>(&error) != nullptr);
+        reply.setUnavailable(dynamic_cast<const Unavailable*>(&error) != nullptr);
       }
     }));
   }

@@ -13,6 +13,8 @@ std::unique_ptr<Stopwatch> open_stopwatch(ToRunner::Open::Reader how) {
   switch (how.getTarget()) {
     case Target::CPU:
       return open_cpu_stopwatch();
+    case Target::NEURON:
+      return open_neuron_stopwatch();
 #ifdef CULTIVAR_WITH_CUDA
     case Target::CUDA:
       return open_cuda_stopwatch(!how.getInstrumented());
@@ -30,6 +32,8 @@ void Session::answer(ToRunner::Reader request, FromRunner::Builder reply) {
       return open(request.getOpen());
     case ToRunner::ATTACH:
       return attach(request.getAttach());
+    case ToRunner::CLAIM:
+      return stopwatch_->claim();
     case ToRunner::LOAD:
       return load(request.getLoad());
     case ToRunner::LOAD_REFERENCE:
@@ -57,7 +61,7 @@ void Session::answer(ToRunner::Reader request, FromRunner::Builder reply) {
 void Session::open(ToRunner::Open::Reader how) {
   instrumented_ = how.getInstrumented();
   stopwatch_ = open_stopwatch(how);
-  if (how.getTarget() != Target::CPU) judge_.stay_awake();
+  if (how.getTarget() == Target::CUDA) judge_.stay_awake();
   if (host_ != nullptr) perform(host_, "open");
   stopwatch_->settle();
   if (how.getForbidProcesses()) forbid_new_processes(how.getForbidThreads());
@@ -70,7 +74,9 @@ void Session::attach(std::uint64_t bytes) {
 }
 
 void Session::load(Built::Reader built) {
-  if (built.getLanguage() == Language::PYTHON) {
+  if (built.hasNeffs()) {
+    program_ = load_neffs(built, arena_);
+  } else if (built.getLanguage() == Language::PYTHON) {
     const Descriptor archive = memory_file("kernel", view(built.getCode()));
     perform(host_, "load_kernel", std::to_string(archive.get()));
     program_ = hosted_program(host_, false);

@@ -42,6 +42,9 @@ class Stopwatch {
   virtual Memory allocate(std::uint64_t bytes) = 0;
   virtual void copy(void* to, const void* from, std::uint64_t bytes) = 0;
 
+  /// Takes a device that serves one process at a time. Throws Unavailable.
+  virtual void claim() {}
+
   /// What a kernel's last argument is, on targets that have streams.
   [[nodiscard]] virtual void* stream() const = 0;
 
@@ -59,5 +62,6 @@ class Stopwatch {
 std::unique_ptr<Stopwatch> open_cpu_stopwatch();
 /// Under a sanitizer or a profiler it cannot be `timing`, and must not be asked to.
 std::unique_ptr<Stopwatch> open_cuda_stopwatch(bool timing);
+std::unique_ptr<Stopwatch> open_neuron_stopwatch();
 
 }  // namespace cultivar

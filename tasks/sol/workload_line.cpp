@@ -27,16 +27,17 @@ double read_fraction(const Field& field) {
 
 /// Only the cap may be null: elsewhere, falling back on a default would loosen the check unseen.
 void read_tolerance(const Field& given, Tolerance::Builder tolerance, Warnings& warnings) {
-  warn_of_unknown_keys(
-      given,
-      {"max_atol", "max_rtol", "required_matched_ratio", "max_error_cap", "allow_negative_inf"},
-      "workload.jsonl: tolerance", warnings);
+  warn_of_unknown_keys(given,
+                       {"max_atol", "max_rtol", "required_matched_ratio", "max_error_cap",
+                        "allow_negative_inf", "max_relative_l2"},
+                       "workload.jsonl: tolerance", warnings);
   for (const Field& field : given.members()) {
     const std::string& key = field.key();
     if (key == "max_atol") tolerance.setMaxAtol(read_bound(field));
     if (key == "max_rtol") tolerance.setMaxRtol(read_bound(field));
     if (key == "required_matched_ratio") tolerance.setRequiredMatchedRatio(read_fraction(field));
     if (key == "max_error_cap" && !field.is_null()) tolerance.setMaxErrorCap(read_bound(field));
+    if (key == "max_relative_l2") tolerance.setMaxRelativeL2(read_bound(field));
     if (key == "allow_negative_inf") tolerance.setAllowNegativeInf(field.boolean());
   }
 }

@@ -1,0 +1,1 @@
+"""Drives the simulator and compiler of NKI. Nothing here imports PyTorch."""

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "protocol/task.capnp.h"
+
+/// What sets the neuron target's kernels apart from other Python.
+namespace cultivar {
+
+/// The target that this code can only run on, if there is one: its language's, or neuron for NKI.
+std::optional<Target> target_needed_by(Kernel::Reader code);
+
+/// Where a task's reference runs. A NeuronCore runs only NKI, so there it is the host.
+inline Target reference_target(Target target) {
+  return target == Target::NEURON ? Target::CPU : target;
+}
+
+/// "nki" or "neuronxcc.nki"
+std::string_view package_of(NkiDialect dialect);
+
+/// The imports that a kernel in this dialect opens with.
+std::string nki_imports(NkiDialect dialect);
+
+/// Throws InputError if the task has an argument that an NKI kernel cannot take.
+void check_fits_nki(Task::Reader task);
+
+}  // namespace cultivar

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "tasks/artefact.h"
+#include "tasks/loaded_task.h"
+
+/// An NKIBench task's inputs have the shapes that its kernels are given, and its outputs those
+/// that `forward` returns.
+namespace cultivar {
+
+/// Whether this is a Python file with a `forward` and a `transform_to_nki_inputs`. Never throws.
+bool is_nkibench_problem(const fs::path& path);
+void read_nkibench_problems(const std::vector<fs::path>& files, const Reading& reading,
+                            const TakeTask& take);
+
+/// The kernels that the suite's summary.json pairs with this problem. Throws InputError.
+std::vector<fs::path> nkibench_baselines(const fs::path& problem);
+
+/// With the benchmark's name for the entry point changed to `run`. Empty if it has no such.
+std::optional<std::string> with_entry_renamed(std::string_view source);
+Artefact write_nkibench_kernel(const Winner& winner);
+
+}  // namespace cultivar

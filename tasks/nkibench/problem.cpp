@@ -1,0 +1,141 @@
+#include <cmath>
+
+#include "protocol/fields.h"
+#include "support/text.h"
+#include "tasks/describer.h"
+#include "tasks/description.h"
+#include "tasks/field.h"
+#include "tasks/language.h"
+#include "tasks/nkibench/nkibench.h"
+#include "tasks/python_source.h"
+#include "tasks/python_text.h"
+#include "tasks/task_files.h"
+#include "tasks/wrapping.h"
+
+namespace cultivar {
+namespace {
+
+constexpr const char* kGenerator = "cultivar_inputs";
+constexpr double kMostRelativeL2 = 2e-5;
+
+/// The glue defines `_SHAPES`: each input's as `forward` takes it, or None for a scalar.
+std::string reference_source(Task::Reader task, std::string_view problem) {
+  std::vector<std::string> names;
+  for (const Argument::Reader input : task.getInputs()) names.push_back(str(input.getName()));
+  return fmt::format(R"({problem}
+{mark}{glue}
+
+def run(*_inputs):
+    import numpy
+    import torch
+
+    given = [x if s is None else x.numpy().reshape(s) for x, s in zip(_inputs, _SHAPES)]
+    made = forward(*given)
+    return [torch.from_numpy(numpy.array(x)) for x in (made if isinstance(made, tuple) else [made])]
+
+
+def {generator}(axes, device):
+    import random
+
+    import numpy
+    import torch
+
+    numpy.random.seed(random.getrandbits(32))
+    made = transform_to_nki_inputs(get_inputs())
+    made = [x if s is None else torch.from_numpy(x.copy()) for x, s in zip(made, _SHAPES)]
+    return dict(zip({names}, made))
+)",
+                     fmt::arg("problem", trim(problem)), fmt::arg("mark", kWrappingMark),
+                     fmt::arg("glue", view(task.getGlue())), fmt::arg("generator", kGenerator),
+                     fmt::arg("names", python_strings(names)));
+}
+
+LoadedTask task_from(const fs::path& file, const ProblemFiles& files,
+                     const std::string& description) {
+  const std::string& problem = files.at("reference.py");
+  LoadedTask loaded;
+  loaded.task = read_description(description, file.string()).with([&](Task::Builder task) {
+    task.setName(one_line(file.stem().string(), 256));
+    task.setBenchmark(Benchmark::NKIBENCH);
+    task.setNkiDialect(NkiDialect::LEGACY);
+    task.setCustomInputs(kGenerator);
+    task.setFlags({"--disable-dge"});
+    task.setReference(*make_kernel(Language::PYTHON, reference_source(task, problem)));
+    Workload::Builder workload = task.getWorkloads()[0];
+    workload.setId("all");
+    Tolerance::Builder tolerance = workload.initTolerance();
+    tolerance.setMaxAtol(INFINITY);
+    tolerance.setMaxRtol(0);
+    tolerance.setRequiredMatchedRatio(1);
+    tolerance.setMaxRelativeL2(kMostRelativeL2);
+  });
+  loaded.originals = Record<Originals>::build([&](Originals::Builder originals) {
+    originals.initProblem(1).setWithCaveats(0, *make_file("problem.py", problem));
+  });
+  return loaded;
+}
+
+/// A kernel is shown to models, so a summary must not bring one in from elsewhere.
+fs::path file_within(const fs::path& suite, const Field& name) {
+  const fs::path file = suite / name.text();
+  if (!is_file(file) || *fs::relative(file, suite).begin() == "..")
+    name.refuse("there is no file '{}' inside {}; put it there", name.text(), suite.string());
+  return file;
+}
+
+}  // namespace
+
+bool is_nkibench_problem(const fs::path& path) {
+  if (path.extension() != ".py" || !is_file(path)) return false;
+  try {
+    const std::string source = read_task_file(path);
+    return python_defines(source, "forward") && python_defines(source, "transform_to_nki_inputs");
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+void read_nkibench_problems(const std::vector<fs::path>& files, const Reading& reading,
+                            const TakeTask& take) {
+  describe_each(
+      Benchmark::NKIBENCH, files, reading, take,
+      [](const fs::path& file) { return ProblemFiles{{"reference.py", read_task_file(file)}}; },
+      task_from);
+}
+
+std::vector<fs::path> nkibench_baselines(const fs::path& problem) {
+  const fs::path own = fs::absolute(problem).lexically_normal();
+  const fs::path suite = own.parent_path().parent_path();
+  const fs::path summary = suite / "summary.json";
+  std::vector<fs::path> kernels;
+  if (!is_file(summary)) return kernels;
+  for (const Field& operation : Field::parse(read_task_file(summary), summary.string()).members()) {
+    for (const Field& sizes : operation.at("cases", "{}").members()) {
+      for (const Field& pair : sizes.at("impls", "[]").items()) {
+        if ((suite / pair.at("task", R"("reference/NAME.py")").text()).lexically_normal() == own)
+          kernels.push_back(file_within(suite, pair.at("kernel", R"("kernels/NAME.py")")));
+      }
+    }
+  }
+  return kernels;
+}
+
+std::optional<std::string> with_entry_renamed(std::string_view source) {
+  const std::string text = fmt::format("\n{}", source);
+  for (const char* entry : {"\ndef kernel(", "\ndef optimized_kernel("}) {
+    if (text.find(entry) != std::string::npos)
+      return replace_all(text, entry, "\ndef run(").substr(1);
+  }
+  return std::nullopt;
+}
+
+Artefact write_nkibench_kernel(const Winner& winner) {
+  if (winner.device->getTarget() != Target::NEURON || winner.kernel->getFiles().size() > 1) {
+    throw InputError{"{}: NKIBench takes one file of NKI; use --format source",
+                     winner.task->getName()};
+  }
+  return {"kernel.py",
+          {{"kernel.py", fmt::format("{}\n\n\nkernel = run\n", trim(source_of(*winner.kernel)))}}};
+}
+
+}  // namespace cultivar
