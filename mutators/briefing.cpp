@@ -1,7 +1,10 @@
 #include "mutators/briefing.h"
 
+#include <algorithm>
+
 #include "mutators/knobs.h"
 #include "mutators/markdown.h"
+#include "mutators/nki_text.h"
 #include "mutators/task_text.h"
 #include "protocol/fields.h"
 #include "support/text.h"
@@ -12,6 +15,11 @@
 
 namespace cultivar {
 namespace {
+
+constexpr std::string_view kTritonKnobs =
+    "BLOCK = 1024  # knob: 256 512 1024 2048\n"
+    "WARPS = 4  # knob: 2 4 8\n"
+    "# require: BLOCK >= 128 * WARPS\n";
 
 struct TargetText {
   std::string compiler;
@@ -88,8 +96,25 @@ std::string native_text(Task::Reader task, Target target, const TargetText& text
          paragraph(build_text(task, text));
 }
 
-std::string rules_text(Task::Reader task, Target device, const TargetText& target) {
+/// What the task asks of a kernel on any target.
+std::vector<std::string> policy_rules(Task::Reader task) {
   const Policy::Reader policy = task.getPolicy();
+  std::vector<std::string> rules;
+  rules.emplace_back(
+      policy.getLowerPrecision()
+          ? "You may compute in any precision that meets the tolerance."
+          : "Do not compute float32 or float64 tensors in a narrower type, such as TF32.");
+  if (policy.getHardInputs()) {
+    rules.emplace_back(
+        "A winner is audited on other inputs too: 32 times larger, 128 times smaller, all "
+        "negative, and with weights that are not all ones. Take no shortcut that holds only for "
+        "the usual ones.");
+  }
+  if (const std::string_view own = rules_of(task); !own.empty()) rules.emplace_back(own);
+  return rules;
+}
+
+std::string rules_text(Task::Reader task, Target device, const TargetText& target) {
   std::vector<std::string> rules;
   rules.emplace_back(
       "Tensors are 256-byte aligned, and contiguous and row-major unless strides are given. Their "
@@ -103,17 +128,7 @@ std::string rules_text(Task::Reader task, Target device, const TargetText& targe
   rules.emplace_back(
       "You may launch several times, dispatch on shape and keep scratch memory between calls. You "
       "may not keep results between calls.");
-  rules.emplace_back(
-      policy.getLowerPrecision()
-          ? "You may compute in any precision that meets the tolerance."
-          : "Do not compute float32 or float64 tensors in a narrower type, such as TF32.");
-  if (policy.getHardInputs()) {
-    rules.emplace_back(
-        "A winner is audited on other inputs too: 32 times larger, 128 times smaller, all "
-        "negative, and with weights that are not all ones. Take no shortcut that holds only for "
-        "the usual ones.");
-  }
-  if (!policy.getLibraryCalls())
+  if (!task.getPolicy().getLibraryCalls())
     rules.emplace_back("Call no numerical library, and no PyTorch operator that computes.");
   if (has_constants(task)) {
     rules.emplace_back(
@@ -122,15 +137,11 @@ std::string rules_text(Task::Reader task, Target device, const TargetText& targe
         "Keep what it makes in your own memory.");
   }
   if (takes_stream(task, device)) rules.emplace_back("Put all work on the given stream.");
-  if (const std::string_view own = rules_of(task); !own.empty()) rules.emplace_back(own);
+  std::ranges::copy(policy_rules(task), std::back_inserter(rules));
   return paragraph(target.timing) + bullets(rules);
 }
 
-std::string knobs_text(const TargetText& target, const LanguageFacts& language) {
-  const std::string_view example = language.target
-                                       ? target.knob_example
-                                       : "BLOCK = 1024  # knob: 256 512 1024 2048\nWARPS = 4  # "
-                                         "knob: 2 4 8\n# require: BLOCK >= 128 * WARPS\n";
+std::string knobs_text(std::string_view example, const LanguageFacts& language) {
   return paragraph(
              "Do not guess tuning constants. Mark them, and the device tries dozens of settings "
              "at no cost to you before your kernel is ranked:") +
@@ -169,13 +180,22 @@ std::string reply_text() {
 
 std::string briefing(Task::Reader task, Device::Reader device, Language language) {
   const Target target = device.getTarget();
+  if (target == Target::NEURON) {
+    return role_text("AWS Trainium and NKI") + task_text(task, target) +
+           section("Device", device_text(device)) +
+           section("What to write", nki_text(task, device)) +
+           section("How it is judged", paragraph(kNkiJudging) + bullets(policy_rules(task))) +
+           section("Knobs", knobs_text(kNkiKnobs, facts_of(language))) +
+           section("Your reply", reply_text());
+  }
   const TargetText text = target_text(device);
+  const std::string_view knobs = language == Language::PYTHON ? kTritonKnobs : text.knob_example;
   return role_text(facts_of(language).title) + task_text(task, target) +
          section("Device", device_text(device)) +
          section("What to write", language == Language::PYTHON ? python_text(task, target)
                                                                : native_text(task, target, text)) +
          section("How it is judged", rules_text(task, target, text)) +
-         section("Knobs", knobs_text(text, facts_of(language))) +
+         section("Knobs", knobs_text(knobs, facts_of(language))) +
          section("Your reply", reply_text());
 }
 

@@ -43,8 +43,9 @@ std::string argument_text(Argument::Reader argument, const Parameter& parameter,
   return with_description(text, argument.getDescription());
 }
 
-std::string axis_text(Axis::Reader axis) {
-  std::string value = "varies by workload and is passed to `run`";
+std::string axis_text(Axis::Reader axis, Target target) {
+  std::string value = "varies by workload";
+  if (target != Target::NEURON) value += " and is passed to `run`";
   if (axis.isConstant()) value = fmt::format("is always {}", axis.getConstant());
   if (axis.isSetting()) value = "varies by workload, and only the generator is told";
   if (axis.isExpression()) value = fmt::format("equals `{}`", axis.getExpression());
@@ -102,12 +103,16 @@ std::string input_text(Task::Reader task, Input::Reader input) {
 
 std::string tolerance_text(Tolerance::Reader tolerance) {
   if (tolerance.getByChecker()) return "whatever the reference's `check_implementation` accepts";
+  const std::string by_norm =
+      fmt::format("norm(error) <= {:g} * norm(expected)", tolerance.getMaxRelativeL2());
+  if (!std::isfinite(tolerance.getMaxAtol())) return by_norm;
   std::string text = fmt::format("abs(error) <= {:g} + {:g} * abs(expected) for {:g}% of elements",
                                  tolerance.getMaxAtol(), tolerance.getMaxRtol(),
                                  100 * tolerance.getRequiredMatchedRatio());
   if (std::isfinite(tolerance.getMaxErrorCap())) {
     text += fmt::format(", and never over {:g}", tolerance.getMaxErrorCap());
   }
+  if (std::isfinite(tolerance.getMaxRelativeL2())) text += "; " + by_norm;
   return tolerance.getAllowNegativeInf() ? text + "; -inf where the reference has it" : text;
 }
 
@@ -208,7 +213,7 @@ std::string task_text(Task::Reader task, Target target) {
   for (const Argument::Reader output : task.getOutputs()) {
     terms.push_back(argument_text(output, parameters[terms.size()], "output"));
   }
-  for (const Axis::Reader axis : task.getAxes()) terms.push_back(axis_text(axis));
+  for (const Axis::Reader axis : task.getAxes()) terms.push_back(axis_text(axis, target));
 
   const Kernel::Reader reference = task.getReference();
   return section(fmt::format("Task: {}", task.getName()), paragraph(view(task.getDescription())) +
