@@ -161,12 +161,14 @@ std::string plain_text(TaskReport::Reader task) {
   std::vector<Row> rows{{"workload", "size", "weight", "atol", "rtol", "must match"}};
   for (const TaskReport::Row::Reader each : task.getWorkloads()) {
     const Tolerance::Reader tolerance = each.getTolerance();
+    const double most_l2 = tolerance.getMaxRelativeL2();
     rows.push_back(
         {label_of(each), size_text(each.getBytes()), fmt::format("{:g}", each.getWeight()),
          fmt::format("{:g}", tolerance.getMaxAtol()), fmt::format("{:g}", tolerance.getMaxRtol()),
          tolerance.getByChecker()
              ? "its own checker"
              : fmt::format("{:g}%", 100 * tolerance.getRequiredMatchedRatio())});
+    if (std::isfinite(most_l2)) rows.back().back() += fmt::format(", relative L2 to {:g}", most_l2);
   }
   const std::string facts = tabulate(
       {{"target", name_of(task.getTarget())},
@@ -177,11 +179,12 @@ std::string plain_text(TaskReport::Reader task) {
       "  ");
   const std::string remarks =
       labelled("note", task.getLayout()) + labelled("warning", task.getWarnings());
-  return printable(fmt::format(
-      "{}{}{}\n{}\n{};\n{}{}\n{}{}{}", task.getName(), task.getDescription().size() > 0 ? ": " : "",
-      task.getDescription(), facts, task.getSignature(), task.getPythonSignature(),
-      task.getPythonSignature().size() > 0 ? "\n" : "", tabulate(std::move(rows), "  "),
-      remarks.empty() ? "" : "\n", remarks));
+  return printable(
+      fmt::format("{}{}{}\n{}\n{}{}\n{}{}\n{}{}{}", task.getName(),
+                  task.getDescription().size() > 0 ? ": " : "", task.getDescription(), facts,
+                  task.getSignature(), task.getTarget() == Target::NEURON ? "" : ";",
+                  task.getPythonSignature(), task.getPythonSignature().size() > 0 ? "\n" : "",
+                  tabulate(std::move(rows), "  "), remarks.empty() ? "" : "\n", remarks));
 }
 
 std::string plain_text(CheckReport::Reader check) {

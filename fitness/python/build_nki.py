@@ -11,9 +11,13 @@ import sys
 
 from cultivar_adapter.nki import build, dialects
 
+#: A flag of our own, for kernels that the simulator wrongly refuses.
+NO_SIMULATOR = "--no-simulator"
+
 if __name__ == "__main__":
     if sys.argv[1] == "probe":
         dialects.probe()
     else:
         chip, cores, signature, *flags = sys.argv[2:]
-        sys.exit(build.build(dialects.Target(chip, int(cores), flags), signature))
+        target = dialects.Target(chip, int(cores), [f for f in flags if f != NO_SIMULATOR])
+        sys.exit(build.build(target, signature, simulates=NO_SIMULATOR not in flags))

@@ -51,9 +51,10 @@ def draw(problem: Json) -> tuple[list[Any], list[Any]]:
 
 
 def is_reshaped(after: Any, before: Any) -> bool:
-    return np.array_equal(np.ravel(after), np.ravel(before), equal_nan=True) and (
-        np.asarray(after).dtype == np.asarray(before).dtype
-    )
+    after, before = np.ravel(after), np.ravel(before)
+    if (after.dtype, after.size) != (before.dtype, before.size):
+        return False
+    return bool(np.array_equal(after.view(np.uint8), before.view(np.uint8)))
 
 
 def argument(name: str, value: Any) -> Json:
@@ -99,6 +100,8 @@ def describe() -> Json:
             raise Refusal(f"it defines no {name}; add one, as NKIBench's problems have")
     given, normals = draw(problem)
     shaped = list(problem["transform_to_nki_inputs"](given))
+    for i, value in enumerate(given):
+        argument(f"input {i}", value)
     if len(shaped) != len(given) or not all(map(is_reshaped, shaped, given)):
         raise Refusal(
             "transform_to_nki_inputs does more than reshape; move that work into get_inputs"

@@ -60,7 +60,10 @@ def fault_in(returned: Any, task: Json, workload: Json) -> str | None:
         # NKIBench reshapes what a kernel returns.
         any_shape = task["benchmark"] == "nkibench" or math.prod(shape) == 1
         fits = array.size == math.prod(shape) if any_shape else array.shape == shape
-        if not fits or array.dtype != dtype_of(argument):
+        dtype = dtype_of(argument)
+        # The legacy dialect has narrow floats of its own.
+        is_own = argument["dtype"] in NOT_NUMPYS and array.dtype.kind == "V"
+        if not fits or not (array.dtype == dtype or (is_own and array.itemsize == dtype.itemsize)):
             return (
                 f"'{name}' came back as {array.dtype}{list(array.shape)}, "
                 f"and must be {argument['dtype']}{list(shape)}"

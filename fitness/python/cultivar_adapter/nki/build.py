@@ -153,12 +153,12 @@ class Job:
         (self.folder / "parameters").write_text(" ".join(parameters))
 
 
-def complaint_about(jobs: list[Job], dialect: str) -> str | None:
+def complaint_about(jobs: list[Job], dialect: str, simulates: bool) -> str | None:
     try:
         check_dialect(dialect)
     except (Refusal, SyntaxError, ValueError) as error:
         return explain(error)
-    deadline = time.monotonic() + SECONDS_TO_SIMULATE
+    deadline = time.monotonic() + (SECONDS_TO_SIMULATE if simulates else 0)
     for job in jobs:
         left = deadline - time.monotonic()
         if left > 0 and (failure := apart(job.simulate, left)):
@@ -169,11 +169,11 @@ def complaint_about(jobs: list[Job], dialect: str) -> str | None:
     return None
 
 
-def build(target: Target, signature: str) -> int:
+def build(target: Target, signature: str, simulates: bool) -> int:
     task = json.loads(Path("task.json").read_text())
     jobs = [Job(task, i, target, signature) for i in range(len(task["workloads"]))]
     smallest_first = sorted(jobs, key=lambda job: elements_of(job.workload))
-    if complaint := complaint_about(smallest_first, task["nki_dialect"]):
+    if complaint := complaint_about(smallest_first, task["nki_dialect"], simulates):
         COMPLAINT.write_text(complaint.replace(f"{SOURCES}/", ""))
         return 1
     Path("built").write_text("\n".join((job.folder / "parameters").read_text() for job in jobs))
