@@ -55,6 +55,26 @@ TEST(Prompt, SystemPartIsTheSameForEveryJob) {
             system_for(sample_task()));
 }
 
+TEST(Prompt, NeuronGetsTheRulesOfOneDialectAndItsLaunch) {
+  EXPECT_THAT(
+      system_for(sample_task(), Target::NEURON),
+      AllOf(HasSubstr("import nki\n"), HasSubstr("@nki.jit\ndef run(x, gain):"),
+            HasSubstr("It returns `y`"), HasSubstr("writes into a `dst`"), HasSubstr("at most 128"),
+            Not(HasSubstr("Triton")), Not(HasSubstr("run[2]")), Not(HasSubstr("passed to `run`"))));
+  const auto legacy = sample_task().with([](Task::Builder task) {
+    task.setNkiDialect(NkiDialect::LEGACY);
+    task.setBenchmark(Benchmark::NKIBENCH);
+  });
+  EXPECT_THAT(system_for(legacy, Target::NEURON),
+              AllOf(HasSubstr("import neuronxcc.nki as nki\n"), HasSubstr("take no `dst`"),
+                    HasSubstr("refuses any source that has `float16`"),
+                    Not(HasSubstr("writes into a `dst`"))));
+  const auto paired = job_of(Operator::DRAFT, {}, Target::NEURON).with([](ProposeJob::Builder job) {
+    job.getDevice().setUnits(2);
+  });
+  EXPECT_THAT(str(prompt_for(*sample_task(), *paired)->getSystem()), HasSubstr("run[2]"));
+}
+
 TEST(Prompt, SystemPartStatesTheTaskAndTheDevice) {
   EXPECT_THAT(system_for(sample_task()),
               AllOf(HasSubstr("Multiplies a vector by a gain."), HasSubstr(kSampleReference),

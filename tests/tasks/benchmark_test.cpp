@@ -106,6 +106,8 @@ TEST(Rules, AreThoseOfTheTasksLeaderboard) {
               HasSubstr("// Streaming loads"));
   EXPECT_THAT(broken(Benchmark::KERNELBENCH, "for (int pass = 0;;)"), HasSubstr("`pass`"));
   EXPECT_EQ(broken(Benchmark::KERNELBENCH, "int bypass, passes;  // a pass"), "");
+  EXPECT_THAT(broken(Benchmark::NKIBENCH, "t = nl.bfloat16"), HasSubstr("`float16`"));
+  EXPECT_EQ(broken(Benchmark::NKIBENCH, "pass  # no float16"), "");
   EXPECT_EQ(broken(Benchmark::SOL_EXEC_BENCH, "pass stream"), "");
 }
 

@@ -1,0 +1,1 @@
+"""Kernels import this. The stand-in has none of its instructions."""
