@@ -22,7 +22,7 @@ std::string profile_text(Task::Reader task, Profile::Reader profile) {
 std::string survey_text(Task::Reader task, Survey::Reader survey) {
   std::vector<std::string> facts = to_strings(survey.getStrides());
   if (!std::isnan(survey.getBytesPerSecond()))
-    facts.push_back("This device was measured at " + ceilings_text(survey));
+    facts.push_back("This device peaks at " + ceilings_text(survey));
   for (const auto warning : survey.getWarnings()) facts.push_back(str(warning));
   const std::string reference = profile_text(task, survey.getReference());
   return bullets(facts) +

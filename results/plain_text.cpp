@@ -210,9 +210,11 @@ std::string plain_text(CheckReport::Reader check) {
     text += speedup_text(check.getSpeedupOverCompiled(), "torch.compile",
                          check.getCompiledLatencyUs()) +
             "\n";
-  text += fmt::format("\n{}\nThe bound is for {}, as measured here.{}",
-                      timings_text(check.getWorkloads()), ceilings_text(check.getSurvey()),
-                      profile_text(check));
+  text +=
+      fmt::format("\n{}\nThe bound is for {}, as {}.{}", timings_text(check.getWorkloads()),
+                  ceilings_text(check.getSurvey()),
+                  check.getDevice().getTarget() == Target::NEURON ? "published" : "measured here",
+                  profile_text(check));
   if (const auto launches = check.getSurvey().getReference().getLaunches(); launches.size() > 0) {
     text += "The reference, there:\n" + launches_text(launches);
   }
