@@ -26,7 +26,9 @@ capnp::ReaderOptions limits_for(std::size_t words) {
 
 Words flatten(capnp::AnyStruct::Reader root) {
   const std::size_t size = root.totalSize().wordCount + 1;
-  const auto words = std::make_shared<capnp::word[]>(size);
+  // Under Clang a capnp::word cannot be copied, which make_shared needs.
+  const auto zeros = std::make_shared<std::uint64_t[]>(size);
+  const std::shared_ptr<capnp::word[]> words{zeros, reinterpret_cast<capnp::word*>(zeros.get())};
   capnp::FlatMessageBuilder builder{kj::arrayPtr(words.get(), size)};
   builder.getRoot<capnp::AnyPointer>().setAs<capnp::AnyStruct>(root);
   return {words, size};
