@@ -22,16 +22,30 @@ capnp::ReaderOptions limits_for(std::size_t words) {
   throw Malformed{"a record is damaged: {}", error.getDescription().cStr()};
 }
 
-}  // namespace
-
-Words flatten(capnp::AnyStruct::Reader root) {
-  const std::size_t size = root.totalSize().wordCount + 1;
+Words copy_of(capnp::AnyStruct::Reader root, std::size_t size) {
   // Under Clang a capnp::word cannot be copied, which make_shared needs.
   const auto zeros = std::make_shared<std::uint64_t[]>(size);
   const std::shared_ptr<capnp::word[]> words{zeros, reinterpret_cast<capnp::word*>(zeros.get())};
   capnp::FlatMessageBuilder builder{kj::arrayPtr(words.get(), size)};
   builder.getRoot<capnp::AnyPointer>().setAs<capnp::AnyStruct>(root);
   return {words, size};
+}
+
+/// Holds the message to the limit for its own flat size, so that what is let in can be read again
+/// once stored. Padding or packing would otherwise hide a huge list of empty elements.
+Words checked_copy_of(capnp::MessageReader& message) {
+  const std::size_t size = message.getRoot<capnp::AnyStruct>().totalSize().wordCount + 1;
+  std::vector<kj::ArrayPtr<const capnp::word>> segments;
+  while (message.getSegment(segments.size()).size() > 0)
+    segments.push_back(message.getSegment(segments.size()));
+  capnp::SegmentArrayMessageReader limited{{segments.data(), segments.size()}, limits_for(size)};
+  return copy_of(limited.getRoot<capnp::AnyStruct>(), size);
+}
+
+}  // namespace
+
+Words flatten(capnp::AnyStruct::Reader root) {
+  return copy_of(root, root.totalSize().wordCount + 1);
 }
 
 Words parse_words(std::string_view bytes) {
@@ -42,7 +56,7 @@ Words parse_words(std::string_view bytes) {
   std::memcpy(static_cast<void*>(aligned.begin()), bytes.data(), bytes.size());
   try {
     capnp::FlatArrayMessageReader reader{aligned, limits_for(aligned.size())};
-    return flatten(reader.getRoot<capnp::AnyStruct>());
+    return checked_copy_of(reader);
   } catch (const kj::Exception& error) {
     refuse(error);
   }
@@ -54,7 +68,7 @@ Words unpack_words(std::string_view bytes) {
   try {
     capnp::PackedMessageReader reader{input, limits_for(bytes.size() * kMostWordsPerPackedByte),
                                       kj::arrayPtr(scratch.data(), scratch.size())};
-    return flatten(reader.getRoot<capnp::AnyStruct>());
+    return checked_copy_of(reader);
   } catch (const kj::Exception& error) {
     refuse(error);
   }
