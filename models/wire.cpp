@@ -27,6 +27,12 @@ std::string words_in(const Json& error, int depth = 5) {
   return words;
 }
 
+/// Copying and printing JSON recurse, so a deep document would overflow the stack.
+bool is_too_deep(const Json& json, int room = 128) {
+  const auto is_deep_part = [&](const Json& part) { return is_too_deep(part, room - 1); };
+  return json.is_structured() && (room == 0 || std::any_of(json.begin(), json.end(), is_deep_part));
+}
+
 ModelAnswer classify(long status, const Json& error, const std::string& cause) {
   const std::string words = lower_case(words_in(error));
   const auto mentions = [&](std::initializer_list<std::string_view> phrases) {
@@ -63,7 +69,11 @@ std::string dump(const Json& json) {
   return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
-Json parse(std::string_view text) { return Json::parse(text, nullptr, /*allow_exceptions=*/false); }
+Json parse(std::string_view text) {
+  Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (is_too_deep(json)) json = Json::value_t::discarded;
+  return json;
+}
 
 const Json& member(const Json& json, const char* key) {
   static const Json null;
