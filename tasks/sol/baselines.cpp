@@ -28,7 +28,7 @@ double microseconds_at(const Field& entry, const std::string& key) {
 double score_of(double latency, const Field& entry) {
   const double baseline = microseconds_at(entry, "baseline_latency_ms");
   const double bound = microseconds_at(entry, "sol_ms");
-  if (baseline <= bound) return latency <= bound ? 1 : 0;
+  if (baseline <= bound || latency <= bound) return latency <= bound ? 1 : 0;
   return (baseline - bound) / ((latency - bound) + (baseline - bound));
 }
 
