@@ -29,6 +29,8 @@ std::vector<std::string_view> protected_lines(std::string_view source) {
     if (!inside || marker != Marker::none) lines.push_back(line);
     if (marker != Marker::none) inside = marker == Marker::start;
   }
+  // The marker of a region that is never ended may be the file's last line, and so be trimmed.
+  if (inside) lines.back() = lines.back().substr(0, lines.back().find_last_not_of(" \t\r\f\v") + 1);
   return lines;
 }
 

@@ -50,7 +50,8 @@ void collect(const redisReply& reply, std::vector<std::string>& strings) {
 RedisAddress RedisAddress::parse(std::string_view url) {
   constexpr std::string_view kUnix = "unix://";
   constexpr std::string_view kTcp = "redis://";
-  if (url.starts_with(kUnix)) return {.socket = std::string{url.substr(kUnix.size())}};
+  if (url.starts_with(kUnix) && url != kUnix)
+    return {.socket = std::string{url.substr(kUnix.size())}};
   if (url.starts_with("rediss://")) {
     throw InputError{"--redis cannot speak TLS; reach that server through a tunnel, with redis://"};
   }
@@ -73,7 +74,9 @@ RedisAddress RedisAddress::parse(std::string_view url) {
   const double number = port.empty() ? address.port : parse_number(port).value_or(0);
   if (server.empty() || number < 1 || number > 65535) throw InputError{unreadable};
   address.port = static_cast<int>(number);
-  address.host = server.starts_with('[') ? server.substr(1, server.size() - 2) : server;
+  const bool bracketed = server.starts_with('[');
+  if (bracketed && (!server.ends_with(']') || server == "[]")) throw InputError{unreadable};
+  address.host = bracketed ? server.substr(1, server.size() - 2) : server;
   return address;
 }
 

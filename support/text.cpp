@@ -125,6 +125,8 @@ Seconds parse_duration(std::string_view text) {
     total += *amount * (bare ? 1 : unit_seconds[kUnits.find(rest[at])]);
     rest.remove_prefix(bare ? rest.size() : at + 1);
   } while (!rest.empty());
+  // A clock's nanoseconds overflow at nine times this.
+  if (total > 1e9) throw InputError{"'{}' is over 31 years; write a shorter duration", text};
   return Seconds{total};
 }
 

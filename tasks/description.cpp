@@ -19,6 +19,11 @@ std::vector<Field> items_at(const Field& object, const std::string& key) {
   return object.at(key, "[]").items();
 }
 
+const Field& item_at(const Field& object, const std::vector<Field>& items, std::size_t index) {
+  if (index >= items.size()) object.refuse("a list is too short; report this as a bug");
+  return items[index];
+}
+
 std::string text_at(const Field& object, const std::string& key) {
   const std::optional<Field> field = object.find(key);
   return field ? field->text() : "";
@@ -28,7 +33,7 @@ void read_axis(const Field& given, Axis::Builder axis) {
   axis.setName(given.at("name", "").name());
   axis.setDescription(text_at(given, "description"));
   const std::string kind = given.at("kind", "").choice({"variable", "constant", "setting"});
-  if (kind == "constant") axis.setConstant(items_at(given, "values").at(0).integer());
+  if (kind == "constant") axis.setConstant(item_at(given, items_at(given, "values"), 0).integer());
   if (kind == "setting") axis.setSetting();
 }
 
@@ -89,12 +94,13 @@ void read_workload(const Field& given, Task::Reader task, Workload::Builder work
   const std::vector<Field> inputs = items_at(given, "inputs");
   workload.initInputs(task.getInputs().size());
   for (unsigned i = 0; i < task.getInputs().size(); ++i)
-    read_input(inputs.at(i), task.getInputs()[i], workload.getInputs()[i]);
+    read_input(item_at(given, inputs, i), task.getInputs()[i], workload.getInputs()[i]);
 
   const std::vector<Field> outputs = items_at(given, "outputs");
   workload.initOutputs(task.getOutputs().size());
   for (unsigned i = 0; i < task.getOutputs().size(); ++i) {
-    const std::vector<std::int64_t> dims = read_dims(outputs.at(i), task.getOutputs()[i]);
+    const std::vector<std::int64_t> dims =
+        read_dims(item_at(given, outputs, i), task.getOutputs()[i]);
     fill(workload.getOutputs()[i].initDims(dims.size()), dims);
   }
 
@@ -130,7 +136,7 @@ Record<Task> read_description(const std::string& json, const std::string& file) 
       read_workload(workloads[i], task, workload);
       workload.initAxes(axes.size());
       for (unsigned axis = 0; axis < axes.size(); ++axis)
-        workload.getAxes().set(axis, items_at(axes[axis], "values").at(i).integer());
+        workload.getAxes().set(axis, item_at(root, items_at(axes[axis], "values"), i).integer());
     }
   });
 }

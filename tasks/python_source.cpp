@@ -76,12 +76,12 @@ bool python_defines(std::string_view source, std::string_view name) {
                trim(item) == name;
       });
     }
+    if (line.starts_with(' ')) return false;
     for (const std::string_view word : {"def ", "class "}) {
       if (line.starts_with(word)) line.remove_prefix(word.size());
     }
     const std::size_t end = line.find_first_of("(:=");
-    return !line.starts_with(' ') && end != std::string_view::npos &&
-           trim(line.substr(0, end)) == name;
+    return end != std::string_view::npos && trim(line.substr(0, end)) == name;
   });
 }
 

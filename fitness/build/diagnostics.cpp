@@ -49,7 +49,8 @@ bool is_context(std::string_view line) {
 std::uint32_t count_of(std::string_view line, std::string_view unit) {
   if (!has(line, unit)) return 0;
   const std::string_view before = line.substr(0, line.find(unit));
-  return static_cast<std::uint32_t>(parse_number(before.substr(before.rfind(' ') + 1)).value_or(0));
+  const double count = parse_number(before.substr(before.rfind(' ') + 1)).value_or(0);
+  return static_cast<std::uint32_t>(std::clamp<double>(count, 0, UINT32_MAX));
 }
 
 }  // namespace
