@@ -1,7 +1,7 @@
 #pragma once
 
-// Read by clang-tidy alone. Cap'n Proto 0.9 compares a C string with a kj::StringPtr in a way that
-// Clang refuses in C++20, unless these overloads are declared first.
+// For clang-tidy and the fuzzer. Cap'n Proto 0.9 compares a C string with a kj::StringPtr in a way
+// that Clang refuses in C++20, unless these overloads are declared first.
 namespace kj {
 class StringPtr;
 bool operator==(const char*, const StringPtr&);

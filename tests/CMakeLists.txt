@@ -14,6 +14,6 @@ function(cultivar_test name)
   gtest_discover_tests(${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST)
 endfunction()
 
-foreach(folder support protocol tasks fitness mutators models population broker cli)
+foreach(folder support protocol tasks fitness mutators models population broker cli fuzz)
   add_subdirectory(${folder})
 endforeach()
