@@ -7,7 +7,8 @@ set -euo pipefail
 hash=$(printf %s "$CULTIVAR_REDIS_PASSWORD" | sha256sum | cut -d ' ' -f 1)
 commands='+ping +select +get +setnx +incr +eval +llen +lrange +rpush +hget +hsetnx'
 
-# The log only grows, so snapshots and rewrites would save nothing.
+# The log only grows, so snapshots and rewrites would save nothing. Nobody can log in as `default`,
+# but it must keep its rights: Redis 7.0 replays its file with them, and drops what they forbid.
 exec redis-server - "$@" <<END
 appendonly yes
 appendfsync always
@@ -15,6 +16,6 @@ maxmemory-policy noeviction
 save ""
 auto-aof-rewrite-percentage 0
 protected-mode no
-user default off
+user default off resetpass ~* +@all
 user cultivar on #$hash ~{cultivar}:* $commands
 END
