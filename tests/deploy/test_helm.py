@@ -62,7 +62,9 @@ def test_every_pod_is_admitted_as_restricted(host, pods):
 
 def test_pools_ask_for_their_devices_and_time_to_drain(pods):
     specs = {role(pod): pod["spec"] for pod in pods}
-    limits = {name: spec["containers"][0]["resources"].get("limits") for name, spec in specs.items()}
+    limits = {
+        name: spec["containers"][0]["resources"].get("limits") for name, spec in specs.items()
+    }
     assert limits["h100"] == limits["b200"] == {"nvidia.com/gpu": "1"}
     assert limits["trn2"] == {"aws.amazon.com/neuron": "1"}
     assert specs["h100"]["terminationGracePeriodSeconds"] == 60
@@ -82,7 +84,9 @@ def test_services_and_policies_select_the_right_pods(kubernetes, pods):
         assert selected(pods, service["spec"]["selector"]) == {role(service)}
     redis, workers = (policy["spec"] for policy in kubernetes("networkpolicies"))
     assert selected(pods, redis["podSelector"]["matchLabels"]) == {"redis"}
-    assert selected(pods, redis["ingress"][0]["from"][0]["podSelector"]["matchLabels"]) == {"broker"}
+    assert selected(pods, redis["ingress"][0]["from"][0]["podSelector"]["matchLabels"]) == {
+        "broker"
+    }
     assert selected(pods, workers["podSelector"]["matchLabels"]) == {"h100", "b200", "trn2", "cpu"}
 
 
