@@ -17,3 +17,7 @@ endfunction()
 foreach(folder support protocol tasks fitness mutators models population broker cli)
   add_subdirectory(${folder})
 endforeach()
+
+add_test(NAME Chaos.TwelveFaultsLoseAndRepeatNothing
+  COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/chaos/run.py --seed 1 --faults 12
+          --cultivar $<TARGET_FILE:cultivar>)
