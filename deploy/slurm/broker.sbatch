@@ -19,26 +19,23 @@ patience=${CULTIVAR_IDLE_SECONDS:-300}
 node=$(scontrol show node "$SLURMD_NODENAME" | grep -oP 'NodeAddr=\K\S+')
 address=tcp://$(getent ahostsv4 "$node" | awk 'NR == 1 { print $1 }'):$port
 
-is_idle() {
-  local searches
-  searches=$(cultivar status --broker "$address" --key key --json) &&
-    ! grep -qE '"state": ?"(running|waiting|paused)"' <<<"$searches"
-}
-
 exec 9>broker.lock
 flock --nonblock 9 || { echo "another broker job is using $PWD; cancel it first" >&2 && exit 2; }
+rm -f address
 [[ -e key ]] || cultivar keygen key
 cultivar broker --dir . --listen "$address" --key key "$@" &
 broker=$!
-echo "$address" >address.new && mv address.new address
 
 ending=
 trap 'ending=signalled' TERM # Slurm itself requeues a job that it pre-empts.
 trap 'ending=out-of-time' USR1
 busy_at=$SECONDS
 while [[ ! $ending ]] && kill -0 "$broker" 2>/dev/null; do
-  is_idle || busy_at=$SECONDS
-  ((SECONDS - busy_at < patience)) || ending=idle
+  if searches=$(cultivar status --broker "$address" --key key --json); then
+    [[ -e address ]] || { echo "$address" >address.new && mv address.new address; }
+    [[ ! $searches =~ \"state\":\ *\"(running|waiting|paused)\" ]] || busy_at=$SECONDS
+    ((SECONDS - busy_at < patience)) || ending=idle
+  fi
   sleep "$poll" &
   wait $! || true
 done

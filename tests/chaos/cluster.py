@@ -16,6 +16,8 @@ HERE = Path(__file__).resolve().parent
 STORE = HERE.parents[1] / "deploy/container/store.sh"
 LEASE_SECONDS = 1.5
 MODEL = "openai:stand-in"
+# Workers die through no fault of their jobs, and with so short a lease a starved one seems to.
+BROKER = [f"broker.lease_seconds={LEASE_SECONDS}", "broker.quarantine_after=0"]
 SEARCH = [
     "search.islands=3",
     "search.knob_trials=2",
@@ -55,7 +57,7 @@ class Cluster:
 
         self.address = f"tcp://{network.service}:{network.port(7470)}"
         broker = [cultivar, "broker", "--dir=.", self.store, self.key, f"--listen={self.address}"]
-        broker += [f"--set={each}" for each in [f"broker.lease_seconds={LEASE_SECONDS}", *settings]]
+        broker += [f"--set={each}" for each in BROKER + settings]
         self.broker, self.standby = (self.place(f"broker{n}", *broker) for n in (1, 2))
 
         self.model = Model(network.own, folder)

@@ -19,4 +19,4 @@ install -D "$1" "$context/build/cultivar-bundle.tar.gz"
 install -D -t "$context/deploy/container" "$source"/*
 "${buildah[@]}" build --quiet --layers --isolation chroot --build-arg BASE=localhost/base \
   --file "$context/deploy/container/Containerfile" --tag cultivar "$context"
-"${buildah[@]}" rmi --prune
+"${buildah[@]}" rmi --prune >/dev/null

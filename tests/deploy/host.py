@@ -46,7 +46,7 @@ class Host:
 
     def stop_all(self):
         for server in reversed(self.servers):
-            server.terminate()
+            server.kill()
             server.wait()
 
 

@@ -24,7 +24,8 @@ class Image:
         if "worker" in command:
             # The broker has the usual port, and this host may be busy.
             command = [*command, "--metrics=0.0.0.0:9471", "--set=worker.canary_seconds=0"]
-        self.host.serve(name, *self.buildah, "run", *options, container, *self.entrypoint, *command)
+        run = [*self.buildah, "run", *options, container, *self.entrypoint, *command]
+        self.host.serve(name, "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", *run)
 
     def remove_all(self):
         self.host.stop_all()
