@@ -41,7 +41,7 @@ valueFrom:
 
 {{/* The rest is common to the broker and the workers. */}}
 {{- define "cultivar.flags" -}}
-- --key=/etc/cultivar/key
+- --key=/run/secrets/cultivar/key
 - --metrics=0.0.0.0:9470
 {{- range $key, $value := .settings }}
 - {{ printf "--set=%s=%v" $key $value | quote }}
@@ -69,7 +69,7 @@ readinessProbe:
 {{- end }}
 
 {{- define "cultivar.mounts" -}}
-- { name: key, mountPath: /etc/cultivar, readOnly: true }
+- { name: key, mountPath: /run/secrets/cultivar, readOnly: true }
 - { name: home, mountPath: /home/cultivar }
 - { name: tmp, mountPath: /tmp }
 {{- end }}
