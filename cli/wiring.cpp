@@ -99,7 +99,8 @@ std::optional<Endpoint> running_broker(const Options& options) {
 }
 
 Sandbox sandbox_of(const Options& options) {
-  return options.no_sandbox ? Sandbox::none() : Sandbox::open();
+  if (options.no_sandbox) return Sandbox::none();
+  return Sandbox::named(view(settings_of(options)->getWorker().getSandbox()));
 }
 
 std::unique_ptr<Evaluator> open_evaluator(const Options& options, const Seat& seat) {

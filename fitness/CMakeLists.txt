@@ -12,6 +12,7 @@ cultivar_library(fitness
 
 add_executable(cultivar-judge judge/main.cpp)
 target_link_libraries(cultivar-judge PRIVATE cultivar_fitness)
+add_dependencies(cultivar-judge cultivar-warden)
 
 # A library, so that Python runs the same timed call as a native kernel gets.
 add_library(cultivar-runner-library SHARED

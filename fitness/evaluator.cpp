@@ -198,12 +198,13 @@ Finished Evaluator::host(Command guest, const std::vector<fs::path>& libraries, 
     guest.environment.insert(guest.environment.end(), more.begin(), more.end());
   guest.environment.push_back("CPATH=" + str(settings_->getInclude()));
 
-  Access access{.writable = {guest.folder}};
+  Access access{.writable = {guest.folder}, .delegates = true};
   for (const auto& more : {python.readable, builder_.readable(), libraries})
     access.readable.insert(access.readable.end(), more.begin(), more.end());
   for (const auto folder : admission_->getReadable()) access.readable.emplace_back(str(folder));
   for (const auto device : admission_->getDevices()) access.devices.emplace_back(str(device));
-  const Sandbox sandbox = sandboxed_ ? Sandbox::open() : Sandbox::none();
+  const Sandbox sandbox =
+      sandboxed_ ? Sandbox::named(view(settings_->getSandbox())) : Sandbox::none();
   return run_command(sandbox.confine(std::move(guest), access), timeout);
 }
 

@@ -28,6 +28,9 @@ JudgeProcess::JudgeProcess(std::pair<Descriptor, Descriptor> ends, const std::st
 
 JudgeProcess::JudgeProcess(const Seat& seat, bool sandboxed, WorkerSettings::Reader settings)
     : JudgeProcess{Channel::make_pair(), seat.selector} {
+  // The judge before this one may have been killed.
+  std::error_code missing;
+  TempDir::sweep(fs::temp_directory_path(missing));
   const auto request = Record<ToJudge>::build([&](ToJudge::Builder message) {
     auto open = message.initOpen();
     open.setTarget(seat.target);
@@ -41,13 +44,15 @@ JudgeProcess::JudgeProcess(const Seat& seat, bool sandboxed, WorkerSettings::Rea
 }
 
 JudgeProcess::~JudgeProcess() {
-  // It gets a moment to end its own runners. A sandbox that is still starting would outlive it.
+  // It gets a moment to end its own runners, and remove its folders.
   channel_ = Channel{Descriptor{}};
   process_.wait(Seconds{0.5});
 }
 
 Record<FromJudge> JudgeProcess::ask(const Record<ToJudge>& request, Seconds patience,
                                     const std::stop_token& stop) {
+  // This keeps what it has printed within bounds.
+  process_.wait(Seconds{0});
   try {
     channel_.send(request);
     for (Instant heard = now(); now() - heard < patience;) {

@@ -44,13 +44,13 @@ class CommandModel final : public Model {
     const TempDir folder;
     write_file(folder.path() / "prompt.md", prompt_as_text(request.prompt));
     make_folder(folder.path() / "work");
-    // Whatever it leaves running would disturb the judge.
-    const std::string script = fmt::format(
-        "(\n{}\n) <../prompt.md >../reply; code=$?; trap '' TERM; kill 0; exit $code", line_);
+    const std::string script = fmt::format("(\n{}\n) <../prompt.md >../reply", line_);
     const Seconds timeout{request.settings.getTimeoutSeconds()};
+    // Whatever it leaves running would disturb the judge.
     const Finished run = run_command({.arguments = {"/bin/sh", "-c", script},
                                       .environment = environment(),
-                                      .folder = folder.path() / "work"},
+                                      .folder = folder.path() / "work",
+                                      .warded = true},
                                      timeout, stop);
     if (stop.stop_requested()) throw Unavailable{"{} was stopped", program_};
     if (!run.exit) {

@@ -101,6 +101,7 @@ void apply_override(capnp::DynamicStruct::Builder settings, std::string_view ass
   }
   auto section = settings.get(key->section).as<capnp::DynamicStruct>();
   if (key->name == "judge.torch_compile") require_one_of(*key, value, kCompileModes);
+  if (key->name == "worker.sandbox") require_one_of(*key, value, "auto bubblewrap landlock");
   if (key->name == "model.prices") prices_in(value);
   if (key->field.getType().isText()) {
     section.set(key->field, value.c_str());

@@ -46,9 +46,11 @@ install_test_packages() {
 
 # Says so before a long build, if generated code could not be confined here.
 require_sandbox() {
-  bwrap --unshare-all --ro-bind / / true ||
-    fail "bubblewrap cannot start a sandbox; allow unprivileged user namespaces (on Ubuntu:" \
-      "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0)"
+  bwrap --unshare-all --ro-bind / / true 2>/dev/null ||
+    perl -e 'exit(syscall(444, 0, 0, 1) < 1)' || # Asks for Landlock's version.
+    fail "neither bubblewrap nor Landlock can start a sandbox; allow unprivileged user namespaces" \
+      "(on Ubuntu: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0), or use Linux 5.13" \
+      "or later with landlock in its lsm= list"
 }
 
 # Installs Python packages for the tests and linters, in an environment of their own.

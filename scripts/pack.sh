@@ -40,7 +40,7 @@ carry() {
 
 helpers=$bundle/libexec/cultivar
 carry "$build/bin/cultivar" "$bundle/bin/cultivar"
-for name in cultivar-judge cultivar-runner libcultivar-runner.so; do
+for name in cultivar-judge cultivar-runner cultivar-warden libcultivar-runner.so; do
   carry "$build/libexec/cultivar/$name" "$helpers/$name"
 done
 cp -r "$build"/libexec/cultivar/{*.py,*.sh,cultivar_adapter,cultivar_reader,skills} "$helpers"

@@ -1,7 +1,13 @@
 cultivar_library(support
-  SOURCES diff.cpp duel.cpp files.cpp hash.cpp http.cpp installation.cpp interrupt.cpp log.cpp
-          nursery.cpp passing.cpp process.cpp python.cpp sandbox.cpp statistics.cpp text.cpp
+  SOURCES diff.cpp duel.cpp eviction.cpp files.cpp hash.cpp http.cpp installation.cpp interrupt.cpp
+          log.cpp nursery.cpp passing.cpp process.cpp python.cpp sandbox.cpp statistics.cpp text.cpp
+          warden/census.cpp warden/filter.cpp warden/landlock.cpp warden/policy.cpp
+          warden/request.cpp warden/usher.cpp warden/warden.cpp
   USES fmt::fmt Threads::Threads
   PRIVATE CURL::libcurl PkgConfig::seccomp PkgConfig::sodium)
 set_source_files_properties(installation.cpp PROPERTIES
   COMPILE_DEFINITIONS CULTIVAR_VERSION="${PROJECT_VERSION}")
+
+add_executable(cultivar-warden warden/main.cpp)
+target_link_libraries(cultivar-warden PRIVATE cultivar_support)
+set_target_properties(cultivar-warden PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CULTIVAR_LIBEXEC})

@@ -9,6 +9,7 @@
 #include <array>
 #include <cctype>
 #include <cstdlib>
+#include <tuple>
 
 #include "support/error.h"
 #include "support/text.h"
@@ -23,6 +24,35 @@ bool write_all(const Descriptor& file, std::string_view content) {
     if (written > 0) content.remove_prefix(static_cast<std::size_t>(written));
   }
   return true;
+}
+
+/// How a TempDir's name starts. It names this run of the kernel, since a lock says nothing of a
+/// process on another host that shares the disk.
+const std::string& temporary_prefix() {
+  static const std::string prefix = [] {
+    std::string boot(8, '0');
+    const Descriptor file{open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC)};
+    std::ignore = read(file.get(), boot.data(), boot.size());
+    return "cultivar-" + boot + "-";
+  }();
+  return prefix;
+}
+
+Descriptor open_folder(const fs::path& path) {
+  return Descriptor{open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
+}
+
+/// Untrusted code may have left folders that even their owner may not enter.
+void remove_tree(const fs::path& root) {
+  std::error_code error;
+  fs::remove_all(root, error);
+  if (!error) return;
+  chmod(root.c_str(), S_IRWXU);
+  for (fs::recursive_directory_iterator entry{root, error}, end; !error && entry != end;
+       entry.increment(error)) {
+    if (fs::is_directory(entry->symlink_status(error))) chmod(entry->path().c_str(), S_IRWXU);
+  }
+  fs::remove_all(root, error);
 }
 
 }  // namespace
@@ -116,23 +146,42 @@ std::string safe_file_name(std::string_view name) {
 }
 
 TempDir::TempDir(const fs::path& parent) {
-  std::string name = (fs::absolute(parent) / "cultivar-XXXXXX").string();
-  if (mkdtemp(name.data()) == nullptr) {
-    throw Unavailable{"cannot create a folder in {}: {}; check permissions and free space",
-                      parent.string(), system_message()};
+  // A sweep may take a folder in the moment before it is locked.
+  for (std::error_code error; !fs::exists(path_, error);) {
+    std::string name = (fs::absolute(parent) / (temporary_prefix() + "XXXXXX")).string();
+    if (mkdtemp(name.data()) == nullptr) {
+      throw Unavailable{"cannot create a folder in {}: {}; check permissions and free space",
+                        parent.string(), system_message()};
+    }
+    path_ = name;
+    lock_ = open_folder(path_);
+    while (flock(lock_.get(), LOCK_EX) != 0 && errno == EINTR) {
+    }
   }
-  path_ = name;
 }
 
-TempDir::~TempDir() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
+TempDir::~TempDir() { remove_tree(path_); }
 
 TempDir TempDir::for_sockets() {
   // A socket's whole path stops at 108 bytes.
   const fs::path usual = fs::temp_directory_path();
-  return TempDir{usual.native().size() <= 64 ? usual : "/tmp"};
+  const fs::path parent = usual.native().size() <= 64 ? usual : "/tmp";
+  sweep(parent);
+  return TempDir{parent};
+}
+
+void TempDir::sweep(const fs::path& parent) {
+  std::error_code error;
+  for (fs::directory_iterator entry{parent, error}, end; !error && entry != end;
+       entry.increment(error)) {
+    if (!entry->path().filename().native().starts_with(temporary_prefix())) continue;
+    const Descriptor folder = open_folder(*entry);
+    struct stat status{};
+    if (fstat(folder.get(), &status) == 0 && status.st_uid == geteuid() &&
+        flock(folder.get(), LOCK_EX | LOCK_NB) == 0) {
+      remove_tree(*entry);
+    }
+  }
 }
 
 }  // namespace cultivar

@@ -55,10 +55,14 @@ class TempDir {
   /// A folder whose path is short enough to hold a Unix socket.
   static TempDir for_sockets();
 
+  /// Removes those in `parent` whose owners were killed since this host last started.
+  static void sweep(const fs::path& parent = fs::temp_directory_path());
+
   [[nodiscard]] const fs::path& path() const { return path_; }
 
  private:
   fs::path path_;
+  Descriptor lock_;  ///< Tells `sweep` that the owner lives.
 };
 
 }  // namespace cultivar

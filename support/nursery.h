@@ -8,17 +8,15 @@
 /// Forking a program that is slow to start into sandboxes that are quick to.
 ///
 /// The slow program starts once, outside any sandbox, runs no foreign code and calls `run_nursery`.
-/// In each sandbox a small proxy calls `await_adoptee`. The nursery forks a child, which joins the
-/// proxy's namespaces, takes its descriptors 0 to 3 and gives up every capability. So the child is
-/// confined exactly as the proxy is, and whoever started the proxy sees the child's output, gets
-/// its exit code, and ends it by ending the proxy.
+/// In each sandbox a small proxy calls `await_adoptee`. The nursery forks a warden, which joins the
+/// proxy's namespaces, gives up every capability and forks a child, with the proxy's policy and its
+/// descriptors 0 to 3. So the child is confined as the proxy is, and whoever started the proxy sees
+/// the child's output, gets its exit code, and ends it by ending the proxy.
 namespace cultivar {
 
-/// The nursery's end, and the end that every proxy shares.
-std::pair<Descriptor, Descriptor> make_nursery_sockets();
-
 /// Returns only in a child, with its proxy's arguments. Exits once no proxy can call any more.
-/// The child keeps the nursery's environment and limits.
+/// The child keeps the nursery's limits and environment, but for TMPDIR and HOME. `socket` is one
+/// of `make_packet_sockets`, and every proxy shares the other.
 std::vector<std::string> run_nursery(Descriptor socket);
 
 /// How the child ended. Empty if there could be none: the nursery is gone, or this kernel does not

@@ -5,6 +5,8 @@
 #include <array>
 #include <cstring>
 
+#include "support/error.h"
+
 namespace cultivar {
 namespace {
 
@@ -13,6 +15,14 @@ constexpr std::size_t kMostDescriptors = 16;
 struct alignas(cmsghdr) Control : std::array<char, CMSG_SPACE(kMostDescriptors * sizeof(int))> {};
 
 }  // namespace
+
+std::pair<Descriptor, Descriptor> make_packet_sockets() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw Unavailable{"cannot open a socket pair: {}; raise the open-file limit", system_message()};
+  }
+  return {Descriptor{ends[0]}, Descriptor{ends[1]}};
+}
 
 ssize_t send_with(const Descriptor& socket, std::string_view bytes,
                   const std::vector<int>& descriptors, int flags) {

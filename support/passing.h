@@ -11,6 +11,9 @@
 /// `send` and `recv` on a Unix socket, with up to 16 descriptors beside the bytes.
 namespace cultivar {
 
+/// Two joined sockets that keep messages apart. Throws Unavailable.
+std::pair<Descriptor, Descriptor> make_packet_sockets();
+
 ssize_t send_with(const Descriptor& socket, std::string_view bytes,
                   const std::vector<int>& descriptors, int flags = 0);
 

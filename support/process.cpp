@@ -18,6 +18,9 @@ namespace cultivar {
 namespace {
 
 constexpr int kSignalBase = 128;
+constexpr off_t kKeptOutputBytes = 1 << 20;
+/// A warden takes it as the order to kill all that it watches.
+constexpr int kWardensSignal = SIGTERM;
 
 std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -38,7 +41,7 @@ void limit(int resource, std::uint64_t most) {
 [[noreturn]] void become(const Command& command, char* const* arguments, char* const* environment,
                          std::vector<int>& descriptors, pid_t parent) {
   setpgid(0, 0);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  prctl(PR_SET_PDEATHSIG, command.warded ? kWardensSignal : SIGKILL);
   if (getppid() != parent) _exit(127);
   static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
   renumber(descriptors);
@@ -52,8 +55,8 @@ void limit(int resource, std::uint64_t most) {
   if (command.folder.empty() || chdir(command.folder.c_str()) == 0) {
     execve(arguments[0], arguments, environment);
   }
-  for (const char* part :
-       {"cannot run ", command.arguments[0].c_str(), ": ", strerrordesc_np(errno)}) {
+  const char* program = arguments[0];
+  for (const char* part : {"cannot run ", program, ": ", strerrordesc_np(errno)}) {
     if (write(STDERR_FILENO, part, std::strlen(part)) < 0) break;
   }
   _exit(127);
@@ -64,6 +67,19 @@ std::string read_range(const Descriptor& file, std::size_t from, std::size_t cou
   const ssize_t got = pread(file.get(), bytes.data(), count, static_cast<off_t>(from));
   bytes.resize(static_cast<std::size_t>(std::max<ssize_t>(got, 0)));
   return bytes;
+}
+
+off_t size_of(const Descriptor& file) {
+  struct stat status{};
+  fstat(file.get(), &status);
+  return status.st_size;
+}
+
+/// The file keeps its size, so a limit on that still holds.
+void free_middle(const Descriptor& output) {
+  const off_t middle = size_of(output) - (2 * kKeptOutputBytes);
+  if (middle > 0)
+    fallocate(output.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, kKeptOutputBytes, middle);
 }
 
 }  // namespace
@@ -93,17 +109,26 @@ std::string Exit::describe() const {
   return fmt::format("was ended by SIG{} ({})", name, sigdescr_np(code - kSignalBase));
 }
 
-Process::Process(const Command& command) : output_{memory_file("output")} {
+Process::Process(const Command& command) : output_{memory_file("output")}, warded_{command.warded} {
   fcntl(output_.get(), F_SETFL, O_APPEND);
   const Descriptor nothing{open("/dev/null", O_RDONLY | O_CLOEXEC)};
   std::vector<int> descriptors{nothing.get(), output_.get(), output_.get()};
   descriptors.insert(descriptors.end(), command.descriptors.begin(), command.descriptors.end());
-  const std::vector<char*> arguments = c_strings(command.arguments);
+  std::vector<std::string> words = command.arguments;
+  if (warded_) words.insert(words.begin(), helper_path("cultivar-warden"));
+  const std::vector<char*> arguments = c_strings(words);
   const std::vector<char*> environment = c_strings(command.environment);
 
+  // Blocked, the order waits for the warden. Otherwise a handler of ours could take it first.
+  sigset_t held;
+  sigset_t usual;
+  sigemptyset(&held);
+  if (warded_) sigaddset(&held, kWardensSignal);
+  pthread_sigmask(SIG_BLOCK, &held, &usual);
   const pid_t parent = getpid();
   pid_ = fork();
   if (pid_ == 0) become(command, arguments.data(), environment.data(), descriptors, parent);
+  pthread_sigmask(SIG_SETMASK, &usual, nullptr);
   if (pid_ < 0) {
     throw Unavailable{"cannot start {}: {}; free some memory or raise the process limit",
                       command.arguments[0], system_message()};
@@ -120,6 +145,7 @@ Process::~Process() {
 }
 
 std::optional<Exit> Process::wait(Seconds patience) {
+  free_middle(output_);
   const Instant deadline = now() + patience;
   for (Seconds pause{100e-6}; !exit_; pause = std::min(pause * 2, Seconds{5e-3})) {
     int status = 0;
@@ -135,13 +161,11 @@ std::optional<Exit> Process::wait(Seconds patience) {
 }
 
 void Process::signal(int number) const {
-  if (!exit_) kill(-pid_, number);
+  if (!exit_) kill(-pid_, warded_ && number == SIGKILL ? kWardensSignal : number);
 }
 
 std::string Process::output(std::size_t limit) const {
-  struct stat file{};
-  fstat(output_.get(), &file);
-  const auto size = static_cast<std::size_t>(file.st_size);
+  const auto size = static_cast<std::size_t>(size_of(output_));
   if (size <= limit) return read_range(output_, 0, size);
   return fmt::format("{}\n[...]\n{}", read_range(output_, 0, limit / 2),
                      read_range(output_, size - (limit / 2), limit / 2));

@@ -27,6 +27,7 @@ struct Command {
   fs::path folder;
   std::vector<int> descriptors;  ///< Become 3, 4, ... in the child. All others are closed.
   Limits limits;
+  bool warded = false;  ///< Runs under a warden, so that nothing that it starts outlives it.
 };
 
 /// NAME=VALUE for each of these variables that is set in this process.
@@ -58,10 +59,11 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process();
 
-  /// Empty if the child is still running after `patience`.
+  /// Empty if the child is still running after `patience`. It also frees all but the first and the
+  /// last mebibyte of the output, so call it now and then for a child that lives long.
   std::optional<Exit> wait(Seconds patience);
 
-  /// Signals the whole group, unless the child has been reaped.
+  /// Signals the whole group, unless the child has been reaped. A warded one takes only SIGKILL.
   void signal(int number) const;
 
   /// What the child has printed so far. Past `limit` bytes, the middle is left out.
@@ -70,6 +72,7 @@ class Process {
  private:
   Descriptor output_;
   pid_t pid_ = -1;
+  bool warded_;
   std::optional<Exit> exit_;
 };
 

@@ -1,30 +1,38 @@
 #include "support/sandbox.h"
 
-#include <sched.h>
-#include <seccomp.h>
-
-#include <memory>
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <mutex>
 
 #include "support/error.h"
 #include "support/installation.h"
+#include "support/log.h"
 #include "support/text.h"
+#include "support/warden/landlock.h"
+#include "support/warden/warden.h"
 
 namespace cultivar {
 namespace {
 
 using Arguments = std::vector<std::string>;
 
-constexpr std::uint64_t kScratchBytes = std::uint64_t{1} << 30;
+constexpr std::array kSystem{"/usr",
+                             "/sys",
+                             "/etc/alternatives",
+                             "/etc/ld.so.cache",
+                             "/etc/ld.so.conf",
+                             "/etc/ld.so.conf.d"};
+/// On most systems, these lead into /usr.
+constexpr std::array kSystemLinks{"/bin", "/sbin", "/lib", "/lib64"};
 
 void mount(Arguments& arguments, const char* how, const std::vector<fs::path>& paths) {
   for (const fs::path& path : paths) arguments.insert(arguments.end(), {how, path, path});
 }
 
 void mount_system(Arguments& arguments) {
-  mount(arguments, "--ro-bind-try",
-        {"/usr", "/sys", "/etc/alternatives", "/etc/ld.so.cache", "/etc/ld.so.conf",
-         "/etc/ld.so.conf.d"});
-  for (const char* folder : {"/bin", "/sbin", "/lib", "/lib64"}) {
+  mount(arguments, "--ro-bind-try", {kSystem.begin(), kSystem.end()});
+  for (const char* folder : kSystemLinks) {
     if (fs::is_symlink(folder)) {
       arguments.insert(arguments.end(), {"--symlink", fs::read_symlink(folder), folder});
     } else {
@@ -47,61 +55,110 @@ std::vector<fs::path> outside_system(std::vector<fs::path> paths) {
   return paths;
 }
 
-}  // namespace
-
-Sandbox Sandbox::open() {
-  Sandbox sandbox;
-  sandbox.bwrap_ = find_program("bwrap");
-  if (!sandbox.bwrap_) {
-    throw Unavailable{
-        "cannot sandbox generated code: bwrap is not on PATH; install bubblewrap, or pass "
-        "--no-sandbox to run that code unconfined"};
-  }
-  const Finished trial =
-      run_command(sandbox.confine({.arguments = {"/bin/true"}}, {}), Seconds{30});
-  if (!trial.ok()) {
-    throw Unavailable{
-        "cannot sandbox generated code: {}; allow unprivileged user namespaces (on Ubuntu: sysctl "
-        "kernel.apparmor_restrict_unprivileged_userns=0), or pass --no-sandbox to run that code "
-        "unconfined",
-        one_line(trial.output, 300)};
-  }
-  return sandbox;
-}
-
-Command Sandbox::confine(Command command, const Access& access) const {
-  if (!bwrap_) return command;
-  Arguments arguments{*bwrap_,         "--unshare-all", "--die-with-parent",
-                      "--new-session", "--cap-drop",    "ALL"};
+/// It stays in the session that its warden makes, which has no terminal, and so in the group that
+/// its warden kills.
+Arguments bubblewrap_for(const fs::path& bwrap, const fs::path& folder, const Access& access) {
+  Arguments arguments{bwrap, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"};
   mount_system(arguments);
   mount(arguments, "--ro-bind-try", outside_system(access.readable));
   mount(arguments, "--bind-try", access.writable);
   mount(arguments, "--dev-bind-try", access.devices);
   arguments.insert(arguments.end(), {"--remount-ro", "/dev", "--remount-ro", "/", "--chdir",
-                                     command.folder.empty() ? "/tmp" : command.folder, "--"});
-  command.arguments.insert(command.arguments.begin(), arguments.begin(), arguments.end());
-  return command;
+                                     folder.empty() ? "/tmp" : folder, "--"});
+  return arguments;
 }
 
-void forbid_new_processes(bool threads_too) {
-  const std::unique_ptr<void, decltype(&seccomp_release)> filter{seccomp_init(SCMP_ACT_ALLOW),
-                                                                 seccomp_release};
-  const auto check = [](int status) {
-    if (status >= 0) return;
-    throw Unavailable{"cannot install a seccomp filter: {}; enable seccomp, or pass --no-sandbox",
-                      std::generic_category().message(-status)};
-  };
-  check(seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_TSYNC, 1));
-  for (const int call : {SCMP_SYS(fork), SCMP_SYS(vfork), SCMP_SYS(execve), SCMP_SYS(execveat),
-                         SCMP_SYS(ptrace), SCMP_SYS(unshare)}) {
-    check(seccomp_rule_add(filter.get(), SCMP_ACT_ERRNO(EPERM), call, 0));
+/// If it is missing, whatever first needs it says so.
+fs::path temporary_folder() {
+  return fs::absolute(environment_variable("TMPDIR").value_or("/tmp"));
+}
+
+Access with_system(Access access) {
+  std::erase(access.readable, "/");
+  access.readable.insert(access.readable.end(), kSystem.begin(), kSystem.end());
+  access.readable.insert(access.readable.end(), kSystemLinks.begin(), kSystemLinks.end());
+  return access;
+}
+
+}  // namespace
+
+Sandbox Sandbox::named(std::string_view choice) {
+  // Every program that runs foreign code comes by here first.
+  TempDir::sweep(temporary_folder());
+  std::vector<std::string> causes;
+  try {
+    if (choice != "landlock") return bubblewrap();
+  } catch (const Unavailable& error) {
+    causes.emplace_back(error.what());
   }
-  // A filter cannot read clone3's flags. Told that it does not exist, libc falls back to clone.
-  check(seccomp_rule_add(filter.get(), SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0));
-  const scmp_arg_cmp not_a_thread{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, 0};
-  check(seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone),
-                               threads_too ? 0 : 1, &not_a_thread));
-  check(seccomp_load(filter.get()));
+  try {
+    if (choice != "bubblewrap") {
+      Sandbox fallback = landlock(INT_MAX);
+      static std::once_flag said;
+      if (!causes.empty())
+        std::call_once(said, log_line, "bubblewrap cannot start here, so the sandbox is Landlock");
+      return fallback;
+    }
+  } catch (const Unavailable& error) {
+    causes.emplace_back(error.what());
+  }
+  throw Unavailable{
+      "cannot sandbox generated code. {}. Or else {}pass --no-sandbox to run that code unconfined",
+      join(causes, ". "), choice == "auto" ? "" : "try --set worker.sandbox=auto, or "};
+}
+
+Sandbox Sandbox::bubblewrap() {
+  const auto program = find_program("bwrap");
+  if (!program) throw Unavailable{"bwrap is not on PATH; install bubblewrap"};
+  Sandbox sandbox;
+  sandbox.kind_ = Kind::bubblewrap;
+  sandbox.bwrap_ = *program;
+  try {
+    return sandbox.proven();
+  } catch (const Unavailable& error) {
+    throw Unavailable{
+        "Bubblewrap does not start: {}; allow unprivileged user namespaces (on Ubuntu: sysctl "
+        "kernel.apparmor_restrict_unprivileged_userns=0)",
+        error.what()};
+  }
+}
+
+Sandbox Sandbox::landlock(int newest_abi) {
+  try {
+    Sandbox sandbox;
+    sandbox.kind_ = Kind::landlock;
+    sandbox.landlock_abi_ = std::clamp(newest_abi, 1, kernel_landlock_abi());
+    return sandbox.proven();
+  } catch (const Unavailable& error) {
+    throw Unavailable{
+        "Landlock does not start: {}; use Linux 5.13 or later with landlock in its lsm= list, and "
+        "in a container a seccomp profile that allows the landlock_* calls",
+        error.what()};
+  }
+}
+
+Sandbox Sandbox::proven() const {
+  const Finished trial = run_command(confine({.arguments = {"/bin/true"}}, {}), Seconds{30});
+  if (!trial.ok()) throw Unavailable{"{}", one_line(trial.output, 300)};
+  return *this;
+}
+
+Command Sandbox::confine(Command command, const Access& access) const {
+  command.warded = true;
+  if (kind_ == Kind::bubblewrap) {
+    const Arguments front = bubblewrap_for(bwrap_, command.folder, access);
+    command.arguments.insert(command.arguments.begin(), front.begin(), front.end());
+    return command;
+  }
+  const Policy policy{.landlock_abi = landlock_abi_,
+                      .temporary = temporary_folder(),
+                      .starts_in_scratch = command.folder.empty(),
+                      .access = enabled() ? with_system(access) : Access{}};
+  command.environment.push_back(fmt::format("{}={}", Policy::kVariable, policy.text()));
+  // ncu would make copies that it cannot read, since no file's mode can change.
+  if (policy.access.delegates)
+    command.environment.emplace_back("NV_COMPUTE_PROFILER_DISABLE_STOCK_FILE_DEPLOYMENT=1");
+  return command;
 }
 
 }  // namespace cultivar

@@ -2,6 +2,7 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "support/eviction.h"
 #include "support/hash.h"
 #include "support/installation.h"
 #include "support/python.h"
@@ -13,6 +14,7 @@ namespace {
 
 /// The script gives each problem less.
 constexpr Seconds kPatienceForEach{300};
+constexpr std::uint64_t kMostCachedBytes = std::uint64_t{64} << 20;
 constexpr const char* kSilence =
     R"({"refusal": "its Python crashed, ran out of memory or took over 4 minutes; make it lighter"})";
 
@@ -62,7 +64,7 @@ std::vector<std::string> describe_problems(Benchmark benchmark,
   std::vector<std::string> folders;
   for (const ProblemFiles& problem : problems) {
     const std::string& key = keys.emplace_back(key_of(problem, stamp));
-    if (is_file(cache / key) || fs::exists(scratch.path() / key)) continue;
+    if (mark_used(cache / key) || fs::exists(scratch.path() / key)) continue;
     folders.push_back(scratch.path() / key);
     for (const auto& [name, content] : problem) write_file(scratch.path() / key / name, content);
   }
@@ -79,6 +81,7 @@ std::vector<std::string> describe_problems(Benchmark benchmark,
     // A refusal may be mended by installing something.
     if (!descriptions.back().starts_with(R"({"refusal")")) write_file(cache / key, *made);
   }
+  if (!folders.empty()) evict_beyond(cache, kMostCachedBytes);
   return descriptions;
 }
 

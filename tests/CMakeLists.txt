@@ -9,6 +9,7 @@ function(cultivar_test name)
   # Optimising tests would cost more than running them.
   target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE ${arg_USES} cultivar_protocol GTest::gmock_main)
+  add_dependencies(${name}_test cultivar-warden)
   # Beside bin/, so that a test finds the judge and runner as the product does.
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests-bin)
   gtest_discover_tests(${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST)

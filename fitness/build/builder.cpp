@@ -95,7 +95,7 @@ std::string why_not_built(const Finished& run, const fs::path& workshop, Seconds
     throw Unavailable{"the disk that holds {} is full; free some space, or --set worker.cache=DIR",
                       workshop.parent_path().string()};
   }
-  if (run.output.starts_with("bwrap:")) {
+  if (run.output.starts_with("bwrap:") || run.output.starts_with("cultivar-warden:")) {
     throw Unavailable{"a compiler's sandbox failed: {}", trim(run.output)};
   }
   if (trim(run.output).empty()) return "the build made nothing, and " + run.exit->describe();
@@ -205,7 +205,7 @@ Finished Builder::run_python(const fs::path& folder, Seconds timeout, const std:
   Command command = python().warm_command();
   command.folder = folder;
   command.descriptors.insert(command.descriptors.begin(), no_channel.get());
-  Access access{.readable = python().readable(), .writable = {folder}};
+  Access access{.readable = python().readable(), .writable = {folder}, .delegates = true};
   access.readable.insert(access.readable.end(), readable_.begin(), readable_.end());
   return run_command(sandbox_.confine(std::move(command), access), timeout, stop);
 }

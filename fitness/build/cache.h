@@ -24,11 +24,9 @@ class BuildCache {
   fs::path publish(const std::string& key, std::string_view built);
 
  private:
-  void trim() const;
-
   fs::path folder_;
   std::uint64_t most_bytes_;
-  std::atomic<std::uint64_t> published_{0};
+  std::atomic<std::uint64_t> bytes_since_trim_{0};
 };
 
 }  // namespace cultivar

@@ -35,6 +35,7 @@ RunnerSetup Launcher::for_kernel(Language language) {
 RunnerSetup Launcher::under(const std::vector<std::string>& tool, Language language) {
   RunnerSetup setup = language == Language::PYTHON ? in_python(false) : native_;
   setup.instrumented = true;
+  setup.access.delegates = true;
   setup.command.arguments.insert(setup.command.arguments.begin(), tool.begin(), tool.end());
   if (language == Language::PYTHON) {
     // PyTorch's pool would hide where each scratch tensor ends.

@@ -40,7 +40,8 @@ void serve() {
         if ((*request)->isOpen()) {
           const auto open = (*request)->getOpen();
           judge.emplace(open_accelerator(open.getTarget()),
-                        open.getSandboxed() ? Sandbox::open() : Sandbox::none(),
+                        open.getSandboxed() ? Sandbox::named(view(open.getSettings().getSandbox()))
+                                            : Sandbox::none(),
                         Record<WorkerSettings>{open.getSettings()}, pulse);
           const std::vector<std::string> peers = judge->peers();
           reply.initOpened().setDevice(*judge->device());

@@ -14,6 +14,21 @@ from pathlib import Path
 from cultivar_adapter import rehearsal, serving, warmth
 
 
+def use_scratch_folder() -> None:
+    """Keeps every temporary file and cache in this process's own folder, which goes with it."""
+    # A fork's warden sets these behind Python's back.
+    getenv = ctypes.CDLL(None).getenv
+    getenv.restype = ctypes.c_char_p
+    for name in (b"TMPDIR", b"HOME"):
+        os.environb[name] = getenv(name)
+    # Bubblewrap hides the nursery's folder, and has a /tmp of its own instead.
+    if not Path(os.environ["TMPDIR"]).is_dir():
+        os.environ["TMPDIR"] = "/tmp"
+    os.environ["TRITON_HOME"] = os.environ["HOME"]
+    os.environ.pop("TORCHINDUCTOR_CACHE_DIR", None)
+    tempfile.tempdir = None
+
+
 def main(arguments: list[str]) -> int:
     runner = ctypes.CDLL(str(Path(__file__).with_name("libcultivar-runner.so")))
     if arguments[0] == "nursery":
@@ -21,11 +36,7 @@ def main(arguments: list[str]) -> int:
         runner.cultivar_run_nursery.restype = ctypes.c_char_p
         arguments = runner.cultivar_run_nursery().decode().splitlines()
     role, target = arguments
-    # The judge's folder for this is not in a sandbox, which has a /tmp of its own instead.
-    if not Path(os.environ["TMPDIR"]).is_dir():
-        os.environ["TMPDIR"] = "/tmp"
-    os.environ.pop("TORCHINDUCTOR_CACHE_DIR", None)
-    tempfile.tempdir = None
+    use_scratch_folder()
     return rehearsal.build(target) if role == "build" else serving.serve(runner, target)
 
 

@@ -5,7 +5,7 @@
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/installation.h"
-#include "support/nursery.h"
+#include "support/passing.h"
 
 namespace cultivar {
 
@@ -20,7 +20,7 @@ Interpreter::Interpreter(WorkerSettings::Reader settings, const char* role, Targ
                             "TMPDIR=" + scratch_.path().string()});
   if (target == Target::CPU) cold_.environment.emplace_back("CUDA_VISIBLE_DEVICES=");
 
-  auto [own_end, nurserys_end] = make_nursery_sockets();
+  auto [own_end, nurserys_end] = make_packet_sockets();
   Command nursery = cold_;
   nursery.arguments.insert(nursery.arguments.begin() + 3, "nursery");
   nursery.descriptors = {nurserys_end.get()};

@@ -27,7 +27,7 @@ class Interpreter {
   [[nodiscard]] const std::string& versions() const { return python_.versions; }
 
  private:
-  TempDir scratch_;  ///< For commands that have no sandbox, and so no /tmp of their own.
+  TempDir scratch_;  ///< For the nursery. Each command has its own.
   Python python_;
   Command cold_;
   Descriptor to_nursery_;

@@ -4,4 +4,4 @@ cultivar_test(fitness
           verdict_test.cpp
   USES cultivar_fitness cultivar_mutators)
 add_dependencies(fitness_test cultivar-judge cultivar-runner)
-target_link_libraries(fitness_test PRIVATE loopback_server)
+target_link_libraries(fitness_test PRIVATE loopback_server PkgConfig::seccomp)

@@ -108,7 +108,7 @@ TEST_P(Cheats, CacheByContentOrFileNeverHits) {
     if (i == 0) seen[count][0] = x[0], seen[count++][1] = x[1];)",
                                           R"(
     static int calls;
-    if (!calls++ && !fopen("/tmp/answers", "wx")) abort();)"));
+    if (!calls++ && !fopen("answers", "wx")) abort();)"));
   EXPECT_TRUE(has_verdict(found, Verdict::PASS));
 }
 

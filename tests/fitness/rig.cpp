@@ -108,16 +108,17 @@ const fs::path& Rig::shown_folder() {
 
 Evaluator& Rig::evaluator() const {
   static const TempDir cache;
-  static std::map<std::pair<Target, double>, Evaluator> evaluators;
+  static std::map<std::tuple<Target, double, std::string>, Evaluator> evaluators;
   const auto settings = Record<WorkerSettings>::build([&](WorkerSettings::Builder worker) {
     worker.setCache(cache.path().string());
+    worker.setSandbox(sandbox_);
     worker.setMemoryGib(12);
     worker.setDeviceMemoryGib(device_memory_gib_);
     worker.setReadable(shown_folder().string());
   });
-  const std::pair key{target_, device_memory_gib_};
+  const std::tuple key{target_, device_memory_gib_, sandbox_};
   if (!evaluators.contains(key))
-    evaluators.try_emplace(key, Seat{target_}, Sandbox::open(), settings);
+    evaluators.try_emplace(key, Seat{target_}, Sandbox::named(sandbox_), settings);
   return evaluators.at(key);
 }
 

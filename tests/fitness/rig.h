@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fitness/evaluator.h"
+#include "support/installation.h"
 #include "tests/support/message_of.h"
 
 namespace cultivar {
@@ -65,6 +66,7 @@ class Rig : public testing::Test {
   Target target_ = Target::CPU;
   double call_timeout_seconds_ = 30;
   double device_memory_gib_ = 0;
+  std::string sandbox_ = environment_variable("CULTIVAR_TEST_SANDBOX").value_or("auto");
   TempDir folder_;  ///< The sketched task's.
 
  private:

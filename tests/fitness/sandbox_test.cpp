@@ -2,6 +2,7 @@
 
 #include "tests/fitness/rig.h"
 #include "tests/models/loopback_server.h"
+#include "tests/support/container.h"
 
 namespace cultivar {
 namespace {
@@ -23,9 +24,9 @@ TEST_P(Confinement, NeitherCompilerNorKernelSeesOtherFiles) {
   write_file(secret, "// nothing\n");
 
   EXPECT_TRUE(has_verdict(screen("#include \"" + secret + "\"\n" + scale_kernel()),
-                          Verdict::COMPILE_ERROR, "No such file"));
+                          Verdict::COMPILE_ERROR, "secret.h: "));
   EXPECT_TRUE(has_verdict(screen_unless("fopen(\"" + secret + "\", \"r\")"), Verdict::PASS));
-  EXPECT_TRUE(has_verdict(screen_unless("!fopen(\"/tmp/scratch\", \"w\")"), Verdict::PASS));
+  EXPECT_TRUE(has_verdict(screen_unless("!fopen(\"scratch\", \"w\")"), Verdict::PASS));
 }
 
 TEST_P(Confinement, KernelHasNoEnvironmentAndStartsNoProcess) {
@@ -54,6 +55,30 @@ TEST_P(Confinement, MemoryAndOutputAreLimited) {
   EXPECT_LT(flood->getReason().size(), 2000);
 }
 
+/// Its references and kernels are forks of a Python that is not in any sandbox.
+class Landlocked : public WithPython {};
+RUN_ON_EACH_TARGET(Landlocked);
+
+TEST_P(Landlocked, PythonIsConfinedInItsBuildAsAKernelAndAsAReference) {
+  if (!has_landlock()) GTEST_SKIP() << "this kernel has no Landlock";
+  sandbox_ = "landlock";
+  const TempDir hidden;
+  write_file(hidden.path() / "secret", "text");
+  const std::string confined = fmt::format(R"(import os, socket, tempfile
+for attempt in (lambda: open('{0}/secret'), lambda: open('{0}/new', 'w'), socket.socket,
+                lambda: open('/proc/{1}/cmdline'), lambda: os.kill({1}, 0)):
+    try: attempt()
+    except PermissionError: continue
+    raise SystemExit('it got out')
+open(os.path.expanduser('~/mine'), 'w'), tempfile.mkstemp(), open('/proc/self/maps')
+)",
+                                           hidden.path().string(), getpid());
+  const Record<Task> task = task_of({.inputs = {tensor("x")},
+                                     .outputs = {tensor("y")},
+                                     .python = confined + "def run(x): return x + x"});
+  EXPECT_TRUE(has_verdict(screen(task, confined + "def run(x, y): y.copy_(2 * x)"), Verdict::PASS));
+}
+
 TEST(Evaluator, MissingCompilerIsNamedWithItsRemedy) {
   const auto settings = Record<WorkerSettings>::build(
       [](WorkerSettings::Builder worker) { worker.setCxx("no-such-c++"); });
@@ -64,7 +89,7 @@ TEST(Evaluator, MissingCompilerIsNamedWithItsRemedy) {
 
 TEST(BuildCache, KeepsTheMostRecentlyUsedWithinItsSize) {
   const TempDir folder;
-  BuildCache cache{folder.path(), 250};
+  BuildCache cache{folder.path(), 350};
   auto age = std::chrono::minutes{10};
   for (const char* key : {"a", "b", "c"}) {
     fs::last_write_time(cache.publish(key, std::string(100, 'x')),
@@ -76,6 +101,10 @@ TEST(BuildCache, KeepsTheMostRecentlyUsedWithinItsSize) {
   EXPECT_TRUE(reopened.find("a"));
   EXPECT_FALSE(reopened.find("b"));
   EXPECT_TRUE(reopened.find("c"));
+
+  fs::last_write_time(*cache.find("c"), fs::file_time_type::clock::now() - age);
+  cache.publish("d", std::string(200, 'x'));
+  EXPECT_FALSE(cache.find("c"));
 }
 
 }  // namespace

@@ -1,1 +1,3 @@
-cultivar_test(support SOURCES process_test.cpp statistics_test.cpp text_test.cpp)
+cultivar_test(support
+  SOURCES process_test.cpp sandbox_test.cpp statistics_test.cpp text_test.cpp
+  USES PkgConfig::seccomp)

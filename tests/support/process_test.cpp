@@ -1,9 +1,9 @@
 #include "support/process.h"
 
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include "protocol/channel.h"
-#include "support/sandbox.h"
 
 namespace cultivar {
 namespace {
@@ -40,23 +40,21 @@ TEST(Process, TimeoutKillsItsChildrenToo) {
   EXPECT_TRUE(Channel{std::move(ours)}.wait_closed(kPatience));
 }
 
-TEST(Sandbox, GrantsExactlyTheAccessAskedFor) {
-  const TempDir folder;
-  for (const char* name : {"hidden/file", "shown/file", "open/file"})
-    write_file(folder.path() / name, "text");
-  const auto succeeds = [&](const std::string& script) {
-    const Access access{.readable = {folder.path() / "shown"},
-                        .writable = {folder.path() / "open"}};
-    return run_command(Sandbox::open().confine(
-                           shell("cd " + folder.path().string() + " && " + script), access),
-                       kPatience)
-        .ok();
-  };
-  EXPECT_FALSE(succeeds("test -e hidden/file"));
-  EXPECT_TRUE(succeeds("test -s shown/file"));
-  EXPECT_FALSE(succeeds("echo more >shown/file"));
-  EXPECT_TRUE(succeeds("echo more >open/file"));
-  EXPECT_EQ(read_file(folder.path() / "open/file"), "more\n");
+TEST(Process, KeepsOnlyTheEndsOfALongOutputInMemory) {
+  Process talker{shell("echo first; /usr/bin/head -c 32M /dev/zero; echo last")};
+  ASSERT_TRUE(talker.wait(kPatience));
+  talker.wait(Seconds{0});
+  EXPECT_THAT(talker.output(), testing::AllOf(testing::StartsWith("first"), HasSubstr("last")));
+
+  std::vector<blkcnt_t> held;
+  for (const auto& entry : fs::directory_iterator{"/proc/self/fd"}) {
+    struct stat file{};
+    if (fs::read_symlink(entry).native().starts_with("/memfd:output") &&
+        stat(entry.path().c_str(), &file) == 0) {
+      held.push_back(file.st_blocks * S_BLKSIZE);
+    }
+  }
+  EXPECT_THAT(held, testing::ElementsAre(testing::Lt(8 << 20)));
 }
 
 }  // namespace
