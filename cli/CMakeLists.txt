@@ -1,6 +1,7 @@
 cultivar_library(cli
   SOURCES agent_tools.cpp authoring.cpp check.cpp cluster.cpp config.cpp dataset.cpp export.cpp
           mcp.cpp options.cpp reading.cpp run.cpp service.cpp skills.cpp snapshot.cpp steer.cpp wiring.cpp
+          checkup.cpp doctor.cpp host_checks.cpp
   USES cultivar_broker cultivar_workers cultivar_monitoring cultivar_results
   PRIVATE CLI11::CLI11 PkgConfig::yaml nlohmann_json::nlohmann_json)
 # It runs once, and takes long to optimise.

@@ -14,6 +14,7 @@ ExitCode keygen(const Options& options);
 ExitCode check(const Options& options);
 ExitCode task(const Options& options);
 ExitCode init(const Options& options);
+ExitCode doctor(const Options& options);
 
 ExitCode status(const Options& options);
 ExitCode variants(const Options& options);

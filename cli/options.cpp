@@ -187,6 +187,20 @@ void add_local_commands(CLI::App& program, Options& options) {
       program, options, "init", command::init, "Write a new task", "my-kernel --target cuda"};
   init.add("DIR", options.path, "", "The folder to write it in")->required();
   init.target();
+
+  Flags doctor{program,
+               options,
+               "doctor",
+               command::doctor,
+               "Check this host, and name each remedy",
+               "--target cuda --broker tcp://head:7470 --key cluster.key"};
+  doctor.target();
+  doctor.broker("A broker that should answer");
+  doctor.add("--redis", options.redis, "URL", "A Redis that should answer, and be durable");
+  doctor.model();
+  doctor.settings();
+  doctor.sandbox();
+  doctor.json();
 }
 
 void add_reading_commands(CLI::App& program, Options& options) {
