@@ -5,7 +5,7 @@
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/installation.h"
-#include "support/nursery.h"
+#include "support/passing.h"
 #include "tasks/nki.h"
 
 namespace cultivar {
@@ -26,7 +26,7 @@ Interpreter::Interpreter(WorkerSettings::Reader settings, const char* role, Targ
        "TMPDIR=" + scratch_.path().string()});
   if (target != Target::CUDA) cold_.environment.emplace_back("CUDA_VISIBLE_DEVICES=");
 
-  auto [own_end, nurserys_end] = make_nursery_sockets();
+  auto [own_end, nurserys_end] = make_packet_sockets();
   Command nursery = cold_;
   nursery.arguments.insert(nursery.arguments.begin() + 3, "nursery");
   nursery.descriptors = {nurserys_end.get()};
