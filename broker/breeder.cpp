@@ -40,6 +40,7 @@ void set_departure(ProposeJob::Builder job, const Search& search) {
   const Task::Reader task = *search.task;
   std::vector<Departure> ways{Departure::ALGORITHM, Departure::LAYOUT};
   if (task.getLanguages().size() > 0 && allows(task, Language::PYTHON) &&
+      native_language(search.target) != Language::PYTHON &&
       allows(task, native_language(search.target)) && !job.hasFrame()) {
     ways.push_back(Departure::LANGUAGE);
   }

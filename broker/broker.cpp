@@ -36,6 +36,8 @@ Population Broker::claim_store() {
 void Broker::step() {
   try {
     unstored_ ? wait_for_store() : take_messages();
+    decide();
+    if (private_redis_) private_redis_->revive();
     commit();
     if (!std::exchange(outage_, "").empty()) note("the store is back");
   } catch (const PermanentlyUnavailable&) {
@@ -64,10 +66,10 @@ void Broker::wait_for_store() {
     if (const auto frame = socket_.receive(kTick))
       reply(frame->peer, [&](FromBroker::Builder out) { out.setUnavailable(outage_); });
   }
-  if (private_redis_) private_redis_->revive();
 }
 
 void Broker::change(const std::function<void(Core&)>& how) {
+  if (private_redis_) private_redis_->revive();
   if (unstored_) commit();
   how(core_);
   commit();
@@ -77,12 +79,15 @@ void Broker::keep(std::string_view piece) {
   store_.append({.blobs = {{content_hash(piece), std::string{piece}}}});
 }
 
+void Broker::decide() {
+  if (unstored_) return;
+  const Instant before = std::exchange(settled_, now());
+  if (settled_ - before > kDeafness) core_.excuse(settled_);
+  unstored_ = core_.settle(settled_, settled_ - before - std::exchange(idle_, {}));
+}
+
 void Broker::commit() {
-  if (!unstored_) {
-    const Instant before = std::exchange(settled_, now());
-    if (settled_ - before > kDeafness) core_.excuse(settled_);
-    unstored_ = core_.settle(settled_, settled_ - before - std::exchange(idle_, {}));
-  }
+  decide();
   if (!unstored_->batch.empty() || now() - appended_ > kEpochInterval) {
     store_.append(unstored_->batch);
     appended_ = now();

@@ -36,6 +36,7 @@ class Broker {
  private:
   Population claim_store();
   void take_messages();
+  void decide();
   void commit();
   void wait_for_store();
   void handle(const Frame& frame);

@@ -198,7 +198,12 @@ Actions Core::settle(Instant now, Seconds busy) {
   }
   if (has_ended) dispatcher_.share_out();
   dispatcher_.dispatch(now, [&](const std::string& peer, Job::Reader job) {
-    send(peer, [&](FromBroker::Builder message) { message.setJob(job); });
+    send(peer, [&](FromBroker::Builder message) {
+      message.setJob(job);
+      if (job.isEvaluate()) return;
+      message.getJob().setStartBy(roster_.find(peer)->offer->getClock() +
+                                  roster_.roll_call().count());
+    });
   });
   actions_.batch = ledger_.take_batch();
   return std::exchange(actions_, {});

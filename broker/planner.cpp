@@ -13,12 +13,6 @@
 #include "support/text.h"
 
 namespace cultivar {
-namespace {
-
-/// Workers that have not been heard from may be a heartbeat away.
-constexpr Seconds kPatienceForDevice{3};
-
-}  // namespace
 
 Planner::Planner(Ledger& ledger, SearchId id, const Roster& roster, Effort& effort)
     : journal_{ledger, id},
@@ -168,7 +162,7 @@ std::optional<std::string> Planner::reason_to_end() {
 }
 
 std::string Planner::lack_of_device() const {
-  if (!has_measuring_ || unserved_ < kPatienceForDevice) return "";
+  if (!has_measuring_ || unserved_ < roster_.roll_call()) return "";
   const std::string kind =
       search_.device_class.empty() ? name_of(search_.target) : search_.device_class;
   if (roster_.devices_for(search_).doubted == 0)
@@ -299,6 +293,11 @@ std::optional<Record<Job>> Planner::next_proposal(const std::vector<std::string>
     const bool is_there = has(planned, asked) && (!knows_fleet || roster_.offers(asked));
     const std::string& model = is_there || able.empty() ? asked : able.front();
     if (!has(able, model) || !is_free(id, opening)) continue;
+    // An earlier broker sent it, and its worker may not have been heard from yet.
+    if (!setbacks_.was_asked(id) && bills_each_try(asked) &&
+        now - *first_offered_ <= roster_.roll_call()) {
+      continue;
+    }
     Record<Job> job = propose_job(id, model);
     const bool is_paid_for =
         record_next_try(journal_, str(job->getId()), job->getPropose(), share_.usd);

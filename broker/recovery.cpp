@@ -11,9 +11,8 @@ namespace cultivar {
 namespace {
 
 constexpr unsigned kRefusalsTolerated = 5;
-/// A search moves to a fingerprint that has had so many times the devices of its own, for so long.
+/// A search moves to a fingerprint that has so many times the devices of its own.
 constexpr unsigned kOutnumbering = 3;
-constexpr Seconds kPatienceForOwnDevices{3};
 
 }  // namespace
 
@@ -164,7 +163,7 @@ std::optional<std::string> Planner::follow_fleet(Instant now) {
   }
   outnumbered_since_ =
       larger == nullptr ? std::nullopt : std::optional{outnumbered_since_.value_or(now)};
-  if (larger == nullptr || now - outnumbered_since_.value_or(now) < kPatienceForOwnDevices)
+  if (larger == nullptr || now - outnumbered_since_.value_or(now) < roster_.roll_call())
     return std::nullopt;
 
   journal_.record([&](Entry::Builder entry) { entry.setSeated(*larger->device); });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
@@ -54,6 +55,8 @@ class Roster {
   explicit Roster(Seconds lease) : lease_{lease} {}
 
   [[nodiscard]] Seconds lease() const { return lease_; }
+  /// How long it takes to hear from every worker that is there.
+  [[nodiscard]] Seconds roll_call() const { return std::min(lease_, Seconds{3}); }
   /// By the name that their socket has.
   [[nodiscard]] const std::map<std::string, Worker>& workers() const { return workers_; }
   [[nodiscard]] const Worker* find(const std::string& peer) const;

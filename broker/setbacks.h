@@ -25,6 +25,7 @@ class Setbacks {
 
   [[nodiscard]] const Setback& of(const std::string& job) const;
 
+  [[nodiscard]] bool was_asked(const std::string& job) const { return asked_of_.contains(job); }
   void note_asked(const std::string& job, const std::string& model) { asked_of_[job] = model; }
   void note_deferred(const std::string& job, std::string advice, Instant now);
   const Setback& note_fault(const std::string& job, Fault::Reader fault, std::size_t evaluations,

@@ -6,6 +6,7 @@
 #include "support/log.h"
 #include "support/text.h"
 #include "tasks/language.h"
+#include "tasks/nki.h"
 
 namespace cultivar {
 namespace {
@@ -25,9 +26,10 @@ Target target_for(const std::string& device_class, Target own, std::optional<Tar
   return given.value_or(own == Target::NEURON ? Target::CUDA : own);
 }
 
-/// Python is for either accelerator, and what it imports says which.
+/// Python that is not NKI is for any target but neuron.
 bool is_for(Kernel::Reader kernel, Target target) {
-  return facts_of(kernel.getLanguage()).target.value_or(target) == target;
+  const std::optional<Target> needed = target_needed_by(kernel);
+  return needed ? needed == target : target != Target::NEURON;
 }
 
 /// Throws InputError if there would be nothing to search with.

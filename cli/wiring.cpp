@@ -49,6 +49,15 @@ void inherit(std::vector<Record<Submission>>& submissions, const Options& option
     throw InputError{"{} holds no search of a task of that name; check --from", folder};
 }
 
+/// NKI starts are for `--device`'s Trainium classes, and say nothing of its others.
+LoadedTask without_nki(const LoadedTask& loaded) {
+  LoadedTask rest{.task = loaded.task, .starts = loaded.starts};
+  std::erase_if(rest.starts, [](const StartingKernel& start) {
+    return target_needed_by(*start.kernel) == Target::NEURON;
+  });
+  return rest;
+}
+
 /// Tells the user of a task's warnings. Throws InputError if it cannot be judged.
 void vet(const LoadedTask& loaded) {
   if (!loaded.pieces.missing().empty()) throw InputError{"{}", loaded.pieces.missing()};
@@ -226,7 +235,7 @@ Submissions submissions_of(const Options& options, Target (*fallback)()) {
     if (!names.insert(str(loaded.task->getName())).second)
       throw InputError{"two tasks are named '{}'; rename one", loaded.task->getName()};
     std::optional<Target> target = target_of(options);
-    if (!target) target = implied_target(loaded);
+    if (!target) target = implied_target(options.device.empty() ? loaded : without_nki(loaded));
     if (!target && !options.starts.empty())
       target = target_needed_by(*load_start(options.starts[0], *loaded.task).kernel);
     if (!target) target = otherwise = otherwise ? *otherwise : fallback();

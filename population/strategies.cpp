@@ -36,11 +36,30 @@ constexpr Strategies kCpu{{
      "branches out of hot loops."},
 }};
 
+constexpr Strategies kNeuron{{
+    {"memory",
+     "Memory access: move each byte between HBM and SBUF once, in large transfers, and keep what "
+     "is "
+     "reused on the chip."},
+    {"partition",
+     "Layout: fill all 128 partitions, and choose tiles that need no transposes and no spills."},
+    {"algorithm",
+     "Algorithm: fuse passes and instructions, and give any matrix work to the tensor engine."},
+    {"pipelining",
+     "Pipelining: spread the work over the engines, and overlap it with the transfers of the next "
+     "tile."},
+}};
+
+const Strategies& strategies_for(Target target) {
+  if (target == Target::NEURON) return kNeuron;
+  return target == Target::CUDA ? kCuda : kCpu;
+}
+
 }  // namespace
 
 Strategy strategy_of(const Search& search, unsigned island) {
   if (std::string own = search.island(island).strategy; !own.empty()) return {"", std::move(own)};
-  const Strategies& strategies = search.target == Target::CUDA ? kCuda : kCpu;
+  const Strategies& strategies = strategies_for(search.target);
   const auto& [key, sentence] = strategies[(island - 1) % strategies.size()];
   return {key, std::string{sentence}};
 }

@@ -32,6 +32,7 @@ struct Job {
     evaluate @3 :EvaluateJob;
     propose @4 :ProposeJob;
   }
+  startBy @5 :Float64 = inf;  # On its worker's clock. Any later, another may have been paid for it.
 }
 
 struct Result {
@@ -60,6 +61,7 @@ struct Offer {
   canary @6 :Canary;
   goodCanary @7 :UInt64;   # The latest reading that a broker accepted.
   draining @8 :Bool;       # It finishes what it holds, and takes no more.
+  clock @9 :Float64 = inf; # Seconds, from a start of its own.
 
   struct Held {
     job @0 :Text;

@@ -4,7 +4,6 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
-#include "tasks/canary.h"
 
 namespace cultivar {
 namespace {
@@ -20,7 +19,7 @@ std::uint64_t milliseconds_since_1970() {
 }
 
 void screen_canary(Evaluator& evaluator, Canary::Builder reading, const std::stop_token& stop) {
-  const CanaryKit kit = canary_for(evaluator.device()->getTarget());
+  const CanaryKit kit = evaluator.canary();
   const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder screen) {
     screen.getSettings().setCalls(kCalls);
     screen.initContenders(1)[0].setVariant(1);

@@ -7,6 +7,7 @@
 #include "protocol/fields.h"
 #include "protocol/vetting.h"
 #include "support/hash.h"
+#include "support/interrupt.h"
 #include "support/log.h"
 
 namespace cultivar {
@@ -15,6 +16,9 @@ namespace {
 constexpr Seconds kTick{0.05};
 constexpr Seconds kResendInterval{2};
 constexpr Seconds kSilenceWorthNoting{10};
+/// A scheduler that signals a worker signals its compilers and kernels too, in no fixed order. So a
+/// failure waits this long, and is forgotten if the signal comes.
+constexpr Seconds kSignalSpread{0.2};
 constexpr std::size_t kTasksKept = 256;
 constexpr Seconds kPatienceForPiece{60};
 
@@ -51,6 +55,14 @@ Record<Result> within_limit(const Record<Result>& result) {
   }
 }
 
+double own_clock() { return (now() - Instant{}).count(); }
+
+bool is_failure(Result::Reader result) {
+  if (!result.isEvaluation()) return result.isFault();
+  return std::ranges::any_of(to_vector(result.getEvaluation().getMeasurements()),
+                             [](const auto& found) { return found.getVerdict() > Verdict::PASS; });
+}
+
 const char* kind_of(Result::Reader result) {
   if (result.isEvaluation()) return "evaluation";
   if (result.isProposed()) return "proposed";
@@ -84,7 +96,7 @@ void Worker::run(const std::function<bool()>& should_stop) {
   evaluating_.reset();
   proposing_.reset();
   // Jobs that were cut short did not fail, but a reply that just came in has been paid for.
-  std::erase_if(finished_, [](const Record<Result>& result) { return result->isFault(); });
+  std::erase_if(finished_, [](const Done& done) { return done.result->isFault(); });
   collect_results();
   send_results();
   send([](ToBroker::Builder message) { message.setGoodbye(); });
@@ -107,6 +119,15 @@ void Worker::serve_a_moment() {
 void Worker::take_job(Job::Reader job) {
   const std::string id = str(job.getId());
   if (draining_ || results_.contains(id)) return;
+  if (!held_.contains(id) && own_clock() > job.getStartBy()) {
+    results_[id] = {Record<Result>::build([&](Result::Builder result) {
+      result.setJob(id);
+      result.setSearch(job.getSearch());
+      result.initFault().setReason(
+          fmt::format("a request was too long in reaching {}", equipment_.name));
+    })};
+    return;
+  }
   held_.try_emplace(id, Held{Record<Job>{job}});
   if (!tasks_.contains(str(job.getTask())))
     send([&](ToBroker::Builder message) { message.setFetch(job.getTask()); });
@@ -168,7 +189,7 @@ void Worker::start_jobs() {
         return fetch_piece(broker_, hash, stop);
       });
       const std::scoped_lock lock{mutex_};
-      finished_.push_back(std::move(result));
+      finished_.push_back({std::move(result), now()});
       socket_.wake();
     });
   }
@@ -176,12 +197,17 @@ void Worker::start_jobs() {
 
 void Worker::collect_results() {
   const std::scoped_lock lock{mutex_};
-  for (const Record<Result>& result : std::exchange(finished_, {})) {
+  for (const auto& [result, ended] : std::exchange(finished_, {})) {
     const std::string id = str(result->getJob());
-    const auto held = held_.extract(id);
-    // Whatever signalled this worker may have signalled its judge too.
-    if (draining_ && result->isFault() && held.mapped().job->isEvaluate()) continue;
-    if (conduct_.reads_canary_after_fault && result->isFault() && held.mapped().job->isEvaluate() &&
+    const bool has_failed = held_.at(id).job->isEvaluate() && is_failure(*result);
+    const bool is_ending = draining_ || interrupted();
+    if (has_failed && !is_ending && now() - ended < kSignalSpread) {
+      finished_.push_back({result, ended});
+      continue;
+    }
+    held_.erase(id);
+    if (has_failed && is_ending) continue;
+    if (has_failed && conduct_.reads_canary_after_fault && result->isFault() &&
         !result->getFault().getBadInput()) {
       canary_->hasten();
     }
@@ -211,6 +237,7 @@ void Worker::beat() {
     auto models = offer.initModels(equipment_.models.size());
     for (unsigned i = 0; const auto& [name, model] : equipment_.models) models.set(i++, name);
     offer.setDraining(draining_);
+    offer.setClock(own_clock());
     canary_->describe(offer);
     std::vector<Record<Offer::Held>> holding;
     const auto hold = [&](const std::string& id, std::uint32_t search, bool proposes) {

@@ -40,6 +40,10 @@ class Worker {
     Record<Job> job;
     bool started = false;  ///< It is not while its task is being fetched.
   };
+  struct Done {
+    Record<Result> result;
+    Instant ended;
+  };
   struct Unacknowledged {
     Record<Result> result;
     std::optional<Instant> sent;
@@ -72,7 +76,7 @@ class Worker {
   std::atomic<bool> has_reading_{false};  ///< That the broker has not been told of.
 
   std::mutex mutex_;
-  std::vector<Record<Result>> finished_;  ///< The one thing that the pools' threads touch.
+  std::vector<Done> finished_;  ///< The one thing that the pools' threads touch.
 
   std::optional<CanaryWatch> canary_;
   std::optional<Pool> evaluating_;
