@@ -191,10 +191,10 @@ bool Referee::wants(const std::string& job, Evaluation::Reader evaluation) const
   if (evaluation.getPurpose() != Purpose::SCREEN || found.size() != 1)
     return !search_.evaluated_jobs.contains(job);
   const VariantId id = found[0].getVariant();
-  const auto member = search_.members.find(id);
-  if (member == search_.members.end()) return true;  // It is then refused as unsound.
+  if (!search_.members.contains(id)) return true;  // It is then refused as unsound.
+  const Member& member = search_.members.at(id);
   const bool is_due = search_.unscreened.contains(id) ||
-                      (member->second.quarantined && member->second.verdict() == Verdict::PENDING);
+                      (member.quarantined && member.verdict() == Verdict::PENDING);
   return is_due && job == screen(id).id;
 }
 

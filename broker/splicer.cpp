@@ -81,7 +81,7 @@ std::vector<double> helped_by(const std::vector<double>& promise, std::vector<do
 bool Splicer::has_plan() {
   if (!search_.settings().getSplice() || search_.incumbent() == nullptr) return false;
   // One try for each state of knowledge, or noise could keep a search from ending.
-  if (!search_.splices.empty() && search_.splices.back() == search_.members.rbegin()->first)
+  if (!search_.splices.empty() && search_.splices.back() == search_.members.back().first)
     return false;
   const std::size_t known = search_.evaluations + search_.upheavals;
   if (std::exchange(planned_after_, known) != known) plan_ = choose_table();
@@ -92,12 +92,9 @@ bool Splicer::has_plan() {
 
 bool Splicer::is_overdue() {
   const std::size_t size = search_.members.size();
-  if (!size_at_last_) {
-    const VariantId last = search_.splices.empty() ? kNoVariant : search_.splices.back();
-    size_at_last_ = std::distance(search_.members.begin(), search_.members.upper_bound(last));
-  }
-  if (size - *size_at_last_ < std::max(kFewestBetweenSplices, size / 2) || size < next_look_)
-    return false;
+  const std::size_t at_last =
+      search_.splices.empty() ? 0 : search_.members.position_of(search_.splices.back()) + 1;
+  if (size - at_last < std::max(kFewestBetweenSplices, size / 2) || size < next_look_) return false;
   if (has_plan()) return true;
   // A look walks every variant.
   next_look_ = size + (size / kLooksPerDoubling);
@@ -172,7 +169,6 @@ VariantId Splicer::add_splice() {
     fill(variant.initParents(parents.size()), parents);
     fill(variant.initTable(table.size()), table);
   });
-  size_at_last_ = search_.members.size();
   return id;
 }
 

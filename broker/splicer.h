@@ -30,9 +30,8 @@ class Splicer {
   Journal& journal_;
   const Search& search_;
   Genomes& genomes_;
-  std::size_t planned_after_ = 0;            ///< How many evaluations and upheavals there had been.
-  std::optional<std::size_t> size_at_last_;  ///< Of the search, in variants.
-  std::size_t next_look_ = 0;
+  std::size_t planned_after_ = 0;  ///< How many evaluations and upheavals there had been.
+  std::size_t next_look_ = 0;      ///< The search's size when it is next worth looking for a plan.
   std::optional<Table> plan_;
 };
 

@@ -43,9 +43,10 @@ bool Sweep::is_tuned(const Family& family) {
 
 bool Sweep::may_be_sampled(const Member& member) const {
   const std::vector<VariantId>& members = search_.family_of(member.id()).members;
-  const auto position = std::ranges::lower_bound(members, member.id()) - members.begin();
-  return position > 0 &&
-         (!search_.settings().getSplice() || position <= search_.settings().getKnobTrials());
+  const std::size_t share = search_.settings().getKnobTrials();
+  return member.id() != members.front() &&
+         (!search_.settings().getSplice() || members.size() <= share ||
+          member.id() <= members[share]);
 }
 
 const Family* Sweep::neediest() {

@@ -55,11 +55,11 @@ std::string_view leading_value(Tokens tokens) {
   return number_literal(inner) ? inner : value;
 }
 
-std::vector<Definition> definitions_in(Tokens code) {
+std::vector<Assignment> definitions_in(Tokens code) {
   if (starts_with_define(code)) {
     return {{code[2].text, leading_value(code.subspan(3))}};
   }
-  std::vector<Definition> definitions;
+  std::vector<Assignment> definitions;
   for (std::size_t at = 1; at < code.size(); ++at) {
     if (code[at] != "=" || code[at - 1].kind != Token::Kind::word) continue;
     const bool type_hinted = definitions.empty() && code[1] == ":";

@@ -20,13 +20,13 @@ struct Annotation {
 std::vector<Annotation> annotations_in(std::string_view comment);
 
 /// `NAME = VALUE` or `#define NAME VALUE`.
-struct Definition {
+struct Assignment {
   std::string_view name;
   std::string_view value;  ///< Less any parentheses around a lone literal.
 };
 
 struct SourceLine {
-  std::vector<Definition> definitions;
+  std::vector<Assignment> definitions;
   std::vector<Annotation> annotations;  ///< None on a line that is commented out.
   bool has_code = false;
 };

@@ -13,7 +13,7 @@ namespace {
 
 void on_born(Search& search, Variant::Reader variant, const BlobReader& blobs) {
   const VariantId id = variant.getId();
-  Member& member = search.members.try_emplace(search.members.end(), id)->second;
+  Member& member = search.members.add(id);
   member.variant = Record<Variant>{variant};
   member.banned = has_banned_parent(search, variant);
   search.unscreened.insert(search.unscreened.end(), id);

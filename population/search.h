@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "population/by_id.h"
 #include "protocol/log.capnp.h"
 #include "protocol/record.h"
 #include "protocol/skill.capnp.h"
@@ -166,7 +167,7 @@ struct Search {
   Member reference;
   Record<Measurement> compiled;  ///< Of torch.compile.
   Record<Survey> survey;
-  std::map<VariantId, Member> members;
+  ById<Member> members;
   std::map<VariantId, Family> families;
   std::set<VariantId> unscreened;  ///< Also those that must be screened again.
   std::unordered_map<std::size_t, VariantId> identities;  ///< See `twin_of`.

@@ -24,7 +24,7 @@ struct Chip {
   double teraflops_8, teraflops_16, teraflops_32;  ///< By the width of the operands.
 };
 
-constexpr std::array kChips{
+inline constexpr std::array kChips{
     Chip{"trn1", "Trainium", false, 192, 512, 272, 92, 92, 23},
     Chip{"trn2", "Trainium2", true, 224, 512, 368, 158, 79, 20},
     Chip{"trn3", "Trainium3", true, 256, 4096, 528, 315, 79, 20},

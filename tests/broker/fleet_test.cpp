@@ -159,7 +159,7 @@ TEST_F(MixedFleet, WinningSettingJoinsTheFamilyThatHasItsSource) {
 
   const Search& blackwell = cluster_.search(2);
   EXPECT_EQ(blackwell.families.size(), 1);
-  EXPECT_EQ(blackwell.members.rbegin()->second.variant->getOperator(), Operator::MIGRATE);
+  EXPECT_EQ(blackwell.members.back().second.variant->getOperator(), Operator::MIGRATE);
 }
 
 TEST_F(MixedFleet, WrongCanaryWithdrawsWhatFollowedTheLastGoodOneEvenAfterTheEnd) {

@@ -7,6 +7,7 @@
 
 #include "population/private_redis.h"
 #include "protocol/fields.h"
+#include "protocol/record.h"
 #include "protocol/socket.h"
 #include "protocol/wire.capnp.h"
 #include "support/text.h"
