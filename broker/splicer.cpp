@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kMostParts = 16;
 /// A workload changes hands for this much gain, beyond what its samples' noise could give.
-constexpr double kLeastWorkloadGain = 0.03;
+constexpr double kLeastWorkloadGain = 0.01;
 constexpr double kUnknownNoise = 0.05;
 /// A part is added for this much of the objective, and a table is tried for this much.
 constexpr double kLeastPartGain = 0.003;
@@ -27,7 +27,7 @@ constexpr std::size_t kPartsPerWorkload = 8;
 double cautious_latency(Timing::Reader timing) {
   if (timing.getSamples() == 0) return INFINITY;
   const double noise = std::isnan(timing.getNoise()) ? kUnknownNoise : timing.getNoise();
-  return timing.getLatencyUs() * (1 + kLeastWorkloadGain + (2 * noise));
+  return timing.getLatencyUs() * (1 + kLeastWorkloadGain + (3 * noise));
 }
 
 /// What each workload is expected to take with `part`. A table that held it is a second opinion.

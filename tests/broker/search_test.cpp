@@ -377,5 +377,21 @@ TEST_F(Searching, SubmissionThatCannotWorkIsRefused) {
   EXPECT_EQ(cluster_.log_bytes(), "");
 }
 
+TEST_F(Searching, SteadyGainsOfAFewPercentMakeATableAndANoisyOneIsLeftOut) {
+  cluster_.meddle = [](Evaluation::Builder evaluation) {
+    Measurement::Builder found = evaluation.getMeasurements()[0];
+    if (evaluation.getPurpose() != Purpose::SCREEN || found.getVariant() > 3) return;
+    for (Timing::Builder timing : found.getWorkloads()) timing.setNoise(0.002F);
+    if (found.getVariant() == 2) found.getWorkloads()[0].setLatencyUs(95);
+    if (found.getVariant() != 3) return;
+    found.getWorkloads()[0].setLatencyUs(70);
+    found.getWorkloads()[0].setNoise(0.15F);
+  };
+  cluster_.submit({simulated_kernel(100), simulated_kernel(110), simulated_kernel(120)});
+  cluster_.run_until();
+  EXPECT_THAT(to_vector(search().members.at(search().splices.at(0)).variant->getTable()),
+              testing::ElementsAre(2, 1));
+}
+
 }  // namespace
 }  // namespace cultivar

@@ -97,6 +97,8 @@ TEST_F(Spending, CallThatDiedWithItsWorkerAndBrokerIsCharged) {
     cluster_.kill("only");
     cluster_.restart_broker();
     cluster_.join("only");
+    EXPECT_TRUE(cluster_.jobs.empty()) << "its worker may yet be heard from";
+    cluster_.advance(Seconds{4});
   }
   EXPECT_EQ(asked, 3);
   EXPECT_NEAR(search().totals.usd, 0.96, 1e-9);

@@ -240,7 +240,8 @@ TEST_F(Cluster, FullRedisPausesWorkSaysWhyAndLosesNothing) {
   EXPECT_EQ(http_get(replace_all(metrics_, "metrics", "healthz")), "ok\n");
 
   Redis{redis.address()}.command({"CONFIG", "SET", "maxmemory", "0"});
-  broker_->await_line("the store is back");
+  ASSERT_TRUE(
+      eventually([&] { return http_get(replace_all(metrics_, "metrics", "readyz")) == "ok\n"; }));
   EXPECT_EQ(await_end().at("evaluated"), 4);
   EXPECT_THAT(http_get(metrics_), HasSubstr("cultivar_expired_leases_total 0"));
 }

@@ -240,7 +240,7 @@ TEST(Tuner, SameArgumentsGiveTheSameSetting) {
 }
 
 TEST(QuickSetting, FindsEveryAllowedSettingOnceAndThenNone) {
-  const KnobSpace space = grid(3, "// require: k0 != k1\n");
+  const KnobSpace space = grid(3, "// require: k0 != 0\n");
   std::set<Setting> tried;
   const auto is_new = [&](const Setting& setting) { return !tried.contains(setting); };
   while (const auto next = quick_setting(space, {0, 1, 2}, {4, 3, 2}, tried.size(), is_new)) {
