@@ -81,9 +81,11 @@ class Bench:
         output_of(self.cultivar, "keygen", self.key)
         self.log = stack.enter_context((folder / "log").open("w"))
 
-    def start(self, *command: Any, **more: Any) -> subprocess.Popen[str]:
-        more = {"stdout": self.log, "stderr": self.log, "cwd": self.folder} | more
-        process = subprocess.Popen(list(map(str, command)), text=True, **more)
+    def start(self, *command: Any, stdout: int | None = None) -> subprocess.Popen[str]:
+        words = list(map(str, command))
+        process = subprocess.Popen(
+            words, text=True, stdout=stdout or self.log, stderr=self.log, cwd=self.folder
+        )
         self.stack.enter_context(process)
         self.stack.callback(process.kill)
         return process

@@ -80,12 +80,9 @@ def main() -> None:
 
     checked_call(head_start=False)
     for head_start, name in [(False, "as its harness does"), (True, "with the launches queued")]:
-        events, host = zip(
-            *(checked_call(head_start=head_start) for _ in range(CALLS)), strict=True
-        )
-        print(
-            f"{name}: {statistics.median(events):.1f} us ({statistics.median(host):.1f} on the host)"
-        )
+        calls = [checked_call(head_start=head_start) for _ in range(CALLS)]
+        events, host = map(statistics.median, zip(*calls, strict=True))
+        print(f"{name}: {events:.1f} us ({host:.1f} on the host)")
     data = problem.generate_input(**case)
     span, busy = device_span(lambda: submission.custom_kernel(data))
     print(f"as our judge does: {span:.1f} us, of which the device is busy for {busy:.1f}")

@@ -48,7 +48,8 @@ Record<Plan> plan_for(Plan::Reader before, Submission::Reader submission) {
   return amended(before, submission.getBudget(), submission.getSettings())
       .with([&](Plan::Builder plan) {
         plan.setModels(submission.getModels());
-        plan.setPool(submission.getPool());
+        // Its pool may have spent what it left.
+        if (submission.getPool().size() > 0) plan.setPool(submission.getPool());
         plan.setLearns(submission.getLearns());
       });
 }

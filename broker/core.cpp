@@ -11,6 +11,28 @@ namespace {
 
 /// Between ticks, only the searches that something has happened to are looked at.
 constexpr Seconds kTick{0.25};
+/// How long a worker gets none of a search's jobs, after a fault that will not pass and one that
+/// may.
+constexpr Seconds kRestFromLack{600};
+constexpr Seconds kRestFromFault{60};
+/// A search that has never worked is at fault itself, once so many workers have said so.
+constexpr std::size_t kMostTried = 32;
+
+/// A kernel that has passed did compile, so its failing to is the worker's fault.
+std::optional<Record<Result>> hidden_fault(const Search& search, Result::Reader result) {
+  for (const Measurement::Reader found : result.getEvaluation().getMeasurements()) {
+    const VariantId id = found.getVariant();
+    if (found.getVerdict() != Verdict::COMPILE_ERROR || !search.members.contains(id) ||
+        !search.members.at(id).passed()) {
+      continue;
+    }
+    return Record<Result>{result}.with([&](Result::Builder changed) {
+      changed.initFault().setReason(
+          fmt::format("#{} compiled before, and now does not: {}", id, found.getReason()));
+    });
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -63,8 +85,7 @@ void Core::hear(const std::string& peer, ToBroker::Reader message, Instant now) 
       control(message.getControl());
       return accept(message.getControl().getSearch());
     case ToBroker::ERRAND:
-      return errands_.add(peer, planner_of(message.getErrand().getSearch()).search(),
-                          message.getErrand(), random_());
+      return hear_errand(peer, message.getErrand());
     case ToBroker::OVERVIEW:
       return send(peer, [&](FromBroker::Builder reply) {
         auto searches = reply.initOverview().initSearches(planners_.size());
@@ -106,6 +127,18 @@ void Core::hear_canary(const std::string& peer, const Roster::Worker& worker) {
   }
 }
 
+void Core::hear_errand(const std::string& peer, Errand::Reader errand) {
+  const Search& search = planner_of(errand.getSearch()).search();
+  const bool can_be_done = std::ranges::any_of(roster_.workers(), [&](const auto& entry) {
+    return entry.second.measures() && is_of_class(entry.second.offer->getDevice(), search);
+  });
+  if (!can_be_done) {
+    throw InputError{"no worker offers {} to judge that kernel; start one with `cultivar worker`",
+                     search.device_class};
+  }
+  errands_.add(peer, search, errand, random_());
+}
+
 void Core::hear_result(const std::string& peer, Result::Reader result, Instant now) {
   const bool leased = roster_.release(peer, str(result.getJob()));
   if (const auto client = errands_.finish(str(result.getJob()))) {
@@ -125,16 +158,29 @@ void Core::weigh_result(const std::string& peer, Result::Reader result, bool lea
     if (!worker->vitals.trusts(result.getEvaluation())) return tell(planner.lose(loss, 0));
     dispatcher_.note_cost(*worker, search.id, Seconds{result.getEvaluation().getJudgeSeconds()});
   }
-  if (leased && result.isFault() && !search.open_questions.contains(loss.job)) {
-    const Fault::Reader fault = result.getFault();
-    if (worker->vitals.is_benched()) return tell(planner.lose(loss, 0));
-    if (fault.getPermanent() && !fault.getBadInput() && roster_.pass_over(peer, search)) {
-      tell(fmt::format("{} goes to other workers than {}: {}", search.task->getName(),
-                       worker->offer->getWorker(), fault.getReason()));
-      return tell(planner.lose(loss, 0));
-    }
-  }
+  if (const auto fault = result.isEvaluation() ? hidden_fault(search, result) : std::nullopt)
+    return weigh_result(peer, **fault, leased, now);
+  if (leased && result.isFault() && is_workers_own(peer, search, result, now))
+    return tell(planner.lose(loss, 0));
   tell(planner.accept(result, leased, now));
+}
+
+bool Core::is_workers_own(const std::string& peer, const Search& search, Result::Reader result,
+                          Instant now) {
+  const Roster::Worker& worker = *roster_.find(peer);
+  const Fault::Reader fault = result.getFault();
+  const bool proposes = search.open_questions.contains(str(result.getJob()));
+  if (!proposes && worker.vitals.is_benched()) return true;
+  const Seconds rest = fault.getPermanent() ? kRestFromLack : kRestFromFault;
+  const bool has_worked = proposes ? !search.answers.empty() : !search.seats.empty();
+  // A passing fault is tried again elsewhere too, but it still counts against its job.
+  if (!roster_.pass_over(peer, search, proposes, now + rest, has_worked ? SIZE_MAX : kMostTried) ||
+      !fault.getPermanent()) {
+    return false;
+  }
+  tell(fmt::format("{} goes to other workers than {}: {}", search.task->getName(),
+                   worker.offer->getWorker(), fault.getReason()));
+  return true;
 }
 
 SearchId Core::submit(Submission::Reader submission) {
@@ -185,6 +231,7 @@ Actions Core::settle(Instant now, Seconds busy) {
   for (Planner& planner : planners_) {
     planner.pass_time(elapsed);
     if (!ticks && !fleet_changed) continue;
+    if (fleet_changed && planner.is_active()) roster_.give_second_chances(planner.search());
     planner.stir();
     tell(planner.follow_fleet(now));
   }

@@ -66,6 +66,10 @@ class Core {
   void hear_canary(const std::string& peer, const Roster::Worker& worker);
   void hear_result(const std::string& peer, Result::Reader result, Instant now);
   void weigh_result(const std::string& peer, Result::Reader result, bool leased, Instant now);
+  /// Whether the fault is put down to its worker alone.
+  bool is_workers_own(const std::string& peer, const Search& search, Result::Reader result,
+                      Instant now);
+  void hear_errand(const std::string& peer, Errand::Reader errand);
   void take_losses();
   void tell(std::optional<std::string> news);
   void send(const std::string& peer, const std::function<void(FromBroker::Builder)>& fill);

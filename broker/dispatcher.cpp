@@ -67,15 +67,17 @@ void Dispatcher::fill_slots(bool proposes, Instant now, const Send& send) {
 
 std::optional<Record<Job>> Dispatcher::evaluation_for(const std::string& peer,
                                                       const Roster::Worker& worker, Instant now) {
-  const auto can_run = [&](SearchId id) {
-    return suits(worker.offer->getDevice(), population_.search(id));
+  const auto can_check = [&](SearchId id) {
+    return is_of_class(worker.offer->getDevice(), population_.search(id));
   };
-  if (auto errand = errands_.next(can_run, roster_)) return errand;
+  if (auto errand = errands_.next(can_check, roster_)) return errand;
 
   Rota& rota = rota_of(worker.device);
   if (const auto stint = stints_.find(peer); stint != stints_.end()) {
     const SearchId id = stint->second.search;
-    auto job = can_run(id) ? ask(id, worker, false, now) : std::nullopt;
+    auto job = suits(worker.offer->getDevice(), population_.search(id))
+                   ? ask(id, worker, false, now)
+                   : std::nullopt;
     if (!job) charge(rota, id, -job_seconds(id) * stint->second.jobs_left);
     if (!job || --stint->second.jobs_left == 0) stints_.erase(stint);
     if (job) return job;
@@ -110,7 +112,7 @@ std::optional<Record<Job>> Dispatcher::next_in_turn(Rota& rota, const Roster::Wo
       return job;
     }
     // It may have something for a worker that is less particular.
-    if (worker.suspects > 0 || worker.unfit_for.contains(id)) {
+    if (worker.suspects > 0 || worker.is_unfit(id, proposes)) {
       ++next;
       continue;
     }
@@ -123,14 +125,14 @@ std::optional<Record<Job>> Dispatcher::next_in_turn(Rota& rota, const Roster::Wo
 std::optional<Record<Job>> Dispatcher::ask(SearchId id, const Roster::Worker& worker, bool proposes,
                                            Instant now) {
   Planner& planner = planners_[id - 1];
-  if (!planner.is_active()) return std::nullopt;
+  if (!planner.is_active() || worker.is_unfit(id, proposes)) return std::nullopt;
   if (given_since_sharing_ > 0 &&
       static_cast<double>(given_since_sharing_) >= planner.share().holds_for) {
     share_out();
   }
   const Planner::Opening opening{now, worker.suspects == 0};
-  if (proposes) return planner.next_proposal(worker.models, opening);
-  return worker.unfit_for.contains(id) ? std::nullopt : planner.next_evaluation(opening);
+  return proposes ? planner.next_proposal(worker.models, opening)
+                  : planner.next_evaluation(opening);
 }
 
 Dispatcher::Rota& Dispatcher::rota_of(const std::string& kind) {

@@ -1,19 +1,21 @@
 #include "broker/journal.h"
 
+#include <algorithm>
+
 #include "protocol/fields.h"
 #include "support/files.h"
 
 namespace cultivar {
 namespace {
 
-/// The most of its time budget that a search can get back by a crash.
-constexpr double kSecondsBetweenTicks = 5;
+/// The most of its time budget that a search can get back by a crash: 1%, within these bounds.
+double seconds_between_ticks(double seconds) { return std::clamp(seconds / 100, 5.0, 60.0); }
 
 }  // namespace
 
 void Journal::pass_time(Seconds elapsed) {
   seconds_ += elapsed.count();
-  if (seconds_ - search_.seconds >= kSecondsBetweenTicks) {
+  if (seconds_ - search_.seconds >= seconds_between_ticks(seconds_)) {
     record([](Entry::Builder entry) { entry.setTick(); });
   }
 }

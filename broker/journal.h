@@ -17,7 +17,9 @@ class Journal {
 
   [[nodiscard]] const Search& search() const { return search_; }
 
-  /// How long the search has run. It is ahead of the log by a few seconds at most.
+  [[nodiscard]] const Population& population() const { return ledger_.population(); }
+
+  /// How long the search has run. It is ahead of the log by a minute at most.
   [[nodiscard]] double seconds() const { return seconds_; }
   void pass_time(Seconds elapsed);
 

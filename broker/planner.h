@@ -120,6 +120,7 @@ class Planner {
   std::optional<Instant> first_offered_;
   std::optional<Instant> outnumbered_since_;
   Seconds unserved_{0};  ///< How long it has had no device.
+  bool was_served_ = false;
   bool has_measuring_ = false;
   bool starved_ = false;       ///< All that is left needs a model that is missing or ailing.
   bool out_of_money_ = false;  ///< Until an answer gives back part of its reservation.

@@ -13,6 +13,16 @@ namespace {
 constexpr unsigned kRefusalsTolerated = 5;
 /// A search moves to a fingerprint that has so many times the devices of its own.
 constexpr unsigned kOutnumbering = 3;
+/// Devices that have served it may only have been pre-empted, and get so many leases to come back.
+constexpr double kLeasesOfPatience = 4;
+
+/// Whether the search's models have, for any search.
+bool have_answered(const Population& population, const Search& search) {
+  return std::ranges::any_of(population.searches(), [&](const Search& each) {
+    return !each.answers.empty() &&
+           to_strings(each.plan->getModels()) == to_strings(search.plan->getModels());
+  });
+}
 
 }  // namespace
 
@@ -91,13 +101,15 @@ std::optional<std::string> Planner::suffer(const std::string& job, Fault::Reader
   const Setbacks::Setback& setback = setbacks_.note_fault(job, fault, search_.evaluations, now);
   const bool is_question = search_.open_questions.contains(job);
   // A model that has answered before is worth waiting for, however long its outage.
-  const bool outage = is_question && !search_.answers.empty();
+  const bool outage = is_question && have_answered(journal_.population(), search_);
   if (!fault.getPermanent() && (!setback.persists() || outage)) {
     return fmt::format("{}: {} (it will be tried again)", search_.task->getName(),
                        fault.getReason());
   }
-  const bool others_get_through = search_.evaluations > setback.evaluations_before;
-  if (!fault.getPermanent() && !is_question && others_get_through)
+  // Other jobs get through, or this one has failed on several workers.
+  const bool is_to_blame = search_.evaluations > setback.evaluations_before ||
+                           roster_.devices_for(search_).measuring > 1;
+  if (!fault.getPermanent() && !is_question && is_to_blame)
     return quarantine(job,
                       fmt::format("it failed {} times: {}", setback.faults, fault.getReason()));
   stand(State::FAILED, str(fault.getReason()), fault.getBadInput());
@@ -125,6 +137,11 @@ std::optional<std::string> Planner::quarantine(const std::string& job, const std
     return fmt::format("{}: the request {} is given up, since {}", name, job, reason);
   }
   if (!bout) return std::nullopt;
+  if (bout->purpose == Purpose::PROFILE) {
+    referee_.forgo_profile(*bout);
+    return fmt::format("{}: #{} goes without a profile, since {}", name, bout->contenders[0],
+                       reason);
+  }
   // Where the reference runs too, no one kernel is to blame, and the search cannot do without it.
   if (std::ranges::count(bout->contenders, kNoVariant) > 0 || search_.plan->getLearns()) {
     stand(State::FAILED, fmt::format("the job {} is quarantined, since {}; look at those workers, "
@@ -152,19 +169,18 @@ std::optional<std::string> Planner::withdraw(Withdrawal::Reader withdrawal) {
 std::optional<std::string> Planner::follow_fleet(Instant now) {
   if (!is_active() || search_.seats.empty()) return std::nullopt;
   const Roster::Group* larger = nullptr;
-  unsigned to_beat = kOutnumbering * roster_.devices_for(search_).measuring;
+  const Roster::Group own = roster_.devices_for(search_);
+  was_served_ |= own.measuring > 0;
+  unsigned to_beat = kOutnumbering * (own.measuring + own.doubted);
   for (const auto& [name, group] : roster_.groups()) {
-    if (group.measuring <= to_beat || group.device->getTarget() != search_.target ||
-        view(group.device->getDeviceClass()) != search_.device_class) {
-      continue;
-    }
+    if (group.measuring <= to_beat || !is_of_class(*group.device, search_)) continue;
     larger = &group;
     to_beat = group.measuring;
   }
   outnumbered_since_ =
       larger == nullptr ? std::nullopt : std::optional{outnumbered_since_.value_or(now)};
-  if (larger == nullptr || now - outnumbered_since_.value_or(now) < roster_.roll_call())
-    return std::nullopt;
+  const Seconds patience = was_served_ ? kLeasesOfPatience * roster_.lease() : roster_.roll_call();
+  if (larger == nullptr || now - outnumbered_since_.value_or(now) < patience) return std::nullopt;
 
   journal_.record([&](Entry::Builder entry) { entry.setSeated(*larger->device); });
   outnumbered_since_.reset();

@@ -212,6 +212,15 @@ bool Referee::accept(const std::string& job, Evaluation::Reader evaluation) {
   return true;
 }
 
+void Referee::forgo_profile(const Bout& bout) {
+  journal_.record([&](Entry::Builder entry) {
+    entry.initEvaluated().setJob(bout.id);
+    Evaluation::Builder evaluation = entry.getEvaluated().initEvaluation();
+    evaluation.setPurpose(Purpose::PROFILE);
+    evaluation.initMeasurements(1)[0].setVariant(bout.contenders[0]);
+  });
+}
+
 void Referee::promote_winner(Evaluation::Reader title_bout) {
   const auto found = title_bout.getMeasurements();
   const VariantId claimant = found[0].getVariant();

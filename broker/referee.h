@@ -48,6 +48,8 @@ class Referee {
   [[nodiscard]] bool wants(const std::string& job, Evaluation::Reader evaluation) const;
   /// Records a result that it wants. False, with nothing recorded, if it cannot be this search's.
   bool accept(const std::string& job, Evaluation::Reader evaluation);
+  /// Records an empty one.
+  void forgo_profile(const Bout& bout);
 
  private:
   /// What was measured in an earlier era may have to be measured again, under a new id.

@@ -1,6 +1,7 @@
 #include "broker/roster.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "protocol/fields.h"
 #include "support/statistics.h"
@@ -93,6 +94,8 @@ const Roster::Worker& Roster::hear(const std::string& peer, Offer::Reader offer,
 
   std::set<std::string_view> listed;
   for (const Offer::Held::Reader held : offer.getHolding()) {
+    // Whatever a benched worker measures will be thrown away.
+    if (worker.vitals.is_benched() && !held.getProposes()) continue;
     const std::string job{*listed.insert(view(held.getJob())).first};
     if (!is_leased(job)) add(job, {&worker, held.getSearch(), held.getProposes()});
     if (Lease& lease = leases_.at(job); lease.worker == &worker) {
@@ -139,25 +142,44 @@ void Roster::dismiss(const std::string& peer, bool died) {
   has_changed_ = true;
 }
 
-bool Roster::pass_over(const std::string& peer, const Search& search) {
-  const bool has_other = std::ranges::any_of(workers_, [&](const auto& entry) {
-    const Worker& other = entry.second;
-    return entry.first != peer && other.measures() && !other.unfit_for.contains(search.id) &&
-           suits(other.offer->getDevice(), search);
+bool Roster::has_fit_worker(const Search& search, bool proposes, const Worker* besides) const {
+  const std::vector<std::string> models = to_strings(search.plan->getModels());
+  return std::ranges::any_of(workers_ | std::views::values, [&](const Worker& worker) {
+    if (&worker == besides || worker.is_unfit(search.id, proposes)) return false;
+    if (!proposes) return worker.measures() && suits(worker.offer->getDevice(), search);
+    return !worker.offer->getDraining() &&
+           std::ranges::find_first_of(worker.models, models) != worker.models.end();
   });
-  if (has_other) workers_.at(peer).unfit_for.insert(search.id);
-  return has_other;
+}
+
+bool Roster::pass_over(const std::string& peer, const Search& search, bool proposes, Instant until,
+                       std::size_t most) {
+  Worker& worker = workers_.at(peer);
+  const auto is_unfit = [&](const Worker& each) { return each.is_unfit(search.id, proposes); };
+  const std::size_t passed = std::ranges::count_if(workers_ | std::views::values, is_unfit);
+  if (passed >= most || !has_fit_worker(search, proposes, &worker)) return false;
+  worker.unfit_for[{search.id, proposes}] = until;
+  return true;
+}
+
+void Roster::give_second_chances(const Search& search) {
+  if (!has_fit_worker(search, false, nullptr) ||
+      (search.plan->getModels().size() > 0 && !has_fit_worker(search, true, nullptr))) {
+    forget_unfitness(search.id);
+  }
 }
 
 void Roster::forget_unfitness(SearchId search) {
-  for (auto& [peer, worker] : workers_) worker.unfit_for.erase(search);
+  for (auto& [peer, worker] : workers_)
+    std::erase_if(worker.unfit_for, [&](const auto& entry) { return entry.first.first == search; });
 }
 
 std::vector<std::string> Roster::expire(Instant now) {
   const std::size_t leased = leases_.size();
   std::vector<std::string> silent;
   for (auto each = workers_.begin(); each != workers_.end();) {
-    const auto& [peer, worker] = *each++;
+    auto& [peer, worker] = *each++;
+    std::erase_if(worker.unfit_for, [&](const auto& entry) { return now >= entry.second; });
     if (now - worker.heard <= lease_) continue;
     silent.push_back(str(worker.offer->getWorker()));
     dismiss(peer, true);
@@ -196,13 +218,17 @@ void Roster::lose(const std::string& job, bool worker_died) {
   remove(lease);
 }
 
-bool suits(Device::Reader device, const Search& search) {
+bool is_of_class(Device::Reader device, const Search& search) {
   const std::string_view own = view(device.getDeviceClass());
   const std::string& wanted = search.device_class;
-  if (device.getTarget() != search.target) return false;
-  if (!search.seats.empty())
-    return own == wanted && device.getFingerprint() == search.device().getFingerprint();
-  return wanted.empty() || own == wanted || own.starts_with(wanted + "-");
+  return device.getTarget() == search.target &&
+         (own == wanted ||
+          (search.seats.empty() && (wanted.empty() || own.starts_with(wanted + "-"))));
+}
+
+bool suits(Device::Reader device, const Search& search) {
+  return is_of_class(device, search) &&
+         (search.seats.empty() || device.getFingerprint() == search.device().getFingerprint());
 }
 
 }  // namespace cultivar

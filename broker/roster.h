@@ -27,9 +27,13 @@ class Roster {
     unsigned evaluating = 0;
     unsigned proposing = 0;
     unsigned suspects = 0;
-    std::set<SearchId> unfit_for;  ///< It lacks something that these need.
+    /// Until when it gets no propose job, or no evaluate job, of a search that it has failed.
+    std::map<std::pair<SearchId, bool>, Instant> unfit_for;
 
     [[nodiscard]] bool measures() const;
+    [[nodiscard]] bool is_unfit(SearchId search, bool proposes) const {
+      return unfit_for.contains({search, proposes});
+    }
     [[nodiscard]] bool can_evaluate() const {
       return evaluating < offer->getEvaluateSlots() && measures();
     }
@@ -81,8 +85,12 @@ class Roster {
   bool release(const std::string& peer, const std::string& job);
   void dismiss(const std::string& peer, bool died = false);
 
-  /// Keeps the search's jobs from that worker, unless no other could take them. Says which it did.
-  bool pass_over(const std::string& peer, const Search& search);
+  /// Keeps such jobs of the search from that worker, unless no other could take them or `most` have
+  /// been passed over already. Says which it did.
+  bool pass_over(const std::string& peer, const Search& search, bool proposes, Instant until,
+                 std::size_t most);
+  /// Lets every worker try again where none is left that has not failed.
+  void give_second_chances(const Search& search);
   void forget_unfitness(SearchId search);
 
   /// Frees the jobs whose leases have run out, and returns the names of workers that fell silent.
@@ -101,6 +109,8 @@ class Roster {
     bool listed;  ///< Its worker has named it, so leaving it out means that it is gone.
   };
 
+  [[nodiscard]] bool has_fit_worker(const Search& search, bool proposes,
+                                    const Worker* besides) const;
   void add(const std::string& job, Lease lease);
   void remove(std::map<std::string, Lease>::iterator lease);
   void lose(const std::string& job, bool worker_died = false);
@@ -117,5 +127,7 @@ class Roster {
 
 /// Whether the device may measure for the search. Until one has, "h100" admits "h100-80gb-hbm3".
 bool suits(Device::Reader device, const Search& search);
+/// The same, whatever its fingerprint.
+bool is_of_class(Device::Reader device, const Search& search);
 
 }  // namespace cultivar

@@ -16,6 +16,7 @@ namespace cultivar {
 namespace {
 
 constexpr Seconds kDisplayInterval{0.25};
+constexpr Seconds kRetryPause{60};
 constexpr Seconds kDisplayIntervalPerSearch{0.005};
 
 fs::path place_of(fs::path stem, Kernel::Reader kernel) {
@@ -73,9 +74,7 @@ fs::path Service::champion_stem(SearchId id) const {
   // The first search of a task has the plain name. One on another device class gets a folder.
   const bool is_first = std::ranges::find(searches, stem, stem_of)->id == id;
   const fs::path best = folder_ / "best";
-  return is_first ? best / stem
-                  : best / safe_file_name(fmt::format("{}-{}", searches[id - 1].device_class, id)) /
-                        stem;
+  return is_first ? best / stem : best / safe_file_name(searches[id - 1].device_class) / stem;
 }
 
 fs::path Service::champion_file(SearchId id) const {
@@ -119,8 +118,7 @@ void Service::keep_champion(const Search& search) {
   if (search.plan->getLearns()) return;
   const VariantId champion = search.champion() != nullptr ? search.champion()->id() : kNoVariant;
   // One that is being judged again stays where it is meanwhile.
-  if (kept_[search.id] == champion || search.is_revising()) return;
-  kept_[search.id] = champion;
+  if (kept_[search.id] == champion || search.is_revising() || now() < retry_at_) return;
   try {
     const fs::path file = champion_file(search.id);
     if (champion != kNoVariant) save_kernel(file, *Genomes{search}.kernel_of(champion));
@@ -129,7 +127,9 @@ void Service::keep_champion(const Search& search) {
       const fs::path stale = place_of(champion_stem(search.id), *search.family_of(earlier).kernel);
       if (stale != file) fs::remove_all(stale);
     }
+    kept_[search.id] = champion;
   } catch (const std::exception& error) {
+    retry_at_ = now() + kRetryPause;
     note("{}. `cultivar show {} --source` prints the champion", error.what(), champion);
   }
 }

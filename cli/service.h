@@ -51,6 +51,7 @@ class Service {
   Progress progress_;
   std::map<SearchId, VariantId> kept_;
   std::map<SearchId, Harvest> harvests_;
+  Instant retry_at_;  ///< After a champion's file could not be written.
   Instant next_shown_;
 };
 

@@ -78,8 +78,12 @@ void retract_conclusions(Search& search) {
     const auto attempt = search.attempts.find(str(search.conclusions[i]->getAttempt()));
     if (attempt == search.attempts.end() || attempt->second.child == kNoVariant) continue;
     const Family& family = search.family_of(attempt->second.child);
-    if (search.members.at(family.best == kNoVariant ? family.id() : family.best).withdrawn)
-      search.retracted.insert(i);
+    const auto has_title = [&](VariantId id) { return search.titles.contains(id); };
+    const bool has_fallen =
+        attempt->second.won()
+            ? std::ranges::none_of(family.members, has_title)
+            : search.members.at(family.best == kNoVariant ? family.id() : family.best).withdrawn;
+    if (has_fallen) search.retracted.insert(i);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "support/interrupt.h"
 
 namespace cultivar {
 namespace {
@@ -56,7 +57,8 @@ void CanaryWatch::read(const std::stop_token& stop) {
       built.setFailure(error.what());
     }
   });
-  if (stop.stop_requested()) return;
+  if (reading->hasFailure()) std::this_thread::sleep_for(kSignalSpread);
+  if (stop.stop_requested() || interrupted()) return;
   const std::scoped_lock lock{mutex_};
   latest_ = reading.with([&](Canary::Builder built) {
     built.setSerial(std::max(milliseconds_since_1970(), latest_->getSerial() + 1));

@@ -9,6 +9,10 @@
 
 namespace cultivar {
 
+/// A scheduler that signals a worker signals its compilers and kernels too, in no fixed order. So a
+/// failure waits this long, and is forgotten if the signal comes.
+constexpr Seconds kSignalSpread{0.2};
+
 /// Screens a known kernel now and then, so that the broker can tell whether the device is wrong or
 /// slow. One thread only, besides its own.
 class CanaryWatch {

@@ -16,9 +16,6 @@ namespace {
 constexpr Seconds kTick{0.05};
 constexpr Seconds kResendInterval{2};
 constexpr Seconds kSilenceWorthNoting{10};
-/// A scheduler that signals a worker signals its compilers and kernels too, in no fixed order. So a
-/// failure waits this long, and is forgotten if the signal comes.
-constexpr Seconds kSignalSpread{0.2};
 constexpr std::size_t kTasksKept = 256;
 constexpr Seconds kPatienceForPiece{60};
 
@@ -207,8 +204,7 @@ void Worker::collect_results() {
     }
     held_.erase(id);
     if (has_failed && is_ending) continue;
-    if (has_failed && conduct_.reads_canary_after_fault && result->isFault() &&
-        !result->getFault().getBadInput()) {
+    if (has_failed && conduct_.reads_canary_after_fault && result->isFault()) {
       canary_->hasten();
     }
     results_[id] = {within_limit(result.with([&](Result::Builder marked) {

@@ -84,6 +84,7 @@ struct Plan {
   cublasLtMatmulDesc_t product;
   cublasLtMatrixLayout_t weight, x, y;
   cublasLtMatmulAlgo_t algo;
+  cudaGraphExec_t launches = nullptr;
 
   Plan(int64_t m, int64_t n, int64_t k) {
     const cublasOperation_t transposed = CUBLAS_OP_T;
@@ -160,11 +161,23 @@ extern "C" void run(const __nv_bfloat16* x, const __nv_bfloat16* weight, __nv_bf
     cudaMalloc(&workspace, kWorkspaceBytes);
   }
   static std::map<std::array<int64_t, 3>, Plan> plans;
-  const Plan& plan = plans.try_emplace({m, n, k}, m, n, k).first->second;
+  Plan& plan = plans.try_emplace({m, n, k}, m, n, k).first->second;
   const float one = 1;
   const float zero = 0;
+  // A split algorithm launches twice. In a graph, the second launch does not wait for the host.
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed);
   const cublasStatus_t status =
       cublasLtMatmul(library, plan.product, &one, weight, plan.weight, x, plan.x, &zero, y, plan.y,
                      y, plan.y, &plan.algo, workspace, kWorkspaceBytes, stream);
+  cudaGraph_t graph;
+  cudaStreamEndCapture(stream, &graph);
   if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error{cublasLtGetStatusString(status)};
+  cudaGraphExecUpdateResultInfo update;
+  if (plan.launches == nullptr ||
+      cudaGraphExecUpdate(plan.launches, graph, &update) != cudaSuccess) {
+    cudaGetLastError();
+    cudaGraphInstantiate(&plan.launches, graph);
+  }
+  cudaGraphDestroy(graph);
+  cudaGraphLaunch(plan.launches, stream);
 }

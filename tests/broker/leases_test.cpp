@@ -163,6 +163,68 @@ TEST(Faults, WorkerThatLacksSomethingIsPassedOverUntilNoneIsLeft) {
   EXPECT_EQ(cluster.state(), State::FAILED);
 }
 
+TEST(Faults, WorkerThatBlamesAWorkingTaskIsPassedOverUntilTheOthersHaveGone) {
+  Simulation cluster;
+  cluster.join("a", 1);
+  cluster.submit({simulated_kernel(100, "3 2 1")});
+  cluster.run_until([&] { return cluster.search().totals.evaluated == 1; });
+  cluster.join("b", 1);
+  cluster.deliver("a", fault_for(cluster.take_job(), true));
+  EXPECT_EQ(cluster.state(), State::RUNNING);
+  EXPECT_EQ(cluster.jobs.back().worker, "b");
+
+  cluster.kill("b");
+  cluster.advance(Simulation::kLease + Seconds{1});
+  EXPECT_EQ(cluster.jobs.at(0).worker, "a");
+}
+
+TEST(Faults, ChampionThatStopsCompilingOnOneWorkerStaysTheChampion) {
+  Simulation cluster;
+  cluster.meddle = [](Evaluation::Builder evaluation) {
+    if (evaluation.asReader().getWorker() == "a" && evaluation.getMeasurements().size() > 1)
+      evaluation.getMeasurements()[0].setVerdict(Verdict::COMPILE_ERROR);
+  };
+  cluster.join("a");
+  cluster.join("b");
+  cluster.submit({simulated_kernel(100)});
+  cluster.run_until();
+  EXPECT_THAT(cluster.notes, Contains(HasSubstr("#1 compiled before")));
+  EXPECT_EQ(cluster.search().champion()->evaluation->getWorker(), "b");
+}
+
+TEST(Faults, ModelWorkerWithABadKeyIsPassedOver) {
+  Simulation cluster;
+  cluster.model = [](ProposeJob::Reader) { return reply_with(simulated_kernel(50)); };
+  cluster.join("a");
+  cluster.join("b");
+  cluster.submit({}, {"search.islands=1"},
+                 [](Submission::Builder job) { job.getBudget().setCandidates(1); });
+  cluster.run_until([&] { return !cluster.search().open_questions.empty(); });
+  cluster.deliver("a", fault_for(cluster.take_job(), true));
+  EXPECT_EQ(cluster.jobs.at(0).worker, "b");
+  cluster.run_until();
+  EXPECT_NE(cluster.search().champion(), nullptr);
+}
+
+TEST(Quarantine, CostsAKernelOnlyItsProfileIfThatIsWhatKills) {
+  Simulation cluster;
+  cluster.model = [](ProposeJob::Reader) { return std::nullopt; };
+  cluster.join("0");
+  cluster.submit({simulated_kernel(100)});
+  for (int death = 0; death < 3; ++death) {
+    cluster.run_until([&] {
+      return !cluster.jobs.empty() && view(cluster.jobs[0].job->getId()).ends_with("profile-1");
+    });
+    cluster.kill(std::to_string(death));
+    cluster.join(std::to_string(death + 1));
+    cluster.advance(Simulation::kLease + Seconds{1});
+  }
+  cluster.run_until();
+  EXPECT_THAT(cluster.notes, Contains(HasSubstr("#1 goes without a profile")));
+  EXPECT_EQ(cluster.search().champion()->id(), 1);
+  EXPECT_GT(cluster.search().totals.questions, 0);
+}
+
 TEST(Quarantine, TakesOnlyTheJobThatKillsWorkersUntilItIsSubmittedAgain) {
   Simulation cluster;
   cluster.join("0", 4);
