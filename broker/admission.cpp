@@ -31,8 +31,9 @@ const Search* find_search(const Population& population, Submission::Reader submi
 /// A limit of zero in `given` keeps the one that the plan has.
 Record<Plan> amended(Plan::Reader before, Budget::Reader given,
                      capnp::List<capnp::Text>::Reader overrides) {
-  if (!(given.getSeconds() >= 0 && given.getUsd() >= 0))
-    throw InputError{"a budget cannot be negative; give one above 0"};
+  if (const double both = given.getSeconds() + given.getUsd();
+      !std::isfinite(both) || std::min(given.getSeconds(), given.getUsd()) < 0)
+    throw InputError{"that is no budget; give a number above 0"};
   const auto settings =
       with_overrides(Record<Settings>{before.getSettings()}, to_strings(overrides));
   return Record<Plan>{before}.with([&](Plan::Builder plan) {
@@ -54,12 +55,12 @@ Record<Plan> plan_for(Plan::Reader before, Submission::Reader submission) {
       });
 }
 
-/// Where a search has no limit, the addition is to what it has spent.
+/// The addition is to what the search has spent, where that is more than its limit.
 Record<Budget> added_to(const Journal& journal, Budget::Reader more) {
   const Search& search = journal.search();
   const Budget::Reader own = search.plan->getBudget();
   const auto sum = [](auto limit, auto spent, auto added) {
-    return added == 0 ? 0 : (limit == 0 ? spent : limit) + added;
+    return added == 0 ? 0 : std::max(limit, spent) + added;
   };
   return Record<Budget>::build([&](Budget::Builder total) {
     total.setSeconds(sum(own.getSeconds(), journal.seconds(), more.getSeconds()));
@@ -140,7 +141,7 @@ const Search* check_submission(const Population& population, Submission::Reader 
   if (search != nullptr && !search->seats.empty() && search->task != Record<Task>{task}) {
     throw InputError{
         "{} has changed since its search began, so old and new times cannot be compared; "
-        "name another folder with --dir, or rename the task",
+        "rename the task, or start afresh with another --dir",
         task.getName()};
   }
   if (search == nullptr && submission.getStarts().size() == 0 &&

@@ -43,8 +43,18 @@ void Broker::step() {
   } catch (const PermanentlyUnavailable&) {
     throw;
   } catch (const Unavailable& error) {
-    if (std::exchange(outage_, error.what()).empty())
-      note("{}. Work is paused until the store is back", outage_);
+    const std::string full = private_redis_ ? private_redis_->lack_of_room() : "";
+    if (std::exchange(outage_, full.empty() ? error.what() : full).empty()) announce_outage();
+  }
+}
+
+void Broker::announce_outage() {
+  note("{}. Work is paused until the store is back", outage_);
+  for (const auto& [peer, body] : unstored_.value().messages) {
+    if (!body->isAccepted()) continue;
+    reply(peer, [&](FromBroker::Builder out) {
+      out.setUnavailable(outage_ + ". This request will take effect then, unless the broker ends");
+    });
   }
 }
 

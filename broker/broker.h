@@ -38,6 +38,7 @@ class Broker {
   void take_messages();
   void decide();
   void commit();
+  void announce_outage();
   void wait_for_store();
   void handle(const Frame& frame);
   void answer(const std::string& peer, ToBroker::Reader message);

@@ -60,6 +60,24 @@ Record<Summary> Core::summary(SearchId id) const {
   });
 }
 
+void Core::describe(Overview::Builder overview) const {
+  auto searches = overview.initSearches(planners_.size());
+  std::map<std::string, std::set<std::string>> fingerprints;  // In use, by class.
+  for (const Search& search : population().searches()) {
+    searches.setWithCaveats(search.id - 1, *summary(search.id));
+    if (search.is_active() && !search.seats.empty())
+      fingerprints[search.device_class].insert(str(search.device().getFingerprint()));
+  }
+  overview.setFleet(*fleet(true));
+  for (WorkerReport::Builder worker : overview.getFleet().getMembers()) {
+    const WorkerReport::Reader known = worker.asReader();
+    const std::set<std::string>& used = fingerprints[str(known.getDeviceClass())];
+    if (known.getReason().size() > 0 || used.empty() || used.contains(str(known.getFingerprint())))
+      continue;
+    worker.setReason(fmt::format("no search uses its fingerprint: {}", known.getFingerprint()));
+  }
+}
+
 const Record<Task>* Core::task_with_hash(const std::string& hash) const {
   const auto kin = kin_.find(hash);
   return kin == kin_.end() ? nullptr : &kin->second.front()->task;
@@ -87,11 +105,7 @@ void Core::hear(const std::string& peer, ToBroker::Reader message, Instant now) 
     case ToBroker::ERRAND:
       return hear_errand(peer, message.getErrand());
     case ToBroker::OVERVIEW:
-      return send(peer, [&](FromBroker::Builder reply) {
-        auto searches = reply.initOverview().initSearches(planners_.size());
-        for (unsigned i = 0; i < searches.size(); ++i) searches.setWithCaveats(i, *summary(i + 1));
-        reply.getOverview().setFleet(*fleet(true));
-      });
+      return send(peer, [&](FromBroker::Builder reply) { describe(reply.initOverview()); });
     default:
       throw InputError{
           "this broker does not know that request; run the same version on both sides"};

@@ -61,6 +61,7 @@ class Core {
 
  private:
   Planner& planner_of(SearchId id);
+  void describe(Overview::Builder overview) const;
   void find_kin();
   void hear_offer(const std::string& peer, Offer::Reader offer, Instant now);
   void hear_canary(const std::string& peer, const Roster::Worker& worker);

@@ -165,8 +165,11 @@ std::string Planner::lack_of_device() const {
   if (!has_measuring_ || unserved_ < roster_.roll_call()) return "";
   const std::string kind =
       search_.device_class.empty() ? name_of(search_.target) : search_.device_class;
-  if (roster_.devices_for(search_).doubted == 0)
-    return fmt::format("no worker offers {}; start one with `cultivar worker`", kind);
+  if (roster_.devices_for(search_).doubted == 0) {
+    const std::string offered = roster_.classes();
+    return fmt::format("no worker offers {}{}; start one with `cultivar worker`", kind,
+                       offered.empty() ? "" : " to suit it (the fleet has " + offered + ")");
+  }
   return fmt::format("every {} worker is failing its canary; see `cultivar status --workers`",
                      kind);
 }

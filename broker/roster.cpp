@@ -79,6 +79,12 @@ Roster::Group Roster::devices_for(const Search& search) const {
   return all;
 }
 
+std::string Roster::classes() const {
+  std::set<std::string> names;
+  for (const auto& [name, group] : groups_) names.insert(str(group.device->getDeviceClass()));
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
 const Roster::Worker& Roster::hear(const std::string& peer, Offer::Reader offer, Instant now) {
   Worker& worker = workers_[peer];
   const Device::Reader device = offer.getDevice();

@@ -73,6 +73,8 @@ class Roster {
   [[nodiscard]] const std::map<std::string, Group>& groups() const { return groups_; }
   /// All that suit the search, as one.
   [[nodiscard]] Group devices_for(const Search& search) const;
+  /// Those on offer, with commas between.
+  [[nodiscard]] std::string classes() const;
   [[nodiscard]] bool offers(const std::string& model) const { return models_.contains(model); }
 
   /// Renews the leases that the worker lists, and adopts those that nobody holds.

@@ -1,5 +1,7 @@
 #include <sys/resource.h>
 
+#include <set>
+
 #include "broker/client.h"
 #include "cli/commands.h"
 #include "cli/local_workers.h"
@@ -12,6 +14,25 @@
 #include "support/text.h"
 
 namespace cultivar {
+namespace {
+
+/// Their nodes may come later, or their names may be misspelt.
+void warn_of_absent_classes(const std::vector<Record<Submission>>& submissions,
+                            Fleet::Reader fleet) {
+  std::set<std::string> offered;
+  for (const auto worker : fleet.getMembers()) offered.insert(str(worker.getDeviceClass()));
+  offered.erase("");
+  std::set<std::string> wanted;
+  for (const auto& submission : submissions) wanted.insert(str(submission->getDeviceClass()));
+  for (const std::string& name : wanted) {
+    const auto admits = [&](const std::string& own) { return (own + "-").starts_with(name + "-"); };
+    if (name.empty() || std::ranges::any_of(offered, admits)) continue;
+    note("warning: no worker offers {} yet; the fleet has {}", name,
+         offered.empty() ? "no device" : join({offered.begin(), offered.end()}, ", "));
+  }
+}
+
+}  // namespace
 
 ExitCode command::broker(const Options& options) {
   // Each worker takes a descriptor, and the usual soft limit is 1,024.
@@ -74,6 +95,8 @@ ExitCode command::submit(const Options& options) {
     });
     print(options, receipt);
   }
+  if (!options.device.empty())
+    warn_of_absent_classes(submissions.list, broker.overview()->getFleet());
   return kDone;
 }
 

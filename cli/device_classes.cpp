@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "protocol/fields.h"
+#include "protocol/names.h"
 #include "support/log.h"
 #include "support/text.h"
 #include "tasks/language.h"
@@ -21,7 +22,13 @@ std::vector<std::string> classes_in(std::string_view list) {
   return classes;
 }
 
+/// A target's name stands for any of its classes.
+bool is_target(std::string_view name) {
+  return name == "cpu" || name == "cuda" || name == "neuron";
+}
+
 Target target_for(const std::string& device_class, Target own, std::optional<Target> given) {
+  if (is_target(device_class)) return parse_enum<Target>(device_class, "target");
   if (device_class.starts_with("trn") || device_class.starts_with("inf")) return Target::NEURON;
   return given.value_or(own == Target::NEURON ? Target::CUDA : own);
 }
@@ -48,7 +55,7 @@ Record<Submission> on_class(const Record<Submission>& submission, const std::str
   }
   return submission.with([&](Submission::Builder placed) {
     placed.setTarget(target);
-    placed.setDeviceClass(device_class);
+    placed.setDeviceClass(is_target(device_class) ? "" : device_class);
     fill(placed.initStarts(starts.size()), starts);
   });
 }

@@ -49,6 +49,19 @@ ExitCode list_workers(const Options& options) {
   return kDone;
 }
 
+/// A folder cannot show that its broker is unable to write to it.
+void warn_of_outage(const Options& options) {
+  if (!options.broker.empty() || !options.redis.empty()) return;
+  try {
+    const std::optional<Endpoint> broker = running_broker(options);
+    const bool is_in_reach =
+        broker && access(replace_all(broker->address, "ipc://", "").c_str(), W_OK) == 0;
+    if (is_in_reach) BrokerClient{*broker}.overview();
+  } catch (const Error& error) {
+    note("warning: {}", error.what());
+  }
+}
+
 }  // namespace
 
 ExitCode command::status(const Options& options) {
@@ -62,6 +75,7 @@ ExitCode command::status(const Options& options) {
   for (const Record<Summary>& summary : summaries) {
     if (!wants_suite(options)) print(options, summary);
   }
+  warn_of_outage(options);
   if (snapshot) print_suites(options, report_suites(snapshot->searches(options.task), baselines));
   return kDone;
 }

@@ -103,7 +103,7 @@ std::string input_text(Task::Reader task, Input::Reader input) {
 
 std::string tolerance_text(Tolerance::Reader tolerance) {
   if (tolerance.getByChecker()) return "whatever the reference's `check_implementation` accepts";
-  const std::string by_norm =
+  std::string by_norm =
       fmt::format("norm(error) <= {:g} * norm(expected)", tolerance.getMaxRelativeL2());
   if (!std::isfinite(tolerance.getMaxAtol())) return by_norm;
   std::string text = fmt::format("abs(error) <= {:g} + {:g} * abs(expected) for {:g}% of elements",

@@ -9,6 +9,7 @@ namespace {
 
 constexpr const char* kStore = "store";
 constexpr const char* kLock = "lock";
+constexpr std::uintmax_t kLeastRoom = 1 << 20;
 constexpr Seconds kStartPatience{600};
 
 bool answers(const RedisAddress& address) {
@@ -65,6 +66,12 @@ bool PrivateRedis::is_owned(const fs::path& run_folder) {
 }
 
 RedisAddress PrivateRedis::address() const { return {.socket = scratch_.path() / "redis"}; }
+
+std::string PrivateRedis::lack_of_room() const {
+  std::error_code unknown;
+  if (fs::space(data_, unknown).available >= kLeastRoom) return "";
+  return fmt::format("the disk of {} is full; free some room there", data_.string());
+}
 
 void PrivateRedis::revive() {
   if (server_ && !server_->wait(Seconds{0})) return;

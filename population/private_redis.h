@@ -24,6 +24,9 @@ class PrivateRedis {
 
   [[nodiscard]] RedisAddress address() const;
 
+  /// Why it fails, if that is for want of room. Otherwise empty.
+  [[nodiscard]] std::string lack_of_room() const;
+
   /// Starts the server again if it has died.
   void revive();
 

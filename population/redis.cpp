@@ -110,8 +110,9 @@ void Redis::connect() {
           : redisConnectUnixWithTimeout(address_.socket.c_str(), kConnectTimeout));
   if (!context_) throw std::bad_alloc{};
   if (context_->err != 0) {
-    throw Unavailable{"cannot reach Redis at {}: {}; start it, or correct --redis",
-                      address_.describe(), context_->errstr};
+    throw Unavailable{
+        "cannot reach Redis at {}: {}; start it (a full disk ends it), or correct --redis",
+        address_.describe(), context_->errstr};
   }
   redisSetTimeout(context_.get(), kReplyTimeout);
   if (!address_.user.empty()) {
@@ -138,8 +139,11 @@ std::vector<std::string> Redis::send(const std::vector<std::string_view>& argume
                       context_->errstr};
   }
   if (reply->type == REDIS_REPLY_ERROR) {
-    throw Unavailable{"Redis at {} refused {}: {}; check its password, memory and disk",
-                      address_.describe(), arguments[0], reply->str};
+    throw Unavailable{"Redis at {} refused {}: {}; check {}", address_.describe(), arguments[0],
+                      reply->str,
+                      arguments[0] == "AUTH" || arguments[0] == "SELECT"
+                          ? "--redis and CULTIVAR_REDIS_PASSWORD"
+                          : "its password, rights, memory and disk"};
   }
   std::vector<std::string> strings;
   collect(*reply, strings);

@@ -90,7 +90,7 @@ TEST_F(MixedFleet, StatusSaysWhatASearchIsWaitingFor) {
   cluster_.submit({simulated_kernel(100)}, {}, named("second"));
   cluster_.submit({simulated_kernel(100)}, {}, named("third"));
   cluster_.advance(Seconds{5});
-  EXPECT_THAT(reason(1), HasSubstr("no worker offers b200"));
+  EXPECT_THAT(reason(1), HasSubstr("no worker offers b200 to suit it (the fleet has h100)"));
   EXPECT_EQ(cluster_.core().summary(1)->getSeconds(), 0);
   EXPECT_EQ(reason(2), "");
   EXPECT_THAT(reason(3), HasSubstr("busy with other searches"));

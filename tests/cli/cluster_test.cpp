@@ -231,7 +231,7 @@ TEST_F(Cluster, FullRedisPausesWorkSaysWhyAndLosesNothing) {
   write("task/start.cpp", napping_kernel("3000 2000 1000 0"));
   const PrivateRedis redis{path("redis"), PrivateRedis::Mode::own};
   start_broker({"--redis", "unix://" + redis.address().socket});
-  ASSERT_EQ(cultivar(at_broker({"submit", "task"})).code, 0);
+  ASSERT_EQ(cultivar(at_broker({"submit", "task", "--device", "cpu"})).code, 0);
   Redis{redis.address()}.command({"CONFIG", "SET", "maxmemory", "1"});
   const auto worker = start_worker("only");
   broker_->await_line("Work is paused");
@@ -253,6 +253,7 @@ TEST_F(Cluster, SearchesOnSeveralClassesArePausedResumedWithMoreAndStopped) {
       cultivar(at_broker({"submit", "task", "--device", "Xeon,epyc,trn2", "--time", "1h"}));
   EXPECT_THAT(submitted.out, HasSubstr("search 2, for epyc workers"));
   EXPECT_THAT(submitted.err, HasSubstr("left out on trn2"));
+  EXPECT_THAT(submitted.err, HasSubstr("no worker offers xeon yet"));
 
   EXPECT_EQ(cultivar({"pause", "--task", "2", "--json"}).json().at("state"), "paused");
   const Json resumed = cultivar(at_broker({"resume", "--task", "2", "--add", "--time", "1h",

@@ -58,8 +58,8 @@ bool tokens(std::string_view source) {
     const char* last = source.data();
     for (const Token& token : tokens_of(source, syntax)) {
       require(!token.text.empty() && token.text.data() >= last, "tokens advance");
-      require(trim(replace_all({last, token.text.data()}, "\\\n", "")).empty(),
-              "only spacing is left out");
+      const std::string_view gap(last, token.text.begin() - last);
+      require(trim(replace_all(gap, "\\\n", "")).empty(), "only spacing is left out");
       last = token.text.data() + token.text.size();
     }
   }
