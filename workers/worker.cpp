@@ -116,15 +116,6 @@ void Worker::serve_a_moment() {
 void Worker::take_job(Job::Reader job) {
   const std::string id = str(job.getId());
   if (draining_ || results_.contains(id)) return;
-  if (!held_.contains(id) && own_clock() > job.getStartBy()) {
-    results_[id] = {Record<Result>::build([&](Result::Builder result) {
-      result.setJob(id);
-      result.setSearch(job.getSearch());
-      result.initFault().setReason(
-          fmt::format("a request was too long in reaching {}", equipment_.name));
-    })};
-    return;
-  }
   held_.try_emplace(id, Held{Record<Job>{job}});
   if (!tasks_.contains(str(job.getTask())))
     send([&](ToBroker::Builder message) { message.setFetch(job.getTask()); });
@@ -179,17 +170,29 @@ void Worker::start_jobs() {
     const auto task = tasks_.find(str(held.job->getTask()));
     if (held.started || task == tasks_.end()) continue;
     held.started = true;
-    if (conduct_.is_verbose) note("{} started", id);
     Pool& pool = held.job->isPropose() ? *proposing_ : *evaluating_;
     pool.post([this, job = held.job, task = task->second](const std::stop_token& stop) {
-      Record<Result> result = equipment_.perform(*task, *job, stop, [&](const std::string& hash) {
-        return fetch_piece(broker_, hash, stop);
-      });
+      Record<Result> result = perform(*task, *job, stop);
       const std::scoped_lock lock{mutex_};
       finished_.push_back({std::move(result), now()});
       socket_.wake();
     });
   }
+}
+
+Record<Result> Worker::perform(Task::Reader task, Job::Reader job,
+                               const std::stop_token& stop) const {
+  if (own_clock() > job.getStartBy()) {
+    return Record<Result>::build([&](Result::Builder result) {
+      result.setJob(job.getId());
+      result.setSearch(job.getSearch());
+      result.initFault().setReason(
+          fmt::format("a request was too long in reaching {}", equipment_.name));
+    });
+  }
+  if (conduct_.is_verbose) note("{} started", job.getId());
+  return equipment_.perform(
+      task, job, stop, [&](const std::string& hash) { return fetch_piece(broker_, hash, stop); });
 }
 
 void Worker::collect_results() {

@@ -53,6 +53,9 @@ class Worker {
   void hear(FromBroker::Reader message);
   void take_job(Job::Reader job);
   void start_jobs();
+  /// On a pool's thread.
+  [[nodiscard]] Record<Result> perform(Task::Reader task, Job::Reader job,
+                                       const std::stop_token& stop) const;
   void collect_results();
   void send_results();
   void beat();

@@ -12,7 +12,8 @@ set(parsers
   models/wire
   mutators/annotations mutators/edits mutators/expression mutators/identity mutators/infill
   mutators/knobs mutators/markdown mutators/outline mutators/regions mutators/reply
-  mutators/briefing mutators/feedback mutators/instructions mutators/prompt mutators/task_text
+  mutators/briefing mutators/feedback mutators/instructions mutators/nki_text mutators/prompt
+  mutators/task_text
   mutators/skills/file mutators/skills/lesson mutators/tokens mutators/tools
   tasks/description tasks/field tasks/gpu_mode/task_file tasks/identifiers tasks/kernel_files
   tasks/language tasks/memory_options tasks/option tasks/options tasks/pieces tasks/python_source
