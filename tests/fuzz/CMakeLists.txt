@@ -16,7 +16,7 @@ set(parsers
   mutators/task_text
   mutators/skills/file mutators/skills/lesson mutators/tokens mutators/tools
   tasks/description tasks/field tasks/gpu_mode/task_file tasks/identifiers tasks/kernel_files
-  tasks/language tasks/memory_options tasks/option tasks/options tasks/pieces tasks/python_source
+  tasks/language tasks/nki tasks/memory_options tasks/option tasks/options tasks/pieces tasks/python_source
   tasks/python_text tasks/signature tasks/sol/baselines tasks/sol/definition tasks/sol/distribution
   tasks/sol/expression tasks/sol/input tasks/sol/number tasks/sol/problem tasks/sol/reference
   tasks/sol/safetensors tasks/sol/shapes tasks/sol/solution tasks/sol/workload_line
