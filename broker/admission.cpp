@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "broker/device_class.h"
 #include "broker/genomes.h"
 #include "mutators/identity.h"
 #include "protocol/fields.h"
@@ -16,8 +17,7 @@ namespace {
 const Search* find_search(const Population& population, Submission::Reader submission) {
   const std::string wanted = str(submission.getDeviceClass());
   for (const Search& search : population.searches()) {
-    const bool within =
-        !submission.getExactClass() && search.device_class.starts_with(wanted + "-");
+    const bool within = !submission.getExactClass() && admits_class(wanted, search.device_class);
     const bool same_class =
         wanted.empty() || search.device_class.empty() || search.device_class == wanted || within;
     if (search.task->getName() == submission.getTask().getName() &&

@@ -177,10 +177,13 @@ std::optional<std::string> Planner::follow_fleet(Instant now) {
     larger = &group;
     to_beat = group.measuring;
   }
-  outnumbered_since_ =
-      larger == nullptr ? std::nullopt : std::optional{outnumbered_since_.value_or(now)};
+  if (larger == nullptr) {
+    outnumbered_since_.reset();
+    return std::nullopt;
+  }
+  if (!outnumbered_since_) outnumbered_since_ = now;
   const Seconds patience = was_served_ ? kLeasesOfPatience * roster_.lease() : roster_.roll_call();
-  if (larger == nullptr || now - outnumbered_since_.value_or(now) < patience) return std::nullopt;
+  if (now - *outnumbered_since_ < patience) return std::nullopt;
 
   journal_.record([&](Entry::Builder entry) { entry.setSeated(*larger->device); });
   outnumbered_since_.reset();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "broker/device_class.h"
 #include "protocol/fields.h"
 #include "support/statistics.h"
 
@@ -228,8 +229,7 @@ bool is_of_class(Device::Reader device, const Search& search) {
   const std::string_view own = view(device.getDeviceClass());
   const std::string& wanted = search.device_class;
   return device.getTarget() == search.target &&
-         (own == wanted ||
-          (search.seats.empty() && (wanted.empty() || own.starts_with(wanted + "-"))));
+         (search.seats.empty() ? admits_class(wanted, own) : own == wanted);
 }
 
 bool suits(Device::Reader device, const Search& search) {

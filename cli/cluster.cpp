@@ -3,6 +3,7 @@
 #include <set>
 
 #include "broker/client.h"
+#include "broker/device_class.h"
 #include "cli/commands.h"
 #include "cli/local_workers.h"
 #include "cli/service.h"
@@ -25,7 +26,7 @@ void warn_of_absent_classes(const std::vector<Record<Submission>>& submissions,
   std::set<std::string> wanted;
   for (const auto& submission : submissions) wanted.insert(str(submission->getDeviceClass()));
   for (const std::string& name : wanted) {
-    const auto admits = [&](const std::string& own) { return (own + "-").starts_with(name + "-"); };
+    const auto admits = [&](const std::string& own) { return admits_class(name, own); };
     if (name.empty() || std::ranges::any_of(offered, admits)) continue;
     note("warning: no worker offers {} yet; the fleet has {}", name,
          offered.empty() ? "no device" : join({offered.begin(), offered.end()}, ", "));

@@ -1,157 +1,13 @@
 #include "cli/options.h"
 
-#include <CLI/CLI.hpp>
-
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "support/error.h"
 #include "support/installation.h"
 #include "support/text.h"
 
 namespace cultivar {
 namespace {
-
-/// One command's flags. Each function adds a group that several commands share.
-class Flags {
- public:
-  Flags(CLI::App& program, Options& options, const char* name, ExitCode (*command)(const Options&),
-        const char* purpose, const char* example)
-      : app_{*program.add_subcommand(name, purpose)}, options_{options} {
-    const std::string parent = program.get_parent() != nullptr ? program.get_name() + " " : "";
-    app_.require_subcommand(0, 1);
-    app_.footer(fmt::format("Example:\n  cultivar {}{} {}", parent, name, example));
-    // A subcommand's callback runs before its parent's.
-    app_.callback([&options, command] {
-      if (options.command == nullptr) options.command = command;
-    });
-  }
-
-  Flags sub(const char* name, ExitCode (*command)(const Options&), const char* purpose,
-            const char* example) {
-    return {app_, options_, name, command, purpose, example};
-  }
-
-  template <typename Value>
-  CLI::Option* add(const char* name, Value& value, const char* type, const char* help) {
-    CLI::Option* option = app_.add_option(name, value, help)->type_name(type);
-    // A flag that may be repeated still takes one value each time, and leaves the tasks alone.
-    if (name[0] == '-') {
-      option->allow_extra_args(false);
-      if (option->get_expected_max() == 1) option->take_last();
-    }
-    return option;
-  }
-
-  CLI::Option* flag(const char* name, bool& value, const char* help) {
-    return app_.add_flag(name, value, help);
-  }
-
-  void json() { flag("--json", options_.json, "Print the result as JSON"); }
-
-  void target() {
-    add("--target", options_.target, "cpu|cuda|neuron",
-        "Default: what the task's files are written for, or the best device here");
-  }
-
-  void key() { add("--key", options_.key, "FILE", "The cluster's key, from `cultivar keygen`"); }
-
-  void settings() {
-    add("--config", options_.config, "FILE", "Settings, in YAML");
-    add("--set", options_.overrides, "KEY=VALUE",
-        "One setting, such as search.islands=2; may be repeated");
-  }
-
-  void sandbox() {
-    flag("--no-sandbox", options_.no_sandbox, "Compile and run generated code unconfined");
-  }
-
-  void model() {
-    add("--model", options_.models, "SPEC",
-        "openai:NAME, responses:NAME, anthropic:NAME or fim:NAME, each with an optional @URL; "
-        "local:FILE.gguf; 'command:PROGRAM ...'; exchange:DIR; or mcp. May be repeated");
-  }
-
-  void budgets() {
-    add("--time", options_.time, "DURATION", "Time budget, such as 90s or 8h");
-    add("--candidates", options_.candidates, "N", "Candidate budget")->check(positive());
-    add("--usd", options_.usd, "N", "Dollar budget for models")->check(positive());
-  }
-
-  void priority() {
-    add("--priority", options_.priority, "X",
-        "Its share of the devices, against others' (default: 1)")
-        ->check(positive());
-  }
-
-  void search() {
-    budgets();
-    priority();
-    add("--start", options_.starts, "FILE",
-        "A starting kernel, or a benchmark's solution; may be repeated");
-    add("--from", options_.from, "DIR", "Start from an earlier run's elite and conclusions");
-    model();
-    target();
-  }
-
-  void task() {
-    add("--task", options_.task, "NAME", "Only this task's search, by its name or number");
-  }
-
-  void store() {
-    add("--dir", options_.dir, "DIR", "The run's folder (default: cultivar-run)");
-    add("--redis", options_.redis, "URL", "A Redis to use in place of the folder's own");
-  }
-
-  void serving() {
-    store();
-    add("--listen", options_.listen, "tcp://HOST:PORT",
-        "Where workers and commands can reach the broker");
-    key();
-    metrics();
-  }
-
-  void metrics() {
-    add("--metrics", options_.metrics, "HOST:PORT", "Serve /metrics, /healthz and /readyz");
-  }
-
-  void controlling() {
-    task();
-    store();
-    broker("A running broker, in place of the folder's");
-    json();
-  }
-
-  void broker(const char* help) {
-    add("--broker", options_.broker, "tcp://HOST:PORT", help);
-    key();
-  }
-
-  void reading() {
-    store();
-    broker("Read from a running broker");
-    json();
-  }
-
-  void suite() {
-    flag("--suite", options_.suite,
-         "Print only a table of the tasks, with fast_p and the mean speed-up");
-    flag("--csv", options_.csv, "Print that table as CSV")->excludes("--json");
-    add("--baselines", options_.baselines, "PATH",
-        "SOL-ExecBench's baseline times, to add the SOL score to that table");
-  }
-
- private:
-  static CLI::Validator positive() {
-    return {[](const std::string& text) {
-              return parse_number(text).value_or(0) > 0
-                         ? ""
-                         : fmt::format("'{}' is not a number above 0", text);
-            },
-            ""};
-  }
-
-  CLI::App& app_;
-  Options& options_;
-};
 
 void add_local_commands(CLI::App& program, Options& options) {
   Flags run{program,
@@ -296,8 +152,7 @@ void add_export_command(CLI::App& program, Options& options) {
   out.add("ID", options.variant, "", "An audited variant, in place of the champions");
   out.add("--format", options.format, "NAME",
           "sol-execbench, kernelbench, gpu-mode, nkibench, torch, source or patch (default: the "
-          "task's own "
-          "benchmark)");
+          "task's own benchmark)");
   out.add("--output", options.output, "DIR",
           "Gets a folder for each task (default: cultivar-export/FORMAT)");
   out.flag("--verify", options.verify, "Also run the benchmark's own harness on it");
