@@ -18,6 +18,7 @@ ExitCode check(const Options& options);
 ExitCode task(const Options& options);
 ExitCode init(const Options& options);
 ExitCode doctor(const Options& options);
+ExitCode completion(const Options& options);
 
 ExitCode status(const Options& options);
 ExitCode variants(const Options& options);

@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "cli/commands.h"
+#include "cli/completion.h"
 #include "cli/flags.h"
 #include "support/error.h"
 #include "support/installation.h"
@@ -75,6 +76,14 @@ void add_local_commands(CLI::App& program, Options& options) {
   doctor.settings();
   doctor.sandbox();
   doctor.json();
+
+  Flags completion{program,
+                   options,
+                   "completion",
+                   command::completion,
+                   "Print the script that makes a shell complete commands, flags and settings",
+                   "bash >> ~/.bashrc"};
+  completion.add("SHELL", options.name, "bash|zsh|fish", "")->required();
 }
 
 void add_reading_commands(CLI::App& program, Options& options) {
@@ -83,11 +92,17 @@ void add_reading_commands(CLI::App& program, Options& options) {
                "status",
                command::status,
                "Show where each search stands",
-               "--dir cultivar-run"};
+               "--dir cultivar-run --watch"};
   status.task();
   status.reading();
   status.suite();
   status.flag("--workers", options.workers, "List a running broker's workers instead");
+  status.flag("--watch", options.watch, "Keep it up to date until the searches end")
+      ->excludes("--workers", "--suite", "--csv", "--baselines");
+  status
+      .add("--interval", options.interval, "DURATION",
+           "Between looks (default: 1s on a terminal, and 15s in a pipe)")
+      ->needs("--watch");
 
   Flags variants{
       program, options, "variants", command::variants, "List the kernels that were tried",
@@ -150,9 +165,9 @@ void add_export_command(CLI::App& program, Options& options) {
             "Write each champion for a leaderboard or your code, and judge it once more",
             "--format torch --output kernels"};
   out.add("ID", options.variant, "", "An audited variant, in place of the champions");
-  out.add("--format", options.format, "NAME",
-          "sol-execbench, kernelbench, gpu-mode, nkibench, torch, source or patch (default: the "
-          "task's own benchmark)");
+  out.add("--format", options.format,
+          "sol-execbench|kernelbench|gpu-mode|nkibench|torch|source|patch",
+          "Default: the task's own benchmark");
   out.add("--output", options.output, "DIR",
           "Gets a folder for each task (default: cultivar-export/FORMAT)");
   out.flag("--verify", options.verify, "Also run the benchmark's own harness on it");
@@ -177,7 +192,7 @@ void add_guiding_commands(CLI::App& program, Options& options) {
               command::steer,
               "Steer a search; with no action, show its islands and conclusions",
               "note 'Try a persistent kernel'"};
-  steer.add("ACTION", options.action, "",
+  steer.add("ACTION", options.action, "note|unnote|add|ban|focus|unfocus|open|close|retract",
             "note TEXT, unnote, add KERNEL, ban ID, focus ID, unfocus, open STRATEGY|ISLAND, close "
             "ISLAND, retract CONCLUSION");
   steer.add("WHAT", options.subject, "", "What the action takes");
@@ -309,15 +324,21 @@ std::optional<Options> parse_arguments(int count, char** arguments) {
                    "cultivar"};
   program.set_version_flag("--version", fmt::format("cultivar {}", version()));
   program.require_subcommand(1);
+  program.footer(
+      "Example:\n  cultivar init my-task && cultivar run my-task --time 1m && cultivar report");
   add_local_commands(program, options);
   add_reading_commands(program, options);
   add_export_command(program, options);
   add_guiding_commands(program, options);
   add_cluster_commands(program, options);
 
+  const std::string first = count > 1 ? arguments[1] : "";
+  if (first == kAskForCompletions) {
+    print_completions(program, {arguments + 2, arguments + count});
+    return std::nullopt;
+  }
   std::vector<std::string> commands;
   for (const CLI::App* each : program.get_subcommands({})) commands.push_back(each->get_name());
-  const std::string first = count > 1 ? arguments[1] : "";
   const bool known = std::ranges::count(commands, first) > 0;
   if (!known && !first.empty() && !first.starts_with('-')) {
     throw InputError{"there is no command '{}'; {}", first, suggestion(first, commands)};

@@ -42,6 +42,7 @@ struct Options {
   std::string gpu;
   std::string wait = "30m";
   std::string baselines;
+  std::string interval;
 
   std::string dir = "cultivar-run";
   std::string broker;
@@ -69,10 +70,11 @@ struct Options {
   bool learns = false;
   bool adds = false;
   bool workers = false;
+  bool watch = false;
   bool verbose = false;
 };
 
-/// Empty once it has printed the help or the version. Throws InputError.
+/// Empty once it has printed the help, the version or completions. Throws InputError.
 std::optional<Options> parse_arguments(int count, char** arguments);
 
 }  // namespace cultivar

@@ -4,6 +4,7 @@
 #include "broker/genomes.h"
 #include "cli/commands.h"
 #include "cli/snapshot.h"
+#include "cli/watch.h"
 #include "cli/wiring.h"
 #include "protocol/fields.h"
 #include "results/attempts.h"
@@ -66,6 +67,7 @@ void warn_of_outage(const Options& options) {
 
 ExitCode command::status(const Options& options) {
   if (options.workers) return list_workers(options);
+  if (options.watch) return watch(options);
   const SolBaselines baselines = baselines_of(options);
   // A broker's whole log is fetched only for the table of tasks.
   std::optional<Snapshot> snapshot;

@@ -85,15 +85,18 @@ std::vector<Record<Summary>> Snapshot::summaries(const std::string& wanted) cons
   return found;
 }
 
+std::vector<Record<Summary>> summaries_in(Overview::Reader overview, const std::string& wanted) {
+  std::vector<std::string> names;
+  for (const Summary::Reader each : overview.getSearches()) names.push_back(str(each.getTask()));
+  std::vector<Record<Summary>> found;
+  for (const std::size_t i : positions_of(wanted, names))
+    found.emplace_back(overview.getSearches()[i]);
+  return found;
+}
+
 std::vector<Record<Summary>> summaries_of(const Options& options) {
   if (options.broker.empty()) return Snapshot{options}.summaries(options.task);
-  const Record<Overview> overview = BrokerClient{endpoint_of(options, options.broker)}.overview();
-  std::vector<std::string> names;
-  for (const Summary::Reader each : overview->getSearches()) names.push_back(str(each.getTask()));
-  std::vector<Record<Summary>> found;
-  for (const std::size_t i : positions_of(options.task, names))
-    found.emplace_back(overview->getSearches()[i]);
-  return found;
+  return summaries_in(*BrokerClient{endpoint_of(options, options.broker)}.overview(), options.task);
 }
 
 Snapshot earlier_run(const Options& options) {

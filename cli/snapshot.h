@@ -7,7 +7,7 @@
 #include "cli/options.h"
 #include "population/population.h"
 #include "population/private_redis.h"
-#include "protocol/report.capnp.h"
+#include "protocol/wire.capnp.h"
 
 namespace cultivar {
 
@@ -45,6 +45,9 @@ class Snapshot {
   OpenArchive archive_;
   Population population_;
 };
+
+/// Those with this task's name or this number, or all if it is empty. Throws InputError.
+std::vector<Record<Summary>> summaries_in(Overview::Reader overview, const std::string& wanted);
 
 /// Where the searches that --task names stand, or all of them. A running broker is asked for that
 /// alone, however long its log. Throws InputError.

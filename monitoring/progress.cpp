@@ -1,7 +1,9 @@
 #include "monitoring/progress.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include "protocol/allowance.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/log.h"
@@ -18,40 +20,73 @@ std::string champion_text(Summary::Champion::Reader champion) {
   return text;
 }
 
-std::string line_for(Summary::Reader search) {
-  const Budget::Reader budget = search.getBudget();
-  std::string time = format_duration(Seconds{search.getSeconds()});
-  if (budget.getSeconds() > 0) time += "/" + format_duration(Seconds{budget.getSeconds()});
-  std::vector<std::string> parts{str(search.getTask()), time,
-                                 fmt::format("{} judged", search.getEvaluated())};
-  if (search.hasChampion()) {
-    parts.push_back("best " + champion_text(search.getChampion()));
-  } else if (std::isnan(search.getReferenceLatencyUs())) {
-    parts.emplace_back("timing the reference");
-  }
-  if (search.getModels().size() > 0) {
-    parts.push_back(
-        fmt::format("{} replies, {} awaited", search.getModelCalls(), search.getAwaitedReplies()));
-  }
-  if (search.getUsd() > 0) parts.push_back(fmt::format("${:.2f}", search.getUsd()));
+std::string with_rest(const std::string& used, const std::string& left) {
+  return left.empty() ? used : fmt::format("{}, {} left", used, left);
+}
+
+/// The searches as one: their dollars are a pool, and the last to run out of time ends the wait.
+Record<Summary> together(const std::vector<Record<Summary>>& searches) {
+  return Record<Summary>::build([&](Summary::Builder all) {
+    Budget::Builder budget = all.initBudget();
+    double most_left = 0;
+    bool is_timed = true;
+    bool is_capped = true;
+    all.setUsd(0);
+    for (const Record<Summary>& search : searches) {
+      const Budget::Reader own = search->getBudget();
+      all.setEvaluated(all.getEvaluated() + search->getEvaluated());
+      all.setSeconds(std::max(all.getSeconds(), search->getSeconds()));
+      all.setUsd(all.getUsd() + search->getUsd());
+      budget.setUsd(budget.getUsd() + own.getUsd());
+      is_capped = is_capped && own.getUsd() > 0;
+      if (search->getState() != State::RUNNING) continue;
+      most_left = std::max(most_left, own.getSeconds() - search->getSeconds());
+      is_timed = is_timed && own.getSeconds() > 0;
+    }
+    if (is_timed && most_left > 0) budget.setSeconds(all.getSeconds() + most_left);
+    if (!is_capped) budget.setUsd(0);
+  });
+}
+
+/// `middle` between the time and the money.
+std::string line_of(const std::string& subject, Summary::Reader search,
+                    const std::vector<std::string>& middle) {
+  const std::uint64_t most = search.getBudget().getCandidates();
+  std::vector<std::string> parts{
+      subject, with_rest(format_duration(Seconds{search.getSeconds()}), time_left(search)),
+      fmt::format("{}{} judged", search.getEvaluated(),
+                  most > 0 ? fmt::format(" of {}", most) : "")};
+  parts.insert(parts.end(), middle.begin(), middle.end());
+  if (search.getUsd() > 0 || search.getBudget().getUsd() > 0)
+    parts.push_back(with_rest(format_dollars(search.getUsd()), money_left(search)));
   if (search.getState() != State::RUNNING) parts.push_back(name_of(search.getState()));
   return join(parts, " | ");
 }
 
 }  // namespace
 
-std::string status_line(const std::vector<Record<Summary>>& searches) {
-  if (searches.size() == 1) return line_for(*searches[0]);
-  std::uint64_t running = 0;
-  std::uint64_t judged = 0;
-  std::uint64_t crowned = 0;
-  for (const Record<Summary>& search : searches) {
-    running += search->getState() == State::RUNNING ? 1 : 0;
-    crowned += search->hasChampion() ? 1 : 0;
-    judged += search->getEvaluated();
+std::string status_line(Summary::Reader search) {
+  std::vector<std::string> parts;
+  if (search.hasChampion()) {
+    parts.push_back("best " + champion_text(search.getChampion()));
+  } else if (std::isnan(search.getReferenceLatencyUs()) && search.getState() == State::RUNNING) {
+    parts.emplace_back("timing the reference");
   }
-  return fmt::format("{} of {} searches running | {} judged | {} with a champion", running,
-                     searches.size(), judged, crowned);
+  if (search.getModels().size() > 0) {
+    parts.push_back(
+        fmt::format("{} replies, {} awaited", search.getModelCalls(), search.getAwaitedReplies()));
+  }
+  return line_of(str(search.getTask()), search, parts);
+}
+
+std::string status_line(const std::vector<Record<Summary>>& searches) {
+  if (searches.size() == 1) return status_line(*searches[0]);
+  const auto running = std::ranges::count(searches, State::RUNNING,
+                                          [](const auto& each) { return each->getState(); });
+  const auto crowned =
+      std::ranges::count_if(searches, [](const auto& each) { return each->hasChampion(); });
+  return line_of(fmt::format("{} of {} searches running", running, searches.size()),
+                 *together(searches), {fmt::format("{} with a champion", crowned)});
 }
 
 Progress::~Progress() {

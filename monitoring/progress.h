@@ -10,7 +10,9 @@
 
 namespace cultivar {
 
-/// The searches in one line.
+/// Where it stands, with the time and money that it has left.
+std::string status_line(Summary::Reader search);
+/// The same of them all, in one line.
 std::string status_line(const std::vector<Record<Summary>>& searches);
 
 /// Tells stderr how the searches are going: a line for each new champion, and a status line that is

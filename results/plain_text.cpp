@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "protocol/allowance.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "protocol/profile_text.h"
@@ -128,8 +129,22 @@ std::string model_cost(Summary::Reader search) {
                                                search.getOutputTokens());
   return fmt::format(
       "{} ({}); {}; {}", counted(search.getModelCalls(), "call"), counts_text(search.getReplies()),
-      tokens,
-      std::isnan(search.getUsd()) ? "price not given" : fmt::format("${:.2f}", search.getUsd()));
+      tokens, std::isnan(search.getUsd()) ? "price not given" : format_dollars(search.getUsd()));
+}
+
+std::string budget_text(Summary::Reader search) {
+  const Budget::Reader budget = search.getBudget();
+  std::vector<std::string> parts;
+  if (budget.getSeconds() > 0) {
+    parts.push_back(fmt::format("{} left of {}", time_left(search),
+                                format_duration(Seconds{budget.getSeconds()})));
+  }
+  if (budget.getUsd() > 0) {
+    parts.push_back(
+        fmt::format("{} left of {}", money_left(search), format_dollars(budget.getUsd())));
+  }
+  if (budget.getCandidates() > 0) parts.push_back(counted(budget.getCandidates(), "candidate"));
+  return join(parts, "; ");
 }
 
 void add_champion(std::vector<Row>& rows, Summary::Reader search) {
@@ -270,6 +285,8 @@ std::string plain_text(Summary::Reader search) {
     rows.push_back({"quarantined", counted(search.getQuarantined(), "variant") +
                                        ", which `submit` or `run` would try again"});
   }
+  if (const std::string budget = budget_text(search); !budget.empty())
+    rows.push_back({"budget", budget});
   if (search.getPriority() != 1)
     rows.push_back({"priority", fmt::format("{:g}", search.getPriority())});
   rows.push_back({"model", model_cost(search)});
@@ -277,8 +294,8 @@ std::string plain_text(Summary::Reader search) {
     rows.push_back({"awaited", "replies to " + counted(search.getAwaitedReplies(), "request")});
   const std::string device = search.getDeviceClass().size() > 0 ? str(search.getDeviceClass())
                                                                 : name_of(search.getTarget());
-  return printable(fmt::format("{} on {}: {}{}{}\n{}", search.getTask(), device,
-                               name_of(search.getState()),
+  return printable(fmt::format("{} on {} (search {}): {}{}{}\n{}", search.getTask(), device,
+                               search.getSearch(), name_of(search.getState()),
                                search.getReason().size() > 0 ? "; " : "", search.getReason(),
                                tabulate(std::move(rows), "  ")));
 }

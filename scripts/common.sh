@@ -41,7 +41,8 @@ install_build_packages() {
 }
 
 install_test_packages() {
-  install_build_packages libgtest-dev libgmock-dev librapidcheck-dev patchelf python3 iproute2
+  install_build_packages libgtest-dev libgmock-dev librapidcheck-dev patchelf python3 iproute2 \
+    zsh fish
 }
 
 # Says so before a long build, if generated code could not be confined here.

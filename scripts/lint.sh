@@ -17,7 +17,7 @@ each() {
 }
 
 each '*.h *.cpp *.cu' clang-format-19 --dry-run --Werror
-each '*.sh .ci/run' shellcheck
+each '*.sh *.bash .ci/run' shellcheck
 each '*.py' "$tools/venv/bin/ruff" format --check --quiet
 each '*.py' "$tools/venv/bin/ruff" check --quiet
 each '*.py :!tests' "$tools/venv/bin/mypy" --cache-dir "$tools/mypy"

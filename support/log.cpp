@@ -1,12 +1,12 @@
 #include "support/log.h"
 
-#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <mutex>
 #include <string>
 
-#include "support/installation.h"
+#include "support/terminal.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -19,23 +19,29 @@ std::string status;
 
 void put(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
 
-std::size_t terminal_width() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : 80;
+/// Errors and warnings stand out by their first word.
+std::string highlighted(const std::string& line) {
+  for (const auto& [word, ink] :
+       {std::pair<std::string_view, Ink>{"cultivar:", Ink::red}, {"warning:", Ink::yellow}}) {
+    if (line.starts_with(word))
+      return Terminal{STDERR_FILENO}.paint(ink, word) + line.substr(word.size());
+  }
+  return line;
 }
 
 }  // namespace
 
 void log_line(std::string_view line) {
   const std::scoped_lock lock{terminal};
-  put(fmt::format("{}{}\n{}", status.empty() ? "" : kEraseLine, printable(line), status));
+  put(fmt::format("{}{}\n{}", status.empty() ? "" : kEraseLine, highlighted(printable(line)),
+                  status));
 }
 
-bool can_redraw() { return isatty(STDERR_FILENO) == 1 && environment_variable("TERM") != "dumb"; }
+bool can_redraw() { return Terminal{STDERR_FILENO}.can_redraw(); }
 
 void redraw_status(std::string_view line) {
   const std::scoped_lock lock{terminal};
-  std::string next = one_line(line, terminal_width() - 1);
+  std::string next = Terminal{STDERR_FILENO}.paint_line(Ink::bold, one_line(line, line.size()));
   if (next == status) return;
   status = std::move(next);
   put(fmt::format("{}{}", kEraseLine, status));
