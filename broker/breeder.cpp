@@ -5,6 +5,7 @@
 #include "broker/bandit.h"
 #include "broker/harvest.h"
 #include "broker/recall.h"
+#include "broker/tuning_notes.h"
 #include "mutators/regions.h"
 #include "mutators/tools.h"
 #include "population/conclusion.h"
@@ -185,6 +186,8 @@ Record<ProposeJob> Breeder::write_job(const Order& order, const std::string& mod
     const bool is_outdone = job.hasParents() && !to_beat.empty() &&
                             job.getParents()[0].getLatencyUs() < search_.incumbent()->latency_us();
     if (!is_outdone) fill(job.initChampionUs(to_beat.size()), to_beat);
+    const std::vector<double> reference = search_.reference.latencies_us();
+    fill(job.initReferenceUs(reference.size()), reference);
     if (order.repairs == nullptr) recall(job, search_, genomes_, journal_.seed());
   });
 }
@@ -302,7 +305,11 @@ void Breeder::set_parents(ProposeJob::Builder job, const std::vector<VariantId>&
     if (family.island != 0) list[i].setIdea(search_.members.at(family.id()).variant->getIdea());
     list[i].setLatencyUs(member.latency_us());
     list[i].setWorkloads(member.measurement.getWorkloads());
-    if (member.profile && member.passed()) list[i].setProfile(**member.profile);
+    if (!member.passed()) continue;
+    if (member.profile) list[i].setProfile(**member.profile);
+    const std::vector<std::string> tuning =
+        tuning_notes(search_, family, genomes_.space_of(family));
+    fill(list[i].initTuning(tuning.size()), tuning);
   }
 }
 

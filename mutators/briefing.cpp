@@ -23,6 +23,7 @@ constexpr std::string_view kTritonKnobs =
 
 struct TargetText {
   std::string compiler;
+  std::string_view runtime;
   std::string_view timing;
   std::string_view knob_example;
 };
@@ -31,16 +32,19 @@ TargetText target_text(Device::Reader device) {
   if (device.getTarget() == Target::CUDA) {
     return {
         fmt::format("`nvcc -O3 -std=c++20` for {}", device.getArchitecture()),
+        "The CUDA runtime and the driver API (`<cuda.h>`) are linked.",
         "`run` is host code, and tensors are in device memory. Latency is measured on the device, "
         "from the start of the call's first activity (kernel, copy or memset) to the end of its "
         "last, with a cold L2 cache. Up to half a millisecond of host time before the first launch "
-        "is free; gaps between "
-        "launches count. Do not wait for the device.",
+        "is free. Gaps between launches count, and the device is idle when the call starts, so "
+        "after "
+        "a short kernel it waits several microseconds for the host's next launch. Do not wait for "
+        "the device.",
         "constexpr int kThreads = 256;  // knob: 64 128 256 512\n"
         "constexpr int kVector = 4;     // knob: 2 4 8\n"
         "// require: kThreads * kVector <= 2048\n"};
   }
-  return {"`g++ -O3 -march=native -std=c++20 -fopenmp-simd`",
+  return {"`g++ -O3 -march=native -std=c++20 -fopenmp-simd`", "The standard library is linked.",
           "Latency is the wall-clock time of the call, on one thread.",
           "constexpr int kTile = 32;   // knob: 16 32 64 128\n"
           "constexpr int kUnroll = 4;  // knob: 1 2 4 8\n"
@@ -68,8 +72,9 @@ std::string build_text(Task::Reader task, const TargetText& target) {
     text += fmt::format(", with no other flags than `{}`", join(to_strings(task.getFlags()), " "));
   }
   text += ". There are no framework headers such as PyTorch's. ";
-  if (task.getLibraries().size() == 0) return text + "Only the language's own runtime is linked.";
-  return text + fmt::format("These libraries are linked, and you may call them: {}.",
+  text += target.runtime;
+  if (task.getLibraries().size() == 0) return text + " No other library is.";
+  return text + fmt::format(" So are these libraries, and you may call them: {}.",
                             join(to_strings(task.getLibraries()), ", "));
 }
 
@@ -103,7 +108,8 @@ std::vector<std::string> policy_rules(Task::Reader task) {
   rules.emplace_back(
       policy.getLowerPrecision()
           ? "You may compute in any precision that meets the tolerance."
-          : "Do not compute float32 or float64 tensors in a narrower type, such as TF32.");
+          : "Do not compute float32 or float64 tensors in a narrower type, such as TF32. You may "
+            "split each value into narrow parts, if their products together keep its accuracy.");
   if (policy.getHardInputs()) {
     rules.emplace_back(
         "A winner is audited on other inputs too: 32 times larger, 128 times smaller, all "
@@ -141,7 +147,14 @@ std::string rules_text(Task::Reader task, Target device, const TargetText& targe
   return paragraph(target.timing) + bullets(rules);
 }
 
-std::string knobs_text(std::string_view example, const LanguageFacts& language) {
+std::string knobs_text(Task::Reader task, std::string_view example, const LanguageFacts& language) {
+  const std::string splicing =
+      task.getWorkloads().size() < 2
+          ? ""
+          : paragraph(
+                "One setting serves all workloads while a kernel is ranked. Afterwards each shape "
+                "may be handed to whichever kernel and setting was fastest on it, so a gain on "
+                "only some workloads is not lost.");
   return paragraph(
              "Do not guess tuning constants. Mark them, and the device tries dozens of settings "
              "at no cost to you before your kernel is ranked:") +
@@ -156,7 +169,8 @@ std::string knobs_text(std::string_view example, const LanguageFacts& language) 
              "Every allowed setting must compile and be correct. Exclude the others with "
              "`require:` lines: C integer expressions over knobs and the file's integer constants, "
              "never run-time values. The written setting must meet them.",
-         });
+         }) +
+         splicing;
 }
 
 std::string reply_text() {
@@ -185,7 +199,7 @@ std::string briefing(Task::Reader task, Device::Reader device, Language language
            section("Device", device_text(device)) +
            section("What to write", nki_text(task, device)) +
            section("How it is judged", paragraph(kNkiJudging) + bullets(policy_rules(task))) +
-           section("Knobs", knobs_text(kNkiKnobs, facts_of(language))) +
+           section("Knobs", knobs_text(task, kNkiKnobs, facts_of(language))) +
            section("Your reply", reply_text());
   }
   const TargetText text = target_text(device);
@@ -195,7 +209,7 @@ std::string briefing(Task::Reader task, Device::Reader device, Language language
          section("What to write", language == Language::PYTHON ? python_text(task, target)
                                                                : native_text(task, target, text)) +
          section("How it is judged", rules_text(task, target, text)) +
-         section("Knobs", knobs_text(knobs, facts_of(language))) +
+         section("Knobs", knobs_text(task, knobs, facts_of(language))) +
          section("Your reply", reply_text());
 }
 

@@ -12,6 +12,7 @@
 #include "protocol/names.h"
 #include "support/error.h"
 #include "tasks/language.h"
+#include "tasks/objective.h"
 
 namespace cultivar {
 namespace {
@@ -22,6 +23,16 @@ constexpr std::string_view kMutate =
     "Then choose the one change that should gain most, and carry it out completely. Any knobs have "
     "been swept, so other values for them are not a change; keep them and add any that yours "
     "needs.";
+
+constexpr std::string_view kOverhaul =
+    "This kernel is far slower than it could be, so small steps from it would be wasted. Work out "
+    "what should limit each workload on this device, and go straight to the design that can reach "
+    "that limit, with every optimisation that it needs. Keep only what serves that design.";
+
+/// A parent this many times slower than the reference is overhauled, and so is a starting kernel
+/// this far from the speed of light on every workload.
+constexpr double kFarFromReference = 2;
+constexpr double kFarFromLight = 4;
 
 constexpr std::string_view kCrossover =
     "Combine these kernels into one that beats both. Work out from the sources and timings what "
@@ -71,6 +82,20 @@ bool follows_unusable_reply(ProposeJob::Reader job) {
          (parents.size() == 0 || std::isfinite(parents[0].getLatencyUs()));
 }
 
+bool needs_overhaul(Task::Reader task, ProposeJob::Reader job) {
+  if (job.getParents().size() == 0) return false;
+  const Parent::Reader parent = job.getParents()[0];
+  const auto timings = parent.getWorkloads();
+  const auto surveyed = job.getSurvey().getWorkloads();
+  bool is_far =
+      parent.getIdea().size() == 0 && timings.size() > 0 && timings.size() == surveyed.size();
+  for (unsigned i = 0; is_far && i < timings.size(); ++i)
+    is_far = timings[i].getLatencyUs() > kFarFromLight * surveyed[i].getBoundUs();
+  return is_far || (job.getReferenceUs().size() == task.getWorkloads().size() &&
+                    parent.getLatencyUs() >
+                        kFarFromReference * objective_of(task, to_vector(job.getReferenceUs())));
+}
+
 std::string draft_text(Departure departure) {
   const auto changing = [](std::string_view what) {
     return paragraph(fmt::format("{} The search has stalled, so {}.", kDraft, what));
@@ -90,13 +115,13 @@ std::string draft_text(Departure departure) {
   return paragraph(kDraft);
 }
 
-std::string request_text(ProposeJob::Reader job) {
+std::string request_text(Task::Reader task, ProposeJob::Reader job) {
   const auto idea = [&](std::string_view label) {
     return job.getIdea().size() == 0 ? "" : paragraph(fmt::format("{}: {}", label, job.getIdea()));
   };
   switch (job.getOperator()) {
     case Operator::MUTATE:
-      return paragraph(kMutate);
+      return paragraph(needs_overhaul(task, job) ? kOverhaul : kMutate);
     case Operator::CROSSOVER:
       return paragraph(kCrossover);
     case Operator::DRAFT:
@@ -164,8 +189,8 @@ std::string form_text(ProposeJob::Reader job) {
 
 }  // namespace
 
-std::string instructions_for(ProposeJob::Reader job) {
-  return section("Your job", request_text(job) + frame_text(job) + form_text(job));
+std::string instructions_for(Task::Reader task, ProposeJob::Reader job) {
+  return section("Your job", request_text(task, job) + frame_text(job) + form_text(job));
 }
 
 }  // namespace cultivar

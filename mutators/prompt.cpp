@@ -50,6 +50,12 @@ std::string parent_text(Task::Reader task, Parent::Reader parent) {
     text += paragraph(fmt::format("Its read-only file `{}`:", file.getPath())) +
             fenced(view(file.getContent()), fence);
   }
+  if (parent.getTuning().size() > 0) {
+    text += paragraph(
+                "What tuning found. Each value has the best score that was reached with it, "
+                "against this kernel's; other knobs varied too.") +
+            bullets(to_strings(parent.getTuning()));
+  }
   return text + profile_text(task, parent.getProfile());
 }
 
@@ -77,6 +83,7 @@ std::string timings_text(Task::Reader task, ProposeJob::Reader job,
     add_column(label_of(index, parents.size()), std::move(latencies));
   }
   add_column("Champion (to beat)", to_vector(job.getChampionUs()));
+  add_column("Reference", to_vector(job.getReferenceUs()));
   const auto surveyed = job.getSurvey().getWorkloads();
   std::vector<double> bounds;
   for (const Survey::Work::Reader work : surveyed) bounds.push_back(work.getBoundUs());
@@ -121,7 +128,7 @@ std::string user_text(Task::Reader task, ProposeJob::Reader job) {
          section("Failures", failures_text(job)) + advice_text(job.getAdvice()) +
          section("Notes from the engineer who runs this search",
                  bullets(to_strings(job.getNotes()))) +
-         instructions_for(job);
+         instructions_for(task, job);
 }
 
 }  // namespace

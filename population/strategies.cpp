@@ -60,7 +60,9 @@ const Strategies& strategies_for(Target target) {
 Strategy strategy_of(const Search& search, unsigned island) {
   if (std::string own = search.island(island).strategy; !own.empty()) return {"", std::move(own)};
   const Strategies& strategies = strategies_for(search.target);
-  const auto& [key, sentence] = strategies[(island - 1) % strategies.size()];
+  // With few islands, a task of matrix products must not go without the last two.
+  const std::size_t first = search.survey->getFlopsPerSecond() > 0 ? 2 : 0;
+  const auto& [key, sentence] = strategies[(first + island - 1) % strategies.size()];
   return {key, std::string{sentence}};
 }
 

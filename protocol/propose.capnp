@@ -52,6 +52,7 @@ struct Parent {
   latencyUs @3 :Float64 = nan;
   workloads @4 :List(Timing);
   profile @5 :Profile;
+  tuning @6 :List(Text);  # What its other knob settings came to.
 }
 
 struct ProposeJob {
@@ -81,6 +82,7 @@ struct ProposeJob {
   hole @20 :Span;              # What `infill` rewrites.
   withTools @21 :Bool;
   conversation @22 :Prompt;    # For a repair that answers a tool call, its whole prompt.
+  referenceUs @23 :List(Float64);  # Per workload.
 }
 
 struct Pair {

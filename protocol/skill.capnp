@@ -23,6 +23,7 @@ enum Fact {
   constants @6;
   libraries @7;
   lowerPrecision @8;
+  onlyWideFloats @9;
 }
 
 struct Skill {

@@ -45,6 +45,7 @@ std::set<Fact> facts_about(Task::Reader task, Survey::Reader survey, Profile::Re
   for (const auto work : survey.getWorkloads()) note(Fact::PRODUCTS, work.getFlops() > 0);
   for (const auto input : task.getInputs())
     note(Fact::NARROW_FLOATS, is_floating(input.getDtype()) && size_of(input.getDtype()) <= 2);
+  note(Fact::ONLY_WIDE_FLOATS, !facts.contains(Fact::NARROW_FLOATS));
   for (const auto workload : task.getWorkloads())
     note(Fact::SMALL_WORKLOADS, bytes_of(task, workload) < kSmallBytes);
   unsigned launches = 0;

@@ -136,6 +136,31 @@ TEST_F(Searching, ParentIsTunedBeforeAModelSeesIt) {
               ElementsAre(HasSubstr("Try this. [91.00 us, 1.099 times")));
 }
 
+TEST_F(Searching, ModelIsToldWhatTuningFoundAndWhatTheReferenceTakes) {
+  script({"no"});
+  cluster_.meddle = [](Evaluation::Builder evaluation) {
+    Measurement::Builder first = evaluation.getMeasurements()[0];
+    if (std::abs(first.getLatencyUs() - 170) > 1) return;
+    first.setVerdict(Verdict::CRASH);
+    first.setReason("too much shared memory");
+  };
+  cluster_.submit({simulated_kernel(100, "50 70 0")}, {"search.islands=1"});
+  cluster_.run_until();
+
+  EXPECT_THAT(to_strings(asked_.at(0)->getParents()[0].getTuning()),
+              ElementsAre("kExtra: 0 (+0.0%), 50 (+50.0%)",
+                          "With kExtra=70, the verdict was crash: too much shared memory"));
+  EXPECT_EQ(to_vector(asked_[0]->getReferenceUs()), search().reference.latencies_us());
+}
+
+TEST_F(Searching, TaskWithProductsOpensOnTheAlgorithm) {
+  script({"no"});
+  cluster_.meddle = [](Evaluation::Builder found) { found.getSurvey().setFlopsPerSecond(1e12); };
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=1"});
+  cluster_.run_until();
+  EXPECT_THAT(str(asked_.at(0)->getStrategy()), testing::StartsWith("Algorithm"));
+}
+
 TEST_F(Searching, PlateauBringsADraftThatIsThenSheltered) {
   script({reply_with(simulated_kernel(101)), reply_with(simulated_kernel(200)),
           reply_with(simulated_kernel(300)), reply_with(simulated_kernel(400)),

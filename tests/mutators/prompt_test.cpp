@@ -55,6 +55,18 @@ TEST(Prompt, SystemPartIsTheSameForEveryJob) {
             system_for(sample_task()));
 }
 
+TEST(Prompt, ParentFarBehindTheReferenceIsOverhauledAndANearOneImproved) {
+  const auto against = [](double reference_us) {
+    return user_for(job_of(Operator::MUTATE, {"int a;"}).with([&](ProposeJob::Builder job) {
+      job.setReferenceUs({reference_us, reference_us});
+      job.getParents()[0].setTuning({"kTile: 8 (+0.0%), 4 (+9.0%)"});
+    }));
+  };
+  EXPECT_THAT(against(1), AllOf(HasSubstr("go straight to the design"), HasSubstr("| Reference |"),
+                                HasSubstr("- kTile: 8 (+0.0%)")));
+  EXPECT_THAT(against(2), HasSubstr("one planned optimisation"));
+}
+
 TEST(Prompt, NeuronGetsTheRulesOfOneDialectAndItsLaunch) {
   EXPECT_THAT(
       system_for(sample_task(), Target::NEURON),

@@ -1,0 +1,2 @@
+flops: 2 * m * n * k
+policy: {library_calls: false}
