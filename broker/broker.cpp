@@ -18,6 +18,7 @@ constexpr Seconds kLongestGathering{0.1};
 constexpr Seconds kDeafness{1};
 /// An idle broker looks this often whether it has been deposed.
 constexpr Seconds kEpochInterval{2};
+constexpr Seconds kMemoryInterval{10};
 constexpr std::size_t kMostPageBytes = std::size_t{16} << 20;
 
 }  // namespace
@@ -29,7 +30,9 @@ Broker::Broker(const fs::path& folder, const std::optional<RedisAddress>& redis,
 
 Population Broker::claim_store() {
   store_.claim();
-  for (const std::string& hazard : store_.hazards()) note("warning: {}", hazard);
+  const std::vector<std::string> hazards = store_.hazards();
+  for (const std::string& hazard : hazards) note("warning: {}", hazard);
+  hazards_ = hazards.size();
   return Population::replay(store_);
 }
 
@@ -48,7 +51,22 @@ void Broker::step() {
   }
 }
 
+void Broker::measure_store(MetricsPage& page) {
+  if (outage_.empty() && now() >= memory_due_) {
+    memory_ = store_.memory();
+    memory_due_ = now() + kMemoryInterval;
+  }
+  page.add("store_up", "1 unless Redis is failing, which pauses all work.", outage_.empty());
+  page.add("store_outages_total", "Times that Redis began to fail.", outages_);
+  page.add("store_write_duration_seconds", "How long Redis took to store a batch.", appends_);
+  page.add("store_entries_total", "Entries in the log.", store_.length());
+  page.add("store_memory_bytes", "Memory that Redis uses.", memory_.used_bytes);
+  page.add("store_memory_limit_bytes", "Redis's maxmemory.", memory_.limit_bytes);
+  page.add("store_unsafe_settings", "Settings by which Redis could lose results.", hazards_);
+}
+
 void Broker::announce_outage() {
+  ++outages_;
   note("{}. Work is paused until the store is back", outage_);
   for (const auto& [peer, body] : unstored_.value().messages) {
     if (!body->isAccepted()) continue;
@@ -99,8 +117,10 @@ void Broker::decide() {
 void Broker::commit() {
   decide();
   if (!unstored_->batch.empty() || now() - appended_ > kEpochInterval) {
+    const Instant began = now();
     store_.append(unstored_->batch);
     appended_ = now();
+    if (!unstored_->batch.empty()) appends_.add(appended_ - began);
   }
   const Actions actions = std::exchange(unstored_, std::nullopt).value();
   for (const auto& [peer, body] : actions.messages) socket_.send({peer, body.bytes()});

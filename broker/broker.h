@@ -33,6 +33,9 @@ class Broker {
   /// Null while the store is failing, since memory is then ahead of it.
   [[nodiscard]] const Core* core() const { return unstored_ ? nullptr : &core_; }
 
+  /// Adds the store's metrics, even while it is failing. Now and then it asks Redis.
+  void measure_store(MetricsPage& page);
+
  private:
   Population claim_store();
   void take_messages();
@@ -46,6 +49,7 @@ class Broker {
 
   std::optional<PrivateRedis> private_redis_;
   Store store_;
+  std::size_t hazards_ = 0;
   Core core_;
   Socket socket_ = Socket::router();
   std::optional<Actions> unstored_;  ///< The core hears nothing more until these are stored.
@@ -53,6 +57,10 @@ class Broker {
   Instant settled_ = now();
   Seconds idle_{0};  ///< Since then.
   Instant appended_ = now();
+  Durations appends_;
+  std::uint64_t outages_ = 0;
+  Store::Memory memory_;
+  Instant memory_due_;
 };
 
 }  // namespace cultivar

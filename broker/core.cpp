@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "broker/admission.h"
+#include "broker/fleet_metrics.h"
+#include "broker/search_metrics.h"
 #include "population/summary.h"
 #include "protocol/fields.h"
 
@@ -58,6 +60,12 @@ Record<Summary> Core::summary(SearchId id) const {
     if (summary.getReason().size() == 0 && planner.waits_its_turn())
       summary.setReason("its devices are busy with other searches");
   });
+}
+
+void Core::measure(MetricsPage& page, Instant now) const {
+  measure_fleet(page, roster_, now);
+  meter_.measure(page, roster_);
+  for (const Planner& planner : planners_) measure_search(page, planner, roster_);
 }
 
 void Core::describe(Overview::Builder overview) const {
@@ -154,11 +162,12 @@ void Core::hear_errand(const std::string& peer, Errand::Reader errand) {
 }
 
 void Core::hear_result(const std::string& peer, Result::Reader result, Instant now) {
-  const bool leased = roster_.release(peer, str(result.getJob()));
+  const std::optional<Roster::Lease> lease = roster_.release(peer, str(result.getJob()));
+  if (lease) meter_.note(*lease, result, now);
   if (const auto client = errands_.finish(str(result.getJob()))) {
     send(*client, [&](FromBroker::Builder reply) { reply.setErrand(result); });
   } else if (result.getSearch() >= 1 && result.getSearch() <= planners_.size()) {
-    weigh_result(peer, result, leased, now);
+    weigh_result(peer, result, lease.has_value(), now);
   }
   send(peer, [&](FromBroker::Builder reply) { reply.setAcknowledged(result.getJob()); });
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "broker/dispatcher.h"
+#include "broker/job_meter.h"
 
 namespace cultivar {
 
@@ -35,6 +36,8 @@ class Core {
   }
   /// As the log would give it, with the search's clock up to date.
   [[nodiscard]] Record<Summary> summary(SearchId id) const;
+  /// Adds the metrics of the searches and the fleet. Its cost does not grow with a search.
+  void measure(MetricsPage& page, Instant now) const;
   /// Null if no search has that task.
   [[nodiscard]] const Record<Task>* task_with_hash(const std::string& hash) const;
 
@@ -79,6 +82,7 @@ class Core {
   Roster roster_;
   unsigned most_deaths_;
   Effort effort_;
+  JobMeter meter_;
   std::deque<Planner> planners_;                           ///< One for each search, in order.
   std::map<std::string, std::vector<const Search*>> kin_;  ///< By their task's hash.
   Errands errands_;

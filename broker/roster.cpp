@@ -11,12 +11,9 @@ namespace cultivar {
 namespace {
 
 void describe_worker(WorkerReport::Builder report, const Roster::Worker& worker) {
-  using Health = WorkerReport::Health;
   const Offer::Reader offer = *worker.offer;
   report.setName(offer.getWorker());
-  if (offer.getDraining()) report.setState(Health::DRAINING);
-  if (worker.vitals.is_doubted())
-    report.setState(worker.vitals.is_benched() ? Health::BENCHED : Health::DOUBTED);
+  report.setState(worker.health());
   report.setReason(worker.vitals.complaint());
   report.setDeviceClass(offer.getDevice().getDeviceClass());
   report.setFingerprint(offer.getDevice().getFingerprint());
@@ -29,6 +26,12 @@ void describe_worker(WorkerReport::Builder report, const Roster::Worker& worker)
 
 bool Roster::Worker::measures() const {
   return offer->getEvaluateSlots() > 0 && !offer->getDraining() && !vitals.is_doubted();
+}
+
+WorkerReport::Health Roster::Worker::health() const {
+  using Health = WorkerReport::Health;
+  if (vitals.is_doubted()) return vitals.is_benched() ? Health::BENCHED : Health::DOUBTED;
+  return offer->getDraining() ? Health::DRAINING : Health::SERVING;
 }
 
 const Roster::Worker* Roster::find(const std::string& peer) const {
@@ -104,7 +107,7 @@ const Roster::Worker& Roster::hear(const std::string& peer, Offer::Reader offer,
     // Whatever a benched worker measures will be thrown away.
     if (worker.vitals.is_benched() && !held.getProposes()) continue;
     const std::string job{*listed.insert(view(held.getJob())).first};
-    if (!is_leased(job)) add(job, {&worker, held.getSearch(), held.getProposes()});
+    if (!is_leased(job)) add(job, {&worker, held.getSearch(), held.getProposes(), now});
     if (Lease& lease = leases_.at(job); lease.worker == &worker) {
       lease.renewed = now;
       lease.listed = true;
@@ -131,14 +134,19 @@ bool Roster::read_canary(const std::string& peer) {
 }
 
 void Roster::grant(const std::string& peer, Job::Reader job, bool is_suspect, Instant now) {
-  add(str(job.getId()), {&workers_.at(peer), job.getSearch(), job.isPropose(), is_suspect, now});
+  Worker& worker = workers_.at(peer);
+  const capnp::Text::Reader served_by =
+      job.isPropose() ? job.getPropose().getModel() : worker.offer->getDevice().getDeviceClass();
+  add(str(job.getId()),
+      {&worker, job.getSearch(), job.isPropose(), now, str(served_by), is_suspect, now});
 }
 
-bool Roster::release(const std::string& peer, const std::string& job) {
+std::optional<Roster::Lease> Roster::release(const std::string& peer, const std::string& job) {
   const auto lease = leases_.find(job);
-  if (lease == leases_.end() || lease->second.worker != find(peer)) return false;
+  if (lease == leases_.end() || lease->second.worker != find(peer)) return std::nullopt;
+  Lease released = lease->second;
   remove(lease);
-  return true;
+  return released;
 }
 
 void Roster::dismiss(const std::string& peer, bool died) {
@@ -196,6 +204,7 @@ std::vector<std::string> Roster::expire(Instant now) {
     if (now - lease.renewed > lease_) lose(job);
   }
   expired_ += leased - leases_.size();
+  lost_workers_ += silent.size();
   return silent;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -31,6 +32,7 @@ class Roster {
     std::map<std::pair<SearchId, bool>, Instant> unfit_for;
 
     [[nodiscard]] bool measures() const;
+    [[nodiscard]] WorkerReport::Health health() const;
     [[nodiscard]] bool is_unfit(SearchId search, bool proposes) const {
       return unfit_for.contains({search, proposes});
     }
@@ -47,6 +49,18 @@ class Roster {
     Record<Device> device;
     unsigned measuring = 0;
     unsigned doubted = 0;
+  };
+
+  struct Lease {
+    Worker* worker;
+    SearchId search;
+    bool proposes;
+    Instant since;
+    /// Its model, or its class of device. Empty if an earlier broker handed it out.
+    std::string served_by;
+    bool is_suspect;
+    Instant renewed;
+    bool listed;  ///< Its worker has named it, so leaving it out means that it is gone.
   };
 
   /// A job that is no longer leased, and brought no result.
@@ -66,6 +80,11 @@ class Roster {
   [[nodiscard]] const Worker* find(const std::string& peer) const;
   [[nodiscard]] bool is_leased(const std::string& job) const { return leases_.contains(job); }
   [[nodiscard]] bool leases_any(const std::string& job_prefix) const;
+  /// By job.
+  [[nodiscard]] const std::map<std::string, Lease>& leases() const { return leases_; }
+  [[nodiscard]] std::uint64_t expired_leases() const { return expired_; }
+  /// How many have fallen silent.
+  [[nodiscard]] std::uint64_t lost_workers() const { return lost_workers_; }
   [[nodiscard]] Record<Fleet> describe(bool with_members) const;
 
   /// Brings the next three up to date, and says whether the fleet has changed.
@@ -83,8 +102,8 @@ class Roster {
   bool read_canary(const std::string& peer);
   /// A suspect is a job that has been lost with a worker before.
   void grant(const std::string& peer, Job::Reader job, bool is_suspect, Instant now);
-  /// Says whether the job was this worker's.
-  bool release(const std::string& peer, const std::string& job);
+  /// Empty unless the job was this worker's.
+  std::optional<Lease> release(const std::string& peer, const std::string& job);
   void dismiss(const std::string& peer, bool died = false);
 
   /// Keeps such jobs of the search from that worker, unless no other could take them or `most` have
@@ -102,15 +121,6 @@ class Roster {
   [[nodiscard]] std::vector<Loss> take_losses() { return std::exchange(losses_, {}); }
 
  private:
-  struct Lease {
-    Worker* worker;
-    SearchId search;
-    bool proposes;
-    bool is_suspect;
-    Instant renewed;
-    bool listed;  ///< Its worker has named it, so leaving it out means that it is gone.
-  };
-
   [[nodiscard]] bool has_fit_worker(const Search& search, bool proposes,
                                     const Worker* besides) const;
   void add(const std::string& job, Lease lease);
@@ -122,6 +132,7 @@ class Roster {
   std::map<std::string, Lease> leases_;
   std::vector<Loss> losses_;
   std::uint64_t expired_ = 0;
+  std::uint64_t lost_workers_ = 0;
   std::map<std::string, Group> groups_;
   std::set<std::string> models_;
   bool has_changed_ = false;

@@ -8,7 +8,6 @@
 #include "cli/local_workers.h"
 #include "cli/service.h"
 #include "cli/wiring.h"
-#include "monitoring/metrics.h"
 #include "protocol/fields.h"
 #include "support/interrupt.h"
 #include "support/log.h"
@@ -76,7 +75,7 @@ ExitCode command::worker(const Options& options) {
     serves = !interrupted();
     if (!status) continue;
     status->report(serves && workers.are_ready());
-    status->publish(worker_metrics_text(serves && workers.are_ready()));
+    status->publish(workers.metrics());
   }
   note("draining for up to {}; a second signal ends it at once", format_duration(conduct.drain));
   return kDone;

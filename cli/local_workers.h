@@ -26,6 +26,12 @@ class LocalWorkers {
 
   [[nodiscard]] bool are_ready() const { return std::ranges::all_of(workers_, &Worker::is_ready); }
 
+  [[nodiscard]] std::string metrics() const {
+    MetricsPage page;
+    for (unsigned seat = 0; const Worker& worker : workers_) worker.measure(page, seat++);
+    return page.text();
+  }
+
   /// Throws what a worker threw, if one has died.
   void check() {
     for (std::future<void>& ended : ended_) {

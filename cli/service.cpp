@@ -18,6 +18,7 @@ namespace {
 constexpr Seconds kDisplayInterval{0.25};
 constexpr Seconds kRetryPause{60};
 constexpr Seconds kDisplayIntervalPerSearch{0.005};
+constexpr Seconds kMetricsIntervalPerSearch{0.025};
 
 fs::path place_of(fs::path stem, Kernel::Reader kernel) {
   return stem += is_one_file(kernel) ? facts_of(kernel.getLanguage()).suffix : ".kernel";
@@ -41,7 +42,7 @@ Service::Service(const Options& options, const std::string& listen)
 void Service::step(const std::vector<SearchId>& watched) {
   broker_.step();
   const Core* core = broker_.core();
-  if (metrics_) metrics_->report(core != nullptr);
+  if (metrics_) publish_metrics(*metrics_);
   if (core == nullptr) return;
   keep_files();
   if (now() < next_shown_) return;
@@ -51,11 +52,26 @@ void Service::step(const std::vector<SearchId>& watched) {
   std::vector<Record<Summary>> summaries;
   for (const Search& search : core->population().searches())
     summaries.push_back(core->summary(search.id));
-  if (metrics_) metrics_->publish(metrics_text(summaries, *core->fleet(false)));
   std::erase_if(summaries, [&](const Record<Summary>& summary) {
     return !watched.empty() && std::ranges::count(watched, summary->getSearch()) == 0;
   });
   progress_.update(summaries);
+}
+
+void Service::publish_metrics(StatusServer& server) {
+  const Core* core = broker_.core();
+  server.report(core != nullptr);
+  if (now() < next_published_) return;
+  next_published_ = now() + kDisplayInterval;
+  if (core != nullptr) {
+    MetricsPage page;
+    core->measure(page, now());
+    core_metrics_ = page.text();
+    next_published_ += kMetricsIntervalPerSearch * core->population().searches().size();
+  }
+  MetricsPage store;
+  broker_.measure_store(store);
+  server.publish(store.text() + core_metrics_);
 }
 
 void Service::keep_files() {

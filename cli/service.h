@@ -39,6 +39,7 @@ class Service {
   };
 
   [[nodiscard]] fs::path champion_stem(SearchId id) const;
+  void publish_metrics(StatusServer& server);
   void keep_champion(const Search& search);
   void keep_skills(const Search& search);
 
@@ -48,6 +49,8 @@ class Service {
   Broker broker_;
   Endpoint local_;
   std::optional<StatusServer> metrics_;
+  std::string core_metrics_;  ///< As of the last time that the store had all that the core knew.
+  Instant next_published_;
   Progress progress_;
   std::map<SearchId, VariantId> kept_;
   std::map<SearchId, Harvest> harvests_;

@@ -1,4 +1,4 @@
 cultivar_library(monitoring
   SOURCES metrics.cpp progress.cpp status_server.cpp
-  USES cultivar_protocol
-  PRIVATE PkgConfig::prometheus ${CIVETWEB})
+  USES cultivar_protocol PkgConfig::prometheus
+  PRIVATE nlohmann_json::nlohmann_json ${CIVETWEB})

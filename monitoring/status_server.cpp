@@ -5,6 +5,7 @@
 #include <array>
 #include <mutex>
 
+#include "monitoring/metrics.h"
 #include "protocol/socket.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -25,7 +26,12 @@ struct StatusServer::Parts {
     const auto verdict = [](bool is_well) {
       return is_well ? std::pair{200, "ok\n"} : std::pair{503, "unwell\n"};
     };
-    if (path == "/metrics") return {200, metrics};
+    if (path == "/metrics") {
+      MetricsPage own;
+      own.add("loop_pause_seconds", "Time since the main loop last turned.",
+              (now() - reported).count());
+      return {200, own.text() + metrics};
+    }
     if (path == "/healthz") return verdict(is_alive);
     if (path == "/readyz") return verdict(is_alive && is_ready);
     return {404, "try /metrics, /healthz or /readyz\n"};

@@ -25,6 +25,7 @@ void open_attempt(Search& search, const std::string& job, ProposeJob::Reader req
   for (const Parent::Reader parent : request.getParents())
     attempt.parents.push_back(parent.getId());
   if (is_draft) {
+    ++search.odometer.drafts;
     island.stall = 0;
     island.drafts += attempt.follows_plateau ? 1 : 0;
   } else {
@@ -34,6 +35,13 @@ void open_attempt(Search& search, const std::string& job, ProposeJob::Reader req
   search.attempts.emplace(job, std::move(attempt));
   search.attempt_order.push_back(job);
   search.open_attempts.insert(job);
+}
+
+void count_reply(ModelTotals& model, Answer::Reader answer) {
+  ++model.outcomes[answer.getOutcome()];
+  model.input_tokens += answer.getUsage().getInputTokens();
+  model.output_tokens += answer.getUsage().getOutputTokens();
+  model.usd += std::fmax(answer.getUsd(), 0);
 }
 
 }  // namespace
@@ -79,6 +87,7 @@ void on_answered(Search& search, Answer::Reader answer, const BlobReader& blobs)
   if (answer.getCalledTool())
     attempt.conversation = Record<Transcript>::parse(blobs(str(answer.getTranscript())));
 
+  if (!is_abandoned(answer)) count_reply(search.odometer.models[attempt.model], answer);
   Totals& totals = search.totals;
   ++totals.outcomes[answer.getOutcome()];
   if (answer.getOutcome() != Outcome::REFUSED) {
@@ -99,7 +108,9 @@ void on_charged(Search& search, const std::string& job) {
   OpenQuestion& question = search.open_questions.at(job);
   question.is_out = false;
   search.totals.usd += question.reserved_usd;
-  search.attempts.at(question.attempt).usd += question.reserved_usd;
+  Attempt& attempt = search.attempts.at(question.attempt);
+  attempt.usd += question.reserved_usd;
+  search.odometer.models[attempt.model].usd += question.reserved_usd;
 }
 
 void on_concluded(Search& search, Conclusion::Reader conclusion) {
@@ -109,6 +120,7 @@ void on_concluded(Search& search, Conclusion::Reader conclusion) {
   search.open_attempts.erase(attempt.id);
   attempt.conclusion = search.conclusions.back();
   attempt.conversation.reset();
+  ++search.odometer.attempts[{attempt.op, attempt.model, attempt.island}][conclusion.getKind()];
 
   Island& island = search.islands[attempt.island];
   if (conclusion.getKind() == Conclusion::Kind::WIN) {

@@ -16,11 +16,17 @@ void consider(const Search& search, Family& family, const Member& member) {
     family.best = member.id();
 }
 
+/// A worker may report any number, and a running count must not fall.
+double duration_of(double seconds) { return std::isfinite(seconds) ? std::max(seconds, 0.0) : 0; }
+
 /// Each variant counts once, under the verdict of its latest screen.
 void count_screen(Search& search, Member& member) {
   Totals& totals = search.totals;
   if (member.counted_as == Verdict::PENDING) {
     member.screened_at = search.seconds;
+    const double worked =
+        member.evaluation->getBuildSeconds() + member.evaluation->getJudgeSeconds();
+    search.odometer.queued_seconds += duration_of(search.seconds - member.born_at - worked);
     ++totals.evaluated;
     ++totals.operators[member.variant->getOperator()];
   } else if (--totals.verdicts[member.counted_as] == 0) {
@@ -28,6 +34,7 @@ void count_screen(Search& search, Member& member) {
   }
   member.counted_as = member.verdict();
   ++totals.verdicts[member.counted_as];
+  ++search.odometer.screens[member.variant->getOperator()][member.counted_as];
 }
 
 /// Says whether it was the variant's first verdict.
@@ -84,6 +91,9 @@ bool on_evaluated(Search& search, Entry::Evaluated::Reader evaluated) {
   const Record<Evaluation> evaluation{evaluated.getEvaluation()};
   const Purpose purpose = evaluation->getPurpose();
   ++search.evaluations;
+  search.odometer.judge_seconds += duration_of(evaluation->getJudgeSeconds());
+  search.odometer.kernel_seconds += duration_of(evaluation->getKernelSeconds());
+  search.odometer.build_seconds += duration_of(evaluation->getBuildSeconds());
   if (purpose != Purpose::SCREEN) search.evaluated_jobs.insert(str(evaluated.getJob()));
   if (evaluation->hasSurvey()) search.survey = Record<Survey>{evaluation->getSurvey()};
   if (evaluation->hasCompiled()) search.compiled = Record<Measurement>{evaluation->getCompiled()};
@@ -109,6 +119,8 @@ void on_promoted(Search& search, VariantId id) {
   search.champions.push_back(id);
   Member& member = search.members.at(id);
   search.titles[id] = member.evaluation;
+  ++search.odometer.promotions[member.variant->getOperator()];
+  search.odometer.promoted_at = search.seconds;
   Family& family = search.families.at(member.variant->getFamily());
   if (std::exchange(member.beaten_by, kNoVariant) != kNoVariant) --family.lost_duels;
   family.crowned = true;

@@ -15,6 +15,7 @@ void on_born(Search& search, Variant::Reader variant, const BlobReader& blobs) {
   const VariantId id = variant.getId();
   Member& member = search.members.add(id);
   member.variant = Record<Variant>{variant};
+  member.born_at = search.seconds;
   member.banned = has_banned_parent(search, variant);
   search.unscreened.insert(search.unscreened.end(), id);
   if (variant.getOperator() == Operator::START) search.starts.push_back(id);

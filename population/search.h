@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -32,7 +33,8 @@ struct Member {
   Record<Variant> variant;
   Record<Evaluation> evaluation;    ///< The last one that gave it a verdict.
   Measurement::Reader measurement;  ///< Its own, in that evaluation.
-  double screened_at = NAN;         ///< On the search's clock.
+  double born_at = 0;               ///< On the search's clock,
+  double screened_at = NAN;         ///< as is this.
   VariantId beaten_by = kNoVariant;
   Record<Measurement> audit;  ///< The last one that came with an audit.
   std::optional<Record<Profile>> profile;
@@ -132,6 +134,30 @@ struct Island {
   bool closed = false;
 };
 
+/// What one model has given a search, and cost it.
+struct ModelTotals {
+  std::uint64_t input_tokens = 0;
+  std::uint64_t output_tokens = 0;
+  double usd = 0;  ///< Of the answers that had a price, and of lost tries.
+  std::map<Outcome, std::uint64_t> outcomes;
+};
+
+/// A search's running counts. They only rise, whatever is later withdrawn.
+struct Odometer {
+  using Source = std::tuple<Operator, std::string, unsigned>;  ///< With a model and an island.
+
+  std::map<Operator, std::map<Verdict, std::uint64_t>> screens;
+  std::map<Operator, std::uint64_t> promotions;
+  std::map<Source, std::map<Conclusion::Kind, std::uint64_t>> attempts;
+  std::map<std::string, ModelTotals> models;
+  std::uint64_t drafts = 0;
+  double judge_seconds = 0;
+  double kernel_seconds = 0;
+  double build_seconds = 0;
+  double queued_seconds = 0;  ///< From births to first verdicts, less building and judging.
+  double promoted_at = 0;     ///< Last, on the search's clock.
+};
+
 struct Totals {
   std::uint64_t evaluated = 0;
   std::uint64_t questions = 0;
@@ -189,6 +215,7 @@ struct Search {
   std::size_t last_win = 0;  ///< The highest number of an attempt that won.
   std::vector<Record<Conclusion>> conclusions;
   Totals totals;
+  Odometer odometer;
   /// For each challenger and rival that have met, the speed-up that the challenger proved, or 1.
   std::map<std::pair<VariantId, VariantId>, double> duels;
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "support/text.h"
+
 namespace cultivar {
 namespace {
 
@@ -111,6 +113,21 @@ std::vector<std::string> Store::hazards() {
     return {};  // An ACL need not allow CONFIG.
   }
   return found;
+}
+
+Store::Memory Store::memory() {
+  Memory memory;
+  try {
+    const std::string info = join(redis_.command({"INFO", "memory"}), "\n");
+    for (const std::string_view line : split(info, '\n')) {
+      const double bytes = parse_number(trim(line.substr(line.find(':') + 1))).value_or(NAN);
+      if (line.starts_with("used_memory:")) memory.used_bytes = bytes;
+      if (line.starts_with("maxmemory:") && bytes > 0) memory.limit_bytes = bytes;
+    }
+  } catch (const Unavailable&) {
+    return {};  // An ACL need not allow INFO.
+  }
+  return memory;
 }
 
 }  // namespace cultivar

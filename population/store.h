@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,6 +32,16 @@ class Store final : public Archive {
 
   /// A warning for each setting of Redis's that could lose what it has acknowledged.
   std::vector<std::string> hazards();
+
+  struct Memory {
+    double used_bytes = NAN;
+    double limit_bytes = NAN;
+  };
+  /// NaN for what Redis will not say, or has no limit on. It does not throw.
+  Memory memory();
+
+  /// Of the log, in entries, once it is claimed.
+  [[nodiscard]] std::uint64_t length() const { return length_; }
 
  private:
   Redis redis_;

@@ -100,6 +100,14 @@ void Worker::run(const std::function<bool()>& should_stop) {
   canary_.reset();
 }
 
+void Worker::measure(MetricsPage& page, unsigned seat) const {
+  const std::string device =
+      equipment_.evaluator ? str(equipment_.evaluator->device()->getDeviceClass()) : "none";
+  page.set_subject({{"seat", std::to_string(seat)}, {"device", device}});
+  page.add("worker_ready", "1 while a broker answers and the worker is not draining.", is_ready());
+  meter_.measure(page);
+}
+
 void Worker::serve_a_moment() {
   // Results go first, so that a broker that has restarted does not hand their jobs out again.
   collect_results();
@@ -172,7 +180,9 @@ void Worker::start_jobs() {
     held.started = true;
     Pool& pool = held.job->isPropose() ? *proposing_ : *evaluating_;
     pool.post([this, job = held.job, task = task->second](const std::stop_token& stop) {
+      meter_.note_start(*job);
       Record<Result> result = perform(*task, *job, stop);
+      meter_.note_end(*job, *result);
       const std::scoped_lock lock{mutex_};
       finished_.push_back({std::move(result), now()});
       socket_.wake();
@@ -238,6 +248,7 @@ void Worker::beat() {
     offer.setDraining(draining_);
     offer.setClock(own_clock());
     canary_->describe(offer);
+    meter_.note_heartbeat(offer.asReader().getCanary(), results_.size());
     std::vector<Record<Offer::Held>> holding;
     const auto hold = [&](const std::string& id, std::uint32_t search, bool proposes) {
       holding.push_back(Record<Offer::Held>::build([&](Offer::Held::Builder held) {

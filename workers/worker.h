@@ -11,6 +11,7 @@
 #include "protocol/socket.h"
 #include "workers/canary_watch.h"
 #include "workers/equipment.h"
+#include "workers/meter.h"
 #include "workers/pool.h"
 
 namespace cultivar {
@@ -34,6 +35,8 @@ class Worker {
 
   /// Whether a broker answers, and it is not draining. Any thread.
   [[nodiscard]] bool is_ready() const { return is_ready_; }
+  /// Adds its metrics. `seat` tells it from the others of its process. Any thread.
+  void measure(MetricsPage& page, unsigned seat) const;
 
  private:
   struct Held {
@@ -79,7 +82,8 @@ class Worker {
   std::atomic<bool> has_reading_{false};  ///< That the broker has not been told of.
 
   std::mutex mutex_;
-  std::vector<Done> finished_;  ///< The one thing that the pools' threads touch.
+  std::vector<Done> finished_;  ///< The pools' threads touch only this and the meter.
+  WorkerMeter meter_;
 
   std::optional<CanaryWatch> canary_;
   std::optional<Pool> evaluating_;

@@ -5,7 +5,7 @@ set -euo pipefail
 
 : "${CULTIVAR_REDIS_PASSWORD:?set it to the password of the user cultivar}"
 hash=$(printf %s "$CULTIVAR_REDIS_PASSWORD" | sha256sum | cut -d ' ' -f 1)
-commands='+ping +select +get +setnx +incr +eval +llen +lrange +rpush +hget +hsetnx'
+commands='+ping +info +select +get +setnx +incr +eval +llen +lrange +rpush +hget +hsetnx'
 
 # The log only grows, so snapshots and rewrites would save nothing. Nobody can log in as `default`,
 # but it must keep its rights: Redis 7.0 replays its file with them, and drops what they forbid.

@@ -75,6 +75,7 @@ class Simulation final : private Archive {
     return core_->population().search(id);
   }
   [[nodiscard]] State state(SearchId id = 1) const { return search(id).standing->getState(); }
+  [[nodiscard]] Instant clock() const { return now_; }
   [[nodiscard]] bool is_running() const;
   [[nodiscard]] const std::vector<Record<Entry>>& log() const { return log_; }
   /// The operator of each question so far.

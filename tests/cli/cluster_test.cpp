@@ -94,7 +94,7 @@ TEST_F(Cluster, BrokerAndTwoWorkersImproveAKernel) {
   start_broker();
   const auto first = start_worker("first");
   const auto second = start_worker("second");
-  ASSERT_TRUE(metrics_come_to_show("cultivar_workers 2"));
+  ASSERT_TRUE(metrics_come_to_show("state=\"serving\"} 2"));
   ASSERT_EQ(cultivar(at_broker({"submit", "task"})).code, 0);
 
   const Json status = await_end();
@@ -107,7 +107,7 @@ TEST_F(Cluster, BrokerAndTwoWorkersImproveAKernel) {
   std::set<std::string> workers;
   for (int id = 1; id <= 8; ++id) workers.insert(show(id).at("worker"));
   EXPECT_THAT(workers, testing::ElementsAre("first", "second"));
-  EXPECT_TRUE(metrics_come_to_show("verdict=\"pass\"} 8"));
+  EXPECT_TRUE(metrics_come_to_show("operator=\"knob\",verdict=\"pass\"} 7"));
 }
 
 TEST_F(Cluster, PlateauBringsADraft) {
@@ -238,6 +238,7 @@ TEST_F(Cluster, FullRedisPausesWorkSaysWhyAndLosesNothing) {
   EXPECT_THAT(cultivar(at_broker({"status"})).err, HasSubstr("maxmemory"));
   EXPECT_EQ(http_get(replace_all(metrics_, "metrics", "readyz")), "unwell\n");
   EXPECT_EQ(http_get(replace_all(metrics_, "metrics", "healthz")), "ok\n");
+  EXPECT_TRUE(metrics_come_to_show("cultivar_store_up 0"));
 
   Redis{redis.address()}.command({"CONFIG", "SET", "maxmemory", "0"});
   ASSERT_TRUE(
