@@ -72,7 +72,10 @@ services:
   prometheus:
     <<: *confined
     image: docker.io/prom/prometheus:v3.5.0
-    volumes: ["./prometheus.yaml:/etc/prometheus/prometheus.yml:ro", "prometheus:/prometheus"]
+    volumes:
+      - ./prometheus.yaml:/etc/prometheus/prometheus.yml:ro
+      - ../monitoring/alerts.yaml:/etc/prometheus/alerts.yaml:ro
+      - prometheus:/prometheus
     networks: [cluster, monitoring]
 
   grafana:
@@ -80,13 +83,14 @@ services:
     image: docker.io/grafana/grafana:12.1.0
     environment:
       GF_SECURITY_ADMIN_PASSWORD__FILE: /run/secrets/grafana-password
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/searches.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
     secrets: [grafana-password]
     tmpfs: [/tmp]
     volumes:
-      - ./grafana/datasource.yaml:/etc/grafana/provisioning/datasources/cultivar.yaml:ro
-      - ./grafana/provider.yaml:/etc/grafana/provisioning/dashboards/cultivar.yaml:ro
-      - ./grafana/dashboards:/etc/grafana/dashboards:ro
+      - ./grafana-datasource.yaml:/etc/grafana/provisioning/datasources/cultivar.yaml:ro
+      - ../monitoring/grafana-provider.yaml:/etc/grafana/provisioning/dashboards/cultivar.yaml:ro
+      - ../monitoring/dashboards:/etc/grafana/dashboards:ro
       - grafana:/var/lib/grafana
     networks: [monitoring, outside]
     ports: ["127.0.0.1:3000:3000"]

@@ -1,6 +1,8 @@
 global:
   scrape_interval: 10s
 
+rule_files: [alerts.yaml]
+
 scrape_configs:
   - job_name: cultivar-broker
     static_configs:

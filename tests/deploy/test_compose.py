@@ -15,6 +15,7 @@ from image import Image, fetch, finish_search
 def project(host):
     folder = host.folder / "compose"
     shutil.copytree(ROOT / "deploy/compose", folder, ignore=shutil.ignore_patterns("secrets"))
+    shutil.copytree(ROOT / "deploy/monitoring", host.folder / "monitoring")
     host.run(folder / "make-secrets.sh")
     command = ["docker-compose", "--profile=*", "config", "--format=json"]
     return json.loads(host.run(*command, cwd=folder))
@@ -45,9 +46,13 @@ def test_services_are_confined_and_publish_only_on_loopback(project):
 
 
 def test_grafana_is_pointed_at_what_exists(project):
-    folder = ROOT / "deploy/compose/grafana"
-    [source] = yaml.safe_load((folder / "datasource.yaml").read_text())["datasources"]
-    [provider] = yaml.safe_load((folder / "provider.yaml").read_text())["providers"]
+    folder = ROOT / "deploy"
+    [source] = yaml.safe_load((folder / "compose/grafana-datasource.yaml").read_text())[
+        "datasources"
+    ]
+    [provider] = yaml.safe_load((folder / "monitoring/grafana-provider.yaml").read_text())[
+        "providers"
+    ]
     grafana = project["services"]["grafana"]
     server = project["services"][source["url"].removeprefix("http://").removesuffix(":9090")]
     assert grafana["networks"].keys() & server["networks"].keys()
@@ -76,7 +81,9 @@ def test_redis_allows_only_what_a_broker_does(project, running):
 def test_prometheus_scrapes_the_broker(host, running):
     (host.folder / "hosts").write_text("127.0.0.1 broker\n")
     script = 'mount --bind hosts /etc/hosts && exec prometheus --config.file="$0"'
-    settings = ROOT / "deploy/compose/prometheus.yaml"
+    settings = shutil.copy(ROOT / "deploy/compose/prometheus.yaml", host.folder)
+    shutil.copy(ROOT / "deploy/monitoring/alerts.yaml", host.folder)
     host.serve("prometheus", "unshare", "--mount", "sh", "-c", script, settings)
-    query = "/api/v1/query?query=cultivar_workers"
+    query = "/api/v1/query?query=cultivar_store_up"
     until(lambda: '"job":"cultivar-broker"' in (fetch(9090, query) or ""))
+    assert "CultivarRedisDown" in fetch(9090, "/api/v1/rules")
