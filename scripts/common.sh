@@ -44,6 +44,25 @@ install_test_packages() {
   install_build_packages libgtest-dev libgmock-dev librapidcheck-dev patchelf python3 iproute2
 }
 
+# Unpacks Debian's Prometheus among the tools, unless the host has one. To install it would start a
+# server on every interface.
+unpack_prometheus() {
+  PATH=$PATH:$tools/unpacked/usr/bin hash prometheus promtool 2>/dev/null && return
+  command -v apt-get >/dev/null || return 0
+  echo "Unpacking prometheus" >&2
+  ((EUID != 0)) || apt-get update -qq >&2
+  local packages=(prometheus) package
+  # Later releases have it in a package of its own.
+  [[ ! $(apt-cache search --names-only '^promtool$') ]] || packages+=(promtool)
+  mkdir -p "$tools/unpacked"
+  (cd "$tools/unpacked" && apt-get download -qq "${packages[@]}") >&2 ||
+    fail "cannot download prometheus; have root run: apt-get update"
+  for package in "$tools"/unpacked/*.deb; do
+    dpkg-deb --extract "$package" "$tools/unpacked"
+    rm "$package"
+  done
+}
+
 # Says so before a long build, if generated code could not be confined here.
 require_sandbox() {
   bwrap --unshare-all --ro-bind / / true 2>/dev/null ||

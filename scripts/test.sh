@@ -6,6 +6,8 @@ source "$(dirname "$0")/common.sh"
 
 install_test_packages
 require_sandbox
+unpack_prometheus
+install_python_packages pytest==9.2.0 pyyaml==6.0.5 grafana-foundation-sdk==0.0.21
 if ! python3 -c 'import torch' 2>/dev/null; then
   install_python_packages torch
   PATH=$tools/venv/bin:$PATH
