@@ -8,6 +8,7 @@
 #include "cli/local_workers.h"
 #include "cli/service.h"
 #include "cli/wiring.h"
+#include "monitoring/metrics.h"
 #include "protocol/fields.h"
 #include "support/interrupt.h"
 #include "support/log.h"
@@ -74,8 +75,12 @@ ExitCode command::worker(const Options& options) {
     workers.check();
     serves = !interrupted();
     if (!status) continue;
-    status->report(serves && workers.are_ready());
-    status->publish(workers.metrics());
+    const bool is_ready = serves && workers.are_ready();
+    MetricsPage page;
+    page.add("worker_ready", "1 while a broker answers and the worker is not draining.", is_ready);
+    workers.measure(page);
+    status->report(is_ready);
+    status->publish(page.text());
   }
   note("draining for up to {}; a second signal ends it at once", format_duration(conduct.drain));
   return kDone;

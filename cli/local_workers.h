@@ -26,10 +26,8 @@ class LocalWorkers {
 
   [[nodiscard]] bool are_ready() const { return std::ranges::all_of(workers_, &Worker::is_ready); }
 
-  [[nodiscard]] std::string metrics() const {
-    MetricsPage page;
+  void measure(MetricsPage& page) const {
     for (unsigned seat = 0; const Worker& worker : workers_) worker.measure(page, seat++);
-    return page.text();
   }
 
   /// Throws what a worker threw, if one has died.

@@ -104,7 +104,6 @@ void Worker::measure(MetricsPage& page, unsigned seat) const {
   const std::string device =
       equipment_.evaluator ? str(equipment_.evaluator->device()->getDeviceClass()) : "none";
   page.set_subject({{"seat", std::to_string(seat)}, {"device", device}});
-  page.add("worker_ready", "1 while a broker answers and the worker is not draining.", is_ready());
   meter_.measure(page);
 }
 
