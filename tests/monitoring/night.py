@@ -132,7 +132,8 @@ class Night:
         return self.ask("query", {"query": query})["result"]
 
     def throughout(self, query):
-        span = {"start": self.began, "end": time.time(), "step": 1}
+        # One step more, so that the last is not before the newest sample.
+        span = {"start": self.began, "end": time.time() + 1, "step": 1}
         return self.ask("query_range", {"query": query, **span})["result"]
 
     def scraped_names(self):
