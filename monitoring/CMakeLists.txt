@@ -1,4 +1,4 @@
 cultivar_library(monitoring
   SOURCES metrics.cpp progress.cpp status_server.cpp
   USES cultivar_protocol
-  PRIVATE PkgConfig::prometheus ${CIVETWEB})
+  PRIVATE PkgConfig::prometheus CapnProto::kj-http)

@@ -1,9 +1,12 @@
 #include "monitoring/status_server.h"
 
-#include <civetweb.h>
+#include <kj/async-io.h>
+#include <kj/compat/http.h>
 
-#include <array>
+#include <functional>
+#include <future>
 #include <mutex>
+#include <thread>
 
 #include "protocol/socket.h"
 #include "support/error.h"
@@ -15,47 +18,87 @@ namespace {
 /// Longer than a Redis that does not answer can hold up a broker's loop.
 constexpr Seconds kLongestPause{120};
 
+struct Page {
+  unsigned status;
+  const char* phrase;
+  std::string body;
+};
+
+/// While one exists, its thread does not log each client that hangs up or speaks no HTTP.
+struct Silence : kj::ExceptionCallback {
+  void logMessage(kj::LogSeverity /*severity*/, const char* /*file*/, int /*line*/, int /*depth*/,
+                  kj::String&& /*text*/) override {}
+};
+
+struct Listening {
+  unsigned port = 0;
+  kj::Own<kj::CrossThreadPromiseFulfiller<void>> stop;
+};
+
 }  // namespace
 
-struct StatusServer::Parts {
-  /// A status and a body.
-  std::pair<int, std::string> page_at(std::string_view path) {
+struct StatusServer::Parts final : kj::HttpService {
+  Page page_at(std::string_view path) {
     const std::scoped_lock lock{mutex};
     const bool is_alive = now() - reported < kLongestPause;
     const auto verdict = [](bool is_well) {
-      return is_well ? std::pair{200, "ok\n"} : std::pair{503, "unwell\n"};
+      return is_well ? Page{200, "OK", "ok\n"} : Page{503, "Service Unavailable", "unwell\n"};
     };
-    if (path == "/metrics") return {200, metrics};
+    if (path == "/metrics") return {200, "OK", metrics};
     if (path == "/healthz") return verdict(is_alive);
     if (path == "/readyz") return verdict(is_alive && is_ready);
-    return {404, "try /metrics, /healthz or /readyz\n"};
+    return {404, "Not Found", "try /metrics, /healthz or /readyz\n"};
   }
 
-  static int serve(mg_connection* connection) {
-    const mg_request_info& request = *mg_get_request_info(connection);
-    const auto [status, body] =
-        static_cast<Parts*>(request.user_data)
-            ->page_at(request.local_uri == nullptr ? "" : request.local_uri);
-    const std::string response = fmt::format(
-        "HTTP/1.1 {} {}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
-        "Content-Length: {}\r\nConnection: close\r\n\r\n{}",
-        status, mg_get_response_code_text(connection, status), body.size(), body);
-    mg_write(connection, response.data(), response.size());
-    return status;
+  kj::Promise<void> request(kj::HttpMethod /*method*/, kj::StringPtr url,
+                            const kj::HttpHeaders& /*headers*/, kj::AsyncInputStream& /*body*/,
+                            Response& response) override {
+    auto page = kj::heap(page_at(split(url.cStr(), '?').front()));
+    kj::HttpHeaders headers{header_table};
+    headers.set(kj::HttpHeaderId::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8");
+    auto stream = response.send(page->status, page->phrase, headers, page->body.size());
+    auto written = stream->write(page->body.data(), page->body.size());
+    return written.attach(kj::mv(stream), kj::mv(page));
   }
 
+  /// Tells `started` how listening went, then serves until it is stopped.
+  void serve(const std::string& address, std::promise<Listening> started) {
+    const Silence silence;
+    kj::AsyncIoContext io = kj::setupAsyncIo();
+    kj::Own<kj::ConnectionReceiver> port;
+    try {
+      port = io.provider->getNetwork().parseAddress(address.c_str()).wait(io.waitScope)->listen();
+    } catch (const kj::Exception&) {
+      started.set_value({});
+      return;
+    }
+    auto stop = kj::newPromiseAndCrossThreadFulfiller<void>();
+    started.set_value({port->getPort(), kj::mv(stop.fulfiller)});
+
+    kj::Timer& timer = io.provider->getTimer();
+    kj::HttpServer server{timer, header_table, *this};
+    // Accepting fails while the process is out of descriptors.
+    const std::function<kj::Promise<void>()> accept = [&] {
+      return server.listenHttp(*port).catch_([&](kj::Exception&& /*error*/) {
+        return timer.afterDelay(kj::SECONDS).then([&] { return accept(); });
+      });
+    };
+    stop.promise.exclusiveJoin(accept()).wait(io.waitScope);
+  }
+
+  kj::HttpHeaderTable header_table;
   std::string host;
   std::mutex mutex;
   std::string metrics;
   Instant reported = now();
   bool is_ready = false;
-  std::unique_ptr<mg_context, decltype(&mg_stop)> server{nullptr, mg_stop};
+  Listening listening;
+  std::jthread thread;
 };
 
 StatusServer::StatusServer(const std::string& address, bool may_be_public)
     : parts_{std::make_unique<Parts>()} {
   const std::size_t colon = address.rfind(':');
-  // The server would read a comma as a list of addresses.
   if (colon == std::string::npos || !parse_number(address.substr(colon + 1)) ||
       address.find(',') != std::string::npos) {
     throw InputError{"--metrics cannot be '{}'; write it like 127.0.0.1:9470", address};
@@ -66,25 +109,23 @@ StatusServer::StatusServer(const std::string& address, bool may_be_public)
         "--metrics {} is open to other hosts; use 127.0.0.1, or pass --key FILE to serve a cluster",
         address};
   }
-  const std::string ports = replace_all(address, "localhost:", "127.0.0.1:");
-  std::array<const char*, 7> options{"listening_ports",    ports.c_str(), "num_threads", "4",
-                                     "request_timeout_ms", "5000",        nullptr};
-  mg_callbacks callbacks{};
-  callbacks.begin_request = Parts::serve;
-  parts_->server.reset(mg_start(&callbacks, parts_.get(), options.data()));
-  if (!parts_->server) {
+  std::promise<Listening> started;
+  std::future<Listening> listening = started.get_future();
+  parts_->thread =
+      std::jthread{&Parts::serve, parts_.get(), replace_all(address, "localhost:", "127.0.0.1:"),
+                   std::move(started)};
+  parts_->listening = listening.get();
+  if (parts_->listening.port == 0) {
     throw Unavailable{
         "cannot serve metrics on {}: it is in use, or not this host's; pass another --metrics",
         address};
   }
 }
 
-StatusServer::~StatusServer() = default;
+StatusServer::~StatusServer() { parts_->listening.stop->fulfill(); }
 
 std::string StatusServer::url() const {
-  mg_server_port bound{};
-  mg_get_server_ports(parts_->server.get(), 1, &bound);
-  return fmt::format("http://{}:{}/metrics", parts_->host, bound.port);
+  return fmt::format("http://{}:{}/metrics", parts_->host, parts_->listening.port);
 }
 
 void StatusServer::publish(std::string metrics) {

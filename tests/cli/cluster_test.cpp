@@ -246,6 +246,18 @@ TEST_F(Cluster, FullRedisPausesWorkSaysWhyAndLosesNothing) {
   EXPECT_THAT(http_get(metrics_), HasSubstr("cultivar_expired_leases_total 0"));
 }
 
+TEST_F(Cluster, StatusServerNamesItsPagesAndRefusesATakenPort) {
+  start_broker();
+  EXPECT_THAT(http_get(metrics_ + "/more"), HasSubstr("try /metrics"));
+  EXPECT_EQ(http_get(replace_all(metrics_, "metrics", "healthz?verbose")), "ok\n");
+
+  const std::string taken{split(metrics_, '/').at(2)};
+  const Ended second =
+      cultivar({"broker", "--dir", "other", "--listen", "tcp://127.0.0.1:0", "--metrics", taken});
+  EXPECT_EQ(second.code, 3);
+  EXPECT_THAT(second.err, HasSubstr("it is in use"));
+}
+
 TEST_F(Cluster, SearchesOnSeveralClassesArePausedResumedWithMoreAndStopped) {
   write("task/start.cpp", napping_kernel("0"));
   start_broker();
