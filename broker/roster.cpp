@@ -1,5 +1,7 @@
 #include "broker/roster.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <ranges>
 

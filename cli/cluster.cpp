@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <sys/resource.h>
 
 #include <set>

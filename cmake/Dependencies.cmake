@@ -1,4 +1,4 @@
-# Everything comes from the system; scripts/common.sh names the packages.
+# Everything comes from the system; scripts/common.sh and environment.yml name the packages.
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -8,12 +8,16 @@ find_package(CURL REQUIRED)
 find_package(cppzmq CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
-find_library(CIVETWEB civetweb REQUIRED)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
+
+# Without this, fmt 12.2's <fmt/core.h> leaves out fmt::format.
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+  target_compile_definitions(fmt::fmt INTERFACE FMT_DEPRECATED_HEAVY_CORE)
+endif()
 
 set(CULTIVAR_WITH_CUDA OFF)
 if(CULTIVAR_CUDA)

@@ -1,6 +1,6 @@
 #include "mutators/regions.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <vector>

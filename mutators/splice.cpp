@@ -1,5 +1,7 @@
 #include "mutators/splice.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 

@@ -1,5 +1,7 @@
 #include "mutators/task_text.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 

@@ -1,6 +1,7 @@
 #include "protocol/json.h"
 
 #include <capnp/dynamic.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "protocol/fields.h"

@@ -1,5 +1,7 @@
 #include "results/attempts_text.h"
 
+#include <fmt/ranges.h>
+
 #include <cmath>
 
 #include "protocol/fields.h"

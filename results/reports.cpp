@@ -1,5 +1,7 @@
 #include "results/reports.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "population/summary.h"

@@ -1,5 +1,7 @@
 #include "tasks/callable.h"
 
+#include <fmt/ranges.h>
+
 #include "protocol/fields.h"
 #include "support/hash.h"
 #include "support/text.h"

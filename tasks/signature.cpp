@@ -1,5 +1,7 @@
 #include "tasks/signature.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <string_view>

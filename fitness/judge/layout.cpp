@@ -1,5 +1,7 @@
 #include "fitness/judge/layout.h"
 
+#include <fmt/ranges.h>
+
 #include "protocol/fields.h"
 #include "tasks/workload.h"
 

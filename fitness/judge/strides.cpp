@@ -1,5 +1,7 @@
 #include "fitness/judge/strides.h"
 
+#include <fmt/ranges.h>
+
 #include <map>
 
 #include "protocol/fields.h"

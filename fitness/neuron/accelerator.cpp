@@ -1,6 +1,6 @@
 #include "fitness/cpu/accelerator.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "tasks/sol/safetensors.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <fstream>
 #include <functional>
