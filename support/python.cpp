@@ -1,7 +1,10 @@
 #include "support/python.h"
 
+#include <algorithm>
+
 #include "support/error.h"
 #include "support/installation.h"
+#include "support/libraries.h"
 #include "support/process.h"
 #include "support/text.h"
 
@@ -53,8 +56,7 @@ Python Python::find(std::string_view name) {
                 .versions = facts[kVersions],
                 .module_path = {facts.begin() + kModulePath, facts.end()},
                 .readable = {facts.begin() + kPrefixes, facts.end()}};
-  python.readable.insert(python.readable.end(),
-                         {helper_path("host.py").parent_path(), installation_root() / "lib"});
+  std::ranges::copy(runner_folders(), std::back_inserter(python.readable));
   return python;
 }
 

@@ -1,8 +1,11 @@
 #include "fitness/judge/launcher.h"
 
+#include <algorithm>
+
 #include "fitness/confinement.h"
 #include "protocol/fields.h"
 #include "support/installation.h"
+#include "support/libraries.h"
 #include "tasks/nki.h"
 
 namespace cultivar {
@@ -12,7 +15,7 @@ Launcher::Launcher(const Accelerator& accelerator, const Sandbox& sandbox,
                    Record<Instruments> instruments)
     : settings_{std::move(settings)}, instruments_{std::move(instruments)} {
   const fs::path program = helper_path("cultivar-runner");
-  readable.insert(readable.end(), {program.parent_path(), installation_root() / "lib"});
+  std::ranges::copy(runner_folders(), std::back_inserter(readable));
   native_ = {.target = accelerator.describe()->getTarget(),
              .sandbox = sandbox,
              .command = {.arguments = {program}, .limits = untrusted_limits(*settings_)},
