@@ -5,6 +5,7 @@ project(Cultivar VERSION 0.1.0 LANGUAGES C CXX)
 option(CULTIVAR_CUDA "Build the cuda target where the CUDA Toolkit is found" ON)
 option(CULTIVAR_TESTS "Build the tests" OFF)
 
+include(GNUInstallDirs)
 include(cmake/Conventions.cmake)
 include(cmake/Dependencies.cmake)
 
@@ -12,6 +13,9 @@ foreach(folder support protocol tasks fitness mutators models population monitor
                workers cli)
   add_subdirectory(${folder})
 endforeach()
+
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)
 
 if(CULTIVAR_TESTS)
   enable_testing()

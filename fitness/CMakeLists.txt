@@ -31,7 +31,7 @@ target_include_directories(cultivar-runner PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(cultivar-runner PRIVATE cultivar-runner-library)
 
 set_target_properties(cultivar-judge cultivar-runner PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${CULTIVAR_LIBEXEC} BUILD_RPATH_USE_ORIGIN ON)
+  RUNTIME_OUTPUT_DIRECTORY ${CULTIVAR_LIBEXEC})
 file(GLOB_RECURSE adapter CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/python python/*.py)
 foreach(file IN LISTS adapter)
   configure_file(python/${file} ${CULTIVAR_LIBEXEC}/${file} COPYONLY)

@@ -35,13 +35,14 @@ install_packages() {
 # What building and running take, and any more that are named.
 install_build_packages() {
   install_packages g++ cmake ninja-build pkg-config ccache bubblewrap redis-server capnproto \
-    libcapnp-dev libzmq3-dev cppzmq-dev libhiredis-dev prometheus-cpp-dev libcivetweb-dev \
-    zlib1g-dev nlohmann-json3-dev libcurl4-openssl-dev libcli11-dev libfmt-dev libyaml-cpp-dev \
-    libsodium-dev libseccomp-dev patch ca-certificates "$@"
+    libcapnp-dev libzmq3-dev cppzmq-dev libhiredis-dev prometheus-cpp-dev zlib1g-dev \
+    nlohmann-json3-dev libcurl4-openssl-dev libcli11-dev libfmt-dev libyaml-cpp-dev libsodium-dev \
+    libseccomp-dev patch ca-certificates "$@"
 }
 
 install_test_packages() {
-  install_build_packages libgtest-dev libgmock-dev librapidcheck-dev patchelf python3 iproute2
+  install_build_packages libgtest-dev libgmock-dev librapidcheck-dev patchelf dpkg-dev file python3 \
+    iproute2
 }
 
 # Says so before a long build, if generated code could not be confined here.

@@ -1,58 +1,52 @@
 #!/usr/bin/env bash
-# Packs a finished build as a bundle. scripts/bundle.sh builds first, then calls this.
+# Packs a finished build as a bundle: an installation, with the programs and libraries that it
+# would otherwise take from the host. scripts/bundle.sh builds first, then calls this.
 #
 #   scripts/pack.sh BUILD_DIR TARBALL [--with-tests]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
+[[ $# == 2 || ($# == 3 && $3 == --with-tests) ]] || fail "usage: pack.sh BUILD_DIR TARBALL [--with-tests]"
 build=$1 tarball=$2
+[[ -x $build/bin/cultivar ]] || fail "$build has no bin/cultivar; build it first, or run scripts/bundle.sh"
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 bundle=$stage/cultivar
-mkdir -p "$bundle"/{bin,lib,libexec,licences}
+helpers=$bundle/libexec/cultivar
+umask 022
+mkdir -p "$bundle"/{lib,licences}
 
 # These belong to the host: kernels built there, the driver and PyTorch all expect its versions.
 of_the_host='^(ld-linux.*|lib(c|m|dl|rt|util|pthread|resolv|stdc\+\+|gcc_s|cuda))\.so'
 
-# Keeps the licence of the package that a file came from.
-credit() {
-  local package
-  package=$(dpkg-query -S "*/${1##*/}" 2>/dev/null | head -n 1 | cut -d: -f1) || true
-  [[ ! -e /usr/share/doc/$package/copyright ]] || cp "/usr/share/doc/$package/copyright" "$bundle/licences/$package"
-}
-
-# carry FILE DESTINATION: copies a program, and each library of its that is not the host's.
-carry() {
+# Gives a program in the bundle each library of its that is not the host's.
+supply() {
   local name path
-  install -D "$1" "$2"
-  strip --strip-unneeded "$2"
-  # shellcheck disable=SC2016 # The loader expands $ORIGIN.
-  patchelf --set-rpath '$ORIGIN:$ORIGIN/'"$(realpath --relative-to="${2%/*}" "$bundle/lib")" "$2"
   while read -r name _ path _; do
-    [[ $path == /* && ! $name =~ $of_the_host && $name != libcultivar* && ! -e $bundle/lib/$name ]] || continue
+    [[ $path == /* && $path != "$bundle"/* && ! $name =~ $of_the_host && ! -e $bundle/lib/$name ]] || continue
     install "$path" "$bundle/lib/$name"
-    # shellcheck disable=SC2016
-    [[ $name == libcupti* ]] || patchelf --set-rpath '$ORIGIN' "$bundle/lib/$name"
-    credit "$path"
+    # shellcheck disable=SC2016 # The loader expands $ORIGIN.
+    patchelf --set-rpath '$ORIGIN' "$bundle/lib/$name"
   done < <(ldd "$1")
+  strip --strip-unneeded "$1"
+  # shellcheck disable=SC2016
+  patchelf --set-rpath '$ORIGIN:$ORIGIN/'"$(realpath --relative-to="${1%/*}" "$bundle/lib")" "$1"
 }
 
-helpers=$bundle/libexec/cultivar
-carry "$build/bin/cultivar" "$bundle/bin/cultivar"
-for name in cultivar-judge cultivar-runner cultivar-warden libcultivar-runner.so; do
-  carry "$build/libexec/cultivar/$name" "$helpers/$name"
+cmake --install "$build" --component cultivar --prefix "$bundle" >/dev/null
+ln -s share/cultivar/{README.md,docs,examples} "$bundle"
+install "$(command -v redis-server)" "$(command -v bwrap)" "$helpers"
+[[ -z ${3-} ]] || install "$build"/{tests-bin/fitness_test,bin/cultivar-bench} "$bundle/bin"
+for program in "$bundle"/bin/* "$helpers"/{*cultivar-*,redis-server,bwrap}; do
+  supply "$program"
 done
-cp -r "$build"/libexec/cultivar/{*.py,*.sh,cultivar_adapter,cultivar_reader,skills} "$helpers"
-for name in redis-server bwrap; do
-  carry "$(command -v "$name")" "$helpers/$name"
-  credit "$(command -v "$name")"
-done
-if [[ ${3-} == --with-tests ]]; then
-  carry "$build/tests-bin/fitness_test" "$bundle/bin/fitness_test"
-  carry "$build/bin/cultivar-bench" "$bundle/bin/cultivar-bench"
-fi
-cp -r "$root"/{README.md,docs,examples} "$bundle"
+
+# Keeps the licence of each package that a file came from.
+carried=("$bundle"/lib/* "$helpers"/{redis-server,bwrap,libcupti*})
+while read -r package; do
+  [[ ! -e /usr/share/doc/$package/copyright ]] || cp "/usr/share/doc/$package/copyright" "$bundle/licences/$package"
+done < <(dpkg-query -S "${carried[@]/*\//*/}" 2>/dev/null | cut -d: -f1 | sort -u)
 
 tar -C "$stage" --owner=0 --group=0 -czf "$tarball" cultivar
 echo "$tarball ($(du -m "$tarball" | cut -f1) MiB)"
