@@ -7,7 +7,8 @@ source "$(dirname "$0")/stage.sh"
 ((EUID == 0)) || fail "run it as root, which apt needs"
 system=$stage/system
 # shellcheck source=/dev/null
-mmdebstrap --quiet --variant=apt "$(source /etc/os-release && echo "$VERSION_CODENAME")" "$system"
+release=$(source /etc/os-release && echo "$VERSION_CODENAME")
+mmdebstrap --quiet --variant=apt --include=mount "$release" "$system"
 cpack --config "$build/CPackConfig.cmake" -B "$stage"
 cp "$stage"/cultivar_*.deb "$system/cultivar.deb"
 # No package may start a server.
