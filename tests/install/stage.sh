@@ -33,7 +33,7 @@ as_user() {
   else
     echo "skipped: hiding the checkout, which takes root and a mount namespace" >&2
   fi
-  "${become[@]}" env -i -C "$home" HOME="$home" PATH=/usr/bin:/bin "$@"
+  "${become[@]}" env -i -C "$home" HOME="$home" LANG="${LANG-}" PATH=/usr/bin:/bin "$@"
 }
 
 search_flags=(--target cpu --candidates 3 --json)
