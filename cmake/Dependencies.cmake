@@ -19,6 +19,12 @@ if(fmt_VERSION VERSION_GREATER_EQUAL 12)
   target_compile_definitions(fmt::fmt INTERFACE FMT_DEPRECATED_HEAVY_CORE)
 endif()
 
+# conda-forge's libraries may need a newer C++ runtime than its compiler links with. The one that is
+# loaded, the environment's, is new enough.
+if(DEFINED ENV{CONDA_PREFIX})
+  add_link_options(LINKER:--allow-shlib-undefined)
+endif()
+
 set(CULTIVAR_WITH_CUDA OFF)
 if(CULTIVAR_CUDA)
   find_package(CUDAToolkit 12.0 QUIET)
