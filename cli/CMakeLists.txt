@@ -1,7 +1,7 @@
 cultivar_library(cli
   SOURCES agent_tools.cpp authoring.cpp check.cpp checkup.cpp cluster.cpp config.cpp control.cpp
           dataset.cpp device_classes.cpp doctor.cpp export.cpp host_checks.cpp mcp.cpp options.cpp
-          reading.cpp run.cpp service.cpp skills.cpp snapshot.cpp steer.cpp wiring.cpp
+          reading.cpp report.cpp run.cpp service.cpp skills.cpp snapshot.cpp steer.cpp wiring.cpp
   USES cultivar_broker cultivar_workers cultivar_monitoring cultivar_results
   PRIVATE CLI11::CLI11 PkgConfig::yaml nlohmann_json::nlohmann_json)
 # It runs once, and takes long to optimise.

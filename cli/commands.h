@@ -24,6 +24,7 @@ ExitCode variants(const Options& options);
 ExitCode attempts(const Options& options);
 ExitCode show(const Options& options);
 ExitCode log(const Options& options);
+ExitCode write_report(const Options& options);
 ExitCode dataset(const Options& options);
 ExitCode export_winners(const Options& options);
 

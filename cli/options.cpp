@@ -127,6 +127,17 @@ void add_reading_commands(CLI::App& program, Options& options) {
             "--dir cultivar-run"};
   log.reading();
 
+  Flags report{program,
+               options,
+               "report",
+               command::write_report,
+               "Write a web page of what won, why, and whether to trust it",
+               "--dir cultivar-run --output report.html"};
+  report.add("--output", options.output, "FILE",
+             "Where to write it (default: cultivar-report.html)");
+  report.task();
+  report.reading();
+
   Flags dataset{program,
                 options,
                 "dataset",

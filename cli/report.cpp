@@ -1,0 +1,43 @@
+#include <nlohmann/json.hpp>
+
+#include "broker/genomes.h"
+#include "cli/commands.h"
+#include "cli/snapshot.h"
+#include "cli/wiring.h"
+#include "results/html/page.h"
+#include "support/text.h"
+
+namespace cultivar {
+
+ExitCode command::write_report(const Options& options) {
+  const fs::path file = options.output.empty() ? "cultivar-report.html" : options.output;
+  std::error_code unreadable;
+  const fs::file_status present = fs::symlink_status(file, unreadable);
+  if (!file.has_filename() || (fs::exists(present) && !fs::is_regular_file(present))) {
+    throw InputError{"{} is not a plain file; give --output a name such as report.html",
+                     file.string()};
+  }
+
+  const Snapshot snapshot{options};
+  std::deque<Genomes> genomes;
+  std::vector<html::Source> sources;
+  for (const Record<Summary>& summary : snapshot.summaries(options.task)) {
+    const Search& search = snapshot.searches().at(summary->getSearch() - 1);
+    Genomes& own = genomes.emplace_back(search);
+    sources.push_back({search, summary, [&own](VariantId id) { return own.kernel_of(id); },
+                       [&own](VariantId id) { return own.knobs_of(id); }});
+  }
+  if (sources.empty())
+    throw InputError{"there is no search to report on; start one with `cultivar submit TASK`"};
+
+  const std::string page = html::page(sources, snapshot.archive());
+  write_file(file, page);
+  const nlohmann::ordered_json written{
+      {"path", file.string()}, {"searches", sources.size()}, {"bytes", page.size()}};
+  print(options.json ? written.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)
+                     : printable(file.string()));
+  print("\n");
+  return kDone;
+}
+
+}  // namespace cultivar
