@@ -6,6 +6,8 @@
 #include <array>
 #include <cmath>
 
+#include "support/text.h"
+
 namespace cultivar::html {
 namespace {
 
@@ -29,9 +31,9 @@ std::string latency_label(double microseconds) {
 
 std::string time_label(double seconds) {
   if (seconds == 0) return "0";
-  if (std::fmod(seconds, 3600) == 0) return fmt::format("{:g} h", seconds / 3600);
-  return std::fmod(seconds, 60) == 0 ? fmt::format("{:g} min", seconds / 60)
-                                     : fmt::format("{:g} s", seconds);
+  const std::string label = format_duration(Seconds{seconds});
+  return label.ends_with("00s") || label.ends_with("00m") ? label.substr(0, label.size() - 3)
+                                                          : label;
 }
 
 std::vector<Axis::Tick> every(double step, const Axis& axis, std::string (*label)(double)) {

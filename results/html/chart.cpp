@@ -29,8 +29,8 @@ constexpr double kReach = 3;
 Axis time_axis(const Chart& chart) {
   const double end = std::max(chart.seconds, 1.0);
   const Points& champions = chart.champions;
-  if (champions.size() > 2 && end > 600 && champions[champions.size() / 2].seconds < end / 20)
-    return {std::max(1.0, 0.7 * champions[0].seconds), end, true};
+  if (champions.size() > 2 && end > 30 && champions[champions.size() / 2].seconds < end / 20)
+    return {std::max(0.1, 0.7 * champions[0].seconds), end, true};
   return {0, end, false};
 }
 
@@ -191,7 +191,9 @@ Markup draw(const Chart& chart, std::size_t most_dots) {
     caption += markup(" {} of {} are drawn.", grouped(dots.size()), grouped(cloud.size()));
   if (drafts.size() < chart.drafts.size())
     caption += markup(" {} of {} are marked.", drafts.size(), amount(chart.drafts.size(), "draft"));
-  if (too_slow > 0) caption += markup(" {} off the top.", amount(too_slow, "slower variant"));
+  if (too_slow > 0) caption += markup(" Off the top: {}.", amount(too_slow, "slower variant"));
+  if (!std::ranges::is_sorted(chart.champions, std::greater{}, &Point::latency_us))
+    caption += " Where the line rises, the device drifted between measurements.";
   return markup(R"(<figure class="chart"><header><h2>Best latency over time</h2>)"
                 R"(<ul class="legend">{}</ul></header><div class="plot">)"
                 R"(<svg role="img" aria-label="Best latency over time">{}</svg></div>{}</figure>)",

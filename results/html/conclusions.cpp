@@ -16,11 +16,11 @@ Markup sentence_of(const Search& search, Conclusion::Reader conclusion) {
   if (attempt == search.attempts.end())
     return markup("<li>{}{}</li>", clip(sentence, kSentenceLength), aside("From another search"));
   const std::string& idea = attempt->second.idea;
-  const std::string_view found =
-      sentence.substr(idea.size() + 2, sentence.size() - idea.size() - 3);
-  return markup("<li>{}{}</li>", clip(idea, kSentenceLength),
-                aside(markup("{}: {}", variant_name(attempt->second.child),
-                             replace_all(found, " us,", " µs,"))));
+  std::string_view found = sentence.substr(sentence.find('[', idea.size()) + 1);
+  if (found.ends_with(']')) found.remove_suffix(1);
+  return markup(
+      "<li>{}{}</li>", clip(idea, kSentenceLength),
+      aside(markup("Attempt {}: {}", attempt->second.number, replace_all(found, " us,", " µs,"))));
 }
 
 Markup column_of(const Subject& subject, Conclusion::Kind kind, const char* noun) {

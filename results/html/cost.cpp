@@ -95,8 +95,8 @@ Markup cost(const Subject& subject) {
   return section("Cost",
                  subject.search.attempts.empty()
                      ? "What was spent, and what each operator yielded."
-                     : "An attempt is one idea with its repairs. It wins if its kernel is "
-                       "promoted, with any settings.",
+                     : "An attempt is one idea with its repairs. It is a win if it ended in a new "
+                       "champion, with any settings.",
                  figures(totals) + yield_table(subject.search) + work_table(subject.history));
 }
 

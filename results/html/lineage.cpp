@@ -26,7 +26,7 @@ Markup timing_of(const Member& member) {
 Markup gain_of(const Search& search, const Member& member, const Member* before) {
   if (before == nullptr || before == &member || !member.passed()) return {};
   double ratio = before->latency_us() / member.latency_us();
-  Markup basis = "by a screen, which proves nothing";
+  Markup basis = "by a screen, unconfirmed";
   const char* kind = "";
   if (const auto duel = search.duels.find({member.id(), before->id()});
       duel != search.duels.end() && duel->second > 1 && search.era == 0) {
@@ -47,6 +47,7 @@ Markup intent_of(Variant::Reader variant) {
   if (variant.getOperator() == Operator::START)
     return markup("The starting kernel, <code>{}</code>", idea);
   if (variant.getOperator() == Operator::KNOB) return "The same source, with other settings";
+  if (variant.getOperator() == Operator::SPLICE) return heading(idea);
   return idea.empty() ? "No intent was stated" : idea;
 }
 
@@ -127,10 +128,11 @@ Markup lineage(const Subject& subject) {
                changes_of(subject, member, subject.room.code_bytes / line.size()));
     if (member.passed()) before = &member;
   }
-  return section("Lineage",
-                 "How the champion came to be. A screen is one quick round. A confirmed time is "
-                 "from several, on fresh inputs. A filled dot was once the champion.",
-                 markup(R"(<ol class="lineage">{}</ol>)", steps));
+  return section(
+      "Lineage",
+      "How the champion came to be. A filled dot was promoted. Each time is that variant’s latest: "
+      "a screen is one quick round, and a confirmed one is several on fresh inputs.",
+      markup(R"(<ol class="lineage">{}</ol>)", steps));
 }
 
 Markup source(const Subject& subject) {

@@ -40,7 +40,8 @@ Markup folded(const Markup& title, const Markup& code, std::size_t left_out, boo
 /// Lines that have the same mark.
 Markup run_of(Lines lines) {
   Markup text;
-  for (const std::string_view line : lines) text += markup("{}\n", line);
+  for (const std::string_view line : lines)
+    text += markup("{} {}\n", line.substr(0, 1), line.substr(1));
   if (lines[0].starts_with('+')) return markup("<ins>{}</ins>", text);
   if (lines[0].starts_with('-')) return markup("<del>{}</del>", text);
   return lines[0].starts_with('@') ? markup("<i></i>") : markup("<span>{}</span>", text);

@@ -106,6 +106,12 @@ void check_task(Checks& checks, const Subject& subject) {
   if (survey.hasWorkloads() && survey.getWarnings().size() == 0)
     checks.push_back({Check::passed, "No weak spot found in the task", {}});
 
+  if (const Measurement::Reader compiled = *subject.search.compiled;
+      compiled.getVerdict() > Verdict::PASS) {
+    checks.push_back({Check::fact, "torch.compile gives no baseline",
+                      one_line(view(compiled.getReason()), kReasonLength)});
+  }
+
   const Policy::Reader policy = subject.summary->getPolicy();
   const auto allowed = [](bool is_allowed) { return is_allowed ? "allowed" : "refused"; };
   checks.push_back({Check::fact, "Policy",

@@ -29,7 +29,9 @@ std::string times(double ratio) {
 }
 
 std::string interval(double low, double high) {
-  return fmt::format("95% interval {0:.{2}f}–{1:.{2}f}", low, high, places_for(low));
+  int places = places_for(low);
+  while (places < 3 && high - low < std::pow(10, -places)) ++places;
+  return fmt::format("95% interval {0:.{2}f}–{1:.{2}f}", low, high, places);
 }
 
 std::string percent(double share) {

@@ -11,6 +11,8 @@ namespace cultivar::html {
 namespace {
 
 constexpr std::size_t kBarPitch = 20;
+/// Over the champion's.
+constexpr double kLongestBar = 6;
 
 struct Bar {
   const char* name;
@@ -18,18 +20,26 @@ struct Bar {
   double latency_us;
 };
 
-Markup bars_of(std::vector<Bar> bars) {
-  std::erase_if(bars, [](const Bar& bar) { return std::isnan(bar.latency_us); });
+Markup bars_of(WorkloadReport::Reader workload, double start_us) {
+  std::vector<Bar> bars{{"reference", "baseline", workload.getReferenceLatencyUs()},
+                        {"torch.compile", "baseline", workload.getCompiledLatencyUs()},
+                        {"start", "baseline", start_us},
+                        {"champion", "champion", workload.getLatencyUs()},
+                        {"bound", "bound", workload.getBoundUs()}};
+  std::erase_if(bars, [](const Bar& bar) { return !(bar.latency_us > 0); });
   if (bars.empty()) return aside("Checked, and not timed.");
-  const double longest = std::ranges::max(bars, {}, &Bar::latency_us).latency_us;
+  // A bar that would dwarf the champion's is broken off.
+  const double scale = std::fmin(std::ranges::max(bars, {}, &Bar::latency_us).latency_us,
+                                 kLongestBar * workload.getLatencyUs());
   Markup rows;
-  for (std::size_t i = 0; i < bars.size(); ++i) {
-    const std::size_t top = i * kBarPitch;
+  for (std::size_t top = 0; const Bar& bar : bars) {
+    const double width = std::clamp(std::round(1000 * bar.latency_us / scale) / 10, 0.5, 100.0);
     rows += markup(R"(<text x="-88" y="{}">{}</text><rect class="{}" y="{}" width="{}%"/>)"
                    R"(<text x="100%" dx="66" y="{}" class="end">{}</text>)",
-                   top + 14, bars[i].name, bars[i].kind, top + 6,
-                   std::max(0.5, std::round(1000 * bars[i].latency_us / longest) / 10), top + 14,
-                   latency(bars[i].latency_us));
+                   top + 14, bar.name, bar.kind, top + 6, width, top + 14, latency(bar.latency_us));
+    if (bar.latency_us > scale)
+      rows += markup(R"(<line x1="88%" x2="92%" y1="{}" y2="{}"/>)", top + 17, top + 3);
+    top += kBarPitch;
   }
   return markup(R"(<svg height="{}">{}</svg>)", bars.size() * kBarPitch, rows);
 }
@@ -67,14 +77,9 @@ Markup workloads(const Subject& subject) {
   Markup cards;
   for (std::size_t i = 0; const WorkloadReport::Reader each : champion.getWorkloads()) {
     cards += markup("<li><header>{}</header>{}{}</li>", title_of(each),
-                    bars_of({{"reference", "baseline", each.getReferenceLatencyUs()},
-                             {"torch.compile", "baseline", each.getCompiledLatencyUs()},
-                             {"start", "baseline", shows_start ? start_us.at(i++) : NAN},
-                             {"champion", "champion", each.getLatencyUs()},
-                             {"bound", "bound", each.getBoundUs()}}),
-                    rates_of(each));
+                    bars_of(each, shows_start ? start_us.at(i++) : NAN), rates_of(each));
   }
-  Markup remark = "Each has its own scale, and shorter is faster.";
+  Markup remark = "Shorter is faster. Each has its own scale, which a broken bar overruns.";
   if (champion.getSurvey().getBytesPerSecond() > 0)
     remark += markup(" The bound is for {}.", ceilings_text(champion.getSurvey()));
   const std::string bottleneck = bottleneck_text(champion.getProfile());
