@@ -60,6 +60,13 @@ install_python_packages() {
   "$tools/venv/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
 }
 
+# What reads the HTML report in its test. Ubuntu has Chromium only as a snap, so there that test is
+# skipped unless you have installed one.
+install_browser() {
+  if grep -qsx ID=debian /etc/os-release; then install_packages chromium; fi
+  install_python_packages playwright==1.66.1
+}
+
 # Configures and builds one of the presets in CMakePresets.json.
 build_preset() {
   (cd "$root" && cmake --preset "$1" --log-level=WARNING && cmake --build --preset "$1") >&2

@@ -6,6 +6,7 @@ source "$(dirname "$0")/common.sh"
 
 install_test_packages
 require_sandbox
+install_browser
 if ! python3 -c 'import torch' 2>/dev/null; then
   install_python_packages torch
   PATH=$tools/venv/bin:$PATH

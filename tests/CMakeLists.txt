@@ -15,7 +15,7 @@ function(cultivar_test name)
   gtest_discover_tests(${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST)
 endfunction()
 
-foreach(folder support protocol tasks fitness mutators models population broker cli neuron fuzz)
+foreach(folder support protocol tasks fitness mutators models population results broker cli neuron fuzz)
   add_subdirectory(${folder})
 endforeach()
 

@@ -26,7 +26,7 @@ constexpr const char* kRefusal = "the prompt is too long";
 std::string reply_with(const std::string& kernel);
 
 /// The real core, with its log in memory, pretend workers and a clock that moves only when told.
-class Simulation final : private Archive {
+class Simulation final : public Archive {
  public:
   struct Delivery {
     std::string worker;
