@@ -85,7 +85,10 @@ class Plot {
     return markup(R"(<g class="grid">{}<line y1="100%" x2="100%" y2="100%"/></g>)", lines);
   }
 
-  [[nodiscard]] Markup levels(std::vector<Chart::Level> all) const {
+  /// Each is named on the side of its line that faces away from the champion.
+  [[nodiscard]] Markup levels(const Chart& chart) const {
+    const double best_us = chart.champions.empty() ? 0 : chart.champions.back().latency_us;
+    std::vector<Chart::Level> all = chart.levels;
     std::erase_if(all, [&](const auto& level) { return !latency_.covers(level.latency_us); });
     std::ranges::sort(all, {}, &Chart::Level::latency_us);
     Markup lines;
@@ -96,8 +99,8 @@ class Plot {
       end = last - y(level.latency_us) < 0.06 ? end - 0.3 : 1;
       last = y(level.latency_us);
       lines += markup(
-          R"(<svg y="{}" class="level"><line x2="100%"/><text x="{}" y="-6">{}</text></svg>)",
-          place(last), place(end), level.name);
+          R"(<svg y="{}" class="level"><line x2="100%"/><text x="{}" y="{}">{}</text></svg>)",
+          place(last), place(end), level.latency_us < best_us ? 13 : -6, level.name);
     }
     return lines;
   }
@@ -180,9 +183,9 @@ Markup draw(const Chart& chart, std::size_t most_dots) {
   const Markup layers =
       plot.grid() + (chart.failed.empty() && chart.withdrawn.empty() ? Markup{} : Plot::lane()) +
       plot.dots(dots.size() > 1000 ? "cloud dense" : "cloud", dots) +
-      plot.dots("cloud failed", plot.thinned(chart.failed, most_dots / 10)) +
-      plot.levels(chart.levels) + plot.steps(chart.champions) +
-      plot.marks("draft", diamond, drafts) + plot.marks("withdrawn", cross, chart.withdrawn) +
+      plot.dots("cloud failed", plot.thinned(chart.failed, most_dots / 10)) + plot.levels(chart) +
+      plot.steps(chart.champions) + plot.marks("draft", diamond, drafts) +
+      plot.marks("withdrawn", cross, chart.withdrawn) +
       plot.marks("crowned", ring, chart.champions);
 
   Markup caption = plot.is_time_logarithmic() ? "Both axes are logarithmic." : "Lower is faster.";
