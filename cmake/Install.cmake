@@ -10,6 +10,7 @@ install(TARGETS cultivar-judge cultivar-runner cultivar-runner-library cultivar-
 install(DIRECTORY ${CULTIVAR_LIBEXEC}/ DESTINATION ${helpers} FILES_MATCHING
   PATTERN *.py
   PATTERN *.md
+  REGEX "/completion/[^/]+$"
   PATTERN *.sh PERMISSIONS ${runnable}
   PATTERN __pycache__ EXCLUDE)
 
@@ -29,6 +30,13 @@ if(CULTIVAR_WITH_CUDA)
   string(REGEX MATCH "SONAME +([^\n]+)" soname "${headers}")
   install(FILES ${cupti} DESTINATION ${helpers} RENAME ${CMAKE_MATCH_1})
 endif()
+
+install(FILES cli/completion/cultivar.bash
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME cultivar)
+install(FILES cli/completion/cultivar.zsh
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions RENAME _cultivar)
+install(FILES cli/completion/cultivar.fish
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 
 set(shared ${CMAKE_INSTALL_DATADIR}/cultivar)
 install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION ${shared})
