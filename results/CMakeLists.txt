@@ -5,7 +5,7 @@ configure_file(html/assets.cpp.in ${CULTIVAR_GENERATED}/results/html/assets.cpp 
 
 cultivar_library(results
   SOURCES attempts.cpp attempts_text.cpp dataset.cpp evidence.cpp overview_text.cpp plain_text.cpp
-          reports.cpp reward.cpp suite.cpp table.cp
+          reports.cpp reward.cpp suite.cpp table.cpp
           html/answer.cpp html/axis.cpp html/chart.cpp html/conclusions.cpp html/cost.cpp
           html/failures.cpp html/history.cpp html/lineage.cpp html/listing.cpp html/markup.cpp
           html/overview.cpp html/page.cpp html/timeline.cpp html/trust.cpp html/widgets.cpp
