@@ -21,6 +21,7 @@ using Points = std::vector<Point>;
 /// Paths are drawn on a square of this side, which is stretched to fit.
 constexpr double kSide = 1000;
 constexpr double kFailedLane = -0.06;
+constexpr double kLineOfText = 0.06;
 constexpr std::size_t kColumns = 100;
 /// The plot stretches this many times past the champions to take in the cloud or a level.
 constexpr double kReach = 3;
@@ -85,22 +86,23 @@ class Plot {
     return markup(R"(<g class="grid">{}<line y1="100%" x2="100%" y2="100%"/></g>)", lines);
   }
 
-  /// Each is named on the side of its line that faces away from the champion.
+  /// Each is named on the side of its line that faces away from the champion and its neighbour.
   [[nodiscard]] Markup levels(const Chart& chart) const {
     const double best_us = chart.champions.empty() ? 0 : chart.champions.back().latency_us;
     std::vector<Chart::Level> all = chart.levels;
     std::erase_if(all, [&](const auto& level) { return !latency_.covers(level.latency_us); });
     std::ranges::sort(all, {}, &Chart::Level::latency_us);
     Markup lines;
-    double last = INFINITY;
+    const auto is_crowded = [&](std::size_t i) {
+      return i + 1 < all.size() && y(all[i].latency_us) - y(all[i + 1].latency_us) < kLineOfText;
+    };
     double end = 1;
-    for (const Chart::Level& level : all) {
-      // A name steps aside where it would be printed over the one below.
-      end = last - y(level.latency_us) < 0.06 ? end - 0.3 : 1;
-      last = y(level.latency_us);
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      const bool is_under = all[i].latency_us < best_us || is_crowded(i);
       lines += markup(
           R"(<svg y="{}" class="level"><line x2="100%"/><text x="{}" y="{}">{}</text></svg>)",
-          place(last), place(end), level.latency_us < best_us ? 13 : -6, level.name);
+          place(y(all[i].latency_us)), place(end), is_under ? 13 : -6, all[i].name);
+      end = is_crowded(i) && is_crowded(i + 1) ? end - 0.3 : 1;
     }
     return lines;
   }
@@ -174,7 +176,8 @@ Markup draw(const Chart& chart, std::size_t most_dots) {
 
   const Markup dot = markup(R"(<circle r="3"/>)");
   const Markup ring = markup(R"(<circle r="4"/>)");
-  const Markup diamond = markup(R"(<path d="M0-5 5 0 0 5-5 0z"/>)");
+  const Markup diamond = drafts.size() > 30 ? markup(R"(<path d="M0-3 3 0 0 3-3 0z"/>)")
+                                            : markup(R"(<path d="M0-5 5 0 0 5-5 0z"/>)");
   const Markup cross = markup(R"(<path d="M-4-4 4 4M-4 4 4-4"/>)");
   const Markup legend = legend_entry("Champion", "crowned", ring, chart.champions) +
                         legend_entry("Variant", "tried", dot, dots) +
