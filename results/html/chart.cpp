@@ -44,7 +44,8 @@ Axis latency_axis(const Chart& chart) {
   shown.push_back(std::min(cloud[cloud.size() * 19 / 20], kReach * std::ranges::max(shown)));
   const Axis near{cloud.front() / kReach, std::ranges::max(shown) * std::sqrt(kReach)};
   for (const Chart::Level& level : chart.levels) {
-    if (near.covers(level.latency_us)) shown.push_back(level.latency_us);
+    const bool is_unbeaten = level.is_baseline && level.latency_us < cloud.front();
+    if (is_unbeaten || near.covers(level.latency_us)) shown.push_back(level.latency_us);
   }
   const auto [low, high] = std::ranges::minmax(shown);
   const double margin = std::max(1.02, std::pow(high / low, 0.07));
@@ -98,7 +99,8 @@ class Plot {
     };
     double end = 1;
     for (std::size_t i = 0; i < all.size(); ++i) {
-      const bool is_under = all[i].latency_us < best_us || is_crowded(i);
+      const bool has_room_under = i == 0 || !is_crowded(i - 1);
+      const bool is_under = is_crowded(i) || (all[i].latency_us < best_us && has_room_under);
       lines += markup(
           R"(<svg y="{}" class="level"><line x2="100%"/><text x="{}" y="{}">{}</text></svg>)",
           place(y(all[i].latency_us)), place(end), is_under ? 13 : -6, all[i].name);

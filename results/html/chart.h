@@ -15,7 +15,8 @@ struct Chart {
   };
   struct Level {
     const char* name;
-    double latency_us;  ///< One that is NaN, or far from the points, is not drawn.
+    double latency_us;        ///< One that is NaN, or far from the points, is not drawn,
+    bool is_baseline = true;  ///< but for a baseline that is faster than them all.
   };
 
   double seconds;

@@ -41,7 +41,7 @@ Markup timeline(const Subject& subject) {
   Chart chart{.seconds = search.seconds,
               .levels = {{"reference", standing_latency(search.reference)},
                          {"torch.compile", search.compiled->getLatencyUs()},
-                         {"bound", search.survey->getBoundUs()}}};
+                         {"bound", search.survey->getBoundUs(), false}}};
   if (const Member* start = search.best_start())
     chart.levels.push_back({"start", start->latency_us()});
   add_variants(chart, search);

@@ -66,6 +66,10 @@ void check_speed(Checks& checks, const Subject& subject, const Member& champion)
                       markup("Its latest rounds do not show it to be faster than the {}.",
                              subject.summary->getBaseline())});
   }
+  if (champion.latency_us() > search.reference.latency_us())
+    checks.push_back({Check::caveat, "Slower than the reference", {}});
+  if (champion.latency_us() > search.compiled->getLatencyUs())
+    checks.push_back({Check::caveat, "Slower than torch.compile", {}});
   if (champion.latency_us() < subject.summary->getBoundUs()) {
     checks.push_back(
         {Check::caveat, "Faster than the bound",

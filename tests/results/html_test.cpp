@@ -99,6 +99,14 @@ TEST_F(Pages, ChampionThatFailedLaterIsACaveatAndLeavesTheLine) {
   EXPECT_EQ(champions_in(text), 1);
 }
 
+TEST_F(Pages, ReferenceThatIsFarFasterIsACaveatAndStaysOnTheChart) {
+  cluster_.submit({simulated_kernel(20'000)});
+  const std::string text = finished_page();
+
+  EXPECT_THAT(text, HasSubstr(R"("caveat"><b>Slower than the reference)"));
+  EXPECT_THAT(text, HasSubstr(R"(y="13">reference</text>)"));
+}
+
 TEST_F(Pages, LiveSearchIsProvisionalAndIgnoresWhatTheLogGainedSince) {
   cluster_.submit({simulated_kernel(100, "90 5 1")});
   cluster_.run_until([&] { return search().champion() != nullptr; });
