@@ -24,7 +24,7 @@ constexpr std::string_view kTritonKnobs =
 struct TargetText {
   std::string compiler;
   std::string_view runtime;
-  std::string_view timing;
+  std::string timing;
   std::string_view knob_example;
 };
 
@@ -33,13 +33,15 @@ TargetText target_text(Device::Reader device) {
     return {
         fmt::format("`nvcc -O3 -std=c++20` for {}", device.getArchitecture()),
         "The CUDA runtime and the driver API (`<cuda.h>`) are linked.",
-        "`run` is host code, and tensors are in device memory. Latency is measured on the device, "
-        "from the start of the call's first activity (kernel, copy or memset) to the end of its "
-        "last, with a cold L2 cache. Up to half a millisecond of host time before the first launch "
-        "is free. Gaps between launches count, and the device is idle when the call starts, so "
-        "after "
-        "a short kernel it waits several microseconds for the host's next launch. Do not wait for "
-        "the device.",
+        fmt::format(
+            "`run` is host code, and tensors are in device memory. Latency is measured on the "
+            "device, from the start of the call's first activity (kernel, copy or memset) to the "
+            "end "
+            "of its last, with a cold L2 cache. Up to half a millisecond of host time before the "
+            "first launch is free. Gaps between launches count, {}. Do not wait for the device.",
+            device.getQueuesLaunches()
+                ? "but all are queued before the first starts"
+                : "and after a short kernel the device waits several microseconds for the host"),
         "constexpr int kThreads = 256;  // knob: 64 128 256 512\n"
         "constexpr int kVector = 4;     // knob: 2 4 8\n"
         "// require: kThreads * kVector <= 2048\n"};

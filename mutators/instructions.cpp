@@ -4,6 +4,7 @@
 
 #include "mutators/infill.h"
 #include "mutators/markdown.h"
+#include "mutators/overhaul.h"
 #include "mutators/prompt.h"
 #include "mutators/regions.h"
 #include "mutators/skills/lesson.h"
@@ -12,7 +13,6 @@
 #include "protocol/names.h"
 #include "support/error.h"
 #include "tasks/language.h"
-#include "tasks/objective.h"
 
 namespace cultivar {
 namespace {
@@ -28,11 +28,6 @@ constexpr std::string_view kOverhaul =
     "This kernel is far slower than it could be, so small steps from it would be wasted. Work out "
     "what should limit each workload on this device, and go straight to the design that can reach "
     "that limit, with every optimisation that it needs. Keep only what serves that design.";
-
-/// A parent this many times slower than the reference is overhauled, and so is a starting kernel
-/// this far from the speed of light on every workload.
-constexpr double kFarFromReference = 2;
-constexpr double kFarFromLight = 4;
 
 constexpr std::string_view kCrossover =
     "Combine these kernels into one that beats both. Work out from the sources and timings what "
@@ -80,20 +75,6 @@ bool follows_unusable_reply(ProposeJob::Reader job) {
   const auto parents = job.getParents();
   return job.getOperator() == Operator::REPAIR &&
          (parents.size() == 0 || std::isfinite(parents[0].getLatencyUs()));
-}
-
-bool needs_overhaul(Task::Reader task, ProposeJob::Reader job) {
-  if (job.getParents().size() == 0) return false;
-  const Parent::Reader parent = job.getParents()[0];
-  const auto timings = parent.getWorkloads();
-  const auto surveyed = job.getSurvey().getWorkloads();
-  bool is_far =
-      parent.getIdea().size() == 0 && timings.size() > 0 && timings.size() == surveyed.size();
-  for (unsigned i = 0; is_far && i < timings.size(); ++i)
-    is_far = timings[i].getLatencyUs() > kFarFromLight * surveyed[i].getBoundUs();
-  return is_far || (job.getReferenceUs().size() == task.getWorkloads().size() &&
-                    parent.getLatencyUs() >
-                        kFarFromReference * objective_of(task, to_vector(job.getReferenceUs())));
 }
 
 std::string draft_text(Departure departure) {

@@ -138,6 +138,7 @@ struct ToRunner {
       forbidProcesses @1 :Bool;
       forbidThreads @2 :Bool;
       instrumented @3 :Bool;  # Nothing is timed, and each tensor gets an allocation of its own.
+      queueLaunches @15 :Bool;
     }
     attach @4 :UInt64;  # The size of an arena whose descriptor comes with it. Zero lets one go.
     load @5 :Built;

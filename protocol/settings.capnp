@@ -83,6 +83,7 @@ struct WorkerSettings {
   canarySeconds @16 :Float64 = 300;  # Zero: never.
   sandbox @17 :Text = "auto";
   neuronChip @18 :Text;  # Empty: what the host says of itself.
+  queueLaunches @19 :Bool;
 }
 
 struct Settings {

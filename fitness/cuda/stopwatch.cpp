@@ -1,7 +1,9 @@
 #include "fitness/runner/stopwatch.h"
 
 #include <algorithm>
+#include <atomic>
 #include <string_view>
+#include <thread>
 
 #include "fitness/cuda/activity.h"
 #include "fitness/cuda/driver.h"
@@ -16,9 +18,31 @@ void wait_for_every_stream() {
   }
 }
 
+/// Holds back the default stream, and so every stream that is not non-blocking. It is a host
+/// function, which leaves no record of activity.
+class Gate {
+ public:
+  void close() {
+    opens_at_ = now() + kLongestHold;
+    cuda::check(cudaLaunchHostFunc(cudaStreamLegacy, hold, this), "holding the device");
+  }
+
+  void open() { opens_at_ = Instant{}; }
+
+ private:
+  /// A call that waits for the device would otherwise wait for ever.
+  static constexpr std::chrono::milliseconds kLongestHold{1};
+
+  static void hold(void* gate) {
+    while (now() < static_cast<Gate*>(gate)->opens_at_.load()) std::this_thread::yield();
+  }
+
+  std::atomic<Instant> opens_at_;
+};
+
 class CudaStopwatch final : public Stopwatch {
  public:
-  explicit CudaStopwatch(bool timing) : timing_{timing} {
+  CudaStopwatch(bool timing, bool queues) : timing_{timing}, queues_{queues} {
     if (timing) cuda::watch_activity();
     cuda::open_device();
     cuda::check(cudaStreamCreate(&stream_), "creating a stream");
@@ -46,7 +70,9 @@ class CudaStopwatch final : public Stopwatch {
   Lap time(const std::function<void()>& call, std::span<std::byte> /*used*/, bool traced) override {
     cuda::check(cudaMemsetAsync(eviction_.get(), 0, eviction_bytes_, stream_), "flushing L2");
     wait_for_every_stream();
+    if (queues_) gate_.close();
     call();
+    gate_.open();
     wait_for_every_stream();
 
     // Reading CUPTI's records is the costliest part of a hand-over, so it is done once.
@@ -74,6 +100,8 @@ class CudaStopwatch final : public Stopwatch {
 
  private:
   bool timing_;
+  bool queues_;
+  Gate gate_;
   cudaStream_t stream_ = nullptr;  ///< For the life of the process, which serves one kernel.
   std::size_t eviction_bytes_ = 0;
   Memory eviction_;
@@ -81,8 +109,8 @@ class CudaStopwatch final : public Stopwatch {
 
 }  // namespace
 
-std::unique_ptr<Stopwatch> open_cuda_stopwatch(bool timing) {
-  return std::make_unique<CudaStopwatch>(timing);
+std::unique_ptr<Stopwatch> open_cuda_stopwatch(bool timing, bool queues) {
+  return std::make_unique<CudaStopwatch>(timing, queues);
 }
 
 }  // namespace cultivar

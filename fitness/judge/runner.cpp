@@ -39,6 +39,7 @@ Runner::Runner(const RunnerSetup& setup, const Arena* arena, std::pair<Descripto
     open.setForbidProcesses(setup.forbid_processes);
     open.setForbidThreads(setup.forbid_threads);
     open.setInstrumented(setup.instrumented);
+    open.setQueueLaunches(setup.queue_launches);
   });
   if (attaching_) send(attachment(arena), arena);
 }

@@ -22,6 +22,7 @@ struct RunnerSetup {
   bool forbid_processes = false;
   bool forbid_threads = false;
   bool instrumented = false;
+  bool queue_launches = false;
 };
 
 struct Handover {

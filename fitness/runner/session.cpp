@@ -17,7 +17,7 @@ std::unique_ptr<Stopwatch> open_stopwatch(ToRunner::Open::Reader how) {
       return open_neuron_stopwatch();
 #ifdef CULTIVAR_WITH_CUDA
     case Target::CUDA:
-      return open_cuda_stopwatch(!how.getInstrumented());
+      return open_cuda_stopwatch(!how.getInstrumented(), how.getQueueLaunches());
 #endif
     default:
       throw Unavailable{"this runner was built without the judge's target; build Cultivar again"};

@@ -5,6 +5,7 @@
 #include <optional>
 #include <random>
 
+#include "mutators/overhaul.h"
 #include "mutators/prompt.h"
 #include "mutators/skills/file.h"
 #include "protocol/fields.h"
@@ -62,8 +63,8 @@ std::set<Fact> facts_about(Task::Reader task, Survey::Reader survey, Profile::Re
 }
 
 Situation situation_of(Task::Reader task, ProposeJob::Reader job) {
-  const Parent::Reader parent =
-      job.getParents().size() > 0 ? job.getParents()[0] : Parent::Reader{};
+  const bool builds_on_parent = job.getParents().size() > 0 && !needs_overhaul(task, job);
+  const Parent::Reader parent = builds_on_parent ? job.getParents()[0] : Parent::Reader{};
   return {
       .target = name_of(job.getDevice().getTarget()),
       .language = language_of(job),

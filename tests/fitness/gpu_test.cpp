@@ -42,6 +42,26 @@ TEST_F(Gpu, WorkOnAnotherStreamIsTimed) {
   EXPECT_GT(found->getLatencyUs(), 190);
 }
 
+TEST_F(Gpu, QueuedLaunchesLeaveOutTheHostsDelayButNoWork) {
+  const auto latency_with = [&](const std::string& before) {
+    const auto found = screen(std::string{"#include <chrono>\n"} + kSpin +
+                              scale_kernel("y[i] = gain * x[i];", before));
+    EXPECT_TRUE(has_verdict(found, Verdict::PASS));
+    return found->getLatencyUs();
+  };
+  const std::string dawdling = R"(spin<<<1, 1, 0, stream>>>(0);
+    const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds{200};
+    while (std::chrono::steady_clock::now() < until) {})";
+  EXPECT_GT(latency_with(dawdling), 150);
+  queue_launches_ = true;
+  EXPECT_LT(latency_with(dawdling), 50);
+  EXPECT_GT(latency_with(R"(static cudaStream_t side;
+    if (!side) cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking);
+    spin<<<1, 1, 0, side>>>(200);)"),
+            190);
+  EXPECT_GT(latency_with("spin<<<1, 1, 0, stream>>>(200); cudaDeviceSynchronize();"), 190);
+}
+
 TEST_F(Gpu, KernelThatOutlastsItsTimeIsEvicted) {
   call_timeout_seconds_ = 0.5;
   EXPECT_TRUE(has_verdict(screen(kSpin + scale_kernel("", "spin<<<1, 1, 0, stream>>>(3000000);")),

@@ -108,15 +108,16 @@ const fs::path& Rig::shown_folder() {
 
 Evaluator& Rig::evaluator() const {
   static const TempDir cache;
-  static std::map<std::tuple<Target, double, std::string>, Evaluator> evaluators;
+  static std::map<std::tuple<Target, double, bool, std::string>, Evaluator> evaluators;
   const auto settings = Record<WorkerSettings>::build([&](WorkerSettings::Builder worker) {
     worker.setCache(cache.path().string());
     worker.setSandbox(sandbox_);
     worker.setMemoryGib(12);
     worker.setDeviceMemoryGib(device_memory_gib_);
+    worker.setQueueLaunches(queue_launches_);
     worker.setReadable(shown_folder().string());
   });
-  const std::tuple key{target_, device_memory_gib_, sandbox_};
+  const std::tuple key{target_, device_memory_gib_, queue_launches_, sandbox_};
   if (!evaluators.contains(key))
     evaluators.try_emplace(key, Seat{target_}, Sandbox::named(sandbox_), settings);
   return evaluators.at(key);

@@ -66,6 +66,7 @@ class Rig : public testing::Test {
   Target target_ = Target::CPU;
   double call_timeout_seconds_ = 30;
   double device_memory_gib_ = 0;
+  bool queue_launches_ = false;
   std::string sandbox_ = environment_variable("CULTIVAR_TEST_SANDBOX").value_or("auto");
   TempDir folder_;  ///< The sketched task's.
 
