@@ -137,7 +137,11 @@ bool Breeder::can_infill(const Order& order) {
 const Family* Breeder::unprofiled() {
   if (search_.plan->getModels().size() == 0 || search_.plan->getLearns()) return nullptr;
   for (const auto& [id, family] : unprofiled_.families()) {
-    if (sweep_.is_tuned(*family)) return family;
+    const auto waits_for_it = [&, family = family](unsigned island) {
+      return is_stock(*family, island) && has_free_place(island);
+    };
+    if (sweep_.is_tuned(*family) && std::ranges::any_of(search_.island_numbers(), waits_for_it))
+      return family;
   }
   return nullptr;
 }
@@ -145,10 +149,15 @@ const Family* Breeder::unprofiled() {
 bool Breeder::is_ready(unsigned island) {
   const bool focus_is_untuned =
       search_.focus != kNoVariant && !sweep_.is_tuned(search_.family_of(search_.focus));
-  if (search_.island(island).closed || focus_is_untuned) return false;
+  if (focus_is_untuned || !has_free_place(island)) return false;
   for (const auto& [id, family] : unprofiled_.families()) {
     if (is_stock(*family, island) && sweep_.is_tuned(*family)) return false;
   }
+  return true;
+}
+
+bool Breeder::has_free_place(unsigned island) const {
+  if (search_.island(island).closed) return false;
   unsigned in_flight = 0;
   for (const std::string& id : search_.open_attempts) {
     const Attempt& attempt = search_.attempts.at(id);

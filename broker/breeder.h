@@ -28,8 +28,8 @@ class Breeder {
   /// Whether a model that can only infill could take it.
   bool can_infill(const Order& order);
 
-  /// A family that could be a parent, and holds its islands up until its best has a profile. Or
-  /// null.
+  /// A family that holds an island up until its best has a profile, or null. A profile takes as
+  /// long as many screens, and a family's best keeps changing, so none is made ahead of need.
   const Family* unprofiled();
 
   /// Chooses the parents, as of now.
@@ -37,6 +37,8 @@ class Breeder {
 
  private:
   bool is_ready(unsigned island);
+  /// Whether it may have one more attempt under way.
+  [[nodiscard]] bool has_free_place(unsigned island) const;
   /// The family in focus; or the line of a sheltered draft; or the island's own and the starts.
   [[nodiscard]] bool is_stock(const Family& family, unsigned number) const;
   std::vector<const Family*> stock_of(unsigned number, bool with_holes = false);

@@ -31,6 +31,7 @@ struct Situation {
   Language language;
   std::string_view architecture;
   std::optional<std::string_view> source;
+  bool starts_afresh = false;
   Bottleneck bottleneck = Bottleneck::UNKNOWN;
   double share_of_light = NAN;
   std::set<Fact> facts;
@@ -63,16 +64,19 @@ std::set<Fact> facts_about(Task::Reader task, Survey::Reader survey, Profile::Re
 }
 
 Situation situation_of(Task::Reader task, ProposeJob::Reader job) {
-  const bool builds_on_parent = job.getParents().size() > 0 && !needs_overhaul(task, job);
-  const Parent::Reader parent = builds_on_parent ? job.getParents()[0] : Parent::Reader{};
+  const Parent::Reader parent =
+      job.getParents().size() > 0 ? job.getParents()[0] : Parent::Reader{};
+  const bool starts_afresh = !parent.hasKernel() || needs_overhaul(task, job);
+  const Profile::Reader profile = starts_afresh ? Profile::Reader{} : parent.getProfile();
   return {
       .target = name_of(job.getDevice().getTarget()),
       .language = language_of(job),
       .architecture = view(job.getDevice().getArchitecture()),
       .source = parent.hasKernel() ? std::optional{source_of(parent.getKernel())} : std::nullopt,
-      .bottleneck = parent.getProfile().getBottleneck(),
+      .starts_afresh = starts_afresh,
+      .bottleneck = profile.getBottleneck(),
       .share_of_light = job.getSurvey().getBoundUs() / parent.getLatencyUs(),
-      .facts = facts_about(task, job.getSurvey(), parent.getProfile())};
+      .facts = facts_about(task, job.getSurvey(), profile)};
 }
 
 template <typename List, typename Matches>
@@ -165,7 +169,7 @@ std::vector<Record<Advice>> choose_skills(const std::vector<Record<Skill>>& libr
   std::mt19937_64 random{experience.seed};
   std::multimap<double, Record<Advice>, std::greater<>> ranked;
   for (const auto& [name, skill] : fitting) {
-    if (now.source && any_is(skill.getAfter(), goes_first)) continue;
+    if (!now.starts_afresh && any_is(skill.getAfter(), goes_first)) continue;
     const Merit merit = merit_of(skill, now, experience.strategy);
     ranked.emplace(merit.score + bias_of(name) + (static_cast<double>(random() % 1000) / 1000),
                    Record<Advice>::build([&, &skill = skill](Advice::Builder advice) {

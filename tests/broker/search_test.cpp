@@ -139,10 +139,11 @@ TEST_F(Searching, ParentIsTunedBeforeAModelSeesIt) {
 TEST_F(Searching, ModelIsToldWhatTuningFoundAndWhatTheReferenceTakes) {
   script({"no"});
   cluster_.meddle = [](Evaluation::Builder evaluation) {
-    Measurement::Builder first = evaluation.getMeasurements()[0];
-    if (std::abs(first.getLatencyUs() - 170) > 1) return;
-    first.setVerdict(Verdict::CRASH);
-    first.setReason("too much shared memory");
+    for (Measurement::Builder each : evaluation.getMeasurements()) {
+      if (!(std::abs(each.getLatencyUs() - 170) < 1)) continue;
+      each.setVerdict(Verdict::CRASH);
+      each.setReason("too much shared memory");
+    }
   };
   cluster_.submit({simulated_kernel(100, "50 70 0")}, {"search.islands=1"});
   cluster_.run_until();
@@ -151,6 +152,21 @@ TEST_F(Searching, ModelIsToldWhatTuningFoundAndWhatTheReferenceTakes) {
               ElementsAre("kExtra: 0 (+0.0%), 50 (+50.0%)",
                           "With kExtra=70, the verdict was crash: too much shared memory"));
   EXPECT_EQ(to_vector(asked_[0]->getReferenceUs()), search().reference.latencies_us());
+}
+
+TEST_F(Searching, NoProfileIsMadeWhileEveryIslandAwaitsAReply) {
+  script({});
+  unsigned profiles = 0;
+  cluster_.meddle = [&](Evaluation::Builder found) {
+    profiles += found.getPurpose() == Purpose::PROFILE ? 1 : 0;
+  };
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=1"});
+  cluster_.run_until();
+  cluster_.submit({simulated_kernel(100), simulated_kernel(90)}, {"search.islands=1"});
+  cluster_.run_until();
+
+  EXPECT_EQ(search().champion()->id(), 2);
+  EXPECT_EQ(profiles, 1);
 }
 
 TEST_F(Searching, TaskWithProductsOpensOnTheAlgorithm) {

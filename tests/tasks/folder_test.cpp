@@ -38,8 +38,7 @@ void expect_ready_to_run(const fs::path& folder) {
 
 TEST(Examples, AreAllReadyToRun) {
   for (const fs::directory_entry& entry : fs::directory_iterator{"examples"}) {
-    if (entry.is_directory() && entry.path().filename() != "training")
-      expect_ready_to_run(entry.path());
+    if (fs::exists(entry.path() / "definition.json")) expect_ready_to_run(entry.path());
   }
 }
 

@@ -1,0 +1,162 @@
+#!/usr/bin/env python3
+"""Judges and audits each winner in examples/ again, and compares it with its strongest baseline.
+
+Every kernel and baseline is timed by `cultivar check`, with its launches queued. Where there are
+several baselines, each workload counts the fastest.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+from against_copy import COPIES, write_copy_task
+
+Report = dict[str, Any]
+
+EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
+MEMORY_BOUND = ["add-rmsnorm", "packed-swiglu", "model-softmax"]
+ATTENTION = """from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.functional import scaled_dot_product_attention as attend
+
+def run(q, k, v, out):
+    with sdpa_kernel(SDPBackend.{backend}_ATTENTION):
+        return {call}
+"""
+GROUPED = "attend(q[:, :, None], k, v, enable_gqa=True)[:, :, 0]"
+# This back end has no grouped form, so each group's heads become the rows of one query.
+FOLDED = "attend(q.unflatten(1, (k.shape[1], -1)), k, v).flatten(1, 2)"
+BACKENDS = {"CUDNN": GROUPED, "FLASH": GROUPED, "EFFICIENT": FOLDED}
+
+
+class Failed(Exception):
+    pass
+
+
+class Bench:
+    """Each public method prints how one kind of winner compares."""
+
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options = options
+        self.scratch = scratch
+        self.kernelbench_speedups: list[float] = []
+
+    def product(self, task: Path) -> None:
+        winner = self._check(task, task / "winner.cu")
+        show(task.name, winner, "cuBLAS", winner["speedup_over_reference"])
+
+    def table(self, task: Path) -> None:
+        winner, start = (self._check(task, task / name) for name in ("winner.cu", "start.cu"))
+        show(task.name, winner, "cuBLASLt's first heuristic", over_fastest(winner, [start]))
+
+    def attention(self, task: Path) -> None:
+        winner = self._check(task, task / "winner.cu")
+        rivals = [
+            self._check(task, self._file(f"{name}.py", ATTENTION.format(backend=name, call=call)))
+            for name, call in BACKENDS.items()
+        ]
+        show(task.name, winner, "the fastest back end of SDPA", over_fastest(winner, rivals))
+
+    def streaming(self, task: Path) -> None:
+        winner = self._check(task, task / "winner.cu", "max-autotune-no-cudagraphs")
+        show(task.name, winner, "torch.compile", winner["speedup_over_compiled"])
+        largest = max(winner["workloads"], key=lambda workload: workload["bytes"])
+        write_copy_task(self.scratch, largest["bytes"] // 32 * 16)
+        copies = [self._check(self.scratch, self._file("copy.cu", s)) for s in COPIES.values()]
+        share = min(copy["latency_us"] for copy in copies) / largest["latency_us"]
+        print(f"  its largest workload runs at {share:.1%} of a copy's bandwidth")
+
+    def problem(self, kernel: Path) -> None:
+        name = kernel.relative_to(EXAMPLES / "kernelbench").with_suffix(".py")
+        winner = self._check(self.options.kernelbench / "KernelBench" / name, kernel, "default")
+        gains = {"eager": winner["speedup_over_reference"]}
+        if winner["speedup_over_compiled"]:
+            gains["torch.compile"] = winner["speedup_over_compiled"]
+        faster = min(gains, key=lambda baseline: gains[baseline]["ratio"])
+        show(str(name), winner, faster, gains[faster])
+        self.kernelbench_speedups.append(gains[faster]["ratio"])
+
+    def _file(self, name: str, source: str) -> Path:
+        (self.scratch / name).write_text(source)
+        return self.scratch / name
+
+    def _check(self, task: Path, kernel: Path, torch_compile: str = "off") -> Report:
+        settings = ["worker.queue_launches=true", f"judge.torch_compile={torch_compile}"]
+        command = [self.options.cultivar, "check", task, kernel, "--json"]
+        command += [f"--set={each}" for each in settings + self.options.set]
+        ended = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+        report: Report = json.loads(ended.stdout or "{}")
+        if self.options.output:
+            with self.options.output.open("a") as kept:
+                print(json.dumps({"kernel": str(kernel), **report}), file=kept)
+        if ended.returncode != 0:
+            raise Failed(
+                f"{kernel}: {report.get('verdict', 'not judged')} {report.get('reason', '')}"
+            )
+        return report
+
+
+def over_fastest(winner: Report, rivals: list[Report]) -> dict[str, float]:
+    """The interval joins the ends of each workload's own, so it is wider than it need be."""
+    by_workload = zip(*(rival["workloads"] for rival in rivals), strict=True)
+    fastest = [min(timings, key=lambda timing: timing["latency_us"]) for timings in by_workload]
+
+    def ratio(theirs: str, ours: str) -> float:
+        pairs = zip(fastest, winner["workloads"], strict=True)
+        return geometric_mean(rival[theirs] / own[ours] for rival, own in pairs)
+
+    return {
+        "ratio": ratio("latency_us", "latency_us"),
+        "low": ratio("low_us", "high_us"),
+        "high": ratio("high_us", "low_us"),
+    }
+
+
+def show(name: str, winner: Report, baseline: str, gain: dict[str, float]) -> None:
+    print(
+        f"{name}: {winner['latency_us']:.2f} us on {winner['device']['name']}, {gain['ratio']:.3f} "
+        f"times {baseline} ({gain['low']:.3f} to {gain['high']:.3f})"
+    )
+    for note in winner["notes"]:
+        print(f"  note: {note}")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kernelbench", type=Path, help="its checkout; without, those are skipped")
+    parser.add_argument("--only", nargs="+", help="winners whose paths hold one of these")
+    parser.add_argument("--output", type=Path, help="a file to add every check's JSON to")
+    parser.add_argument("--cultivar", default=EXAMPLES.parent / "build/bin/cultivar")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    options = parser.parse_args()
+
+    failures = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(options, Path(scratch))
+        work = {
+            EXAMPLES / "gemm-4096": bench.product,
+            EXAMPLES / "cublaslt-gemm": bench.table,
+            EXAMPLES / "decode-attention": bench.attention,
+        } | {EXAMPLES / name: bench.streaming for name in MEMORY_BOUND}
+        if options.kernelbench:
+            work |= dict.fromkeys(sorted(EXAMPLES.glob("kernelbench/*/*.cu")), bench.problem)
+        else:
+            print("KernelBench's problems are skipped; name its checkout with --kernelbench")
+        for path, compare in work.items():
+            try:
+                if any(part in str(path.relative_to(EXAMPLES)) for part in options.only or [""]):
+                    compare(path)
+            except Failed as failure:
+                print(failure)
+                failures += 1
+    if speedups := bench.kernelbench_speedups:
+        print(f"KernelBench: {geometric_mean(speedups):.3f} times, over {len(speedups)} problems")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
