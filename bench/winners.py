@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Judges and audits each winner in examples/ again, and compares it with its strongest baseline.
 
-Every kernel and baseline is timed by `cultivar check`, with its launches queued. Where there are
-several baselines, each workload counts the fastest.
+Every kernel and baseline is timed by `cultivar check`, with its launches queued. Of SDPA's back ends,
+each workload counts the fastest.
 """
 
 import argparse
@@ -63,7 +63,7 @@ class Bench:
 
     def streaming(self, task: Path) -> None:
         winner = self._check(task, task / "winner.cu", "max-autotune-no-cudagraphs")
-        show(task.name, winner, "torch.compile", winner["speedup_over_compiled"])
+        show(task.name, winner, *over_pytorch(winner))
         largest = max(winner["workloads"], key=lambda workload: workload["bytes"])
         write_copy_task(self.scratch, largest["bytes"] // 32 * 16)
         copies = [self._check(self.scratch, self._file("copy.cu", s)) for s in COPIES.values()]
@@ -73,19 +73,16 @@ class Bench:
     def problem(self, kernel: Path) -> None:
         name = kernel.relative_to(EXAMPLES / "kernelbench").with_suffix(".py")
         winner = self._check(self.options.kernelbench / "KernelBench" / name, kernel, "default")
-        gains = {"eager": winner["speedup_over_reference"]}
-        if winner["speedup_over_compiled"]:
-            gains["torch.compile"] = winner["speedup_over_compiled"]
-        faster = min(gains, key=lambda baseline: gains[baseline]["ratio"])
-        show(str(name), winner, faster, gains[faster])
-        self.kernelbench_speedups.append(gains[faster]["ratio"])
+        baseline, gain = over_pytorch(winner)
+        show(str(name), winner, baseline, gain)
+        self.kernelbench_speedups.append(gain["ratio"])
 
     def _file(self, name: str, source: str) -> Path:
         (self.scratch / name).write_text(source)
         return self.scratch / name
 
     def _check(self, task: Path, kernel: Path, torch_compile: str = "off") -> Report:
-        settings = ["worker.queue_launches=true", f"judge.torch_compile={torch_compile}"]
+        settings = ["judge.queue_launches=true", f"judge.torch_compile={torch_compile}"]
         command = [self.options.cultivar, "check", task, kernel, "--json"]
         command += [f"--set={each}" for each in settings + self.options.set]
         ended = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
@@ -98,6 +95,17 @@ class Bench:
                 f"{kernel}: {report.get('verdict', 'not judged')} {report.get('reason', '')}"
             )
         return report
+
+
+def over_pytorch(winner: Report) -> tuple[str, dict[str, float]]:
+    """The faster of eager and compiled, and the speed-up over it."""
+    if not winner["speedup_over_compiled"]:
+        return "eager (torch.compile failed)", winner["speedup_over_reference"]
+    gains = [
+        ("eager", winner["speedup_over_reference"]),
+        ("torch.compile", winner["speedup_over_compiled"]),
+    ]
+    return min(gains, key=lambda each: each[1]["ratio"])
 
 
 def over_fastest(winner: Report, rivals: list[Report]) -> dict[str, float]:

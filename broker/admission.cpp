@@ -87,6 +87,15 @@ void check_prices(Plan::Reader plan) {
   }
 }
 
+void check_clock(const Search& search, Plan::Reader next) {
+  const bool queues = search.plan->getSettings().getJudge().getQueueLaunches();
+  if (search.seats.empty() || next.getSettings().getJudge().getQueueLaunches() == queues) return;
+  throw InputError{
+      "{} has been timed with judge.queue_launches={}, and old and new times cannot be compared; "
+      "leave that setting out, or start a new search with --from and another --dir",
+      search.task->getName(), queues};
+}
+
 void check_purpose(const Search& search, Submission::Reader submission) {
   const auto is_known = [&](Submission::Start::Reader start) {
     return search.twin_of(identity_of(start.getKernel())) != kNoVariant;
@@ -150,8 +159,13 @@ const Search* check_submission(const Population& population, Submission::Reader 
         "{} has no starting kernel and there is no model to draft one; add --start FILE or --model",
         task.getName()};
   }
-  if (search != nullptr) check_purpose(*search, submission);
-  check_prices(*plan_for(search == nullptr ? Plan::Reader{} : *search->plan, submission));
+  const Record<Plan> plan =
+      plan_for(search == nullptr ? Plan::Reader{} : *search->plan, submission);
+  if (search != nullptr) {
+    check_purpose(*search, submission);
+    check_clock(*search, *plan);
+  }
+  check_prices(*plan);
   return search;
 }
 
@@ -193,6 +207,7 @@ void amend_plan(Journal& journal, Control::Reader control) {
                                                   : Record<Budget>{control.getBudget()};
   const Record<Plan> plan = amended(*search.plan, *budget, control.getSettings());
   check_prices(*plan);
+  check_clock(search, *plan);
   if (plan == search.plan) return;
   journal.record([&](Entry::Builder entry) {
     entry.setPlanned(*plan);

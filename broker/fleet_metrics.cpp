@@ -20,7 +20,7 @@ void measure_workers(MetricsPage& page, const Roster& roster) {
     for (const Health state :
          {Health::SERVING, Health::DRAINING, Health::DOUBTED, Health::BENCHED}) {
       page.add("workers", "Workers that the broker hears from.", counts[state],
-               {{"device", device}, {"state", name_of(state)}});
+               {{"device_class", device}, {"state", name_of(state)}});
     }
   }
   page.add("lost_workers_total", "Workers that fell silent with no goodbye.",

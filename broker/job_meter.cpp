@@ -10,7 +10,7 @@ namespace {
 std::string_view cause_of(Fault::Reader fault) {
   if (fault.getOutOfCredit()) return "quota";
   if (fault.getMayBeBilled()) return "lost";
-  return fault.getPermanent() ? "permanent" : "passing";
+  return fault.getPermanent() ? "permanent" : "transient";
 }
 
 template <typename Value>
@@ -55,15 +55,15 @@ void JobMeter::measure(MetricsPage& page, const Roster& roster) const {
     page.add("model_request_duration_seconds", "From handing a request out to hearing its reply.",
              jobs.durations);
     add_errors("model_errors_total", "Requests that failed, after their worker's retries.", jobs,
-               {"quota", "lost", "permanent", "passing"});
+               {"quota", "lost", "permanent", "transient"});
   }
   for (const std::string& device : devices) {
     const Jobs& jobs = at_or_zero(by_device_, device);
-    page.set_subject({{"device", device}});
+    page.set_subject({{"device_class", device}});
     page.add("evaluation_duration_seconds", "From handing kernels out to hearing their verdicts.",
              jobs.durations);
     add_errors("evaluation_errors_total", "Evaluations that failed through no kernel's fault.",
-               jobs, {"permanent", "passing"});
+               jobs, {"permanent", "transient"});
   }
 }
 

@@ -54,7 +54,7 @@ void measure_budgets(MetricsPage& page, const Planner& planner) {
   add("seconds", search.plan->getBudget().getSeconds(), planner.seconds());
   add("candidates", static_cast<double>(planner.share().candidates),
       static_cast<double>(search.candidates()));
-  add("dollars", planner.share().usd, committed_usd(search));
+  add("usd", planner.share().usd, committed_usd(search));
 }
 
 void measure_work(MetricsPage& page, const Search& search) {
@@ -121,7 +121,7 @@ void measure_models(MetricsPage& page, const Search& search) {
     const char* help = "Tokens that the provider counted.";
     page.add("model_tokens_total", help, totals.input_tokens, {model, {"direction", "input"}});
     page.add("model_tokens_total", help, totals.output_tokens, {model, {"direction", "output"}});
-    page.add("model_dollars_total", "What requests with a known price cost.", totals.usd, {model});
+    page.add("model_usd_total", "What requests with a known price cost.", totals.usd, {model});
   }
 }
 
@@ -129,10 +129,10 @@ void measure_models(MetricsPage& page, const Search& search) {
 
 void measure_search(MetricsPage& page, const Planner& planner, const Roster& roster) {
   const Search& search = planner.search();
-  page.set_subject(
-      {{"search", std::to_string(search.id)},
-       {"task", str(search.task->getName())},
-       {"device", search.device_class.empty() ? name_of(search.target) : search.device_class}});
+  page.set_subject({{"search", std::to_string(search.id)},
+                    {"task", str(search.task->getName())},
+                    {"device_class",
+                     search.device_class.empty() ? name_of(search.target) : search.device_class}});
   measure_standing(page, planner, roster);
   measure_latencies(page, search);
   measure_budgets(page, planner);

@@ -54,10 +54,7 @@ ExitCode list_workers(const Options& options) {
 void warn_of_outage(const Options& options) {
   if (!options.broker.empty() || !options.redis.empty()) return;
   try {
-    const std::optional<Endpoint> broker = running_broker(options);
-    const bool is_in_reach =
-        broker && access(replace_all(broker->address, "ipc://", "").c_str(), W_OK) == 0;
-    if (is_in_reach) BrokerClient{*broker}.overview();
+    if (const auto broker = broker_in_reach(options)) BrokerClient{*broker}.overview();
   } catch (const Error& error) {
     note("warning: {}", error.what());
   }

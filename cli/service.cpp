@@ -42,7 +42,7 @@ Service::Service(const Options& options, const std::string& listen)
 void Service::step(const std::vector<SearchId>& watched) {
   broker_.step();
   const Core* core = broker_.core();
-  if (metrics_) publish_metrics(*metrics_);
+  if (metrics_) publish_metrics(*metrics_, watched.empty());
   if (core == nullptr) return;
   keep_files();
   if (now() < next_shown_) return;
@@ -58,7 +58,7 @@ void Service::step(const std::vector<SearchId>& watched) {
   progress_.update(summaries);
 }
 
-void Service::publish_metrics(StatusServer& server) {
+void Service::publish_metrics(StatusServer& server, bool is_resident) {
   const Core* core = broker_.core();
   server.report(core != nullptr);
   if (now() < next_published_) return;
@@ -70,6 +70,7 @@ void Service::publish_metrics(StatusServer& server) {
     next_published_ += kMetricsIntervalPerSearch * core->population().searches().size();
   }
   MetricsPage store;
+  store.add("resident", "1 for a broker that outlives its searches.", is_resident ? 1 : 0);
   broker_.measure_store(store);
   server.publish(store.text() + core_metrics_);
 }

@@ -39,7 +39,7 @@ class Service {
   };
 
   [[nodiscard]] fs::path champion_stem(SearchId id) const;
-  void publish_metrics(StatusServer& server);
+  void publish_metrics(StatusServer& server, bool is_resident);
   void keep_champion(const Search& search);
   void keep_skills(const Search& search);
 

@@ -18,10 +18,13 @@
 namespace cultivar {
 namespace {
 
+constexpr double kRestOverWork = 10;
+
 struct Sight {
   std::vector<Record<Summary>> searches;
   std::string footer;
   bool is_last = false;
+  Seconds cost{};  ///< Of replaying the log, where no broker could be asked.
 };
 
 bool is_over(const Record<Summary>& search) {
@@ -31,14 +34,15 @@ bool is_over(const Record<Summary>& search) {
 
 Sight look(const Options& options) {
   Sight sight;
-  if (const auto broker = options.redis.empty() ? running_broker(options) : std::nullopt) {
+  if (const auto broker = broker_in_reach(options)) {
     const Record<Overview> overview = BrokerClient{*broker}.overview();
     sight = {summaries_in(*overview, options.task), fleet_text(overview->getFleet())};
   } else {
+    const Instant began = now();
     const Snapshot snapshot{options};
     sight = {snapshot.summaries(options.task),
-             snapshot.abandoned() ? "no broker is at work on it" : "as Redis has it",
-             snapshot.abandoned()};
+             snapshot.abandoned() ? "no broker is at work on it" : "as its store has it",
+             snapshot.abandoned(), now() - began};
   }
   sight.is_last |= !sight.searches.empty() && std::ranges::all_of(sight.searches, is_over);
   return sight;
@@ -101,7 +105,7 @@ ExitCode watch(const Options& options) {
   Sight sight = look(options);
   catch_interrupts();
   display.show(sight);
-  while (!sight.is_last && wait_for(interval)) {
+  while (!sight.is_last && wait_for(std::max(interval, kRestOverWork * sight.cost))) {
     try {
       sight = look(options);
       display.show(sight);

@@ -111,6 +111,13 @@ std::optional<Endpoint> running_broker(const Options& options) {
   return Endpoint{std::string{trim(read_text(address_file(options.dir)))}};
 }
 
+std::optional<Endpoint> broker_in_reach(const Options& options) {
+  auto broker = options.redis.empty() ? running_broker(options) : std::nullopt;
+  if (!broker || !options.broker.empty()) return broker;
+  const std::string socket = replace_all(broker->address, "ipc://", "");
+  return access(socket.c_str(), W_OK) == 0 ? broker : std::nullopt;
+}
+
 Sandbox sandbox_of(const Options& options) {
   if (options.no_sandbox) return Sandbox::none();
   return Sandbox::named(view(settings_of(options)->getWorker().getSandbox()));

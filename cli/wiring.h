@@ -28,6 +28,8 @@ Endpoint endpoint_of(const Options& options, const std::string& address);
 fs::path address_file(const fs::path& run_folder);
 /// The one that --broker names, or else the one at work on --dir, if there is one.
 std::optional<Endpoint> running_broker(const Options& options);
+/// The same, unless --redis is named, or the folder's broker is another user's or on another host.
+std::optional<Endpoint> broker_in_reach(const Options& options);
 
 Sandbox sandbox_of(const Options& options);
 std::unique_ptr<Evaluator> open_evaluator(const Options& options, const Seat& seat);

@@ -90,11 +90,8 @@ Evaluator::Evaluator(Seat seat, const Sandbox& sandbox, Record<WorkerSettings> s
       judge_{std::make_unique<JudgeProcess>(seat_, sandboxed_, *settings_)},
       builder_{judge_->device(), sandbox, settings_, seat_.siblings},
       device_{judge_->device().with([&](Device::Builder device) {
-        const bool queues = seat_.target == Target::CUDA && settings_->getQueueLaunches();
-        device.setQueuesLaunches(queues);
-        device.setFingerprint(fmt::format("{}; {}; judge {}{}", device.asReader().getFingerprint(),
-                                          builder_.compiler_version(), version(),
-                                          queues ? ", launches queued" : ""));
+        device.setFingerprint(fmt::format("{}; {}; judge {}", device.asReader().getFingerprint(),
+                                          builder_.compiler_version(), version()));
       })},
       admission_{judge_->admission()} {}
 

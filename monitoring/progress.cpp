@@ -51,7 +51,7 @@ Record<Summary> together(const std::vector<Record<Summary>>& searches) {
 /// `middle` between the time and the money.
 std::string line_of(const std::string& subject, Summary::Reader search,
                     const std::vector<std::string>& middle) {
-  const std::uint64_t most = search.getBudget().getCandidates();
+  const std::uint64_t most = search.getPooled() ? 0 : search.getBudget().getCandidates();
   std::vector<std::string> parts{
       subject, with_rest(format_duration(Seconds{search.getSeconds()}), time_left(search)),
       fmt::format("{}{} judged", search.getEvaluated(),

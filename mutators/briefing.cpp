@@ -28,7 +28,7 @@ struct TargetText {
   std::string_view knob_example;
 };
 
-TargetText target_text(Device::Reader device) {
+TargetText target_text(Device::Reader device, bool queues_launches) {
   if (device.getTarget() == Target::CUDA) {
     return {
         fmt::format("`nvcc -O3 -std=c++20` for {}", device.getArchitecture()),
@@ -39,7 +39,7 @@ TargetText target_text(Device::Reader device) {
             "end "
             "of its last, with a cold L2 cache. Up to half a millisecond of host time before the "
             "first launch is free. Gaps between launches count, {}. Do not wait for the device.",
-            device.getQueuesLaunches()
+            queues_launches
                 ? "but all are queued before the first starts"
                 : "and after a short kernel the device waits several microseconds for the host"),
         "constexpr int kThreads = 256;  // knob: 64 128 256 512\n"
@@ -177,7 +177,8 @@ std::string knobs_text(Task::Reader task, std::string_view example, const Langua
 
 std::string reply_text() {
   return paragraph(
-             "Start with one line, `IDEA: ` and one specific sentence on what you changed and why "
+             "Start with one line, `IDEA: ` and one specific sentence, of at most 50 words, on "
+             "what you changed and why "
              "it is faster. Later attempts learn from that sentence alone. Then give either the "
              "whole file in one code fence, with nothing left out, or edits to the first kernel "
              "shown:") +
@@ -194,7 +195,8 @@ std::string reply_text() {
 
 }  // namespace
 
-std::string briefing(Task::Reader task, Device::Reader device, Language language) {
+std::string briefing(Task::Reader task, ProposeJob::Reader job, Language language) {
+  const Device::Reader device = job.getDevice();
   const Target target = device.getTarget();
   if (target == Target::NEURON) {
     return role_text("AWS Trainium and NKI") + task_text(task, target) +
@@ -204,7 +206,7 @@ std::string briefing(Task::Reader task, Device::Reader device, Language language
            section("Knobs", knobs_text(task, kNkiKnobs, facts_of(language))) +
            section("Your reply", reply_text());
   }
-  const TargetText text = target_text(device);
+  const TargetText text = target_text(device, job.getQueueLaunches());
   const std::string_view knobs = language == Language::PYTHON ? kTritonKnobs : text.knob_example;
   return role_text(facts_of(language).title) + task_text(task, target) +
          section("Device", device_text(device)) +

@@ -4,7 +4,7 @@
 
 namespace cultivar {
 
-/// Whether a mutation's parent is so slow that its design, and its profile, are no guide.
+/// Whether a mutation's parent is a starting kernel so slow that its design is no guide.
 bool needs_overhaul(Task::Reader task, ProposeJob::Reader job);
 
 }  // namespace cultivar

@@ -147,7 +147,7 @@ Record<Prompt> prompt_for(Task::Reader task, ProposeJob::Reader job) {
       prompt.setPrefix(prefix_with_request(task, job));
       prompt.setSuffix(std::string{around_hole(job).suffix});
     }
-    prompt.setSystem(std::string{trim(briefing(task, job.getDevice(), language_of(job)))});
+    prompt.setSystem(std::string{trim(briefing(task, job, language_of(job)))});
     prompt.setUser(std::string{trim(user_text(task, job))});
   });
 }

@@ -20,7 +20,7 @@
 namespace cultivar {
 namespace {
 
-constexpr std::size_t kMostIdeaBytes = 300;
+constexpr std::size_t kMostIdeaBytes = 500;
 constexpr std::size_t kMostRefusalBytes = 500;
 
 struct Reading {

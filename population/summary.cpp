@@ -20,6 +20,7 @@ void describe_champion(Summary::Champion::Builder out, const Search& search,
                        const Member& champion) {
   out.setId(champion.id());
   out.setLatencyUs(champion.latency_us());
+  out.setShareOfBound(search.survey->getBoundUs() / champion.latency_us());
   out.setOperator(champion.variant->getOperator());
   if (const auto speedup = speedup_of(champion.measurement, search.baseline().measurement)) {
     out.setSpeedup(**speedup);
@@ -85,6 +86,7 @@ Record<Summary> summarize(const Search& search) {
     }
     summary.setSeconds(search.seconds);
     summary.setBudget(search.plan->getBudget());
+    summary.setPooled(search.plan->getPool().size() > 0 && search.settings().getPool());
     summary.setPriority(search.settings().getPriority());
     summary.setModels(search.plan->getModels());
     summary.setModelCalls(search.answers.size());

@@ -1,9 +1,6 @@
 #include "protocol/allowance.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cmath>
 
 #include "support/text.h"
 
@@ -16,11 +13,8 @@ std::string time_left(Summary::Reader search) {
 
 std::string money_left(Summary::Reader search) {
   const double limit = search.getBudget().getUsd();
-  return limit > 0 ? format_dollars(std::max(limit - search.getUsd(), 0.0)) : "";
-}
-
-std::string format_dollars(double usd) {
-  return std::isnan(usd) ? "-" : fmt::format("${:.2f}", usd);
+  return limit > 0 && !search.getPooled() ? format_dollars(std::max(limit - search.getUsd(), 0.0))
+                                          : "";
 }
 
 }  // namespace cultivar

@@ -18,7 +18,6 @@ struct Device {
   details @4 :Text;       # What a kernel's author wants to know: units, caches, extensions.
   fingerprint @5 :Text;   # Driver, clocks, compiler and judge: whatever else moves a latency.
   units @6 :UInt32;       # Multiprocessors. Zero where a kernel gets one core.
-  queuesLaunches @7 :Bool;  # A timed call's launches are all queued before the first starts.
 }
 
 enum Purpose {

@@ -223,6 +223,7 @@ struct Summary {
   policy @25 :Policy;
   priority @26 :Float64 = 1;
   quarantined @27 :UInt64;  # Variants.
+  pooled @28 :Bool;         # Its candidates and dollars are shared, so it may pass its own budgets.
 
   struct Champion {
     id @0 :UInt64;
@@ -233,6 +234,7 @@ struct Summary {
     speedupOverCompiled @5 :Speedup;
     benchmarkVerdict @6 :Verdict;
     notes @7 :List(Text);
+    shareOfBound @8 :Float64 = nan;
   }
 }
 

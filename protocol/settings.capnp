@@ -42,6 +42,7 @@ struct JudgeSettings {
   referenceTimeoutSeconds @3 :Float64 = 300;
   torchCompile @4 :Text = "auto";
   sanitize @5 :Bool = true;
+  queueLaunches @6 :Bool;
 }
 
 struct ModelSettings {
@@ -83,7 +84,6 @@ struct WorkerSettings {
   canarySeconds @16 :Float64 = 300;  # Zero: never.
   sandbox @17 :Text = "auto";
   neuronChip @18 :Text;  # Empty: what the host says of itself.
-  queueLaunches @19 :Bool;
 }
 
 struct Settings {

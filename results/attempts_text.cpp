@@ -49,8 +49,7 @@ std::string plain_text(const std::vector<Record<AttemptReport>>& attempts) {
     rows.push_back({std::to_string(each->getNumber()), name_of(each->getOperator()),
                     std::to_string(each->getIsland()), str(each->getModel()),
                     variant_text(each->getChild()), or_dash(view(each->getSkill())),
-                    std::isnan(each->getUsd()) ? "-" : fmt::format("{:.3f}", each->getUsd()),
-                    one_line(result_text(*each), kRemarkLength),
+                    format_dollars(each->getUsd()), one_line(result_text(*each), kRemarkLength),
                     one_line(view(each->getIdea()), kRemarkLength)});
   }
   return tabulate(without_blank_columns(std::move(rows)));

@@ -23,14 +23,13 @@ Ink ink_of(State state) {
 Row row_of(Summary::Reader search) {
   const Summary::Champion::Reader best = search.getChampion();
   const double latency = search.hasChampion() ? best.getLatencyUs() : NAN;
-  const double share = search.getBoundUs() / latency;
   const bool goes_on = search.getState() != State::FINISHED && search.getState() != State::FAILED;
   Row row{std::to_string(search.getSearch()),
           clip(view(search.getTask()), kNameLength),
           name_of(search.getState()),
           format_latency(latency),
           best.hasSpeedup() ? fmt::format("{:.3f}x", best.getSpeedup().getRatio()) : "",
-          std::isnan(share) ? "" : fmt::format("{:.0f}%", 100 * share),
+          format_share(best.getShareOfBound()),
           std::to_string(search.getEvaluated()),
           goes_on ? time_left(search) : "",
           goes_on ? money_left(search) : "",

@@ -139,11 +139,13 @@ std::string budget_text(Summary::Reader search) {
     parts.push_back(fmt::format("{} left of {}", time_left(search),
                                 format_duration(Seconds{budget.getSeconds()})));
   }
+  const std::string shared = search.getPooled() ? " to a pool" : "";
   if (budget.getUsd() > 0) {
-    parts.push_back(
-        fmt::format("{} left of {}", money_left(search), format_dollars(budget.getUsd())));
+    const std::string left = search.getPooled() ? "" : money_left(search) + " left of ";
+    parts.push_back(left + format_dollars(budget.getUsd()) + shared);
   }
-  if (budget.getCandidates() > 0) parts.push_back(counted(budget.getCandidates(), "candidate"));
+  if (budget.getCandidates() > 0)
+    parts.push_back(counted(budget.getCandidates(), "candidate") + shared);
   return join(parts, "; ");
 }
 

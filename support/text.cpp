@@ -144,6 +144,15 @@ std::string format_latency(double microseconds) {
   return fmt::format("{:#.4g} s", microseconds / 1e6);
 }
 
+std::string format_dollars(double usd) {
+  return std::isnan(usd) ? "-" : fmt::format("${:.{}f}", usd, usd > 0 && usd < 0.01 ? 4 : 2);
+}
+
+std::string format_share(double share) {
+  const bool would_round_away = (share > 0 && share < 0.01) || (share > 0.99 && share < 1);
+  return std::isnan(share) ? "-" : fmt::format("{:.{}f}%", 100 * share, would_round_away ? 1 : 0);
+}
+
 std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -45,6 +45,12 @@ std::string format_duration(Seconds duration);
 /// Four significant digits and a unit, such as "12.35 us". A NaN is "-".
 std::string format_latency(double microseconds);
 
+/// "$1.20" or "$0.0040". A NaN is "-".
+std::string format_dollars(double usd);
+
+/// "87%", or "99.6%" where rounding would give all or nothing. A NaN is "-".
+std::string format_share(double share);
+
 /// "1 call" or "3 calls".
 std::string counted(std::size_t count, std::string_view noun);
 

@@ -29,8 +29,8 @@ void WorkerMeter::measure(MetricsPage& page) const {
   const std::scoped_lock lock{mutex_};
   const auto add_jobs = [&](const Jobs& jobs, const Label& kind) {
     const char* help = "Jobs that the worker has ended.";
-    page.add("worker_jobs_total", help, jobs.done, {kind, {"outcome", "done"}});
-    page.add("worker_jobs_total", help, jobs.faults, {kind, {"outcome", "fault"}});
+    page.add("worker_jobs_total", help, jobs.done, {kind, {"status", "done"}});
+    page.add("worker_jobs_total", help, jobs.faults, {kind, {"status", "fault"}});
     page.add("worker_running_jobs", "Jobs that it is on.", jobs.running.size(), {kind});
     Seconds oldest{0};
     for (const auto& [id, since] : jobs.running) oldest = std::max(oldest, now() - since);

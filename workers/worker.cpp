@@ -103,7 +103,7 @@ void Worker::run(const std::function<bool()>& should_stop) {
 void Worker::measure(MetricsPage& page, unsigned seat) const {
   const std::string device =
       equipment_.evaluator ? str(equipment_.evaluator->device()->getDeviceClass()) : "none";
-  page.set_subject({{"seat", std::to_string(seat)}, {"device", device}});
+  page.set_subject({{"seat", std::to_string(seat)}, {"device_class", device}});
   meter_.measure(page);
 }
 

@@ -69,7 +69,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: >-
-            No worker can measure {{ $labels.task }} on {{ $labels.device }}.
+            No worker can measure {{ $labels.task }} on {{ $labels.device_class }}.
             Start one with `cultivar worker`.
 
       - alert: CultivarWorkerBenched
@@ -78,7 +78,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: >-
-            A canary on {{ $labels.device }} reads wrong or slow.
+            A canary on {{ $labels.device_class }} reads wrong or slow.
             `cultivar status --workers` names the worker: check its device's cooling and other users.
 
       - alert: CultivarJudgeHangs
@@ -93,6 +93,7 @@ groups:
         expr: >-
           count by (job) (last_over_time(cultivar_search_state{state="running"}[1h]) == 1)
           unless on (job) cultivar_store_up
+          unless on (job) last_over_time(cultivar_resident[1h]) == 0
         for: 5m
         labels: { severity: critical }
         annotations:

@@ -7,11 +7,11 @@ from pathlib import Path
 from grafana import Column, Steps, annotation, bars, dashboard, graph, stat, table, variable
 
 # Label matchers, for the variables.
-DEVICE = 'device=~"$device"'
+DEVICE = 'device_class=~"$device"'
 SEARCH = f'search=~"$search", {DEVICE}'
 # What tells searches apart. It leaves out the broker's address, which a restart may change.
-EACH = "search, task, device"
-NAME = "#{{search}} {{task}} on {{device}}"
+EACH = "search, task, device_class"
+NAME = "#{{search}} {{task}} on {{device_class}}"
 
 ANY_IS_BAD: Steps = [(None, "green"), (0.5, "red")]
 NONE_IS_BAD: Steps = [(None, "red"), (0.5, "green")]
@@ -25,6 +25,12 @@ HELD: Steps = [(None, "green"), (600, "yellow"), (1800, "red")]
 def of(metric: str, *matchers: str) -> str:
     """A metric of the chosen searches."""
     return f"cultivar_{metric}{{{', '.join([SEARCH, *matchers])}}}"
+
+
+def among_running(aggregate: str, series: str) -> str:
+    """An ended search's figures are frozen, so they count only where no search is running."""
+    running = 'on (search) cultivar_search_state{state="running"} == 1'
+    return f"{aggregate}({series} and {running}) or {aggregate}({series})"
 
 
 def each(metric: str) -> str:
@@ -62,9 +68,11 @@ def rises(metric: str) -> str:
 
 
 # A search is chosen by its number, so that no task's name is ever part of a query.
-TITLES = f'label_join(cultivar_search_state{{{DEVICE}}}, "title", " ", "search", "task", "device")'
+TITLES = (
+    f'label_join(cultivar_search_state{{{DEVICE}}}, "title", " ", "search", "task", "device_class")'
+)
 VARIABLES = [
-    variable("device", 'label_values({__name__=~"cultivar_(search_state|workers)"}, device)'),
+    variable("device", 'label_values({__name__=~"cultivar_(search_state|workers)"}, device_class)'),
     variable(
         "search",
         f"query_result(count by (title) ({TITLES}))",
@@ -110,7 +118,7 @@ SEARCHES = [
             "Since a champion",
             "On the clock of the search that had one last.",
             "s",
-            f"min({of('since_promotion_seconds')})",
+            among_running("min", of("since_promotion_seconds")),
             FLAT,
         ),
         stat(
@@ -218,7 +226,7 @@ SEARCHES = [
     ],
 ]
 
-SERVING = f'cultivar_workers{{{DEVICE}, device!="none", state="serving"}}'
+SERVING = f'cultivar_workers{{{DEVICE}, device_class!="none", state="serving"}}'
 SEAT = "{{instance}}/{{seat}}"
 BUSY = of("device_busy_seconds_total")
 FLEET = [
@@ -266,7 +274,9 @@ FLEET = [
             "The device `none` is a worker with only models.",
             "none",
             {
-                "{{device}} {{state}}": total(f"cultivar_workers{{{DEVICE}}}", "device, state")
+                "{{device_class}} {{state}}": total(
+                    f"cultivar_workers{{{DEVICE}}}", "device_class, state"
+                )
                 + " > 0"
             },
             stacked=True,
@@ -305,23 +315,23 @@ FLEET = [
             "The mean time that a new variant spends neither being built nor being judged.",
             "s",
             {
-                "{{device}}": f"{rate(of('queue_wait_seconds_total'), 'device')}"
-                f" / {rate(of('verdicts_total'), 'device')}"
+                "{{device_class}}": f"{rate(of('queue_wait_seconds_total'), 'device_class')}"
+                f" / {rate(of('verdicts_total'), 'device_class')}"
             },
         ),
         graph(
             "Time for an evaluation",
             "From handing it out to hearing its verdict.",
             "s",
-            percentiles("evaluation_duration_seconds", "device", DEVICE),
+            percentiles("evaluation_duration_seconds", "device_class", DEVICE),
         ),
         graph(
             "Faults a minute",
             "Failures of the machinery, which count against no kernel.",
             "short",
             {
-                "{{device}}": "60 * "
-                + rate(f"cultivar_evaluation_errors_total{{{DEVICE}}}", "device"),
+                "{{device_class}}": "60 * "
+                + rate(f"cultivar_evaluation_errors_total{{{DEVICE}}}", "device_class"),
                 "expired leases": f"60 * {rate('cultivar_expired_leases_total')}",
             },
         ),
@@ -331,7 +341,9 @@ FLEET = [
             "Busy time by worker",
             "From each worker's own page.",
             "percentunit",
-            {SEAT: f'rate(cultivar_worker_busy_seconds_total{{{DEVICE}, device!="none"}}[5m])'},
+            {
+                SEAT: f'rate(cultivar_worker_busy_seconds_total{{{DEVICE}, device_class!="none"}}[5m])'
+            },
         ),
         graph(
             "Canary by worker",
@@ -378,7 +390,7 @@ FLEET = [
     ],
 ]
 
-DOLLARS, TOKENS = of("model_dollars_total"), of("model_tokens_total")
+DOLLARS, TOKENS = of("model_usd_total"), of("model_tokens_total")
 WINS = of("attempts_total", WON)
 SPEND = [
     [
@@ -398,7 +410,7 @@ SPEND = [
             "Fullest budget",
             "The dollar budget that is nearest its end, counting requests under way.",
             "percentunit",
-            "max({})".format(of("budget_used_ratio", 'budget="dollars"')),
+            among_running("max", of("budget_used_ratio", 'budget="usd"')),
             FILLING,
         ),
         stat(
@@ -428,7 +440,7 @@ SPEND = [
             "Dollars against budgets",
             "Spent and reserved. In a pool, a search's limit moves with its headroom.",
             "currencyUSD",
-            {NAME: each("budget_used_dollars"), f"{NAME}, limit": each("budget_limit_dollars")},
+            {NAME: each("budget_used_usd"), f"{NAME}, limit": each("budget_limit_usd")},
         ),
         graph(
             "Tokens a minute",

@@ -22,17 +22,15 @@ void wait_for_every_stream() {
 /// function, which leaves no record of activity.
 class Gate {
  public:
-  void close() {
-    opens_at_ = now() + kLongestHold;
+  /// It opens by itself after `longest`, or a call that waits for the device would wait for ever.
+  void close(Microseconds longest) {
+    opens_at_ = now() + longest;
     cuda::check(cudaLaunchHostFunc(cudaStreamLegacy, hold, this), "holding the device");
   }
 
   void open() { opens_at_ = Instant{}; }
 
  private:
-  /// A call that waits for the device would otherwise wait for ever.
-  static constexpr std::chrono::milliseconds kLongestHold{1};
-
   static void hold(void* gate) {
     while (now() < static_cast<Gate*>(gate)->opens_at_.load()) std::this_thread::yield();
   }
@@ -42,7 +40,7 @@ class Gate {
 
 class CudaStopwatch final : public Stopwatch {
  public:
-  CudaStopwatch(bool timing, bool queues) : timing_{timing}, queues_{queues} {
+  CudaStopwatch(bool timing, Microseconds hold) : timing_{timing}, hold_{hold} {
     if (timing) cuda::watch_activity();
     cuda::open_device();
     cuda::check(cudaStreamCreate(&stream_), "creating a stream");
@@ -70,7 +68,7 @@ class CudaStopwatch final : public Stopwatch {
   Lap time(const std::function<void()>& call, std::span<std::byte> /*used*/, bool traced) override {
     cuda::check(cudaMemsetAsync(eviction_.get(), 0, eviction_bytes_, stream_), "flushing L2");
     wait_for_every_stream();
-    if (queues_) gate_.close();
+    if (hold_.count() > 0) gate_.close(hold_);
     call();
     gate_.open();
     wait_for_every_stream();
@@ -100,7 +98,7 @@ class CudaStopwatch final : public Stopwatch {
 
  private:
   bool timing_;
-  bool queues_;
+  Microseconds hold_;
   Gate gate_;
   cudaStream_t stream_ = nullptr;  ///< For the life of the process, which serves one kernel.
   std::size_t eviction_bytes_ = 0;
@@ -109,8 +107,8 @@ class CudaStopwatch final : public Stopwatch {
 
 }  // namespace
 
-std::unique_ptr<Stopwatch> open_cuda_stopwatch(bool timing, bool queues) {
-  return std::make_unique<CudaStopwatch>(timing, queues);
+std::unique_ptr<Stopwatch> open_cuda_stopwatch(bool timing, Microseconds hold) {
+  return std::make_unique<CudaStopwatch>(timing, hold);
 }
 
 }  // namespace cultivar

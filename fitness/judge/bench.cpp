@@ -35,6 +35,11 @@ void choose_representatives(Task::Reader task, std::vector<Station>& stations) {
     counted.at(((2 * i) + 1) * counted.size() / (2 * kRepresentatives))->representative = true;
 }
 
+RunnerSetup timed(RunnerSetup setup, JudgeSettings::Reader settings) {
+  setup.queue_launches = settings.getQueueLaunches();
+  return setup;
+}
+
 }  // namespace
 
 bool Bench::is_cramped(Task::Reader task, std::uint64_t room) {
@@ -76,8 +81,8 @@ Oracle::Setup Bench::reference_setup(const std::string& compile_mode) const {
     request.initLoadReference().setTask(*task_);
     request.getLoadReference().setCompileMode(compile_mode);
   };
-  return {launcher_.for_reference(language), load, Seconds{settings().getReferenceTimeoutSeconds()},
-          setup_.pulse, setup_.pieces};
+  return {timed(launcher_.for_reference(language), settings()), load,
+          Seconds{settings().getReferenceTimeoutSeconds()}, setup_.pulse, setup_.pieces};
 }
 
 bool Bench::serves(Task::Reader task, JudgeSettings::Reader settings) const {
@@ -141,7 +146,8 @@ std::unique_ptr<Runner> Bench::take_runner(Language language) {
   const Instant asked = now();
   auto& ready = ready_[language == Language::PYTHON];
   while (ready.size() <= kRunnersAhead) {
-    ready.push_back(std::make_unique<Runner>(launcher_.for_kernel(language), stage().lasting()));
+    ready.push_back(std::make_unique<Runner>(timed(launcher_.for_kernel(language), settings()),
+                                             stage().lasting()));
   }
   std::unique_ptr<Runner> runner = std::move(ready.front());
   ready.pop_front();

@@ -19,8 +19,7 @@ Launcher::Launcher(const Accelerator& accelerator, const Sandbox& sandbox,
   native_ = {.target = accelerator.describe()->getTarget(),
              .sandbox = sandbox,
              .command = {.arguments = {program}, .limits = untrusted_limits(*settings_)},
-             .access = {.readable = std::move(readable)},
-             .queue_launches = settings_->getQueueLaunches()};
+             .access = {.readable = std::move(readable)}};
   accelerator.admit(native_.command, native_.access);
 }
 

@@ -9,7 +9,16 @@
 namespace cultivar {
 namespace {
 
-std::unique_ptr<Stopwatch> open_stopwatch(ToRunner::Open::Reader how) {
+#ifdef CULTIVAR_WITH_CUDA
+/// Less than the host time that the judge allows a call, so a kernel is never charged for it.
+Microseconds hold_for(ToRunner::Open::Reader how, bool in_python) {
+  if (!how.getQueueLaunches()) return {};
+  return Microseconds{in_python ? 800 : 400};
+}
+#endif
+
+std::unique_ptr<Stopwatch> open_stopwatch(ToRunner::Open::Reader how,
+                                          [[maybe_unused]] bool in_python) {
   switch (how.getTarget()) {
     case Target::CPU:
       return open_cpu_stopwatch();
@@ -17,7 +26,7 @@ std::unique_ptr<Stopwatch> open_stopwatch(ToRunner::Open::Reader how) {
       return open_neuron_stopwatch();
 #ifdef CULTIVAR_WITH_CUDA
     case Target::CUDA:
-      return open_cuda_stopwatch(!how.getInstrumented(), how.getQueueLaunches());
+      return open_cuda_stopwatch(!how.getInstrumented(), hold_for(how, in_python));
 #endif
     default:
       throw Unavailable{"this runner was built without the judge's target; build Cultivar again"};
@@ -60,7 +69,7 @@ void Session::answer(ToRunner::Reader request, FromRunner::Builder reply) {
 
 void Session::open(ToRunner::Open::Reader how) {
   instrumented_ = how.getInstrumented();
-  stopwatch_ = open_stopwatch(how);
+  stopwatch_ = open_stopwatch(how, host_ != nullptr);
   if (how.getTarget() == Target::CUDA) judge_.stay_awake();
   if (host_ != nullptr) perform(host_, "open");
   stopwatch_->settle();

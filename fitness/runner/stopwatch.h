@@ -61,8 +61,8 @@ class Stopwatch {
 
 std::unique_ptr<Stopwatch> open_cpu_stopwatch();
 /// Under a sanitizer or a profiler it cannot be `timing`, and must not be asked to.
-/// With `queues`, the device starts on a call's work only once the call has returned.
-std::unique_ptr<Stopwatch> open_cuda_stopwatch(bool timing, bool queues);
+/// The device starts on a call's work only once the call has returned, or has taken `hold`.
+std::unique_ptr<Stopwatch> open_cuda_stopwatch(bool timing, Microseconds hold);
 std::unique_ptr<Stopwatch> open_neuron_stopwatch();
 
 }  // namespace cultivar

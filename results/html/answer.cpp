@@ -52,7 +52,7 @@ Markup champion_figures(const Subject& subject) {
     row += speedup_figure("Over torch.compile", champion.getSpeedupOverCompiled(),
                           summary.getCompiledLatencyUs());
   }
-  if (const double share = summary.getBoundUs() / champion.getLatencyUs(); share > 0) {
+  if (const double share = champion.getShareOfBound(); share > 0) {
     row += figure("Share of the bound", percent(share),
                   markup(R"(<svg class="gauge" aria-hidden="true"><rect width="100%"/>)"
                          R"(<rect class="champion" width="{}"/></svg>{} at the speed of light)",

@@ -28,7 +28,7 @@ std::vector<Cell> row_of(const Subject& subject, bool names_class) {
                    champion.getSpeedup()),
       speedup_cell(champion.hasSpeedupOverReference(), champion.getSpeedupOverReference()),
       speedup_cell(champion.hasSpeedupOverCompiled(), champion.getSpeedupOverCompiled()),
-      number_cell(summary.getBoundUs() / latency_us, percent),
+      number_cell(summary.getChampion().getShareOfBound(), percent),
       count_cell(summary.getEvaluated()),
       summary.getModelCalls() > 0 ? number_cell(summary.getUsd(), dollars) : Cell{},
       summary.hasChampion() ? Cell{caveat_badge(caveats), static_cast<double>(caveats)} : Cell{}};

@@ -19,6 +19,16 @@ void add_variants(Chart& chart, const Search& search) {
   }
 }
 
+/// As it won its title, since a later time may have drifted past its successor's. The last has its
+/// latest, which the page gives as the answer.
+double latency_when_promoted(const Search& search, const Member& champion) {
+  const auto title = search.titles.find(champion.id());
+  const bool is_comparable = title != search.titles.end() && search.seats.size() == 1;
+  return is_comparable && &champion != search.champion()
+             ? title->second->getMeasurements()[0].getLatencyUs()
+             : champion.latency_us();
+}
+
 void add_champions(Chart& chart, const Search& search, const History& history) {
   double splice_us = INFINITY;
   for (std::size_t i = 0; i < search.champions.size(); ++i) {
@@ -29,7 +39,7 @@ void add_champions(Chart& chart, const Search& search, const History& history) {
     } else if (member.passed() && (member.is_splice() || member.latency_us() <= splice_us)) {
       // Families go on being promoted behind a splice that is faster than they are.
       if (member.is_splice()) splice_us = member.latency_us();
-      chart.champions.push_back({seconds, member.latency_us(), member.id()});
+      chart.champions.push_back({seconds, latency_when_promoted(search, member), member.id()});
     }
   }
 }

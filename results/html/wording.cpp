@@ -34,16 +34,9 @@ std::string interval(double low, double high) {
   return fmt::format("95% interval {0:.{2}f}–{1:.{2}f}", low, high, places);
 }
 
-std::string percent(double share) {
-  if (std::isnan(share)) return kUnknown;
-  const bool would_round_away = (share > 0 && share < 0.01) || (share > 0.99 && share < 1);
-  return fmt::format("{:.{}f}%", 100 * share, would_round_away ? 1 : 0);
-}
+std::string percent(double share) { return std::isnan(share) ? kUnknown : format_share(share); }
 
-std::string dollars(double usd) {
-  if (std::isnan(usd)) return kUnknown;
-  return fmt::format("${:.{}f}", usd, usd > 0 && usd < 0.01 ? 4 : 2);
-}
+std::string dollars(double usd) { return std::isnan(usd) ? kUnknown : format_dollars(usd); }
 
 std::string grouped(std::uint64_t count) {
   if (count < 1000) return std::to_string(count);

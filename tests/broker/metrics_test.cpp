@@ -72,7 +72,7 @@ TEST_F(Metrics, TellWhatASearchFoundAndSpent) {
   EXPECT_EQ(sum({"drafts_total"}), 1);
   EXPECT_EQ(sum({"model_request_duration_seconds_count"}), 7);
   EXPECT_EQ(sum({"model_tokens_total", "output"}), search.totals.output_tokens);
-  EXPECT_DOUBLE_EQ(sum({"model_dollars_total"}), search.totals.usd);
+  EXPECT_DOUBLE_EQ(sum({"model_usd_total"}), search.totals.usd);
   EXPECT_EQ(sum({"budget_used_ratio"}), 1);
 }
 
@@ -111,7 +111,7 @@ TEST_F(Metrics, SearchesWithOneNameAndDeviceStayApart) {
   }
   cluster_.join("only", 1, "h100-pcie");
   cluster_.run_until();
-  EXPECT_EQ(samples({"evaluations_total", R"(device="h100-pcie")"}).size(), 2);
+  EXPECT_EQ(samples({"evaluations_total", R"(device_class="h100-pcie")"}).size(), 2);
 }
 
 TEST_F(Metrics, SpentQuotaIsCountedFromZero) {

@@ -169,6 +169,17 @@ TEST_F(Searching, NoProfileIsMadeWhileEveryIslandAwaitsAReply) {
   EXPECT_EQ(profiles, 1);
 }
 
+TEST_F(Searching, WayOfTimingReachesPromptsAndCannotChangeOnceItHasMeasured) {
+  script({"no"});
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=1", "judge.queue_launches=true"});
+  cluster_.run_until();
+
+  EXPECT_TRUE(asked_.at(0)->getQueueLaunches());
+  EXPECT_NO_THROW(cluster_.submit({simulated_kernel(100)}));
+  EXPECT_THROW(cluster_.submit({simulated_kernel(100)}, {"judge.queue_launches=false"}),
+               InputError);
+}
+
 TEST_F(Searching, TaskWithProductsOpensOnTheAlgorithm) {
   script({"no"});
   cluster_.meddle = [](Evaluation::Builder found) { found.getSurvey().setFlopsPerSecond(1e12); };

@@ -59,7 +59,7 @@ TEST_F(Gpu, QueuedLaunchesLeaveOutTheHostsDelayButNoWork) {
     if (!side) cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking);
     spin<<<1, 1, 0, side>>>(200);)"),
             190);
-  EXPECT_GT(latency_with("spin<<<1, 1, 0, stream>>>(200); cudaDeviceSynchronize();"), 190);
+  EXPECT_NEAR(latency_with("spin<<<1, 1, 0, stream>>>(200); cudaDeviceSynchronize();"), 290, 100);
 }
 
 TEST_F(Gpu, KernelThatOutlastsItsTimeIsEvicted) {

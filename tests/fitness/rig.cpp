@@ -108,16 +108,15 @@ const fs::path& Rig::shown_folder() {
 
 Evaluator& Rig::evaluator() const {
   static const TempDir cache;
-  static std::map<std::tuple<Target, double, bool, std::string>, Evaluator> evaluators;
+  static std::map<std::tuple<Target, double, std::string>, Evaluator> evaluators;
   const auto settings = Record<WorkerSettings>::build([&](WorkerSettings::Builder worker) {
     worker.setCache(cache.path().string());
     worker.setSandbox(sandbox_);
     worker.setMemoryGib(12);
     worker.setDeviceMemoryGib(device_memory_gib_);
-    worker.setQueueLaunches(queue_launches_);
     worker.setReadable(shown_folder().string());
   });
-  const std::tuple key{target_, device_memory_gib_, queue_launches_, sandbox_};
+  const std::tuple key{target_, device_memory_gib_, sandbox_};
   if (!evaluators.contains(key))
     evaluators.try_emplace(key, Seat{target_}, Sandbox::named(sandbox_), settings);
   return evaluators.at(key);
@@ -129,6 +128,7 @@ Record<Evaluation> Rig::evaluate(const Record<Task>& task, Purpose purpose,
   const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder order) {
     order.setPurpose(purpose);
     order.getSettings().setCallTimeoutSeconds(call_timeout_seconds_);
+    order.getSettings().setQueueLaunches(queue_launches_);
     auto contenders = order.initContenders(sources.size());
     for (unsigned i = 0; i < sources.size(); ++i) {
       if (sources[i].empty()) continue;

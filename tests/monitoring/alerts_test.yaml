@@ -55,7 +55,7 @@ tests:
   - name: The budget that is nearly spent is named, until the search ends
     interval: 1m
     input_series:
-      - { series: 'cultivar_budget_used_ratio{task="gemm", budget="dollars"}', values: 0.89x2 0.95x4 }
+      - { series: 'cultivar_budget_used_ratio{task="gemm", budget="usd"}', values: 0.89x2 0.95x4 }
       - { series: 'cultivar_budget_used_ratio{task="gemm", budget="seconds"}', values: 0.5x7 }
       - { series: 'cultivar_search_state{task="gemm", state="running"}', values: 1x5 0 0 }
     alert_rule_test:
@@ -64,9 +64,9 @@ tests:
       - alertname: CultivarBudgetNearlySpent
         eval_time: 4m
         exp_alerts:
-          - exp_labels: { severity: info, task: gemm, budget: dollars }
+          - exp_labels: { severity: info, task: gemm, budget: usd }
             exp_annotations:
-              summary: gemm has used 95% of its dollars. To go on, `cultivar resume --add` more.
+              summary: gemm has used 95% of its usd. To go on, `cultivar resume --add` more.
 
   - name: A quota is exhausted between retries, and other errors are no quota
     interval: 1m
@@ -101,29 +101,29 @@ tests:
   - name: A running search may be without a device for ten minutes
     interval: 1m
     input_series:
-      - { series: 'cultivar_search_devices{task="gemm", device="h100"}', values: 8 0x15 }
-      - { series: 'cultivar_search_state{task="gemm", device="h100", state="running"}', values: 1x12 0 }
+      - { series: 'cultivar_search_devices{task="gemm", device_class="h100"}', values: 8 0x15 }
+      - { series: 'cultivar_search_state{task="gemm", device_class="h100", state="running"}', values: 1x12 0 }
     alert_rule_test:
       - { alertname: CultivarNoDevice, eval_time: 10m }
       - { alertname: CultivarNoDevice, eval_time: 13m }
       - alertname: CultivarNoDevice
         eval_time: 11m
         exp_alerts:
-          - exp_labels: { severity: critical, task: gemm, device: h100 }
+          - exp_labels: { severity: critical, task: gemm, device_class: h100 }
             exp_annotations:
               summary: No worker can measure gemm on h100. Start one with `cultivar worker`.
 
   - name: A benched worker has five minutes to recover
     interval: 1m
     input_series:
-      - { series: 'cultivar_workers{device="h100", state="benched"}', values: 0 1x10 }
-      - { series: 'cultivar_workers{device="h100", state="serving"}', values: 8 7x10 }
+      - { series: 'cultivar_workers{device_class="h100", state="benched"}', values: 0 1x10 }
+      - { series: 'cultivar_workers{device_class="h100", state="serving"}', values: 8 7x10 }
     alert_rule_test:
       - { alertname: CultivarWorkerBenched, eval_time: 5m }
       - alertname: CultivarWorkerBenched
         eval_time: 6m
         exp_alerts:
-          - exp_labels: { severity: warning, device: h100, state: benched }
+          - exp_labels: { severity: warning, device_class: h100, state: benched }
             exp_annotations:
               summary: "A canary on h100 reads wrong or slow. `cultivar status --workers` names the
                 worker: check its device's cooling and other users."
@@ -150,6 +150,8 @@ tests:
       - { series: 'cultivar_store_up{job="dead"}', values: 1 1 stale }
       - { series: 'cultivar_search_state{job="done", state="running"}', values: 1 0 stale }
       - { series: 'cultivar_store_up{job="done"}', values: 1 1 stale }
+      - { series: 'cultivar_search_state{job="run", state="running"}', values: 1 1 stale }
+      - { series: 'cultivar_resident{job="run"}', values: 0 0 stale }
       - { series: 'cultivar_search_state{job="moved", instance="a", state="running"}', values: 1 1 stale }
       - { series: 'cultivar_store_up{job="moved", instance="b"}', values: _ _ _ 1x10 }
     alert_rule_test:

@@ -25,7 +25,7 @@ def test_docs_list_every_metric_and_its_labels_and_no_other(night):
         labels = set(re.findall(r'(\w+)="', sample))
         # A section's text gives the labels that all its metrics have.
         if labels & {"search", "seat"}:
-            labels -= {"search", "task", "seat", "device"}
+            labels -= {"search", "task", "seat", "device_class"}
         served[name] = labels
     assert served == documented
 
@@ -39,8 +39,8 @@ def test_prometheus_holds_what_status_says(host, night):
         "cultivar_verdicts_total": status["evaluated"],
         "cultivar_model_replies_total": status["model_calls"],
         "cultivar_model_tokens_total": status["input_tokens"] + status["output_tokens"],
-        "cultivar_model_dollars_total": status["usd"],
-        "cultivar_budget_limit_dollars": status["budget"]["usd"],
+        "cultivar_model_usd_total": status["usd"],
+        "cultivar_budget_limit_usd": status["budget"]["usd"],
     }
     found = {name: float(night.now(f"sum({name})")[0]["value"][1]) for name in expected}
     assert found == pytest.approx(expected)
