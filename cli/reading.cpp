@@ -132,7 +132,9 @@ ExitCode command::show(const Options& options) {
     print(plain_text(report->getTranscript()));
   } else {
     throw InputError{
-        "#{} comes from a starting kernel, so it has no transcript; leave out --transcript", id};
+        "#{} is a starting kernel or a setting of one, so it has no transcript; leave out "
+        "--transcript",
+        id};
   }
   return kDone;
 }

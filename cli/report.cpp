@@ -1,5 +1,7 @@
 #include <nlohmann/json.hpp>
 
+#include <fstream>
+
 #include "broker/genomes.h"
 #include "cli/commands.h"
 #include "cli/snapshot.h"
@@ -8,14 +10,30 @@
 #include "support/text.h"
 
 namespace cultivar {
+namespace {
+
+bool is_web_page(const fs::path& file) {
+  constexpr std::string_view kOpening = "<!doctype html>";
+  std::string opening(kOpening.size(), ' ');
+  std::ifstream{file}.read(opening.data(), std::ssize(opening));
+  return opening == kOpening;
+}
+
+}  // namespace
 
 ExitCode command::write_report(const Options& options) {
   const fs::path file = options.output.empty() ? "cultivar-report.html" : options.output;
   std::error_code unreadable;
   const fs::file_status present = fs::symlink_status(file, unreadable);
-  if (!file.has_filename() || (fs::exists(present) && !fs::is_regular_file(present))) {
+  if (!file.has_filename() || file == "-" ||
+      (fs::exists(present) && !fs::is_regular_file(present))) {
     throw InputError{"{} is not a plain file; give --output a name such as report.html",
                      file.string()};
+  }
+  if (fs::exists(present) && fs::file_size(file) > 0 && !is_web_page(file)) {
+    throw InputError{
+        "{} exists, and is no earlier report; remove it, or give --output another name",
+        file.string()};
   }
 
   const Snapshot snapshot{options};

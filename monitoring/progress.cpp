@@ -60,6 +60,9 @@ std::string line_of(const std::string& subject, Summary::Reader search,
   if (search.getUsd() > 0 || search.getBudget().getUsd() > 0)
     parts.push_back(with_rest(format_dollars(search.getUsd()), money_left(search)));
   if (search.getState() != State::RUNNING) parts.push_back(name_of(search.getState()));
+  // A running search has a reason only when something holds it up.
+  if (search.getState() == State::RUNNING && search.getReason().size() > 0)
+    parts.push_back(str(search.getReason()));
   return join(parts, " | ");
 }
 
@@ -69,7 +72,8 @@ std::string status_line(Summary::Reader search) {
   std::vector<std::string> parts;
   if (search.hasChampion()) {
     parts.push_back("best " + champion_text(search.getChampion()));
-  } else if (std::isnan(search.getReferenceLatencyUs()) && search.getState() == State::RUNNING) {
+  } else if (std::isnan(search.getReferenceLatencyUs()) && search.getState() == State::RUNNING &&
+             search.getReason().size() == 0) {
     parts.emplace_back("timing the reference");
   }
   if (search.getModels().size() > 0) {

@@ -105,8 +105,9 @@ struct StatusServer::Parts final : kj::HttpService {
 StatusServer::StatusServer(const std::string& address, bool may_be_public)
     : parts_{std::make_unique<Parts>()} {
   const std::size_t colon = address.rfind(':');
-  if (colon == std::string::npos || !parse_number(address.substr(colon + 1)) ||
-      address.find(',') != std::string::npos) {
+  const double port = parse_number(address.substr(colon + 1)).value_or(-1);
+  if (colon == std::string::npos || port < 0 || port > UINT16_MAX ||
+      address.find_first_of(",/") != std::string::npos) {
     throw InputError{"--metrics cannot be '{}'; write it like 127.0.0.1:9470", address};
   }
   parts_->host = address.substr(0, colon);

@@ -111,7 +111,8 @@ std::vector<std::string> policy_rules(Task::Reader task) {
       policy.getLowerPrecision()
           ? "You may compute in any precision that meets the tolerance."
           : "Do not compute float32 or float64 tensors in a narrower type, such as TF32. You may "
-            "split each value into narrow parts, if their products together keep its accuracy.");
+            "split each value into narrow parts, if their products together keep its accuracy, "
+            "even beside a value that is 1000 times larger.");
   if (policy.getHardInputs()) {
     rules.emplace_back(
         "A winner is audited on other inputs too: 32 times larger, 128 times smaller, all "

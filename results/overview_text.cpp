@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "protocol/allowance.h"
 #include "protocol/fields.h"
@@ -13,6 +14,7 @@ namespace cultivar {
 namespace {
 
 constexpr std::size_t kNameLength = 32;
+constexpr std::size_t kMostRemarks = 3;
 
 Ink ink_of(State state) {
   if (state == State::RUNNING) return Ink::plain;
@@ -35,25 +37,41 @@ Row row_of(Summary::Reader search) {
           goes_on ? money_left(search) : "",
           search.getUsd() > 0 ? format_dollars(search.getUsd()) : "",
           search.getModels().size() > 0 ? std::to_string(search.getModelCalls()) : "",
-          str(search.getDeviceClass()),
-          str(search.getReason())};
+          str(search.getDeviceClass())};
   std::ranges::replace(row, std::string{}, std::string{"-"});
   return row;
+}
+
+/// Why searches are idle or have ended, each reason once. Those that have finished come last.
+std::vector<std::string> remarks_on(std::vector<Record<Summary>> searches) {
+  std::ranges::stable_partition(
+      searches, [](const auto& search) { return search->getState() != State::FINISHED; });
+  std::set<std::string_view> given{""};
+  std::vector<std::string> remarks;
+  for (const Record<Summary>& search : searches) {
+    const std::string_view reason = view(search->getReason());
+    if (remarks.size() < kMostRemarks && given.insert(reason).second)
+      remarks.push_back(
+          fmt::format("#{}: {}", search->getSearch(), one_line(reason, reason.size())));
+  }
+  return remarks;
 }
 
 }  // namespace
 
 std::vector<std::string> overview_lines(std::vector<Record<Summary>> searches,
                                         const std::string& footer, const Terminal& terminal) {
+  const std::vector<std::string> remarks = remarks_on(searches);
   // The titles, the count of those left out, the footer and the cursor each take a line.
-  const std::size_t left_out = searches.size() - std::min(searches.size(), terminal.height() - 4);
+  const std::size_t room = terminal.height() - std::min(terminal.height(), 4 + remarks.size());
+  const std::size_t left_out = searches.size() - std::min(searches.size(), room);
   if (left_out > 0) {
     std::ranges::stable_partition(
         searches, [](const auto& search) { return search->getState() == State::RUNNING; });
     searches.resize(searches.size() - left_out);
   }
   std::vector<Row> rows{{"#", "task", "state", "best", "speed-up", "of bound", "judged",
-                         "time left", "$ left", "spent", "replies", "device", "remark"}};
+                         "time left", "$ left", "spent", "replies", "device"}};
   for (const Record<Summary>& search : searches) rows.push_back(row_of(*search));
 
   std::vector<std::string> lines;
@@ -68,6 +86,8 @@ std::vector<std::string> overview_lines(std::vector<Record<Summary>> searches,
     lines.push_back(
         terminal.paint_line(Ink::faint, fmt::format("and {} more; choose with --task", left_out)));
   }
+  for (const std::string& remark : remarks)
+    lines.push_back(terminal.paint_line(Ink::plain, remark));
   lines.push_back(terminal.paint_line(Ink::faint, one_line(footer, footer.size())));
   return lines;
 }

@@ -90,7 +90,7 @@ Markup cost(const Subject& subject) {
   const Markup totals =
       figure("Time", duration(summary.getSeconds()), budget > 0 ? "of " + duration(budget) : "") +
       figure("Evaluations", grouped(subject.search.evaluations),
-             "of " + amount(summary.getEvaluated(), "variant")) +
+             "for " + amount(summary.getEvaluated(), "variant")) +
       model_figures(summary);
   return section("Cost",
                  subject.search.attempts.empty()

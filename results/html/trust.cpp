@@ -71,9 +71,9 @@ void check_speed(Checks& checks, const Subject& subject, const Member& champion)
   if (champion.latency_us() > search.compiled->getLatencyUs())
     checks.push_back({Check::caveat, "Slower than torch.compile", {}});
   if (champion.latency_us() < subject.summary->getBoundUs()) {
-    checks.push_back(
-        {Check::caveat, "Faster than the bound",
-         "Either the bound counts work that is not needed, or the kernel skips some."});
+    checks.push_back({Check::caveat, "Faster than the bound",
+                      "The bound is measured too, so a few percent is noise. Beyond that, the "
+                      "kernel does less work than was counted, or uses other units."});
   }
 }
 

@@ -257,6 +257,10 @@ TEST_F(Cluster, StatusServerNamesItsPagesAndRefusesATakenPort) {
       cultivar({"broker", "--dir", "other", "--listen", "tcp://127.0.0.1:0", "--metrics", taken});
   EXPECT_EQ(second.code, 3);
   EXPECT_THAT(second.err, HasSubstr("it is in use"));
+  for (const char* address : {"http://127.0.0.1:9470", "127.0.0.1:99999"}) {
+    EXPECT_THAT(cultivar({"run", "task", "--dir", "other", "--metrics", address}).err,
+                HasSubstr("write it like"));
+  }
 }
 
 TEST_F(Cluster, SearchesOnSeveralClassesArePausedResumedWithMoreAndStopped) {

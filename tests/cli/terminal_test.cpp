@@ -110,6 +110,11 @@ TEST_F(Terminals, WatchInAPipePrintsPlainLinesWithWhatIsLeftUntilTheSearchEnds) 
   EXPECT_THAT(output_of("bash", {"-c", "cultivar status --watch --interval 1h | head -n 1"}),
               AllOf(HasSubstr("0s, 1h00m left"), HasSubstr("$0.00, $5.00 left")));
 
+  EXPECT_TRUE(eventually([&] {
+    return output_of("bash", {"-c", "cultivar status --watch | head -n 1"})
+               .find("no worker offers cpu") != std::string::npos;
+  }));
+
   const auto lines = start({"status", "--watch", "--interval", "0.1", "--broker", address});
   const auto json = start({"status", "--watch", "--interval", "0.1", "--json"});
   const auto worker = start({"worker", "--broker", address, "--target", "cpu"});
@@ -135,7 +140,8 @@ TEST_F(Terminals, ScreenIsRedrawnInColourUnlessNoColorIsSet) {
   EXPECT_THAT(screen_of("cultivar run task --time 1h"),
               ContainsRegex("\r\x1b\\[K\x1b\\[1mscale \\| [0-9a-z]+, [0-9a-z]+ left"));
   EXPECT_THAT(screen_of("cultivar status --watch"),
-              AllOf(HasSubstr("speed-up"), HasSubstr("\x1b[32m1  scale  finished")));
+              AllOf(HasSubstr("speed-up"), HasSubstr("#1: no knob setting is left"),
+                    HasSubstr("\x1b[32m1  scale  finished")));
   EXPECT_THAT(screen_of("cultivar status --watch; cultivar nonsense", {"NO_COLOR=1"}),
               AllOf(HasSubstr("1  scale  finished"), HasSubstr("cultivar: there is no"),
                     Not(ContainsRegex("\x1b\\[[0-9]+m"))));

@@ -257,7 +257,7 @@ TEST(Reply, IdeaIsFoundHoweverItIsDressed) {
     EXPECT_EQ(str(read(text + fence(kOther))->getIdea()), "Unroll.") << text;
   }
   EXPECT_EQ(str(read(fence(kOther))->getIdea()), "no idea stated (mutate)");
-  EXPECT_EQ(read("IDEA: " + std::string(999, 'a'))->getIdea().size(), 300);
+  EXPECT_EQ(read("IDEA: " + std::string(999, 'a'))->getIdea().size(), 500);
 }
 
 TEST(Reply, RepairKeepsTheOriginalIdea) {

@@ -190,6 +190,9 @@ class Report(unittest.TestCase):
     def test_bad_input_is_named_and_writes_nothing(self):
         ask = self.cultivar.ask
         self.assertIn("is not a plain file", ask("report", "--output", "bred", code=2))
+        self.assertIn("is not a plain file", ask("report", "--output", "-", code=2))
+        (self.folder / "mine.cpp").write_text("int mine;")
+        self.assertIn("is no earlier report", ask("report", "--output", "mine.cpp", code=2))
         self.assertIn("did you mean 'tuned'", ask("report", "--task=tunes", "--output=x", code=2))
         self.assertFalse((self.folder / "x").exists())
         written = json.loads(ask("report", "--task=tuned", "--output=x", "--json"))
