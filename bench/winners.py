@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Judges and audits each winner in examples/ again, and compares it with its strongest baseline.
 
-Every kernel and baseline is timed by `cultivar check`, with its launches queued. Of SDPA's back ends,
-each workload counts the fastest.
+Every kernel and baseline is timed by `cultivar check`, with its launches queued. Of SDPA's back
+ends, each workload counts the fastest.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -145,11 +146,12 @@ def main() -> int:
     failures = 0
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(options, Path(scratch))
-        work = {
+        work: dict[Path, Callable[[Path], None]] = {
             EXAMPLES / "gemm-4096": bench.product,
             EXAMPLES / "cublaslt-gemm": bench.table,
             EXAMPLES / "decode-attention": bench.attention,
-        } | {EXAMPLES / name: bench.streaming for name in MEMORY_BOUND}
+        }
+        work |= {EXAMPLES / name: bench.streaming for name in MEMORY_BOUND}
         if options.kernelbench:
             work |= dict.fromkeys(sorted(EXAMPLES.glob("kernelbench/*/*.cu")), bench.problem)
         else:

@@ -226,7 +226,8 @@ SEARCHES = [
     ],
 ]
 
-SERVING = f'cultivar_workers{{{DEVICE}, device_class!="none", state="serving"}}'
+REAL_DEVICE = f'{DEVICE}, device_class!="none"'
+SERVING = f'cultivar_workers{{{REAL_DEVICE}, state="serving"}}'
 SEAT = "{{instance}}/{{seat}}"
 BUSY = of("device_busy_seconds_total")
 FLEET = [
@@ -341,9 +342,7 @@ FLEET = [
             "Busy time by worker",
             "From each worker's own page.",
             "percentunit",
-            {
-                SEAT: f'rate(cultivar_worker_busy_seconds_total{{{DEVICE}, device_class!="none"}}[5m])'
-            },
+            {SEAT: f"rate(cultivar_worker_busy_seconds_total{{{REAL_DEVICE}}}[5m])"},
         ),
         graph(
             "Canary by worker",
