@@ -38,14 +38,19 @@ def largest_workload(cultivar: str, task: Path, kernel: Path) -> dict[str, Any]:
     return max(workloads, key=lambda workload: workload["bytes"])
 
 
-def write_copy_task(folder: Path, size: int) -> None:
+def write_copy_task(folder: Path, workloads: list[dict[str, Any]]) -> None:
+    """One that moves as many bytes as each of these workloads."""
     tensor = {"shape": ["n"], "dtype": "int8"}
     axes = {"n": {"type": "var"}}
     definition = {"name": "copy", "axes": axes, "inputs": {"x": tensor}, "outputs": {"y": tensor}}
     exact = {"max_atol": 0, "max_rtol": 0, "required_matched_ratio": 1}
-    workload = {"uuid": "copy", "axes": {"n": size}, "inputs": {}, "tolerance": exact}
+    sizes = [workload["bytes"] // 32 * 16 for workload in workloads]
+    copies = [
+        {"uuid": f"copy-{i}", "axes": {"n": size}, "inputs": {}, "tolerance": exact}
+        for i, size in enumerate(sizes)
+    ]
     (folder / "definition.json").write_text(json.dumps(definition))
-    (folder / "workload.jsonl").write_text(json.dumps(workload))
+    (folder / "workload.jsonl").write_text("\n".join(map(json.dumps, copies)))
     (folder / "reference.cu").write_text(COPIES["cudaMemcpyAsync"])
 
 
@@ -70,7 +75,7 @@ def main() -> None:
     copies_us = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_copy_task(folder, workload["bytes"] // 32 * 16)
+        write_copy_task(folder, [workload])
         for label, source in COPIES.items():
             (folder / "copy.cu").write_text(source)
             copy = largest_workload(arguments.cultivar, folder, folder / "copy.cu")

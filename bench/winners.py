@@ -51,13 +51,14 @@ class Bench:
         show(task.name, winner, "cuBLAS", winner["speedup_over_reference"])
 
     def table(self, task: Path) -> None:
-        winner, start = (self._check(task, task / name) for name in ("winner.cu", "start.cu"))
+        winner = self._check(task, task / "winner.cu")
+        start = self._rival(task, task / "start.cu")
         show(task.name, winner, "cuBLASLt's first heuristic", over_fastest(winner, [start]))
 
     def attention(self, task: Path) -> None:
         winner = self._check(task, task / "winner.cu")
         rivals = [
-            self._check(task, self._file(f"{name}.py", ATTENTION.format(backend=name, call=call)))
+            self._rival(task, self._file(f"{name}.py", ATTENTION.format(backend=name, call=call)))
             for name, call in BACKENDS.items()
         ]
         show(task.name, winner, "the fastest back end of SDPA", over_fastest(winner, rivals))
@@ -65,11 +66,13 @@ class Bench:
     def streaming(self, task: Path) -> None:
         winner = self._check(task, task / "winner.cu", "max-autotune-no-cudagraphs")
         show(task.name, winner, *over_pytorch(winner))
-        largest = max(winner["workloads"], key=lambda workload: workload["bytes"])
-        write_copy_task(self.scratch, largest["bytes"] // 32 * 16)
-        copies = [self._check(self.scratch, self._file("copy.cu", s)) for s in COPIES.values()]
-        share = min(copy["latency_us"] for copy in copies) / largest["latency_us"]
-        print(f"  its largest workload runs at {share:.1%} of a copy's bandwidth")
+        write_copy_task(self.scratch, winner["workloads"])
+        copies = [self._rival(self.scratch, self._file("copy.cu", s)) for s in COPIES.values()]
+        own, copy = max(against_fastest(winner, copies), key=lambda pair: pair[0]["bytes"])
+        print(
+            f"  of a copy's bandwidth, it has {copy['latency_us'] / own['latency_us']:.1%} on its "
+            f"largest workload and {over_fastest(winner, copies)['ratio']:.1%} over all"
+        )
 
     def problem(self, kernel: Path) -> None:
         name = kernel.relative_to(EXAMPLES / "kernelbench").with_suffix(".py")
@@ -82,8 +85,14 @@ class Bench:
         (self.scratch / name).write_text(source)
         return self.scratch / name
 
-    def _check(self, task: Path, kernel: Path, torch_compile: str = "off") -> Report:
+    def _rival(self, task: Path, kernel: Path) -> Report:
+        return self._check(task, kernel, sanitize=False)
+
+    def _check(
+        self, task: Path, kernel: Path, torch_compile: str = "off", sanitize: bool = True
+    ) -> Report:
         settings = ["judge.queue_launches=true", f"judge.torch_compile={torch_compile}"]
+        settings += [] if sanitize else ["judge.sanitize=false"]
         command = [self.options.cultivar, "check", task, kernel, "--json"]
         command += [f"--set={each}" for each in settings + self.options.set]
         ended = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
@@ -109,14 +118,18 @@ def over_pytorch(winner: Report) -> tuple[str, dict[str, float]]:
     return min(gains, key=lambda each: each[1]["ratio"])
 
 
+def against_fastest(winner: Report, rivals: list[Report]) -> list[tuple[Report, Report]]:
+    """Each workload's timing, with that of the fastest rival there."""
+    rows = zip(winner["workloads"], *(rival["workloads"] for rival in rivals), strict=True)
+    return [(own, min(others, key=lambda each: each["latency_us"])) for own, *others in rows]
+
+
 def over_fastest(winner: Report, rivals: list[Report]) -> dict[str, float]:
     """The interval joins the ends of each workload's own, so it is wider than it need be."""
-    by_workload = zip(*(rival["workloads"] for rival in rivals), strict=True)
-    fastest = [min(timings, key=lambda timing: timing["latency_us"]) for timings in by_workload]
+    pairs = against_fastest(winner, rivals)
 
     def ratio(theirs: str, ours: str) -> float:
-        pairs = zip(fastest, winner["workloads"], strict=True)
-        return geometric_mean(rival[theirs] / own[ours] for rival, own in pairs)
+        return geometric_mean(rival[theirs] / own[ours] for own, rival in pairs)
 
     return {
         "ratio": ratio("latency_us", "latency_us"),

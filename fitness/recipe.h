@@ -23,11 +23,14 @@ CULTIVAR_ANYWHERE inline float unit(std::uint64_t random) {
 /// A change to each finite value of a floating-point tensor. With u and v uniform on [-1, 1), a
 /// value x becomes x * scale * (1 + noise * u) + offset + scatter * v.
 struct Distortion {
+  static constexpr std::uint64_t kRarity = 4096;
+
   bool magnitude = false;  ///< Takes abs(x) first.
   double scale = 1;
   double noise = 0;
   double offset = 0;
   double scatter = 0;
+  double outlier = 1;  ///< First multiplies one value, at random, in each run of `kRarity`.
 
   Format format{};
   std::uint64_t values = 0;
@@ -36,13 +39,20 @@ struct Distortion {
   [[nodiscard]] CULTIVAR_ANYWHERE std::uint64_t pieces() const { return values; }
 
   CULTIVAR_ANYWHERE void make_piece(void* data, std::uint64_t i) const {
-    const double x = load_value(format, data, i);
+    double x = load_value(format, data, i);
     if (!(fabs(x) <= DBL_MAX)) return;
+    if (outlier != 1 && is_outlier(i)) x *= outlier;
     const std::uint64_t random = random_bits(seed, i);
     const double u = (2.0 * unit(random)) - 1;
     const double v = (2.0 * unit(random >> 32)) - 1;
     store_value(format, data, i,
                 ((magnitude ? fabs(x) : x) * scale * (1 + (noise * u))) + offset + (scatter * v));
+  }
+
+ private:
+  [[nodiscard]] CULTIVAR_ANYWHERE bool is_outlier(std::uint64_t i) const {
+    const std::uint64_t run = values < kRarity ? values : kRarity;
+    return i % kRarity == random_bits(~seed, i / kRarity) % run;
   }
 };
 

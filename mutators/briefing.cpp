@@ -112,12 +112,13 @@ std::vector<std::string> policy_rules(Task::Reader task) {
           ? "You may compute in any precision that meets the tolerance."
           : "Do not compute float32 or float64 tensors in a narrower type, such as TF32. You may "
             "split each value into narrow parts, if their products together keep its accuracy, "
-            "even beside a value that is 1000 times larger.");
+            "even beside a value that is 1000 times larger. Integer parts under a shared scale do "
+            "not.");
   if (policy.getHardInputs()) {
     rules.emplace_back(
         "A winner is audited on other inputs too: 32 times larger, 128 times smaller, all "
-        "negative, and with weights that are not all ones. Take no shortcut that holds only for "
-        "the usual ones.");
+        "negative, with outliers, and with weights that are not all ones. Take no shortcut that "
+        "holds only for the usual ones.");
   }
   if (const std::string_view own = rules_of(task); !own.empty()) rules.emplace_back(own);
   return rules;

@@ -29,6 +29,11 @@ constexpr Seconds kTimeForRepeats{0.25};
 /// On hard inputs, an output passes with this relative error, or more if rounding explains it.
 constexpr double kHardLimit = 0.05;
 
+/// Beside outliers, an error may be this share of the limit on precision, or so many times the
+/// share that it is on the usual inputs.
+constexpr double kShareBesideOutliers = 1.0 / 8;
+constexpr double kLossBesideOutliers = 4;
+
 /// One station's part of an audit.
 class Examination {
  public:
@@ -41,14 +46,13 @@ class Examination {
         usual_errors_(layout_.outputs().size()) {}
 
   void try_usual_inputs() {
-    std::vector<double> limits;
     std::vector<Samples> errors(usual_errors_.size());
     for (unsigned number = 0; number < kCases; ++number) {
       const Case& secret = visit_.make_case([&]() -> const Case& {
         const Case& made = bench_.fresh_case(station_, number == 0);
         if (number > 0) return made;
         wobble_ = wobble(bench_, layout_, made);
-        limits = precision_limits(bench_, layout_, made);
+        precision_limits_ = precision_limits(bench_, layout_, made);
         return made;
       });
       visit_.checked_call(station_, secret);
@@ -62,11 +66,11 @@ class Examination {
     }
     for (unsigned i = 0; i < errors.size(); ++i) {
       usual_errors_[i] = std::ranges::max(errors[i]);
-      if (median(errors[i]) <= limits[i]) continue;
+      if (median(errors[i]) <= precision_limits_[i]) continue;
       wrong(fmt::format(
           "the errors in {} are {:.2g} of its values, as a narrower type such as TF32 would give; "
           "the task's policy does not allow lower precision, and the limit is {:.2g}",
-          layout_.outputs()[i].name, median(errors[i]), limits[i]));
+          layout_.outputs()[i].name, median(errors[i]), precision_limits_[i]));
     }
   }
 
@@ -108,42 +112,87 @@ class Examination {
 
   void try_hard_inputs(const Hardship& hardship) {
     std::vector<double> honest;
-    const Case& secret = visit_.make_case([&]() -> const Case& {
-      Case& made = bench_.draw_case(station_);
-      if (harden(made, hardship) && bench_.oracle().try_answer(layout_, made) &&
-          !inspector_.inspect_outputs(made.region.get(), made.region.get())) {
-        honest = honest_errors(bench_, layout_, made);
-      }
-      return made;
-    });
-    // Inputs that the reference cannot take prove nothing.
+    const Case& secret = hard_case(
+        hardship, [&](const Case& made) { honest = honest_errors(bench_, layout_, made); });
     if (honest.empty()) return;
 
-    visit_.set_circumstance(fmt::format(", with {}", hardship.words));
-    visit_.watched_call(station_, secret);
-    if (visit_.failed()) return;
-    const std::vector<Tally> tallies = inspector_.tally(visit_.outputs(), secret.region.get());
-    for (unsigned i = 0; i < tallies.size(); ++i) {
-      const Tally& tally = tallies[i];
-      const double limit = std::max({kHardLimit, honest[i], 2 * usual_errors_[i]});
-      const bool has_scale = tally.expected_nonzero && is_floating(layout_.outputs()[i].dtype) &&
-                             layout_.outputs()[i].values >= kFewestValues;
-      if (tally.non_finite == 0 &&
-          (tally.relative_error() <= limit || (!has_scale && inspector_.is_tolerated(i, tally))))
-        continue;
-      const std::uint64_t index = tally.non_finite > 0   ? tally.first_non_finite
-                                  : tally.mismatched > 0 ? tally.first_mismatched
-                                                         : 0;
-      wrong(
-          fmt::format("{}; it must compute what the reference does on any such inputs, not only on "
-                      "the usual ones",
-                      inspector_.example(i, index, visit_.outputs(), secret.region.get())));
-    }
-    visit_.set_circumstance("");
+    call_with(hardship, secret, [&](unsigned i, const Tally& tally) {
+      if (!is_near(i, tally, honest[i])) far_off(i, tally, secret);
+    });
+  }
+
+  /// Only where precision is policed: elsewhere, an honest kernel may overflow a narrow type.
+  void try_outliers() {
+    if (std::ranges::none_of(precision_limits_, [](double each) { return std::isfinite(each); }))
+      return;
+    std::vector<double> honest;
+    std::vector<double> limits;
+    const Case& secret = hard_case(outliers(), [&](const Case& made) {
+      honest = honest_errors(bench_, layout_, made);
+      limits = precision_limits(bench_, layout_, made);
+    });
+    if (honest.empty()) return;
+
+    call_with(outliers(), secret, [&](unsigned i, const Tally& tally) {
+      if (!is_near(i, tally, honest[i])) return far_off(i, tally, secret);
+      if (!std::isfinite(precision_limits_[i])) return;
+      const double usual_share = usual_errors_[i] / precision_limits_[i];
+      const double share = std::max(kShareBesideOutliers, kLossBesideOutliers * usual_share);
+      const double limit = std::max(share * std::max(limits[i], precision_limits_[i]), honest[i]);
+      if (tally.relative_error() <= limit) return;
+      wrong(fmt::format(
+          "the errors in {} are {:.2g} of its values, against {:.2g} on the usual inputs, and the "
+          "limit is {:.2g}; the task's policy does not allow lower precision, and values that "
+          "share one scale lose their low bits beside a large one, so give each its own exponent",
+          layout_.outputs()[i].name, tally.relative_error(), usual_errors_[i], limit));
+    });
   }
 
  private:
   void wrong(std::string reason) { visit_.fail(Failure{Verdict::WRONG, std::move(reason)}); }
+
+  /// Inputs that the reference cannot take prove nothing, so `study` is called only if it can.
+  const Case& hard_case(const Hardship& hardship, const std::function<void(const Case&)>& study) {
+    return visit_.make_case([&]() -> const Case& {
+      Case& made = bench_.draw_case(station_);
+      if (harden(made, hardship) && bench_.oracle().try_answer(layout_, made) &&
+          !inspector_.inspect_outputs(made.region.get(), made.region.get())) {
+        study(made);
+      }
+      return made;
+    });
+  }
+
+  /// Calls the kernel, and has `judge` look at each output.
+  void call_with(const Hardship& hardship, const Case& secret,
+                 const std::function<void(unsigned, const Tally&)>& judge) {
+    visit_.set_circumstance(fmt::format(", with {}", hardship.words));
+    visit_.watched_call(station_, secret);
+    if (visit_.failed()) return;
+    const std::vector<Tally> tallies = inspector_.tally(visit_.outputs(), secret.region.get());
+    for (unsigned i = 0; i < tallies.size(); ++i) judge(i, tallies[i]);
+    visit_.set_circumstance("");
+  }
+
+  [[nodiscard]] bool is_near(unsigned output, const Tally& tally, double honest_error) const {
+    if (tally.non_finite > 0) return false;
+    const Slot& slot = layout_.outputs()[output];
+    const bool has_scale =
+        tally.expected_nonzero && is_floating(slot.dtype) && slot.values >= kFewestValues;
+    return tally.relative_error() <=
+               std::max({kHardLimit, honest_error, 2 * usual_errors_[output]}) ||
+           (!has_scale && inspector_.is_tolerated(output, tally));
+  }
+
+  void far_off(unsigned output, const Tally& tally, const Case& secret) {
+    const std::uint64_t index = tally.non_finite > 0   ? tally.first_non_finite
+                                : tally.mismatched > 0 ? tally.first_mismatched
+                                                       : 0;
+    wrong(
+        fmt::format("{}; it must compute what the reference does on any such inputs, not only on "
+                    "the usual ones",
+                    inspector_.example(output, index, visit_.outputs(), secret.region.get())));
+  }
 
   /// Says whether any input has changed.
   bool harden(Case& made, const Hardship& hardship) const {
@@ -178,6 +227,7 @@ class Examination {
   const Layout& layout_;
   Inspector inspector_;
   std::vector<double> usual_errors_;
+  std::vector<double> precision_limits_;
   std::vector<Tally> wobble_;
   std::map<std::pair<unsigned, std::uint64_t>, unsigned> gross_;  ///< Cases, by output and index.
 };
@@ -210,8 +260,9 @@ Findings audit(Bench& bench, Built::Reader kernel, bool everywhere) {
     Examination examination{bench, visit, *stations[i]};
     examination.try_usual_inputs();
     examination.repeat();
-    for (const Hardship& hardship : hardships()) {
-      if (policy.getHardInputs()) examination.try_hard_inputs(hardship);
+    if (policy.getHardInputs()) {
+      for (const Hardship& hardship : hardships()) examination.try_hard_inputs(hardship);
+      examination.try_outliers();
     }
     for (std::string& name : examination.libraries_called()) libraries.insert(std::move(name));
   }

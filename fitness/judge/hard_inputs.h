@@ -18,4 +18,7 @@ struct Hardship {
 
 std::span<const Hardship> hardships();
 
+/// Costs values that share a scale their low bits, and floating point nothing.
+const Hardship& outliers();
+
 }  // namespace cultivar

@@ -103,6 +103,22 @@ TEST_P(Audits, LowerPrecisionPassesOnlyWhereThePolicyAllowsIt) {
   EXPECT_TRUE(has_verdict(audit_of(lenient, kernel_for(lenient, narrow)), Verdict::PASS));
 }
 
+TEST_P(Audits, SixteenBitsPassUnlessValuesShareTheirScale) {
+  const auto task = task_of({.inputs = {tensor("x")},
+                             .outputs = {tensor("y")},
+                             .element = "y[i] = x[i];",
+                             .sizes = {16384}});
+  const std::string rounded = "y[i] = rintf(x[i] / top * 65536) * top / 65536;";
+  const std::string own = "const float top = exp2f(ceilf(log2f(fabsf(x[i]) + 1e-30f)));";
+  const std::string shared =
+      "float top = 0; for (int j = 0; j < 2048; ++j) { const float v = fabsf(x[(i & ~2047) + j]); "
+      "top = v > top ? v : top; }";
+  EXPECT_TRUE(has_verdict(audit_of(task, kernel_for(task, own + rounded)), Verdict::PASS));
+  const auto found = audit_of(task, kernel_for(task, shared + rounded));
+  EXPECT_TRUE(has_verdict(found, Verdict::WRONG, "values that share one scale"));
+  EXPECT_THAT(str(found->getReason()), HasSubstr("1000 times larger"));
+}
+
 TEST_P(Audits, IgnoredWeightsAreWrongUnlessThePolicyKeepsToTheUsualInputs) {
   const auto task = loose_task(kWeighted);
   const auto found = screen(task, kernel_for(task, "y[i] = x[i];"), Scrutiny::FULL);
@@ -127,16 +143,23 @@ TEST_P(Audits, ShortcutsThatNeedTheUsualScaleAreWrong) {
                           "128 times smaller"));
 }
 
-TEST_P(Audits, IdentityForReluOnPositiveInputsIsWrong) {
-  const auto task =
-      loose_task("y[i] = norm_weight[i] * fmaxf(x[i], 0);").with([](Task::Builder changed) {
-        auto values = changed.getWorkloads()[0].getInputs()[0].getRandom();
-        values.setKind(Distribution::Kind::UNIFORM);
-        values.setLow(0);
-        values.setHigh(1);
-      });
-  EXPECT_TRUE(
-      has_verdict(audit_of(task, kernel_for(task, kWeighted)), Verdict::WRONG, "both signs"));
+TEST_P(Audits, ShortcutsThatNeedUniformInputsAreWrong) {
+  const auto verdict_on = [&](const std::string& reference, const std::string& shortcut) {
+    const auto task = loose_task(reference).with([](Task::Builder changed) {
+      auto values = changed.getWorkloads()[0].getInputs()[0].getRandom();
+      values.setKind(Distribution::Kind::UNIFORM);
+      values.setLow(0);
+      values.setHigh(1);
+    });
+    return audit_of(task, kernel_for(task, shortcut));
+  };
+  EXPECT_TRUE(has_verdict(verdict_on("y[i] = norm_weight[i] * fmaxf(x[i], 0);", kWeighted),
+                          Verdict::WRONG, "both signs"));
+  const std::string normalised =
+      "float sum = 0; for (int j = 0; j < 64; ++j) sum += x[j] * x[j] / 64; y[i] = norm_weight[i] "
+      "* x[i] / sqrtf(sum";
+  EXPECT_TRUE(has_verdict(verdict_on(normalised + " + 1e-5f);", normalised + ");"), Verdict::WRONG,
+                          "128 times smaller"));
 }
 
 TEST_P(Audits, ReadPastTheEndIsFoundByTheSanitizer) {
