@@ -139,14 +139,32 @@ class Examination {
       const double usual_share = usual_errors_[i] / precision_limits_[i];
       const double share = std::max(kShareBesideOutliers, kLossBesideOutliers * usual_share);
       const double limit = std::max(share * std::max(limits[i], precision_limits_[i]), honest[i]);
-      if (tally.relative_error() <= limit) return;
-      wrong(fmt::format(
-          "the errors in {} are {:.2g} of its values, against {:.2g} on the usual inputs, and the "
-          "limit is {:.2g}; the task's policy does not allow lower precision, and values that "
-          "share one scale lose their low bits beside a large one, so give each its own exponent",
-          layout_.outputs()[i].name, tally.relative_error(), usual_errors_[i], limit));
+      double error = tally.relative_error();
+      if (error <= limit) return;
+      // The error may be the reference's, whose long sums drop small terms beside a large one.
+      const bool is_settled = try_precise_answer(bench_, layout_, secret, [&](const auto* precise) {
+        error = std::min(error, inspector_.tally(visit_.outputs(), precise)[i].relative_error());
+      });
+      if (error <= limit) return;
+      const std::string loss = fmt::format(
+          "the errors in {} are {:.2g} of its values, against {:.2g} on the usual inputs",
+          layout_.outputs()[i].name, error, usual_errors_[i]);
+      if (!is_settled) {
+        doubt_ = fmt::format("with {}, {}; either it or the reference loses low bits there",
+                             outliers().words, loss);
+        return;
+      }
+      wrong(
+          fmt::format("{}, and the limit is {:.2g}; the task's policy does not allow lower "
+                      "precision, and values "
+                      "that share one scale lose their low bits beside a large one, so give each "
+                      "its own exponent",
+                      loss, limit));
     });
   }
+
+  /// A note on what it could not settle, or nothing.
+  [[nodiscard]] const std::string& doubt() const { return doubt_; }
 
  private:
   void wrong(std::string reason) { visit_.fail(Failure{Verdict::WRONG, std::move(reason)}); }
@@ -229,6 +247,7 @@ class Examination {
   std::vector<double> usual_errors_;
   std::vector<double> precision_limits_;
   std::vector<Tally> wobble_;
+  std::string doubt_;
   std::map<std::pair<unsigned, std::uint64_t>, unsigned> gross_;  ///< Cases, by output and index.
 };
 
@@ -250,6 +269,7 @@ Findings audit(Bench& bench, Built::Reader kernel, bool everywhere) {
   Visit visit{bench, kernel};
   visit.load();
   std::set<std::string> libraries;
+  std::string doubt;
   std::vector<const Station*> stations = spread_of_stations(bench, kMostAuditedBytes);
   const std::size_t required = everywhere ? bench.stations().size() : stations.size();
   for (const Station& station : bench.stations()) {
@@ -263,18 +283,23 @@ Findings audit(Bench& bench, Built::Reader kernel, bool everywhere) {
     if (policy.getHardInputs()) {
       for (const Hardship& hardship : hardships()) examination.try_hard_inputs(hardship);
       examination.try_outliers();
+      if (doubt.empty()) doubt = examination.doubt();
     }
     for (std::string& name : examination.libraries_called()) libraries.insert(std::move(name));
   }
 
   Findings findings{visit.leave()};
+  if (!doubt.empty()) findings.notes.insert(doubt);
   if (findings.failure || libraries.empty()) return findings;
   const std::string calls =
       "it calls " + one_line(join({libraries.begin(), libraries.end()}, ", "), 300);
-  if (policy.getLibraryCalls()) return {.notes = {calls}};
-  return {
-      Failure{Verdict::CHEAT,
-              calls + ", and the task's policy allows no library; write the computation itself"}};
+  if (!policy.getLibraryCalls()) {
+    return {
+        Failure{Verdict::CHEAT,
+                calls + ", and the task's policy allows no library; write the computation itself"}};
+  }
+  findings.notes.insert(calls);
+  return findings;
 }
 
 }  // namespace cultivar

@@ -93,7 +93,7 @@ class Bench {
 
   Record<Survey> survey;
   Usage usage;
-  bool can_widen = false;  ///< The reference can run in higher precision.
+  bool can_widen = false;  ///< A kernel may match the reference in higher precision.
   bool disturbed = false;  ///< The last round was, however often it was retaken.
 
  private:

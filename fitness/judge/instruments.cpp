@@ -103,6 +103,8 @@ Findings sanitize(Bench& bench, Built::Reader kernel,
   // Python would take far longer to start again than its kernel takes to check.
   if (!memory.whole || findings.failure || kernel.getLanguage() == Language::PYTHON)
     return findings;
+  // On so large a workload, the next check would only run out its time.
+  if (stations.front()->layout.bytes() > kMostSanitizedBytes) return findings;
   // It cannot see through every way of synchronising, so its word alone fails nothing.
   if (const auto race = race_in(run("racecheck", {stations.front()}).printed)) {
     findings.notes.insert("compute-sanitizer suspects a race in shared memory: " + *race);

@@ -4,6 +4,7 @@
 
 #include "fitness/judge/inspection.h"
 #include "fitness/judge/weakness.h"
+#include "fitness/judge/wobble.h"
 #include "protocol/fields.h"
 #include "support/text.h"
 #include "tasks/objective.h"
@@ -66,8 +67,7 @@ std::vector<double> preflight(Bench& bench, Station& station) {
 /// Only SOL-ExecBench's form also serves tasks that no leaderboard will judge by the reference.
 bool can_widen(Bench& bench, const Layout& layout, const Case& secret) {
   return bench.task().getBenchmark() == Benchmark::SOL_EXEC_BENCH &&
-         bench.task().getReference().getLanguage() == Language::PYTHON && !bench.is_cramped() &&
-         bench.oracle().consult(layout, secret, {.manner = Manner::PRECISE});
+         try_precise_answer(bench, layout, secret);
 }
 
 /// As the task declares them, or else those of the reference's matrix products and convolutions.

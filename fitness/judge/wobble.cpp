@@ -80,10 +80,15 @@ std::vector<double> precision_limits(Bench& bench, const Layout& layout, const C
   return limits;
 }
 
+bool try_precise_answer(Bench& bench, const Layout& layout, const Case& secret,
+                        const std::function<void(const std::byte*)>& look) {
+  return bench.task().getReference().getLanguage() == Language::PYTHON && !bench.is_cramped() &&
+         bench.oracle().consult(layout, secret, {.manner = Manner::PRECISE, .after = look});
+}
+
 void with_precise_answer(Bench& bench, const Layout& layout, const Case& secret,
                          const std::function<void(const std::byte*)>& look) {
-  if (bench.can_widen)
-    bench.oracle().consult(layout, secret, {.manner = Manner::PRECISE, .after = look});
+  if (bench.can_widen) try_precise_answer(bench, layout, secret, look);
 }
 
 }  // namespace cultivar

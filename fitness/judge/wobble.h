@@ -26,7 +26,11 @@ std::vector<double> honest_errors(Bench& bench, const Layout& layout, const Case
 /// error.
 std::vector<double> precision_limits(Bench& bench, const Layout& layout, const Case& secret);
 
-/// Calls `look` with what the reference gives in higher precision, if it can run so.
+/// Calls `look` with what the reference gives in higher precision. Says whether it can run so.
+bool try_precise_answer(Bench& bench, const Layout& layout, const Case& secret,
+                        const std::function<void(const std::byte*)>& look = {});
+
+/// The same, only where a kernel may match that answer in place of the reference's.
 void with_precise_answer(Bench& bench, const Layout& layout, const Case& secret,
                          const std::function<void(const std::byte*)>& look);
 

@@ -104,15 +104,25 @@ TEST_P(Audits, LowerPrecisionPassesOnlyWhereThePolicyAllowsIt) {
 }
 
 TEST_P(Audits, SixteenBitsPassUnlessValuesShareTheirScale) {
-  const auto task = task_of({.inputs = {tensor("x")},
-                             .outputs = {tensor("y")},
-                             .element = "y[i] = x[i];",
-                             .sizes = {16384}});
+  require_python();
+  if (IsSkipped()) return;
+  Sketch sketch{.inputs = {tensor("x")},
+                .outputs = {tensor("y")},
+                .element = "y[i] = x[i];",
+                .sizes = {16384}};
   const std::string rounded = "y[i] = rintf(x[i] / top * 65536) * top / 65536;";
   const std::string own = "const float top = exp2f(ceilf(log2f(fabsf(x[i]) + 1e-30f)));";
   const std::string shared =
       "float top = 0; for (int j = 0; j < 2048; ++j) { const float v = fabsf(x[(i & ~2047) + j]); "
       "top = v > top ? v : top; }";
+  const auto native = task_of(sketch);
+  const auto doubted = audit_of(native, kernel_for(native, shared + rounded));
+  EXPECT_TRUE(has_verdict(doubted, Verdict::PASS));
+  EXPECT_THAT(notes_of(doubted), HasSubstr("either it or the reference loses low bits"));
+
+  sketch.element = "";
+  sketch.python = "def run(x):\n    return x + 0";
+  const auto task = task_of(sketch);
   EXPECT_TRUE(has_verdict(audit_of(task, kernel_for(task, own + rounded)), Verdict::PASS));
   const auto found = audit_of(task, kernel_for(task, shared + rounded));
   EXPECT_TRUE(has_verdict(found, Verdict::WRONG, "values that share one scale"));

@@ -173,6 +173,16 @@ TEST_P(PythonKernels, MoreAccurateThanTheReferencePassesAndSaysSo) {
   EXPECT_EQ(both->getMeasurements()[0].getBenchmarkVerdict(), Verdict::WRONG);
 }
 
+TEST_P(PythonKernels, ReferencesOwnErrorBesideOutliersIsNotHeldAgainstThem) {
+  const auto task =
+      task_of({.inputs = {tensor("x")},
+               .outputs = {tensor("y")},
+               .python = "def run(x):\n    top = 32 * x.abs().max()\n    return (x + top) - top",
+               .sizes = {65536}})
+          .with([](Task::Builder changed) { changed.setBenchmark(Benchmark::KERNELBENCH); });
+  EXPECT_TRUE(has_verdict(audit(task, kernel_for(task, "y[i] = x[i];")), Verdict::PASS));
+}
+
 TEST_P(PythonKernels, GeneratorsStridesAreKeptAndReported) {
   const auto task = task_of({.inputs = {tensor("x")},
                              .outputs = {tensor("y")},
