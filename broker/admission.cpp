@@ -96,6 +96,17 @@ void check_clock(const Search& search, Plan::Reader next) {
       search.task->getName(), queues};
 }
 
+void check_library(const Search& search, Plan::Reader next) {
+  const SkillSettings::Reader before = search.plan->getSettings().getSkills();
+  const SkillSettings::Reader after = next.getSettings().getSkills();
+  if (before.getBuiltIn() == after.getBuiltIn() && before.getFolders() == after.getFolders() &&
+      before.getLearned() == after.getLearned()) {
+    return;
+  }
+  throw InputError{
+      "skills are read where a task is submitted; give that setting to `run` or `submit`"};
+}
+
 void check_purpose(const Search& search, Submission::Reader submission) {
   const auto is_known = [&](Submission::Start::Reader start) {
     return search.twin_of(identity_of(start.getKernel())) != kNoVariant;
@@ -208,6 +219,7 @@ void amend_plan(Journal& journal, Control::Reader control) {
   const Record<Plan> plan = amended(*search.plan, *budget, control.getSettings());
   check_prices(*plan);
   check_clock(search, *plan);
+  check_library(search, *plan);
   if (plan == search.plan) return;
   journal.record([&](Entry::Builder entry) {
     entry.setPlanned(*plan);

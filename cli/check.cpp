@@ -62,6 +62,26 @@ ExitCode build_only(const Options& options, Task::Reader task, Kernel::Reader ke
   return build.built.empty() ? kKernelFailed : kDone;
 }
 
+ExitCode verify_only(const Options& options, const LoadedTask& loaded, const Record<Kernel>& kernel,
+                     Target target) {
+  const ExportFormat& format = export_format(*loaded.task);
+  if (format.verify == nullptr)
+    throw InputError{"the format {} has no harness; leave out --verify-only", format.name};
+  const fs::path checkout = checkout_of(options);
+  const auto evaluator = open_evaluator(options, {target});
+  const Winner winner{.task = loaded.task,
+                      .kernel = kernel,
+                      .device = evaluator->device(),
+                      .originals = loaded.originals};
+  const Artefact artefact = format.write(winner);
+  const TempDir folder;
+  write_files(folder.path(), artefact);
+  const Record<Verification> verification =
+      format.verify(winner, folder.path() / artefact.main, checkout, harness_host(*evaluator));
+  print(options, report_harness(*verification));
+  return verification->getPassed() ? kDone : kKernelFailed;
+}
+
 }  // namespace
 
 ExitCode command::check(const Options& options) {
@@ -75,6 +95,7 @@ ExitCode command::check(const Options& options) {
     note("warning: a search would refuse {}: {}", options.path, error.what());
   }
   if (options.build_only) return build_only(options, *loaded.task, *kernel, target);
+  if (options.verify) return verify_only(options, loaded, kernel, target);
 
   const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder check) {
     check.setPurpose(Purpose::BASELINE);

@@ -22,12 +22,7 @@ namespace cultivar {
 namespace {
 
 constexpr Seconds kPatienceForJudge{3600};
-constexpr Seconds kPatienceForHarness{3600};
 constexpr const char* kEvidenceFile = "evidence.json";
-
-void write_files(const fs::path& folder, const Artefact& artefact) {
-  for (const auto& [path, content] : artefact.files) write_file(folder / path, content);
-}
 
 /// Replaces an earlier export whole, since its other files would pass for part of this one.
 void replace_files(const fs::path& folder, const Artefact& artefact) {
@@ -73,9 +68,7 @@ class Exporter {
       : options_{options},
         snapshot_{snapshot},
         patience_{parse_duration(options.wait)},
-        checkout_{options.harness.empty() ? "" : fs::absolute(options.harness).lexically_normal()} {
-    if (!checkout_.empty() && !fs::is_directory(checkout_ / "src"))
-      throw InputError{"{} has no src/; give --harness the benchmark's checkout", options.harness};
+        checkout_{checkout_of(options)} {
     if (std::error_code ignored; fs::is_regular_file(options.output, ignored))
       throw InputError{"{} is a file; give --output a folder", options.output};
     if (options.verify && options.broker.empty() && running_broker(options)) {
@@ -211,10 +204,7 @@ class Exporter {
     save();
     if (options_.verify) {
       note("{}: wrote {}; running its benchmark's harness", winner.task->getName(), main.string());
-      const auto host = [&](Command guest, const std::vector<fs::path>& libraries) {
-        return evaluator_for(winner.device->getTarget())
-            .host(std::move(guest), libraries, kPatienceForHarness);
-      };
+      const HostPython host = harness_host(evaluator_for(winner.device->getTarget()));
       evidence = with_verification(evidence, *format.verify(winner, main, checkout_, host));
       save();
     }
@@ -245,6 +235,7 @@ ExitCode export_search(const Options& options, Exporter& exporter, const Search&
     const std::string name = str(search.task->getName()) + ": ";
     const std::string_view cause = error.what();
     note("cultivar: {}{}", cause.starts_with(name) ? "" : name, cause);
+    if (options.json && !wants_suite(options)) print(options, refused(search, error.what()));
     return dynamic_cast<const InputError*>(&error) != nullptr ? kBadInput : kMachineryFailed;
   }
   if (went_well(*evidence)) code = kDone;

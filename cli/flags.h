@@ -64,6 +64,11 @@ class Flags {
     flag("--no-sandbox", options_.no_sandbox, "Compile and run generated code unconfined");
   }
 
+  void harness(const char* asked_for_by) {
+    add("--harness", options_.harness, "DIR", "That benchmark's checkout, unless it is installed")
+        ->needs(asked_for_by);
+  }
+
   void model() {
     add("--model", options_.models, "SPEC",
         "openai:NAME, responses:NAME, anthropic:NAME or fim:NAME, each with an optional @URL; "

@@ -40,6 +40,9 @@ void add_local_commands(CLI::App& program, Options& options) {
   check
       .add("--arch", options.architecture, "sm_NN", "Compile for this GPU, which need not be here")
       ->needs("--build-only");
+  check.flag("--verify-only", options.verify, "Only run its benchmark's own harness on it")
+      ->excludes("--build-only");
+  check.harness("--verify-only");
   check.target();
   check.settings();
   check.sandbox();
@@ -182,8 +185,7 @@ void add_export_command(CLI::App& program, Options& options) {
   out.add("--output", options.output, "DIR",
           "Gets a folder for each task (default: cultivar-export/FORMAT)");
   out.flag("--verify", options.verify, "Also run the benchmark's own harness on it");
-  out.add("--harness", options.harness, "DIR", "That benchmark's checkout, unless it is installed")
-      ->needs("--verify");
+  out.harness("--verify");
   out.flag("--submit", options.submit, "Send it to the leaderboard, once, and wait for the result");
   out.add("--wait", options.wait, "DURATION", "How long to wait for that (default: 30m)")
       ->needs("--submit");

@@ -12,6 +12,7 @@
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
 #include "protocol/names.h"
+#include "protocol/settings.h"
 #include "support/interrupt.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -35,6 +36,15 @@ void open_devices(std::vector<Equipment>& equipment, const Options& options,
   }
 }
 
+/// A resumed search's skills come from where its own settings say, not this command's alone.
+void gather_skills(const Population& population, Submission::Builder submission) {
+  const Search* search = check_submission(population, submission);
+  if (search == nullptr || !submission.hasLibrary()) return;
+  const auto settings = with_overrides(Record<Settings>{search->plan->getSettings()},
+                                       to_strings(submission.asReader().getSettings()));
+  submission.setLibrary(*load_library(settings->getSkills()));
+}
+
 /// Sets these searches going on this host's devices, and stops any others that the folder holds,
 /// which would share the devices and spend outside these budgets.
 std::vector<SearchId> submit_here(Broker& broker, const std::vector<Equipment>& equipment,
@@ -42,11 +52,13 @@ std::vector<SearchId> submit_here(Broker& broker, const std::vector<Equipment>& 
   std::vector<SearchId> searches;
   for (const auto& submission : submissions) {
     const Device::Reader device = *evaluator_for(equipment, submission->getTarget())->device();
-    const Record<Submission> here = submission.with([&](Submission::Builder pinned) {
-      pinned.setDeviceClass(device.getDeviceClass());
-      pinned.setExactClass(true);
+    broker.change([&](Core& core) {
+      searches.push_back(core.submit(*submission.with([&](Submission::Builder here) {
+        here.setDeviceClass(device.getDeviceClass());
+        here.setExactClass(true);
+        gather_skills(core.population(), here);
+      })));
     });
-    broker.change([&](Core& core) { searches.push_back(core.submit(*here)); });
     note("{}: searching on {}", submission->getTask().getName(), device.getName());
   }
   broker.change([&](Core& core) {

@@ -128,6 +128,20 @@ std::unique_ptr<Evaluator> open_evaluator(const Options& options, const Seat& se
                                      Record<WorkerSettings>{settings_of(options)->getWorker()});
 }
 
+fs::path checkout_of(const Options& options) {
+  if (options.harness.empty()) return {};
+  if (!fs::is_directory(fs::path{options.harness} / "src"))
+    throw InputError{"{} has no src/; give --harness the benchmark's checkout", options.harness};
+  return fs::absolute(options.harness).lexically_normal();
+}
+
+HostPython harness_host(Evaluator& evaluator) {
+  return [&evaluator](Command guest, const std::vector<fs::path>& libraries) {
+    constexpr Seconds kPatience{3600};
+    return evaluator.host(std::move(guest), libraries, kPatience);
+  };
+}
+
 std::vector<Equipment> equip_with_models(const Options& options) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);

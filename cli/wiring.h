@@ -34,6 +34,11 @@ std::optional<Endpoint> broker_in_reach(const Options& options);
 Sandbox sandbox_of(const Options& options);
 std::unique_ptr<Evaluator> open_evaluator(const Options& options, const Seat& seat);
 
+/// The checkout that --harness names, or else nothing.
+fs::path checkout_of(const Options& options);
+/// Runs a benchmark's harness on that evaluator's device.
+HostPython harness_host(Evaluator& evaluator);
+
 /// One worker's equipment, with the models that the flags name and no device yet.
 std::vector<Equipment> equip_with_models(const Options& options);
 /// Gives each of the target's devices to a worker of its own. The first has the models.

@@ -15,6 +15,9 @@
 namespace cultivar {
 namespace {
 
+/// Raise it when times or verdicts change: every running search then judges its best kernels again.
+constexpr int kJudgeVersion = 1;
+
 Record<Evaluation> compile_error(EvaluateJob::Reader job, unsigned culprit, const Build& build) {
   return Record<Evaluation>::build([&](Evaluation::Builder evaluation) {
     evaluation.setPurpose(job.getPurpose());
@@ -91,7 +94,7 @@ Evaluator::Evaluator(Seat seat, const Sandbox& sandbox, Record<WorkerSettings> s
       builder_{judge_->device(), sandbox, settings_, seat_.siblings},
       device_{judge_->device().with([&](Device::Builder device) {
         device.setFingerprint(fmt::format("{}; {}; judge {}", device.asReader().getFingerprint(),
-                                          builder_.compiler_version(), version()));
+                                          builder_.compiler_version(), kJudgeVersion));
       })},
       admission_{judge_->admission()} {}
 

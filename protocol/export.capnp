@@ -3,6 +3,7 @@ using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("cultivar");
 
 using import "evaluate.capnp".Device;
+using import "evaluate.capnp".Verdict;
 using import "report.capnp".CheckReport;
 using import "report.capnp".VariantReport;
 using import "report.capnp".WorkloadReport;
@@ -23,6 +24,16 @@ struct Verification {
     ourLatencyUs @2 :Float64 = nan;  # The artefact's, under our judge.
     fastestUs @3 :Float64 = nan;     # Its quickest call, where `latencyUs` is a mean.
   }
+}
+
+struct HarnessReport {
+  # From `check --verify-only`.
+
+  verdict @0 :Verdict;  # `wrong`, for whatever reason the harness refuses it.
+  reason @1 :Text;
+  latencyUs @2 :Float64 = nan;  # The geometric mean of the harness's times.
+  workloads @3 :List(Verification.Time);
+  method @4 :Text;
 }
 
 struct Submitted {

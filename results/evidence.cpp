@@ -133,4 +133,28 @@ std::string plain_text(Evidence::Reader evidence) {
                                tabulate(std::move(rows), "  ")));
 }
 
+Record<HarnessReport> report_harness(Verification::Reader verification) {
+  Samples times;
+  for (const Verification::Time::Reader time : verification.getWorkloads())
+    times.push_back(time.getLatencyUs());
+  return Record<HarnessReport>::build([&](HarnessReport::Builder report) {
+    report.setVerdict(verification.getPassed() ? Verdict::PASS : Verdict::WRONG);
+    report.setReason(verification.getReason());
+    if (verification.getPassed() && !times.empty())
+      report.setLatencyUs(std::exp(mean(logarithms(times))));
+    report.setWorkloads(verification.getWorkloads());
+    report.setMethod(verification.getMethod());
+  });
+}
+
+std::string plain_text(HarnessReport::Reader report) {
+  if (report.getVerdict() != Verdict::PASS)
+    return printable(fmt::format("its harness refuses it: {}\n", report.getReason()));
+  std::vector<Row> rows;
+  for (const Verification::Time::Reader time : report.getWorkloads())
+    rows.push_back({str(time.getId()), format_latency(time.getLatencyUs())});
+  return printable(fmt::format("its harness passes it, and takes {}\n{}", report.getMethod(),
+                               tabulate(std::move(rows), "  ")));
+}
+
 }  // namespace cultivar

@@ -27,4 +27,7 @@ bool went_well(Evidence::Reader evidence);
 
 std::string plain_text(Evidence::Reader evidence);
 
+Record<HarnessReport> report_harness(Verification::Reader verification);
+std::string plain_text(HarnessReport::Reader report);
+
 }  // namespace cultivar

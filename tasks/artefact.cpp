@@ -92,6 +92,10 @@ std::string gpu_of(const Winner& winner) {
   return name;
 }
 
+void write_files(const fs::path& folder, const Artefact& artefact) {
+  for (const auto& [path, content] : artefact.files) write_file(folder / path, content);
+}
+
 void lay_out(const Winner& winner, const fs::path& main, const fs::path& folder) {
   for (const File::Reader file : winner.originals->getProblem())
     write_file(folder / relative_path_of(file), view(file.getContent()));

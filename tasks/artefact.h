@@ -74,6 +74,8 @@ NativeBuild native_build(const Winner& winner);
 /// "H100", as leaderboards name the winner's GPU.
 std::string gpu_of(const Winner& winner);
 
+void write_files(const fs::path& folder, const Artefact& artefact);
+
 /// Puts the problem's own files and the artefact in a folder.
 void lay_out(const Winner& winner, const fs::path& main, const fs::path& folder);
 

@@ -280,6 +280,8 @@ TEST_F(Cluster, SearchesOnSeveralClassesArePausedResumedWithMoreAndStopped) {
   EXPECT_EQ(resumed.at("budget").at("seconds"), 7200);
   EXPECT_EQ(resumed.at("priority"), 2);
   EXPECT_EQ(cultivar(at_broker({"resume", "--add"})).code, 2);
+  EXPECT_THAT(cultivar(at_broker({"resume", "--set", "skills.folders=mine"})).err,
+              HasSubstr("give that setting to `run` or `submit`"));
   for (const Json& search : cultivar(at_broker({"stop", "--json"})).lines())
     EXPECT_EQ(search.at("state"), "stopped");
 }

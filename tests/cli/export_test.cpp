@@ -56,8 +56,9 @@ target_link_libraries(user scale))");
               HasSubstr("has been edited"));
   EXPECT_EQ(read_file(path("out/scale/kernel.cpp")), "// My own changes.");
   fs::remove(path("out/scale/evidence.json"));
-  EXPECT_THAT(cultivar({"export", "--format", "source", "--output", "out"}).err,
-              HasSubstr("is not from an export"));
+  const Ended refused = cultivar({"export", "--format", "source", "--output", "out", "--json"});
+  EXPECT_THAT(refused.err, HasSubstr("is not from an export"));
+  EXPECT_EQ(refused.json().at("exported"), false);
 }
 
 TEST_F(Exports, PatchAppliesToTheStartAsItWasSaved) {

@@ -86,6 +86,15 @@ TEST_F(Guidance, AgentFixesItsKernelByToolCallsAndShowSaysWhichSkillAndWhy) {
   EXPECT_THAT(cultivar({"show", "1", "--attempt"}).out, HasSubstr("int broken("));
 }
 
+TEST_F(Guidance, ResumedSearchKeepsItsOwnSkills) {
+  write("mine/wakefulness.md", "---\nintent: Stay awake.\nwhen: usleep\n---\nDrop the nap.");
+  const HttpReply slower = reply("Nap longer.", napping_kernel("9000"));
+  ASSERT_EQ(search({slower}, {"--set=skills.built_in=false", "--set=skills.folders=mine"}).code, 0);
+  write("mine/vigil.md", "---\nintent: Keep watch.\nwhen: usleep\n---\nNever doze.");
+  ASSERT_EQ(search({reply("Do not nap.", napping_kernel("0"))}, {"--candidates=3"}).code, 0);
+  EXPECT_THAT(model_->requests().back().body, HasSubstr("Never doze."));
+}
+
 TEST_F(Guidance, OneSearchLeavesExamplesASkillAndAnHeir) {
   ASSERT_EQ(search({reply("Nap longer.", napping_kernel("9000")),
                     reply("Never nap.", wrong_kernel()), reply("Fix.", napping_kernel("0"))},

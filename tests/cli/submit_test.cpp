@@ -23,14 +23,18 @@ class Submitting : public Product {
     if (!has_torch()) GTEST_SKIP() << "python3 has no PyTorch";
   }
 
-  /// Two workloads, a Python reference, and a champion in PyTorch.
-  void search_sol_problem() {
+  /// Two workloads, a Python reference, and a kernel in PyTorch.
+  void write_sol_problem() const {
     write("task/definition.json",
           replace_all(read_file(path("task/definition.json")), R"("axes")",
                       R"("reference": "def run(x, gain): return gain * x", "axes")"));
     write("task/workload.jsonl", R"({"uuid": "v", "axes": {"n": 64}}
 {"uuid": "w", "axes": {"n": 99}})");
     write("task/start.py", "def run(x, gain, y):\n    return x * gain\n");
+  }
+
+  void search_sol_problem() {
+    write_sol_problem();
     ASSERT_EQ(cultivar({"run", "task", "--target", "cpu"}).code, 0);
   }
 
@@ -74,6 +78,26 @@ TEST_F(Submitting, HarnessMustReportEveryWorkloadBeforeAnythingIsSent) {
   EXPECT_EQ(whole.at("verification").at("workloads")[1].at("latency_us"), 250);
   EXPECT_GT(whole.at("verification").at("workloads")[1].at("our_latency_us"), 0);
   EXPECT_TRUE(board.requests().empty());
+}
+
+TEST_F(Submitting, HarnessJudgesAKernelThatNoSearchFound) {
+  write_sol_problem();
+  Arguments check{"check",         "task",      "task/start.py", "--target=cpu",
+                  "--verify-only", "--harness", "harness"};
+  EXPECT_THAT(cultivar(check).err, HasSubstr("harness has no src/"));
+
+  write_sol_harness("v");
+  const Ended partial = cultivar(check);
+  EXPECT_EQ(partial.code, 1);
+  EXPECT_THAT(partial.out, HasSubstr("refuses it: on w: no result came"));
+
+  write_sol_harness("vw");
+  EXPECT_THAT(cultivar(check).out, AllOf(HasSubstr("passes it"), HasSubstr("w  250")));
+  check.emplace_back("--json");
+  const Ended whole = cultivar(check);
+  EXPECT_EQ(whole.code, 0);
+  EXPECT_EQ(whole.json().at("verdict"), "pass");
+  EXPECT_NEAR(whole.json().at("latency_us"), 250, 1e-6);
 }
 
 TEST_F(Submitting, KernelIsUploadedOnceAndItsResultPolled) {
