@@ -24,6 +24,11 @@ add_test(NAME Chaos.TwelveFaultsLoseAndRepeatNothing
   COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/chaos/run.py --seed 1 --faults 12
           --cultivar $<TARGET_FILE:cultivar>)
 
-add_test(NAME Monitoring.DashboardsAndAlertsFitARealSearch
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/monitoring/run.sh $<TARGET_FILE:cultivar>)
-set_tests_properties(Monitoring.DashboardsAndAlertsFitARealSearch PROPERTIES SKIP_RETURN_CODE 77)
+function(cultivar_pytest name folder)
+  add_test(NAME ${name}
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/pytest.sh $<TARGET_FILE:cultivar> tests/${folder})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+cultivar_pytest(Compatibility.ReleasedInterfacesAndStoresStillWork compatibility)
+cultivar_pytest(Monitoring.DashboardsAndAlertsFitARealSearch monitoring)

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from host import ROOT
+from surface import documented_metrics
 
 
 @pytest.mark.parametrize("name", ["broker", "worker"])
@@ -12,12 +12,6 @@ def test_page_passes_promtool(host, night, name):
 
 
 def test_docs_list_every_metric_and_its_labels_and_no_other(night):
-    text = (ROOT / "docs/metrics.md").read_text().partition("## The metrics")[2]
-    documented = {}
-    for names, labels in re.findall(r"^\| (`.*?) \|(.*?)\|", text, re.MULTILINE):
-        for name in re.findall(r"`(\w+)`", names):
-            documented[f"cultivar_{name}"] = set(re.findall(r"`(\w+)`", labels))
-
     pages = night.page("broker") + night.page("worker")
     served = {}
     for name in re.findall(r"^# TYPE (\w+)", pages, re.MULTILINE):
@@ -27,7 +21,7 @@ def test_docs_list_every_metric_and_its_labels_and_no_other(night):
         if labels & {"search", "seat"}:
             labels -= {"search", "task", "seat", "device_class"}
         served[name] = labels
-    assert served == documented
+    assert served == documented_metrics()
 
 
 def test_prometheus_holds_what_status_says(host, night):

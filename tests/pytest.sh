@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# Runs this folder's tests on the program that is named. Further arguments go to pytest.
+# Runs tests that are written in Python on the program that is named.
+#
+#   tests/pytest.sh build/bin/cultivar tests/monitoring [MORE FOR PYTEST]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
-source "$(dirname "$0")/../../scripts/common.sh"
+source "$(dirname "$0")/../scripts/common.sh"
 
 PATH=$(dirname "$(realpath "$1")"):$PATH:$tools/unpacked/usr/bin
 python=$tools/venv/bin/python
@@ -11,5 +13,5 @@ if ! hash prometheus promtool || ! "$python" -c 'import grafana_foundation_sdk, 
   exit 77
 fi
 cd "$root"
-exec "$python" -B -m pytest -p no:cacheprovider -o 'pythonpath=tests/chaos tests/deploy' \
-  -W ignore::DeprecationWarning tests/monitoring "${@:2}"
+exec "$python" -B -m pytest -p no:cacheprovider -W ignore::DeprecationWarning \
+  -o 'pythonpath=tests/chaos tests/compatibility tests/deploy' "${@:2}"
