@@ -1,10 +1,11 @@
 import json
+import re
 import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
-from host import Host
+from host import Host, until
 from surface import surface
 
 HERE = Path(__file__).parent
@@ -15,7 +16,9 @@ def stored(request, tmp_path):
     """A host with a release's run folders, and in said.json what that release read from them."""
     with tarfile.open(request.param) as archive:
         archive.extractall(tmp_path)
-    return Host(tmp_path)
+    host = Host(tmp_path)
+    yield host
+    host.stop_all()
 
 
 def cut_to(found, said):
@@ -50,8 +53,12 @@ def test_stored_run_resumes_and_keeps_its_log(stored):
 def test_imported_problem_is_still_the_one_that_was_stored(stored):
     if stored.attempt("python3", "-c", "import torch").returncode != 0:
         pytest.skip("python3 has no PyTorch")
-    said = stored.attempt("cultivar", "run", "10_Softmax.py", "--dir=imported", "--target=cpu")
-    assert said.returncode == 0, said.stderr
+    stored.serve("broker", "cultivar", "broker", "--dir=imported", "--listen=tcp://127.0.0.1:0")
+    log = stored.folder / "broker.log"
+    broker = "--broker=" + until(lambda: re.search(r"tcp://[\d.]+:\d+", log.read_text()))[0]
+    # It names no class of device, so it meets the stored search on any host.
+    stored.run("cultivar", "submit", "10_Softmax.py", broker, "--target=cpu")
+    assert len(stored.records("cultivar", "status", broker, "--json")) == 1
 
 
 def test_stored_champion_is_reported_and_exported(stored):
