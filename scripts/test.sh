@@ -9,8 +9,8 @@ require_sandbox
 unpack_prometheus
 install_python_packages pytest==9.2.0 pyyaml==6.0.5 grafana-foundation-sdk==0.0.21
 install_browser
-if ! python3 -c 'import torch' 2>/dev/null; then
-  install_python_packages torch
+if ! python3 -c 'import numpy, torch' 2>/dev/null; then
+  install_python_packages numpy torch
   PATH=$tools/venv/bin:$PATH
 fi
 build_preset test
