@@ -148,6 +148,8 @@ std::string rules_text(Task::Reader task, Target device, const TargetText& targe
   }
   if (takes_stream(task, device)) rules.emplace_back("Put all work on the given stream.");
   std::ranges::copy(policy_rules(task), std::back_inserter(rules));
+  if (device == Target::CUDA && !task.getPolicy().getLowerPrecision())
+    rules.emplace_back("A peak rate for float32 is that of three fp16 products on tensor cores.");
   return paragraph(target.timing) + bullets(rules);
 }
 

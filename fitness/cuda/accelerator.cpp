@@ -192,12 +192,17 @@ class CudaAccelerator final : public Accelerator {
   }
 
   double flops_per_second(Dtype dtype, bool reduced) override {
+    const auto measured = [&](Dtype kind) {
+      if (!flop_rates_.contains({kind, reduced}))
+        flop_rates_[{kind, reduced}] = cuda::measure_flop_rate(kind, reduced);
+      return flop_rates_[{kind, reduced}];
+    };
+    if (dtype == Dtype::FLOAT64) return measured(dtype);
+    // Three products of 16-bit parts keep float32's accuracy.
+    if (dtype == Dtype::FLOAT32) return std::fmax(measured(dtype), measured(Dtype::BFLOAT16) / 3);
     // Each halving of the width below 16 bits doubles the tensor cores' rate.
     const double factor = dtype == Dtype::FLOAT4_E2M1 ? 4 : size_of(dtype) == 1 ? 2 : 1;
-    const std::pair kind{size_of(dtype) <= 2 ? Dtype::BFLOAT16 : dtype, reduced};
-    if (!flop_rates_.contains(kind))
-      flop_rates_[kind] = cuda::measure_flop_rate(kind.first, reduced);
-    return factor * flop_rates_[kind];
+    return factor * measured(Dtype::BFLOAT16);
   }
 
   [[nodiscard]] Microseconds shortest_call() const override { return Microseconds{0.5}; }

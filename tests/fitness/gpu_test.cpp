@@ -33,6 +33,16 @@ TEST_F(Gpu, RefusedLaunchIsACrash) {
   EXPECT_TRUE(has_verdict(found, Verdict::CRASH, "a launch failed"));
 }
 
+TEST_F(Gpu, CeilingOfFloat32AllowsForSplitProducts) {
+  const auto ceiling = [&](std::string_view dtype) {
+    const auto task = task_of({.inputs = {tensor("x", R"(["n", "n"])", dtype)},
+                               .outputs = {tensor("y", R"(["n", "n"])", dtype)},
+                               .python = "def run(x):\n    return x @ x"});
+    return evaluate(task, Purpose::SURVEY, {})->getSurvey().getFlopsPerSecond();
+  };
+  EXPECT_GE(ceiling("float32"), ceiling("bfloat16") / 3);
+}
+
 TEST_F(Gpu, WorkOnAnotherStreamIsTimed) {
   const auto found = screen(kSpin + scale_kernel("y[i] = gain * x[i];", R"(
     static cudaStream_t side;
