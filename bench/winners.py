@@ -150,11 +150,15 @@ def show(name: str, winner: Report, baseline: str, gain: dict[str, float]) -> No
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kernelbench", type=Path, help="its checkout; without, those are skipped")
-    parser.add_argument("--only", nargs="+", help="winners whose paths hold one of these")
+    parser.add_argument(
+        "--only", nargs="+", default=[""], help="winners whose paths hold one of these"
+    )
     parser.add_argument("--output", type=Path, help="a file to add every check's JSON to")
     parser.add_argument("--cultivar", default=EXAMPLES.parent / "build/bin/cultivar")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
+    if options.kernelbench and not (options.kernelbench / "KernelBench/level1").is_dir():
+        parser.error(f"{options.kernelbench} is not a checkout of KernelBench")
 
     failures = 0
     with tempfile.TemporaryDirectory() as scratch:
@@ -169,10 +173,13 @@ def main() -> int:
             work |= dict.fromkeys(sorted(EXAMPLES.glob("kernelbench/*/*.cu")), bench.problem)
         else:
             print("KernelBench's problems are skipped; name its checkout with --kernelbench")
-        for path, compare in work.items():
+        names = {path: str(path.relative_to(EXAMPLES.parent)) for path in work}
+        chosen = [path for path in work if any(part in names[path] for part in options.only)]
+        if not chosen:
+            parser.error(f"--only matches none of: {', '.join(names.values())}")
+        for path in chosen:
             try:
-                if any(part in str(path.relative_to(EXAMPLES)) for part in options.only or [""]):
-                    compare(path)
+                work[path](path)
             except Failed as failure:
                 print(failure)
                 failures += 1

@@ -2,8 +2,10 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include "protocol/fields.h"
 #include "protocol/settings.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace cultivar {
 namespace {
@@ -49,6 +51,19 @@ std::vector<std::string> overrides_of(const Options& options) {
   with_overrides({}, options.overrides);
   overrides.insert(overrides.end(), options.overrides.begin(), options.overrides.end());
   if (!options.priority.empty()) overrides.push_back("search.priority=" + options.priority);
+  return overrides;
+}
+
+std::vector<std::string> lasting_overrides_of(const Options& options) {
+  std::vector<std::string> overrides = overrides_of(options);
+  const Record<Settings> settings = with_overrides({}, overrides);
+  std::vector<std::string> folders;
+  for (const std::string_view folder : split(view(settings->getSkills().getFolders()), ':')) {
+    if (!folder.empty()) folders.push_back(fs::absolute(folder));
+  }
+  if (!folders.empty()) overrides.push_back("skills.folders=" + join(folders, ":"));
+  if (const std::string_view learned = view(settings->getSkills().getLearned()); !learned.empty())
+    overrides.push_back("skills.learned=" + fs::absolute(learned).string());
   return overrides;
 }
 

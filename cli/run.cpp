@@ -42,7 +42,12 @@ void gather_skills(const Population& population, Submission::Builder submission)
   if (search == nullptr || !submission.hasLibrary()) return;
   const auto settings = with_overrides(Record<Settings>{search->plan->getSettings()},
                                        to_strings(submission.asReader().getSettings()));
-  submission.setLibrary(*load_library(settings->getSkills()));
+  try {
+    submission.setLibrary(*load_library(settings->getSkills()));
+  } catch (const InputError& error) {
+    throw InputError{"{}. The search keeps those that it was given; change them with --set",
+                     error.what()};
+  }
 }
 
 /// Sets these searches going on this host's devices, and stops any others that the folder holds,

@@ -210,7 +210,7 @@ Record<Submission> submission_of(const Options& options, const LoadedTask& loade
     starts.push_back(load_start_aloud(file, *loaded.task));
   std::vector<std::string> models(options.models.size());
   std::ranges::transform(options.models, models.begin(), model_name);
-  const std::vector<std::string> overrides = overrides_of(options);
+  const std::vector<std::string> overrides = lasting_overrides_of(options);
 
   return Record<Submission>::build([&](Submission::Builder submission) {
     submission.setTask(*loaded.task);

@@ -12,8 +12,8 @@ void* find(const char* name) {
   void* function = driver == nullptr ? nullptr : dlsym(driver, name);
   if (function == nullptr) {
     throw PermanentlyUnavailable{
-        "no NVIDIA driver (libcuda.so.1) is installed here; use a host with a GPU, or --target "
-        "cpu"};
+        "no NVIDIA driver (libcuda.so.1) is installed here; use a host with a GPU. Without one, "
+        "--target cpu runs C++, and `check --build-only --arch sm_90a` compiles CUDA"};
   }
   return function;
 }

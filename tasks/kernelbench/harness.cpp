@@ -8,6 +8,10 @@ namespace cultivar {
 
 Record<Verification> verify_with_kernelbench(const Winner& winner, const fs::path& main,
                                              const fs::path& checkout, const HostPython& host) {
+  if (!checkout.empty() && !fs::is_directory(checkout / "src/kernelbench")) {
+    throw InputError{"{} has no src/kernelbench/; give --harness KernelBench's checkout",
+                     checkout.string()};
+  }
   const TempDir folder;
   lay_out(winner, main, folder.path());
   const Finished run =

@@ -36,7 +36,8 @@ Record<Verification> verify_with_sol(const Winner& winner, const fs::path& main,
   const Task::Reader task = *winner.task;
   if (task.getReference().getLanguage() != Language::PYTHON) {
     throw InputError{
-        "SOL-ExecBench's harness needs a Python reference, and {} has none; leave out --verify",
+        "SOL-ExecBench's harness needs a Python reference, and {} has none; give it one, or do "
+        "without that harness",
         task.getName()};
   }
   if (!pieces_of(task).empty() && !environment_variable("FLASHINFER_TRACE_DIR")) {

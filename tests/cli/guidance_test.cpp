@@ -93,6 +93,9 @@ TEST_F(Guidance, ResumedSearchKeepsItsOwnSkills) {
   write("mine/vigil.md", "---\nintent: Keep watch.\nwhen: usleep\n---\nNever doze.");
   ASSERT_EQ(search({reply("Do not nap.", napping_kernel("0"))}, {"--candidates=3"}).code, 0);
   EXPECT_THAT(model_->requests().back().body, HasSubstr("Never doze."));
+
+  fs::remove_all(path("mine"));
+  EXPECT_THAT(search({slower}).err, AllOf(HasSubstr(path("mine")), HasSubstr("The search keeps")));
 }
 
 TEST_F(Guidance, OneSearchLeavesExamplesASkillAndAnHeir) {
