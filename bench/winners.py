@@ -18,6 +18,7 @@ from typing import Any
 from against_copy import COPIES, write_copy_task
 
 Report = dict[str, Any]
+Gain = dict[str, float]  # A speed-up's ratio, and the low and high ends of its interval.
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 MEMORY_BOUND = ["add-rmsnorm", "packed-swiglu", "model-softmax"]
@@ -44,7 +45,7 @@ class Bench:
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.options = options
         self.scratch = scratch
-        self.kernelbench_speedups: list[float] = []
+        self.kernelbench_gains: list[Gain] = []
 
     def product(self, task: Path) -> None:
         winner = self._check(task, task / "winner.cu")
@@ -79,7 +80,7 @@ class Bench:
         winner = self._check(self.options.kernelbench / "KernelBench" / name, kernel, "default")
         baseline, gain = over_pytorch(winner)
         show(str(name), winner, baseline, gain)
-        self.kernelbench_speedups.append(gain["ratio"])
+        self.kernelbench_gains.append(gain)
 
     def _file(self, name: str, source: str) -> Path:
         (self.scratch / name).write_text(source)
@@ -107,7 +108,7 @@ class Bench:
         return report
 
 
-def over_pytorch(winner: Report) -> tuple[str, dict[str, float]]:
+def over_pytorch(winner: Report) -> tuple[str, Gain]:
     """The faster of eager and compiled, and the speed-up over it."""
     if not winner["speedup_over_compiled"]:
         return "eager (torch.compile failed)", winner["speedup_over_reference"]
@@ -124,25 +125,30 @@ def against_fastest(winner: Report, rivals: list[Report]) -> list[tuple[Report, 
     return [(own, min(others, key=lambda each: each["latency_us"])) for own, *others in rows]
 
 
-def over_fastest(winner: Report, rivals: list[Report]) -> dict[str, float]:
-    """The interval joins the ends of each workload's own, so it is wider than it need be."""
-    pairs = against_fastest(winner, rivals)
-
-    def ratio(theirs: str, ours: str) -> float:
-        return geometric_mean(rival[theirs] / own[ours] for own, rival in pairs)
-
-    return {
-        "ratio": ratio("latency_us", "latency_us"),
-        "low": ratio("low_us", "high_us"),
-        "high": ratio("high_us", "low_us"),
-    }
+def over_fastest(winner: Report, rivals: list[Report]) -> Gain:
+    gains = [
+        {
+            "ratio": rival["latency_us"] / own["latency_us"],
+            "low": rival["low_us"] / own["high_us"],
+            "high": rival["high_us"] / own["low_us"],
+        }
+        for own, rival in against_fastest(winner, rivals)
+    ]
+    return mean_of(gains)
 
 
-def show(name: str, winner: Report, baseline: str, gain: dict[str, float]) -> None:
-    print(
-        f"{name}: {winner['latency_us']:.2f} us on {winner['device']['name']}, {gain['ratio']:.3f} "
-        f"times {baseline} ({gain['low']:.3f} to {gain['high']:.3f})"
-    )
+def mean_of(gains: list[Gain]) -> Gain:
+    """The interval joins the ends of each gain's own, so it is wider than it need be."""
+    return {key: geometric_mean(gain[key] for gain in gains) for key in ("ratio", "low", "high")}
+
+
+def text_of(gain: Gain, baseline: str) -> str:
+    return f"{gain['ratio']:.3f} times {baseline} ({gain['low']:.3f} to {gain['high']:.3f})"
+
+
+def show(name: str, winner: Report, baseline: str, gain: Gain) -> None:
+    device = winner["device"]["name"]
+    print(f"{name}: {winner['latency_us']:.2f} us on {device}, {text_of(gain, baseline)}")
     for note in winner["notes"]:
         print(f"  note: {note}")
 
@@ -183,8 +189,8 @@ def main() -> int:
             except Failed as failure:
                 print(failure)
                 failures += 1
-    if speedups := bench.kernelbench_speedups:
-        print(f"KernelBench: {geometric_mean(speedups):.3f} times, over {len(speedups)} problems")
+    if gains := bench.kernelbench_gains:
+        print(f"KernelBench, {len(gains)} problems: {text_of(mean_of(gains), 'their baselines')}")
     return 1 if failures else 0
 
 
