@@ -1,0 +1,1 @@
+flops: 4 * batch * heads * context * head_size
