@@ -29,6 +29,14 @@ if(CULTIVAR_WITH_CUDA)
   execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${cupti} OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX MATCH "SONAME +([^\n]+)" soname "${headers}")
   install(FILES ${cupti} DESTINATION ${helpers} RENAME ${CMAKE_MATCH_1})
+
+  find_file(CULTIVAR_CUDA_LICENCE NAMES EULA.txt copyright
+    PATHS ${CUDAToolkit_BIN_DIR}/.. /usr/share/doc/libcupti-dev NO_DEFAULT_PATH
+    DOC "NVIDIA's licence, which is installed beside CUPTI")
+  if(CULTIVAR_CUDA_LICENCE)
+    file(REAL_PATH ${CULTIVAR_CUDA_LICENCE} licence)
+    install(FILES ${licence} DESTINATION ${helpers} RENAME NVIDIA-LICENCE.txt)
+  endif()
 endif()
 
 install(FILES cli/completion/cultivar.bash
