@@ -100,6 +100,16 @@ TEST_F(Submitting, HarnessJudgesAKernelThatNoSearchFound) {
   EXPECT_NEAR(whole.json().at("latency_us"), 250, 1e-6);
 }
 
+TEST_F(Submitting, OneBenchmarksCheckoutIsRefusedForAnothers) {
+  write_sol_harness("v");
+  write("softmax.py", read_file("tests/problems/level1/10_Softmax.py"));
+  write("kernel.py", "def run(x, y):\n    return x.softmax(1)\n");
+  const Ended refused = cultivar({"check", "softmax.py", "kernel.py", "--target=cpu",
+                                  "--verify-only", "--harness", "harness"});
+  EXPECT_EQ(refused.code, 2);
+  EXPECT_THAT(refused.err, HasSubstr("has no src/kernelbench/"));
+}
+
 TEST_F(Submitting, KernelIsUploadedOnceAndItsResultPolled) {
   search_sol_problem();
   std::atomic<int> stage = 0;
