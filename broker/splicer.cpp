@@ -16,7 +16,7 @@ constexpr std::size_t kMostParts = 16;
 constexpr double kLeastWorkloadGain = 0.01;
 constexpr double kUnknownNoise = 0.05;
 /// A part is added for this much of the objective, and a table is tried for this much.
-constexpr double kLeastPartGain = 0.003;
+constexpr double kLeastPartGain = 0.001;
 constexpr double kLeastGain = 0.01;
 constexpr std::size_t kFewestBetweenSplices = 96;
 constexpr std::size_t kLooksPerDoubling = 4;
@@ -27,8 +27,10 @@ constexpr std::size_t kPartsPerWorkload = 8;
 double cautious_latency(Timing::Reader timing) {
   if (timing.getSamples() == 0) return INFINITY;
   const double noise = std::isnan(timing.getNoise()) ? kUnknownNoise : timing.getNoise();
-  return timing.getLatencyUs() * (1 + kLeastWorkloadGain + (3 * noise));
+  return timing.getLatencyUs() * (1 + (3 * noise));
 }
+
+bool beats(double promise, double latency) { return promise * (1 + kLeastWorkloadGain) < latency; }
 
 /// What each workload is expected to take with `part`. A table that held it is a second opinion.
 std::vector<double> promise_of(const Member& part, const Search& search) {
@@ -54,7 +56,7 @@ Promises leading_promises(const std::vector<const Member*>& members, const Membe
   std::vector<std::vector<std::pair<double, VariantId>>> leaders(to_beat.size());
   for (const Member* member : members) {
     for (unsigned i = 0; const Timing::Reader timing : member->measurement.getWorkloads()) {
-      if (const double latency = cautious_latency(timing); latency < to_beat[i])
+      if (const double latency = cautious_latency(timing); beats(latency, to_beat[i]))
         leaders[i].emplace_back(latency, member->id());
       ++i;
     }
@@ -71,8 +73,9 @@ Promises leading_promises(const std::vector<const Member*>& members, const Membe
 }
 
 std::vector<double> helped_by(const std::vector<double>& promise, std::vector<double> latencies) {
-  for (std::size_t i = 0; i < latencies.size(); ++i)
-    latencies[i] = std::min(latencies[i], promise[i]);
+  for (std::size_t i = 0; i < latencies.size(); ++i) {
+    if (beats(promise[i], latencies[i])) latencies[i] = promise[i];
+  }
   return latencies;
 }
 

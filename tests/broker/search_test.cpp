@@ -59,6 +59,22 @@ TEST_F(Searching, EndsWithASpliceOfEachWorkloadsBest) {
   EXPECT_EQ(search().champion()->id(), 4);
 }
 
+TEST_F(Searching, SpliceIsTriedForOnePercentOverAllWorkloads) {
+  cluster_.meddle = [](Evaluation::Builder evaluation) {
+    for (Measurement::Builder found : evaluation.getMeasurements()) {
+      for (Timing::Builder timing : found.getWorkloads()) timing.setNoise(0);
+    }
+  };
+  // Half of a part's gain on the large workload is the table's: first 0.75%, and then 1.26%.
+  cluster_.submit({simulated_kernel(1000, "0", "small"), simulated_kernel(1970, "0", "large")});
+  cluster_.run_until();
+  EXPECT_TRUE(search().splices.empty());
+
+  cluster_.submit({simulated_kernel(1950, "0", "large")});
+  cluster_.run_until();
+  EXPECT_THAT(to_vector(search().champion()->variant->getTable()), ElementsAre(1, 3));
+}
+
 TEST_F(Searching, PartThatDisappointedInOneSpliceGivesWayInTheNext) {
   cluster_.submit({simulated_kernel(100, "0", "small"), simulated_kernel(110, "0", "large"),
                    simulated_kernel(200, "0", "fluke")});
