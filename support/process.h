@@ -65,6 +65,7 @@ class Process {
 
   /// Signals the whole group, unless the child has been reaped. A warded one takes only SIGKILL.
   void signal(int number) const;
+  [[nodiscard]] pid_t pid() const { return pid_; }
 
   /// What the child has printed so far. Past `limit` bytes, the middle is left out.
   [[nodiscard]] std::string output(std::size_t limit = std::size_t{1} << 16) const;

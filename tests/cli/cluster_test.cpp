@@ -292,7 +292,8 @@ TEST_F(Cluster, WorkerFinishesItsJobOnSigterm) {
   const auto worker = start_worker("only", {"--verbose", "--set", "worker.drain_seconds=300"});
   ASSERT_EQ(cultivar(at_broker({"submit", "task"})).code, 0);
   worker->await_line("opening started");
-  worker->signal(SIGTERM);
+  // Its group may hold a child that has just been forked, whose job would be given back.
+  kill(worker->pid(), SIGTERM);
 
   const Ended drained = worker->wait();
   EXPECT_EQ(drained.code, 0);

@@ -34,6 +34,7 @@ class Running {
   /// The rest of the first line of stderr that holds `words`, once there is one.
   std::string await_line(std::string_view words);
   void signal(int number) const { process_.signal(number); }
+  [[nodiscard]] pid_t pid() const { return process_.pid(); }
   Ended wait(Seconds patience = Seconds{500});
 
  private:
