@@ -83,7 +83,11 @@ std::optional<std::size_t> Sweep::workload_in_focus(const Family& family) const 
   if (!search_.settings().getSplice() || size <= search_.settings().getKnobTrials() ||
       size % 3 == 0)
     return std::nullopt;
-  return (size - (size / 3)) % search_.task->getWorkloads().size();
+  std::vector<std::size_t> ranked;
+  for (unsigned i = 0; i < search_.task->getWorkloads().size(); ++i) {
+    if (search_.task->getWorkloads()[i].getWeight() > 0) ranked.push_back(i);
+  }
+  return ranked.at((size - (size / 3)) % ranked.size());
 }
 
 Trials& Sweep::trials_of(const Family& family) {

@@ -58,7 +58,7 @@ struct EvaluateJob {
                                  # For a profile, the contender's own.
   settings @3 :JudgeSettings;
   scrutiny @4 :Scrutiny;
-  withCompiled @5 :Bool;  # Times torch.compile of the reference too.
+  withCompiled @5 :Bool;  # Also times the reference under torch.compile, and with TF32.
   maySample @6 :Bool;     # A screen of a heavy task may leave workloads out.
   everyWorkload @7 :Bool; # The audit and the sanitizers may not, since each runs other code.
 }
@@ -68,6 +68,14 @@ struct Timing {
   samples @1 :UInt32;           # Zero where the workload was left out, and this is an estimate.
   noise @2 :Float32 = nan;      # Median absolute deviation over the median.
   margin @3 :Float32 = nan;     # Half the width of a 95% interval over rounds, as a log ratio.
+}
+
+struct DrawnShape {
+  # A shape from the task's ranges at which the audit found the kernel right.
+
+  axes @0 :List(Int64);  # As a workload has them.
+  latencyUs @1 :Float64;
+  referenceLatencyUs @2 :Float64;
 }
 
 struct Measurement {
@@ -83,6 +91,7 @@ struct Measurement {
   benchmarkReason @9 :Text;
   profile @10 :Profile;
   progress @11 :Float32;        # If it failed, the share of the workloads that it got through.
+  drawnShapes @12 :List(DrawnShape);
 }
 
 struct Evaluation {
@@ -98,6 +107,8 @@ struct Evaluation {
   waitSeconds @9 :Float32;   # and those in which it waited for a runner to start or load.
   python @10 :Text;          # Its versions, if the first contender is Python.
   canary @11 :UInt64;        # The serial of its worker's latest reading.
+  tf32 @12 :Measurement;     # Of a float32 reference that is allowed TF32. Its verdict is by the
+                             # tolerance alone, and it has its times even if that is `wrong`.
 }
 
 struct Canary {

@@ -4,6 +4,7 @@ $Cxx.namespace("cultivar");
 
 using import "evaluate.capnp".Device;
 using import "evaluate.capnp".Verdict;
+using import "report.capnp".Assessment;
 using import "report.capnp".CheckReport;
 using import "report.capnp".VariantReport;
 using import "report.capnp".WorkloadReport;
@@ -66,6 +67,7 @@ struct Evidence {
   versions @11 :Text;
   verification @12 :Verification;
   submission @13 :Submitted;
+  assessment @14 :Assessment;  # By the search's measurements.
 
   struct Digest {
     path @0 :Text;

@@ -83,7 +83,8 @@ struct ProposeJob {
   withTools @21 :Bool;
   conversation @22 :Prompt;    # For a repair that answers a tool call, its whole prompt.
   referenceUs @23 :List(Float64);  # Per workload.
-  queueLaunches @24 :Bool;         # As in the judge's settings.
+  queueLaunches @24 :Bool;         # As in the judge's settings,
+  rules @25 :Text = "strict";      # as are these.
 }
 
 struct Pair {

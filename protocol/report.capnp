@@ -12,6 +12,7 @@ using import "profile.capnp".Profile;
 using import "profile.capnp".Survey;
 using import "propose.capnp".Operator;
 using import "propose.capnp".Transcript;
+using import "task.capnp".AxisRange;
 using import "task.capnp".File;
 using import "task.capnp".Objective;
 using import "task.capnp".Policy;
@@ -40,12 +41,44 @@ struct WorkloadReport {
   servedBy @11 :VariantReport;  # In a splice.
   lowUs @12 :Float64 = nan;     # A 95% interval, where there were several rounds.
   highUs @13 :Float64 = nan;
+  tf32LatencyUs @14 :Float64 = nan;
 }
 
 struct Speedup {
   ratio @0 :Float64;
   low @1 :Float64;  # A 95% interval.
   high @2 :Float64;
+}
+
+struct ShapeReport {
+  # A shape that the audit drew from the task's ranges. Its times are of a few calls.
+
+  axes @0 :List(AxisValue);
+  latencyUs @1 :Float64;
+  referenceLatencyUs @2 :Float64;
+}
+
+struct Assessment {
+  # A kernel beside the strongest baseline that meets the same rules.
+
+  worthShipping @0 :Bool;
+  sentence @1 :Text;  # Says so or not, and why.
+  baseline @2 :Text;
+  baselineLatencyUs @3 :Float64 = nan;
+  speedup @4 :Speedup;
+  tf32LatencyUs @5 :Float64 = nan;
+  workloads @6 :List(Row);  # Those that are ranked.
+  drawnShapes @7 :List(ShapeReport);
+
+  struct Row {
+    id @0 :Text;
+    axes @1 :List(AxisValue);
+    latencyUs @2 :Float64;
+    baseline @3 :Text;  # The strongest on this workload.
+    baselineLatencyUs @4 :Float64;
+    tf32LatencyUs @5 :Float64 = nan;
+    loss @6 :Bool;      # The baseline is faster, by more than noise.
+  }
 }
 
 struct TaskReport {
@@ -62,6 +95,7 @@ struct TaskReport {
   survey @10 :Survey;  # Absent if the reference was not run.
   pythonSignature @11 :Text;  # Empty where the task does not allow Python.
   layout @12 :List(Text);     # A sentence on each tensor that is strided, constant or in place.
+  ranges @13 :List(AxisRange);
 
   struct Row {
     id @0 :Text;
@@ -90,6 +124,8 @@ struct CheckReport {
   compiledLatencyUs @14 :Float64 = nan;
   speedupOverCompiled @15 :Speedup;
   reward @16 :Float64;
+  rules @17 :Text;
+  assessment @18 :Assessment;
 }
 
 struct BuildReport {
@@ -187,6 +223,7 @@ struct ShowReport {
   notes @9 :List(Text);
   policy @10 :Policy;
   attempt @11 :AttemptReport;  # That its family came from.
+  assessment @12 :Assessment;
 }
 
 struct Count {
@@ -224,6 +261,7 @@ struct Summary {
   priority @26 :Float64 = 1;
   quarantined @27 :UInt64;  # Variants.
   pooled @28 :Bool;         # Its candidates and dollars are shared, so it may pass its own budgets.
+  rules @29 :Text;
 
   struct Champion {
     id @0 :UInt64;
@@ -235,6 +273,7 @@ struct Summary {
     benchmarkVerdict @6 :Verdict;
     notes @7 :List(Text);
     shareOfBound @8 :Float64 = nan;
+    assessment @9 :Assessment;
   }
 }
 

@@ -42,7 +42,9 @@ struct JudgeSettings {
   referenceTimeoutSeconds @3 :Float64 = 300;
   torchCompile @4 :Text = "auto";
   sanitize @5 :Bool = true;
-  queueLaunches @6 :Bool;
+  queueLaunches @6 :Bool;  # A new search takes it from its rules.
+  rules @7 :Text = "strict";
+  shapes @8 :UInt32 = 32;
 }
 
 struct ModelSettings {

@@ -82,6 +82,16 @@ struct Argument {
   constant @5 :Bool;     # An input that a kernel may prepare once, untimed.
   overwrites @6 :Text;   # For an output that is written in place, the input whose memory it takes.
   ofModel @7 :Bool;      # An input that the benchmark keeps as a model's parameter or buffer.
+  strides @8 :List(Text);  # An expression for each axis, where the task has ranges. Else empty.
+}
+
+struct AxisRange {
+  # The values of a variable axis at which a kernel must be right. Both ends are multiples.
+
+  axis @0 :Text;
+  min @1 :Int64;
+  max @2 :Int64;
+  multipleOf @3 :Int64 = 1;
 }
 
 struct Scalar {
@@ -178,6 +188,7 @@ struct Task {
   checker @16 :Text;  # A function in a Python reference that says what is wrong with outputs.
   glue @17 :Text;     # Python that turns the benchmark's arguments into ours, and back.
   nkiDialect @18 :NkiDialect;
+  ranges @19 :List(AxisRange);  # A kernel must serve any workload with these axes changed so.
 }
 
 struct Originals {

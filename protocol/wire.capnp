@@ -130,6 +130,7 @@ struct Errand {
   search @0 :UInt32;
   kernel @1 :Kernel;
   thorough @2 :Bool;  # As `cultivar check` would, less the baselines.
+  strict @3 :Bool;    # Under the strict rules, whichever the search has.
 }
 
 struct ToBroker {

@@ -2,7 +2,8 @@ cultivar_library(tasks
   SOURCES artefact.cpp callable.cpp canary.cpp describer.cpp description.cpp field.cpp
           identifiers.cpp kernel_files.cpp language.cpp load.cpp memory_options.cpp nki.cpp
           objective.cpp option.cpp
-          options.cpp pieces.cpp python_source.cpp python_text.cpp rules.cpp scaffold.cpp
+          options.cpp pieces.cpp python_source.cpp python_text.cpp range_options.cpp ranges.cpp
+          rules.cpp scaffold.cpp shape_draw.cpp
           signature.cpp sizes.cpp solution.cpp task_files.cpp ticket.cpp workload.cpp wrapping.cpp
           gpu_mode/board.cpp gpu_mode/harness.cpp gpu_mode/problem.cpp gpu_mode/submission.cpp
           gpu_mode/task_file.cpp

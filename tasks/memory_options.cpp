@@ -110,6 +110,9 @@ void set_strides(const Option& option, Task::Builder task) {
     for (Workload::Builder workload : task.getWorkloads()) {
       set_input_strides(entry, task, workload, position_of(entry.key, inputs));
     }
+    const std::vector<std::string> expressions = entry.texts();
+    fill(task.getInputs()[position_of(entry.key, inputs)].initStrides(expressions.size()),
+         expressions);
   }
 }
 

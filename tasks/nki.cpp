@@ -41,6 +41,12 @@ std::string nki_imports(NkiDialect dialect) {
 }
 
 void check_fits_nki(Task::Reader task) {
+  if (task.getRanges().size() > 0) {
+    throw InputError{
+        "{} cannot run on the neuron target: NKI compiles a kernel for each shape, so it cannot "
+        "serve `ranges`; remove them from cultivar.yaml, and list the shapes as workloads",
+        task.getName()};
+  }
   const auto refuse = [&](Argument::Reader argument, const std::string& cause, const char* remedy) {
     throw InputError{"{} cannot run on the neuron target: '{}' {}; {}", task.getName(),
                      argument.getName(), cause, remedy};

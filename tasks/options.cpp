@@ -11,6 +11,7 @@
 #include "tasks/language.h"
 #include "tasks/memory_options.h"
 #include "tasks/option.h"
+#include "tasks/range_options.h"
 #include "tasks/task_files.h"
 
 namespace cultivar {
@@ -32,9 +33,9 @@ void set_weights(const Option& option, Task::Builder task) {
   std::vector<std::string> ids;
   for (const auto workload : task.asReader().getWorkloads()) ids.push_back(str(workload.getId()));
   for (const Option& entry : option.entries(ids)) {
-    const double weight = parse_number(entry.value.Scalar()).value_or(0);
-    if (weight <= 0 || weight > kMaxWeight) {
-      entry.refuse(fmt::format("'{}' is not a weight; write a positive number up to {:g}",
+    const double weight = parse_number(entry.value.Scalar()).value_or(-1);
+    if (weight < 0 || weight > kMaxWeight) {
+      entry.refuse(fmt::format("'{}' is not a weight; write a number from 0 to {:g}",
                                entry.value.Scalar(), kMaxWeight));
     }
     task.getWorkloads()[std::ranges::find(ids, entry.key) - ids.begin()].setWeight(weight);
@@ -116,6 +117,15 @@ void set_flops(const Option& option, Task::Builder task) {
   }
 }
 
+/// Blames `latest` if no workload is now ranked.
+void check_weights(const Option& latest, Task::Reader task) {
+  const auto workloads = task.getWorkloads();
+  if (task.getObjective() == Objective::LAST && workloads[workloads.size() - 1].getWeight() == 0)
+    latest.refuse("only the last workload is ranked, and its weight is 0; give it one above 0");
+  if (std::ranges::all_of(to_vector(workloads), [](auto each) { return each.getWeight() == 0; }))
+    latest.refuse("every weight is 0, so nothing would be ranked; give some workload more");
+}
+
 struct Key {
   std::string_view name;
   void (*apply)(const Option& option, Task::Builder task);
@@ -124,6 +134,7 @@ struct Key {
 constexpr std::array kKeys{
     Key{"objective", set_objective},
     Key{"weights", set_weights},
+    Key{"ranges", set_ranges},
     Key{"notes", set_notes},
     Key{"headers", set_headers},
     Key{"flags", set_flags},
@@ -152,6 +163,11 @@ Record<Task> with_options(const Record<Task>& task, const fs::path& folder, Warn
     for (const Option& option : Option::read(file, names)) {
       std::ranges::find(kKeys, option.key, &Key::name)->apply(option, changed);
       check_memory_options(option, changed);
+      check_weights(option, changed);
+    }
+    // Only other shapes need these, and a stored search must still know its task.
+    for (Argument::Builder input : changed.getInputs()) {
+      if (!changed.hasRanges()) input.disownStrides();
     }
   });
 }

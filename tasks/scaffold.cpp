@@ -32,7 +32,7 @@ constexpr std::string_view kOptions = R"(# Every key is optional.
 # How the workloads' latencies become one: geometric_mean, mean or last.
 objective: geometric_mean
 
-# How much each workload counts, by uuid. The default is 1.
+# How much each workload counts, by uuid. The default is 1, and 0 is checked but not ranked.
 # weights: {large: 2}
 
 # What a model should know that the definition does not say.
@@ -44,6 +44,12 @@ objective: geometric_mean
 # More flags for the compiler, and libraries to link.
 # flags: [-DNDEBUG]
 # libraries: [m]
+)";
+
+constexpr std::string_view kRanges = R"(
+# A kernel must be right at every such size, and an export runs it at no other.
+ranges:
+  n: {min: 1, max: @MAX@, multiple_of: 1}
 )";
 
 constexpr std::string_view kCpuReference =
@@ -178,7 +184,8 @@ std::vector<NewFile> files_for(const std::string& name, Target target) {
        workload_line("ragged", 20'011) + workload_line("large", cuda ? 1 << 22 : 1 << 16)},
       {"reference" + suffix, std::string{cuda ? kCudaReference : kCpuReference}},
       {"start" + suffix, std::string{cuda ? kCudaStart : kCpuStart}},
-      {"cultivar.yaml", std::string{kOptions}},
+      {"cultivar.yaml",
+       std::string{kOptions} + replace_all(kRanges, "@MAX@", cuda ? "16777216" : "262144")},
   };
 }
 

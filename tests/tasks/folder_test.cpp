@@ -177,7 +177,9 @@ TEST_F(Options, ErrorsNameTheLineAndTheRemedy) {
             "cultivar.yaml:2: wieghts: unknown key; did you mean 'weights'?");
   EXPECT_THAT(refusal_of("objective: means"), HasSubstr("did you mean 'mean'?"));
   EXPECT_THAT(refusal_of("weights:\n  zzz: 1"), HasSubstr("use one of: a, b"));
-  EXPECT_THAT(refusal_of("weights: {a: 0}"), HasSubstr("write a positive number"));
+  EXPECT_THAT(refusal_of("weights: {a: -1}"), HasSubstr("write a number from 0"));
+  EXPECT_THAT(refusal_of("weights: {a: 0, b: 0}"), HasSubstr("nothing would be ranked"));
+  EXPECT_THAT(refusal_of("weights: {b: 0}\nobjective: last"), HasSubstr("its weight is 0"));
   EXPECT_THAT(refusal_of("notes: a\nnotes: b"), HasSubstr("appears twice"));
   EXPECT_THAT(refusal_of("flags: -O2 -g"), HasSubstr("not a list"));
   EXPECT_THAT(refusal_of("libraries: [-lm]"), HasSubstr("what follows -l"));
