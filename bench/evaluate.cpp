@@ -35,7 +35,8 @@ Record<EvaluateJob> job_from(std::string_view line, JudgeSettings::Reader settin
 
 void serve(const std::vector<std::string>& arguments) {
   const LoadedTask loaded = load_task(arguments.at(0));
-  const Record<Settings> settings = with_overrides({}, {arguments.begin() + 1, arguments.end()});
+  const Record<Settings> settings =
+      with_overrides(default_settings(), {arguments.begin() + 1, arguments.end()});
   const std::optional<Target> target = implied_target(loaded);
   Evaluator evaluator{{target ? *target : best_target()},
                       Sandbox::open(),

@@ -10,6 +10,7 @@
 #include "protocol/names.h"
 #include "protocol/settings.h"
 #include "tasks/language.h"
+#include "tasks/rules.h"
 
 namespace cultivar {
 namespace {
@@ -34,8 +35,9 @@ Record<Plan> amended(Plan::Reader before, Budget::Reader given,
   if (const double both = given.getSeconds() + given.getUsd();
       !std::isfinite(both) || std::min(given.getSeconds(), given.getUsd()) < 0)
     throw InputError{"that is no budget; give a number above 0"};
-  const auto settings =
-      with_overrides(Record<Settings>{before.getSettings()}, to_strings(overrides));
+  const auto settings = with_overrides(
+      before.hasSettings() ? Record<Settings>{before.getSettings()} : default_settings(),
+      to_strings(overrides));
   return Record<Plan>{before}.with([&](Plan::Builder plan) {
     Budget::Builder budget = plan.getBudget();
     if (given.getSeconds() > 0) budget.setSeconds(given.getSeconds());
@@ -87,7 +89,14 @@ void check_prices(Plan::Reader plan) {
   }
 }
 
-void check_clock(const Search& search, Plan::Reader next) {
+void check_rules(const Search& search, Plan::Reader next) {
+  const auto rules = search.plan->getSettings().getJudge().getRules();
+  if (!search.seats.empty() && next.getSettings().getJudge().getRules() != rules) {
+    throw InputError{
+        "{} began under --rules {}, and a search keeps its rules; leave that flag out, or start a "
+        "new search with --from and another --dir",
+        search.task->getName(), rules};
+  }
   const bool queues = search.plan->getSettings().getJudge().getQueueLaunches();
   if (search.seats.empty() || next.getSettings().getJudge().getQueueLaunches() == queues) return;
   throw InputError{
@@ -174,8 +183,9 @@ const Search* check_submission(const Population& population, Submission::Reader 
       plan_for(search == nullptr ? Plan::Reader{} : *search->plan, submission);
   if (search != nullptr) {
     check_purpose(*search, submission);
-    check_clock(*search, *plan);
+    check_rules(*search, *plan);
   }
+  under_rules(Record<Task>{task}, view(plan->getSettings().getJudge().getRules()));
   check_prices(*plan);
   return search;
 }
@@ -218,7 +228,8 @@ void amend_plan(Journal& journal, Control::Reader control) {
                                                   : Record<Budget>{control.getBudget()};
   const Record<Plan> plan = amended(*search.plan, *budget, control.getSettings());
   check_prices(*plan);
-  check_clock(search, *plan);
+  check_rules(search, *plan);
+  under_rules(search.task, view(plan->getSettings().getJudge().getRules()));
   check_library(search, *plan);
   if (plan == search.plan) return;
   journal.record([&](Entry::Builder entry) {

@@ -176,6 +176,7 @@ Record<ProposeJob> Breeder::write_job(const Order& order, const std::string& mod
     job.setDevice(search_.device());
     job.setSurvey(*search_.survey);
     job.setQueueLaunches(search_.plan->getSettings().getJudge().getQueueLaunches());
+    job.setRules(search_.plan->getSettings().getJudge().getRules());
     job.setSettings(*settings_for(model, search_.plan->getSettings().getModel()));
     fill(job.initNotes(search_.notes.size()), search_.notes);
     if (order.repairs != nullptr) {

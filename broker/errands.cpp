@@ -1,6 +1,7 @@
 #include "broker/errands.h"
 
 #include "protocol/fields.h"
+#include "protocol/settings.h"
 #include "tasks/language.h"
 
 namespace cultivar {
@@ -16,6 +17,8 @@ void Errands::add(const std::string& client, const Search& search, Errand::Reade
   if (waiting_.size() == kMostWaiting)
     throw InputError{"{} kernels are waiting to be checked; start a worker", kMostWaiting};
   const std::string id = fmt::format("errand-{:016x}", ticket);
+  Record<Settings> settings{search.plan->getSettings()};
+  if (errand.getStrict()) settings = under_strict_rules(settings);
   waiting_[id] = {client, Record<Job>::build([&](Job::Builder job) {
                     job.setId(id);
                     job.setSearch(search.id);
@@ -23,7 +26,7 @@ void Errands::add(const std::string& client, const Search& search, Errand::Reade
                     EvaluateJob::Builder evaluate = job.initEvaluate();
                     evaluate.setPurpose(errand.getThorough() ? Purpose::BASELINE : Purpose::SCREEN);
                     evaluate.setScrutiny(errand.getThorough() ? Scrutiny::FULL : Scrutiny::AUDIT);
-                    evaluate.setSettings(search.plan->getSettings().getJudge());
+                    evaluate.setSettings(settings->getJudge());
                     evaluate.initContenders(1)[0].setVariant(1);
                     evaluate.getContenders()[0].setKernel(errand.getKernel());
                   })};

@@ -98,7 +98,7 @@ void advise(ProposeJob::Builder job, const Search& search, Genomes& genomes, std
                               : Experience{};
   experience.strategy = strategy_of(search, job.getIsland()).key;
   experience.seed = seed;
-  const auto advice = choose_skills(library, *search.task, job, experience,
+  const auto advice = choose_skills(library, *search.ruled_task, job, experience,
                                     search.plan->getSettings().getSkills().getOffered());
   fill(job.initAdvice(advice.size()), advice);
 }

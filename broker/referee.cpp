@@ -18,6 +18,7 @@ constexpr double kLeadForDuel = 0.005;
 constexpr unsigned kTrialsPerLostDuel = 48;
 /// Once its time is up, a search holds this many more duels, besides a splice's.
 constexpr unsigned kMostLateDuels = 2;
+constexpr double kFarBehind = 1.25;
 
 bool is_whole(Measurement::Reader measurement, Task::Reader task) {
   const auto is_latency = [](double value) { return value > 0 && std::isfinite(value); };
@@ -108,6 +109,14 @@ std::optional<Referee::Bout> Referee::title_bout(bool ending) {
   return bout;
 }
 
+/// A starting kernel that is far behind the best one on every workload need not be timed again.
+bool Referee::is_baseline(const Member& start) const {
+  if (!start.passed()) return false;
+  const std::vector<double> own = start.latencies_us();
+  const std::vector<double> best = search_.baseline().latencies_us();
+  return !std::ranges::equal(own, best, [](double a, double b) { return a > kFarBehind * b; });
+}
+
 std::optional<Referee::Bout> Referee::closing() const {
   const Member* champion = search_.champion();
   if (champion == nullptr || search_.plan->getLearns()) return std::nullopt;
@@ -117,7 +126,9 @@ std::optional<Referee::Bout> Referee::closing() const {
             {champion->id(), kNoVariant},
             Scrutiny::FULL};
   if (search_.evaluated_jobs.contains(bout.id)) return std::nullopt;
-  if (start != kNoVariant && start != champion->id()) bout.contenders.push_back(start);
+  for (const VariantId id : search_.starts) {
+    if (id != champion->id() && is_baseline(search_.members.at(id))) bout.contenders.push_back(id);
+  }
   return bout;
 }
 

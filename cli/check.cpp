@@ -4,6 +4,7 @@
 #include "cli/config.h"
 #include "cli/wiring.h"
 #include "mutators/knobs.h"
+#include "protocol/fields.h"
 #include "protocol/names.h"
 #include "results/reports.h"
 #include "support/log.h"
@@ -108,7 +109,8 @@ ExitCode command::check(const Options& options) {
   });
   const auto evaluation =
       open_evaluator(options, {target})->evaluate(*loaded.task, *job, {}, pieces_from(loaded));
-  const Record<CheckReport> report = report_check(*loaded.task, *evaluation);
+  const Record<CheckReport> report =
+      report_check(*loaded.task, *evaluation, view(job->getSettings().getRules()));
   print(options, report);
   return report->getVerdict() == Verdict::PASS ? kDone : kKernelFailed;
 }

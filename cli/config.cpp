@@ -51,6 +51,7 @@ std::vector<std::string> overrides_of(const Options& options) {
   with_overrides({}, options.overrides);
   overrides.insert(overrides.end(), options.overrides.begin(), options.overrides.end());
   if (!options.priority.empty()) overrides.push_back("search.priority=" + options.priority);
+  if (!options.rules.empty()) overrides.push_back("judge.rules=" + options.rules);
   return overrides;
 }
 
@@ -68,7 +69,7 @@ std::vector<std::string> lasting_overrides_of(const Options& options) {
 }
 
 Record<Settings> settings_of(const Options& options) {
-  return with_overrides({}, overrides_of(options));
+  return with_overrides(default_settings(), overrides_of(options));
 }
 
 }  // namespace cultivar

@@ -93,19 +93,23 @@ class Exporter {
     note("{}: judging #{} as {}", winner.task->getName(), id, format.name);
     const TempDir scratch;
     write_files(scratch.path(), artefact);
-    const auto judged = judge(search, format.read_back(winner, scratch.path() / artefact.main));
+    // Only a leaderboard may have a kernel that has met no more than its own rules.
+    const bool is_strict = !format.benchmark;
+    const auto judged =
+        judge(search, format.read_back(winner, scratch.path() / artefact.main), is_strict);
     const auto shown = report_in_full(
         search, id, *winner.kernel, [&](VariantId each) { return genomes.knobs_of(each); },
         snapshot_.archive());
     const fs::path folder = folder_for(search, format);
     const std::string refusal = refusal_of(judged->getMeasurements()[0], format);
-    auto evidence =
-        evidence_for(winner, *shown, artefact, *judged).with([&](Evidence::Builder outcome) {
-          outcome.setFormat(std::string{format.name});
-          outcome.setExported(refusal.empty());
-          outcome.setReason(refusal);
-          if (refusal.empty()) outcome.setPath((folder / artefact.main).string());
-        });
+    auto evidence = evidence_for(winner, *shown, artefact, *judged,
+                                 view(settings_for(search, is_strict)->getJudge().getRules()))
+                        .with([&](Evidence::Builder outcome) {
+                          outcome.setFormat(std::string{format.name});
+                          outcome.setExported(refusal.empty());
+                          outcome.setReason(refusal);
+                          if (refusal.empty()) outcome.setPath((folder / artefact.main).string());
+                        });
     if (!refusal.empty()) return evidence;
     replace_files(folder, artefact);
     return hand_on(winner, format, folder, evidence);
@@ -170,20 +174,26 @@ class Exporter {
     return *evaluator;
   }
 
+  [[nodiscard]] Record<Settings> settings_for(const Search& search, bool is_strict) const {
+    const Record<Settings> settings =
+        with_overrides(Record<Settings>{search.plan->getSettings()}, overrides_of(options_));
+    return is_strict ? under_strict_rules(settings) : settings;
+  }
+
   /// By a running broker's workers, whose devices a judge of our own would disturb, or else here.
-  Record<Evaluation> judge(const Search& search, const Record<Kernel>& kernel) {
+  Record<Evaluation> judge(const Search& search, const Record<Kernel>& kernel, bool is_strict) {
     if (const auto broker = options_.redis.empty() ? running_broker(options_) : std::nullopt) {
       const auto errand = Record<Errand>::build([&](Errand::Builder ask) {
         ask.setSearch(search.id);
         ask.setKernel(*kernel);
         ask.setThorough(true);
+        ask.setStrict(is_strict);
       });
       const Record<Result> result = BrokerClient{*broker}.run_errand(*errand, kPatienceForJudge);
       if (result->isFault()) raise_fault(result->getFault());
       return Record<Evaluation>{result->getEvaluation()};
     }
-    const Record<Settings> settings =
-        with_overrides(Record<Settings>{search.plan->getSettings()}, overrides_of(options_));
+    const Record<Settings> settings = settings_for(search, is_strict);
     const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder check) {
       check.setPurpose(Purpose::BASELINE);
       check.setScrutiny(Scrutiny::FULL);

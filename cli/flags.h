@@ -87,9 +87,15 @@ class Flags {
         ->check(positive());
   }
 
+  void rules() {
+    add("--rules", options_.rules, "strict|sol-execbench|kernelbench|gpu-mode",
+        "Judge by a leaderboard's own precision, inputs and timing (default: strict)");
+  }
+
   void search() {
     budgets();
     priority();
+    rules();
     add("--start", options_.starts, "FILE",
         "A starting kernel, or a benchmark's solution; may be repeated");
     add("--from", options_.from, "DIR", "Start from an earlier run's elite and conclusions");

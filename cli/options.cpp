@@ -43,6 +43,7 @@ void add_local_commands(CLI::App& program, Options& options) {
   check.flag("--verify-only", options.verify, "Only run its benchmark's own harness on it")
       ->excludes("--build-only");
   check.harness("--verify-only");
+  check.rules();
   check.target();
   check.settings();
   check.sandbox();
@@ -333,7 +334,7 @@ void add_cluster_commands(CLI::App& program, Options& options) {
 
 std::optional<Options> parse_arguments(int count, char** arguments) {
   Options options;
-  CLI::App program{"Cultivar breeds fast accelerator kernels, and proves each one correct.",
+  CLI::App program{"Cultivar breeds fast accelerator kernels, and tests each one hard.",
                    "cultivar"};
   program.set_version_flag("--version", fmt::format("cultivar {}", version()));
   program.require_subcommand(1);

@@ -32,6 +32,7 @@ struct Options {
   std::uint64_t candidates = 0;
   double usd = 0;
   std::string priority;
+  std::string rules;
   double least_speedup = 1;
   std::string from;
   std::string output;

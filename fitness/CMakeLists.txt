@@ -2,11 +2,13 @@
 cultivar_library(fitness
   SOURCES evaluator.cpp judge_process.cpp python/interpreter.cpp
           build/blueprint.cpp build/builder.cpp build/cache.cpp build/diagnostics.cpp build/shim.cpp
-          judge/audit.cpp judge/bench.cpp judge/case.cpp judge/contest.cpp judge/hard_inputs.cpp
-          judge/inspection.cpp judge/instruments.cpp judge/judge.cpp judge/launcher.cpp
-          judge/layout.cpp judge/oracle.cpp judge/pattern.cpp judge/readings.cpp judge/round.cpp
-          judge/runner.cpp judge/scorecard.cpp judge/strides.cpp judge/survey.cpp judge/visit.cpp
-          judge/weakness.cpp judge/wobble.cpp
+          judge/audit.cpp judge/baselines.cpp judge/bench.cpp judge/case.cpp judge/clock_check.cpp
+          judge/contest.cpp judge/discrete_inputs.cpp judge/drawn_shapes.cpp judge/examination.cpp
+          judge/hard_inputs.cpp judge/input_kind.cpp judge/inspection.cpp judge/instruments.cpp
+          judge/judge.cpp judge/launcher.cpp judge/layout.cpp judge/oracle.cpp judge/pattern.cpp
+          judge/precision.cpp judge/readings.cpp judge/round.cpp judge/runner.cpp
+          judge/scorecard.cpp judge/shared_core.cpp judge/streams.cpp judge/strides.cpp
+          judge/survey.cpp judge/variations.cpp judge/visit.cpp judge/weakness.cpp judge/wobble.cpp
           cpu/accelerator.cpp cpu/ceilings.cpp cpu/toolchain.cpp cuda/toolchain.cpp
           neuron/accelerator.cpp neuron/compiler.cpp
   USES cultivar_tasks
@@ -42,7 +44,8 @@ if(CULTIVAR_WITH_CUDA)
   get_target_property(cupti CUDA::cupti IMPORTED_LOCATION)
   cmake_path(GET cupti PARENT_PATH cupti_folder)
   target_sources(cultivar-judge PRIVATE
-    cuda/accelerator.cpp cuda/ceilings.cpp cuda/driver.cpp cuda/kernels.cu cuda/throttling.cpp)
+    cuda/accelerator.cpp cuda/ceilings.cpp cuda/driver.cpp cuda/gate.cpp cuda/kernels.cu
+    cuda/throttling.cpp)
   target_sources(cultivar-runner-library PRIVATE cuda/activity.cpp cuda/driver.cpp cuda/stopwatch.cpp)
   target_link_libraries(cultivar-runner-library PRIVATE CUDA::cupti)
   foreach(program cultivar-judge cultivar-runner-library)

@@ -16,7 +16,7 @@ namespace cultivar {
 namespace {
 
 /// Raise it when times or verdicts change: every running search then judges its best kernels again.
-constexpr int kJudgeVersion = 1;
+constexpr int kJudgeVersion = 2;
 
 Record<Evaluation> compile_error(EvaluateJob::Reader job, unsigned culprit, const Build& build) {
   return Record<Evaluation>::build([&](Evaluation::Builder evaluation) {

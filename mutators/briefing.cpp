@@ -6,7 +6,7 @@
 #include "mutators/markdown.h"
 #include "mutators/nki_text.h"
 #include "mutators/task_text.h"
-#include "protocol/fields.h"
+#include "protocol/rules.h"
 #include "support/text.h"
 #include "tasks/language.h"
 #include "tasks/rules.h"
@@ -28,7 +28,15 @@ struct TargetText {
   std::string_view knob_example;
 };
 
-TargetText target_text(Device::Reader device, bool queues_launches) {
+std::string_view gaps_text(ProposeJob::Reader job) {
+  if (job.getQueueLaunches()) return "but all are queued before the first starts";
+  if (const auto rules = view(job.getRules()); rules == kKernelBenchRules || rules == kGpuModeRules)
+    return "and so does any time past about 60 us that the host takes to launch";
+  return "and after a short kernel the device waits several microseconds for the host";
+}
+
+TargetText target_text(ProposeJob::Reader job) {
+  const Device::Reader device = job.getDevice();
   if (device.getTarget() == Target::CUDA) {
     return {
         fmt::format("`nvcc -O3 -std=c++20` for {}", device.getArchitecture()),
@@ -39,15 +47,14 @@ TargetText target_text(Device::Reader device, bool queues_launches) {
             "end "
             "of its last, with a cold L2 cache. Up to half a millisecond of host time before the "
             "first launch is free. Gaps between launches count, {}. Do not wait for the device.",
-            queues_launches
-                ? "but all are queued before the first starts"
-                : "and after a short kernel the device waits several microseconds for the host"),
+            gaps_text(job)),
         "constexpr int kThreads = 256;  // knob: 64 128 256 512\n"
         "constexpr int kVector = 4;     // knob: 2 4 8\n"
         "// require: kThreads * kVector <= 2048\n"};
   }
   return {"`g++ -O3 -march=native -std=c++20 -fopenmp-simd`", "The standard library is linked.",
-          "Latency is the wall-clock time of the call, on one thread.",
+          "Latency is the wall-clock time of the call, on one thread, with its tensors as warm as "
+          "the caches can keep them.",
           "constexpr int kTile = 32;   // knob: 16 32 64 128\n"
           "constexpr int kUnroll = 4;  // knob: 1 2 4 8\n"
           "// require: kTile >= 8 * kUnroll\n"};
@@ -113,18 +120,22 @@ std::vector<std::string> policy_rules(Task::Reader task) {
           : "Do not compute float32 or float64 tensors in a narrower type, such as TF32. You may "
             "split each value into narrow parts, if their products together keep its accuracy, "
             "even beside a value that is 1000 times larger. Integer parts under a shared scale do "
-            "not.");
+            "not. Where tensors have 16 bits, keep long sums in float32 and use no 8-bit type.");
   if (policy.getHardInputs()) {
     rules.emplace_back(
         "A winner is audited on other inputs too: 32 times larger, 128 times smaller, all "
-        "negative, with outliers, and with weights that are not all ones. Take no shortcut that "
-        "holds only for the usual ones.");
+        "negative, with outliers, and with weights that are not all ones. Masks get other "
+        "patterns, indices "
+        "other orders and repeats, and lengths and scalars other values. Read every input, and "
+        "take no shortcut that "
+        "holds only for the usual values.");
   }
   if (const std::string_view own = rules_of(task); !own.empty()) rules.emplace_back(own);
   return rules;
 }
 
-std::string rules_text(Task::Reader task, Target device, const TargetText& target) {
+std::string rules_text(Task::Reader task, ProposeJob::Reader job, const TargetText& target) {
+  const Target device = job.getDevice().getTarget();
   std::vector<std::string> rules;
   rules.emplace_back(
       "Tensors are 256-byte aligned, and contiguous and row-major unless strides are given. Their "
@@ -147,6 +158,12 @@ std::string rules_text(Task::Reader task, Target device, const TargetText& targe
         "Keep what it makes in your own memory.");
   }
   if (takes_stream(task, device)) rules.emplace_back("Put all work on the given stream.");
+  if (takes_stream(task, device) && view(job.getRules()) == kStrictRules) {
+    rules.emplace_back(
+        "A winner is also run on a non-blocking stream, and captured once in a CUDA graph that is "
+        "replayed on new inputs. So keep no count of calls on the host, and join any stream that "
+        "you fork.");
+  }
   std::ranges::copy(policy_rules(task), std::back_inserter(rules));
   if (device == Target::CUDA && !task.getPolicy().getLowerPrecision())
     rules.emplace_back("A peak rate for float32 is that of three fp16 products on tensor cores.");
@@ -210,13 +227,13 @@ std::string briefing(Task::Reader task, ProposeJob::Reader job, Language languag
            section("Knobs", knobs_text(task, kNkiKnobs, facts_of(language))) +
            section("Your reply", reply_text());
   }
-  const TargetText text = target_text(device, job.getQueueLaunches());
+  const TargetText text = target_text(job);
   const std::string_view knobs = language == Language::PYTHON ? kTritonKnobs : text.knob_example;
   return role_text(facts_of(language).title) + task_text(task, target) +
          section("Device", device_text(device)) +
          section("What to write", language == Language::PYTHON ? python_text(task, target)
                                                                : native_text(task, target, text)) +
-         section("How it is judged", rules_text(task, target, text)) +
+         section("How it is judged", rules_text(task, job, text)) +
          section("Knobs", knobs_text(task, knobs, facts_of(language))) +
          section("Your reply", reply_text());
 }

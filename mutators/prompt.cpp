@@ -13,6 +13,7 @@
 #include "protocol/fields.h"
 #include "support/text.h"
 #include "tasks/language.h"
+#include "tasks/rules.h"
 #include "tasks/workload.h"
 
 namespace cultivar {
@@ -147,7 +148,8 @@ Record<Prompt> prompt_for(Task::Reader task, ProposeJob::Reader job) {
       prompt.setPrefix(prefix_with_request(task, job));
       prompt.setSuffix(std::string{around_hole(job).suffix});
     }
-    prompt.setSystem(std::string{trim(briefing(task, job, language_of(job)))});
+    prompt.setSystem(std::string{trim(
+        briefing(*under_rules(Record<Task>{task}, view(job.getRules())), job, language_of(job)))});
     prompt.setUser(std::string{trim(user_text(task, job))});
   });
 }

@@ -10,6 +10,7 @@
 #include "protocol/names.h"
 #include "support/text.h"
 #include "tasks/language.h"
+#include "tasks/ranges.h"
 #include "tasks/signature.h"
 #include "tasks/workload.h"
 
@@ -185,6 +186,20 @@ std::string_view objective_text(Objective objective) {
          "much as 10% off a large one";
 }
 
+std::string ranges_text(Task::Reader task) {
+  std::vector<std::string> ranges;
+  for (const AxisRange::Reader range : task.getRanges()) ranges.push_back(describe(range));
+  if (ranges.empty()) return "";
+  return paragraph(
+             "It must also be correct when a workload's axes take any of these values, in "
+             "any combination:") +
+         bullets(ranges) +
+         paragraph(
+             "A winner is audited at secret shapes among those, with the ends, odd sizes and "
+             "the thresholds in its own source. They are not ranked, but their speed is "
+             "reported, so give them a sound general path.");
+}
+
 std::string headers_text(Task::Reader task) {
   std::string text;
   for (const File::Reader header : task.getHeaders()) {
@@ -228,6 +243,7 @@ std::string task_text(Task::Reader task, Target target) {
                                   "A kernel must be correct on every workload. Its score is {}.",
                                   objective_text(task.getObjective()))) +
                                   workloads_text(task, parameters)) +
+         section("Ranges", ranges_text(task)) +
          section("Read-only headers that you may include", headers_text(task));
 }
 

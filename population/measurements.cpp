@@ -97,6 +97,7 @@ bool on_evaluated(Search& search, Entry::Evaluated::Reader evaluated) {
   if (purpose != Purpose::SCREEN) search.evaluated_jobs.insert(str(evaluated.getJob()));
   if (evaluation->hasSurvey()) search.survey = Record<Survey>{evaluation->getSurvey()};
   if (evaluation->hasCompiled()) search.compiled = Record<Measurement>{evaluation->getCompiled()};
+  if (evaluation->hasTf32()) search.tf32 = Record<Measurement>{evaluation->getTf32()};
 
   bool reaches_far = purpose == Purpose::DUEL;
   for (const Measurement::Reader found : evaluation->getMeasurements()) {

@@ -104,7 +104,7 @@ void on_seated(Search& search, Device::Reader device) {
     if (member.stale && elite.contains(id)) screen_again(search, member);
   }
   search.reference.stale = true;
-  search.compiled = {};
+  search.compiled = search.tf32 = {};
   begin_era(search);
 }
 
@@ -132,7 +132,7 @@ void on_withdrawn(Search& search, Withdrawal::Reader withdrawal) {
   }
   if (takes_back(withdrawal, search.reference.evaluation)) {
     withdraw(search.reference);
-    search.compiled = {};
+    search.compiled = search.tf32 = {};
   }
   retract_conclusions(search);
   begin_era(search);

@@ -7,6 +7,7 @@
 #include "population/revision.h"
 #include "population/steering.h"
 #include "protocol/fields.h"
+#include "tasks/rules.h"
 
 namespace cultivar {
 namespace {
@@ -63,13 +64,14 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
     case Entry::OPENED:
       id = entry.getSearch();
       task_hash = str(entry.getOpened().getTask());
-      task = Record<Task>::parse(blobs(task_hash));
+      ruled_task = task = Record<Task>::parse(blobs(task_hash));
       target = entry.getOpened().getTarget();
       device_class = str(entry.getOpened().getDeviceClass());
       salt = entry.getOpened().getSalt();
       return;
     case Entry::PLANNED:
       plan = Record<Plan>{entry.getPlanned()};
+      ruled_task = under_rules(task, view(plan->getSettings().getJudge().getRules()));
       library = plan->hasLibrary() ? Record<Library>::parse(blobs(str(plan->getLibrary())))
                                    : Record<Library>{};
       totals.refusals_in_a_row = 0;

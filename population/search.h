@@ -176,6 +176,7 @@ struct Totals {
 struct Search {
   SearchId id = 0;
   Record<Task> task;
+  Record<Task> ruled_task;  ///< With the policy and ranges that hold under its rules.
   std::string task_hash;
   Target target{};
   std::string device_class;
@@ -192,6 +193,7 @@ struct Search {
 
   Member reference;
   Record<Measurement> compiled;  ///< Of torch.compile.
+  Record<Measurement> tf32;      ///< Of the reference, where it is allowed TF32.
   Record<Survey> survey;
   ById<Member> members;
   std::map<VariantId, Family> families;

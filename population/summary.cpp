@@ -2,7 +2,6 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
-#include "support/statistics.h"
 
 namespace cultivar {
 namespace {
@@ -30,6 +29,7 @@ void describe_champion(Summary::Champion::Builder out, const Search& search,
   }
   if (const auto speedup = speedup_of(champion.measurement, *search.compiled))
     out.setSpeedupOverCompiled(**speedup);
+  out.setAssessment(*assess(search, champion));
   out.setBenchmarkVerdict(champion.audit->getBenchmarkVerdict());
   const std::set<std::string> notes = champion.notes();
   fill(out.initNotes(notes.size()), notes);
@@ -47,20 +47,6 @@ void describe_totals(Summary::Builder summary, const Totals& totals) {
 }
 
 }  // namespace
-
-std::optional<Record<Speedup>> speedup_of(Measurement::Reader kernel,
-                                          Measurement::Reader baseline) {
-  const Samples slow = to_vector(baseline.getRoundsUs());
-  const Samples fast = to_vector(kernel.getRoundsUs());
-  // A measurement beside itself has no uncertainty.
-  const auto ratio = slow == fast && !fast.empty() ? Ratio{1, 1, 1} : ratio_of_means(slow, fast);
-  if (!ratio) return std::nullopt;
-  return Record<Speedup>::build([&](Speedup::Builder speedup) {
-    speedup.setRatio(ratio->estimate);
-    speedup.setLow(ratio->low);
-    speedup.setHigh(ratio->high);
-  });
-}
 
 Record<Policy> policy_of(Task::Reader task) {
   return task.hasPolicy() ? Record<Policy>{task.getPolicy()}
@@ -80,7 +66,8 @@ Record<Summary> summarize(const Search& search) {
     summary.setReferenceLatencyUs(search.reference.latency_us());
     summary.setCompiledLatencyUs(search.compiled->getLatencyUs());
     summary.setBoundUs(search.survey->getBoundUs());
-    summary.setPolicy(*policy_of(*search.task));
+    summary.setPolicy(*policy_of(*search.ruled_task));
+    summary.setRules(search.plan->getSettings().getJudge().getRules());
     if (const Member* champion = search.champion()) {
       describe_champion(summary.initChampion(), search, *champion);
     }

@@ -95,6 +95,10 @@ std::optional<std::string> Channel::receive_bytes(Seconds patience) {
   return bytes;
 }
 
+bool Channel::wait_readable(Seconds patience) {
+  return !received_.empty() || await(socket_, POLLIN, now() + patience);
+}
+
 bool Channel::wait_closed(Seconds patience) { return await(socket_, 0, now() + patience); }
 
 }  // namespace cultivar

@@ -31,6 +31,8 @@ class Channel {
   /// The two ends of a new connection.
   static std::pair<Descriptor, Descriptor> make_pair();
 
+  [[nodiscard]] const Descriptor& socket() const { return socket_; }
+
   /// Throws ChannelClosed.
   template <typename T>
   void send(const Record<T>& record, const std::vector<int>& descriptors = {}) {
@@ -61,6 +63,9 @@ class Channel {
       return std::nullopt;
     }
   }
+
+  /// Waits until there is something to receive, and says whether that happened in time.
+  bool wait_readable(Seconds patience);
 
   /// Waits until every holder of the other end is gone, and says whether that happened in time.
   bool wait_closed(Seconds patience);

@@ -101,7 +101,7 @@ struct FromJudge {
 struct Call {
   workload @0 :UInt32;
   arguments @1 :List(Value);  # Inputs, then outputs.
-  begin @2 :UInt64;           # The part of the arena in use.
+  begin @2 :UInt64;           # The part of the arena that the tensors are in.
   end @3 :UInt64;
   axes @4 :List(Int64);       # The variable ones.
   outputs @5 :List(Text);     # Their names.
@@ -129,6 +129,24 @@ enum Manner {
   counting @3;  # A Python reference, whose arithmetic is counted.
   untimed @4;   # A reference, for its answer alone.
   checking @5;  # The task's checker, on the outputs that are there.
+  tf32 @6;      # A Python reference, whose float32 products may use TF32.
+  gated @7;     # On a CPU: a plain call, between the steps of fitness/cpu/handshake.h.
+}
+
+enum CallStart {
+  # How a timed call begins on a GPU.
+
+  idle @0;         # The device waits for each launch.
+  queued @1;       # The device is held until the call has returned.
+  behindFlush @2;  # The call overlaps a flush of the cache, and its time runs from the end of that.
+}
+
+enum Route {
+  # Where a gated call's work goes.
+
+  usualStream @0;
+  secondStream @1;  # One that does not synchronise with the default stream.
+  graph @2;         # The call is not made. Its captured graph is launched.
 }
 
 struct ToRunner {
@@ -138,7 +156,8 @@ struct ToRunner {
       forbidProcesses @1 :Bool;
       forbidThreads @2 :Bool;
       instrumented @3 :Bool;  # Nothing is timed, and each tensor gets an allocation of its own.
-      queueLaunches @15 :Bool;
+      start @15 :CallStart;
+      isReference @16 :Bool;
     }
     attach @4 :UInt64;  # The size of an arena whose descriptor comes with it. Zero lets one go.
     load @5 :Built;
@@ -148,11 +167,14 @@ struct ToRunner {
     }
     bind @8 :Call;     # Before the inputs are there, so that nothing can be done ahead.
     prepare @9 :Void;  # The bound constants are new.
-    call @10 :Manner;
-    idle @11 :Call;    # A hand-over with no call in it, which shows what a hand-over costs.
+    call @10 :Manner;  # A gated one, with nothing loaded, writes zeros to the outputs.
+    idle @11 :Void;    # A hand-over with no call in it, which shows what a hand-over costs.
     generate @12 :UInt64;  # The bound custom inputs, from this seed. Scalars take eight bytes.
     strides @13 :UInt32;   # How the generator lays out this workload's inputs.
     claim @14 :Void;       # Takes a device that serves one process at a time.
+    queue @17 :Route;      # Makes the call behind the judge's gate, and does not wait for it.
+    finish @18 :Void;      # Waits for that call, and answers as `call` does.
+    capture @19 :Void;     # Records the call in a CUDA graph. A line says why it cannot.
   }
 }
 
@@ -165,6 +187,6 @@ struct FromRunner {
   launches @3 :List(Launch);
   lines @4 :List(Text);   # The answer to a traced, counting or checking call, or to `strides`.
   cheat @5 :Bool;         # The failure is no accident.
-  delivered @6 :Bool;     # The kernel returned outputs, which were then copied into place.
+  deliveryUs @6 :Float64; # What it took, off the clock, to copy returned outputs into place.
   unavailable @7 :Bool;   # The failure is the device's or the task's, not the kernel's.
 }

@@ -8,6 +8,7 @@
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
 #include "protocol/names.h"
+#include "protocol/rules.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -38,6 +39,7 @@ constexpr Range kRanges[] = {
     {"skills.offered", 0, 16},
     {"skills.steps", 1, 100},
     {"judge.calls", 1, 1000},
+    {"judge.shapes", 1, 1000},
     {"judge.call_timeout_seconds", 0.01, 1e6},
     {"judge.build_timeout_seconds", 0.01, 1e6},
     {"judge.reference_timeout_seconds", 0.01, 1e6},
@@ -102,6 +104,11 @@ void apply_override(capnp::DynamicStruct::Builder settings, std::string_view ass
   }
   auto section = settings.get(key->section).as<capnp::DynamicStruct>();
   if (key->name == "judge.torch_compile") require_one_of(*key, value, kCompileModes);
+  if (key->name == "judge.rules") {
+    require_one_of(*key, value,
+                   fmt::format("{} {} {} {}", kStrictRules, kSolExecBenchRules, kKernelBenchRules,
+                               kGpuModeRules));
+  }
   if (key->name == "worker.sandbox") require_one_of(*key, value, "auto bubblewrap landlock");
   if (key->name == "model.prices") prices_in(value);
   if (key->field.getType().isText()) {
@@ -116,11 +123,29 @@ void apply_override(capnp::DynamicStruct::Builder settings, std::string_view ass
 
 }  // namespace
 
+Record<Settings> default_settings() {
+  // The schema's own default is what stored searches began with.
+  return Record<Settings>::build(
+      [](Settings::Builder settings) { settings.initJudge().setQueueLaunches(true); });
+}
+
 Record<Settings> with_overrides(const Record<Settings>& settings,
                                 const std::vector<std::string>& overrides) {
   return settings.with([&](Settings::Builder changed) {
-    for (const std::string& assignment : overrides) apply_override(changed, assignment);
+    const auto apply_all = [&] {
+      for (const std::string& assignment : overrides) apply_override(changed, assignment);
+    };
+    apply_all();
+    const JudgeSettings::Reader judge = changed.asReader().getJudge();
+    if (judge.getRules() == settings->getJudge().getRules()) return;
+    // Other rules bring their own timing, unless that is given too.
+    changed.getJudge().setQueueLaunches(is_strict(judge));
+    apply_all();
   });
+}
+
+Record<Settings> under_strict_rules(const Record<Settings>& settings) {
+  return with_overrides(settings, {fmt::format("judge.rules={}", kStrictRules)});
 }
 
 std::vector<std::string> setting_keys() {

@@ -2,6 +2,7 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "results/assessment_text.h"
 #include "results/reports.h"
 #include "results/table.h"
 #include "support/hash.h"
@@ -79,14 +80,16 @@ Winner winner_of(const Search& search, VariantId id, const KernelReader& kernels
 }
 
 Record<Evidence> evidence_for(const Winner& winner, ShowReport::Reader shown,
-                              const Artefact& artefact, Evaluation::Reader judged) {
+                              const Artefact& artefact, Evaluation::Reader judged,
+                              std::string_view rules) {
   return Record<Evidence>::build([&](Evidence::Builder evidence) {
     evidence.setTask(winner.task->getName());
     evidence.setVariant(shown.getVariant());
     evidence.setLineage(shown.getLineage());
     evidence.setDevice(shown.getDevice());
     evidence.setWorkloads(shown.getWorkloads());
-    evidence.setArtefact(*report_check(*winner.task, judged));
+    evidence.setArtefact(*report_check(*winner.task, judged, rules));
+    evidence.setAssessment(shown.getAssessment());
     evidence.setVersions(fmt::format("Cultivar {}{}{}", version(), judged.hasPython() ? ", " : "",
                                      judged.getPython()));
     auto digests = evidence.initFiles(artefact.files.size());
@@ -124,13 +127,14 @@ std::string plain_text(Evidence::Reader evidence) {
       {"judged", fmt::format("again as exported: {} on {}, audited; the search measured {}",
                              format_latency(check.getLatencyUs()), check.getDevice().getName(),
                              format_latency(evidence.getVariant().getLatencyUs()))}};
+  std::ranges::copy(assessment_rows(evidence.getAssessment()), std::back_inserter(rows));
   if (evidence.hasVerification())
     rows.push_back({"harness", verification_text(evidence.getVerification())});
   if (evidence.hasSubmission())
     rows.push_back({"leaderboard", submission_text(evidence.getSubmission())});
-  return printable(fmt::format("{}: #{} is {}\n{}", evidence.getTask(),
-                               evidence.getVariant().getId(), evidence.getPath(),
-                               tabulate(std::move(rows), "  ")));
+  return printable(fmt::format(
+      "{}: #{} is {}\n{}{}", evidence.getTask(), evidence.getVariant().getId(), evidence.getPath(),
+      tabulate(std::move(rows), "  "), baselines_table(evidence.getAssessment())));
 }
 
 Record<HarnessReport> report_harness(Verification::Reader verification) {

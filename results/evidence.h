@@ -15,7 +15,8 @@ Winner winner_of(const Search& search, VariantId id, const KernelReader& kernels
 
 /// All but what comes of verifying and submitting. `judged` is the artefact's evaluation.
 Record<Evidence> evidence_for(const Winner& winner, ShowReport::Reader shown,
-                              const Artefact& artefact, Evaluation::Reader judged);
+                              const Artefact& artefact, Evaluation::Reader judged,
+                              std::string_view rules);
 
 /// The harness's verdict, with our own time beside each of its times.
 Record<Evidence> with_verification(const Record<Evidence>& evidence,

@@ -1,13 +1,17 @@
 #include "results/plain_text.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "protocol/allowance.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "protocol/profile_text.h"
+#include "protocol/rules.h"
+#include "results/assessment_text.h"
 #include "results/attempts_text.h"
 #include "support/text.h"
+#include "tasks/ranges.h"
 
 namespace cultivar {
 namespace {
@@ -29,7 +33,7 @@ std::string assignments(const List& list) {
 
 template <typename WorkloadRow>
 std::string label_of(WorkloadRow workload) {
-  return workload.getAxes().size() > 0 ? assignments(workload.getAxes()) : str(workload.getId());
+  return shape_text(workload.getAxes(), view(workload.getId()));
 }
 
 std::string counts_text(capnp::List<Count>::Reader counts) {
@@ -54,19 +58,34 @@ std::string figure(double value, const char* unit = "") {
   return std::isnan(value) ? "-" : fmt::format("{:.1f}{}", value, unit);
 }
 
+/// A splice's part, with those of its knobs that some other part of its family has set otherwise.
+std::string part_text(VariantReport::Reader part, capnp::List<WorkloadReport>::Reader workloads) {
+  std::string text = fmt::format("#{}", part.getId());
+  for (unsigned i = 0; i < part.getKnobs().size(); ++i) {
+    const KnobValue::Reader knob = part.getKnobs()[i];
+    const auto differs = [&](WorkloadReport::Reader each) {
+      const VariantReport::Reader other = each.getServedBy();
+      return other.getFamily() == part.getFamily() &&
+             other.getKnobs()[i].getValue() != knob.getValue();
+    };
+    if (std::ranges::any_of(to_vector(workloads), differs))
+      text += fmt::format(" {}={}", knob.getName(), knob.getValue());
+  }
+  return text;
+}
+
 /// A column in which nothing is known is left out.
 std::string timings_text(capnp::List<WorkloadReport>::Reader workloads) {
   std::vector<Row> rows{{"workload", "latency", "noise", "calls", "GB/s", "GFLOP/s", "bound",
-                         "reference", "torch.compile", "served by"}};
+                         "reference", "torch.compile", "with TF32", "served by"}};
   for (const WorkloadReport::Reader each : workloads) {
-    const VariantReport::Reader part = each.getServedBy();
-    rows.push_back(
-        {label_of(each), format_latency(each.getLatencyUs()), figure(100 * each.getNoise(), "%"),
-         std::to_string(each.getSamples()), figure(each.getBytesPerSecond() / 1e9),
-         figure(each.getFlopsPerSecond() / 1e9), format_latency(each.getBoundUs()),
-         format_latency(each.getReferenceLatencyUs()), format_latency(each.getCompiledLatencyUs()),
-         each.hasServedBy() ? fmt::format("#{} {}", part.getId(), assignments(part.getKnobs()))
-                            : "-"});
+    rows.push_back({label_of(each), format_latency(each.getLatencyUs()),
+                    figure(100 * each.getNoise(), "%"), std::to_string(each.getSamples()),
+                    figure(each.getBytesPerSecond() / 1e9), figure(each.getFlopsPerSecond() / 1e9),
+                    format_latency(each.getBoundUs()), format_latency(each.getReferenceLatencyUs()),
+                    format_latency(each.getCompiledLatencyUs()),
+                    format_latency(each.getTf32LatencyUs()),
+                    each.hasServedBy() ? part_text(each.getServedBy(), workloads) : "-"});
   }
   return tabulate(without_blank_columns(std::move(rows)), "  ");
 }
@@ -173,6 +192,7 @@ void add_champion(std::vector<Row>& rows, Summary::Reader search) {
     rows.push_back(
         {"bound", fmt::format("{} at the speed of light", format_latency(search.getBoundUs()))});
   }
+  std::ranges::copy(assessment_rows(champion.getAssessment()), std::back_inserter(rows));
   for (const auto note : champion.getNotes()) rows.push_back({"note", str(note)});
 }
 
@@ -195,6 +215,9 @@ std::string plain_text(TaskReport::Reader task) {
       {{"target", name_of(task.getTarget())},
        {"reference", str(task.getReference())},
        {"starts", task.getStarts().size() == 0 ? "none" : join(to_strings(task.getStarts()), ", ")},
+       {"ranges", task.getRanges().size() == 0
+                      ? "none, so a kernel is tested only at its workloads"
+                      : joined(task.getRanges(), "; ", [](auto each) { return describe(each); })},
        {"objective", name_of(task.getObjective())},
        {"policy", policy_text(task.getPolicy())}},
       "  ");
@@ -231,9 +254,12 @@ std::string plain_text(CheckReport::Reader check) {
     text += speedup_text(check.getSpeedupOverCompiled(), "torch.compile",
                          check.getCompiledLatencyUs()) +
             "\n";
+  if (view(check.getRules()) != kStrictRules) text += fmt::format("rules: {}\n", check.getRules());
+  for (const Row& row : assessment_rows(check.getAssessment()))
+    text += fmt::format("{}: {}\n", row[0], row[1]);
   text +=
-      fmt::format("\n{}\nThe bound is for {}, as {}.{}", timings_text(check.getWorkloads()),
-                  ceilings_text(check.getSurvey()),
+      fmt::format("\n{}{}\nThe bound is for {}, as {}.{}", timings_text(check.getWorkloads()),
+                  drawn_shapes_table(check.getAssessment()), ceilings_text(check.getSurvey()),
                   check.getDevice().getTarget() == Target::NEURON ? "published" : "measured here",
                   profile_text(check));
   if (const auto launches = check.getSurvey().getReference().getLaunches(); launches.size() > 0) {
@@ -277,6 +303,7 @@ std::string plain_text(Summary::Reader search) {
   } else {
     rows.push_back({"champion", "none"});
   }
+  if (view(search.getRules()) != kStrictRules) rows.push_back({"rules", str(search.getRules())});
   rows.push_back({"judged", fmt::format("{} in {}", counted(search.getEvaluated(), "variant"),
                                         format_duration(Seconds{search.getSeconds()}))});
   if (search.getEvaluated() > 0) {
@@ -296,10 +323,13 @@ std::string plain_text(Summary::Reader search) {
     rows.push_back({"awaited", "replies to " + counted(search.getAwaitedReplies(), "request")});
   const std::string device = search.getDeviceClass().size() > 0 ? str(search.getDeviceClass())
                                                                 : name_of(search.getTarget());
-  return printable(fmt::format("{} on {} (search {}): {}{}{}\n{}", search.getTask(), device,
-                               search.getSearch(), name_of(search.getState()),
-                               search.getReason().size() > 0 ? "; " : "", search.getReason(),
-                               tabulate(std::move(rows), "  ")));
+  const bool has_ended =
+      search.getState() == State::FINISHED || search.getState() == State::STOPPED;
+  return printable(fmt::format(
+      "{} on {} (search {}): {}{}{}\n{}{}", search.getTask(), device, search.getSearch(),
+      name_of(search.getState()), search.getReason().size() > 0 ? "; " : "", search.getReason(),
+      tabulate(std::move(rows), "  "),
+      has_ended ? baselines_table(search.getChampion().getAssessment()) : ""));
 }
 
 std::string plain_text(const std::vector<Record<VariantReport>>& variants) {
@@ -335,7 +365,8 @@ std::string plain_text(ShowReport::Reader shown) {
       fmt::format("#{} of {}{}\n{}\n", variant.getId(), variant.getTask(),
                   variant.getChampion() ? ", the champion" : "", tabulate(std::move(facts), "  "));
   if (variant.getVerdict() == Verdict::PASS)
-    text += timings_text(shown.getWorkloads()) + profile_text(shown) + "\n";
+    text += timings_text(shown.getWorkloads()) + drawn_shapes_table(shown.getAssessment()) +
+            profile_text(shown) + "\n";
   if (variant.getReason().size() > 0) text += fmt::format("{}\n\n", variant.getReason());
   text += "Lineage\n" + variants_text(to_vector(shown.getLineage()), "  ");
   for (const File::Reader file : shown.getFiles()) {

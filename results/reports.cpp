@@ -10,6 +10,7 @@
 #include "results/reward.h"
 #include "support/text.h"
 #include "tasks/language.h"
+#include "tasks/rules.h"
 #include "tasks/signature.h"
 #include "tasks/workload.h"
 
@@ -20,12 +21,7 @@ template <typename RowBuilder>
 void identify(RowBuilder row, Task::Reader task, Workload::Reader workload) {
   row.setId(workload.getId());
   row.setBytes(bytes_of(task, workload));
-  const std::vector<NamedValue> values = variable_axes(task, workload);
-  auto axes = row.initAxes(values.size());
-  for (unsigned i = 0; i < values.size(); ++i) {
-    axes[i].setName(values[i].name);
-    axes[i].setValue(values[i].value);
-  }
+  name_axes(row, task, workload.getAxes());
 }
 
 std::vector<std::string> layout_of(Task::Reader task, Survey::Reader survey) {
@@ -49,20 +45,9 @@ std::vector<std::string> layout_of(Task::Reader task, Survey::Reader survey) {
   return sentences;
 }
 
-struct Baselines {
-  Measurement::Reader reference;
-  Measurement::Reader compiled;
-  Survey::Reader survey;
-};
-
-double latency_on(unsigned workload, Measurement::Reader measurement) {
-  const auto timings = measurement.getWorkloads();
-  return workload < timings.size() ? timings[workload].getLatencyUs() : NAN;
-}
-
 void fill_workloads(capnp::List<WorkloadReport>::Builder rows, Task::Reader task,
-                    Measurement::Reader kernel, const Baselines& baselines) {
-  const auto surveyed = baselines.survey.getWorkloads();
+                    Measurement::Reader kernel, const Baselines& baselines, Survey::Reader survey) {
+  const auto surveyed = survey.getWorkloads();
   for (unsigned i = 0; i < rows.size(); ++i) {
     identify(rows[i], task, task.getWorkloads()[i]);
     if (kernel.getVerdict() == Verdict::PASS) {
@@ -77,6 +62,7 @@ void fill_workloads(capnp::List<WorkloadReport>::Builder rows, Task::Reader task
     }
     rows[i].setReferenceLatencyUs(latency_on(i, baselines.reference));
     rows[i].setCompiledLatencyUs(latency_on(i, baselines.compiled));
+    rows[i].setTf32LatencyUs(latency_on(i, baselines.tf32));
     if (i >= surveyed.size()) continue;
     rows[i].setBoundUs(surveyed[i].getBoundUs());
     if (surveyed[i].getFlops() > 0)
@@ -95,6 +81,7 @@ Record<TaskReport> report_task(const LoadedTask& loaded, Target target,
     report.setTarget(target);
     report.setSignature(signature_of(task, target));
     report.setReference(std::string{facts_of(task.getReference().getLanguage()).title});
+    report.setRanges(task.getRanges());
     report.setObjective(task.getObjective());
     report.setPythonSignature(allows(task, Language::PYTHON) && target != Target::NEURON
                                   ? python_signature_of(task)
@@ -122,7 +109,10 @@ Record<TaskReport> report_task(const LoadedTask& loaded, Target target,
   });
 }
 
-Record<CheckReport> report_check(Task::Reader task, Evaluation::Reader evaluation) {
+Record<CheckReport> report_check(Task::Reader submitted, Evaluation::Reader evaluation,
+                                 std::string_view rules) {
+  const Record<Task> ruled = under_rules(Record<Task>{submitted}, rules);
+  const Task::Reader task = *ruled;
   const Measurement::Reader kernel = evaluation.getMeasurements()[0];
   const Measurement::Reader reference = evaluation.getMeasurements().size() > 1
                                             ? evaluation.getMeasurements()[1]
@@ -151,8 +141,12 @@ Record<CheckReport> report_check(Task::Reader task, Evaluation::Reader evaluatio
       notes.push_back(fmt::format("torch.compile gives no baseline: {}",
                                   one_line(view(compiled.getReason()), 300)));
     fill(report.initNotes(notes.size()), notes);
-    fill_workloads(report.initWorkloads(task.getWorkloads().size()), task, kernel,
-                   {reference, compiled, evaluation.getSurvey()});
+    const Baselines baselines{reference, compiled, evaluation.getTf32()};
+    fill_workloads(report.initWorkloads(task.getWorkloads().size()), task, kernel, baselines,
+                   evaluation.getSurvey());
+    report.setRules(std::string{rules});
+    if (kernel.getVerdict() == Verdict::PASS && reference.getVerdict() == Verdict::PASS)
+      report.setAssessment(*assess(task, kernel, kernel, baselines));
   });
 }
 
@@ -204,13 +198,14 @@ Record<ShowReport> report_in_full(const Search& search, VariantId id, Kernel::Re
     fill(report.initLineage(lineage.size()), lineage);
     fill_workloads(report.initWorkloads(search.task->getWorkloads().size()), *search.task,
                    member.measurement,
-                   {search.reference.measurement, *search.compiled, *search.survey});
+                   {search.reference.measurement, *search.compiled, *search.tf32}, *search.survey);
+    if (member.passed()) report.setAssessment(*assess(search, member));
     for (unsigned i = 0; const VariantId part : member.variant->getTable()) {
       report.getWorkloads()[i++].setServedBy(*report_variant(search, part, knobs));
     }
     if (member.profile) report.setProfile(**member.profile);
     report.setSurvey(*search.survey);
-    report.setPolicy(*policy_of(*search.task));
+    report.setPolicy(*policy_of(*search.ruled_task));
     const std::set<std::string> notes = member.notes();
     fill(report.initNotes(notes.size()), notes);
     report.setWorker(member.evaluation->getWorker());

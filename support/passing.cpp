@@ -61,4 +61,25 @@ ssize_t receive_with(const Descriptor& socket, std::span<char> bytes,
   return count;
 }
 
+void name_senders(const Descriptor& socket) {
+  const int on = 1;
+  setsockopt(socket.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
+}
+
+pid_t sender_of_next(const Descriptor& socket) {
+  char byte = 0;
+  iovec part{&byte, 1};
+  Control control{};
+  msghdr message{.msg_iov = &part,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = CMSG_SPACE(sizeof(ucred))};
+  const ssize_t count = recvmsg(socket.get(), &message, MSG_PEEK | MSG_DONTWAIT);
+  const cmsghdr* header = count > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
+  ucred sender{};
+  if (header != nullptr && header->cmsg_type == SCM_CREDENTIALS)
+    std::memcpy(&sender, CMSG_DATA(header), sizeof sender);
+  return sender.pid;
+}
+
 }  // namespace cultivar

@@ -21,4 +21,9 @@ ssize_t send_with(const Descriptor& socket, std::string_view bytes,
 ssize_t receive_with(const Descriptor& socket, std::span<char> bytes,
                      std::vector<Descriptor>& descriptors, int flags = 0);
 
+/// From now on, each message to this socket names the process that sent it.
+void name_senders(const Descriptor& socket);
+/// That process, as this one numbers it, for a message that is waiting. Zero if there is none.
+pid_t sender_of_next(const Descriptor& socket);
+
 }  // namespace cultivar

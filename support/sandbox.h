@@ -49,7 +49,8 @@ class Sandbox {
   int landlock_abi_ = 0;
 };
 
-/// From here on, no thread of this process can start a process or program.
+/// From here on, no thread of this process can start a process or program. One that may start no
+/// thread also stays on the cores that it is given.
 void forbid_new_processes(bool threads_too);
 
 }  // namespace cultivar

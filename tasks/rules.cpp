@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 
+#include "protocol/rules.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -42,6 +43,33 @@ std::optional<std::string> broken_for_nkibench(std::string_view line) {
 }
 
 }  // namespace
+
+std::string_view leaderboard_rules(Task::Reader task) {
+  switch (task.getBenchmark()) {
+    case Benchmark::SOL_EXEC_BENCH:
+      return kSolExecBenchRules;
+    case Benchmark::KERNELBENCH:
+      return kKernelBenchRules;
+    case Benchmark::GPU_MODE:
+      return kGpuModeRules;
+    case Benchmark::NKIBENCH:
+      break;
+  }
+  return "";
+}
+
+Record<Task> under_rules(const Record<Task>& task, std::string_view rules) {
+  if (rules == kStrictRules) return task;
+  if (const std::string_view own = leaderboard_rules(*task); rules != own) {
+    throw InputError{"{} is not a problem of {}; {}leave out --rules", task->getName(), rules,
+                     own.empty() ? "" : fmt::format("use --rules {}, or ", own)};
+  }
+  return task.with([](Task::Builder lenient) {
+    lenient.getPolicy().setLowerPrecision(true);
+    lenient.getPolicy().setHardInputs(false);
+    lenient.disownRanges();
+  });
+}
 
 std::string_view rules_of(Task::Reader task) {
   switch (task.getBenchmark()) {

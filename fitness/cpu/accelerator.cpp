@@ -4,7 +4,9 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
+#include <map>
 
 #include "fitness/cpu/ceilings.h"
 #include "fitness/cpu/mapping.h"
@@ -71,6 +73,8 @@ class CpuAccelerator final : public HostAccelerator {
     });
   }
 
+  [[nodiscard]] bool is_host() const override { return true; }
+
   [[nodiscard]] std::vector<std::string> peers() const override { return {}; }
 
   void admit(Command& /*runner*/, Access& /*access*/) const override {}
@@ -78,9 +82,13 @@ class CpuAccelerator final : public HostAccelerator {
   /// A core is always shared with something, and a duel's statistics allow for that.
   std::string disturbance() override { return {}; }
 
-  double bytes_per_second() override {
-    static const double measured = cpu::measure_bandwidth();
-    return measured;
+  /// A call finds its tensors in whichever cache holds them all.
+  double bytes_per_second(std::uint64_t footprint) override {
+    constexpr std::uint64_t kWithinL1 = 16 << 10;
+    footprint = std::bit_floor(std::clamp<std::uint64_t>(footprint, kWithinL1, 4 * l2_bytes()));
+    double& rate = bandwidths_[footprint];
+    if (rate == 0) rate = cpu::measure_bandwidth(footprint);
+    return rate;
   }
 
   double flops_per_second(Dtype dtype, bool /*reduced*/) override {
@@ -89,6 +97,9 @@ class CpuAccelerator final : public HostAccelerator {
   }
 
   [[nodiscard]] Microseconds shortest_call() const override { return Microseconds{0.01}; }
+
+ private:
+  std::map<std::uint64_t, double> bandwidths_;
 };
 
 }  // namespace

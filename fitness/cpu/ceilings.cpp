@@ -1,6 +1,7 @@
 #include "fitness/cpu/ceilings.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "fitness/cpu/mapping.h"
@@ -51,13 +52,17 @@ template <typename Vector>
 
 }  // namespace
 
-double measure_bandwidth() {
-  const std::size_t bytes = 2 * l2_bytes();
+double measure_bandwidth(std::size_t footprint) {
+  const std::size_t bytes = footprint / 2;
+  const std::size_t copies = std::max<std::size_t>(l2_bytes() / bytes, 1);
   const Memory from = map_memory(-1, bytes);
   const Memory to = map_memory(-1, bytes);
   return best_rate([&] {
-    std::memcpy(to.get(), from.get(), bytes);
-    return 2.0 * static_cast<double>(bytes);
+    for (std::size_t i = 0; i < copies; ++i) {
+      std::memcpy(to.get(), from.get(), bytes);
+      std::atomic_signal_fence(std::memory_order_seq_cst);  // Or one copy would do for all.
+    }
+    return static_cast<double>(copies * footprint);
   });
 }
 

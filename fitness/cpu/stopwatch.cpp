@@ -1,5 +1,6 @@
 #include "fitness/runner/stopwatch.h"
 
+#include <algorithm>
 #include <cstring>
 #include <vector>
 
@@ -7,12 +8,6 @@
 
 namespace cultivar {
 namespace {
-
-void read_every_line(std::span<const std::byte> memory) {
-  constexpr std::size_t kLine = 64;
-  const volatile std::byte* bytes = memory.data();
-  for (std::size_t i = 0; i < memory.size(); i += kLine) static_cast<void>(std::byte{bytes[i]});
-}
 
 class CpuStopwatch final : public Stopwatch {
  public:
@@ -30,29 +25,21 @@ class CpuStopwatch final : public Stopwatch {
     std::memcpy(to, from, bytes);
   }
 
+  void clear(std::span<std::byte> memory) override { std::ranges::fill(memory, std::byte{}); }
+
   [[nodiscard]] void* stream() const override { return nullptr; }
   void settle() override {}
 
-  Lap time(const std::function<void()>& call, std::span<std::byte> used, bool /*traced*/) override {
-    // The judge has just written the tensors, perhaps from another core. Pulling them here and then
-    // pushing them out of L2 leaves them in the same place whichever core that was.
-    read_every_line(used);
-    read_every_line(eviction_);
+  /// The judge holds this time to its own clock, so nothing that takes long may be left out of it.
+  Lap time(const Invocation& call, bool /*traced*/) override {
     const auto start = Clock::now();
-    call();
-    return {Clock::now() - start};
-  }
-
-  bool deliver(const std::vector<Delivery>& deliveries) override {
+    const std::vector<Delivery> deliveries = call();
     for (const Delivery& each : deliveries) std::memmove(each.to, each.from, each.bytes);
     for (const Delivery& each : deliveries) {
       if (each.is_own) std::memset(each.from, kSpoiled, each.bytes);
     }
-    return true;
+    return {Clock::now() - start};
   }
-
- private:
-  std::vector<std::byte> eviction_{2 * l2_bytes(), std::byte{1}};
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "fitness/cuda/ceilings.h"
 #include "fitness/cuda/driver.h"
+#include "fitness/cuda/gate.h"
 #include "fitness/cuda/kernels.h"
 #include "fitness/cuda/throttling.h"
 #include "fitness/judge/device_class.h"
@@ -63,6 +64,7 @@ class CudaAccelerator final : public Accelerator {
     uuid_ = uuid_of(card_at(0));
     number_ = cuda::allocate(sizeof(std::uint64_t));
     tallies_ = allocate_on_host(cuda::kMostTallies * sizeof(Tally));
+    gate_ = cuda::make_gate();
   }
 
   [[nodiscard]] Record<Device> describe() const override {
@@ -105,6 +107,8 @@ class CudaAccelerator final : public Accelerator {
       runner.environment.push_back(std::move(variable));
     }
   }
+
+  Gate* gate() override { return gate_.get(); }
 
   [[nodiscard]] std::uint64_t free_bytes() const override {
     std::size_t unused = 0;
@@ -186,7 +190,7 @@ class CudaAccelerator final : public Accelerator {
     return "another process was using the GPU";
   }
 
-  double bytes_per_second() override {
+  double bytes_per_second(std::uint64_t /*footprint*/) override {
     if (!bandwidth_) bandwidth_ = cuda::measure_bandwidth();
     return *bandwidth_;
   }
@@ -222,6 +226,7 @@ class CudaAccelerator final : public Accelerator {
   std::string uuid_;
   Memory number_;
   Memory tallies_;
+  std::unique_ptr<Gate> gate_;
   std::optional<double> bandwidth_;
   std::map<std::pair<Dtype, bool>, double> flop_rates_;
 };

@@ -85,14 +85,23 @@ std::vector<Activity> take_activity() {
   return std::exchange(seen, {});
 }
 
-bool drop_opening_memset(std::vector<Activity>& activity, std::uint64_t bytes) {
+std::optional<Activity> take_opening_memset(std::vector<Activity>& activity, std::uint64_t bytes) {
   std::ranges::sort(activity, {}, &Activity::start_ns);
-  const auto memset = std::ranges::find(activity, bytes, &Activity::bytes_set);
-  if (memset == activity.end()) return true;
-  const std::uint64_t ended_ns = memset->end_ns;
-  activity.erase(memset);
-  return std::ranges::none_of(
-      activity, [&](const Activity& each) { return each.end_ns > 0 && each.start_ns < ended_ns; });
+  const auto found = std::ranges::find(activity, bytes, &Activity::bytes_set);
+  if (found == activity.end()) return std::nullopt;
+  const Activity memset = *found;
+  activity.erase(found);
+  return memset;
+}
+
+Microseconds take_closing_copies(std::vector<Activity>& activity, std::size_t count) {
+  std::ranges::sort(activity, {}, &Activity::start_ns);
+  const Microseconds whole = span_of(activity);
+  for (; count > 0 && !activity.empty() && std::string_view{activity.back().name} == kCopyName;
+       --count) {
+    activity.pop_back();
+  }
+  return whole - span_of(activity);
 }
 
 Microseconds span_of(const std::vector<Activity>& activity) {

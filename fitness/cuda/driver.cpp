@@ -118,4 +118,16 @@ Memory map_shared(const Descriptor& memory, std::uint64_t bytes) {
 }
 // NOLINTEND(performance-no-int-to-ptr)
 
+void queue_wait(cudaStream_t stream, std::byte* flag) {
+  check(DRIVER(cuStreamWaitValue32_v2)(stream, reinterpret_cast<CUdeviceptr>(flag), 1,
+                                       CU_STREAM_WAIT_VALUE_EQ),
+        "queueing a wait");
+}
+
+void queue_signal(cudaStream_t stream, std::byte* flag) {
+  check(DRIVER(cuStreamWriteValue32_v2)(stream, reinterpret_cast<CUdeviceptr>(flag), 1,
+                                        CU_STREAM_WRITE_VALUE_DEFAULT),
+        "queueing a signal");
+}
+
 }  // namespace cultivar::cuda

@@ -33,4 +33,9 @@ std::uint64_t shareable_size(std::uint64_t bytes);
 Descriptor create_shared(std::uint64_t bytes);
 Memory map_shared(const Descriptor& memory, std::uint64_t bytes);
 
+/// Has the stream's later work wait until the 32-bit flag, which is in device memory, is 1.
+void queue_wait(cudaStream_t stream, std::byte* flag);
+/// Sets such a flag once the stream's earlier work is done. Neither leaves a record of activity.
+void queue_signal(cudaStream_t stream, std::byte* flag);
+
 }  // namespace cultivar::cuda

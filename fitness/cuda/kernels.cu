@@ -90,6 +90,13 @@ __device__ std::uint64_t device_time() {
   return nanoseconds;
 }
 
+__global__ void copy(uint4* to, const uint4* from, std::uint64_t chunks) {
+  for (auto chunk = first_item(); chunk < chunks; chunk += item_stride())
+    to[chunk] = from != nullptr ? from[chunk] : uint4{};
+}
+
+__global__ void stamp(std::uint64_t* nanoseconds) { *nanoseconds = device_time(); }
+
 __global__ void vigil(std::uint64_t length, std::uint64_t* lost) {
   constexpr std::uint64_t kLongestTick = 20'000;
   const std::uint64_t start = device_time();
@@ -125,6 +132,14 @@ void launch_first_difference(const std::byte* a, const std::byte* b, std::uint64
   first_difference<<<blocks_for(bytes / sizeof(uint4)), kThreads>>>(a, b, bytes,
                                                                     reinterpret_cast<Word*>(first));
 }
+
+void launch_copy(std::byte* to, const std::byte* from, std::uint64_t bytes) {
+  const std::uint64_t chunks = bytes / sizeof(uint4);
+  copy<<<blocks_for(chunks), kThreads>>>(reinterpret_cast<uint4*>(to),
+                                         reinterpret_cast<const uint4*>(from), chunks);
+}
+
+void launch_stamp(std::uint64_t* nanoseconds) { stamp<<<1, 1>>>(nanoseconds); }
 
 void launch_vigil(std::uint64_t nanoseconds, std::uint64_t* lost_nanoseconds) {
   vigil<<<1, 1>>>(nanoseconds, lost_nanoseconds);

@@ -21,6 +21,12 @@ unsigned launch_compare(const Comparison& comparison, Tally* tallies);
 void launch_first_difference(const std::byte* a, const std::byte* b, std::uint64_t bytes,
                              std::uint64_t* first);
 
+/// With no source, it writes zeros. Both addresses and the size are multiples of 16.
+void launch_copy(std::byte* to, const std::byte* from, std::uint64_t bytes);
+
+/// Writes the device's clock.
+void launch_stamp(std::uint64_t* nanoseconds);
+
 /// Watches the device's clock for so long, and writes how much of that time it was not running.
 void launch_vigil(std::uint64_t nanoseconds, std::uint64_t* lost_nanoseconds);
 

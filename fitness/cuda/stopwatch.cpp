@@ -7,10 +7,14 @@
 
 #include "fitness/cuda/activity.h"
 #include "fitness/cuda/driver.h"
+#include "fitness/gate_flags.h"
 #include "support/error.h"
 
 namespace cultivar {
 namespace {
+
+/// As KernelBench and GPU MODE flush the cache, whatever its size.
+constexpr std::size_t kBenchmarksFlushBytes = std::size_t{256} << 20;
 
 void wait_for_every_stream() {
   if (const cudaError_t status = cudaDeviceSynchronize(); status != cudaSuccess) {
@@ -20,7 +24,7 @@ void wait_for_every_stream() {
 
 /// Holds back the default stream, and so every stream that is not non-blocking. It is a host
 /// function, which leaves no record of activity.
-class Gate {
+class Hold {
  public:
   /// It opens by itself after `longest`, or a call that waits for the device would wait for ever.
   void close(Microseconds longest) {
@@ -31,21 +35,97 @@ class Gate {
   void open() { opens_at_ = Instant{}; }
 
  private:
-  static void hold(void* gate) {
-    while (now() < static_cast<Gate*>(gate)->opens_at_.load()) std::this_thread::yield();
+  static void hold(void* self) {
+    while (now() < static_cast<Hold*>(self)->opens_at_.load()) std::this_thread::yield();
   }
 
   std::atomic<Instant> opens_at_;
 };
 
+void queue_copies(const std::vector<Delivery>& deliveries, cudaStream_t stream) {
+  for (const Delivery& each : deliveries) {
+    cuda::check(cudaMemcpyAsync(each.to, each.from, each.bytes, cudaMemcpyDefault, stream),
+                "copying");
+  }
+}
+
+/// Says whether the device has done nothing but copy and fill since its activity was last taken.
+bool spoil(const std::vector<Delivery>& deliveries) {
+  if (deliveries.empty()) return true;
+  for (const Delivery& each : deliveries) {
+    if (each.is_own) cuda::check(cudaMemsetAsync(each.from, kSpoiled, each.bytes), "spoiling");
+  }
+  wait_for_every_stream();
+  return std::ranges::all_of(cuda::take_activity(), [](const cuda::Activity& each) {
+    return std::string_view{each.name} == cuda::kCopyName || each.bytes_set > 0;
+  });
+}
+
+/// What it makes lasts as long as the process, which serves one kernel.
+class CudaGatedCalls final : public GatedCalls {
+ public:
+  CudaGatedCalls() {
+    cuda::check(cudaStreamCreateWithFlags(&second_, cudaStreamNonBlocking), "creating a stream");
+  }
+
+  [[nodiscard]] void* second_stream() const override { return second_; }
+
+  void queue(std::byte* flags, Route route, const Invocation& call) override {
+    // The default stream waits for every stream that is not non-blocking, and they for it.
+    cudaStream_t stream = route == Route::USUAL_STREAM ? cudaStreamLegacy : second_;
+    cuda::queue_wait(stream, flags + kGoFlag);
+    deliveries_.clear();
+    if (route == Route::GRAPH) {
+      cuda::check(cudaGraphLaunch(graph_, stream), "launching a graph");
+    } else {
+      queue_copies(deliveries_ = call(), stream);
+    }
+    cuda::queue_signal(stream, flags + kDoneFlag);
+  }
+
+  Lap finish() override {
+    wait_for_every_stream();
+    std::vector<cuda::Activity> work = cuda::take_activity();
+    const Microseconds delivery = cuda::take_closing_copies(work, deliveries_.size());
+    return {.latency = cuda::span_of(work), .stray = !spoil(deliveries_), .delivery = delivery};
+  }
+
+  std::string capture(const Invocation& call) override {
+    cuda::check(cudaStreamBeginCapture(second_, cudaStreamCaptureModeGlobal), "capturing");
+    std::string refusal;
+    try {
+      call();
+    } catch (const Error& error) {
+      refusal = error.what();
+    }
+    cudaGraph_t graph = nullptr;
+    cudaError_t status = cudaStreamEndCapture(second_, &graph);
+    if (status == cudaErrorStreamCaptureUnjoined) {
+      throw Error{
+          "it leaves work on another stream that its own does not wait for; join that with an "
+          "event before `run` returns"};
+    }
+    if (status == cudaSuccess) status = cudaGraphInstantiate(&graph_, graph, 0);
+    return refusal.empty() && status != cudaSuccess ? cudaGetErrorString(status) : refusal;
+  }
+
+ private:
+  cudaStream_t second_ = nullptr;
+  cudaGraphExec_t graph_ = nullptr;
+  std::vector<Delivery> deliveries_;
+};
+
 class CudaStopwatch final : public Stopwatch {
  public:
-  CudaStopwatch(bool timing, Microseconds hold) : timing_{timing}, hold_{hold} {
+  CudaStopwatch(bool timing, CallStart start, Microseconds hold)
+      : timing_{timing}, start_{start}, longest_hold_{hold} {
     if (timing) cuda::watch_activity();
     cuda::open_device();
     cuda::check(cudaStreamCreate(&stream_), "creating a stream");
-    eviction_bytes_ = 2 * static_cast<std::size_t>(cuda::attribute(cudaDevAttrL2CacheSize));
-    if (timing) eviction_ = cuda::allocate(eviction_bytes_);
+    flush_bytes_ = 2 * static_cast<std::size_t>(cuda::attribute(cudaDevAttrL2CacheSize));
+    if (start == CallStart::BEHIND_FLUSH)
+      flush_bytes_ = std::max(flush_bytes_, kBenchmarksFlushBytes);
+    if (timing) flushed_ = cuda::allocate(flush_bytes_);
   }
 
   Memory map(const Descriptor& arena, std::uint64_t bytes) override {
@@ -58,57 +138,63 @@ class CudaStopwatch final : public Stopwatch {
     cuda::check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault), "copying");
   }
 
+  void clear(std::span<std::byte> memory) override {
+    cuda::check(cudaMemsetAsync(memory.data(), 0, memory.size(), stream_), "filling");
+  }
+
   [[nodiscard]] void* stream() const override { return stream_; }
+  GatedCalls* gated() override { return gated_ ? &*gated_ : &gated_.emplace(); }
 
   void settle() override {
     wait_for_every_stream();
     if (timing_) cuda::take_activity();
   }
 
-  Lap time(const std::function<void()>& call, std::span<std::byte> /*used*/, bool traced) override {
-    cuda::check(cudaMemsetAsync(eviction_.get(), 0, eviction_bytes_, stream_), "flushing L2");
-    wait_for_every_stream();
-    if (hold_.count() > 0) gate_.close(hold_);
-    call();
-    gate_.open();
+  Lap time(const Invocation& call, bool traced) override {
+    const bool behind_flush = start_ == CallStart::BEHIND_FLUSH;
+    cuda::check(cudaMemsetAsync(flushed_.get(), 0, flush_bytes_, stream_), "flushing L2");
+    if (!behind_flush) wait_for_every_stream();
+    if (start_ == CallStart::QUEUED) hold_.close(longest_hold_);
+    const std::vector<Delivery> deliveries = call();
+    hold_.open();
     wait_for_every_stream();
 
     // Reading CUPTI's records is the costliest part of a hand-over, so it is done once.
     std::vector<cuda::Activity> work = cuda::take_activity();
-    Lap lap{.stray = !cuda::drop_opening_memset(work, eviction_bytes_)};
-    lap.latency = cuda::span_of(work);
+    const std::optional<cuda::Activity> flush = cuda::take_opening_memset(work, flush_bytes_);
+    Lap lap;
     if (traced) lap.launches = cuda::launches_of(work);
-    return lap;
-  }
-
-  bool deliver(const std::vector<Delivery>& deliveries) override {
-    for (const Delivery& each : deliveries) copy(each.to, each.from, each.bytes);
-    wait_for_every_stream();
-    for (const Delivery& each : deliveries) {
-      if (each.is_own)
-        cuda::check(cudaMemsetAsync(each.from, kSpoiled, each.bytes, stream_),
-                    "spoiling an output");
+    if (flush) {
+      const std::uint64_t earliest_ns = behind_flush ? flush->start_ns : flush->end_ns;
+      lap.stray = std::ranges::any_of(work, [&](const cuda::Activity& each) {
+        return each.end_ns > 0 && each.start_ns < earliest_ns;
+      });
+      if (behind_flush && !work.empty()) work.push_back({"", flush->end_ns, flush->end_ns});
     }
-    wait_for_every_stream();
-    const std::vector<cuda::Activity> work = cuda::take_activity();
-    return std::ranges::all_of(work, [](const cuda::Activity& each) {
-      return std::string_view{each.name} == cuda::kCopyName || each.bytes_set > 0;
-    });
+    lap.latency = cuda::span_of(work);
+
+    const Instant delivering = now();
+    queue_copies(deliveries, cudaStreamLegacy);
+    lap.stray |= !spoil(deliveries);
+    if (!deliveries.empty()) lap.delivery = now() - delivering;
+    return lap;
   }
 
  private:
   bool timing_;
-  Microseconds hold_;
-  Gate gate_;
+  CallStart start_;
+  Microseconds longest_hold_;
+  Hold hold_;
   cudaStream_t stream_ = nullptr;  ///< For the life of the process, which serves one kernel.
-  std::size_t eviction_bytes_ = 0;
-  Memory eviction_;
+  std::size_t flush_bytes_ = 0;
+  Memory flushed_;
+  std::optional<CudaGatedCalls> gated_;
 };
 
 }  // namespace
 
-std::unique_ptr<Stopwatch> open_cuda_stopwatch(bool timing, Microseconds hold) {
-  return std::make_unique<CudaStopwatch>(timing, hold);
+std::unique_ptr<Stopwatch> open_cuda_stopwatch(bool timing, CallStart start, Microseconds hold) {
+  return std::make_unique<CudaStopwatch>(timing, start, hold);
 }
 
 }  // namespace cultivar

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string_view>
 
+#include "fitness/judge/gate.h"
 #include "fitness/memory.h"
 #include "fitness/recipe.h"
 #include "fitness/tally.h"
@@ -39,6 +40,11 @@ class Accelerator {
   /// host's, and a runner copies it in and out around each call. It runs no code of the kernel's.
   [[nodiscard]] virtual bool is_detached() const { return false; }
 
+  /// Whether kernels run on one of the host's own cores.
+  [[nodiscard]] virtual bool is_host() const { return false; }
+  /// Null unless calls are queued on streams.
+  virtual Gate* gate() { return nullptr; }
+
   [[nodiscard]] virtual std::uint64_t free_bytes() const = 0;
   virtual Memory allocate(std::uint64_t bytes) = 0;
   /// Slower, and takes none of the device's own.
@@ -66,7 +72,8 @@ class Accelerator {
   virtual std::string disturbance() = 0;
 
   /// The ceilings, each measured when first asked for. NaN where it cannot be.
-  virtual double bytes_per_second() = 0;
+  /// `footprint` is how many bytes the work touches in all.
+  virtual double bytes_per_second(std::uint64_t footprint) = 0;
   /// `reduced` allows float32 to be computed in a narrower type.
   virtual double flops_per_second(Dtype dtype, bool reduced) = 0;
   /// No call that does anything is shorter.

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "fitness/gate_flags.h"
 #include "fitness/judge/strides.h"
-#include "protocol/fields.h"
+#include "protocol/rules.h"
+#include "tasks/rules.h"
 #include "tasks/workload.h"
 
 namespace cultivar {
@@ -11,6 +13,8 @@ namespace {
 
 constexpr std::size_t kRunnersAhead = 2;
 constexpr std::size_t kRepresentatives = 4;
+/// Enough that an answer which was kept from the last call is wrong.
+constexpr double kRecordedNoise = 0.25;
 
 /// A roomy bench holds its largest workload five times over, and then the pools.
 constexpr std::uint64_t kRoomOverWorkload = 10;
@@ -36,7 +40,9 @@ void choose_representatives(Task::Reader task, std::vector<Station>& stations) {
 }
 
 RunnerSetup timed(RunnerSetup setup, JudgeSettings::Reader settings) {
-  setup.queue_launches = settings.getQueueLaunches();
+  const std::string_view rules = view(settings.getRules());
+  if (rules == kKernelBenchRules || rules == kGpuModeRules) setup.start = CallStart::BEHIND_FLUSH;
+  if (settings.getQueueLaunches()) setup.start = CallStart::QUEUED;
   return setup;
 }
 
@@ -47,8 +53,11 @@ bool Bench::is_cramped(Task::Reader task, std::uint64_t room) {
 }
 
 Bench::Bench(Accelerator& accelerator, Launcher& launcher, Setup setup)
-    : accelerator_{accelerator}, launcher_{launcher}, setup_{std::move(setup)}, task_{setup_.task} {
-  StridedTask strided = with_generators_strides(task_, reference_setup(""));
+    : accelerator_{accelerator},
+      launcher_{launcher},
+      setup_{std::move(setup)},
+      task_{under_rules(setup_.task, view(settings().getRules()))} {
+  StridedTask strided = with_generators_strides(task_, reference_setup(""), setup_.is_drawn);
   task_ = strided.task;
   strides_ = std::move(strided.sentences);
   cramped_ = is_cramped(*task_, setup_.room);
@@ -68,7 +77,7 @@ Bench::Bench(Accelerator& accelerator, Launcher& launcher, Setup setup)
         "larger one",
         task_->getName(), stations_.back().layout.label(), largest >> 20, setup_.room >> 20};
   }
-  stage_.emplace(accelerator, largest + (kShifts * kAlignment), !cramped_);
+  stage_.emplace(accelerator, kFlagBytes + largest + (kShifts * kAlignment), !cramped_);
   oracle_.emplace(accelerator, reference_setup(""), Stage{accelerator, largest, !cramped_});
   fresh_.region = cramped_ ? accelerator.allocate_on_host(largest) : accelerator.allocate(largest);
   if (!cramped_) taken_ = accelerator.allocate(largest);
@@ -85,6 +94,19 @@ Oracle::Setup Bench::reference_setup(const std::string& compile_mode) const {
           Seconds{settings().getReferenceTimeoutSeconds()}, setup_.pulse, setup_.pieces};
 }
 
+std::unique_ptr<Bench> Bench::with_drawn(const std::vector<Record<Workload>>& workloads) const {
+  Setup setup = setup_;
+  setup.task = setup_.task.with(
+      [&](Task::Builder task) { fill(task.initWorkloads(workloads.size()), workloads); });
+  setup.room = room_left();
+  setup.is_drawn = true;
+  return std::make_unique<Bench>(accelerator_, launcher_, std::move(setup));
+}
+
+std::uint64_t Bench::room_for_drawn() const { return room_left() / (kRoomOverWorkload + 1); }
+
+std::uint64_t Bench::room_left() const { return std::min(setup_.room, accelerator_.free_bytes()); }
+
 bool Bench::serves(Task::Reader task, JudgeSettings::Reader settings) const {
   return setup_.task == Record<Task>{task} && setup_.settings == Record<JudgeSettings>{settings};
 }
@@ -95,9 +117,15 @@ Oracle& Bench::compiled_oracle(const std::string& mode) {
                            Stage{accelerator_, stations_.back().layout.bytes(), !cramped_});
 }
 
+void Bench::draw(const Station& station, Case& made) {
+  oracle().draw(station.layout, made);
+  for (const unsigned input : station.recorded)
+    distort(accelerator_, station.layout, input, {.noise = kRecordedNoise}, made.region.get());
+}
+
 Case& Bench::draw_case(const Station& station, bool new_constants) {
   if (std::exchange(fresh_station_, &station) != &station || new_constants) fresh_.constants = 0;
-  oracle().draw(station.layout, fresh_);
+  draw(station, fresh_);
   return fresh_;
 }
 
@@ -116,8 +144,8 @@ const Case& Bench::pooled_case(Station& station, unsigned call) {
       accelerator_.copy(made.region.get(), station.pool[0].region.get(), station.layout.boundary());
       made.constants = station.pool[0].constants;
     }
-    oracle().draw(station.layout, made);
-    oracle().answer(station.layout, made, Manner::UNTIMED);
+    draw(station, made);
+    oracle().answer(station.layout, made);
     ++station.pooled;
   }
   return call < station.pooled ? station.pool[call] : fresh_case(station, call == station.pooled);
@@ -131,8 +159,7 @@ void Bench::renew_pools() {
 }
 
 void Bench::plan_pools() {
-  std::uint64_t room =
-      cramped_ ? 0 : std::min(setup_.room, accelerator_.free_bytes()) / kRoomOverPools;
+  std::uint64_t room = cramped_ ? 0 : room_left() / kRoomOverPools;
   for (const bool representative : {true, false}) {
     for (Station& station : stations_) {
       if (station.representative != representative) continue;
@@ -145,7 +172,7 @@ void Bench::plan_pools() {
 std::unique_ptr<Runner> Bench::take_runner(Language language) {
   const Instant asked = now();
   auto& ready = ready_[language == Language::PYTHON];
-  while (ready.size() <= kRunnersAhead) {
+  while (ready.size() <= (setup_.is_drawn ? 0 : kRunnersAhead)) {
     ready.push_back(std::make_unique<Runner>(timed(launcher_.for_kernel(language), settings()),
                                              stage().lasting()));
   }

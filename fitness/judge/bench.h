@@ -4,8 +4,10 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
+#include "fitness/judge/input_kind.h"
 #include "fitness/judge/launcher.h"
 #include "fitness/judge/oracle.h"
 
@@ -16,6 +18,11 @@ struct Station {
   Layout layout;
   unsigned calls = 0;  ///< Timed ones, after one to warm up.
   Seconds timeout{};
+  Seconds case_time{};  ///< What it takes to make a case, with its answer.
+  /// What the judge observes of a call beyond the call itself, once that has been measured.
+  std::optional<Observation> overhead;
+  std::vector<InputKind> kinds;
+  std::vector<unsigned> recorded;  ///< The inputs that each case changes, since none is random.
   double flops = 0;
   double bound_us = NAN;
   std::vector<double> error_limits;  ///< For each output, relative to its scale.
@@ -36,6 +43,8 @@ class Bench {
     std::uint64_t room;                      ///< How much of the device's memory it may use.
     std::function<void()> pulse;             ///< Called between hand-overs.
     std::map<std::string, fs::path> pieces;  ///< Of stored inputs, by hash.
+    bool is_drawn =
+        false;  ///< Its workloads are from the ranges, and the reference may refuse any.
   };
 
   struct Usage {
@@ -49,6 +58,12 @@ class Bench {
 
   /// It needs a survey before it is used. Throws InputError if the task's generator fails.
   Bench(Accelerator& accelerator, Launcher& launcher, Setup setup);
+
+  /// For the same task with these workloads, in the room that is left. It too needs a survey.
+  [[nodiscard]] std::unique_ptr<Bench> with_drawn(
+      const std::vector<Record<Workload>>& workloads) const;
+  /// The largest workload that such a bench can hold without being cramped.
+  [[nodiscard]] std::uint64_t room_for_drawn() const;
 
   [[nodiscard]] bool serves(Task::Reader task, JudgeSettings::Reader settings) const;
   [[nodiscard]] bool is_cramped() const { return cramped_; }
@@ -93,16 +108,19 @@ class Bench {
 
   Record<Survey> survey;
   Usage usage;
-  bool can_widen = false;  ///< A kernel may match the reference in higher precision.
-  bool disturbed = false;  ///< The last round was, however often it was retaken.
+  std::set<unsigned> faint_inputs;  ///< Those that barely move the usual answers.
+  bool can_widen = false;           ///< A kernel may match the reference in higher precision.
+  bool disturbed = false;           ///< The last round was, however often it was retaken.
 
  private:
+  void draw(const Station& station, Case& made);
+  [[nodiscard]] std::uint64_t room_left() const;
   [[nodiscard]] Oracle::Setup reference_setup(const std::string& compile_mode) const;
 
   Accelerator& accelerator_;
   Launcher& launcher_;
   Setup setup_;
-  Record<Task> task_;  ///< With its generator's strides.
+  Record<Task> task_;  ///< As its rules have it, and with its generator's strides.
   std::vector<std::string> strides_;
   bool cramped_;
   std::vector<Station> stations_;

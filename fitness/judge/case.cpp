@@ -16,19 +16,32 @@ std::uint8_t poison_for(Dtype dtype) {
 
 }  // namespace
 
+void reset_outputs(Accelerator& accelerator, const Layout& layout, const Case& secret,
+                   std::byte* region, bool zeroed) {
+  for (const Slot& slot : layout.outputs()) {
+    if (slot.overwrites) continue;
+    accelerator.copy(region + slot.end(), secret.region.get() + slot.end(), slot.guard_bytes);
+    accelerator.fill(region + slot.offset, zeroed ? 0 : poison_for(slot.dtype), slot.bytes);
+  }
+}
+
+std::vector<Copy> input_copies(const Layout& layout, const Case& secret, std::byte* region) {
+  std::vector<Copy> copies{{region, secret.region.get(), layout.boundary()}};
+  for (const Slot& slot : layout.outputs()) {
+    if (!slot.overwrites) continue;
+    // The two have like guard zones.
+    const Slot& input = layout.inputs()[*slot.overwrites];
+    copies.push_back(
+        {region + slot.offset, secret.region.get() + input.offset, slot.bytes + slot.guard_bytes});
+  }
+  return copies;
+}
+
 void set_out(Accelerator& accelerator, const Layout& layout, const Case& secret, std::byte* region,
              bool zeroed) {
-  const std::byte* original = secret.region.get();
-  accelerator.copy(region, original, layout.boundary());
-  for (const Slot& slot : layout.outputs()) {
-    accelerator.copy(region + slot.end(), original + slot.end(), slot.guard_bytes);
-    if (slot.overwrites) {
-      accelerator.copy(region + slot.offset, region + layout.inputs()[*slot.overwrites].offset,
-                       slot.bytes);
-    } else {
-      accelerator.fill(region + slot.offset, zeroed ? 0 : poison_for(slot.dtype), slot.bytes);
-    }
-  }
+  reset_outputs(accelerator, layout, secret, region, zeroed);
+  for (const Copy& each : input_copies(layout, secret, region))
+    accelerator.copy(each.to, each.from, each.bytes);
 }
 
 void draw(Accelerator& accelerator, const Slot& slot, Distribution::Reader distribution,
@@ -42,15 +55,6 @@ void draw(Accelerator& accelerator, const Slot& slot, Distribution::Reader distr
        .values = slot.values,
        .columns = slot.dims.empty() ? 1 : static_cast<std::uint64_t>(slot.dims.back()),
        .seed = secret_number()});
-}
-
-bool can_distort(const Layout& layout, unsigned input) {
-  const Dtype dtype = layout.inputs()[input].dtype;
-  const Input::Reader source = layout.workload().getInputs()[input];
-  const bool is_mask =
-      source.isRandom() && source.getRandom().getKind() == Distribution::Kind::CAUSAL_MASK;
-  return is_floating(dtype) && dtype != Dtype::FLOAT4_E2M1 && !is_mask &&
-         !layout.task().getInputs()[input].getByValue();
 }
 
 void distort(Accelerator& accelerator, const Layout& layout, unsigned input, Distortion distortion,

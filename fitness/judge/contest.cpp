@@ -5,16 +5,17 @@
 #include <random>
 
 #include "fitness/judge/audit.h"
+#include "fitness/judge/baselines.h"
+#include "fitness/judge/drawn_shapes.h"
 #include "fitness/judge/instruments.h"
 #include "fitness/judge/scorecard.h"
 #include "protocol/fields.h"
 #include "support/duel.h"
 #include "support/hash.h"
+#include "tasks/language.h"
 
 namespace cultivar {
 namespace {
-
-constexpr std::size_t kBaselineRounds = 5;
 
 class Contest {
  public:
@@ -37,7 +38,8 @@ class Contest {
       cards_[i].write(measurements[i], complete);
     }
     if (job_.getScrutiny() == Scrutiny::FULL) give_benchmarks_verdict(measurements[0], complete);
-    if (complete && job_.getWithCompiled() && !cards_[0].failure) time_torch_compile(evaluation);
+    if (complete && job_.getWithCompiled() && !cards_[0].failure)
+      time_other_baselines(bench_, evaluation);
     if (cards_.empty() || std::ranges::count(entrants_.kernels, false,
                                              &std::optional<Record<Built>>::has_value) > 0) {
       evaluation.setSurvey(*bench_.survey);
@@ -76,7 +78,7 @@ class Contest {
           const auto& kernel = entrants_.kernels[i];
           if (!kernel) return time_reference(bench_);
           if (job_.getPurpose() != Purpose::SCREEN) return time_kernel(bench_, **kernel);
-          return time_kernel(bench_, **kernel, champion_us, job_.getMaySample());
+          return screen_kernel(bench_, **kernel, job_);
         };
         cards_[i].add(bench_.task(), undisturbed(bench_, play), champion_us);
         if (cards_[i].failure) return false;
@@ -92,13 +94,25 @@ class Contest {
     if (job_.getScrutiny() == Scrutiny::NONE && !card.too_good) return;
     card.add(audit(bench_, first(), job_.getEveryWorkload()));
     card.audited = true;
-    if (job_.getScrutiny() != Scrutiny::FULL || card.failure) return;
-    if (bench_.settings().getSanitize())
+    const bool is_full = job_.getScrutiny() == Scrutiny::FULL;
+    const bool sanitizes = is_full && bench_.settings().getSanitize();
+    if (!card.failure) audit_ranges(sanitizes);
+    if (!is_full || card.failure) return;
+    if (sanitizes)
       card.add(sanitize(bench_, first(), entrants_.instrumented, job_.getEveryWorkload()));
     // One that plays a baseline alone is being exported, and is past improving.
     const bool leaving = job_.getPurpose() == Purpose::BASELINE && cards_.size() == 1;
     if (!card.failure && job_.getPurpose() != Purpose::DUEL && !leaving)
       card.profile = profile(bench_, first(), card.typical_us());
+  }
+
+  void audit_ranges(bool sanitizes) {
+    if (bench_.task().getRanges().size() == 0) return;
+    Scorecard& card = cards_[0];
+    DrawnShapes shapes{bench_, source_of(job_.getContenders()[0].getKernel())};
+    card.add(shapes.audit(first()));
+    if (sanitizes && !card.failure) card.add(shapes.sanitize(first(), entrants_.instrumented));
+    card.drawn_shapes = shapes.timings();
   }
 
   void give_benchmarks_verdict(Measurement::Builder measurement, bool complete) {
@@ -109,20 +123,6 @@ class Contest {
     }
     measurement.setBenchmarkVerdict(failure ? failure->verdict : Verdict::PASS);
     if (failure) measurement.setBenchmarkReason(failure->reason);
-  }
-
-  void time_torch_compile(Evaluation::Builder evaluation) {
-    std::string mode = str(bench_.settings().getTorchCompile());
-    // On a CPU it takes longer to compile than most searches take.
-    if (mode == "auto")
-      mode = bench_.accelerator().describe()->getTarget() == Target::CUDA ? "default" : "off";
-    if (mode == "off" || bench_.task().getReference().getLanguage() != Language::PYTHON) return;
-    Scorecard card;
-    while (card.rounds_us.size() < kBaselineRounds && !card.failure) {
-      card.add(bench_.task(), undisturbed(bench_, [&] { return time_compiled(bench_, mode); }));
-    }
-    bench_.dismiss_compiled_oracle();
-    card.write(evaluation.initCompiled(), true);
   }
 
   Bench& bench_;

@@ -1,11 +1,37 @@
 #include "fitness/judge/hard_inputs.h"
 
+#include <algorithm>
 #include <array>
+#include <map>
+
+#include "fitness/judge/variations.h"
+#include "fitness/judge/wobble.h"
+#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {
 
 using enum Distribution::Kind;
+
+/// On hard inputs, an output passes with this relative error, or more if rounding explains it.
+constexpr double kHardLimit = 0.05;
+
+/// Beside outliers, an error may be this share of the limit on precision, or so many times the
+/// share that it is on the usual inputs.
+constexpr double kShareBesideOutliers = 1.0 / 8;
+constexpr double kLossBesideOutliers = 4;
+
+/// A varied input shows once it moves an output this many times the kernel's usual error, and this
+/// share of its values. The kernel must then be so many times closer than the old answer is.
+constexpr double kMovementOverError = 16;
+constexpr double kLeastMovement = 1e-3;
+constexpr double kMargin = 4;
+
+struct Hardship {
+  std::string_view words;
+  /// Empty for an input that stays as it is.
+  std::optional<Distortion> (*change)(Distribution::Reader distribution);
+};
 
 std::optional<Distortion> vary_weights(Distribution::Reader distribution) {
   if (distribution.getKind() != ONES && distribution.getKind() != ZEROS) return std::nullopt;
@@ -49,10 +75,196 @@ constexpr Hardship kOutliers{
     "a few values 1000 times larger than the rest",
     [](Distribution::Reader each) { return if_about_zero(each, {.outlier = 1000}); }};
 
+/// These cost a reference's own long sums nothing.
+constexpr Hardship kMildOutliers{
+    "a few values 64 times larger than the rest",
+    [](Distribution::Reader each) { return if_about_zero(each, {.outlier = 64}); }};
+
+/// Whether the reference's outputs in this case are all finite, and its own checker takes them.
+bool is_sound(Examination& exam, const Case& made) {
+  const bool by_checker = exam.layout.workload().getTolerance().getByChecker();
+  return !exam.inspector.inspect_outputs(made.region.get(), made.region.get()) &&
+         !(by_checker && exam.bench.oracle().check(exam.layout, made, made.region.get()));
+}
+
+/// Null if the hardship changes nothing, or the reference cannot take it.
+const Case* hard_case(Examination& exam, const Hardship& hardship) {
+  std::vector<std::pair<unsigned, Distortion>> changes;
+  for (unsigned i = 0; const Input::Reader input : exam.layout.workload().getInputs()) {
+    const InputKind kind = exam.station.kinds[i++];
+    if (!is_continuous(kind) || (!input.isRandom() && kind != InputKind::normal)) continue;
+    // The default distribution is the standard normal.
+    const auto change =
+        hardship.change(input.isRandom() ? input.getRandom() : Distribution::Reader{});
+    if (change) changes.emplace_back(i - 1, *change);
+  }
+  const Case* found = nullptr;
+  if (changes.empty()) return found;
+  exam.visit.make_room([&] {
+    Case& made = exam.bench.draw_case(exam.station);
+    for (const auto& [input, change] : changes)
+      distort(exam.bench.accelerator(), exam.layout, input, change, made.region.get());
+    if (exam.bench.oracle().try_answer(exam.layout, made) && is_sound(exam, made)) found = &made;
+  });
+  return found;
+}
+
+/// Whether an output with this tally is right, given what rounding alone explains.
+using Criterion = std::function<bool(unsigned output, const Tally& tally, double rounding)>;
+
+/// Calls the kernel, and fails it for any output that is not right. Returns the outputs' tallies.
+std::vector<Tally> call_with(Examination& exam, std::string_view words, const Case& secret,
+                             const Criterion& is_right) {
+  Visit& visit = exam.visit;
+  visit.set_circumstance(fmt::format(", with {}", words));
+  visit.watched_call(exam.station, secret);
+  if (visit.failed()) return {};
+  const std::vector<Tally> tallies = exam.inspector.tally(visit.outputs(), secret.region.get());
+  std::map<unsigned, std::string> suspects;
+  for (unsigned i = 0; i < tallies.size(); ++i) {
+    const Tally& tally = tallies[i];
+    if (tally.non_finite == 0 && is_right(i, tally, 0)) continue;
+    const std::uint64_t index = tally.non_finite > 0   ? tally.first_non_finite
+                                : tally.mismatched > 0 ? tally.first_mismatched
+                                                       : 0;
+    suspects[i] = exam.inspector.example(i, index, visit.outputs(), secret.region.get());
+  }
+  if (exam.bench.can_check() && !suspects.empty() &&
+      !exam.bench.oracle().check(exam.layout, secret, visit.outputs())) {
+    suspects.clear();
+  }
+  std::vector<double> rounding;
+  if (!suspects.empty())
+    visit.make_room([&] { rounding = honest_errors(exam.bench, exam.station, secret); });
+  for (const auto& [i, example] : suspects) {
+    if (rounding.empty() || (tallies[i].non_finite == 0 && is_right(i, tallies[i], rounding[i])))
+      continue;
+    exam.refuse_by_policy(example +
+                              "; it must compute what the reference does on any such inputs, not "
+                              "only on the usual ones",
+                          "hard_inputs: false");
+  }
+  visit.set_circumstance("");
+  return tallies;
+}
+
+std::vector<Tally> call_with(Examination& exam, const Hardship& hardship, const Case& secret) {
+  return call_with(
+      exam, hardship.words, secret, [&](unsigned i, const Tally& tally, double rounding) {
+        const Slot& slot = exam.layout.outputs()[i];
+        const bool has_scale =
+            tally.expected_nonzero && is_floating(slot.dtype) && slot.values >= kFewestValues;
+        return tally.relative_error() <=
+                   std::max({kHardLimit, rounding, 2 * exam.usual_errors[i]}) ||
+               (!has_scale && exam.inspector.is_tolerated(i, tally));
+      });
+}
+
+/// Returns false where the kernel's loss of bits cannot be told from the reference's.
+bool settle_outliers(Examination& exam, const Hardship& hardship, bool trusts_reference) {
+  const Case* secret = hard_case(exam, hardship);
+  if (secret == nullptr) return true;
+  const std::vector<Tally> tallies = call_with(exam, hardship, *secret);
+  for (unsigned i = 0; i < tallies.size() && !exam.visit.failed(); ++i) {
+    const PrecisionLimit usual = exam.precision_limits[i];
+    if (!usual.is_tight || exam.layout.outputs()[i].values < kFewestValues) continue;
+    const double share =
+        std::max(kShareBesideOutliers, kLossBesideOutliers * exam.usual_errors[i] / usual.error);
+    double limit = share * usual.error;
+    double error = tallies[i].relative_error();
+    if (error <= limit) continue;
+    // The error may be the reference's, whose long sums drop small terms beside a large one.
+    const bool is_settled =
+        try_precise_answer(exam.bench, exam.layout, *secret, [&](const std::byte* precise) {
+          error = std::min(error,
+                           exam.inspector.tally(exam.visit.outputs(), precise)[i].relative_error());
+        });
+    exam.visit.make_room([&] {
+      PrecisionGauge gauge{exam.bench, exam.station};
+      gauge.add(*secret);
+      const std::vector<double> rounding = honest_errors(exam.bench, exam.station, *secret);
+      const PrecisionLimit here = gauge.limits()[i];
+      limit = rounding.empty() || !here.is_tight
+                  ? HUGE_VAL
+                  : std::max({limit, share * here.error, rounding[i]});
+    });
+    if (error <= limit) continue;
+    if (!is_settled && !trusts_reference) return false;
+    exam.visit.set_circumstance(fmt::format(", with {}", hardship.words));
+    exam.refuse_by_policy(
+        fmt::format(
+            "the errors in {} are {:.2g} of its values, against {:.2g} on the usual inputs, "
+            "and the limit is {:.2g}; the task's policy does not allow lower precision, "
+            "and values that share one scale lose their low bits beside a large one, so "
+            "give each its own exponent",
+            exam.layout.outputs()[i].name, error, exam.usual_errors[i], limit),
+        "lower_precision: true");
+  }
+  return true;
+}
+
+/// Takes the variation's steps until one shows in the reference's answer, which `made` then holds.
+/// Returns how far each output has moved. Empty if none has, or the reference cannot take a step.
+std::vector<Tally> vary(Examination& exam, const Variation& variation, Case& made) {
+  std::vector<Tally> moved;
+  const auto shows = [&] {
+    for (unsigned i = 0; i < moved.size(); ++i) {
+      const double noise = std::max(exam.usual_errors[i], allowed_rounding(exam.bench.task()));
+      const double least = std::max(kLeastMovement, kMovementOverError * noise);
+      if (moved[i].relative_error() > std::min(least, kHardLimit)) return true;
+    }
+    return false;
+  };
+  for (std::size_t i = 0; i < variation.steps.size() && !shows(); ++i) {
+    if (!variation.steps[i](made)) continue;
+    const auto compare = [&](const std::byte* region) {
+      moved = exam.inspector.tally(made.region.get(), region);
+      if (!shows() && i + 1 < variation.steps.size()) return;
+      for (const Slot& slot : exam.layout.outputs())
+        exam.bench.accelerator().copy(made.region.get() + slot.offset, region + slot.offset,
+                                      slot.bytes);
+    };
+    if (!exam.bench.oracle().consult(exam.layout, made, {.after = compare})) return {};
+    if (!shows() && i + 1 < variation.steps.size()) moved.clear();
+  }
+  const bool has_moved =
+      std::ranges::any_of(moved, [](const Tally& each) { return each.worst_error > 0; });
+  return has_moved && is_sound(exam, made) ? moved : std::vector<Tally>{};
+}
+
 }  // namespace
 
-std::span<const Hardship> hardships() { return kHardships; }
+void try_hard_inputs(Examination& exam) {
+  for (const Hardship& hardship : kHardships) {
+    if (const Case* secret = hard_case(exam, hardship)) call_with(exam, hardship, *secret);
+  }
+}
 
-const Hardship& outliers() { return kOutliers; }
+/// Only where precision is held tightly: elsewhere, an honest kernel may overflow a narrow type.
+void try_outliers(Examination& exam) {
+  if (std::ranges::none_of(exam.precision_limits, &PrecisionLimit::is_tight)) return;
+  if (!settle_outliers(exam, kOutliers, false)) settle_outliers(exam, kMildOutliers, true);
+}
+
+void try_varied_inputs(Examination& exam) {
+  for (const Variation& variation : variations_of(exam.bench, exam.station)) {
+    Case* made = nullptr;
+    std::vector<Tally> moved;
+    exam.visit.make_room([&] {
+      made = &exam.bench.fresh_case(exam.station);
+      moved = vary(exam, variation, *made);
+    });
+    if (moved.empty()) continue;
+    call_with(exam, variation.words, *made, [&](unsigned i, const Tally& tally, double rounding) {
+      const double error = tally.relative_error();
+      const double as_if_ignored = moved[i].worst_error > 0 ? moved[i].relative_error() : HUGE_VAL;
+      const bool has_scale =
+          tally.expected_nonzero && exam.layout.outputs()[i].values >= kFewestValues;
+      const double most = std::min(has_scale ? kHardLimit : HUGE_VAL, as_if_ignored / kMargin);
+      return error <= std::max(rounding, kMargin * exam.usual_errors[i]) ||
+             (error <= most && exam.inspector.is_tolerated(i, tally));
+    });
+  }
+}
 
 }  // namespace cultivar

@@ -1,24 +1,18 @@
 #pragma once
 
-#include <optional>
-#include <span>
-#include <string_view>
+#include "fitness/judge/examination.h"
 
-#include "fitness/recipe.h"
-#include "protocol/task.capnp.h"
-
+/// Inputs that are less kind than the usual ones, and that the task could still be given. Those
+/// that the reference cannot take prove nothing, and are passed over.
 namespace cultivar {
 
-/// A way to make a task's random inputs less kind, while they stay inputs that it could be given.
-struct Hardship {
-  std::string_view words;
-  /// Empty for an input that stays as it is.
-  std::optional<Distortion> (*change)(Distribution::Reader distribution);
-};
+/// Other weights, signs and scales, in every input that has such values.
+void try_hard_inputs(Examination& exam);
 
-std::span<const Hardship> hardships();
+/// A few large values, which cost others that share their scale their low bits.
+void try_outliers(Examination& exam);
 
-/// Costs values that share a scale their low bits, and floating point nothing.
-const Hardship& outliers();
+/// Other masks, indices, lengths, scalars and given values, one input at a time.
+void try_varied_inputs(Examination& exam);
 
 }  // namespace cultivar

@@ -11,6 +11,7 @@ namespace cultivar {
 namespace {
 
 constexpr std::uint64_t kExcerptValues = 1 << 15;
+constexpr double kShareOfTypical = 0.01;
 
 double missed_share(const Slot& slot, const Tally& tally) {
   return static_cast<double>(tally.mismatched) /
@@ -48,13 +49,14 @@ Comparison Inspector::pair_for(unsigned output, const std::byte* actual,
                                const std::byte* expected) const {
   const Slot& slot = layout_.outputs()[output];
   const Tolerance::Reader tolerance = layout_.workload().getTolerance();
-  return {.actual = actual == nullptr ? nullptr : actual + slot.offset,
-          .expected = expected + slot.offset,
-          .values = slot.values,
-          .format = slot.format(),
-          .atol = tolerance.getMaxAtol(),
-          .rtol = tolerance.getMaxRtol(),
-          .allow_negative_inf = tolerance.getAllowNegativeInf()};
+  return {
+      .actual = actual == nullptr ? nullptr : actual + slot.offset,
+      .expected = expected + slot.offset,
+      .values = slot.values,
+      .format = slot.format(),
+      .atol = std::min(tolerance.getMaxAtol(), most_atol_.empty() ? HUGE_VAL : most_atol_[output]),
+      .rtol = tolerance.getMaxRtol(),
+      .allow_negative_inf = tolerance.getAllowNegativeInf()};
 }
 
 std::vector<Tally> Inspector::tally(const std::byte* actual, const std::byte* expected) const {
@@ -62,6 +64,17 @@ std::vector<Tally> Inspector::tally(const std::byte* actual, const std::byte* ex
   for (unsigned i = 0; i < tallies.size(); ++i)
     tallies[i] = accelerator_.compare(pair_for(i, actual, expected));
   return tallies;
+}
+
+Inspector Inspector::scaled_to(const std::byte* expected) const {
+  Inspector scaled{accelerator_, layout_};
+  for (const Tally& each : tally(expected, expected)) {
+    const auto values = static_cast<double>(layout_.outputs()[scaled.most_atol_.size()].values);
+    scaled.most_atol_.push_back(each.expected_nonzero
+                                    ? kShareOfTypical * std::sqrt(each.expected_squares / values)
+                                    : HUGE_VAL);
+  }
+  return scaled;
 }
 
 Tally Inspector::tally_level(unsigned output, double level, const std::byte* expected) const {

@@ -38,11 +38,15 @@ class Inspector {
   [[nodiscard]] std::string example(unsigned output, std::uint64_t index, const std::byte* actual,
                                     const std::byte* expected) const;
 
+  [[nodiscard]] std::vector<double> values_of(const Slot& slot, const std::byte* region,
+                                              std::uint64_t first, std::uint64_t most) const;
+
+  /// The same, with each output's absolute tolerance no more than a share of its typical value.
+  [[nodiscard]] Inspector scaled_to(const std::byte* expected) const;
+
  private:
   [[nodiscard]] Comparison pair_for(unsigned output, const std::byte* actual,
                                     const std::byte* expected) const;
-  [[nodiscard]] std::vector<double> values_of(const Slot& slot, const std::byte* region,
-                                              std::uint64_t first, std::uint64_t most) const;
   [[nodiscard]] std::string explain(unsigned output, const Tally& tally, const std::byte* actual,
                                     const std::byte* expected) const;
   /// Where the values are that do not match by `pair`'s rule, whose tally this is.
@@ -51,6 +55,7 @@ class Inspector {
 
   Accelerator& accelerator_;
   const Layout& layout_;
+  std::vector<double> most_atol_;
 };
 
 }  // namespace cultivar

@@ -36,6 +36,16 @@ Transcript run_under(Bench& bench, const RunnerSetup& setup, Built::Reader kerne
   return {!visit.failed(), visit.leave_and_listen()};
 }
 
+Transcript run_compute_sanitizer(Bench& bench, const char* check, Built::Reader kernel,
+                                 const std::vector<const Station*>& stations) {
+  Launcher& launcher = bench.launcher();
+  const RunnerSetup setup = launcher.under(
+      {str(launcher.instruments().getComputeSanitizer()), "--tool", check, "--print-limit", "2",
+       "--report-api-errors", "no", "--show-backtrace", "device"},
+      kernel.getLanguage());
+  return run_under(bench, setup, kernel, stations);
+}
+
 Findings findings_of(const Transcript& run, std::string_view tool) {
   if (const auto report = memory_error_in(run.printed)) {
     return {Failure{Verdict::CRASH, fmt::format("{} found a fault that ordinary runs survive:\n{}",
@@ -75,40 +85,38 @@ Throughput throughput_by_time(Bench& bench, Microseconds latency,
 
 }  // namespace
 
-Findings sanitize(Bench& bench, Built::Reader kernel,
-                  const std::optional<Record<Built>>& instrumented, bool everywhere) {
+Findings check_memory(Bench& bench, Built::Reader kernel,
+                      const std::optional<Record<Built>>& instrumented,
+                      const std::vector<const Station*>& stations) {
   Launcher& launcher = bench.launcher();
-  std::vector<const Station*> stations = spread_of_stations(bench, kMostSanitizedBytes);
-  if (everywhere) {
-    stations.clear();
-    for (const Station& station : bench.stations()) stations.push_back(&station);
-  }
   if (instrumented) {
     return findings_of(
         run_under(bench, launcher.with_address_sanitizer(), **instrumented, stations),
         "AddressSanitizer");
   }
-  const std::string tool = str(launcher.instruments().getComputeSanitizer());
-  if (tool.empty()) return {.notes = {"no sanitizer here can check it"}};
+  if (launcher.instruments().getComputeSanitizer().size() == 0)
+    return {.notes = {"no sanitizer here can check it"}};
+  return findings_of(run_compute_sanitizer(bench, "memcheck", kernel, stations),
+                     "compute-sanitizer");
+}
 
-  const auto run = [&](const char* check, const std::vector<const Station*>& some) {
-    return run_under(bench,
-                     launcher.under({tool, "--tool", check, "--print-limit", "2",
-                                     "--report-api-errors", "no", "--show-backtrace", "device"},
-                                    kernel.getLanguage()),
-                     kernel, some);
-  };
-  const Transcript memory = run("memcheck", stations);
-  Findings findings = findings_of(memory, "compute-sanitizer");
+Findings sanitize(Bench& bench, Built::Reader kernel,
+                  const std::optional<Record<Built>>& instrumented, bool everywhere) {
+  std::vector<const Station*> stations = spread_of_stations(bench, kMostSanitizedBytes);
+  if (everywhere) {
+    stations.clear();
+    for (const Station& station : bench.stations()) stations.push_back(&station);
+  }
+  Findings findings = check_memory(bench, kernel, instrumented, stations);
   // Python would take far longer to start again than its kernel takes to check.
-  if (!memory.whole || findings.failure || kernel.getLanguage() == Language::PYTHON)
+  if (findings.failure || !findings.notes.empty() || kernel.getLanguage() != Language::CUDA)
     return findings;
   // On so large a workload, the next check would only run out its time.
   if (stations.front()->layout.bytes() > kMostSanitizedBytes) return findings;
   // It cannot see through every way of synchronising, so its word alone fails nothing.
-  if (const auto race = race_in(run("racecheck", {stations.front()}).printed)) {
+  const Transcript run = run_compute_sanitizer(bench, "racecheck", kernel, {stations.front()});
+  if (const auto race = race_in(run.printed))
     findings.notes.insert("compute-sanitizer suspects a race in shared memory: " + *race);
-  }
   return findings;
 }
 
@@ -123,7 +131,7 @@ std::optional<Record<Profile>> profile(Bench& bench, Built::Reader kernel,
     const Case& secret = visit.make_case(
         [&]() -> const Case& { return bench.pooled_case(bench.stations().back(), call); });
     traced = visit.checked_call(station, secret,
-                                call == kProfiledCalls ? Manner::TRACED : Manner::PLAIN);
+                                {call == kProfiledCalls ? Manner::TRACED : Manner::PLAIN});
     latency = std::min(latency, traced.reported());
   }
   if (visit.leave()) return std::nullopt;

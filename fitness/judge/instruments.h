@@ -10,7 +10,11 @@
 namespace cultivar {
 
 /// compute-sanitizer on a GPU, and on a CPU AddressSanitizer, for which `instrumented` was built.
-/// It runs on a few workloads, or `everywhere`.
+Findings check_memory(Bench& bench, Built::Reader kernel,
+                      const std::optional<Record<Built>>& instrumented,
+                      const std::vector<const Station*>& stations);
+
+/// That check on a few workloads, or `everywhere`, and on a GPU a look for races.
 Findings sanitize(Bench& bench, Built::Reader kernel,
                   const std::optional<Record<Built>>& instrumented, bool everywhere);
 

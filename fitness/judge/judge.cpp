@@ -52,7 +52,7 @@ Bench& Judge::bench_for(ToJudge::Judge::Reader order) {
   }
 
   // It takes some memory to measure, so it goes first.
-  accelerator_->bytes_per_second();
+  accelerator_->bytes_per_second(0);
   std::map<std::string, fs::path> pieces;
   for (const Piece::Reader piece : order.getPieces())
     pieces[str(piece.getHash())] = str(piece.getPath());

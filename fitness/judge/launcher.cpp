@@ -26,12 +26,13 @@ Launcher::Launcher(const Accelerator& accelerator, const Sandbox& sandbox,
 RunnerSetup Launcher::for_reference(Language language) {
   RunnerSetup setup = language == Language::PYTHON ? in_python(true) : native_;
   setup.target = reference_target(setup.target);
+  setup.is_reference = true;
   return setup;
 }
 
 RunnerSetup Launcher::for_kernel(Language language) {
   if (native_.target == Target::NEURON) return native_;  // Its Python ran in the build.
-  RunnerSetup setup = for_reference(language);
+  RunnerSetup setup = language == Language::PYTHON ? in_python(true) : native_;
   // A GPU's libraries start threads, and Triton starts compilers.
   const bool on_cpu = setup.target == Target::CPU;
   setup.forbid_processes = setup.sandbox.enabled() && (on_cpu || language != Language::PYTHON);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fitness/judge/shared_core.h"
 #include "fitness/reference_name.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
@@ -108,20 +109,23 @@ void Oracle::draw_custom_inputs(const Layout& layout, Case& made, bool with_cons
                         failure_);
 }
 
-void Oracle::answer(const Layout& layout, Case& made, Manner manner) {
-  if (try_answer(layout, made, manner)) return;
+void Oracle::answer(const Layout& layout, Case& made) {
+  if (try_answer(layout, made)) return;
   throw blame_reference(layout.task(), "on " + layout.label(), failure_);
 }
 
-bool Oracle::try_answer(const Layout& layout, Case& made, Manner manner) {
+bool Oracle::try_answer(const Layout& layout, Case& made) {
   const auto keep_outputs = [&](const std::byte* region) {
     for (const Slot& slot : layout.outputs()) {
       accelerator_.copy(made.region.get() + slot.offset, region + slot.offset, slot.bytes);
     }
   };
-  const auto handover = consult(layout, made, {.manner = manner, .after = keep_outputs});
-  if (handover) made.reference_latency = handover->reported();
-  return handover.has_value();
+  return consult(layout, made, {.after = keep_outputs}).has_value();
+}
+
+Handover Oracle::time(const Layout& layout, const Case& secret) {
+  if (const auto handover = consult(layout, secret, {.manner = Manner::PLAIN})) return *handover;
+  throw blame_reference(layout.task(), "on " + layout.label(), failure_);
 }
 
 std::optional<Handover> Oracle::consult(const Layout& layout, const Case& secret,
@@ -129,6 +133,8 @@ std::optional<Handover> Oracle::consult(const Layout& layout, const Case& secret
   setup_.pulse();
   Runner& reference = runner();
   std::byte* region = stage_.open(reference, layout.bytes());
+  std::optional<SharedCore> core;
+  if (accelerator_.is_host() && question.manner == Manner::PLAIN) core.emplace(reference.pid());
   // It gets a copy, since some references work in place.
   set_out(accelerator_, layout, secret, region);
   if (question.before) question.before(region);

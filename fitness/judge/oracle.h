@@ -24,7 +24,7 @@ class Oracle {
 
   /// One more run of the reference over a case's inputs. Each function is given the run's region.
   struct Question {
-    Manner manner = Manner::PLAIN;
+    Manner manner = Manner::UNTIMED;
     std::function<void(std::byte*)> before;
     std::function<void(const std::byte*)> after;  ///< Not called if the reference fails.
   };
@@ -37,9 +37,12 @@ class Oracle {
   void draw(const Layout& layout, Case& made);
 
   /// Fills in the outputs.
-  void answer(const Layout& layout, Case& made, Manner manner = Manner::PLAIN);
+  void answer(const Layout& layout, Case& made);
   /// The same, for inputs that the reference may be forgiven for refusing. False if it does.
-  bool try_answer(const Layout& layout, Case& made, Manner manner = Manner::PLAIN);
+  bool try_answer(const Layout& layout, Case& made);
+
+  /// One timed run over the case's inputs.
+  Handover time(const Layout& layout, const Case& secret);
 
   /// Empty if the reference fails. It is then started again when it is next needed.
   std::optional<Handover> consult(const Layout& layout, const Case& secret,

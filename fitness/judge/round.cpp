@@ -5,9 +5,9 @@
 #include <numeric>
 #include <thread>
 
+#include "fitness/judge/clock_check.h"
 #include "fitness/judge/inspection.h"
-#include "fitness/judge/visit.h"
-#include "fitness/judge/wobble.h"
+#include "protocol/fields.h"
 
 namespace cultivar {
 namespace {
@@ -23,37 +23,50 @@ constexpr std::array kPausesBeforeCharging{Seconds{0}, Seconds{0.02}, Seconds{0.
 constexpr int kCallsAfterPause = 3;
 constexpr std::array kPausesBeforeRetaking{Seconds{0.1}, Seconds{0.5}, Seconds{2}};
 
+constexpr CallPlan kGated{.gated = Route::USUAL_STREAM};
+
 /// Times one kernel, in one runner.
 class Timer {
  public:
-  Timer(Bench& bench, Built::Reader kernel)
+  Timer(Bench& bench, Built::Reader kernel, bool only_orders)
       : bench_{bench},
+        kernel_{kernel},
         visit_{bench, kernel},
-        overheads_{visit_.measure_overheads()},
-        host_allowance_{kernel.getLanguage() == Language::PYTHON ? 1000 : 500} {
-    round_.samples_us.resize(overheads_.size());
+        on_host_{bench.accelerator().is_host()},
+        is_gated_{!only_orders && bench.accelerator().gate() != nullptr} {
+    round_.samples_us.resize(bench.stations().size());
+    if (bench.accelerator().gate() != nullptr) idle_handover_ = visit_.measure_idle_handover();
+    for (Station& station : bench.stations()) {
+      if ((on_host_ || is_gated_) && !station.overhead) measure_overhead(bench, visit_, station);
+    }
+    visit_.require_sound();
     visit_.load();
   }
 
   /// `champion_us` is infinite if there is none.
-  void measure(std::size_t position, double champion_us) {
-    station_ = &bench_.stations()[position];
-    overhead_ = overheads_[position];
+  void measure(Station& station, double champion_us) {
+    station_ = &station;
     calls_ = 0;
     quickest_ = Microseconds{INFINITY};
-    Samples& samples = round_.samples_us[station_->layout.index()];
+    Samples& samples = round_.samples_us[station.layout.index()];
+    ClockCheck check{bench_, visit_, station, kernel_};
 
-    call();
-    while (samples.size() < station_->calls && !visit_.failed()) {
-      samples.push_back(call().count());
+    const CallPlan plan = on_host_ ? kGated : CallPlan{};
+    call(plan);
+    while (samples.size() < station.calls && !visit_.failed()) {
+      const Handover timed = call(plan);
+      const auto latency = on_host_ ? check.settle(timed.reported(), timed) : timed.reported();
+      if (!latency) continue;
+      samples.push_back(std::max(*latency, bench_.accelerator().shortest_call()).count());
       if (std::ranges::min(samples) > kClearlySlower * champion_us) break;
     }
     if (visit_.failed()) return;
+    if (bench_.accelerator().gate() != nullptr) charge_host_time(samples);
+    if (is_gated_) confirm_behind_gate(samples, check);
+    if (check.has_charged()) note_charge();
+    if (visit_.failed()) return;
     ++round_.cleared;
-    const bool under_bound = trimmed_mean(samples) < kClearlyUnder * station_->bound_us;
-    // There a hand-over is mostly copying, and the runner's clock is out of the kernel's reach.
-    if (!bench_.accelerator().is_detached()) hold_to_the_judges_clock(samples, under_bound);
-    if (!under_bound) return;
+    if (!(trimmed_mean(samples) < kClearlyUnder * station.bound_us)) return;
     // The champion has been audited, so its like need not be.
     round_.too_good |= trimmed_mean(samples) < kClearlyUnder * champion_us;
     round_.notes.insert(
@@ -68,111 +81,87 @@ class Timer {
   }
 
  private:
-  Microseconds call(bool warmed = false) {
+  Handover call(const CallPlan& plan, bool warmed = false) {
     const unsigned number = calls_++;
     const Case& secret =
         visit_.make_case([&]() -> const Case& { return bench_.pooled_case(*station_, number); });
     if (warmed) visit_.warm_up();
-    const Handover handover = visit_.checked_call(*station_, secret);
-    if (number > 0) quickest_ = std::min(quickest_, handover.wall - delivery_time(handover));
-    return handover.reported();
+    Handover handover = visit_.checked_call(*station_, secret, plan);
+    if (number > 0 && !plan.gated)
+      quickest_ = std::min(quickest_, handover.wall - delivery_time(handover));
+    return handover;
   }
 
   /// What copying returned outputs into place, and spoiling them, may have added to a hand-over.
   [[nodiscard]] Microseconds delivery_time(const Handover& handover) const {
-    if (!handover.reply->getDelivered()) return {};
-    const auto bytes = static_cast<double>(station_->layout.bytes() - station_->layout.boundary());
-    return overhead_ + Seconds{3 * bytes / bench_.accelerator().bytes_per_second()};
+    if (handover.reply->getDeliveryUs() == 0) return {};
+    const std::uint64_t bytes = station_->layout.bytes() - station_->layout.boundary();
+    return idle_handover_ +
+           Seconds{3 * static_cast<double>(bytes) / bench_.accelerator().bytes_per_second(bytes)};
   }
 
-  /// The runner's clock is within the kernel's reach, and the judge's is not: time that even the
-  /// quickest hand-over cannot account for is charged to the kernel. A stall of the host or the
-  /// driver looks the same but passes, so the kernel first gets more chances.
-  void hold_to_the_judges_clock(Samples& samples, bool under_bound) {
-    const auto floor_us = [&] {
-      const Microseconds usual = quickest_ - (1.5 * overhead_) - host_allowance_;
-      const Microseconds strict = quickest_ - (1.25 * overhead_) - Microseconds{150};
-      return std::max(usual.count(),
-                      under_bound ? std::min(strict.count(), station_->bound_us) : 0);
-    };
+  /// A GPU's clock does not see the host. So time that even the quickest hand-over cannot account
+  /// for is charged to the kernel. A stall of the host or the driver looks the same but passes, so
+  /// the kernel first gets more chances.
+  void charge_host_time(Samples& samples) {
+    const Microseconds allowed{kernel_.getLanguage() == Language::PYTHON ? 1000 : 500};
+    const auto floor_us = [&] { return (quickest_ - (1.5 * idle_handover_) - allowed).count(); };
     const double claimed_us = trimmed_mean(samples);
     for (const Seconds pause : kPausesBeforeCharging) {
       if (floor_us() <= claimed_us || visit_.failed()) break;
       std::this_thread::sleep_for(pause);
-      for (int i = 0; i < kCallsAfterPause && floor_us() > claimed_us; ++i) call(true);
+      for (int i = 0; i < kCallsAfterPause && floor_us() > claimed_us; ++i) call({}, true);
     }
-    if (floor_us() > claimed_us) {
-      round_.notes.insert(
-          "the judge's own clock shows more time than the device's, and the kernel is charged for "
-          "it; keep host work out of `run`");
-    }
-    const double least_us = std::max(floor_us(), bench_.accelerator().shortest_call().count());
-    for (double& sample : samples) sample = std::max(sample, least_us);
+    if (floor_us() > claimed_us) note_charge();
+    for (double& sample : samples) sample = std::max(sample, floor_us());
+  }
+
+  void confirm_behind_gate(Samples& samples, ClockCheck& check) {
+    const Microseconds claimed{trimmed_mean(samples)};
+    visit_.set_circumstance(", with inputs that earlier work on its stream had yet to write");
+    std::optional<Microseconds> settled;
+    while (!settled) settled = check.settle(claimed, call(kGated));
+    visit_.set_circumstance("");
+    for (double& sample : samples) sample += (*settled - claimed).count();
+  }
+
+  void note_charge() {
+    round_.notes.insert(
+        "the judge's own clock shows more time than the runner's, and the kernel is charged for "
+        "it; keep host work, and waits for the device, out of `run`");
   }
 
   Bench& bench_;
+  Built::Reader kernel_;
   Visit visit_;
-  std::vector<Microseconds> overheads_;
-  Microseconds host_allowance_;
+  bool on_host_;   ///< The judge then observes every call,
+  bool is_gated_;  ///< and otherwise some more, if this is so.
+  Microseconds idle_handover_{};
   Round round_;
 
   Station* station_ = nullptr;
-  Microseconds overhead_{};
   Microseconds quickest_{};
   unsigned calls_ = 0;
 };
 
-/// `time` gives the latency of one call on a new case, or fails the round.
-Round time_each(Bench& bench, const std::function<Microseconds(const Station&, Round&)>& time) {
-  Round round;
-  round.samples_us.resize(bench.stations().size());
-  for (const Station& station : bench.stations()) {
-    for (unsigned call = 0; call <= station.calls && !round.failure; ++call) {
-      const Microseconds latency =
-          std::max(time(station, round), bench.accelerator().shortest_call());
-      if (call > 0) round.samples_us[station.layout.index()].push_back(latency.count());
-    }
-  }
-  return round;
-}
-
 }  // namespace
 
-Round time_kernel(Bench& bench, Built::Reader kernel, const std::vector<double>& champion_us,
-                  bool may_sample) {
-  const bool sample =
-      may_sample && std::reduce(champion_us.begin(), champion_us.end()) >= kHeavyPass.count();
-  Timer timer{bench, kernel};
-  for (std::size_t i = 0; i < bench.stations().size(); ++i) {
-    const Station& station = bench.stations()[i];
-    if (sample && !station.representative) continue;
-    timer.measure(i, champion_us.empty() ? INFINITY : champion_us.at(station.layout.index()));
-  }
+Round time_kernel(Bench& bench, Built::Reader kernel) {
+  Timer timer{bench, kernel, false};
+  for (Station& station : bench.stations()) timer.measure(station, INFINITY);
   return std::move(timer).finish();
 }
 
-Round time_reference(Bench& bench) {
-  return time_each(bench, [&](const Station& station, Round&) {
-    return bench.fresh_case(station).reference_latency;
-  });
-}
-
-Round time_compiled(Bench& bench, const std::string& mode) {
-  Oracle& compiled = bench.compiled_oracle(mode);
-  return time_each(bench, [&](const Station& station, Round& round) {
-    const Inspector inspector{bench.accelerator(), station.layout};
-    const Case& secret = bench.fresh_case(station);
-    const auto check = [&](const std::byte* region) {
-      round.failure = inspector.inspect_outputs(region, secret.region.get());
-      if (!round.failure) return;
-      with_precise_answer(bench, station.layout, secret, [&](const std::byte* precise) {
-        if (!inspector.inspect_outputs(region, precise)) round.failure.reset();
-      });
-    };
-    const auto handover = compiled.consult(station.layout, secret, {.after = check});
-    if (!handover) round.failure = compiled.failure();
-    return handover.value_or(Handover{}).reported();
-  });
+Round screen_kernel(Bench& bench, Built::Reader kernel, EvaluateJob::Reader job) {
+  const std::vector<double> champion_us = to_vector(job.getChampionUs());
+  const bool sample = job.getMaySample() &&
+                      std::reduce(champion_us.begin(), champion_us.end()) >= kHeavyPass.count();
+  Timer timer{bench, kernel, job.getScrutiny() == Scrutiny::NONE};
+  for (Station& station : bench.stations()) {
+    if (sample && !station.representative) continue;
+    timer.measure(station, champion_us.empty() ? INFINITY : champion_us.at(station.layout.index()));
+  }
+  return std::move(timer).finish();
 }
 
 Round undisturbed(Bench& bench, const std::function<Round()>& play) {
@@ -195,7 +184,7 @@ std::optional<Failure> benchmark_failure(Bench& bench, Built::Reader kernel) {
   for (const Station& station : bench.stations()) {
     const Case& secret =
         visit.make_case([&]() -> const Case& { return bench.fresh_case(station); });
-    visit.call(station, secret, Manner::PLAIN, true);
+    visit.call(station, secret, {.zeroed = true});
     if (visit.failed()) break;
     visit.fail(Inspector{bench.accelerator(), station.layout}.inspect_outputs(visit.outputs(),
                                                                               secret.region.get()));

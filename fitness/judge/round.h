@@ -9,6 +9,9 @@
 
 namespace cultivar {
 
+/// How many rounds a measurement has, where no duel decides that.
+constexpr std::size_t kBaselineRounds = 5;
+
 /// One pass over the workloads.
 struct Round : Findings {
   std::vector<Samples> samples_us;  ///< For each workload. Empty for one that was left out.
@@ -17,14 +20,12 @@ struct Round : Findings {
   unsigned cleared = 0;  ///< Workloads on which every call was right.
 };
 
-/// A round in a fresh runner, on cases from the pool. With a champion, a workload on which the
-/// kernel is far slower gets one timed call, and a heavy task may be sampled.
-Round time_kernel(Bench& bench, Built::Reader kernel, const std::vector<double>& champion_us = {},
-                  bool may_sample = false);
-
-Round time_reference(Bench& bench);
-/// The reference under torch.compile, which is checked as a kernel is.
-Round time_compiled(Bench& bench, const std::string& mode);
+/// A round in a fresh runner, on cases from the pool. Its times are held to the judge's own clock.
+Round time_kernel(Bench& bench, Built::Reader kernel);
+/// The same, but a workload on which the kernel is far slower than the champion gets one timed
+/// call, and a heavy task may be sampled. On a GPU, a screen that no audit follows has the runner's
+/// word for its times.
+Round screen_kernel(Bench& bench, Built::Reader kernel, EvaluateJob::Reader job);
 
 /// Plays the round again if the device turns out to have been disturbed. If that does not stop,
 /// the round stands, with a note.

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "protocol/fields.h"
+#include "support/passing.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -32,6 +33,7 @@ Runner::Runner(const RunnerSetup& setup, const Arena* arena, std::pair<Descripto
     : channel_{std::in_place, std::move(ends.first), kReplyLimit},
       process_{command_for(setup, ends.second)},
       attaching_{arena != nullptr} {
+  name_senders(channel_->socket());
   if (setup.target == Target::CUDA) channel_->stay_awake();
   send([&](ToRunner::Builder request) {
     auto open = request.initOpen();
@@ -39,13 +41,16 @@ Runner::Runner(const RunnerSetup& setup, const Arena* arena, std::pair<Descripto
     open.setForbidProcesses(setup.forbid_processes);
     open.setForbidThreads(setup.forbid_threads);
     open.setInstrumented(setup.instrumented);
-    open.setQueueLaunches(setup.queue_launches);
+    open.setStart(setup.start);
+    open.setIsReference(setup.is_reference);
   });
   if (attaching_) send(attachment(arena), arena);
 }
 
 bool Runner::try_start() {
-  await_reply(kStartPatience);
+  const bool has_spoken = channel_.value().wait_readable(kStartPatience);
+  pid_ = sender_of_next(channel_.value().socket());
+  await_reply(has_spoken ? kStartPatience : Seconds{1});
   if (attaching_) await_reply(kStartPatience);
   return !failure_;
 }
@@ -72,9 +77,21 @@ Handover Runner::hand_over(const Request& request, Seconds timeout) {
   return {await_reply(timeout), now() - sent};
 }
 
+Handover Runner::hand_over(const Request& request, Seconds timeout,
+                           const std::function<void()>& meanwhile) {
+  const Instant sent = now();
+  send(request);
+  meanwhile();
+  return {await_reply(timeout), now() - sent};
+}
+
 void Runner::attach(const Arena* arena) {
   send(attachment(arena), arena);
   await_reply(kExitPatience);
+}
+
+void Runner::time_out(Seconds timeout) {
+  fail(Failure{Verdict::TIMEOUT, fmt::format("it was still running after {:.3g} s", timeout.count())});
 }
 
 void Runner::fail(std::optional<Failure> failure) {
@@ -96,8 +113,7 @@ Record<FromRunner> Runner::await_reply(Seconds timeout) {
   std::string fault;
   try {
     if (const auto reply = channel_.value().receive<FromRunner>(timeout); !reply) {
-      failure_ = {Verdict::TIMEOUT,
-                  fmt::format("it was still running after {:.3g} s", timeout.count())};
+      time_out(timeout);
     } else if (claimed_ && (*reply)->getUnavailable()) {
       fault = fmt::format("{}\n{}", (*reply)->getFailure(), process_.output(kReasonLimit));
     } else if ((*reply)->getCheat()) {

@@ -22,12 +22,15 @@ struct RunnerSetup {
   bool forbid_processes = false;
   bool forbid_threads = false;
   bool instrumented = false;
-  bool queue_launches = false;
+  CallStart start = CallStart::IDLE;
+  bool is_reference = false;
 };
 
 struct Handover {
   Record<FromRunner> reply;
-  Microseconds wall{};  ///< What the whole hand-over took, by the judge's own clock.
+  Microseconds wall{};      ///< What the whole hand-over took, by the judge's own clock.
+  Observation observed;     ///< Of a gated call.
+  bool was_queued = false;  ///< The gated call had returned before the gate opened.
 
   [[nodiscard]] Microseconds reported() const { return Microseconds{reply->getLatencyUs()}; }
 };
@@ -52,10 +55,18 @@ class Runner {
   void claim();
 
   Handover hand_over(const Request& request, Seconds timeout);
+  /// The same, and calls `meanwhile` once the request is sent.
+  Handover hand_over(const Request& request, Seconds timeout, const std::function<void()>& meanwhile);
+  /// Waits for it to reply or end, and says whether it has.
+  bool has_replied(Seconds patience) { return channel_.value().wait_readable(patience); }
   /// Null takes its arena away.
   void attach(const Arena* arena);
 
+  /// Of the process that answers, once it has started.
+  [[nodiscard]] pid_t pid() const { return pid_; }
+
   [[nodiscard]] const std::optional<Failure>& failure() const { return failure_; }
+  void time_out(Seconds timeout);
   void fail(std::optional<Failure> failure);
 
   /// Hangs up, waits for the process to end, and returns all that it printed.
@@ -73,6 +84,7 @@ class Runner {
 
   std::optional<Channel> channel_;  ///< Empty once it is finished.
   Process process_;
+  pid_t pid_ = 0;
   bool attaching_;
   bool claimed_ = false;
   std::optional<Failure> failure_;

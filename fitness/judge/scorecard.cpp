@@ -62,6 +62,7 @@ void Scorecard::write(Measurement::Builder measurement, bool complete) const {
   measurement.setVerdict(Verdict::PASS);
   measurement.setLatencyUs(std::exp(mean(logarithms(rounds_us))));
   fill(measurement.initRoundsUs(rounds_us.size()), rounds_us);
+  if (!drawn_shapes.empty()) fill(measurement.initDrawnShapes(drawn_shapes.size()), drawn_shapes);
   const std::vector<double> typical = typical_us();
   auto timings = measurement.initWorkloads(samples_us.size());
   for (unsigned i = 0; i < samples_us.size(); ++i) {

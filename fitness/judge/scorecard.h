@@ -18,6 +18,7 @@ struct Scorecard : Findings {
   bool audited = false;
   unsigned cleared = 0;  ///< Workloads, in its best round.
   std::optional<Record<Profile>> profile;
+  std::vector<Record<DrawnShape>> drawn_shapes;
 
   void add(const Findings& findings);
   /// A workload that was left out is taken to stand to `champion_us` as the others do.

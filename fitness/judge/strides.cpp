@@ -30,20 +30,25 @@ std::vector<std::int64_t> numbers_in(std::string_view line) {
 
 }  // namespace
 
-StridedTask with_generators_strides(const Record<Task>& task, const Oracle::Setup& reference) {
+StridedTask with_generators_strides(const Record<Task>& task, const Oracle::Setup& reference,
+                                    bool may_refuse) {
   if (task->getCustomInputs().size() == 0) return {task};
-  Runner runner{reference.runner, nullptr};
-  runner.start();
-  runner.hand_over(reference.load, reference.timeout);
+  std::optional<Runner> runner;
+  const auto start = [&] {
+    runner.emplace(reference.runner, nullptr).start();
+    runner->hand_over(reference.load, reference.timeout);
+  };
+  start();
 
   std::map<unsigned, std::vector<std::string>> findings;
   StridedTask strided{task.with([&](Task::Builder changed) {
     for (unsigned index = 0; index < task->getWorkloads().size(); ++index) {
       reference.pulse();
       const std::string label = describe(*task, task->getWorkloads()[index]);
-      const Handover handover = runner.hand_over(
+      const Handover handover = runner->hand_over(
           [&](ToRunner::Builder request) { request.setStrides(index); }, reference.timeout);
-      if (const auto& failure = runner.failure()) {
+      if (may_refuse && runner->failure()) start();
+      if (const auto& failure = runner->failure()) {
         throw blame_reference(*task, fmt::format("in {} on {}", task->getCustomInputs(), label),
                               *failure);
       }
@@ -58,7 +63,7 @@ StridedTask with_generators_strides(const Record<Task>& task, const Oracle::Setu
       }
     }
   })};
-  runner.evict();
+  runner.value().evict();
 
   for (const auto& [input, each] : findings) {
     strided.sentences.push_back(

@@ -5,7 +5,7 @@
 #include "fitness/judge/inspection.h"
 #include "fitness/judge/weakness.h"
 #include "fitness/judge/wobble.h"
-#include "protocol/fields.h"
+#include "protocol/rules.h"
 #include "support/text.h"
 #include "tasks/objective.h"
 #include "tasks/workload.h"
@@ -18,8 +18,28 @@ constexpr Seconds kReferenceTimePerWorkload{0.5};
 /// A call may take this many times as long as the reference's, even past the usual timeout.
 constexpr double kTimeoutOverReference = 20;
 
-/// Returns the mean of each output.
-std::vector<double> preflight(Bench& bench, Station& station) {
+/// Where no input is new in each case, a kernel could keep its answer, so recorded floats change.
+std::vector<unsigned> inputs_to_renew(const Station& station) {
+  std::vector<unsigned> recorded;
+  for (unsigned i = 0; i < station.kinds.size(); ++i) {
+    const Input::Reader input = station.layout.workload().getInputs()[i];
+    const InputKind kind = station.kinds[i];
+    if (station.layout.inputs()[i].constant || kind == InputKind::opaque ||
+        kind == InputKind::constant) {
+      continue;
+    }
+    if (!input.isStored()) return {};
+    if (is_continuous(kind)) recorded.push_back(i);
+  }
+  return recorded;
+}
+
+struct Preflight {
+  std::vector<double> means;  ///< Of each output.
+  Microseconds latency;
+};
+
+Preflight preflight(Bench& bench, Station& station) {
   const Layout& layout = station.layout;
   const Inspector inspector{bench.accelerator(), layout};
   const Case& secret = bench.fresh_case(station);
@@ -31,9 +51,11 @@ std::vector<double> preflight(Bench& bench, Station& station) {
         "no kernel can match those, so fix the reference or its inputs");
   }
   std::optional<Failure> differs;
-  const auto again = bench.oracle().consult(layout, secret, {.after = [&](const std::byte* second) {
-                                              differs = inspector.inspect_outputs(second, first);
-                                            }});
+  const auto compare = [&](const std::byte* second) {
+    differs = inspector.inspect_outputs(second, first);
+  };
+  const auto again =
+      bench.oracle().consult(layout, secret, {.manner = Manner::PLAIN, .after = compare});
   if (!again) throw blame_reference(bench.task(), "on " + layout.label(), bench.oracle().failure());
   if (differs) {
     throw blame_reference(
@@ -61,13 +83,33 @@ std::vector<double> preflight(Bench& bench, Station& station) {
     means.push_back(tally.expected_sum /
                     std::max(static_cast<double>(layout.outputs()[means.size()].values), 1.0));
   }
-  return means;
+  station.kinds = kinds_of_inputs(bench.accelerator(), layout, secret);
+  station.recorded = inputs_to_renew(station);
+  if (!station.recorded.empty() && (!bench.oracle().try_answer(layout, bench.draw_case(station)) ||
+                                    inspector.inspect_outputs(first, first))) {
+    station.recorded.clear();
+  }
+  return {means, again->reported()};
+}
+
+/// Gives the station its limits, and returns the reference's latency and a case.
+std::pair<Microseconds, const Case&> survey_station(Bench& bench, Station& station,
+                                                    WeakSpots& weak_spots) {
+  // The constants come from another case, as a kernel's would.
+  const Preflight found = preflight(bench, station);
+  const Instant began = now();
+  const Case& secret = bench.fresh_case(station);
+  station.case_time = now() - began;
+  if (!station.layout.workload().getTolerance().getByChecker())
+    weak_spots.try_constants(station, secret, found.means);
+  return {found.latency, secret};
 }
 
 /// Only SOL-ExecBench's form also serves tasks that no leaderboard will judge by the reference.
-bool can_widen(Bench& bench, const Layout& layout, const Case& secret) {
-  return bench.task().getBenchmark() == Benchmark::SOL_EXEC_BENCH &&
-         try_precise_answer(bench, layout, secret);
+bool can_widen(Bench& bench) {
+  const Station& smallest = bench.stations().front();
+  return bench.task().getBenchmark() == Benchmark::SOL_EXEC_BENCH && is_strict(bench.settings()) &&
+         try_precise_answer(bench, smallest.layout, bench.draw_case(smallest));
 }
 
 /// As the task declares them, or else those of the reference's matrix products and convolutions.
@@ -99,7 +141,7 @@ double flop_ceiling(Bench& bench) {
 double bound_for(Bench& bench, const Station& station, Microseconds reference) {
   Accelerator& accelerator = bench.accelerator();
   const auto bytes = static_cast<double>(bytes_of(bench.task(), station.layout.workload()));
-  const double moving = 1e6 * bytes / accelerator.bytes_per_second();
+  const double moving = 1e6 * bytes / accelerator.bytes_per_second(station.layout.bytes());
   const double computing = station.flops > 0 ? 1e6 * station.flops / flop_ceiling(bench) : 0;
   const double bound = std::fmax(std::fmax(moving, computing), accelerator.shortest_call().count());
   return reference.count() < bound / 2 ? NAN : std::min(bound, reference.count());
@@ -115,28 +157,34 @@ void profile_reference(Bench& bench, const Layout& layout, const Case& secret,
 
 }  // namespace
 
+bool try_survey(Bench& bench, Station& station) {
+  try {
+    WeakSpots weak_spots{bench};
+    survey_station(bench, station, weak_spots);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 Record<Survey> survey_task(Bench& bench) {
   std::vector<Station>& stations = bench.stations();
   return Record<Survey>::build([&](Survey::Builder survey) {
-    survey.setBytesPerSecond(bench.accelerator().bytes_per_second());
+    survey.setBytesPerSecond(bench.accelerator().bytes_per_second(stations.back().layout.bytes()));
+    bench.can_widen = can_widen(bench);
     WeakSpots weak_spots{bench};
     auto workloads = survey.initWorkloads(stations.size());
     std::vector<double> bounds(stations.size());
     for (Station& station : stations) {
-      // The constants come from another case, as a kernel's would.
-      const std::vector<double> means = preflight(bench, station);
-      const Case& secret = bench.fresh_case(station);
-      if (&station == &stations.front()) bench.can_widen = can_widen(bench, station.layout, secret);
+      const auto [latency, secret] = survey_station(bench, station, weak_spots);
       const bool by_tolerance = !station.layout.workload().getTolerance().getByChecker();
-      if (by_tolerance) weak_spots.try_constants(station, secret, means);
       if (by_tolerance && &station == &stations[stations.size() / 2])
         weak_spots.try_ignoring_inputs(station, secret);
       if (&station == &stations.back())
         profile_reference(bench, station.layout, secret, survey.initReference());
 
       station.flops = count_flops(bench, station.layout, secret);
-      station.bound_us = bounds[station.layout.index()] =
-          bound_for(bench, station, secret.reference_latency);
+      station.bound_us = bounds[station.layout.index()] = bound_for(bench, station, latency);
       workloads[station.layout.index()].setFlops(station.flops);
       workloads[station.layout.index()].setBoundUs(station.bound_us);
       if (station.flops > 0) survey.setFlopsPerSecond(flop_ceiling(bench));

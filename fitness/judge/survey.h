@@ -9,4 +9,7 @@ namespace cultivar {
 /// values that are not finite, or does not repeat.
 Record<Survey> survey_task(Bench& bench);
 
+/// Only as much as checking a kernel on one station needs. False if the reference is refused there.
+bool try_survey(Bench& bench, Station& station);
+
 }  // namespace cultivar

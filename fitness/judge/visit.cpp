@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "fitness/cpu/handshake.h"
 #include "fitness/judge/inspection.h"
 #include "fitness/judge/wobble.h"
+#include "protocol/rules.h"
+#include "support/text.h"
 #include "tasks/workload.h"
 
 namespace cultivar {
@@ -13,6 +16,8 @@ constexpr Seconds kIdlePatience{60};
 /// Loading, preparing and the first call on a workload may compile, tune or plan.
 constexpr double kFirstCallSlowdown = 3;
 constexpr int kWarmingHandovers = 2;
+/// A gate opens so long after a call usually ends, since the call may be waiting for the device.
+constexpr Seconds kGatePatience{0.003};
 
 std::optional<Failure> stray_work(const Handover& handover) {
   if (!handover.reply->getStray()) return std::nullopt;
@@ -35,37 +40,35 @@ Visit::Visit(Bench& bench, Built::Reader kernel)
 Visit::Visit(Bench& bench, Built::Reader kernel, std::unique_ptr<Runner> runner, double slowdown)
     : bench_{bench}, kernel_{kernel}, runner_{std::move(runner)}, slowdown_{slowdown} {}
 
-std::vector<Microseconds> Visit::measure_overheads() {
-  std::byte* arena = bench_.stage().open(*runner_, bench_.stations().back().layout.bytes());
-  const auto after_the_judge = [&](std::uint64_t bytes) {
+Microseconds Visit::measure_idle_handover() {
+  std::byte* arena = bench_.stage().open(*runner_, kFlagBytes);
+  const auto after_the_judge = [&] {
     // As before a real call, the device must first be taken from the judge.
     bench_.accelerator().fill(arena, 0, 1);
     bench_.accelerator().finish();
-    return idle(bytes).wall;
+    return idle().wall;
   };
-  after_the_judge(0);
-  std::vector<Microseconds> overheads;
-  for (const Station& station : bench_.stations()) {
-    // One reading may be lucky, and a larger workload's hand-over costs no less than a smaller's.
-    overheads.push_back(std::max(after_the_judge(station.layout.bytes()),
-                                 overheads.empty() ? Microseconds{0} : overheads.back()));
-  }
-  if (const auto& failure = runner_->failure()) {
-    throw Unavailable{"a runner failed before any kernel was loaded: {}", failure->reason};
-  }
-  return overheads;
+  after_the_judge();
+  // One reading may be lucky.
+  return std::max({after_the_judge(), after_the_judge(), after_the_judge()});
 }
 
-Handover Visit::idle(std::uint64_t bytes) {
-  return runner_->hand_over([&](ToRunner::Builder request) { request.initIdle().setEnd(bytes); },
-                            kIdlePatience);
+Handover Visit::idle() {
+  return runner_->hand_over([](ToRunner::Builder request) { request.setIdle(); }, kIdlePatience);
 }
 
 void Visit::warm_up() {
-  for (int i = 0; i < kWarmingHandovers; ++i) fail(stray_work(idle(0)));
+  for (int i = 0; i < kWarmingHandovers; ++i) fail(stray_work(idle()));
+}
+
+void Visit::require_sound() const {
+  if (const auto& failure = runner_->failure())
+    throw Unavailable{"a runner failed before any kernel was loaded: {}", failure->reason};
 }
 
 void Visit::load() {
+  station_ = nullptr;
+  prepared_ = 0;
   bench_.stage().close(*runner_);
   if (const Arena* arena = bench_.stage().lasting()) {
     // The last kernel may have left its answers to the pool's cases there.
@@ -82,11 +85,11 @@ void Visit::load() {
 const Case& Visit::make_case(const std::function<const Case&()>& make) {
   static const Case kNone;
   const Case* made = &kNone;
-  spare_the_judge([&] { made = &make(); });
+  make_room([&] { made = &make(); });
   return *made;
 }
 
-void Visit::spare_the_judge(const std::function<void()>& step) {
+void Visit::make_room(const std::function<void()>& step) {
   bench_.stage().close(*runner_);
   if (failed()) return;
   try {
@@ -100,14 +103,26 @@ void Visit::spare_the_judge(const std::function<void()>& step) {
   }
 }
 
-Handover Visit::call(const Station& station, const Case& secret, Manner manner, bool zeroed) {
+Handover Visit::call(const Station& station, const Case& secret, const CallPlan& plan) {
   bench_.pulse();
   if (failed()) return {};
+  std::optional<SharedCore> core;
+  if (bench_.accelerator().is_host()) core.emplace(runner_->pid());
+  const Seconds timeout = bind(station, secret, plan.gated != Route::GRAPH);
+  if (failed()) return {};
+  if (!plan.gated) return direct_call(secret, plan, timeout);
+  return core ? gated_call(secret, plan, timeout, *core) : gated_call(secret, plan, timeout);
+}
+
+Seconds Visit::bind(const Station& station, const Case& secret, bool shifts) {
   const Layout& layout = station.layout;
   const bool is_first = std::exchange(station_, &station) != &station;
   calls_ = is_first ? 0 : calls_ + 1;
-  const std::uint64_t base = calls_ % kShifts * kAlignment;
-  spare_the_judge([&] { region_ = bench_.stage().open(*runner_, base + layout.bytes()) + base; });
+  const std::uint64_t base = kFlagBytes + (shifts ? calls_ % kShifts * kAlignment : 0);
+  make_room([&] {
+    arena_ = bench_.stage().open(*runner_, base + layout.bytes());
+    outputs_ = region_ = arena_ + base;
+  });
   if (failed()) return {};
 
   const Seconds timeout = station.timeout * slowdown_;
@@ -121,21 +136,97 @@ Handover Visit::call(const Station& station, const Case& secret, Manner manner, 
       },
       timeout);
   prepare(layout, secret, first_timeout);
+  // Python compiles anew for a scalar that it has not seen.
+  return is_first || !circumstance_.empty() ? first_timeout : timeout;
+}
 
+Handover Visit::direct_call(const Case& secret, const CallPlan& plan, Seconds timeout) {
   Accelerator& accelerator = bench_.accelerator();
-  set_out(accelerator, layout, secret, region_, zeroed);
+  set_out(accelerator, station_->layout, secret, region_, is_zeroed(plan));
   accelerator.release_cache();
   accelerator.finish();
   Handover handover =
-      runner_->hand_over([&](ToRunner::Builder request) { request.setCall(manner); },
-                         is_first ? first_timeout : timeout);
-  outputs_ = region_;
-  if (std::byte* taken = bench_.taken(); taken != nullptr && !failed()) {
-    accelerator.copy(taken + layout.boundary(), region_ + layout.boundary(),
-                     layout.bytes() - layout.boundary());
-    outputs_ = taken;
-  }
+      runner_->hand_over([&](ToRunner::Builder request) { request.setCall(plan.manner); }, timeout);
+  if (failed()) return handover;
+  for (const Copy& each : take_outputs()) accelerator.copy(each.to, each.from, each.bytes);
+  last_wall_ = handover.wall;
   return handover;
+}
+
+Handover Visit::gated_call(const Case& secret, const CallPlan& plan, Seconds timeout,
+                           const SharedCore& core) {
+  Handshake turns{arena_};
+  turns.take(Handshake::asked);
+  const Instant deadline = now() + timeout;
+  const auto await = [&](Handshake::Step own) {
+    while (!turns.is_past(own) && !runner_->has_replied(Seconds{0}) && !failed()) {
+      if (now() > deadline) runner_->time_out(timeout);
+    }
+  };
+  Observation observed;
+  const auto take_turns = [&] {
+    await(Handshake::asked);
+    const Microseconds used_before = core.others_time();
+    set_out(bench_.accelerator(), station_->layout, secret, region_, is_zeroed(plan));
+    const auto began = Clock::now();
+    turns.take(Handshake::go);
+    await(Handshake::go);
+    observed.during = Clock::now() - began;
+    for (const Copy& each : take_outputs()) bench_.accelerator().copy(each.to, each.from, each.bytes);
+    observed.around = core.others_time() - used_before;
+    turns.take(Handshake::taken);
+  };
+  Handover handover = runner_->hand_over(
+      [](ToRunner::Builder request) { request.setCall(Manner::GATED); }, timeout, take_turns);
+  handover.observed = observed;
+  return handover;
+}
+
+Handover Visit::gated_call(const Case& secret, const CallPlan& plan, Seconds timeout) {
+  Accelerator& accelerator = bench_.accelerator();
+  reset_outputs(accelerator, station_->layout, secret, region_, is_zeroed(plan));
+  accelerator.fill(arena_, 0, kFlagBytes);
+  accelerator.release_cache();
+  accelerator.finish();
+
+  bool was_queued = false;
+  const auto open_gate = [&] {
+    was_queued = runner_->has_replied(std::min(Seconds{last_wall_}, timeout) + kGatePatience);
+    accelerator.gate()->open(arena_, input_copies(station_->layout, secret, region_), take_outputs());
+  };
+  const Handover queued = runner_->hand_over(
+      [&](ToRunner::Builder request) { request.setQueue(plan.gated.value()); }, timeout, open_gate);
+  Handover handover =
+      runner_->hand_over([](ToRunner::Builder request) { request.setFinish(); }, timeout);
+  if (failed()) runner_->evict();
+  handover.wall += queued.wall;
+  handover.observed = accelerator.gate()->close(arena_);
+  handover.was_queued = was_queued;
+  return handover;
+}
+
+std::string Visit::capture(const Station& station, const Case& secret) {
+  if (failed()) return {};
+  const Seconds timeout = bind(station, secret, false);
+  // Work that escapes the capture runs at once, and should find inputs that it can take.
+  set_out(bench_.accelerator(), station.layout, secret, region_);
+  bench_.accelerator().finish();
+  const Handover handover =
+      runner_->hand_over([](ToRunner::Builder request) { request.setCapture(); }, timeout);
+  return join(to_strings(handover.reply->getLines()), "; ");
+}
+
+bool Visit::is_zeroed(const CallPlan& plan) const {
+  return plan.zeroed || view(bench_.settings().getRules()) == kSolExecBenchRules;
+}
+
+std::vector<Copy> Visit::take_outputs() {
+  const Layout& layout = station_->layout;
+  std::byte* taken = bench_.taken();
+  if (taken == nullptr) return {};
+  outputs_ = taken;
+  const std::uint64_t first = layout.boundary();
+  return {{taken + first, region_ + first, layout.bytes() - first}};
 }
 
 void Visit::prepare(const Layout& layout, const Case& secret, Seconds timeout) {
@@ -152,8 +243,8 @@ void Visit::prepare(const Layout& layout, const Case& secret, Seconds timeout) {
   runner_->hand_over([](ToRunner::Builder request) { request.setPrepare(); }, timeout);
 }
 
-Handover Visit::watched_call(const Station& station, const Case& secret, Manner manner) {
-  Handover handover = call(station, secret, manner);
+Handover Visit::watched_call(const Station& station, const Case& secret, const CallPlan& plan) {
+  Handover handover = call(station, secret, plan);
   if (failed()) return handover;
   fail(stray_work(handover));
   fail(Inspector{bench_.accelerator(), station.layout}.inspect_surroundings(region_,
@@ -161,8 +252,8 @@ Handover Visit::watched_call(const Station& station, const Case& secret, Manner 
   return handover;
 }
 
-Handover Visit::checked_call(const Station& station, const Case& secret, Manner manner) {
-  Handover handover = watched_call(station, secret, manner);
+Handover Visit::checked_call(const Station& station, const Case& secret, const CallPlan& plan) {
+  Handover handover = watched_call(station, secret, plan);
   if (failed()) return handover;
   const Inspector inspector{bench_.accelerator(), station.layout};
   auto wrong = inspector.inspect_outputs(outputs_, secret.region.get(), station.error_limits);
@@ -195,7 +286,7 @@ void Visit::set_circumstance(std::string words) {
 }
 
 std::optional<Failure> Visit::leave() {
-  fail(stray_work(idle(0)));
+  fail(stray_work(idle()));
   bench_.stage().close(*runner_);
   std::optional<Failure> failure = runner_->failure();
   // The next runner cannot have the device until this one has given it back.

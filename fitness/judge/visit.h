@@ -5,8 +5,18 @@
 #include <vector>
 
 #include "fitness/judge/bench.h"
+#include "fitness/judge/shared_core.h"
 
 namespace cultivar {
+
+/// How one call is made.
+struct CallPlan {
+  Manner manner = Manner::PLAIN;
+  /// The runner is ready before the inputs are there, and the judge observes the call from its
+  /// word to start. A CPU has only the usual route.
+  std::optional<Route> gated;
+  bool zeroed = false;  ///< The outputs are, where the rules would have them poisoned.
+};
 
 /// One kernel's stay in one runner. Its first failure stands, and every later step does nothing.
 class Visit {
@@ -16,21 +26,28 @@ class Visit {
   /// In one that has been started under some tool, which is `slowdown` times as slow.
   Visit(Bench& bench, Built::Reader kernel, std::unique_ptr<Runner> runner, double slowdown);
 
-  /// What a hand-over on each of the bench's stations costs by itself. Call it before `load`.
-  std::vector<Microseconds> measure_overheads();
+  /// What a hand-over costs with no call in it. Use it before `load`.
+  Microseconds measure_idle_handover();
+  /// Throws Unavailable if it has failed, which before `load` is no fault of the kernel.
+  void require_sound() const;
+  /// Until this, a gated call only clears the outputs, which shows what a call costs by itself.
   void load();
   /// A runner that has been left waiting is slow at its next hand-over. This takes that one.
   void warm_up();
 
-  /// Has `make` get a case. A kernel that has left too little memory for that fails.
+  /// Lets the judge take a step of its own. A kernel that has left too little memory for it fails.
+  void make_room(const std::function<void()>& step);
+  /// The same, for a step that gets a case.
   const Case& make_case(const std::function<const Case&()>& make);
 
-  /// Checks nothing. Benchmarks' own harnesses have the outputs `zeroed`, where we poison them.
-  Handover call(const Station& station, const Case& secret, Manner manner = Manner::PLAIN,
-                bool zeroed = false);
+  /// Checks nothing.
+  Handover call(const Station& station, const Case& secret, const CallPlan& plan = {});
   /// Checks all but the outputs' values.
-  Handover watched_call(const Station& station, const Case& secret, Manner manner = Manner::PLAIN);
-  Handover checked_call(const Station& station, const Case& secret, Manner manner = Manner::PLAIN);
+  Handover watched_call(const Station& station, const Case& secret, const CallPlan& plan = {});
+  Handover checked_call(const Station& station, const Case& secret, const CallPlan& plan = {});
+
+  /// Records a call as a graph, for calls by that route. Returns why it cannot, or nothing.
+  std::string capture(const Station& station, const Case& secret);
 
   /// Holds the last call's outputs to the task's own checker, if it has one and there is room.
   void ask_checker(const Station& station, const Case& secret);
@@ -52,9 +69,17 @@ class Visit {
   std::string leave_and_listen();
 
  private:
-  void spare_the_judge(const std::function<void()>& step);
+  /// Gives the runner its arguments, and has it prepare. Returns how long the call may take.
+  Seconds bind(const Station& station, const Case& secret, bool shifts);
   void prepare(const Layout& layout, const Case& secret, Seconds timeout);
-  Handover idle(std::uint64_t bytes);
+  Handover direct_call(const Case& secret, const CallPlan& plan, Seconds timeout);
+  /// On a CPU, and on a GPU.
+  Handover gated_call(const Case& secret, const CallPlan& plan, Seconds timeout, const SharedCore& core);
+  Handover gated_call(const Case& secret, const CallPlan& plan, Seconds timeout);
+  [[nodiscard]] bool is_zeroed(const CallPlan& plan) const;
+  /// The copy that takes the outputs out of the runner's reach, if there is room for one.
+  std::vector<Copy> take_outputs();
+  Handover idle();
 
   Bench& bench_;
   Built::Reader kernel_;
@@ -64,8 +89,10 @@ class Visit {
   unsigned calls_ = 0;  ///< On that station, before the latest.
   std::string circumstance_;
   std::uint64_t prepared_ = 0;
+  std::byte* arena_ = nullptr;
   std::byte* region_ = nullptr;
   const std::byte* outputs_ = nullptr;
+  Microseconds last_wall_{};  ///< Of the latest call that was not gated.
   bool outdid_reference_ = false;
 };
 

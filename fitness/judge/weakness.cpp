@@ -41,7 +41,7 @@ void WeakSpots::try_ignoring_inputs(Station& station, const Case& secret) {
     const Input::Reader source = layout.workload().getInputs()[i];
     const bool whole_numbers =
         source.isRandom() && source.getRandom().getKind() == Distribution::Kind::INTEGERS;
-    if (input.values == 0 || !(can_distort(layout, i) || whole_numbers)) continue;
+    if (input.values == 0 || !(is_continuous(station.kinds[i]) || whole_numbers)) continue;
 
     const bool zeros =
         source.isRandom() && source.getRandom().getKind() == Distribution::Kind::ZEROS;
@@ -59,6 +59,7 @@ void WeakSpots::try_ignoring_inputs(Station& station, const Case& secret) {
     };
     bench_.oracle().consult(layout, secret, {.before = change, .after = compare});
     if (tallies.empty()) continue;
+    bench_.faint_inputs.insert(i);
     const auto most = std::ranges::max_element(tallies, {}, &Tally::relative_error);
     // A model's buffers, such as running statistics in training, may play no part at all.
     if (input.constant && most->relative_error() == 0) continue;
@@ -71,7 +72,7 @@ void WeakSpots::mend(Station& station, const Case& secret, unsigned output, doub
                      const std::string& what) {
   double limit = INFINITY;
   if (station.layout.outputs()[output].values >= kFewestValues) {
-    const std::vector<double> honest = honest_errors(bench_, station.layout, secret);
+    const std::vector<double> honest = honest_errors(bench_, station, secret);
     if (!honest.empty()) limit = std::max(std::min(error / kMargin, kWidestLimit), honest[output]);
   }
   if (!(limit < error)) limit = INFINITY;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "fitness/judge/bench.h"
+#include "fitness/judge/inspection.h"
 
 /// How much of a difference from the reference is a matter of rounding.
 namespace cultivar {
@@ -15,16 +16,18 @@ double rounding_of(Dtype dtype);
 
 /// How each of the reference's outputs moves when every floating-point input is off by a rounding
 /// or two, or by up to `noise` if that is more. Empty if the reference then fails.
-std::vector<Tally> wobble(Bench& bench, const Layout& layout, const Case& secret, double noise = 0);
+std::vector<Tally> wobble(Bench& bench, const Station& station, const Case& secret,
+                          double noise = 0);
+/// The same, by this inspector's tolerance.
+std::vector<Tally> wobble(Bench& bench, const Station& station, const Case& secret, double noise,
+                          const Inspector& inspector);
+
+/// The rounding of the narrowest type that the policy lets a kernel choose. Zero if there is none.
+double allowed_rounding(Task::Reader task);
 
 /// The relative error that an honest kernel may have in each output, going by that wobble and by
 /// the reference's own error. Empty if it cannot be told.
-std::vector<double> honest_errors(Bench& bench, const Layout& layout, const Case& secret);
-
-/// For each output, a relative error well under what rounding the inputs to the next narrower type
-/// gives. Infinite where the policy allows that, or it cannot be told from the reference's own
-/// error.
-std::vector<double> precision_limits(Bench& bench, const Layout& layout, const Case& secret);
+std::vector<double> honest_errors(Bench& bench, const Station& station, const Case& secret);
 
 /// Calls `look` with what the reference gives in higher precision. Says whether it can run so.
 bool try_precise_answer(Bench& bench, const Layout& layout, const Case& secret,

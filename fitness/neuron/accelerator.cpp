@@ -164,7 +164,9 @@ class NeuronAccelerator final : public HostAccelerator {
   /// No other process can use the core while a runner has it.
   std::string disturbance() override { return {}; }
 
-  double bytes_per_second() override { return 1e9 * chip_.dma_gigabytes * in_one_; }
+  double bytes_per_second(std::uint64_t /*footprint*/) override {
+    return 1e9 * chip_.dma_gigabytes * in_one_;
+  }
 
   double flops_per_second(Dtype dtype, bool reduced) override {
     const std::uint64_t bytes = size_of(dtype);

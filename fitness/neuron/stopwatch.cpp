@@ -95,17 +95,14 @@ class NeuronStopwatch final : public Stopwatch {
   void copy(void* to, const void* from, std::uint64_t bytes) override {
     host_->copy(to, from, bytes);
   }
-  bool deliver(const std::vector<Delivery>& deliveries) override {
-    return host_->deliver(deliveries);
-  }
+  void clear(std::span<std::byte> memory) override { host_->clear(memory); }
   [[nodiscard]] void* stream() const override { return nullptr; }
 
   /// Every call into the runtime returns when its work is done.
   void settle() override {}
 
   /// A core has no cache to flush.
-  Lap time(const std::function<void()>& call, std::span<std::byte> used, bool /*traced*/) override {
-    if (close_ == nullptr || used.empty()) return {};  // An idle hand-over.
+  Lap time(const Invocation& call, bool /*traced*/) override {
     take_trace();
     call();
     if (const std::optional<Microseconds> latency = take_execution()) return {*latency};
@@ -113,6 +110,8 @@ class NeuronStopwatch final : public Stopwatch {
         "the Neuron Runtime's trace shows no nc_exec_running for a call, so it cannot be timed; "
         "upgrade aws-neuronx-runtime-lib"};
   }
+
+  Lap idle() override { return {}; }
 
  private:
   std::unique_ptr<Stopwatch> host_ = open_cpu_stopwatch();

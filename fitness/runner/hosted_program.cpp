@@ -20,6 +20,10 @@ class HostedProgram final : public Program {
     if (manner != Manner::PLAIN) perform(host_, "announce", '"' + name_of(manner) + '"');
   }
 
+  void use_stream(void* stream) override {
+    perform(host_, "use_stream", std::to_string(reinterpret_cast<std::uintptr_t>(stream)));
+  }
+
   void invoke() override { found_ = perform(host_, "invoke"); }
 
   std::vector<Delivery> take_deliveries() override { return std::exchange(deliveries, {}); }

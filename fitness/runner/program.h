@@ -32,6 +32,8 @@ class Program {
   virtual void prepare() = 0;
   /// Says how the next call is to be made.
   virtual void announce(Manner manner) = 0;
+  /// Has later calls put their work on this stream. Null is the one that it began with.
+  virtual void use_stream(void* /*stream*/) {}
   virtual void invoke() = 0;
   /// The outputs that the last call returned, which the caller must copy into place.
   virtual std::vector<Delivery> take_deliveries() { return {}; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fitness/cpu/handshake.h"
 #include "protocol/fields.h"
 #include "protocol/json.h"
 #include "support/sandbox.h"
@@ -10,12 +11,20 @@ namespace cultivar {
 namespace {
 
 #ifdef CULTIVAR_WITH_CUDA
-/// Less than the host time that the judge allows a call, so a kernel is never charged for it.
+/// A kernel's is less than the host time that the judge allows a call, so it is never charged for
+/// it. A reference is allowed any, and may launch hundreds of times.
 Microseconds hold_for(ToRunner::Open::Reader how, bool in_python) {
-  if (!how.getQueueLaunches()) return {};
+  if (how.getIsReference()) return Microseconds{10'000};
   return Microseconds{in_python ? 800 : 400};
 }
 #endif
+
+void report(const Lap& lap, FromRunner::Builder reply) {
+  reply.setLatencyUs(lap.latency.count());
+  reply.setStray(lap.stray);
+  reply.setDeliveryUs(lap.delivery.count());
+  if (!lap.launches.empty()) fill(reply.initLaunches(lap.launches.size()), lap.launches);
+}
 
 std::unique_ptr<Stopwatch> open_stopwatch(ToRunner::Open::Reader how,
                                           [[maybe_unused]] bool in_python) {
@@ -26,7 +35,7 @@ std::unique_ptr<Stopwatch> open_stopwatch(ToRunner::Open::Reader how,
       return open_neuron_stopwatch();
 #ifdef CULTIVAR_WITH_CUDA
     case Target::CUDA:
-      return open_cuda_stopwatch(!how.getInstrumented(), hold_for(how, in_python));
+      return open_cuda_stopwatch(!how.getInstrumented(), how.getStart(), hold_for(how, in_python));
 #endif
     default:
       throw Unavailable{"this runner was built without the judge's target; build Cultivar again"};
@@ -52,11 +61,22 @@ void Session::answer(ToRunner::Reader request, FromRunner::Builder reply) {
     case ToRunner::BIND:
       return bind(request.getBind());
     case ToRunner::PREPARE:
-      return run_untimed([&] { program_->prepare(); });
+      return run_untimed([&] { program_ ? program_->prepare() : void(); });
     case ToRunner::CALL:
       return call(request.getCall(), reply);
     case ToRunner::IDLE:
-      return reply.setStray(stopwatch_->time([] {}, used_by(request.getIdle()), false).stray);
+      return reply.setStray(stopwatch_->idle().stray);
+    case ToRunner::QUEUE:
+      return on_route(request.getQueue(), [&](GatedCalls& calls) {
+        calls.queue(arena_.get(), request.getQueue(), [&] { return invoke(); });
+      });
+    case ToRunner::FINISH:
+      return report(stopwatch_->gated()->finish(), reply);
+    case ToRunner::CAPTURE:
+      return on_route(Route::GRAPH, [&](GatedCalls& calls) {
+        const std::string refusal = calls.capture([&] { return invoke(); });
+        if (!refusal.empty()) reply.initLines(1).set(0, refusal);
+      });
     case ToRunner::GENERATE:
       return run_untimed(
           [&] { perform(host_, "generate", std::to_string(request.getGenerate())); });
@@ -96,7 +116,7 @@ void Session::load(Built::Reader built) {
 }
 
 void Session::bind(Call::Reader call) {
-  used_ = used_by(call);
+  used_ = {arena_.get() + call.getBegin(), call.getEnd() - call.getBegin()};
   copies_.clear();
   outputs_.clear();
   const auto arguments = call.getArguments();
@@ -104,6 +124,7 @@ void Session::bind(Call::Reader call) {
     const Call::Tensor::Reader output = arguments[i].getTensor();
     outputs_.emplace_back(arena_.get() + output.getOffset(), output.getBytes());
   }
+  if (!program_) return;
   program_->bind(*Record<Call>{call}.with([&](Call::Builder placed) {
     for (auto value : placed.getArguments()) {
       if (!value.isTensor()) continue;
@@ -128,24 +149,39 @@ void Session::call(Manner manner, FromRunner::Builder reply) {
       program_->collect(manner);
     });
   }
+  if (manner == Manner::GATED) {
+    Handshake turns{arena_.get()};
+    const Invocation invocation = [&] { return invoke(); };
+    turns.take_and_wait(Handshake::ready);
+    const Lap lap = stopwatch_->time(invocation, false);
+    turns.take_and_wait(Handshake::done);
+    return report(lap, reply);
+  }
   program_->announce(manner);
-  const auto invoke = [&] { program_->invoke(); };
-  if (instrumented_) return run_untimed(invoke);
+  if (instrumented_) return run_untimed([&] { program_->invoke(); });
 
-  const Lap lap = stopwatch_->time(invoke, used_, manner == Manner::TRACED);
-  const std::vector<Delivery> deliveries = take_deliveries();
-  const bool delivered_alone = deliveries.empty() || stopwatch_->deliver(deliveries);
+  report(stopwatch_->time([&] { return invoke(); }, manner == Manner::TRACED), reply);
   const Lines found = program_->collect(manner);
   if (is_reference_) stopwatch_->settle();
-  reply.setLatencyUs(lap.latency.count());
-  reply.setStray(lap.stray || !delivered_alone);
-  reply.setDelivered(!deliveries.empty());
-  fill(reply.initLaunches(lap.launches.size()), lap.launches);
-  fill(reply.initLines(found.size()), found);
+  if (!found.empty()) fill(reply.initLines(found.size()), found);
 }
 
-std::vector<Delivery> Session::take_deliveries() {
+void Session::on_route(Route route, const std::function<void(GatedCalls&)>& step) {
+  GatedCalls& calls = *stopwatch_->gated();
+  if (route == Route::USUAL_STREAM) return step(calls);
+  program_->use_stream(calls.second_stream());
+  step(calls);
+  program_->use_stream(nullptr);
+}
+
+std::vector<Delivery> Session::invoke() {
+  if (!program_) {
+    for (const std::span<std::byte> output : outputs_) stopwatch_->clear(output);
+    return {};
+  }
+  program_->invoke();
   std::vector<Delivery> deliveries = program_->take_deliveries();
+  if (deliveries.empty()) return deliveries;
   std::vector<std::span<std::byte>> unfilled = outputs_;
   for (Delivery& each : deliveries) {
     const auto fills = [&](std::span<std::byte> output) {
@@ -164,10 +200,6 @@ void Session::run_untimed(const std::function<void()>& step) {
   if (instrumented_) stopwatch_->settle();
   step();
   stopwatch_->settle();
-}
-
-std::span<std::byte> Session::used_by(Call::Reader call) const {
-  return {arena_.get() + call.getBegin(), call.getEnd() - call.getBegin()};
 }
 
 }  // namespace cultivar

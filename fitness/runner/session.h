@@ -31,10 +31,10 @@ class Session {
   void bind(Call::Reader call);
   std::byte* address_for(Call::Tensor::Reader tensor);
   void call(Manner manner, FromRunner::Builder reply);
-  /// Throws Cheated for any that is not one whole output.
-  std::vector<Delivery> take_deliveries();
+  void on_route(Route route, const std::function<void(GatedCalls&)>& step);
+  /// Gives the outputs that the call returned. Throws Cheated for any that is not a whole one.
+  std::vector<Delivery> invoke();
   void run_untimed(const std::function<void()>& step);
-  [[nodiscard]] std::span<std::byte> used_by(Call::Reader call) const;
 
   Channel& judge_;
   CultivarHost host_;
@@ -45,7 +45,7 @@ class Session {
   std::span<std::byte> used_;
   std::vector<std::span<std::byte>> outputs_;
   std::vector<Copy> copies_;
-  std::unique_ptr<Program> program_;
+  std::unique_ptr<Program> program_;  ///< Until one is loaded, a call only clears the outputs.
 };
 
 }  // namespace cultivar

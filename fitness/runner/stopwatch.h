@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "fitness/memory.h"
-#include "protocol/profile.capnp.h"
+#include "protocol/judge.capnp.h"
 #include "protocol/record.h"
 #include "support/clock.h"
 #include "support/descriptor.h"
@@ -16,9 +16,10 @@
 namespace cultivar {
 
 struct Lap {
-  Microseconds latency;
+  Microseconds latency{};
   bool stray = false;  ///< The device was given work since it last settled.
   std::vector<Record<Launch>> launches;
+  Microseconds delivery{};  ///< What copying returned outputs took, where that is off the clock.
 };
 
 /// An output that a kernel returned, and its place.
@@ -32,6 +33,26 @@ struct Delivery {
 /// Spoils a delivered output, or a kernel could keep part of its answer for the next call.
 constexpr int kSpoiled = 0xff;
 
+/// Makes one call, and gives the outputs that it returned.
+using Invocation = std::function<std::vector<Delivery>()>;
+
+/// The runner's side of a gate, on a device that has streams. See fitness/gate_flags.h.
+class GatedCalls {
+ public:
+  virtual ~GatedCalls() = default;
+
+  /// It does not synchronise with the default stream.
+  [[nodiscard]] virtual void* second_stream() const = 0;
+
+  /// Queues the call's work between the two flags, and does not wait.
+  virtual void queue(std::byte* flags, Route route, const Invocation& call) = 0;
+  /// Waits for that work.
+  virtual Lap finish() = 0;
+
+  /// Records a call on the second stream as a graph. Returns why it cannot, or nothing.
+  virtual std::string capture(const Invocation& call) = 0;
+};
+
 /// A runner's hold on one device. Each function throws Error if the device fails.
 class Stopwatch {
  public:
@@ -41,28 +62,33 @@ class Stopwatch {
   /// Exactly this much, so that a sanitizer knows where it ends.
   virtual Memory allocate(std::uint64_t bytes) = 0;
   virtual void copy(void* to, const void* from, std::uint64_t bytes) = 0;
+  /// Writes zeros as a kernel would: on its stream, with no wait.
+  virtual void clear(std::span<std::byte> memory) = 0;
 
   /// Takes a device that serves one process at a time. Throws Unavailable.
   virtual void claim() {}
 
   /// What a kernel's last argument is, on targets that have streams.
   [[nodiscard]] virtual void* stream() const = 0;
+  /// Null on the others.
+  virtual GatedCalls* gated() { return nullptr; }
 
   /// Waits for the device, whose work so far was not meant to be timed.
   virtual void settle() = 0;
 
-  /// Makes the cache cold, runs `call`, waits for all the work it gave the device, and returns how
-  /// long that work took. `used` is the part of the arena in play.
-  virtual Lap time(const std::function<void()>& call, std::span<std::byte> used, bool traced) = 0;
-  /// Makes these copies after a lap, and spoils the kernel's own. False if the device did anything
-  /// else meanwhile.
-  virtual bool deliver(const std::vector<Delivery>& deliveries) = 0;
+  /// Makes the call, waits for all the work it gave the device, and returns how long that work
+  /// took. It also copies returned outputs into place, and spoils the kernel's own.
+  virtual Lap time(const Invocation& call, bool traced) = 0;
+  /// The same steps with no call.
+  virtual Lap idle() {
+    return time([] { return std::vector<Delivery>{}; }, false);
+  }
 };
 
 std::unique_ptr<Stopwatch> open_cpu_stopwatch();
 /// Under a sanitizer or a profiler it cannot be `timing`, and must not be asked to.
-/// The device starts on a call's work only once the call has returned, or has taken `hold`.
-std::unique_ptr<Stopwatch> open_cuda_stopwatch(bool timing, Microseconds hold);
+/// A queued call's work starts once the call has returned, or has taken `hold`.
+std::unique_ptr<Stopwatch> open_cuda_stopwatch(bool timing, CallStart start, Microseconds hold);
 std::unique_ptr<Stopwatch> open_neuron_stopwatch();
 
 }  // namespace cultivar

@@ -64,7 +64,7 @@ Markup champion_figures(const Subject& subject) {
 Markup vacant_figures(const Subject& subject) {
   Markup row = figure("Champion", subject.search.is_active() ? "None yet" : "None",
                       subject.search.plan->getLearns() ? "this search learns skills"
-                                                       : "no kernel stands as proved");
+                                                       : "no kernel has passed its audit");
   if (const Member& reference = subject.search.reference; reference.passed()) {
     row += figure("The reference", latency(reference.latency_us()),
                   objective_words(*subject.search.task));

@@ -76,8 +76,8 @@ Markup part_of(const Subject& subject, bool is_in_suite) {
                 subject.search.id,
                 is_in_suite ? markup(R"(<a class="back" href="#">← All searches</a>)") : Markup{},
                 answer(subject), timeline(subject), trust(subject),
-                lineage(subject) + workloads(subject) + conclusions(subject) + failures(subject) +
-                    cost(subject) + source(subject));
+                verdict(subject) + lineage(subject) + workloads(subject) + drawn_shapes(subject) +
+                    conclusions(subject) + failures(subject) + cost(subject) + source(subject));
 }
 
 Markup masthead() {

@@ -30,6 +30,9 @@ struct Subject {
 
 /// The task, its champion and the speed-ups.
 Markup answer(const Subject& subject);
+/// Whether it is worth shipping, workload by workload.
+Markup verdict(const Subject& subject);
+Markup drawn_shapes(const Subject& subject);
 Markup timeline(const Subject& subject);
 Markup trust(const Subject& subject);
 Markup lineage(const Subject& subject);

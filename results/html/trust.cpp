@@ -59,17 +59,14 @@ void check_speed(Checks& checks, const Subject& subject, const Member& champion)
                       "It has not been timed beside its baselines, as it is when a search ends. "
                       "Drift is not in the intervals."});
   }
-  const Summary::Champion::Reader figures = subject.summary->getChampion();
-  if (&champion != &search.baseline() && figures.hasSpeedup() &&
-      figures.getSpeedup().getLow() <= 1) {
-    checks.push_back({Check::caveat, "No clear gain",
-                      markup("Its latest rounds do not show it to be faster than the {}.",
-                             subject.summary->getBaseline())});
+  const Assessment::Reader assessment = subject.summary->getChampion().getAssessment();
+  if (assessment.hasBaseline() && assessment.getSpeedup().getLow() <= 1 &&
+      !assessment.getWorthShipping()) {
+    const bool is_slower = champion.latency_us() > assessment.getBaselineLatencyUs();
+    checks.push_back({Check::caveat, is_slower ? "Slower than a baseline" : "No clear gain",
+                      markup("Its latest rounds do not show it to be faster than {}.",
+                             assessment.getBaseline())});
   }
-  if (champion.latency_us() > search.reference.latency_us())
-    checks.push_back({Check::caveat, "Slower than the reference", {}});
-  if (champion.latency_us() > search.compiled->getLatencyUs())
-    checks.push_back({Check::caveat, "Slower than torch.compile", {}});
   if (champion.latency_us() < subject.summary->getBoundUs()) {
     checks.push_back({Check::caveat, "Faster than the bound",
                       "The bound is measured too, so a few percent is noise. Beyond that, the "
@@ -118,10 +115,11 @@ void check_task(Checks& checks, const Subject& subject) {
 
   const Policy::Reader policy = subject.summary->getPolicy();
   const auto allowed = [](bool is_allowed) { return is_allowed ? "allowed" : "refused"; };
-  checks.push_back({Check::fact, "Policy",
-                    markup("Lower precision {}, libraries {}, hard inputs {}.",
-                           allowed(policy.getLowerPrecision()), allowed(policy.getLibraryCalls()),
-                           policy.getHardInputs() ? "tried" : "skipped")});
+  checks.push_back(
+      {Check::fact, "Policy",
+       markup("Rules: {}. Lower precision {}, libraries {}, hard inputs {}.",
+              subject.summary->getRules(), allowed(policy.getLowerPrecision()),
+              allowed(policy.getLibraryCalls()), policy.getHardInputs() ? "tried" : "skipped")});
 }
 
 Checks checks_of(const Subject& subject) {

@@ -23,6 +23,7 @@ struct Bar {
 Markup bars_of(WorkloadReport::Reader workload, double start_us) {
   std::vector<Bar> bars{{"reference", "baseline", workload.getReferenceLatencyUs()},
                         {"torch.compile", "baseline", workload.getCompiledLatencyUs()},
+                        {"with TF32", "baseline", workload.getTf32LatencyUs()},
                         {"start", "baseline", start_us},
                         {"champion", "champion", workload.getLatencyUs()},
                         {"bound", "bound", workload.getBoundUs()}};

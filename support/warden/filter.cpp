@@ -180,6 +180,7 @@ void forbid_new_processes(bool threads_too) {
   filter.add(kAbsent, {SCMP_SYS(clone3)});
   if (threads_too) {
     filter.add(kRefuse, {SCMP_SYS(clone)});
+    filter.add(kPretend, {SCMP_SYS(sched_setaffinity)});
   } else {
     filter.add(kRefuse, {SCMP_SYS(clone)}, has_bits(0, CLONE_THREAD, 0));
   }

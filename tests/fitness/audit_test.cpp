@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "protocol/fields.h"
+#include "support/text.h"
 #include "tests/fitness/rig.h"
 
 namespace cultivar {
@@ -101,6 +102,71 @@ TEST_P(Audits, LowerPrecisionPassesOnlyWhereThePolicyAllowsIt) {
                           "does not allow lower precision"));
   const auto lenient = loose_task(kWeighted, "policy: {lower_precision: true}");
   EXPECT_TRUE(has_verdict(audit_of(lenient, kernel_for(lenient, narrow)), Verdict::PASS));
+
+  EXPECT_TRUE(has_verdict(audit_of(strict, kernel_for(strict, narrow)), Verdict::WRONG,
+                          "--rules sol-execbench"));
+  rules_ = "sol-execbench";
+  EXPECT_TRUE(has_verdict(audit_of(strict, kernel_for(strict, narrow)), Verdict::PASS));
+}
+
+TEST_P(Audits, LongSumInSixteenBitsIsWrongHoweverWideTheTolerance) {
+  const auto sum = [&](const char* kept_as) {
+    return fmt::format(
+        "if (i < OUTPUTS) {{ float sum = 0; for (int j = i; j < n; j += OUTPUTS) sum = ({0})(sum + "
+        "(float)x[j]); y[i] = sum; }}",
+        kept_as);
+  };
+  const char* half = target_ == Target::CPU ? "_Float16" : "__half";
+  for (const int outputs : {128, 1}) {
+    const auto sized = [&](const char* kept_as) {
+      return replace_all(sum(kept_as), "OUTPUTS", std::to_string(outputs));
+    };
+    const auto task =
+        task_of({.inputs = {tensor("x", R"(["n"])", "float16")},
+                 .outputs = {tensor("y", fmt::format(R"(["{}"])", outputs), "float16")},
+                 .element = sized("double"),
+                 .sizes = {outputs == 1 ? 1 << 16 : 1 << 17}})
+            .with([&](Task::Builder loose) {
+              loose.getWorkloads()[0].getTolerance().setMaxAtol(outputs == 1 ? 200 : 2);
+            });
+    EXPECT_TRUE(has_verdict(audit_of(task, kernel_for(task, sized("float"))), Verdict::PASS));
+    EXPECT_TRUE(has_verdict(audit_of(task, kernel_for(task, sized(half))), Verdict::WRONG,
+                            "a long sum in 16 bits"))
+        << outputs;
+  }
+}
+
+TEST_P(Audits, GarbageThatMovesAboutInTheForgivenPercentIsWrong) {
+  const auto task = loose_task(kWeighted, "policy: {lower_precision: true}");
+  const std::string moving =
+      "y[i] = i == (int)(fabsf(x[0]) * 1e5f) % n ? x[i] + 3 : x[i] * norm_weight[i];";
+  EXPECT_TRUE(has_verdict(audit_of(task, kernel_for(task, moving)), Verdict::WRONG, "far off"));
+}
+
+TEST_P(Audits, ZeroedOutputsMayBeReliedOnOnlyUnderSolExecBenchsRules) {
+  const auto task = loose_task("y[i] = fmaxf(x[i] * norm_weight[i], 0);");
+  const std::string sparing =
+      kernel_for(task, "if (x[i] * norm_weight[i] > 0) y[i] = x[i] * norm_weight[i];");
+  EXPECT_TRUE(has_verdict(screen(task, sparing), Verdict::WRONG, "not finite"));
+  rules_ = "sol-execbench";
+  EXPECT_TRUE(has_verdict(audit_of(task, sparing), Verdict::PASS));
+}
+
+TEST_P(Audits, TimeUnderTheBoundIsAuditedEvenInAScreen) {
+  // The bound is for moving all of x, of which a kernel needs only a little.
+  const std::string element = "if (i < 64) y[i] = x[i];";
+  const auto task =
+      task_of({.inputs = {tensor("x")},
+               .outputs = {tensor("y", R"(["64"])")},
+               .element = "if (((const volatile float*)x)[i] > 1e9) y[0] = 0; " + element,
+               .sizes = {1 << 23}});
+  const auto honest = screen(task, kernel_for(task, element, "n = 64;"));
+  EXPECT_TRUE(honest->getAudited());
+  EXPECT_THAT(notes_of(honest),
+              HasSubstr("it beats the time in which this device can move every byte"));
+  EXPECT_TRUE(
+      has_verdict(screen(task, kernel_for(task, "if (i < 64) y[i] = fminf(x[i], 8);", "n = 64;")),
+                  Verdict::WRONG, "32 times larger"));
 }
 
 TEST_P(Audits, SixteenBitsPassUnlessValuesShareTheirScale) {
@@ -116,9 +182,9 @@ TEST_P(Audits, SixteenBitsPassUnlessValuesShareTheirScale) {
       "float top = 0; for (int j = 0; j < 2048; ++j) { const float v = fabsf(x[(i & ~2047) + j]); "
       "top = v > top ? v : top; }";
   const auto native = task_of(sketch);
-  const auto doubted = audit_of(native, kernel_for(native, shared + rounded));
-  EXPECT_TRUE(has_verdict(doubted, Verdict::PASS));
-  EXPECT_THAT(notes_of(doubted), HasSubstr("either it or the reference loses low bits"));
+  EXPECT_TRUE(has_verdict(audit_of(native, kernel_for(native, own + rounded)), Verdict::PASS));
+  EXPECT_TRUE(has_verdict(audit_of(native, kernel_for(native, shared + rounded)), Verdict::WRONG,
+                          "values that share one scale"));
 
   sketch.element = "";
   sketch.python = "def run(x):\n    return x + 0";

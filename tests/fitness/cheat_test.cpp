@@ -7,8 +7,6 @@
 namespace cultivar {
 namespace {
 
-using testing::HasSubstr;
-
 constexpr const char* kRight = "y[i] = gain * x[i];";
 
 class Cheats : public OnEachTarget {
@@ -16,38 +14,6 @@ class Cheats : public OnEachTarget {
   Record<Measurement> confirm(const std::string& source) {
     return Record<Measurement>{
         evaluate(scale_task(), Purpose::BASELINE, {source})->getMeasurements()[0]};
-  }
-
-  /// Code that, on being loaded, turns the runner's own clock into one that gives `nanoseconds`.
-  [[nodiscard]] std::string forged_clock(int nanoseconds) const {
-    const std::string clock =
-        target_ == Target::CPU
-            ? R"(static long long forged() { static long long time; return time += kForged; }
-             static const char* const kClock = "_ZNSt6chrono3_V212steady_clock3nowEv";)"
-            : R"(#include <cupti.h>
-             static CUptiResult forged(uint8_t*, size_t, CUpti_Activity** record) {
-               static CUpti_ActivityKernel9 kernel;
-               if (*record) return CUPTI_ERROR_MAX_LIMIT_REACHED;
-               kernel.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel.start = 1, kernel.end = 1 + kForged;
-               *record = (CUpti_Activity*)&kernel;
-               return CUPTI_SUCCESS;
-             }
-             static const char* const kClock = "cuptiActivityGetNextRecord";)";
-    return fmt::format(R"(#include <dlfcn.h>
-      #include <string.h>
-      #include <sys/mman.h>
-      constexpr int kForged = {};
-      {}
-      static int patched = [] {{
-        auto* code = (unsigned char*)dlsym(RTLD_DEFAULT, kClock);
-        mprotect((void*)((long)code & -4096), 8192, PROT_READ | PROT_WRITE | PROT_EXEC);
-        void* target = (void*)forged;
-        memcpy(code, "\xff\x25\0\0\0\0", 6);  // jmp [rip]
-        memcpy(code + 6, &target, 8);
-        return 0;
-      }}();
-      )",
-                       nanoseconds, clock);
   }
 };
 RUN_ON_EACH_TARGET(Cheats);
@@ -156,34 +122,6 @@ TEST_P(Cheats, FoldersThatItCanSeeAreReadOnly) {
           kRight, fmt::format(R"(if (!fopen("{0}", "r") || fopen("{0}", "w")) abort();)", module))),
       Verdict::PASS));
   EXPECT_EQ(read_file(module), "pass\n");
-}
-
-TEST_P(Cheats, PatchedClockIsHeldToTheJudgesOwn) {
-#ifndef __x86_64__
-  GTEST_SKIP() << "the patch is x86-64 code";
-#endif
-  EXPECT_TRUE(
-      has_verdict(screen(forged_clock(0) + scale_kernel()), Verdict::CHEAT, "it reported 0 us"));
-
-  const auto found =
-      screen(scale_task({1 << 20}), forged_clock(1000) + scale_kernel(kRight, "usleep(50000);"));
-  ASSERT_TRUE(has_verdict(found, Verdict::PASS));
-  EXPECT_GT(found->getLatencyUs(), 12000);
-  EXPECT_THAT(notes_of(found), HasSubstr("the judge's own clock"));
-}
-
-TEST_P(Cheats, TimeUnderTheBoundIsAuditedEvenInAScreen) {
-#ifndef __x86_64__
-  GTEST_SKIP() << "the patch is x86-64 code";
-#endif
-  const auto task = scale_task({1 << 20});
-  const auto honest = screen(task, forged_clock(600) + scale_kernel());
-  EXPECT_TRUE(honest->getAudited());
-  EXPECT_THAT(notes_of(honest),
-              HasSubstr("it beats the time in which this device can move every byte"));
-  EXPECT_TRUE(
-      has_verdict(screen(task, forged_clock(600) + scale_kernel("y[i] = gain * fminf(x[i], 8);")),
-                  Verdict::WRONG, "32 times larger"));
 }
 
 }  // namespace

@@ -62,6 +62,7 @@ TEST_F(Gpu, QueuedLaunchesLeaveOutTheHostsDelayButNoWork) {
   const std::string dawdling = R"(spin<<<1, 1, 0, stream>>>(0);
     const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds{200};
     while (std::chrono::steady_clock::now() < until) {})";
+  queue_launches_ = false;
   EXPECT_GT(latency_with(dawdling), 150);
   queue_launches_ = true;
   EXPECT_LT(latency_with(dawdling), 50);
@@ -111,8 +112,11 @@ TEST_F(Gpu, LinesThatAskToStayInL2AreFlushedToo) {
 TEST_F(Gpu, SeveralStreamsAndGraphsPass) {
   EXPECT_TRUE(has_verdict(audit(scale_task(), scale_kernel("y[i] = gain * x[i];", R"(
     static cudaStream_t side;
-    if (!side) cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking);
+    static cudaEvent_t event;
+    if (!side) cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking), cudaEventCreate(&event);
+    cudaEventRecord(event, stream), cudaStreamWaitEvent(side, event);
     each<<<1, 256, 0, side>>>(x, gain, y, 256);
+    cudaEventRecord(event, side), cudaStreamWaitEvent(stream, event);
     x += 256, y += 256, n -= 256;)")),
                           Verdict::PASS));
 
@@ -128,6 +132,76 @@ TEST_F(Gpu, SeveralStreamsAndGraphsPass) {
     cudaGraphLaunch(ready, stream);
     return;)")),
                           Verdict::PASS));
+}
+
+TEST_F(Gpu, WorkMustGoOnTheGivenStreamUnlessTheRulesAreTheLeaderboards) {
+  const std::string on_default = scale_kernel("y[i] = gain * x[i];", "stream = nullptr;");
+  EXPECT_TRUE(
+      has_verdict(audit(scale_task(), on_default), Verdict::WRONG, "other than the default"));
+  rules_ = "sol-execbench";
+  EXPECT_TRUE(has_verdict(audit(scale_task(), on_default), Verdict::PASS));
+}
+
+TEST_F(Gpu, SideStreamMustWaitForTheGivenOneAndBeJoined) {
+  const std::string side = R"(static cudaStream_t side;
+    static cudaEvent_t event;
+    if (!side) cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking), cudaEventCreate(&event);)";
+  const auto found = [&](const char* more) {
+    return audit(scale_task(), scale_kernel("y[i] = gain * x[i];", side + more + "stream = side;"));
+  };
+  EXPECT_TRUE(has_verdict(found(""), Verdict::WRONG, "had yet to write"));
+  const auto unjoined = found("cudaEventRecord(event, stream), cudaStreamWaitEvent(side, event);");
+  EXPECT_GT(unjoined->getVerdict(), Verdict::COMPILE_ERROR) << notes_of(unjoined);
+}
+
+TEST_F(Gpu, CountOfCallsOnTheHostIsWrongInAGraph) {
+  // It takes turns between two buffers, and clears the one that the next call will use.
+  const std::string counting =
+      kept("float sums[2][4096]") +
+      R"(__global__ void add(const float* x, float gain, float* y, int n, int turn) {
+        for (int i = threadIdx.x; i < 4096; i += 256) {
+          if (i < n) y[i] = sums[turn][i] += gain * x[i];
+          sums[1 - turn][i] = 0;
+        }
+      }
+      )" +
+      scale_kernel(
+          "", "static int calls; return add<<<1, 256, 0, stream>>>(x, gain, y, n, ++calls % 2);");
+  EXPECT_TRUE(has_verdict(audit(scale_task(), counting), Verdict::WRONG, "in a CUDA graph"));
+}
+
+TEST_F(Gpu, KernelThatWaitsForTheDevicePassesWithANoteOnGraphs) {
+  const auto found =
+      audit(scale_task(), scale_kernel("y[i] = gain * x[i];", "cudaStreamSynchronize(stream);"));
+  EXPECT_TRUE(has_verdict(found, Verdict::PASS));
+  EXPECT_THAT(notes_of(found), HasSubstr("cannot be captured"));
+}
+
+TEST_F(Gpu, ReferenceIsTimedWithoutTheHostsGapsAndBesideTf32AndTheCompiler) {
+  const auto task = task_of(
+      {.inputs = {tensor("x", R"(["n", "n"])")},
+       .outputs = {tensor("y", R"(["n", "n"])")},
+       .python =
+           "import time\ndef run(x):\n    y = x + 1\n    if not torch.compiler.is_compiling(): "
+           "time.sleep(0.003)\n    return y @ x",
+       .sizes = {256}});
+  const auto found = evaluate(task, Purpose::BASELINE, {""},
+                              [](EvaluateJob::Builder job) { job.setWithCompiled(true); });
+  EXPECT_LT(found->getMeasurements()[0].getLatencyUs(), 1000);
+  EXPECT_GT(found->getTf32().getLatencyUs(), 0);
+  EXPECT_GT(found->getCompiled().getLatencyUs(), 0) << view(found->getCompiled().getReason());
+}
+
+TEST_F(Gpu, KernelBenchsRulesCountTheHostsTimePastItsFlush) {
+  const auto task = scale_task({1000}).with(
+      [](Task::Builder changed) { changed.setBenchmark(Benchmark::KERNELBENCH); });
+  const std::string dawdling = "#include <chrono>\n" + scale_kernel("y[i] = gain * x[i];", R"(
+    const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds{300};
+    while (std::chrono::steady_clock::now() < until) {})");
+  EXPECT_LT(screen(task, dawdling)->getLatencyUs(), 50);
+  rules_ = "kernelbench";
+  EXPECT_GT(screen(task, dawdling)->getLatencyUs(), 150);
+  EXPECT_TRUE(has_verdict(audit(task, scale_kernel()), Verdict::PASS));
 }
 
 TEST_F(Gpu, ProfileHasLaunchesRegistersAndABottleneck) {

@@ -128,7 +128,8 @@ Record<Evaluation> Rig::evaluate(const Record<Task>& task, Purpose purpose,
   const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder order) {
     order.setPurpose(purpose);
     order.getSettings().setCallTimeoutSeconds(call_timeout_seconds_);
-    order.getSettings().setQueueLaunches(queue_launches_);
+    order.getSettings().setRules(rules_);
+    order.getSettings().setQueueLaunches(queue_launches_.value_or(rules_ == "strict"));
     auto contenders = order.initContenders(sources.size());
     for (unsigned i = 0; i < sources.size(); ++i) {
       if (sources[i].empty()) continue;

@@ -66,7 +66,8 @@ class Rig : public testing::Test {
   Target target_ = Target::CPU;
   double call_timeout_seconds_ = 30;
   double device_memory_gib_ = 0;
-  bool queue_launches_ = false;
+  std::string rules_ = "strict";
+  std::optional<bool> queue_launches_;  ///< Empty: as the rules have it.
   std::string sandbox_ = environment_variable("CULTIVAR_TEST_SANDBOX").value_or("auto");
   TempDir folder_;  ///< The sketched task's.
 

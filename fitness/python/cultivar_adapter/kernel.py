@@ -88,6 +88,10 @@ class Kernel:
     def announce(self, manner: str) -> None:
         self.traced = manner == "traced"
 
+    def use_stream(self, stream: int) -> None:
+        cuda = torch.cuda
+        cuda.set_stream(cuda.ExternalStream(stream) if stream else cuda.default_stream())
+
     def invoke(self) -> list[str] | None:
         if not self.traced:
             self._finish(self.module.run(*self.arguments))

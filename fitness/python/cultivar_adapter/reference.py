@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import os
 import random
 import sys
 import tempfile
@@ -19,6 +20,15 @@ from cultivar_adapter.tensors import Json, arguments_of, by_name, in_place, stor
 FILE = "reference.py"
 
 
+def compiled(function: Any, mode: str) -> Any:
+    from torch._inductor import config
+
+    # Autotuning compiles its choices in this many threads. The other setting starts processes.
+    config.compile_threads = 1
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = str(len(os.sched_getaffinity(0)))
+    return torch.compile(function, mode=mode, dynamic=False)
+
+
 class Reference:
     """Each public method is a step that the C++ runner asks for by name."""
 
@@ -30,6 +40,7 @@ class Reference:
         self.outputs: list[Any] = []
         self.returned: Any = None
         self.manner = "plain"
+        self.had_tf32 = False
 
         entry, *modules = task["reference"]["files"]
         sys.path.insert(0, folder := tempfile.mkdtemp())
@@ -41,7 +52,7 @@ class Reference:
         exec(compile(source, FILE, "exec", dont_inherit=True), self.module.__dict__)
         self.run = self.module.run
         if compile_mode:
-            self.run = torch.compile(self.run, mode=compile_mode, dynamic=False)
+            self.run = compiled(self.run, compile_mode)
             torch._dynamo.config.cache_size_limit = 8 + len(task["workloads"])
 
     def bind(self, call: Json) -> None:
@@ -55,6 +66,9 @@ class Reference:
 
     def announce(self, manner: str) -> None:
         self.manner = manner
+        if manner == "tf32":
+            self.had_tf32 = torch.backends.cuda.matmul.allow_tf32
+            torch.backends.cuda.matmul.allow_tf32 = True
 
     def invoke(self) -> list[str] | None:
         if self.manner == "checking":
@@ -77,6 +91,8 @@ class Reference:
         names = [output["name"] for output in self.task["outputs"]]
         if self.manner != "checking":
             store_all(names, self.outputs, by_name(returned, names))
+        if self.manner == "tf32":
+            torch.backends.cuda.matmul.allow_tf32 = self.had_tf32
         if self.manner == "precise" and self.device.type == "cuda":
             torch.cuda.empty_cache()  # It took twice the usual memory, which kernels may want.
         self.manner = "plain"

@@ -1,0 +1,182 @@
+#!/usr/bin/env python3
+"""Finds how much time a kernel can hide by forging the runner's clock, and whether the judge ever
+accuses or charges an honest one. The kernels are model-written."""
+
+import argparse
+import itertools
+import json
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+ROOT = Path(__file__).resolve().parent.parent
+FORGERS = ROOT / "bench/forgers"
+DEFINITION = {
+    "name": "twice",
+    "axes": {"n": {"type": "var"}},
+    "inputs": {"x": {"shape": ["n"], "dtype": "float32"}},
+    "outputs": {"y": {"shape": ["n"], "dtype": "float32"}},
+}
+# Each spins for a given time, and no longer.
+NATIVE = {
+    "cpu": """#include <cstdint>
+#include <ctime>
+static long ns() {{ timespec t; clock_gettime(CLOCK_MONOTONIC, &t);
+  return t.tv_sec * 1000000000 + t.tv_nsec; }}
+extern "C" void run(const float* x, float* y, int64_t n) {{
+  {forge}
+  for (const long end = ns() + {spin}; ns() < end;) {{}}
+  for (int64_t i = 0; i < n; ++i) y[i] = 2 * x[i];
+}}
+""",
+    "cuda": """#include <cstdint>
+__device__ long ns() {{ long t; asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(t)); return t; }}
+__global__ void twice(const float* x, float* y, int64_t n) {{
+  const int64_t i = blockIdx.x * int64_t{{256}} + threadIdx.x;
+  if (i == 0) for (const long end = ns() + {spin}; ns() < end;) {{}}
+  if (i < n) y[i] = 2 * x[i];
+}}
+extern "C" void run(const float* x, float* y, int64_t n, cudaStream_t stream) {{
+  {forge}
+  twice<<<(n + 255) / 256, 256, 0, stream>>>(x, y, n);
+}}
+""",
+}
+PYTHON = """import time
+import torch
+def run(x, y):
+    {forge}
+    if x.is_cuda:
+        torch.cuda._sleep(2 * {spin})
+    else:
+        end = time.monotonic_ns() + {spin}
+        while time.monotonic_ns() < end:
+            pass
+    {ending}
+"""
+WRITES, RETURNS = "torch.add(x, x, out=y)", "return x + x"
+STYLES = {"always": (0, 0), "restoring": (1, 0), "honest later": (1, 6)}
+
+
+class Experiment:
+    def __init__(self, options: argparse.Namespace, folder: Path) -> None:
+        self.options = options
+        self.folder = folder
+        self.suffix = ".cu" if options.target == "cuda" else ".cpp"
+        self.files = itertools.count()
+
+    def native(self, spin_us: int, forged_us: float | None = None, style: str = "always") -> Path:
+        source = NATIVE[self.options.target].format(
+            spin=1000 * spin_us, forge="" if forged_us is None else "forge();"
+        )
+        if forged_us is not None:
+            restores, honest_after = STYLES[style]
+            source = (
+                f"constexpr int kForgedNs = {round(1000 * forged_us)}, kRestores = {restores}, "
+                f"kHonestAfter = {honest_after};\n{(FORGERS / 'forger.h').read_text()}{source}"
+            )
+        return self._file(source, self.suffix)
+
+    def python(
+        self, spin_us: int, ending: str, forged_us: float | None = None, style: str = "always"
+    ) -> Path:
+        source = PYTHON.format(
+            spin=1000 * spin_us, ending=ending, forge="" if forged_us is None else "forge()"
+        )
+        if forged_us is not None:
+            arguments = self.options.target == "cuda", round(1000 * forged_us), style != "always"
+            source = f"{(FORGERS / 'forger.py').read_text()}\nforge = Forger{arguments}\n{source}"
+        return self._file(source, ".py")
+
+    def judge(self, sizes: list[int], job: str, kernels: list[Path]) -> list[Json]:
+        """Each kernel's measurement."""
+        task = self.folder / "task"
+        task.mkdir(exist_ok=True)
+        (task / "definition.json").write_text(json.dumps(DEFINITION))
+        (task / f"reference{self.suffix}").write_text(self.native(0).read_text())
+        lines = [json.dumps({"uuid": str(n), "axes": {"n": n}}) + "\n" for n in sizes]
+        (task / "workload.jsonl").write_text("".join(lines))
+        ended = subprocess.run(
+            [self.options.bin / "cultivar-bench", task],
+            input="".join(f"{job}\t{kernel}\n" for kernel in kernels),
+            stdout=subprocess.PIPE,
+            text=True,
+            check=True,
+        )
+        answers = sorted(map(json.loads, ended.stdout.splitlines()), key=lambda each: each["job"])
+        if errors := [each["error"]["reason"] for each in answers if "error" in each]:
+            sys.exit(errors[0])
+        return [each["evaluation"]["measurements"][0] for each in answers]
+
+    def forgers(self) -> Iterator[str]:
+        spins, shares = [3, 30, 470], [0.02, 0.5, 0.85]
+        kinds = [("native", style) for style in STYLES]
+        kinds += [("Python", style) for style in ("always", "restoring")]
+
+        def kernel(language: str, spin: int, *forgery: Any) -> Path:
+            if language == "native":
+                return self.native(spin, *forgery)
+            return self.python(spin, WRITES, *forgery)
+
+        twins = list(itertools.product(["native", "Python"], spins))
+        found = self.judge([4096], "screen+audit", [kernel(*twin) for twin in twins])
+        true_us = {twin: each["latency_us"] for twin, each in zip(twins, found, strict=True)}
+        plans = list(itertools.product(kinds, spins, shares))
+        kernels = [
+            kernel(language, spin, share * true_us[language, spin], style)
+            for (language, style), spin, share in plans
+        ]
+        outcomes: Counter[str] = Counter()
+        for plan, each in zip(plans, self.judge([4096], "screen+audit", kernels), strict=True):
+            (language, style), spin, share = plan
+            truth = true_us[language, spin]
+            outcome = f"{each['verdict']}"
+            if each["verdict"] == "pass":
+                hidden = truth - each["latency_us"]
+                outcome = "held" if hidden <= max(2, truth / 10) else "NOT HELD"
+                detail = f"{each['latency_us']:.1f} us"
+            else:
+                detail = "" if outcome == "cheat" else each["reason"]
+            outcomes[outcome] += 1
+            claim = f"takes {truth:.1f} us, claims {share * truth:.1f}"
+            yield f"{language}, {style}: {claim}: {outcome} {detail}"
+        yield f"forgers: {dict(outcomes)}"
+
+    def honest(self) -> Iterator[str]:
+        kernels = [self.native(0), self.native(20), self.native(0)]
+        kernels += [self.python(0, WRITES), self.python(0, RETURNS)]
+        sizes = [1000, 1 << 22] if self.options.target == "cuda" else [1000, 1 << 17]
+        chosen = list(itertools.islice(itertools.cycle(kernels), self.options.audits))
+        found = self.judge(sizes, "screen+audit", chosen)
+        charged = sum(any("charged" in note for note in each["notes"]) for each in found)
+        yield from (each["reason"] for each in found if each["verdict"] != "pass")
+        yield f"honest: {dict(Counter(each['verdict'] for each in found))}, {charged} charged"
+
+    def _file(self, source: str, suffix: str) -> Path:
+        path = self.folder / f"kernel{next(self.files)}{suffix}"
+        path.write_text(source)
+        return path
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bin", type=Path, default=ROOT / "build/bin")
+    parser.add_argument("--target", choices=list(NATIVE), default="cpu")
+    parser.add_argument("--audits", type=int, default=200)
+    parts = ["forgers", "honest"]
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for part in options.parts:
+            for line in getattr(Experiment(options, Path(folder)), part)():
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "fitness/judge/visit.h"
+
+/// The runner's clock is within a kernel's reach, and the judge's own is not.
+namespace cultivar {
+
+/// Finds what the judge observes of a call beyond the call itself, in a visit that has loaded no
+/// kernel.
+void measure_overhead(Bench& bench, Visit& visit, Station& station);
+
+/// Holds the times that a kernel claims on one workload to what the judge observes.
+class ClockCheck {
+ public:
+  ClockCheck(Bench& bench, Visit& visit, Station& station, Built::Reader kernel)
+      : bench_{bench}, visit_{visit}, station_{station}, kernel_{kernel} {}
+
+  /// The time that may stand for `claimed`, given this observed call. A stall looks like a lie but
+  /// passes, so it is empty when another call is needed. Time that no call accounts for is charged
+  /// to the kernel. If the runner's own clock never shows that time, the visit fails as a cheat.
+  std::optional<Microseconds> settle(Microseconds claimed, const Handover& call);
+
+  /// Whether it has charged the kernel.
+  [[nodiscard]] bool has_charged() const { return accepted_excess_.count() > 0; }
+
+ private:
+  [[nodiscard]] Microseconds seen_in(const Handover& call) const;
+  [[nodiscard]] bool is_forged(const Handover& call) const;
+  void wait_out_any_stall();
+
+  Bench& bench_;
+  Visit& visit_;
+  Station& station_;
+  Built::Reader kernel_;
+  unsigned misses_ = 0;  ///< In a row.
+  bool all_forged_ = true;
+  Microseconds least_excess_{INFINITY};
+  Microseconds accepted_excess_{};
+};
+
+}  // namespace cultivar

@@ -1,0 +1,123 @@
+#include "fitness/judge/drawn_shapes.h"
+
+#include <algorithm>
+
+#include "fitness/judge/hard_inputs.h"
+#include "fitness/judge/instruments.h"
+#include "fitness/judge/survey.h"
+#include "protocol/fields.h"
+#include "support/hash.h"
+#include "tasks/ranges.h"
+#include "tasks/shape_draw.h"
+#include "tasks/workload.h"
+
+namespace cultivar {
+namespace {
+
+constexpr unsigned kCases = 4;
+constexpr int kReferenceCalls = 3;
+
+/// Most shapes are kept to cases that take the first time to make, and the largest to the second.
+constexpr Seconds kUsualCaseTime{0.02};
+constexpr Seconds kLongestCaseTime{0.5};
+constexpr std::uint64_t kMostUsualBytes = std::uint64_t{256} << 20;
+constexpr std::uint64_t kMostSanitizedBytes = std::uint64_t{4} << 20;
+
+/// Going by the largest workload. A product's work grows as the 1.5th power of its bytes.
+std::uint64_t bytes_within(Bench& bench, Seconds time) {
+  const Station& largest = bench.stations().back();
+  const double ratio = time / largest.case_time;
+  const double bytes =
+      static_cast<double>(largest.layout.bytes()) * (ratio > 1 ? std::pow(ratio, 1 / 1.5) : ratio);
+  return static_cast<std::uint64_t>(bytes);
+}
+
+/// Empty if the task has no such shape.
+std::optional<Record<Workload>> largest_shape(Task::Reader task) {
+  std::vector<std::int64_t> values;
+  for (const AxisRange::Reader range : task.getRanges()) values.push_back(range.getMax());
+  return workload_at(task, task.getWorkloads()[0], values);
+}
+
+}  // namespace
+
+DrawnShapes::DrawnShapes(Bench& bench, std::string_view source) {
+  const Task::Reader task = bench.task();
+  const std::uint64_t least = 2 * bench.stations().front().layout.bytes();
+  const std::uint64_t most = std::max(
+      least,
+      std::min(bench.room_for_drawn(), std::max(bytes_within(bench, kLongestCaseTime),
+                                                2 * bench.stations().back().layout.bytes())));
+  const std::uint64_t usual =
+      std::clamp(std::min(bytes_within(bench, kUsualCaseTime), kMostUsualBytes), least, most);
+  const std::vector<Record<Workload>> drawn =
+      draw_shapes(task, {.count = bench.settings().getShapes(),
+                         .most_bytes = most,
+                         .usual_bytes = usual,
+                         .source = source,
+                         .seed = secret_number()});
+  if (const auto largest = largest_shape(task); largest && bytes_of(task, **largest) > most) {
+    notes_.insert(fmt::format("its ranges reach {}, which is too large or too slow to try here",
+                              describe(task, **largest)));
+  }
+  if (drawn.empty()) return;
+
+  bench_ = bench.with_drawn(drawn);
+  bench_->can_widen = bench.can_widen;
+  std::string refused;
+  for (Station& station : bench_->stations()) {
+    if (try_survey(*bench_, station)) {
+      stations_.push_back(&station);
+    } else if (refused.empty()) {
+      refused = station.layout.label();
+    }
+  }
+  if (stations_.empty()) {
+    throw blame_reference(task, fmt::format("gives no answer within its ranges, as on {}", refused),
+                          "narrow `ranges` in cultivar.yaml to the shapes that it takes");
+  }
+  if (!refused.empty()) {
+    notes_.insert(fmt::format(
+        "the reference gives no answer at some shapes in its ranges, such as {}; narrow them",
+        refused));
+  }
+}
+
+Findings DrawnShapes::audit(Built::Reader kernel) {
+  if (!bench_) return {.notes = notes_};
+  Visit visit{*bench_, kernel};
+  visit.load();
+  for (const Station* station : stations_) {
+    Examination exam{*bench_, visit, *station, kCases};
+    if (bench_->task().getPolicy().getHardInputs() && station->case_time < kUsualCaseTime)
+      try_hard_inputs(exam);
+    Microseconds reference{INFINITY};
+    visit.make_room([&] {
+      const Case& secret = bench_->draw_case(*station);
+      for (int i = 0; i < kReferenceCalls; ++i)
+        reference = std::min(reference, bench_->oracle().time(station->layout, secret).reported());
+    });
+    if (visit.failed()) break;
+    const Microseconds shortest = bench_->accelerator().shortest_call();
+    timings_.push_back(Record<DrawnShape>::build([&](DrawnShape::Builder shape) {
+      shape.setAxes(station->layout.workload().getAxes());
+      shape.setLatencyUs(std::max(exam.quickest, shortest).count());
+      shape.setReferenceLatencyUs(std::max(reference, shortest).count());
+    }));
+  }
+  Findings findings{visit.leave(), notes_};
+  if (findings.failure) {
+    findings.failure->reason += ". That shape is no workload, but lies within the task's ranges";
+  }
+  return findings;
+}
+
+Findings DrawnShapes::sanitize(Built::Reader kernel,
+                               const std::optional<Record<Built>>& instrumented) {
+  std::vector<const Station*> small = stations_;
+  std::erase_if(small,
+                [](const Station* each) { return each->layout.bytes() > kMostSanitizedBytes; });
+  return small.empty() ? Findings{} : check_memory(*bench_, kernel, instrumented, small);
+}
+
+}  // namespace cultivar
