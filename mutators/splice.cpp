@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <set>
 
-#include "mutators/tokens.h"
+#include "mutators/enclosure.h"
+#include "mutators/shared_source.h"
 #include "protocol/fields.h"
 #include "support/text.h"
 #include "tasks/language.h"
+#include "tasks/python_text.h"
 #include "tasks/signature.h"
 #include "tasks/workload.h"
+#include "tasks/wrapping.h"
 
 namespace cultivar {
 namespace {
@@ -18,62 +21,25 @@ namespace {
 using Parts = std::map<std::uint64_t, Record<Kernel>>;
 using Table = std::vector<std::uint64_t>;
 
-/// A part's settings are final, and its names may be another part's too.
-std::string without_knobs(Kernel::Reader kernel) {
-  std::string source{trim(source_of(kernel))};
-  for (const auto& [mark, inert] :
-       {std::pair{"knob:", "chosen from"}, {"require:", "given"}, {"EVOLVE-BLOCK", "block"}}) {
-    source = replace_all(source, mark, inert);
-  }
-  return source + "\n";
+/// What the splice's own names start with. A part may itself be a splice, which has taken one.
+std::string free_prefix(const Parts& parts) {
+  std::string prefix = "SPLICE_";
+  const auto has_it = [&](const Parts::value_type& part) {
+    return source_of(*part.second).find(prefix) != std::string_view::npos;
+  };
+  for (int level = 2; std::ranges::any_of(parts, has_it); ++level)
+    prefix = fmt::format("SPLICE{}_", level);
+  return prefix;
 }
 
-/// A native file, made fit to stand in a namespace beside others like it.
-struct Enclosed {
-  std::string body;
-  std::vector<std::string> includes;
-  bool prepares = false;
-
-  explicit Enclosed(const std::string& source) {
-    std::vector<Token> tokens = tokens_of(source, Syntax::c);
-    std::erase_if(tokens, [](const Token& token) {
-      return token.kind == Token::Kind::comment || token.kind == Token::Kind::line_end;
-    });
-    const auto at = [&](std::size_t i) {
-      return i < tokens.size() ? tokens[i].text : std::string_view{};
-    };
-    const char* copied = source.data();
-    std::set<std::string_view> macros;
-    for (std::size_t i = 0; i < tokens.size(); ++i) {
-      if (at(i) == "#" && at(i + 1) == "define") macros.insert(at(i + 2));
-      prepares |= at(i) == "void" && at(i + 1) == "prepare";
-      // C linkage would reach out of the namespace.
-      const bool is_own = at(i + 2) == "{" || at(i + 2) == "__global__" || at(i + 3) == "run" ||
-                          at(i + 3) == "prepare";
-      if (at(i) != "extern" || at(i + 1) != "\"C\"" || !is_own) continue;
-      body.append(copied, at(i).begin()).append(at(i + 2) == "{" ? "inline namespace entry " : "");
-      copied = at(i + 2).data();
-    }
-    body += copied;
-    for (const std::string_view macro : macros) body += fmt::format("#undef {}\n", macro);
-    find_includes(source);
+TextFiles headers_of(Task::Reader task, Kernel::Reader kernel) {
+  TextFiles headers;
+  for (const auto files : {kernel.getFiles(), task.getHeaders()}) {
+    for (const File::Reader file : files) headers[relative_path_of(file)] = str(file.getContent());
   }
-
- private:
-  /// Those that no condition governs. Once they are above the namespace, they are empty within it.
-  void find_includes(std::string_view source) {
-    int depth = 0;
-    for (const std::string_view line : split(source, '\n')) {
-      if (!trim(line).starts_with('#')) continue;
-      const std::string_view directive = trim(trim(line).substr(1));
-      depth += static_cast<int>(directive.starts_with("if")) -
-               static_cast<int>(directive.starts_with("endif"));
-      if (depth != 0 || !directive.starts_with("include")) continue;
-      includes.emplace_back(line);
-      body = replace_all(body, std::string{line} + "\n", "");
-    }
-  }
-};
+  headers.erase(relative_path_of(kernel.getFiles()[0]));
+  return headers;
+}
 
 std::string native_dispatch(Task::Reader task, Target target, const Table& table,
                             std::uint64_t fallback, const std::string& function,
@@ -104,34 +70,62 @@ std::string native_dispatch(Task::Reader task, Target target, const Table& table
   return fmt::format("\n{}  {}\n}}\n", text, hand_to(fallback));
 }
 
-std::string native_source(Task::Reader task, Target target, const Parts& parts, const Table& table,
-                          std::uint64_t fallback) {
-  std::vector<std::string> includes{std::string{trim(includes_of(task, target))}};
-  std::string bodies;
-  std::set<std::uint64_t> all;
-  std::set<std::uint64_t> preparing;
-  for (const auto& [id, kernel] : parts) {
-    const Enclosed part{without_knobs(*kernel)};
-    for (const std::string& line : part.includes) {
-      if (join(includes, "\n").find(line) == std::string::npos) includes.push_back(line);
-    }
-    bodies += fmt::format("\nnamespace variant_{0} {{\n\n{1}\n\n}}  // namespace variant_{0}\n", id,
-                          trim(part.body));
-    all.insert(id);
-    if (part.prepares && has_constants(task)) preparing.insert(id);
+/// The lines that compile a family's source once for each of its variants.
+std::string inclusions_of(const SharedSource& family, unsigned number, std::string_view prefix) {
+  std::string text = fmt::format("\n#define {}FAMILY {}\n", prefix, number);
+  for (const std::uint64_t id : family.variants) {
+    text += fmt::format(R"(#define {0}VARIANT variant_{1}
+#define {0}CHOICE(v{2}) v{1}
+#include {0}FILE
+#undef {0}CHOICE
+#undef {0}VARIANT
+)",
+                        prefix, id, fmt::join(family.variants, ", v"));
   }
-  return fmt::format(
-      "// Each shape goes to the variant that was fastest on it.\n\n{}\n{}{}{}",
-      join(includes, "\n"), bodies,
-      preparing.empty() ? "" : native_dispatch(task, target, table, fallback, "prepare", preparing),
-      native_dispatch(task, target, table, fallback, "run", all));
+  return text + fmt::format("#undef {}FAMILY\n", prefix);
 }
 
-std::string python_source(Task::Reader task, const Parts& parts, const Table& table,
+std::string native_source(Task::Reader task, Target target, const Parts& parts, const Table& table,
                           std::uint64_t fallback) {
-  std::string text = "# Each shape goes to the variant that was fastest on it.\n\n";
-  for (const auto& [id, kernel] : parts) text += fmt::format("import variant_{}\n", id);
-  text += "\nTABLE = [\n";
+  const std::string prefix = free_prefix(parts);
+  const TextFiles headers = headers_of(task, *parts.at(fallback));
+  std::string inclusions;
+  std::string sources;
+  std::set<std::uint64_t> all;
+  std::set<std::uint64_t> preparing;
+  for (unsigned number = 1; const SharedSource& family : share_sources(parts, prefix + "CHOICE")) {
+    const Enclosure enclosure = enclose(family.text, prefix + "VARIANT", headers);
+    inclusions += inclusions_of(family, number, prefix);
+    sources += fmt::format("\n#elif {}FAMILY == {}  // variant_{}\n\n{}\n", prefix, number++,
+                           fmt::join(family.variants, ", variant_"), enclosure.text);
+    all.insert(family.variants.begin(), family.variants.end());
+    if (enclosure.prepares && has_constants(task))
+      preparing.insert(family.variants.begin(), family.variants.end());
+  }
+  return fmt::format(
+      R"(// Each shape goes to the variant that was fastest on it.
+//
+// The variants of a family differ only in their knobs, so its source stands here once, and
+// {0}CHOICE lists a knob's value in each. This file includes itself for each variant.
+
+#ifndef {0}FAMILY
+
+#ifdef __FILE_NAME__
+#define {0}FILE __FILE_NAME__
+#else
+#define {0}FILE __FILE__
+#endif
+{1}
+{2}{3}{4}{5}
+#endif
+)",
+      prefix, inclusions, includes_of(task, target),
+      preparing.empty() ? "" : native_dispatch(task, target, table, fallback, "prepare", preparing),
+      native_dispatch(task, target, table, fallback, "run", all), sources);
+}
+
+std::string python_table(Task::Reader task, const Table& table) {
+  std::string text;
   for (unsigned i = 0; i < table.size(); ++i) {
     std::vector<std::string> shapes;
     const auto add = [&](auto dims) {
@@ -141,13 +135,57 @@ std::string python_source(Task::Reader task, const Parts& parts, const Table& ta
     for (const Output::Reader output : task.getWorkloads()[i].getOutputs()) add(output.getDims());
     text += fmt::format("    ([{}], variant_{}),\n", join(shapes, ", "), table[i]);
   }
-  return text + fmt::format(R"(]
+  return text;
+}
+
+std::string python_source(Task::Reader task, const Parts& parts, const Table& table,
+                          std::uint64_t fallback) {
+  const std::string choice = free_prefix(parts) + "CHOICE";
+  TextFiles sources;
+  std::string loads;
+  for (const SharedSource& family : share_sources(parts, choice)) {
+    const std::string name = fmt::format("family_{}", sources.size() + 1);
+    // With that mark, the splice would be taken for a wrapped solution.
+    sources[name] = "\n" + replace_all(family.text, kWrappingMark, "\n\n");
+    for (unsigned position = 0; const std::uint64_t id : family.variants)
+      loads += fmt::format("variant_{} = load_variant(\"{}\", {})\n", id, name, position++);
+  }
+  return fmt::format(R"py(# Each shape goes to the variant that was fastest on it.
+#
+# The variants of a family differ only in their knobs, so its source stands here once, and
+# {choice} lists a knob's value in each. Each variant is a module of its own.
+
+import linecache
+import re
+import sys
+import types
+
+FAMILIES = {sources}
+
+
+def load_variant(family, position):
+    source = re.sub(
+        r"{choice}\((.*?)\)", lambda values: values[1].split(", ")[position], FAMILIES[family]
+    )
+    module = types.ModuleType(f"{{__name__}}_{{family}}_{{position}}")
+    module.__file__ = f"{{globals().get('__file__', __name__)}}_{{family}}_{{position}}.py"
+    # Triton and its like read a function's source, and find it here.
+    lines = source.splitlines(keepends=True)
+    linecache.cache[module.__file__] = len(source), None, lines, module.__file__
+    sys.modules[module.__name__] = module
+    exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+{loads}
+TABLE = [
+{table}]
 
 
 def variant_for(arguments):
     shapes = [list(getattr(argument, "shape", ())) for argument in arguments]
     fits = (variant for known, variant in TABLE if known[: len(shapes)] == shapes)
-    return next(fits, variant_{})
+    return next(fits, variant_{fallback})
 
 
 def prepare(*arguments):
@@ -157,32 +195,26 @@ def prepare(*arguments):
 
 def run(*arguments):
     return variant_for(arguments).run(*arguments)
-)",
-                            fallback);
+)py",
+                     fmt::arg("choice", choice), fmt::arg("sources", python_files(sources)),
+                     fmt::arg("loads", loads), fmt::arg("table", python_table(task, table)),
+                     fmt::arg("fallback", fallback));
 }
 
 }  // namespace
 
 bool can_splice(Kernel::Reader first, Kernel::Reader second) {
-  return with_source(first, "") == with_source(second, "");
+  return with_source(first, "") == with_source(second, "") &&
+         (first.getLanguage() == Language::PYTHON ||
+          library_configuration(source_of(first)) == library_configuration(source_of(second)));
 }
 
 Record<Kernel> splice(Task::Reader task, const Parts& parts, const Table& table,
                       std::uint64_t fallback) {
   const Kernel::Reader model = *parts.at(fallback);
-  if (const auto target = facts_of(model.getLanguage()).target) {
-    return with_source(model, native_source(task, *target, parts, table, fallback));
-  }
-  const Record<Kernel> dispatcher = with_source(model, python_source(task, parts, table, fallback));
-  return dispatcher.with([&](Kernel::Builder kernel) {
-    auto files = kernel.initFiles(model.getFiles().size() + parts.size());
-    unsigned i = 0;
-    for (const File::Reader file : dispatcher->getFiles()) files.setWithCaveats(i++, file);
-    for (const auto& [id, part] : parts) {
-      files[i].setPath(fmt::format("variant_{}.py", id));
-      files[i++].setContent(without_knobs(*part));
-    }
-  });
+  const std::optional<Target> target = facts_of(model.getLanguage()).target;
+  return with_source(model, target ? native_source(task, *target, parts, table, fallback)
+                                   : python_source(task, parts, table, fallback));
 }
 
 }  // namespace cultivar

@@ -9,12 +9,16 @@
 
 namespace cultivar {
 
-/// Whether two kernels differ in nothing but the file that defines `run`.
+/// Whether two kernels differ in nothing but the file that defines `run`, and configure the
+/// libraries that they include alike.
 bool can_splice(Kernel::Reader first, Kernel::Reader second);
 
 /// The `splice` operator: a kernel that hands each workload to the part that `table` names for it,
 /// and any other shape to `fallback`. Of workloads with one shape, the first decides. It has no
 /// knobs. Every two of the parts must pass can_splice.
+///
+/// Parts that differ only in their knobs' values share one copy of their source. A native splice
+/// therefore includes its own file, which may have any name, but must not be pasted into another.
 Record<Kernel> splice(Task::Reader task, const std::map<std::uint64_t, Record<Kernel>>& parts,
                       const std::vector<std::uint64_t>& table, std::uint64_t fallback);
 
