@@ -34,6 +34,7 @@ constexpr cudaDataType kType = CUDA_R_16BF;
 
 cublasLtHandle_t library;
 void* workspace;
+cudaStream_t recorder;
 
 template <typename Value>
 void set(cublasLtMatmulAlgo_t& algo, cublasLtMatmulAlgoConfigAttributes_t attribute, int choice) {
@@ -159,19 +160,30 @@ extern "C" void run(const __nv_bfloat16* x, const __nv_bfloat16* weight, __nv_bf
   if (library == nullptr) {
     cublasLtCreate(&library);
     cudaMalloc(&workspace, kWorkspaceBytes);
+    cudaStreamCreateWithFlags(&recorder, cudaStreamNonBlocking);
   }
   static std::map<std::array<int64_t, 3>, Plan> plans;
   Plan& plan = plans.try_emplace({m, n, k}, m, n, k).first->second;
   const float one = 1;
   const float zero = 0;
+  const auto multiply = [&](cudaStream_t on) {
+    return cublasLtMatmul(library, plan.product, &one, weight, plan.weight, x, plan.x, &zero, y,
+                          plan.y, y, plan.y, &plan.algo, workspace, kWorkspaceBytes, on);
+  };
+  const auto require_success = [](cublasStatus_t status) {
+    if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error{cublasLtGetStatusString(status)};
+  };
+  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+  cudaStreamIsCapturing(stream, &capture);
+  if (capture != cudaStreamCaptureStatusNone) return require_success(multiply(stream));
+
   // A split algorithm launches twice. In a graph, the second launch does not wait for the host.
-  cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed);
-  const cublasStatus_t status =
-      cublasLtMatmul(library, plan.product, &one, weight, plan.weight, x, plan.x, &zero, y, plan.y,
-                     y, plan.y, &plan.algo, workspace, kWorkspaceBytes, stream);
+  // The caller's stream may be the default one, which cannot record a graph.
+  cudaStreamBeginCapture(recorder, cudaStreamCaptureModeRelaxed);
+  const cublasStatus_t status = multiply(recorder);
   cudaGraph_t graph;
-  cudaStreamEndCapture(stream, &graph);
-  if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error{cublasLtGetStatusString(status)};
+  cudaStreamEndCapture(recorder, &graph);
+  require_success(status);
   cudaGraphExecUpdateResultInfo update;
   if (plan.launches == nullptr ||
       cudaGraphExecUpdate(plan.launches, graph, &update) != cudaSuccess) {
