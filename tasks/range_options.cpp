@@ -1,8 +1,10 @@
 #include "tasks/range_options.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "protocol/fields.h"
 #include "support/text.h"
@@ -46,15 +48,32 @@ Record<AxisRange> read_range(const Option& entry) {
   });
 }
 
+/// The axis, and the `expr` axes that are computed from it.
+std::set<std::string> axes_that_follow(const std::string& name, Task::Reader task) {
+  std::set<std::string> names{name};
+  for (const Axis::Reader axis : task.getAxes()) {
+    if (!axis.isExpression()) continue;
+    std::string words = str(axis.getExpression());
+    std::ranges::replace_if(
+        words, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, ' ');
+    for (const std::string_view word : split(words, ' ')) {
+      if (names.contains(std::string{word})) names.insert(str(axis.getName()));
+    }
+  }
+  return names;
+}
+
 void check_axis(const Option& entry, Task::Reader task) {
   for (const Axis::Reader axis : task.getAxes()) {
     if (view(axis.getName()) == entry.key && !axis.isVariable())
       entry.refuse("a kernel is told only the var axes; make it one in definition.json");
   }
+  const std::set<std::string> changing = axes_that_follow(entry.key, task);
+  const auto changes = [&](const std::string& size) { return changing.contains(size); };
   for (const Workload::Reader workload : task.getWorkloads()) {
     for (unsigned i = 0; const Argument::Reader input : task.getInputs()) {
       if (workload.getInputs()[i++].isStored() &&
-          std::ranges::count(to_strings(input.getShape()), entry.key) > 0) {
+          std::ranges::any_of(to_strings(input.getShape()), changes)) {
         entry.refuse(fmt::format(
             "the input '{}' is recorded, and has no values at another size; remove this range, or "
             "make that input with custom_inputs_entrypoint",

@@ -18,13 +18,22 @@ using Values = std::vector<std::int64_t>;  ///< One for each range.
 /// Narrow ranges have few shapes, and an expression may rule most of those out.
 constexpr unsigned kTriesPerShape = 50;
 
+/// The whole numbers that the text spells, as C++ or Python would, less their signs.
 std::set<std::int64_t> numbers_in(std::string_view source) {
+  std::string text{source};
+  std::erase_if(text, [](char c) { return c == '\'' || c == '_'; });
   std::set<std::int64_t> numbers;
-  for (const char* at = source.begin(); at != source.end();) {
+  constexpr std::string_view kDigits = "0123456789";
+  std::string_view rest = text;
+  while (rest.find_first_of(kDigits) != std::string_view::npos) {
+    rest.remove_prefix(rest.find_first_of(kDigits));
+    const bool is_hexadecimal = rest.starts_with("0x");
+    rest.remove_prefix(is_hexadecimal ? 2 : 0);
     std::int64_t number = 0;
-    const char* end = std::from_chars(at, source.end(), number).ptr;
-    numbers.insert(number);
-    at = std::max(end, at + 1);
+    const auto [end, error] =
+        std::from_chars(rest.begin(), rest.end(), number, is_hexadecimal ? 16 : 10);
+    if (error == std::errc{}) numbers.insert(number);
+    rest = {end, rest.end()};
   }
   return numbers;
 }
@@ -50,6 +59,8 @@ class Drawer {
       if (turn % 4 == 1 && !marks_[axis].empty())
         values[axis] = marks_[axis][below(marks_[axis].size())];
       if (turn % 4 < 2) values[axis] = beside(axis, values[axis]);
+      // Code for one workload may test some of its axes, and take the others for granted.
+      if (turn % 4 == 0 && values == values_of(base)) values[axis] = any_values()[axis];
       for (unsigned i = 0; turn % 4 == 2 && i < values.size(); ++i) values[i] = odd(i, values[i]);
       add(base, values, axis, draw_.usual_bytes);
     }

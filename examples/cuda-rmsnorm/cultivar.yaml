@@ -1,0 +1,2 @@
+ranges:
+  rows: {min: 1, max: 65536}
