@@ -4,8 +4,10 @@ import json
 import math
 import statistics
 import subprocess
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +15,65 @@ Json = dict[str, Any]
 # Takes a purpose and kernels.
 Evaluate = Callable[..., Json]
 
+ENDED = {"error": {"reason": "cultivar-bench has ended; see what it printed"}}
+
+
+class Worker:
+    """Any thread may submit jobs, and their kernels are built side by side."""
+
+    def __init__(self, programs: Path, task: Path, arguments: list[str]) -> None:
+        command = [str(programs / "cultivar-bench"), str(task), *arguments]
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe)
+        self.jobs: list[Future[Json]] = []
+        self.lock = threading.Lock()
+        self.has_ended = False
+        self.listener = threading.Thread(target=self._listen, daemon=True)
+        self.listener.start()
+
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        assert self.process.stdin is not None
+        with suppress(BrokenPipeError):
+            self.process.stdin.close()
+        self.listener.join()
+        self.process.wait()
+
+    def submit(self, purpose: str, *kernels: Path) -> Future[Json]:
+        """The answer has either an `evaluation` or an `error`."""
+        assert self.process.stdin is not None
+        job: Future[Json] = Future()
+        with self.lock, suppress(BrokenPipeError):
+            self.jobs.append(job)
+            if self.has_ended:
+                job.set_result(ENDED)
+            self.process.stdin.write(("\t".join([purpose, *map(str, kernels)]) + "\n").encode())
+            self.process.stdin.flush()
+        return job
+
+    def _listen(self) -> None:
+        assert self.process.stdout is not None
+        for line in self.process.stdout:
+            answer = json.loads(line.decode(errors="replace"))
+            self.jobs[answer["job"]].set_result(answer)
+        with self.lock:
+            self.has_ended = True
+            for job in self.jobs:
+                if not job.done():
+                    job.set_result(ENDED)
+
 
 @contextmanager
 def warm_worker(programs: Path, task: Path, settings: list[str]) -> Iterator[Evaluate]:
-    command = [str(programs / "cultivar-bench"), str(task), *settings]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as worker:
+    """Takes one job at a time, and gives up at any failure."""
+    with Worker(programs, task, settings) as worker:
 
         def evaluate(purpose: str, *kernels: Path) -> Json:
-            assert worker.stdout is not None
-            print(purpose, *kernels, sep="\t", file=worker.stdin, flush=True)
-            found: Json = json.loads(worker.stdout.readline())
+            found = worker.submit(purpose, *kernels).result()
+            if "error" in found:
+                raise SystemExit(found["error"]["reason"])
             for each in found["evaluation"]["measurements"]:
                 if each["verdict"] not in ("pass", "pending"):
                     raise SystemExit(f"{each['verdict']}: {each['reason']}")
