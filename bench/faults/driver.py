@@ -30,7 +30,10 @@ def compiler_for(target: str) -> list[str]:
     if target == "cpu":
         return ["g++", *flags, "-march=native", "-fPIC"]
     query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
-    capability = subprocess.check_output(query, text=True).split()[0].replace(".", "")
+    try:
+        capability = subprocess.check_output(query, text=True).split()[0].replace(".", "")
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise Broken(f"nvidia-smi shows no GPU ({error}); use --target cpu here") from None
     nvcc = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
     return [nvcc, *flags, f"-arch=sm_{capability}", "-Xcompiler=-fPIC"]
 
