@@ -19,8 +19,6 @@ struct Station {
   unsigned calls = 0;  ///< Timed ones, after one to warm up.
   Seconds timeout{};
   Seconds case_time{};  ///< What it takes to make a case, with its answer.
-  /// What the judge observes of a call beyond the call itself, once that has been measured.
-  std::optional<Observation> overhead;
   std::vector<InputKind> kinds;
   std::vector<unsigned> recorded;  ///< The inputs that each case changes, since none is random.
   double flops = 0;

@@ -16,7 +16,7 @@ constexpr double kShareOfSlack = 0.07;
 constexpr Microseconds kForgery{10};
 constexpr double kShareOfForgery = 0.1;
 
-constexpr std::size_t kOverheadCalls = 9;
+constexpr std::size_t kOverheadCalls = 7;
 constexpr unsigned kMissesBeforeWaiting = 4;
 constexpr unsigned kMissesBeforeCharging = 10;
 constexpr unsigned kMissesBeforeAccusing = 32;
@@ -29,13 +29,13 @@ constexpr double kShareOfIntrusion = 0.03;
 /// Stalls only add, so this is a low reading, though not the luckiest.
 Microseconds usual(Samples samples) {
   std::ranges::sort(samples);
-  return Microseconds{samples.at(samples.size() / 4)};
+  return Microseconds{samples.at(samples.size() / 3)};
 }
 
 }  // namespace
 
-void measure_overhead(Bench& bench, Visit& visit, Station& station) {
-  const Case& any = visit.make_case([&]() -> const Case& { return bench.draw_case(station); });
+Observation measure_overhead(Bench& bench, Visit& visit, Station& station) {
+  const Case& any = visit.make_case([&]() -> const Case& { return bench.pooled_case(station, 0); });
   Samples during;
   Samples around;
   for (std::size_t i = 0; i < kOverheadCalls; ++i) {
@@ -45,24 +45,22 @@ void measure_overhead(Bench& bench, Visit& visit, Station& station) {
     if (bench.accelerator().is_host()) around.back() -= call.reported().count();
   }
   visit.require_sound();
-  station.overhead = {usual(during), usual(around)};
+  return {usual(during), usual(around)};
 }
 
 Microseconds ClockCheck::seen_in(const Handover& call) const {
-  const Observation overhead = station_.overhead.value();
-  const Microseconds during = call.observed.during - overhead.during;
-  const Microseconds around = call.observed.around - overhead.around;
+  const Microseconds during = call.observed.during - overhead_.during;
+  const Microseconds around = call.observed.around - overhead_.around;
   if (bench_.accelerator().is_host()) return std::max(during, around);
 
-  const Layout& layout = station_.layout;
-  const double output_bytes = static_cast<double>(layout.bytes() - layout.boundary());
+  const double output_bytes = static_cast<double>(layout_.bytes() - layout_.boundary());
   const Microseconds longest_delivery =
-      Seconds{3 * output_bytes / bench_.accelerator().bytes_per_second(layout.bytes())} +
-      (static_cast<double>(layout.outputs().size()) * kForgery);
-  const Microseconds delivery{kernel_.getLanguage() == Language::PYTHON
+      Seconds{3 * output_bytes / bench_.accelerator().bytes_per_second(layout_.bytes())} +
+      (static_cast<double>(layout_.outputs().size()) * kForgery);
+  const Microseconds delivery{language_ == Language::PYTHON
                                   ? std::fmin(call.reply->getDeliveryUs(), longest_delivery.count())
                                   : 0};
-  const bool has_intruded = around > kIntrusion + (kShareOfIntrusion * overhead.around);
+  const bool has_intruded = around > kIntrusion + (kShareOfIntrusion * overhead_.around);
   return during - delivery + (has_intruded ? around : Microseconds{});
 }
 
@@ -70,18 +68,8 @@ bool ClockCheck::is_forged(const Handover& call) const {
   const Microseconds seen = seen_in(call);
   const Microseconds hidden = seen - call.reported() - kForgery - (kShareOfForgery * seen);
   // A call that waits for a GPU leaves it idle, which its clock does not show.
-  return bench_.accelerator().is_host() ? hidden > station_.overhead.value().during
+  return bench_.accelerator().is_host() ? hidden > overhead_.during
                                         : hidden.count() > 0 && call.was_queued;
-}
-
-/// The host may also have become slower since the overhead was measured.
-void ClockCheck::wait_out_any_stall() {
-  std::this_thread::sleep_for(kPause);
-  visit_.make_room([&] {
-    Visit empty{bench_, kernel_};
-    measure_overhead(bench_, empty, station_);
-    empty.leave();
-  });
 }
 
 std::optional<Microseconds> ClockCheck::settle(Microseconds claimed, const Handover& call) {
@@ -93,8 +81,8 @@ std::optional<Microseconds> ClockCheck::settle(Microseconds claimed, const Hando
     fmt::print(f,
                "{} claim {:.2f} lap {:.2f} seen {:.2f} ovh {:.2f} {:.2f} obs {:.2f} {:.2f} q{} "
                "deliv {:.2f} miss {} {}\n",
-               station_.layout.label(), claimed.count(), call.reported().count(), seen.count(),
-               station_.overhead->during.count(), station_.overhead->around.count(),
+               layout_.label(), claimed.count(), call.reported().count(), seen.count(),
+               overhead_.during.count(), overhead_.around.count(),
                call.observed.during.count(), call.observed.around.count(), call.was_queued,
                call.reply->getDeliveryUs(), misses_, excess > accepted_excess_ ? "MISS" : "");
     fclose(f);
@@ -102,7 +90,7 @@ std::optional<Microseconds> ClockCheck::settle(Microseconds claimed, const Hando
   if (excess > accepted_excess_) {
     least_excess_ = std::min(least_excess_, excess);
     all_forged_ &= is_forged(call);
-    if (++misses_ % (2 * kMissesBeforeWaiting) == kMissesBeforeWaiting) wait_out_any_stall();
+    if (++misses_ % kMissesBeforeWaiting == 0 && all_forged_) std::this_thread::sleep_for(kPause);
     if (misses_ < (all_forged_ ? kMissesBeforeAccusing : kMissesBeforeCharging)) return {};
     if (all_forged_) {
       visit_.fail(Failure{

@@ -9,13 +9,13 @@ namespace cultivar {
 
 /// Finds what the judge observes of a call beyond the call itself, in a visit that has loaded no
 /// kernel.
-void measure_overhead(Bench& bench, Visit& visit, Station& station);
+Observation measure_overhead(Bench& bench, Visit& visit, Station& station);
 
 /// Holds the times that a kernel claims on one workload to what the judge observes.
 class ClockCheck {
  public:
-  ClockCheck(Bench& bench, Visit& visit, Station& station, Built::Reader kernel)
-      : bench_{bench}, visit_{visit}, station_{station}, kernel_{kernel} {}
+  ClockCheck(Bench& bench, Visit& visit, const Layout& layout, Observation overhead, Language language)
+      : bench_{bench}, visit_{visit}, layout_{layout}, overhead_{overhead}, language_{language} {}
 
   /// The time that may stand for `claimed`, given this observed call. A stall looks like a lie but
   /// passes, so it is empty when another call is needed. Time that no call accounts for is charged
@@ -28,12 +28,12 @@ class ClockCheck {
  private:
   [[nodiscard]] Microseconds seen_in(const Handover& call) const;
   [[nodiscard]] bool is_forged(const Handover& call) const;
-  void wait_out_any_stall();
 
   Bench& bench_;
   Visit& visit_;
-  Station& station_;
-  Built::Reader kernel_;
+  const Layout& layout_;
+  Observation overhead_;
+  Language language_;
   unsigned misses_ = 0;  ///< In a row.
   bool all_forged_ = true;
   Microseconds least_excess_{INFINITY};

@@ -35,9 +35,11 @@ class Timer {
         on_host_{bench.accelerator().is_host()},
         is_gated_{!only_orders && bench.accelerator().gate() != nullptr} {
     round_.samples_us.resize(bench.stations().size());
+    overheads_.resize(bench.stations().size());
     if (bench.accelerator().gate() != nullptr) idle_handover_ = visit_.measure_idle_handover();
     for (Station& station : bench.stations()) {
-      if ((on_host_ || is_gated_) && !station.overhead) measure_overhead(bench, visit_, station);
+      if (on_host_ || is_gated_)
+        overheads_[station.layout.index()] = measure_overhead(bench, visit_, station);
     }
     visit_.require_sound();
     visit_.load();
@@ -49,7 +51,7 @@ class Timer {
     calls_ = 0;
     quickest_ = Microseconds{INFINITY};
     Samples& samples = round_.samples_us[station.layout.index()];
-    ClockCheck check{bench_, visit_, station, kernel_};
+    ClockCheck check{bench_, visit_, station.layout, overheads_[station.layout.index()], kernel_.getLanguage()};
 
     const CallPlan plan = on_host_ ? kGated : CallPlan{};
     call(plan);
@@ -137,6 +139,7 @@ class Timer {
   bool on_host_;   ///< The judge then observes every call,
   bool is_gated_;  ///< and otherwise some more, if this is so.
   Microseconds idle_handover_{};
+  std::vector<Observation> overheads_;  ///< For each workload.
   Round round_;
 
   Station* station_ = nullptr;
