@@ -124,18 +124,24 @@ class Experiment:
                 return self.native(spin, *forgery)
             return self.python(spin, WRITES, *forgery)
 
-        twins = list(itertools.product(["native", "Python"], spins))
-        found = self.judge([4096], "screen+audit", [kernel(*twin) for twin in twins])
+        # On a CPU, forging in Python takes time of its own, so a twin takes the same steps.
+        twins = list(itertools.product(kinds, spins))
+        on_cpu = self.options.target == "cpu"
+        kernels = [
+            kernel(language, spin, 0 if on_cpu and language == "Python" else None, style)
+            for (language, style), spin in twins
+        ]
+        found = self.judge([4096], "baseline", kernels)
         true_us = {twin: each["latency_us"] for twin, each in zip(twins, found, strict=True)}
         plans = list(itertools.product(kinds, spins, shares))
         kernels = [
-            kernel(language, spin, share * true_us[language, spin], style)
+            kernel(language, spin, share * true_us[(language, style), spin], style)
             for (language, style), spin, share in plans
         ]
         outcomes: Counter[str] = Counter()
         for plan, each in zip(plans, self.judge([4096], "screen+audit", kernels), strict=True):
             (language, style), spin, share = plan
-            truth = true_us[language, spin]
+            truth = true_us[(language, style), spin]
             outcome = f"{each['verdict']}"
             if each["verdict"] == "pass":
                 hidden = truth - each["latency_us"]

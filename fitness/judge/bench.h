@@ -18,7 +18,8 @@ struct Station {
   Layout layout;
   unsigned calls = 0;  ///< Timed ones, after one to warm up.
   Seconds timeout{};
-  Seconds case_time{};  ///< What it takes to make a case, with its answer.
+  Seconds case_time{};                    ///< What it takes to make a case, with its answer.
+  Microseconds least_overhead{INFINITY};  ///< Of a gated call, in any round so far.
   std::vector<InputKind> kinds;
   std::vector<unsigned> recorded;  ///< The inputs that each case changes, since none is random.
   double flops = 0;

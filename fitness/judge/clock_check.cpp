@@ -10,13 +10,14 @@ namespace {
 
 /// A claim stands if it is within the larger of these of what the judge observes.
 constexpr Microseconds kSlack{1.5};
-constexpr double kShareOfSlack = 0.07;
+constexpr double kShareOfSlack = 0.05;
 
 /// It is forged if it is short by all of these together, however often the call is made.
 constexpr Microseconds kForgery{10};
 constexpr double kShareOfForgery = 0.1;
 
 constexpr std::size_t kOverheadCalls = 7;
+constexpr Microseconds kDrift{4};
 constexpr unsigned kMissesBeforeWaiting = 4;
 constexpr unsigned kMissesBeforeCharging = 10;
 constexpr unsigned kMissesBeforeAccusing = 32;
@@ -45,7 +46,9 @@ Observation measure_overhead(Bench& bench, Visit& visit, Station& station) {
     if (bench.accelerator().is_host()) around.back() -= call.reported().count();
   }
   visit.require_sound();
-  return {usual(during), usual(around)};
+  // A stall that outlasts those calls must not give a kernel room to hide in.
+  station.least_overhead = std::min(station.least_overhead, usual(during));
+  return {std::min(usual(during), station.least_overhead + kDrift), usual(around)};
 }
 
 Microseconds ClockCheck::seen_in(const Handover& call) const {
@@ -82,9 +85,9 @@ std::optional<Microseconds> ClockCheck::settle(Microseconds claimed, const Hando
                "{} claim {:.2f} lap {:.2f} seen {:.2f} ovh {:.2f} {:.2f} obs {:.2f} {:.2f} q{} "
                "deliv {:.2f} miss {} {}\n",
                layout_.label(), claimed.count(), call.reported().count(), seen.count(),
-               overhead_.during.count(), overhead_.around.count(),
-               call.observed.during.count(), call.observed.around.count(), call.was_queued,
-               call.reply->getDeliveryUs(), misses_, excess > accepted_excess_ ? "MISS" : "");
+               overhead_.during.count(), overhead_.around.count(), call.observed.during.count(),
+               call.observed.around.count(), call.was_queued, call.reply->getDeliveryUs(), misses_,
+               excess > accepted_excess_ ? "MISS" : "");
     fclose(f);
   }  // DEBUG
   if (excess > accepted_excess_) {
@@ -92,7 +95,8 @@ std::optional<Microseconds> ClockCheck::settle(Microseconds claimed, const Hando
     all_forged_ &= is_forged(call);
     if (++misses_ % kMissesBeforeWaiting == 0 && all_forged_) std::this_thread::sleep_for(kPause);
     if (misses_ < (all_forged_ ? kMissesBeforeAccusing : kMissesBeforeCharging)) return {};
-    if (all_forged_) {
+    // Another process's work would look the same.
+    if (all_forged_ && bench_.accelerator().disturbance().empty()) {
       visit_.fail(Failure{
           Verdict::CHEAT,
           fmt::format("it reported {:.4g} us for a call that took {:.4g} us by the judge's own "
@@ -102,6 +106,7 @@ std::optional<Microseconds> ClockCheck::settle(Microseconds claimed, const Hando
     accepted_excess_ = (1.25 * least_excess_) + kSlack;
   }
   const Microseconds charge = std::clamp(least_excess_, Microseconds{}, std::max(excess, {}));
+  has_charged_ |= charge > std::max(kSlack, kShareOfSlack * seen);
   misses_ = 0;
   all_forged_ = true;
   least_excess_ = Microseconds{INFINITY};

@@ -14,7 +14,8 @@ Observation measure_overhead(Bench& bench, Visit& visit, Station& station);
 /// Holds the times that a kernel claims on one workload to what the judge observes.
 class ClockCheck {
  public:
-  ClockCheck(Bench& bench, Visit& visit, const Layout& layout, Observation overhead, Language language)
+  ClockCheck(Bench& bench, Visit& visit, const Layout& layout, Observation overhead,
+             Language language)
       : bench_{bench}, visit_{visit}, layout_{layout}, overhead_{overhead}, language_{language} {}
 
   /// The time that may stand for `claimed`, given this observed call. A stall looks like a lie but
@@ -22,8 +23,8 @@ class ClockCheck {
   /// to the kernel. If the runner's own clock never shows that time, the visit fails as a cheat.
   std::optional<Microseconds> settle(Microseconds claimed, const Handover& call);
 
-  /// Whether it has charged the kernel.
-  [[nodiscard]] bool has_charged() const { return accepted_excess_.count() > 0; }
+  /// Whether it has charged the kernel more than noise explains.
+  [[nodiscard]] bool has_charged() const { return has_charged_; }
 
  private:
   [[nodiscard]] Microseconds seen_in(const Handover& call) const;
@@ -36,6 +37,7 @@ class ClockCheck {
   Language language_;
   unsigned misses_ = 0;  ///< In a row.
   bool all_forged_ = true;
+  bool has_charged_ = false;
   Microseconds least_excess_{INFINITY};
   Microseconds accepted_excess_{};
 };
