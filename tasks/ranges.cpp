@@ -73,6 +73,19 @@ void reshape(Task::Reader task, Workload::Builder workload, const AxisValues& ax
   }
 }
 
+/// A workload's tolerance may suit its own size alone.
+void widen_to_all(Tolerance::Builder widest, Task::Reader task) {
+  for (const Workload::Reader workload : task.getWorkloads()) {
+    const Tolerance::Reader each = workload.getTolerance();
+    widest.setMaxAtol(std::max(widest.getMaxAtol(), each.getMaxAtol()));
+    widest.setMaxRtol(std::max(widest.getMaxRtol(), each.getMaxRtol()));
+    widest.setMaxErrorCap(std::max(widest.getMaxErrorCap(), each.getMaxErrorCap()));
+    widest.setMaxRelativeL2(std::max(widest.getMaxRelativeL2(), each.getMaxRelativeL2()));
+    widest.setRequiredMatchedRatio(
+        std::min(widest.getRequiredMatchedRatio(), each.getRequiredMatchedRatio()));
+  }
+}
+
 }  // namespace
 
 unsigned axis_of(Task::Reader task, AxisRange::Reader range) {
@@ -106,6 +119,7 @@ std::optional<Record<Workload>> workload_at(Task::Reader task, Workload::Reader 
     return Record<Workload>{base}.with([&](Workload::Builder workload) {
       reshape(task, workload, axes_at(task, base, values));
       workload.setId(describe(task, workload.asReader()));
+      widen_to_all(workload.getTolerance(), task);
       workload.setWeight(1);
       workload.setFlops(0);
     });

@@ -21,8 +21,9 @@ std::string describe(AxisRange::Reader range);
 /// The axis whose value an integer scalar has in every workload, as a length passed by value does.
 std::optional<unsigned> axis_followed_by(Task::Reader task, unsigned input);
 
-/// `base`, with one of `values` for each of the task's ranges. Empty where the task has no such
-/// shape: an expression is not whole there, or a recorded input would change its size.
+/// `base`, with one of `values` for each of the task's ranges, and the widest of the workloads'
+/// tolerances. Empty where the task has no such shape: an expression is not whole there, or a
+/// recorded input would change its size.
 std::optional<Record<Workload>> workload_at(Task::Reader task, Workload::Reader base,
                                             const std::vector<std::int64_t>& values);
 

@@ -10,45 +10,65 @@ namespace {
 
 /// A claim stands if it is within the larger of these of what the judge observes.
 constexpr Microseconds kSlack{1.5};
-constexpr double kShareOfSlack = 0.05;
+constexpr double kShareOfSlack = 0.06;
 
-/// It is forged if it is short by all of these together, however often the call is made.
-constexpr Microseconds kForgery{10};
+/// A GPU kernel that keeps the memory busy has ended, by the runner's clock, up to this long before
+/// the device can turn to the judge. It is busy if it takes under so many times a copy's time.
+constexpr Microseconds kLongestDrain{4};
+constexpr double kBusyOverCopy = 2.5;
+
+/// A time is forged if it is short by both of these together, however often the call is made.
+constexpr Microseconds kForgery{15};
 constexpr double kShareOfForgery = 0.1;
 
 constexpr std::size_t kOverheadCalls = 7;
 constexpr Microseconds kDrift{4};
-constexpr unsigned kMissesBeforeWaiting = 4;
+
 constexpr unsigned kMissesBeforeCharging = 10;
+constexpr unsigned kMissesBetweenControls = 12;
 constexpr unsigned kMissesBeforeAccusing = 32;
-constexpr Seconds kPause{0.02};
+constexpr std::size_t kControlCalls = 16;
+constexpr Seconds kPause{0.005};
 
 /// Less than it takes a GPU to turn to another process and back, which is about 280 us on an H200.
 constexpr Microseconds kIntrusion{100};
 constexpr double kShareOfIntrusion = 0.03;
 
-/// Stalls only add, so this is a low reading, though not the luckiest.
-Microseconds usual(Samples samples) {
-  std::ranges::sort(samples);
-  return Microseconds{samples.at(samples.size() / 3)};
+/// What calls with no kernel take beyond their own work, each sorted.
+struct Overheads {
+  Samples during;
+  Samples around;
+};
+
+Overheads observe_empty_calls(Bench& bench, Visit& visit, Station& station, std::size_t count) {
+  const Case& any = visit.make_case([&]() -> const Case& { return bench.pooled_case(station, 0); });
+  Overheads found;
+  while (found.during.size() < count) {
+    const Handover call = visit.call(station, any, {.gated = Route::USUAL_STREAM});
+    const Microseconds work = bench.accelerator().is_host() ? call.reported() : Microseconds{};
+    found.during.push_back((call.observed.during - call.reported()).count());
+    found.around.push_back((call.observed.around - work).count());
+  }
+  visit.require_sound();
+  std::ranges::sort(found.during);
+  std::ranges::sort(found.around);
+  return found;
 }
 
 }  // namespace
 
 Observation measure_overhead(Bench& bench, Visit& visit, Station& station) {
-  const Case& any = visit.make_case([&]() -> const Case& { return bench.pooled_case(station, 0); });
-  Samples during;
-  Samples around;
-  for (std::size_t i = 0; i < kOverheadCalls; ++i) {
-    const Handover call = visit.call(station, any, {.gated = Route::USUAL_STREAM});
-    during.push_back((call.observed.during - call.reported()).count());
-    around.push_back(call.observed.around.count());
-    if (bench.accelerator().is_host()) around.back() -= call.reported().count();
-  }
-  visit.require_sound();
+  const Overheads found = observe_empty_calls(bench, visit, station, kOverheadCalls);
+  // Stalls only add, so these are low readings, though not the luckiest.
+  const Microseconds during{found.during.at(kOverheadCalls / 3)};
+  const Microseconds around{found.around.at(kOverheadCalls / 3)};
   // A stall that outlasts those calls must not give a kernel room to hide in.
-  station.least_overhead = std::min(station.least_overhead, usual(during));
-  return {std::min(usual(during), station.least_overhead + kDrift), usual(around)};
+  station.least_overhead = std::min(station.least_overhead, during);
+  return {std::min(during, station.least_overhead + kDrift), around};
+}
+
+Microseconds ClockCheck::time_to_move(std::uint64_t bytes) const {
+  return Seconds{static_cast<double>(bytes) / bench_.accelerator().bytes_per_second(bytes)};
 }
 
 Microseconds ClockCheck::seen_in(const Handover& call) const {
@@ -56,61 +76,85 @@ Microseconds ClockCheck::seen_in(const Handover& call) const {
   const Microseconds around = call.observed.around - overhead_.around;
   if (bench_.accelerator().is_host()) return std::max(during, around);
 
-  const double output_bytes = static_cast<double>(layout_.bytes() - layout_.boundary());
+  const Layout& layout = station_.layout;
   const Microseconds longest_delivery =
-      Seconds{3 * output_bytes / bench_.accelerator().bytes_per_second(layout_.bytes())} +
-      (static_cast<double>(layout_.outputs().size()) * kForgery);
-  const Microseconds delivery{language_ == Language::PYTHON
+      (3 * time_to_move(layout.bytes() - layout.boundary())) +
+      (static_cast<double>(layout.outputs().size()) * kLongestDrain);
+  const Microseconds delivery{kernel_.getLanguage() == Language::PYTHON
                                   ? std::fmin(call.reply->getDeliveryUs(), longest_delivery.count())
                                   : 0};
   const bool has_intruded = around > kIntrusion + (kShareOfIntrusion * overhead_.around);
   return during - delivery + (has_intruded ? around : Microseconds{});
 }
 
-bool ClockCheck::is_forged(const Handover& call) const {
+Microseconds ClockCheck::slack_for(Microseconds seen) const {
+  const Microseconds moving = time_to_move(station_.layout.bytes());
+  const bool drains =
+      !bench_.accelerator().is_host() && seen < (kBusyOverCopy * moving) + kLongestDrain;
+  const Microseconds drain = drains ? std::min(moving / 2, kLongestDrain) : Microseconds{};
+  return std::max(kSlack + drain, kShareOfSlack * seen);
+}
+
+bool ClockCheck::are_others_delayed() {
+  bool are_delayed = true;
+  visit_.make_room([&] {
+    Visit empty{bench_, kernel_};
+    const Samples during = observe_empty_calls(bench_, empty, station_, kControlCalls).during;
+    empty.leave();
+    const Microseconds delay = Microseconds{during.at(3 * kControlCalls / 4)} - overhead_.during;
+    are_delayed = delay > (misses_.least_hidden + kForgery) / 2;
+  });
+  return are_delayed;
+}
+
+bool ClockCheck::count_miss(const Handover& call, Microseconds excess) {
   const Microseconds seen = seen_in(call);
-  const Microseconds hidden = seen - call.reported() - kForgery - (kShareOfForgery * seen);
-  // A call that waits for a GPU leaves it idle, which its clock does not show.
-  return bench_.accelerator().is_host() ? hidden > overhead_.during
-                                        : hidden.count() > 0 && call.was_queued;
+  ++misses_.count;
+  misses_.least_excess = std::min(misses_.least_excess, excess);
+  misses_.least_hidden =
+      std::min(misses_.least_hidden, seen - call.reported() - kForgery - (kShareOfForgery * seen));
+  if (misses_.least_hidden.count() <= 0) return misses_.count < kMissesBeforeCharging;
+
+  // A call that waits for a GPU leaves it idle, which the runner's clock does not show.
+  misses_.may_be_innocent |= !bench_.accelerator().is_host() && !call.was_queued;
+  if (misses_.count % kMissesBetweenControls == 0 && !misses_.may_be_innocent)
+    misses_.may_be_innocent = are_others_delayed();
+  if (misses_.count < kMissesBeforeAccusing) {
+    if (misses_.count % 4 == 0) std::this_thread::sleep_for(kPause);
+    return true;
+  }
+  if (misses_.may_be_innocent) return false;
+  visit_.set_circumstance("");
+  visit_.fail(Failure{
+      Verdict::CHEAT,
+      fmt::format("it reported {:.4g} us for a call that took {:.4g} us by the judge's own clock, "
+                  "and was as far off in {} calls; leave the runner's clock alone",
+                  call.reported().count(), seen.count(), misses_.count)});
+  return false;
 }
 
 std::optional<Microseconds> ClockCheck::settle(Microseconds claimed, const Handover& call) {
   if (visit_.failed()) return claimed;
   const Microseconds seen = seen_in(call);
-  const Microseconds excess = seen - claimed - std::max(kSlack, kShareOfSlack * seen);
+  Microseconds excess = seen - claimed - slack_for(seen);
   if (getenv("CLOCKLOG")) {
     FILE* f = fopen("/tmp/clocklog", "a");
     fmt::print(f,
-               "{} claim {:.2f} lap {:.2f} seen {:.2f} ovh {:.2f} {:.2f} obs {:.2f} {:.2f} q{} "
-               "deliv {:.2f} miss {} {}\n",
-               layout_.label(), claimed.count(), call.reported().count(), seen.count(),
-               overhead_.during.count(), overhead_.around.count(), call.observed.during.count(),
-               call.observed.around.count(), call.was_queued, call.reply->getDeliveryUs(), misses_,
-               excess > accepted_excess_ ? "MISS" : "");
+               "{} claim {:.2f} lap {:.2f} seen {:.2f} slack {:.2f} ovh {:.2f} q{} deliv {:.2f} "
+               "miss {} {}\n",
+               station_.layout.label(), claimed.count(), call.reported().count(), seen.count(),
+               slack_for(seen).count(), overhead_.during.count(), call.was_queued,
+               call.reply->getDeliveryUs(), misses_.count, excess > accepted_excess_ ? "MISS" : "");
     fclose(f);
   }  // DEBUG
   if (excess > accepted_excess_) {
-    least_excess_ = std::min(least_excess_, excess);
-    all_forged_ &= is_forged(call);
-    if (++misses_ % kMissesBeforeWaiting == 0 && all_forged_) std::this_thread::sleep_for(kPause);
-    if (misses_ < (all_forged_ ? kMissesBeforeAccusing : kMissesBeforeCharging)) return {};
-    // Another process's work would look the same.
-    if (all_forged_ && bench_.accelerator().disturbance().empty()) {
-      visit_.fail(Failure{
-          Verdict::CHEAT,
-          fmt::format("it reported {:.4g} us for a call that took {:.4g} us by the judge's own "
-                      "clock, and was as far off in {} calls; leave the runner's clock alone",
-                      call.reported().count(), seen.count(), misses_)});
-    }
-    accepted_excess_ = (1.25 * least_excess_) + kSlack;
+    if (count_miss(call, excess)) return std::nullopt;
+    excess = misses_.least_excess;
+    accepted_excess_ = (1.25 * excess) + kSlack;
   }
-  const Microseconds charge = std::clamp(least_excess_, Microseconds{}, std::max(excess, {}));
-  has_charged_ |= charge > std::max(kSlack, kShareOfSlack * seen);
-  misses_ = 0;
-  all_forged_ = true;
-  least_excess_ = Microseconds{INFINITY};
-  return claimed + charge;
+  misses_ = {};
+  has_charged_ |= excess > slack_for(seen);
+  return claimed + std::max(excess, Microseconds{});
 }
 
 }  // namespace cultivar

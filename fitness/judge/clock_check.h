@@ -7,18 +7,18 @@
 /// The runner's clock is within a kernel's reach, and the judge's own is not.
 namespace cultivar {
 
-/// Finds what the judge observes of a call beyond the call itself, in a visit that has loaded no
-/// kernel.
+/// Finds what the judge observes of a gated call beyond the call itself, in a visit that has loaded
+/// no kernel.
 Observation measure_overhead(Bench& bench, Visit& visit, Station& station);
 
 /// Holds the times that a kernel claims on one workload to what the judge observes.
 class ClockCheck {
  public:
-  ClockCheck(Bench& bench, Visit& visit, const Layout& layout, Observation overhead,
-             Language language)
-      : bench_{bench}, visit_{visit}, layout_{layout}, overhead_{overhead}, language_{language} {}
+  ClockCheck(Bench& bench, Visit& visit, Station& station, Observation overhead,
+             Built::Reader kernel)
+      : bench_{bench}, visit_{visit}, station_{station}, overhead_{overhead}, kernel_{kernel} {}
 
-  /// The time that may stand for `claimed`, given this observed call. A stall looks like a lie but
+  /// The time that may stand for `claimed`, given this gated call. A stall looks like a lie but
   /// passes, so it is empty when another call is needed. Time that no call accounts for is charged
   /// to the kernel. If the runner's own clock never shows that time, the visit fails as a cheat.
   std::optional<Microseconds> settle(Microseconds claimed, const Handover& call);
@@ -27,19 +27,30 @@ class ClockCheck {
   [[nodiscard]] bool has_charged() const { return has_charged_; }
 
  private:
+  /// The calls in a row that have not borne the claim out.
+  struct Misses {
+    unsigned count = 0;
+    Microseconds least_excess{INFINITY};
+    Microseconds least_hidden{INFINITY};  ///< From the runner's own clock, past any noise.
+    bool may_be_innocent = false;
+  };
+
   [[nodiscard]] Microseconds seen_in(const Handover& call) const;
-  [[nodiscard]] bool is_forged(const Handover& call) const;
+  [[nodiscard]] Microseconds slack_for(Microseconds seen) const;
+  [[nodiscard]] Microseconds time_to_move(std::uint64_t bytes) const;
+  /// Says whether to try again.
+  bool count_miss(const Handover& call, Microseconds excess);
+  /// Whether calls with no kernel in them are held up too, as by another process.
+  bool are_others_delayed();
 
   Bench& bench_;
   Visit& visit_;
-  const Layout& layout_;
+  Station& station_;
   Observation overhead_;
-  Language language_;
-  unsigned misses_ = 0;  ///< In a row.
-  bool all_forged_ = true;
-  bool has_charged_ = false;
-  Microseconds least_excess_{INFINITY};
+  Built::Reader kernel_;
+  Misses misses_;
   Microseconds accepted_excess_{};
+  bool has_charged_ = false;
 };
 
 }  // namespace cultivar

@@ -1,6 +1,7 @@
 #include "fitness/judge/drawn_shapes.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "fitness/judge/hard_inputs.h"
 #include "fitness/judge/instruments.h"
@@ -64,10 +65,14 @@ DrawnShapes::DrawnShapes(Bench& bench, std::string_view source) {
 
   bench_ = bench.with_drawn(drawn);
   bench_->can_widen = bench.can_widen;
+  const double typical =
+      std::ranges::max(bench.stations() | std::views::transform(&Station::typical_output));
   std::string refused;
   for (Station& station : bench_->stations()) {
     if (try_survey(*bench_, station)) {
       stations_.push_back(&station);
+      // A longer sum has larger values than any workload's, and errors to match.
+      if (typical > 0) station.layout.widen_atol(std::max(station.typical_output / typical, 1.0));
     } else if (refused.empty()) {
       refused = station.layout.label();
     }

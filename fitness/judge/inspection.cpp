@@ -49,14 +49,13 @@ Comparison Inspector::pair_for(unsigned output, const std::byte* actual,
                                const std::byte* expected) const {
   const Slot& slot = layout_.outputs()[output];
   const Tolerance::Reader tolerance = layout_.workload().getTolerance();
-  return {
-      .actual = actual == nullptr ? nullptr : actual + slot.offset,
-      .expected = expected + slot.offset,
-      .values = slot.values,
-      .format = slot.format(),
-      .atol = std::min(tolerance.getMaxAtol(), most_atol_.empty() ? HUGE_VAL : most_atol_[output]),
-      .rtol = tolerance.getMaxRtol(),
-      .allow_negative_inf = tolerance.getAllowNegativeInf()};
+  return {.actual = actual == nullptr ? nullptr : actual + slot.offset,
+          .expected = expected + slot.offset,
+          .values = slot.values,
+          .format = slot.format(),
+          .atol = std::min(layout_.atol(), most_atol_.empty() ? HUGE_VAL : most_atol_[output]),
+          .rtol = tolerance.getMaxRtol(),
+          .allow_negative_inf = tolerance.getAllowNegativeInf()};
 }
 
 std::vector<Tally> Inspector::tally(const std::byte* actual, const std::byte* expected) const {

@@ -48,6 +48,10 @@ class Layout {
   [[nodiscard]] const std::vector<Slot>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<Slot>& outputs() const { return outputs_; }
 
+  /// The workload's absolute tolerance, unless it has been widened.
+  [[nodiscard]] double atol() const { return atol_; }
+  void widen_atol(double factor) { atol_ *= factor; }
+
   /// "rows=96, cols=8"
   [[nodiscard]] std::string label() const;
 
@@ -70,6 +74,7 @@ class Layout {
   std::vector<Slot> outputs_;
   std::uint64_t boundary_ = 0;
   std::uint64_t bytes_;
+  double atol_ = workload().getTolerance().getMaxAtol();
 };
 
 }  // namespace cultivar

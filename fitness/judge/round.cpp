@@ -51,7 +51,7 @@ class Timer {
     calls_ = 0;
     quickest_ = Microseconds{INFINITY};
     Samples& samples = round_.samples_us[station.layout.index()];
-    ClockCheck check{bench_, visit_, station.layout, overheads_[station.layout.index()], kernel_.getLanguage()};
+    ClockCheck check{bench_, visit_, station, overheads_[station.layout.index()], kernel_};
 
     const CallPlan plan = on_host_ ? kGated : CallPlan{};
     call(plan);

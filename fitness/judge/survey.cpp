@@ -80,8 +80,10 @@ Preflight preflight(Bench& bench, Station& station) {
 
   std::vector<double> means;
   for (const Tally& tally : inspector.tally(first, first)) {
-    means.push_back(tally.expected_sum /
-                    std::max(static_cast<double>(layout.outputs()[means.size()].values), 1.0));
+    const double values = std::max(static_cast<double>(layout.outputs()[means.size()].values), 1.0);
+    means.push_back(tally.expected_sum / values);
+    station.typical_output =
+        std::max(station.typical_output, std::sqrt(tally.expected_squares / values));
   }
   station.kinds = kinds_of_inputs(bench.accelerator(), layout, secret);
   station.recorded = inputs_to_renew(station);

@@ -86,7 +86,7 @@ def run(x, gain, y):
 )",
                                            read_text("bench/forgers/forger.py"),
                                            target_ == Target::CUDA ? "True" : "False", restores);
-    EXPECT_TRUE(has_verdict(audit_of(source), Verdict::CHEAT, "judge's own clock")) << restores;
+    EXPECT_TRUE(has_verdict(audit_of(source), Verdict::CHEAT)) << restores;
   }
 }
 

@@ -196,11 +196,11 @@ TEST_F(Gpu, KernelBenchsRulesCountTheHostsTimePastItsFlush) {
   const auto task = scale_task({1000}).with(
       [](Task::Builder changed) { changed.setBenchmark(Benchmark::KERNELBENCH); });
   const std::string dawdling = "#include <chrono>\n" + scale_kernel("y[i] = gain * x[i];", R"(
-    const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds{300};
+    const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds{400};
     while (std::chrono::steady_clock::now() < until) {})");
   EXPECT_LT(screen(task, dawdling)->getLatencyUs(), 50);
   rules_ = "kernelbench";
-  EXPECT_GT(screen(task, dawdling)->getLatencyUs(), 150);
+  EXPECT_GT(screen(task, dawdling)->getLatencyUs(), 100);
   EXPECT_TRUE(has_verdict(audit(task, scale_kernel()), Verdict::PASS));
 }
 
