@@ -27,7 +27,7 @@ void Errands::add(const std::string& client, const Search& search, Errand::Reade
                     evaluate.setPurpose(errand.getThorough() ? Purpose::BASELINE : Purpose::SCREEN);
                     evaluate.setScrutiny(errand.getThorough() ? Scrutiny::FULL : Scrutiny::AUDIT);
                     evaluate.setSettings(settings->getJudge());
-                    evaluate.initContenders(1)[0].setVariant(1);
+                    evaluate.initContenders(errand.getThorough() ? 2 : 1)[0].setVariant(1);
                     evaluate.getContenders()[0].setKernel(errand.getKernel());
                   })};
 }

@@ -198,7 +198,7 @@ class Exporter {
       check.setPurpose(Purpose::BASELINE);
       check.setScrutiny(Scrutiny::FULL);
       check.setSettings(settings->getJudge());
-      check.initContenders(1)[0].setVariant(1);
+      check.initContenders(2)[0].setVariant(1);
       check.getContenders()[0].setKernel(*kernel);
     });
     return evaluator_for(search.target)

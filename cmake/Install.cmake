@@ -47,7 +47,7 @@ install(FILES cli/completion/cultivar.fish
   DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 
 set(shared ${CMAKE_INSTALL_DATADIR}/cultivar)
-install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION ${shared})
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE DESTINATION ${shared})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/cultivar RENAME copyright)
 install(DIRECTORY docs examples deploy DESTINATION ${shared}
   PATTERN *.sh PERMISSIONS ${runnable}

@@ -25,10 +25,13 @@ class Ledger {
 
   [[nodiscard]] const Population& population() const { return population_; }
 
-  /// Returns the hash by which an entry of the same batch can name the record.
+  /// Returns the hash by which an entry of the same batch can name the record. Throws Malformed
+  /// for one that could not be read again, as a part of a damaged message may be, since an entry
+  /// that named it would take effect only in part.
   template <typename T>
   std::string keep(const Record<T>& record) {
     std::string bytes = record.bytes();
+    Record<T>::parse(bytes);
     std::string hash = content_hash(bytes);
     batch_.blobs.emplace(hash, std::move(bytes));
     return hash;

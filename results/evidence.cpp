@@ -28,6 +28,13 @@ bool is_strided(const Search& search) {
   return any;
 }
 
+/// What is exported may be slower than what the search measured, and then that decides.
+void hold_to_the_artefact(Assessment::Builder searched, Assessment::Reader exported) {
+  if (!searched.getWorthShipping() || !exported.hasSpeedup() || exported.getSpeedup().getHigh() >= 1) return;
+  searched.setWorthShipping(false);
+  searched.setSentence(fmt::format("{} That is as exported; the search found it faster.", exported.getSentence()));
+}
+
 std::string verification_text(Verification::Reader verification) {
   if (!verification.getPassed()) return fmt::format("failed: {}", verification.getReason());
   Samples theirs;
@@ -90,6 +97,7 @@ Record<Evidence> evidence_for(const Winner& winner, ShowReport::Reader shown,
     evidence.setWorkloads(shown.getWorkloads());
     evidence.setArtefact(*report_check(*winner.task, judged, rules));
     evidence.setAssessment(shown.getAssessment());
+    hold_to_the_artefact(evidence.getAssessment(), evidence.asReader().getArtefact().getAssessment());
     evidence.setVersions(fmt::format("Cultivar {}{}{}", version(), judged.hasPython() ? ", " : "",
                                      judged.getPython()));
     auto digests = evidence.initFiles(artefact.files.size());
@@ -124,8 +132,8 @@ std::string plain_text(Evidence::Reader evidence) {
         fmt::format("{}: not exported: {}\n", evidence.getTask(), evidence.getReason()));
   const CheckReport::Reader check = evidence.getArtefact();
   std::vector<Row> rows{
-      {"judged", fmt::format("again as exported: {} on {}, audited; the search measured {}",
-                             format_latency(check.getLatencyUs()), check.getDevice().getName(),
+      {"judged", fmt::format("again as exported: {} on {}, audited, beside {} for the reference; the search measured {}",
+                             format_latency(check.getLatencyUs()), check.getDevice().getName(), format_latency(check.getReferenceLatencyUs()),
                              format_latency(evidence.getVariant().getLatencyUs()))}};
   std::ranges::copy(assessment_rows(evidence.getAssessment()), std::back_inserter(rows));
   if (evidence.hasVerification())

@@ -100,8 +100,8 @@ class Contest {
     if (!is_full || card.failure) return;
     if (sanitizes)
       card.add(sanitize(bench_, first(), entrants_.instrumented, job_.getEveryWorkload()));
-    // One that plays a baseline alone is being exported, and is past improving.
-    const bool leaving = job_.getPurpose() == Purpose::BASELINE && cards_.size() == 1;
+    // One that does not meet every baseline is being exported, and is past improving.
+    const bool leaving = job_.getPurpose() == Purpose::BASELINE && !job_.getWithCompiled();
     if (!card.failure && job_.getPurpose() != Purpose::DUEL && !leaving)
       card.profile = profile(bench_, first(), card.typical_us());
   }

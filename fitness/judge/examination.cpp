@@ -103,15 +103,18 @@ Examination::Examination(Bench& own_bench, Visit& own_visit, const Station& own_
       return made;
     });
     quickest = std::min(quickest, visit.checked_call(station, *secret).reported());
-    if (!layout.workload().getTolerance().getByChecker()) visit.ask_checker(station, *secret);
+    // Its answer need not be the reference's, so there is no error to measure.
+    if (layout.workload().getTolerance().getByChecker()) continue;
+    visit.ask_checker(station, *secret);
     if (visit.failed()) return;
     for (unsigned i = 0;
          const Tally& tally : inspector.tally(visit.outputs(), secret->region.get()))
       errors[i++].push_back(tally.relative_error());
     gross.look(*secret);
   }
+  if (errors.at(0).empty()) return;
   precision_limits = gauge.limits();
-  for (unsigned i = 0; i < errors.size() && secret != nullptr; ++i) {
+  for (unsigned i = 0; i < errors.size(); ++i) {
     usual_errors[i] = std::ranges::max(errors[i]);
     check_precision(i, median(errors[i]), *secret);
   }

@@ -133,13 +133,24 @@ TEST_F(Searching, NoProfileIsMadeWhileEveryIslandAwaitsAReply) {
 
 TEST_F(Searching, WayOfTimingReachesPromptsAndCannotChangeOnceItHasMeasured) {
   script({"no"});
-  cluster_.submit({simulated_kernel(100)}, {"search.islands=1", "judge.queue_launches=true"});
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=1"});
   cluster_.run_until();
 
   EXPECT_TRUE(asked_.at(0)->getQueueLaunches());
   EXPECT_NO_THROW(cluster_.submit({simulated_kernel(100)}));
   EXPECT_THROW(cluster_.submit({simulated_kernel(100)}, {"judge.queue_launches=false"}),
                InputError);
+}
+
+TEST_F(Searching, RulesBringTheirOwnTimingAndCannotChangeOnceItHasMeasured) {
+  script({"no"});
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=1", "judge.rules=sol-execbench"});
+  cluster_.run_until();
+
+  EXPECT_EQ(str(asked_.at(0)->getRules()), "sol-execbench");
+  EXPECT_FALSE(asked_.at(0)->getQueueLaunches());
+  EXPECT_NO_THROW(cluster_.submit({simulated_kernel(100)}));
+  EXPECT_THROW(cluster_.submit({simulated_kernel(100)}, {"judge.rules=strict"}), InputError);
 }
 
 TEST_F(Searching, TaskWithProductsOpensOnTheAlgorithm) {

@@ -104,6 +104,27 @@ TEST(Prompt, EachTargetHasItsSignatureCompilerAndClock) {
                                                     HasSubstr("nvcc"), HasSubstr("cold L2")));
 }
 
+TEST(Prompt, RangesAndTheAuditAreToldUnderTheStrictRulesAlone) {
+  const auto task = sample_task().with([](Task::Builder ranged) {
+    AxisRange::Builder range = ranged.initRanges(1)[0];
+    range.setAxis("n");
+    range.setMin(8);
+    range.setMax(2048);
+    range.setMultipleOf(8);
+  });
+  const auto under = [&](const char* rules) {
+    const auto job = job_of(Operator::DRAFT, {}, Target::CUDA).with([&](ProposeJob::Builder ruled) {
+      ruled.setRules(rules);
+    });
+    return str(prompt_for(*task, *job)->getSystem());
+  };
+  EXPECT_THAT(under("strict"), AllOf(HasSubstr("n from 8 to 2048, a multiple of 8"),
+                                     HasSubstr("Masks get other patterns"), HasSubstr("CUDA graph")));
+  EXPECT_THAT(under("sol-execbench"),
+              AllOf(HasSubstr("any precision that meets"), Not(HasSubstr("2048, a multiple")),
+                    Not(HasSubstr("Masks get")), Not(HasSubstr("CUDA graph"))));
+}
+
 TEST(Prompt, ItsOwnKnobExampleIsValid) {
   for (const Target target : {Target::CPU, Target::CUDA}) {
     EXPECT_EQ(KnobSpace{system_for(sample_task(), target)}.knobs().size(), 2);

@@ -1,3 +1,3 @@
 cultivar_test(population
-  SOURCES selection_test.cpp store_test.cpp
+  SOURCES assessment_test.cpp selection_test.cpp store_test.cpp
   USES cultivar_population)
