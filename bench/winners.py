@@ -1,197 +1,215 @@
 #!/usr/bin/env python3
-"""Judges and audits each winner in examples/ again, and compares it with its strongest baseline.
+"""Times each winner in examples/ beside its baselines, with the judge's default settings.
 
-Every kernel and baseline is timed by `cultivar check`, with its launches queued. Of SDPA's back
-ends, each workload counts the fastest.
+The baselines are eager PyTorch, torch.compile, and the rivals in bench/rivals, whose adapters are
+model-written. Nothing is audited; `cultivar check` does that.
+
+Liger and FlashInfer must be importable by the judge's Python: install liger-kernel,
+flashinfer-python and flashinfer-jit-cache there, or name their folder in PYTHONPATH. A runner keeps
+no cache, so without the last FlashInfer would have to compile in every round.
 """
 
 import argparse
 import json
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+import time
+from concurrent import futures
+from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import geometric_mean
-from typing import Any
 
-from against_copy import COPIES, write_copy_task
+from winners_report import read_results, show_kernelbench_means, show_result
+from worker import REFERENCE, Json, Worker
 
-Report = dict[str, Any]
-Gain = dict[str, float]  # A speed-up's ratio, and the low and high ends of its interval.
-
-EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
-MEMORY_BOUND = ["add-rmsnorm", "packed-swiglu", "model-softmax"]
-ATTENTION = """from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.nn.functional import scaled_dot_product_attention as attend
-
-def run(q, k, v, out):
-    with sdpa_kernel(SDPBackend.{backend}_ATTENTION):
-        return {call}
-"""
-GROUPED = "attend(q[:, :, None], k, v, enable_gqa=True)[:, :, 0]"
-# This back end has no grouped form, so each group's heads become the rows of one query.
-FOLDED = "attend(q.unflatten(1, (k.shape[1], -1)), k, v).flatten(1, 2)"
-BACKENDS = {"CUDNN": GROUPED, "FLASH": GROUPED, "EFFICIENT": FOLDED}
+ROOT = Path(__file__).resolve().parent.parent
+EXAMPLES = ROOT / "examples"
+RIVALS = ROOT / "bench/rivals"
 
 
-class Failed(Exception):
-    pass
+@dataclass
+class Winner:
+    name: str
+    task: Path
+    kernel: Path
+    rivals: dict[str, Path] = field(default_factory=dict)
+    # For each library that has no operator for the task, what it has instead.
+    lacking: dict[str, str] = field(default_factory=dict)
+
+    def workloads(self) -> list[str]:
+        if not self.task.is_dir():
+            return [self.task.stem]
+        lines = (self.task / "workload.jsonl").read_text().splitlines()
+        return [json.loads(line)["uuid"] for line in lines if line.strip()]
 
 
-class Bench:
-    """Each public method prints how one kind of winner compares."""
+def cublaslt_with_fixed_sizes(task: Path, scratch: Path) -> Path:
+    axes = json.loads((task / "definition.json").read_text())["axes"]
+    flags = [f"-DFIXED_{name.upper()}={axis['value']}" for name, axis in axes.items()]
+    folder = scratch / task.name
+    shutil.copytree(RIVALS / "cublaslt", folder, copy_function=shutil.copyfile)
+    with (folder / "cultivar.yaml").open("a") as options:
+        print(f"flags: {json.dumps(flags)}", file=options)
+    return folder
 
-    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
-        self.options = options
-        self.scratch = scratch
-        self.kernelbench_gains: list[Gain] = []
 
-    def product(self, task: Path) -> None:
-        winner = self._check(task, task / "winner.cu")
-        show(task.name, winner, "cuBLAS", winner["speedup_over_reference"])
+def own_winners(scratch: Path) -> list[Winner]:
+    rivals = {
+        "gemm-4096": {
+            "autotuned cuBLASLt": cublaslt_with_fixed_sizes(EXAMPLES / "gemm-4096", scratch)
+        },
+        "add-rmsnorm": {"Liger": RIVALS / "liger_add_rmsnorm.py"},
+        "packed-swiglu": {
+            "Liger": RIVALS / "liger_swiglu.py",
+            "FlashInfer": RIVALS / "flashinfer_swiglu.py",
+        },
+        "model-softmax": {"Liger": RIVALS / "liger_softmax.py"},
+        "decode-attention": {
+            "SDPA, cuDNN": RIVALS / "sdpa_cudnn.py",
+            "SDPA, flash": RIVALS / "sdpa_flash.py",
+            "SDPA, efficient": RIVALS / "sdpa_efficient.py",
+            "FlashInfer": RIVALS / "flashinfer_attention.py",
+        },
+        "cublaslt-gemm": {
+            "autotuned cuBLASLt": RIVALS / "cublaslt",
+            "cuBLASLt's first heuristic": EXAMPLES / "cublaslt-gemm/start.cu",
+        },
+    }
+    lacking = {
+        "add-rmsnorm": {"FlashInfer": "its kernel overwrites both inputs, which the task keeps"},
+        "model-softmax": {"FlashInfer": "before Blackwell, its kernel takes only float32"},
+    }
+    return [
+        Winner(name, EXAMPLES / name, EXAMPLES / name / "winner.cu", own, lacking.get(name, {}))
+        for name, own in rivals.items()
+    ]
 
-    def table(self, task: Path) -> None:
-        winner = self._check(task, task / "winner.cu")
-        start = self._rival(task, task / "start.cu")
-        show(task.name, winner, "cuBLASLt's first heuristic", over_fastest(winner, [start]))
 
-    def attention(self, task: Path) -> None:
-        winner = self._check(task, task / "winner.cu")
-        rivals = [
-            self._rival(task, self._file(f"{name}.py", ATTENTION.format(backend=name, call=call)))
-            for name, call in BACKENDS.items()
+def kernelbench_winners(checkout: Path) -> list[Winner]:
+    winners = []
+    for kernel in sorted(EXAMPLES.glob("kernelbench/*/*.cu")):
+        problem = checkout / "KernelBench" / kernel.parent.name / f"{kernel.stem}.py"
+        winners.append(Winner(str(kernel.relative_to(EXAMPLES).with_suffix("")), problem, kernel))
+    return winners
+
+
+def build_all(winners: list[Winner], options: argparse.Namespace) -> bool:
+    """Fills the caches of builds and problems. Says whether every winner was built."""
+
+    def build(winner: Winner, kernel: Path) -> bool:
+        command = [options.bin / "cultivar", "check", winner.task, kernel, "--build-only"]
+        command += [f"--set={each}" for each in options.set]
+        ended = subprocess.run(command, capture_output=True, text=True, check=False)
+        built = ended.returncode == 0
+        outcome = "built" if built else f"not built: {(ended.stdout + ended.stderr).strip()}"
+        print(f"{winner.name}, {kernel.name}: {outcome}", flush=True)
+        return built or kernel != winner.kernel
+
+    with futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        builds = [
+            pool.submit(build, winner, kernel)
+            for winner in winners
+            for kernel in [winner.kernel, *winner.rivals.values()]
         ]
-        show(task.name, winner, "the fastest back end of SDPA", over_fastest(winner, rivals))
-
-    def streaming(self, task: Path) -> None:
-        winner = self._check(task, task / "winner.cu", "max-autotune-no-cudagraphs")
-        show(task.name, winner, *over_pytorch(winner))
-        write_copy_task(self.scratch, winner["workloads"])
-        copies = [self._rival(self.scratch, self._file("copy.cu", s)) for s in COPIES.values()]
-        own, copy = max(against_fastest(winner, copies), key=lambda pair: pair[0]["bytes"])
-        print(
-            f"  of a copy's bandwidth, it has {copy['latency_us'] / own['latency_us']:.1%} on its "
-            f"largest workload and {over_fastest(winner, copies)['ratio']:.1%} over all"
-        )
-
-    def problem(self, kernel: Path) -> None:
-        name = kernel.relative_to(EXAMPLES / "kernelbench").with_suffix(".py")
-        winner = self._check(self.options.kernelbench / "KernelBench" / name, kernel, "default")
-        baseline, gain = over_pytorch(winner)
-        show(str(name), winner, baseline, gain)
-        self.kernelbench_gains.append(gain)
-
-    def _file(self, name: str, source: str) -> Path:
-        (self.scratch / name).write_text(source)
-        return self.scratch / name
-
-    def _rival(self, task: Path, kernel: Path) -> Report:
-        return self._check(task, kernel, sanitize=False)
-
-    def _check(
-        self, task: Path, kernel: Path, torch_compile: str = "off", sanitize: bool = True
-    ) -> Report:
-        settings = ["judge.queue_launches=true", f"judge.torch_compile={torch_compile}"]
-        settings += [] if sanitize else ["judge.sanitize=false"]
-        command = [self.options.cultivar, "check", task, kernel, "--json"]
-        command += [f"--set={each}" for each in settings + self.options.set]
-        ended = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-        report: Report = json.loads(ended.stdout or "{}")
-        if self.options.output:
-            with self.options.output.open("a") as kept:
-                print(json.dumps({"kernel": str(kernel), **report}), file=kept)
-        if ended.returncode != 0:
-            raise Failed(
-                f"{kernel}: {report.get('verdict', 'not judged')} {report.get('reason', '')}"
-            )
-        return report
+    return all(each.result() for each in builds)
 
 
-def over_pytorch(winner: Report) -> tuple[str, Gain]:
-    """The faster of eager and compiled, and the speed-up over it."""
-    if not winner["speedup_over_compiled"]:
-        return "eager (torch.compile failed)", winner["speedup_over_reference"]
-    gains = [
-        ("eager", winner["speedup_over_reference"]),
-        ("torch.compile", winner["speedup_over_compiled"]),
-    ]
-    return min(gains, key=lambda each: each[1]["ratio"])
+def measure(winner: Winner, worker: Worker, limit_seconds: float) -> Json:
+    """Every job's raw answer. Kills the worker at the limit."""
+    started = time.monotonic()
+
+    def answer(purpose: str, *rivals: Path) -> Json:
+        if (left := started + limit_seconds - time.monotonic()) > 0:
+            # The judge audits a first contender that beats its bound, unless it is the reference.
+            job = worker.submit(purpose, REFERENCE, *rivals, winner.kernel, task=winner.task)
+            if futures.wait([job], left).done:
+                return job.result()
+            worker.kill()
+        return {"error": {"reason": f"the task took over {limit_seconds:g} s; raise --limit"}}
+
+    # torch.compile takes longest, so it goes last, where the limit cannot cost the rivals' times.
+    rivals = {name: answer("baseline", kernel) for name, kernel in winner.rivals.items()}
+    return {
+        "name": winner.name,
+        "workloads": winner.workloads(),
+        "lacking": winner.lacking,
+        "rivals": rivals,
+        "pytorch": answer("baseline+compiled"),
+        "seconds": time.monotonic() - started,
+    }
 
 
-def against_fastest(winner: Report, rivals: list[Report]) -> list[tuple[Report, Report]]:
-    """Each workload's timing, with that of the fastest rival there."""
-    rows = zip(winner["workloads"], *(rival["workloads"] for rival in rivals), strict=True)
-    return [(own, min(others, key=lambda each: each["latency_us"])) for own, *others in rows]
+def measure_all(winners: list[Winner], output: Path, options: argparse.Namespace) -> bool:
+    """One judge serves them while it lasts, so that PyTorch is imported once.
+
+    Says whether every winner was timed.
+    """
+    waiting = list(winners)
+    all_timed = True
+    while waiting:
+        with Worker(options.bin, waiting[0].task, ["--target=cuda", *options.set]) as worker:
+            while waiting:
+                result = measure(waiting.pop(0), worker, options.limit)
+                with output.open("a") as kept:
+                    print(json.dumps(result), file=kept)
+                all_timed &= show_result(result)
+                sys.stdout.flush()
+                if worker.has_ended:
+                    break
+    return all_timed
 
 
-def over_fastest(winner: Report, rivals: list[Report]) -> Gain:
-    gains = [
-        {
-            "ratio": rival["latency_us"] / own["latency_us"],
-            "low": rival["low_us"] / own["high_us"],
-            "high": rival["high_us"] / own["low_us"],
-        }
-        for own, rival in against_fastest(winner, rivals)
-    ]
-    return mean_of(gains)
-
-
-def mean_of(gains: list[Gain]) -> Gain:
-    """The interval joins the ends of each gain's own, so it is wider than it need be."""
-    return {key: geometric_mean(gain[key] for gain in gains) for key in ("ratio", "low", "high")}
-
-
-def text_of(gain: Gain, baseline: str) -> str:
-    return f"{gain['ratio']:.3f} times {baseline} ({gain['low']:.3f} to {gain['high']:.3f})"
-
-
-def show(name: str, winner: Report, baseline: str, gain: Gain) -> None:
-    device = winner["device"]["name"]
-    print(f"{name}: {winner['latency_us']:.2f} us on {device}, {text_of(gain, baseline)}")
-    for note in winner["notes"]:
-        print(f"  note: {note}")
+def parser_of_options() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--kernelbench", type=Path, help="its checkout; without, those are skipped")
+    add("--only", nargs="+", default=[""], help="winners whose names hold one of these")
+    add("--output", type=Path, help="a file to add each task's JSON to; the means count all of it")
+    add("--build-only", action="store_true", help="compile everything in parallel, for a later run")
+    add("--limit", type=float, default=300, help="seconds for each task (default: %(default)s)")
+    add("--bin", type=Path, default=ROOT / "build/bin", help="where cultivar-bench is")
+    add("--set", action="append", default=[], metavar="KEY=VALUE")
+    return parser
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kernelbench", type=Path, help="its checkout; without, those are skipped")
-    parser.add_argument(
-        "--only", nargs="+", default=[""], help="winners whose paths hold one of these"
-    )
-    parser.add_argument("--output", type=Path, help="a file to add every check's JSON to")
-    parser.add_argument("--cultivar", default=EXAMPLES.parent / "build/bin/cultivar")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    parser = parser_of_options()
     options = parser.parse_args()
+    if not (options.bin / "cultivar-bench").exists():
+        parser.error(
+            f"{options.bin} has no cultivar-bench; build it, or name its folder with --bin"
+        )
     if options.kernelbench and not (options.kernelbench / "KernelBench/level1").is_dir():
         parser.error(f"{options.kernelbench} is not a checkout of KernelBench")
+    if options.output and not options.output.parent.is_dir():
+        parser.error(f"there is no folder {options.output.parent} for --output; make it")
 
-    failures = 0
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options, Path(scratch))
-        work: dict[Path, Callable[[Path], None]] = {
-            EXAMPLES / "gemm-4096": bench.product,
-            EXAMPLES / "cublaslt-gemm": bench.table,
-            EXAMPLES / "decode-attention": bench.attention,
-        }
-        work |= {EXAMPLES / name: bench.streaming for name in MEMORY_BOUND}
+        # A judge keeps its last few tasks on the device, and KernelBench's largest needs all of it.
+        # So each group has a judge of its own.
+        groups = [own_winners(Path(scratch))]
         if options.kernelbench:
-            work |= dict.fromkeys(sorted(EXAMPLES.glob("kernelbench/*/*.cu")), bench.problem)
+            groups.append(kernelbench_winners(options.kernelbench))
         else:
             print("KernelBench's problems are skipped; name its checkout with --kernelbench")
-        names = {path: str(path.relative_to(EXAMPLES.parent)) for path in work}
-        chosen = [path for path in work if any(part in names[path] for part in options.only)]
-        if not chosen:
-            parser.error(f"--only matches none of: {', '.join(names.values())}")
-        for path in chosen:
-            try:
-                work[path](path)
-            except Failed as failure:
-                print(failure)
-                failures += 1
-    if gains := bench.kernelbench_gains:
-        print(f"KernelBench, {len(gains)} problems: {text_of(mean_of(gains), 'their baselines')}")
-    return 1 if failures else 0
+        names = [winner.name for group in groups for winner in group]
+        for part in options.only:
+            if not any(part in name for name in names):
+                parser.error(f"--only {part} matches none of: {', '.join(names)}")
+        groups = [
+            [winner for winner in group if any(part in winner.name for part in options.only)]
+            for group in groups
+        ]
+        if options.build_only:
+            return 0 if build_all([winner for group in groups for winner in group], options) else 1
+        output = options.output or Path(scratch) / "results.jsonl"
+        timed = [measure_all(group, output, options) for group in groups]
+        show_kernelbench_means(read_results(output))
+    return 0 if all(timed) else 1
 
 
 if __name__ == "__main__":

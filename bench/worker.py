@@ -16,6 +16,8 @@ Json = dict[str, Any]
 Evaluate = Callable[..., Json]
 
 ENDED = {"error": {"reason": "cultivar-bench has ended; see what it printed"}}
+# In place of a kernel, the task's reference.
+REFERENCE = Path("--reference")
 
 
 class Worker:
@@ -41,17 +43,23 @@ class Worker:
         self.listener.join()
         self.process.wait()
 
-    def submit(self, purpose: str, *kernels: Path) -> Future[Json]:
-        """The answer has either an `evaluation` or an `error`."""
+    def submit(self, purpose: str, *kernels: Path, task: Path | None = None) -> Future[Json]:
+        """The answer has either an `evaluation` or an `error`. `task` stands in for the usual."""
         assert self.process.stdin is not None
+        words = [purpose, *([f"--task={task}"] if task else []), *map(str, kernels)]
         job: Future[Json] = Future()
         with self.lock, suppress(BrokenPipeError):
             self.jobs.append(job)
             if self.has_ended:
                 job.set_result(ENDED)
-            self.process.stdin.write(("\t".join([purpose, *map(str, kernels)]) + "\n").encode())
+            self.process.stdin.write(("\t".join(words) + "\n").encode())
             self.process.stdin.flush()
         return job
+
+    def kill(self) -> None:
+        """Ends the judge too. Every job that is left gets an error."""
+        self.process.kill()
+        self.listener.join()
 
     def _listen(self) -> None:
         assert self.process.stdout is not None
