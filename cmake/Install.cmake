@@ -10,6 +10,7 @@ install(TARGETS cultivar-judge cultivar-runner cultivar-runner-library cultivar-
 install(DIRECTORY ${CULTIVAR_LIBEXEC}/ DESTINATION ${helpers} FILES_MATCHING
   PATTERN *.py
   PATTERN *.md
+  PATTERN export_guard.h
   REGEX "/completion/[^/]+$"
   PATTERN *.sh PERMISSIONS ${runnable}
   PATTERN __pycache__ EXCLUDE)

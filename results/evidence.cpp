@@ -21,13 +21,6 @@ const Member* start_behind(const Search& search, VariantId id) {
   return member->variant->getOperator() == Operator::START ? member : search.best_start();
 }
 
-bool is_strided(const Search& search) {
-  bool any = search.survey->getStrides().size() > 0;
-  for (const Input::Reader input : search.task->getWorkloads()[0].getInputs())
-    any |= input.hasStrides();
-  return any;
-}
-
 std::string verification_text(Verification::Reader verification) {
   if (!verification.getPassed()) return fmt::format("failed: {}", verification.getReason());
   Samples theirs;
@@ -69,7 +62,7 @@ Winner winner_of(const Search& search, VariantId id, const KernelReader& kernels
   Winner winner{.task = search.task,
                 .kernel = kernels(id),
                 .device = search.seats.at(member.seat),
-                .is_strided = is_strided(search)};
+                .survey = search.survey};
   if (const auto hash = search.plan->getOriginals(); hash.size() > 0)
     winner.originals = Record<Originals>::parse(archive.blob(str(hash)));
   if (const Member* start = start_behind(search, id)) {

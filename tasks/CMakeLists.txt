@@ -5,6 +5,8 @@ cultivar_library(tasks
           options.cpp pieces.cpp python_source.cpp python_text.cpp range_options.cpp ranges.cpp
           rules.cpp scaffold.cpp shape_draw.cpp
           signature.cpp sizes.cpp solution.cpp task_files.cpp ticket.cpp workload.cpp wrapping.cpp
+          export/enclosure.cpp export/native_guard.cpp export/python_code.cpp
+          export/python_guard.cpp export/strides.cpp export/tested_shapes.cpp
           gpu_mode/board.cpp gpu_mode/harness.cpp gpu_mode/problem.cpp gpu_mode/submission.cpp
           gpu_mode/task_file.cpp
           kernelbench/harness.cpp kernelbench/problem.cpp kernelbench/solution.cpp
@@ -21,3 +23,4 @@ file(GLOB_RECURSE reader CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/
 foreach(file IN LISTS reader)
   configure_file(python/${file} ${CULTIVAR_LIBEXEC}/${file} COPYONLY)
 endforeach()
+configure_file(export/guard.h ${CULTIVAR_LIBEXEC}/export_guard.h COPYONLY)

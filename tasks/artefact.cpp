@@ -50,6 +50,11 @@ const ExportFormat& export_format(Task::Reader task) {
       kFormats.begin());
 }
 
+Winner with_kernel(Winner winner, Kernel::Reader kernel) {
+  winner.kernel = Record<Kernel>{kernel};
+  return winner;
+}
+
 TextFiles files_of(const Winner& winner) {
   TextFiles files;
   for (const auto list : {winner.kernel->getFiles(), winner.task->getHeaders()}) {
@@ -83,6 +88,13 @@ NativeBuild native_build(const Winner& winner) {
     for (const auto library : libraries) build.link_flags.push_back("-l" + str(library));
   }
   return build;
+}
+
+std::optional<int> compute_capability(const Winner& winner) {
+  if (winner.device->getTarget() != Target::CUDA) return std::nullopt;
+  std::string digits = str(winner.device->getArchitecture());
+  std::erase_if(digits, [](char letter) { return letter < '0' || letter > '9'; });
+  return static_cast<int>(parse_number(digits).value_or(0));
 }
 
 std::string gpu_of(const Winner& winner) {

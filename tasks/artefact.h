@@ -8,6 +8,7 @@
 
 #include "protocol/evaluate.capnp.h"
 #include "protocol/export.capnp.h"
+#include "protocol/profile.capnp.h"
 #include "protocol/record.h"
 #include "protocol/task.capnp.h"
 #include "support/process.h"
@@ -22,8 +23,8 @@ struct Winner {
   Record<Kernel> kernel;
   Record<Device> device;
   Record<Originals> originals;
-  bool is_strided = false;  ///< Some input is, by the task's word or its generator's.
-  std::string start_name;   ///< Of the user's kernel that it comes from, or else must beat.
+  Record<Survey> survey;
+  std::string start_name;  ///< Of the user's kernel that it comes from, or else must beat.
   Record<Kernel> start;
   std::string gpu;  ///< As the user named it for the leaderboard. Empty for `device`.
 };
@@ -60,6 +61,9 @@ const ExportFormat& export_format(std::string_view name);
 /// That of the task's own benchmark.
 const ExportFormat& export_format(Task::Reader task);
 
+/// The winner, with other code for the same task in its kernel's place.
+Winner with_kernel(Winner winner, Kernel::Reader kernel);
+
 /// The kernel's files and the task's headers.
 TextFiles files_of(const Winner& winner);
 
@@ -70,6 +74,9 @@ struct NativeBuild {
   std::vector<std::string> link_flags;
 };
 NativeBuild native_build(const Winner& winner);
+
+/// 90 for sm_90a. Empty unless the winner is for a GPU.
+std::optional<int> compute_capability(const Winner& winner);
 
 /// "H100", as leaderboards name the winner's GPU.
 std::string gpu_of(const Winner& winner);

@@ -7,6 +7,8 @@
 
 namespace cultivar {
 
+/// For a harness, which calls a kernel only as it was tested, and so needs no guard.
+///
 /// One Python text that holds the whole kernel, and defines `_call(inputs, buffers=None)`, which
 /// returns the list of outputs. A native kernel is built when it is imported, with no framework
 /// header, and called through ctypes. `entry` is the name that the caller will define after it.

@@ -62,12 +62,6 @@ std::string pointer_to(Argument::Reader tensor, Target target) {
   return fmt::format("{}*", target == Target::CUDA ? spelling.cuda : spelling.cpu);
 }
 
-std::vector<Parameter> parameters_and_stream(Task::Reader task, Target target) {
-  std::vector<Parameter> parameters = parameters_of(task, target);
-  if (takes_stream(task, target)) parameters.push_back({"stream", "cudaStream_t", true});
-  return parameters;
-}
-
 }  // namespace
 
 std::vector<Parameter> parameters_of(Task::Reader task, Target target) {
@@ -93,6 +87,12 @@ std::vector<Parameter> parameters_of(Task::Reader task, Target target) {
 
   const std::vector<std::string> identifiers = identifiers_for(names);
   for (std::size_t i = 0; i < parameters.size(); ++i) parameters[i].name = identifiers[i];
+  return parameters;
+}
+
+std::vector<Parameter> parameters_and_stream(Task::Reader task, Target target) {
+  std::vector<Parameter> parameters = parameters_of(task, target);
+  if (takes_stream(task, target)) parameters.push_back({"stream", "cudaStream_t", true});
   return parameters;
 }
 

@@ -16,6 +16,9 @@ struct Parameter {
 /// The arguments of a native `run`: inputs, outputs, then each variable axis. No stream.
 std::vector<Parameter> parameters_of(Task::Reader task, Target target);
 
+/// Those, and the stream if there is one.
+std::vector<Parameter> parameters_and_stream(Task::Reader task, Target target);
+
 /// Whether a stream follows those. GPU MODE refuses the very word, so its kernels use the default.
 bool takes_stream(Task::Reader task, Target target);
 

@@ -1,7 +1,6 @@
 #include "tasks/sizes.h"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 
 #include "protocol/fields.h"
@@ -9,19 +8,44 @@
 #include "support/error.h"
 #include "support/text.h"
 #include "tasks/python_text.h"
+#include "tasks/ranges.h"
+#include "tasks/sol/expression.h"
 
 namespace cultivar {
 namespace {
+
+/// In place of the code for an axis that no shape shows.
+constexpr const char* kHidden = "?";
 
 bool is_level(const std::vector<std::int64_t>& values) {
   return std::ranges::count(values, values.front()) == std::ssize(values);
 }
 
-std::optional<unsigned> axis_named(Task::Reader task, std::string_view name) {
-  for (unsigned i = 0; i < task.getAxes().size(); ++i) {
-    if (view(task.getAxes()[i].getName()) == name) return i;
+/// An axis may count FP4 values, where the tensor has a byte for two.
+std::vector<std::int64_t> doubled(std::vector<std::int64_t> values) {
+  for (std::int64_t& value : values) value *= 2;
+  return values;
+}
+
+/// Whether, at each workload, an `expr` axis lies on the line through its values at 0 and 1 of
+/// another axis, and that line is not level.
+bool is_linear(Task::Reader task, unsigned derived, unsigned axis) try {
+  for (const Workload::Reader workload : task.getWorkloads()) {
+    AxisValues values;
+    for (unsigned i = 0; const Axis::Reader each : task.getAxes())
+      values[str(each.getName())] = workload.getAxes()[i++];
+    const auto at = [&](std::int64_t value) {
+      values[str(task.getAxes()[axis].getName())] = value;
+      return static_cast<double>(
+          evaluate_axis(view(task.getAxes()[derived].getExpression()), values));
+    };
+    const double slope = at(1) - at(0);
+    const std::int64_t value = workload.getAxes()[axis];
+    if (slope == 0 || at(0) + (slope * static_cast<double>(value)) != at(value)) return false;
   }
-  return std::nullopt;
+  return true;
+} catch (const InputError&) {
+  return false;
 }
 
 }  // namespace
@@ -52,7 +76,12 @@ std::string Sizes::size_of(unsigned argument, unsigned dim) const {
                                      : fmt::format("size_of(arguments[{}], {})", argument, dim);
 }
 
-std::string Sizes::axis_at(unsigned position) const {
+std::string Sizes::scalar_at(unsigned input) const {
+  return dialect_ == Dialect::python ? fmt::format("inputs[{}]", input)
+                                     : fmt::format("arguments[{}].cast<int64_t>()", input);
+}
+
+std::optional<std::string> Sizes::shown(unsigned position) const {
   const Axis::Reader axis = task_.getAxes()[position];
   if (axis.isConstant()) return std::to_string(axis.getConstant());
   const unsigned given =
@@ -61,29 +90,55 @@ std::string Sizes::axis_at(unsigned position) const {
   for (unsigned argument = 0; argument < given; ++argument) {
     const auto shape = argument_at(argument).getShape();
     for (unsigned dim = 0; dim < shape.size(); ++dim) {
-      if (shape[dim] == axis.getName() && column_of(argument, dim) == values)
-        return size_of(argument, dim);
+      if (shape[dim] != axis.getName()) continue;
+      if (column_of(argument, dim) == values) return size_of(argument, dim);
+      if (doubled(column_of(argument, dim)) == values)
+        return fmt::format("(2 * {})", size_of(argument, dim));
     }
   }
-  if (axis.isExpression() && dialect_ == Dialect::python)
-    return fmt::format("int({})", substituted(view(axis.getExpression())));
-  return looked_up(values, view(axis.getName()));
+  return std::nullopt;
 }
 
-/// Loading the task has checked that it holds only numbers, operators and earlier axes.
-std::string Sizes::substituted(std::string_view expression) const {
-  const auto in_word = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '_' || letter >= 0x80;
-  };
-  std::string code;
-  while (!expression.empty()) {
-    const std::string_view word{expression.begin(), std::ranges::find_if_not(expression, in_word)};
-    const std::string_view token = word.empty() ? expression.substr(0, 1) : word;
-    const std::optional<unsigned> axis = axis_named(task_, word);
-    code += axis ? axis_at(*axis) : std::string{token};
-    expression.remove_prefix(token.size());
+std::optional<std::string> Sizes::solved(unsigned position) const {
+  const std::string name = str(task_.getAxes()[position].getName());
+  for (unsigned i = 0; i < task_.getAxes().size(); ++i) {
+    const Axis::Reader axis = task_.getAxes()[i];
+    const std::optional<std::string> size = axis.isExpression() ? shown(i) : std::nullopt;
+    if (!size || !is_linear(task_, i, position)) continue;
+    AxisCodes others;
+    for (unsigned other = 0; other < task_.getAxes().size(); ++other) {
+      others[str(task_.getAxes()[other].getName())] = shown(other).value_or(kHidden);
+    }
+    const auto at = [&](const char* value) {
+      others[name] = value;
+      return axis_in_python(view(axis.getExpression()), others);
+    };
+    const std::string code =
+        fmt::format("int(({0} - {1}) // ({2} - {1}))", *size, at("0"), at("1"));
+    if (code.find(kHidden) == std::string::npos) return code;
   }
-  return code;
+  return std::nullopt;
+}
+
+std::string Sizes::axis_at(unsigned position) const {
+  if (const auto code = shown(position)) return *code;
+  const Axis::Reader axis = task_.getAxes()[position];
+  if (dialect_ == Dialect::python && axis.isExpression()) {
+    AxisCodes others;
+    for (unsigned i = 0; i < task_.getAxes().size(); ++i) {
+      const Axis::Reader other = task_.getAxes()[i];
+      const bool is_named =
+          view(axis.getExpression()).find(view(other.getName())) != std::string_view::npos;
+      if (is_named && (i < position || !other.isExpression()))
+        others[str(other.getName())] = axis_at(i);
+    }
+    return "int" + axis_in_python(view(axis.getExpression()), others);
+  }
+  if (const auto code = dialect_ == Dialect::python ? solved(position) : std::nullopt) return *code;
+  for (unsigned i = 0; i < task_.getInputs().size(); ++i) {
+    if (axis_followed_by(task_, i) == position) return scalar_at(i);
+  }
+  return looked_up(column_of(position), view(axis.getName()));
 }
 
 std::map<Sizes::Column, std::string> Sizes::varying_clues() const {
@@ -99,8 +154,7 @@ std::map<Sizes::Column, std::string> Sizes::varying_clues() const {
         scalars.push_back(input.getScalar().getInteger());
     }
     if (scalars.size() != task_.getWorkloads().size()) continue;
-    clues.emplace(scalars, python ? fmt::format("inputs[{}]", i)
-                                  : fmt::format("arguments[{}].cast<int64_t>()", i));
+    clues.emplace(scalars, scalar_at(i));
   }
   std::erase_if(clues, [](const auto& clue) { return is_level(clue.first); });
   return clues;
@@ -140,13 +194,25 @@ std::vector<std::string> Sizes::variable_axes() const {
 }
 
 std::vector<std::string> Sizes::dims(unsigned argument) const {
+  return dims(argument, [&](unsigned axis) { return axis_at(axis); });
+}
+
+std::vector<std::string> Sizes::dims(unsigned argument,
+                                     const std::function<std::string(unsigned)>& axis_code,
+                                     std::string_view division) const {
   std::vector<std::string> codes;
   for (const auto name : argument_at(argument).getShape()) {
     const Column values = column_of(argument, codes.size());
-    const std::optional<unsigned> axis = axis_named(task_, view(name));
-    // An axis may count FP4 values, where the tensor has a byte for two.
-    codes.push_back(axis && column_of(*axis) == values ? axis_at(*axis)
-                                                       : looked_up(values, view(name)));
+    unsigned axis = 0;
+    while (axis < task_.getAxes().size() && task_.getAxes()[axis].getName() != name) ++axis;
+    const Column named = axis < task_.getAxes().size() ? column_of(axis) : Column{};
+    if (named == values) {
+      codes.push_back(axis_code(axis));
+    } else if (named == doubled(values)) {
+      codes.push_back(fmt::format("{} {} 2", axis_code(axis), division));
+    } else {
+      codes.push_back(looked_up(values, view(name)));
+    }
   }
   return codes;
 }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,9 +23,14 @@ class Sizes {
 
   Sizes(Task::Reader task, Dialect dialect) : task_{task}, dialect_{dialect} {}
 
+  [[nodiscard]] std::string axis_at(unsigned position) const;
   [[nodiscard]] std::vector<std::string> variable_axes() const;
   /// Of an input, or past those, an output.
   [[nodiscard]] std::vector<std::string> dims(unsigned argument) const;
+  /// The same, over other code for the axes. `division` is the operator that halves one.
+  [[nodiscard]] std::vector<std::string> dims(unsigned argument,
+                                              const std::function<std::string(unsigned)>& axis_code,
+                                              std::string_view division = "//") const;
 
  private:
   using Column = std::vector<std::int64_t>;  ///< A value for each workload.
@@ -32,8 +39,11 @@ class Sizes {
   [[nodiscard]] Column column_of(unsigned argument, unsigned dim) const;
   [[nodiscard]] Column column_of(unsigned axis) const;
   [[nodiscard]] std::string size_of(unsigned argument, unsigned dim) const;
-  [[nodiscard]] std::string axis_at(unsigned position) const;
-  [[nodiscard]] std::string substituted(std::string_view expression) const;
+  [[nodiscard]] std::string scalar_at(unsigned input) const;
+  /// An axis that is constant, or is one of the sizes given.
+  [[nodiscard]] std::optional<std::string> shown(unsigned position) const;
+  /// An axis that a size given is a linear function of, as `width` is of `2 * width`.
+  [[nodiscard]] std::optional<std::string> solved(unsigned position) const;
   /// The inputs' sizes and integers that differ between workloads, each with the code that reads
   /// it.
   [[nodiscard]] std::map<Column, std::string> varying_clues() const;

@@ -22,7 +22,8 @@ const std::string_view kWrappingMark =
 bool is_wrapped(std::string_view source) {
   // An export may hold a wrapped kernel, and go on after it.
   const std::size_t mark = source.rfind(kWrappingMark);
-  return mark != std::string_view::npos && python_defines(source.substr(mark), "run") &&
+  return mark != std::string_view::npos && python_defines(source, "run") &&
+         python_defines(source.substr(mark), "run") &&
          !python_defines(source.substr(mark), "_call");
 }
 

@@ -1,8 +1,10 @@
 #include "protocol/fields.h"
 #include "support/installation.h"
 #include "support/text.h"
-#include "tasks/callable.h"
+#include "tasks/export/python_guard.h"
 #include "tasks/kernelbench/kernelbench.h"
+#include "tasks/language.h"
+#include "tasks/rules.h"
 #include "tasks/signature.h"
 
 namespace cultivar {
@@ -19,41 +21,51 @@ std::string file_name_for(const Winner& winner) {
   return fmt::format("level_{}_problem_{}_sample_0_kernel.py", *level, *number);
 }
 
-std::string model_new(const Winner& winner) {
-  const Task::Reader task = *winner.task;
-  const ModelNames names{task};
-  std::vector<std::string> arguments = names.arguments;
-  for (unsigned i = 0; i < arguments.size(); ++i) {
-    // The harness makes every tensor float32.
-    const Argument::Reader input = task.getInputs()[i];
-    if (!input.getByValue() && input.getDtype() != Dtype::FLOAT32)
-      arguments[i] += fmt::format(".to({})", python_dtype(input.getDtype()));
+/// The problem as it was published, if the leaderboard's rules let it go along.
+std::optional<std::string> problem_source(Task::Reader task) {
+  const std::string_view reference = source_of(task.getReference());
+  std::string source{reference.substr(0, reference.rfind(kWrappingMark))};
+  // The statement means the same as an ellipsis, and elsewhere the word is prose.
+  const auto in_word = [&](std::size_t at) {
+    return at < source.size() &&
+           (std::isalnum(static_cast<unsigned char>(source[at])) != 0 || source[at] == '_');
+  };
+  for (auto at = source.find("pass"); at != std::string::npos; at = source.find("pass", at + 1)) {
+    if (!in_word(at - 1) && !in_word(at + 4)) source.replace(at, 4, "...");
   }
-  return fmt::format(R"({callable}
+  if (broken_rule(task, source) || source.find("try:") != std::string::npos) return std::nullopt;
+  return source;
+}
+
+std::string model_new(const Winner& winner, const std::optional<std::string>& problem) {
+  const Task::Reader task = *winner.task;
+  const CarriedCode kernel = carried(winner, "_KERNEL", Architecture::tested);
+  const CarriedCode other = other_code(winner, problem);
+  return fmt::format(R"({modules}
+
+{kernel}
+
+{other_files}
+
+{write}
 
 {glue}
 
 class ModelNew(_problem()[0]):
     """Its weights are made as the problem's own model makes them."""
 
-    def forward(_self, {parameters}):
-        _inputs = [{arguments}]
-        return _call(_inputs + _weights_of(_self, _inputs))[0]
 
-
-def _weights_of(model, inputs):
-    import operator
-
-    device = next((each.device for each in inputs if isinstance(each, torch.Tensor)), None)
-    known = vars(model).setdefault("_cultivar_weights", {{}})
-    if device not in known:
-        known[device] = [operator.attrgetter(path)(model).to(device) for path in _WEIGHTS]
-    return known[device]
+{code}
+guard_model(
+    ModelGuard(_code, ModelNew, _problem, bool(_IDLE), {other}, "Model"), _WEIGHTS, {names}
+)
 )",
-                     fmt::arg("callable", callable_source(winner, "ModelNew")),
-                     fmt::arg("glue", view(task.getGlue())),
-                     fmt::arg("parameters", join(names.arguments, ", ")),
-                     fmt::arg("arguments", join(arguments, ", ")));
+                     fmt::arg("modules", python_modules({"building", "importing", "models"})),
+                     fmt::arg("kernel", kernel.files), fmt::arg("other_files", other.files),
+                     fmt::arg("write", kPythonWriteFiles), fmt::arg("glue", view(task.getGlue())),
+                     fmt::arg("code", python_tested(winner) + python_code(winner, kernel, "_code")),
+                     fmt::arg("other", other.load),
+                     fmt::arg("names", python_strings(ModelNames{task}.arguments)));
 }
 
 }  // namespace
@@ -87,7 +99,10 @@ _twin = cultivar_twin.Twin(ModelNew, cultivar_problem._problem, cultivar_problem
 Artefact write_model_new(const Winner& winner) {
   const auto own = kernelbench_wrapping(*winner.task).unwrap(*winner.kernel);
   const std::string name = file_name_for(winner);
-  return {name, {{name, own ? *own : model_new(winner)}}};
+  const std::optional<std::string> problem = problem_source(*winner.task);
+  return {
+      name,
+      {{name, own ? guarded_model(winner, *own, problem, "Model") : model_new(winner, problem)}}};
 }
 
 }  // namespace cultivar

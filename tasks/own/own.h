@@ -2,14 +2,14 @@
 
 #include "tasks/artefact.h"
 
-/// The forms in which a winner goes to the user's own code base.
+/// The forms in which a winner goes to the user's own code base. Each is guarded.
 namespace cultivar {
 
-/// A module that registers a custom operator.
+/// A module with an operator, and a layer that keeps its weights prepared.
 Artefact write_torch_module(const Winner& winner);
 Record<Kernel> read_torch_module(const Winner& winner, const fs::path& main);
 
-/// The kernel's files, and for a native one a header and a CMakeLists.txt.
+/// The kernel's files, and for a native one headers and a CMakeLists.txt.
 Artefact write_source(const Winner& winner);
 Record<Kernel> read_source(const Winner& winner, const fs::path& main);
 

@@ -1,6 +1,8 @@
 #include "protocol/fields.h"
 #include "support/installation.h"
 #include "support/text.h"
+#include "tasks/export/native_guard.h"
+#include "tasks/export/python_guard.h"
 #include "tasks/gpu_mode/gpu_mode.h"
 #include "tasks/kernelbench/kernelbench.h"
 #include "tasks/language.h"
@@ -30,6 +32,11 @@ std::optional<std::string> unwrapped(Task::Reader task, Kernel::Reader kernel) {
   return std::nullopt;
 }
 
+[[noreturn]] void refuse_form(const Winner& winner) {
+  throw InputError{"{}: the winner no longer has the form of {}; use another --format",
+                   winner.task->getName(), winner.start_name};
+}
+
 /// A kernel's files, as the start is laid out: one file, or a folder.
 TextFiles laid_out(const Winner& winner, Kernel::Reader kernel) {
   const fs::path start = relative_path_of(*make_file(winner.start_name, ""));
@@ -42,8 +49,7 @@ TextFiles laid_out(const Winner& winner, Kernel::Reader kernel) {
   if (const auto own = unwrapped(*winner.task, kernel)) return {{start, *own}};
   if (kernel.getFiles().size() == 1 && !unwrapped(*winner.task, *winner.start))
     return {{start, std::string{source_of(kernel)}}};
-  throw InputError{"{}: the winner no longer has the form of {}; use another --format",
-                   winner.task->getName(), start.string()};
+  refuse_form(winner);
 }
 
 /// The starting files, byte for byte where the run has kept those.
@@ -67,6 +73,21 @@ TextFiles starting_files(const Winner& winner) {
   return files;
 }
 
+/// The winner's main file, with the start's code in it for the calls that were not tested.
+std::string guarded(const Winner& winner) {
+  const Task::Reader task = *winner.task;
+  if (winner.device->getTarget() == Target::NEURON) return std::string{source_of(*winner.kernel)};
+  if (winner.kernel->getLanguage() != Language::PYTHON)
+    return guarded_native(winner, *winner.start, Place::patch);
+  const std::optional<std::string> own = unwrapped(task, *winner.kernel);
+  if (!own) return guarded_functions(winner, *winner.start, false);
+  const std::optional<std::string> start = unwrapped(task, *winner.start);
+  if (!start) refuse_form(winner);
+  return task.getBenchmark() == Benchmark::KERNELBENCH
+             ? guarded_model(winner, *own, start, "ModelNew")
+             : guarded_submission(winner, *own, *start);
+}
+
 std::string saved_like(std::string text, std::string_view model) {
   if (model.find("\r\n") != std::string_view::npos) text = replace_all(text, "\n", "\r\n");
   return model.starts_with(kByteOrderMark) ? std::string{kByteOrderMark} + text : text;
@@ -76,7 +97,14 @@ std::string saved_like(std::string text, std::string_view model) {
 
 Artefact write_patch(const Winner& winner) {
   TextFiles before = starting_files(winner);
-  const TextFiles after = laid_out(winner, *winner.kernel);
+  TextFiles after = laid_out(winner, *winner.kernel);
+  if (after == laid_out(winner, *winner.start)) {
+    throw InputError{"{}: the winner is {} as it stands, so there is nothing to patch",
+                     winner.task->getName(), winner.start_name};
+  }
+  const fs::path start = relative_path_of(*make_file(winner.start_name, ""));
+  after.at(after.contains(start) ? start : start / relative_path_of(winner.kernel->getFiles()[0])) =
+      guarded(winner);
   const TempDir scratch;
   for (const auto& [path, text] : before) write_file(scratch.path() / "a" / path, text);
   for (const auto& [path, text] : after)
@@ -84,10 +112,6 @@ Artefact write_patch(const Winner& winner) {
 
   // Its output goes to a file, since what a command prints is kept only in part.
   const Finished run = run_tool({"sh", "-c", "exec diff -ruN a b >patch"}, scratch.path());
-  if (run.ok()) {
-    throw InputError{"{}: the winner is {} as it stands, so there is nothing to patch",
-                     winner.task->getName(), winner.start_name};
-  }
   if (!run.exit || run.exit->code != 1)
     throw Unavailable{"diff failed: {}; install diffutils", one_line(run.output, 300)};
   return {kPatch, {{kPatch, read_file(scratch.path() / "patch")}}};
@@ -101,10 +125,11 @@ Record<Kernel> read_patch(const Winner& winner, const fs::path& main) {
       {"patch", "-p1", "--binary", "--batch", "--input", fs::absolute(main)}, scratch.path());
   if (!run.ok()) throw Unavailable{"the patch does not apply: {}", one_line(run.output, 600)};
   const fs::path start = scratch.path() / *fs::path{before.begin()->first}.begin();
-  return load_solution(start, *winner.task).with([&](Kernel::Builder kernel) {
-    kernel.setFlags(winner.start->getFlags());
-    kernel.setLibraries(winner.start->getLibraries());
-  });
+  return with_moving_constants(
+      *winner.task, *load_solution(start, *winner.task).with([&](Kernel::Builder kernel) {
+        kernel.setFlags(winner.start->getFlags());
+        kernel.setLibraries(winner.start->getLibraries());
+      }));
 }
 
 }  // namespace cultivar

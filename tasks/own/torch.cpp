@@ -1,17 +1,18 @@
 #include "protocol/fields.h"
-#include "protocol/names.h"
+#include "support/hash.h"
+#include "support/installation.h"
 #include "support/text.h"
-#include "tasks/callable.h"
+#include "tasks/export/python_guard.h"
 #include "tasks/identifiers.h"
 #include "tasks/language.h"
 #include "tasks/own/own.h"
 #include "tasks/signature.h"
-#include "tasks/sizes.h"
 #include "tasks/workload.h"
 
 namespace cultivar {
 namespace {
 
+/// An operator's parameters and what it returns, as two Python strings.
 std::string schema_of(Task::Reader task) {
   const std::vector<std::string> names = python_names_of(task).inputs;
   std::vector<std::string> parameters;
@@ -22,23 +23,8 @@ std::string schema_of(Task::Reader task) {
         fmt::format("{} {}", input.getByValue() ? scalar : "Tensor", names[parameters.size()]));
   }
   const std::vector<std::string> outputs(task.getOutputs().size(), "Tensor");
-  return fmt::format("({}) -> {}", join(parameters, ", "),
+  return fmt::format(R"("{}", "{}")", join(parameters, ", "),
                      outputs.size() == 1 ? outputs[0] : "(" + join(outputs, ", ") + ")");
-}
-
-/// A kernel trusts its arguments, so they are checked here.
-std::string checks_of(const Winner& winner) {
-  const Task::Reader task = *winner.task;
-  const Sizes sizes{task, Sizes::Dialect::python};
-  std::string checks;
-  for (unsigned i = 0; i < task.getInputs().size(); ++i) {
-    const Argument::Reader input = task.getInputs()[i];
-    if (input.getByValue()) continue;
-    checks += fmt::format("    inputs[{0}] = _checked({1}, inputs[{0}], [{2}], {3})\n", i,
-                          python_string(view(input.getName())), join(sizes.dims(i), ", "),
-                          python_dtype(input.getDtype()));
-  }
-  return checks;
 }
 
 }  // namespace
@@ -47,54 +33,52 @@ Artefact write_torch_module(const Winner& winner) {
   const Task::Reader task = *winner.task;
   const std::string op = task_identifier(view(task.getName()));
   // With a prefix, so that a task called `copy` hides no module.
-  const std::string name = "cultivar_" + op;
-  const Target target = winner.device->getTarget();
-  const bool one = task.getOutputs().size() == 1;
+  const std::string file = fmt::format("cultivar_{}.py", op);
+  const CarriedCode kernel = carried(winner, "_KERNEL", Architecture::tested);
+  const Winner of_reference = with_kernel(winner, task.getReference());
+  const CarriedCode reference = carried(of_reference, "_REFERENCE");
+  const std::string body = fmt::format(
+      "{}\n\n{}\n\n{}\n\n{}\n\n{}{}{}", python_modules({"building", "importing", "layers"}),
+      kernel.files, reference.files, kPythonWriteFiles, python_tested(winner),
+      python_code(winner, kernel, "_code"),
+      task.getReference().getLanguage() == Language::PYTHON
+          ? fmt::format("_reference = PythonCode(lambda: {})\n", reference.load)
+          : python_code(of_reference, reference, "_reference"));
   const std::string source = fmt::format(
-      R"(# Importing this registers torch.ops.cultivar.{op}, which is also `op` below.
-# It has no gradient, and was judged only at the shapes in evidence.json.
+      R"(# `op`, which is also torch.ops.cultivar.{0}, takes all of the task's inputs.
+# `Layer` is made from the constant ones, keeps them prepared, and is called with the others.
+# A call that is unlike those in evidence.json goes to the task's reference.
 
-{callable}
+{1}
 
-def _checked(name, tensor, shape, dtype):
-    if list(tensor.shape) != shape or tensor.dtype != dtype or tensor.device.type != "{device}":
-        found = f"{{tensor.dtype}}{{list(tensor.shape)}} on {{tensor.device}}"
-        raise ValueError(f"{{name}} is {{found}}, and must be {{dtype}}{{shape}} on {device}")
-{layout}    return tensor if tensor.data_ptr() % 256 == 0 else tensor.clone()
+class Layer(PreparedLayer):
+    _operator = Operator(_code, _reference, "{0}_{2}", {3})
 
 
-@torch.library.custom_op("cultivar::{op}", mutates_args=(), schema="{schema}")
-def _operator(*arguments):
-    inputs = list(arguments)
-{checks}    with {guard}:
-        return {open}_call(inputs, given=arguments){close}
-
-
-@_operator.register_fake
-def _shapes(*inputs):
-    return {open}_outputs_for(inputs){close}
-
-
-op = torch.ops.cultivar.{op}
+op = Layer._operator.op
+torch.ops.cultivar.{0} = op
 )",
-      fmt::arg("op", op), fmt::arg("callable", callable_source(winner, "_operator")),
-      fmt::arg("device", name_of(target)),
-      fmt::arg("layout", winner.is_strided ? "" : "    tensor = tensor.contiguous()\n"),
-      fmt::arg("schema", schema_of(task)), fmt::arg("checks", checks_of(winner)),
-      fmt::arg("guard", target == Target::CUDA
-                            ? "torch.cuda.device_of(next(filter(torch.is_tensor, inputs), None))"
-                            : "torch.no_grad()"),
-      fmt::arg("open", one ? "" : "tuple("), fmt::arg("close", one ? "[0]" : ")"));
-  return {name + ".py", {{name + ".py", source}}};
+      op, body, content_hash(body).substr(0, 12), schema_of(task));
+  return {file, {{file, source}}};
 }
 
 Record<Kernel> read_torch_module(const Winner& winner, const fs::path& main) {
-  const Task::Reader task = *winner.task;
-  const std::string caller =
-      fmt::format("import {} as _module\n\n\n{}\n    return _module.op({})\n", main.stem().string(),
-                  python_signature_of(task), join(python_names_of(task).inputs, ", "));
-  return make_kernel(Language::PYTHON, std::vector{make_file("kernel.py", caller),
-                                                   make_file(main.filename(), read_text(main))});
+  const std::string caller = fmt::format(
+      R"(import cultivar_caller
+import exported
+
+_caller = cultivar_caller.Caller(exported)
+prepare = _caller.prepare
+
+
+{}
+    return _caller.run({})
+)",
+      python_signature_of(*winner.task), join(python_names_of(*winner.task).inputs, ", "));
+  return make_kernel(
+      Language::PYTHON,
+      std::vector{make_file("kernel.py", caller), make_file("exported.py", read_text(main)),
+                  make_file("cultivar_caller.py", read_text(helper_path("cultivar_caller.py")))});
 }
 
 }  // namespace cultivar

@@ -20,26 +20,46 @@ bool continues_name(unsigned char letter) {
   return std::isalnum(letter) != 0 || letter == '_' || letter >= 0x80;
 }
 
+/// C++ that works a value out in doubles.
+struct Formula {
+  Formula(std::string text) : code{std::move(text)} {}
+  Formula(const PythonNumber& number)
+      : code{std::visit([](auto value) { return fmt::format("{:#}", static_cast<double>(value)); },
+                        number)} {}
+
+  std::string code;
+};
+
+using cultivar::calculate;
+
+Formula calculate(const Formula& left, std::string_view operation, const Formula& right) {
+  if (operation == "//") return fmt::format("__builtin_floor({} / {})", left.code, right.code);
+  if (operation == "%") return fmt::format("modulo({}, {})", left.code, right.code);
+  if (operation == "**") return fmt::format("__builtin_pow({}, {})", left.code, right.code);
+  return fmt::format("({} {} {})", left.code, operation, right.code);
+}
+
 /// Recursive descent, with a function for each level of precedence from the loosest down.
+template <typename Value, typename Axes>
 class Evaluator {
  public:
-  Evaluator(std::string_view text, const AxisValues& axes) : rest_{trim(text)}, axes_{&axes} {}
+  Evaluator(std::string_view text, const Axes& axes) : rest_{trim(text)}, axes_{&axes} {}
 
-  PythonNumber evaluate() {
-    const PythonNumber value = sum();
+  Value evaluate() {
+    Value value = sum();
     if (!rest_.empty()) refuse_syntax("one of + - * / // % **");
     return value;
   }
 
  private:
-  PythonNumber sum() {
-    PythonNumber value = product();
+  Value sum() {
+    Value value = product();
     while (const auto operation = take({"+", "-"})) value = calculate(value, *operation, product());
     return value;
   }
 
-  PythonNumber product() {
-    PythonNumber value = signed_power();
+  Value product() {
+    Value value = signed_power();
     while (const auto operation = take({"*", "//", "/", "%"})) {
       value = calculate(value, *operation, signed_power());
     }
@@ -47,29 +67,29 @@ class Evaluator {
   }
 
   /// Every cycle of the grammar passes through here, so this is where depth is counted.
-  PythonNumber signed_power() {
+  Value signed_power() {
     if (++depth_ > kMaxDepth) throw InputError{"it nests over {} deep; simplify it", kMaxDepth};
     const auto sign = take({"+", "-"});
-    const PythonNumber value = sign ? calculate(std::int64_t{0}, *sign, signed_power()) : power();
+    Value value = sign ? calculate(PythonNumber{std::int64_t{0}}, *sign, signed_power()) : power();
     --depth_;
     return value;
   }
 
-  PythonNumber power() {
-    const PythonNumber base = atom();
+  Value power() {
+    Value base = atom();
     return take({"**"}) ? calculate(base, "**", signed_power()) : base;
   }
 
-  PythonNumber atom() {
+  Value atom() {
     if (take({"("})) {
-      const PythonNumber value = sum();
+      Value value = sum();
       if (!take({")"})) refuse_syntax("')'");
       return value;
     }
     return rest_.find_first_of("0123456789.") == 0 ? number() : axis();
   }
 
-  PythonNumber number() {
+  Value number() {
     std::int64_t whole = 0;
     double real = 0;
     const auto as_whole = std::from_chars(rest_.begin(), rest_.end(), whole);
@@ -80,7 +100,7 @@ class Evaluator {
     return is_whole ? PythonNumber{whole} : PythonNumber{real};
   }
 
-  PythonNumber axis() {
+  Value axis() {
     const std::string_view name{rest_.begin(), std::ranges::find_if_not(rest_, continues_name)};
     if (name.empty()) refuse_syntax("a number, an axis or '('");
     const auto found = axes_->find(name);
@@ -110,7 +130,7 @@ class Evaluator {
   }
 
   std::string_view rest_;
-  const AxisValues* axes_;
+  const Axes* axes_;
   int depth_ = 0;
 };
 
@@ -120,7 +140,24 @@ std::int64_t evaluate_axis(std::string_view expression, const AxisValues& axes) 
   if (expression.size() > kMaxLength) {
     throw InputError{"it is over the limit of {} bytes; split it into several axes", kMaxLength};
   }
-  return whole_value(Evaluator{expression, axes}.evaluate());
+  return whole_value(Evaluator<PythonNumber, AxisValues>{expression, axes}.evaluate());
+}
+
+std::string axis_in_cpp(std::string_view expression, const AxisCodes& axes) {
+  return Evaluator<Formula, AxisCodes>{expression, axes}.evaluate().code;
+}
+
+std::string axis_in_python(std::string_view expression, const AxisCodes& axes) {
+  std::string code;
+  while (!expression.empty()) {
+    const std::string_view word{expression.begin(),
+                                std::ranges::find_if_not(expression, continues_name)};
+    const std::string_view token = word.empty() ? expression.substr(0, 1) : word;
+    const auto axis = axes.find(word);
+    code += axis != axes.end() ? axis->second : std::string{token};
+    expression.remove_prefix(token.size());
+  }
+  return "(" + code + ")";
 }
 
 }  // namespace cultivar

@@ -15,4 +15,12 @@ using AxisValues = std::map<std::string, std::int64_t, std::less<>>;
 /// Throws InputError, with the cause and the remedy but no place, unless the value is whole.
 std::int64_t evaluate_axis(std::string_view expression, const AxisValues& axes);
 
+/// The code that gives each axis.
+using AxisCodes = std::map<std::string, std::string, std::less<>>;
+
+/// An expression that has been evaluated before, as code. The C++ is over doubles, and needs
+/// `modulo`.
+std::string axis_in_cpp(std::string_view expression, const AxisCodes& axes);
+std::string axis_in_python(std::string_view expression, const AxisCodes& axes);
+
 }  // namespace cultivar

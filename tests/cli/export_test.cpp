@@ -61,6 +61,45 @@ target_link_libraries(user scale))");
   EXPECT_EQ(refused.json().at("exported"), false);
 }
 
+TEST_F(Exports, TwoSourcesWithTheSameSymbolsLinkIntoOneProgram) {
+  const auto add_task = [&](const std::string& name, int factor) {
+    const std::string code = fmt::format(R"(#include <cstdint>
+float plain = {0};
+inline float& shared() {{ static float factor = {0}; return factor; }}
+extern "C" void run(const float* x, float gain, float* y, int64_t n) {{
+  for (int64_t i = 0; i < n; ++i) y[i] = (plain + shared()) * gain * x[i];
+}})",
+                                         factor);
+    write("suite/" + name + "/definition.json",
+          replace_all(read_file(path("task/definition.json")), "scale", name));
+    write("suite/" + name + "/workload.jsonl", read_file(path("task/workload.jsonl")));
+    write("suite/" + name + "/reference.cpp", code);
+    write("suite/" + name + "/start.cpp", code);
+  };
+  add_task("one", 1);
+  add_task("two", 2);
+  ASSERT_EQ(cultivar({"run", "suite", "--target", "cpu"}).code, 0);
+  ASSERT_EQ(cultivar({"export", "--format", "source", "--output", "out"}).code, 0);
+
+  write("main.cpp", R"(#include "cultivar_one.h"
+#include "out/two/cultivar_kernel.h"
+alignas(256) float x[1000] = {1}, y[1000], z[1000];
+int main() {
+  cultivar_one_run(x, 3, y, 1000);
+  run(x, 3, z, 1000);
+  return y[0] != 6 || z[0] != 12 || cultivar_one_why_untested(x, 3, y, 1000) ||
+         !cultivar_two_why_untested(x, 3, y, 999);
+})");
+  write("CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.25)
+project(user CXX)
+add_subdirectory(out/one)
+add_subdirectory(out/two)
+add_executable(user main.cpp)
+target_link_libraries(user one two))");
+  const Finished built = shell("cmake -GNinja -S . -B b; cmake --build b; b/user");
+  EXPECT_TRUE(built.ok()) << built.output;
+}
+
 TEST_F(Exports, PatchAppliesToTheStartAsItWasSaved) {
   const auto as_saved = [](const std::string& text) {
     return "\xEF\xBB\xBF" + replace_all(trim(text), "\n", "\r\n");
@@ -69,11 +108,12 @@ TEST_F(Exports, PatchAppliesToTheStartAsItWasSaved) {
   ASSERT_EQ(cultivar({"export", "--format", "patch"}).code, 0);
   ASSERT_TRUE(
       shell("cd task; patch --binary -p1 <../cultivar-export/patch/scale/winner.patch").ok());
-  EXPECT_EQ(read_file(path("task/start.cpp")),
-            as_saved(replace_all(napping_kernel("3000 0"), "= 3000", "= 0")));
+  const std::string patched = read_file(path("task/start.cpp"));
+  EXPECT_EQ(patched, as_saved(read_text(path("task/start.cpp"))) + "\r\n");
+  EXPECT_THAT(patched, AllOf(HasSubstr("kNap = 0;"), HasSubstr("kNap = 3000;")));
 }
 
-TEST_F(Exports, TorchModuleWorksUnderCompileAndChecksItsArguments) {
+TEST_F(Exports, TorchModuleTakesANativeReferenceAlongAndIsLoudWhereThatCannotServe) {
   if (!has_torch()) GTEST_SKIP() << "python3 has no PyTorch";
   search(napping_kernel("0"));
   ASSERT_EQ(cultivar({"export", "--format", "torch", "--output", "."}).code, 0);
@@ -81,11 +121,18 @@ TEST_F(Exports, TorchModuleWorksUnderCompileAndChecksItsArguments) {
 import cultivar_scale
 
 compiled = torch.compile(lambda x: torch.ops.cultivar.scale(x, 3.0) + 1, backend="aot_eager", fullgraph=True)
-for x in torch.randn(10), torch.randn(77)[1::2]:
+for x in torch.randn(1000), torch.randn(77)[1::2]:
     assert torch.equal(compiled(x), 3 * x + 1)
+try:
+    cultivar_scale.op(x.requires_grad_(), 3.0).sum().backward()
+except RuntimeError as error:
+    print(error)
 cultivar_scale.op(torch.randn(3).double(), 1.0)
 )");
-  EXPECT_THAT(shell("python3 scale/use.py").output, HasSubstr("ValueError: x is torch.float64[3]"));
+  EXPECT_THAT(shell("python3 scale/use.py").output,
+              AllOf(HasSubstr("the reference runs in the kernel's place"),
+                    HasSubstr("scale has no gradient"),
+                    HasSubstr("ValueError: scale: x is torch.float64[3]")));
 }
 
 TEST_F(Exports, TorchModuleKeepsItsModulesApartFromTheCallers) {
@@ -98,7 +145,7 @@ TEST_F(Exports, TorchModuleKeepsItsModulesApartFromTheCallers) {
   write("scale/helper.py", "def f(x, gain):\n    return -x\n");
   write("scale/utils.py", "OWNER = 'caller'\n");
   write("scale/use.py", R"(import torch, helper, cultivar_scale, utils
-print(cultivar_scale.op(torch.ones(1), 3.0).item(), __import__("helper").f(1, 3), utils.OWNER))");
+print(cultivar_scale.op(torch.ones(1000), 3.0)[0].item(), __import__("helper").f(1, 3), utils.OWNER))");
   EXPECT_THAT(shell("python3 scale/use.py").output, HasSubstr("3.0 -1 caller"));
 }
 

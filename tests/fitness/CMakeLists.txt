@@ -1,6 +1,6 @@
 cultivar_test(fitness
   SOURCES audit_test.cpp cheat_test.cpp clock_test.cpp drawn_shapes_test.cpp element_test.cpp
-          feedback_test.cpp gpu_test.cpp varied_inputs_test.cpp
+          export_test.cpp feedback_test.cpp gpu_test.cpp varied_inputs_test.cpp
           leaderboard_test.cpp memory_test.cpp python_kernel_test.cpp python_reference_test.cpp rig.cpp sandbox_test.cpp
           verdict_test.cpp
   USES cultivar_fitness cultivar_mutators)

@@ -76,8 +76,9 @@ TEST_P(Leaderboards, ModelNewFollowsTheJudgesWeightsUnderAnyNames) {
   const Record<Task> task = problem("level1/7_Norm_Linear.py");
   const Record<Kernel> kernel = solution(task, "new.py", kModelNew);
   EXPECT_TRUE(has_verdict(audit(task, kernel), Verdict::PASS));
-  EXPECT_EQ(export_format("kernelbench").write(winner(task, kernel)).files.begin()->second,
-            kModelNew);
+  EXPECT_TRUE(has_verdict(audit(task, round_trip(task, kernel, "kernelbench")), Verdict::PASS));
+  EXPECT_THAT(read_text(folder_.path() / "model_new.py"),
+              testing::StartsWith(std::string{kModelNew}));
 
   // Its own harness starts every norm's weight at one, and would never know.
   const std::string blind = replace_all(kModelNew, "(width)\n        self.factor",

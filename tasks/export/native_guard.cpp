@@ -1,0 +1,232 @@
+#include "tasks/export/native_guard.h"
+
+#include <set>
+
+#include "protocol/fields.h"
+#include "support/hash.h"
+#include "support/installation.h"
+#include "support/text.h"
+#include "tasks/export/enclosure.h"
+#include "tasks/export/tested_shapes.h"
+#include "tasks/identifiers.h"
+#include "tasks/language.h"
+#include "tasks/signature.h"
+#include "tasks/workload.h"
+
+namespace cultivar {
+namespace {
+
+/// Every name that it writes has a prefix, so that no macro or name of a kernel's can reach it.
+class GuardWriter {
+ public:
+  GuardWriter(const Winner& winner, Place place)
+      : winner_{winner},
+        task_{*winner.task},
+        target_{winner.device->getTarget()},
+        place_{place},
+        name_{"cultivar_" + content_hash(winner.kernel.bytes()).substr(0, 8)} {
+    std::vector<std::string> declarations;
+    for (const Parameter& each : parameters_and_stream(task_, target_)) {
+      names_.push_back("cultivar_" + each.name);
+      declarations.push_back(each.type + " " + names_.back());
+    }
+    parameters_ = join(declarations, ", ");
+    if (has_constants(task_)) functions_.emplace_back("prepare");
+  }
+
+  /// The winner may include its own file, so the parts around it count only at the outermost level.
+  [[nodiscard]] std::string write(Kernel::Reader other) const {
+    std::string rename;
+    std::string restore;
+    for (const std::string& function : functions_) {
+      rename += fmt::format("#pragma push_macro(\"{0}\")\n#undef {0}\n#define {0} {1}_{0}\n",
+                            function, name_);
+      restore += fmt::format("#undef {0}\n#pragma pop_macro(\"{0}\")\n", function);
+    }
+    const std::string_view source = source_of(*winner_.kernel);
+    return fmt::format(
+        R"(// This file has three parts: a guard, the kernel, and the functions that a program calls.
+
+#pragma push_macro("{0}_inside")
+#ifndef {0}_inside
+#define {0}_inside
+{1}
+{2}#endif
+
+// ---- The kernel
+
+{3}{4}
+// ---- The functions that a program calls
+
+#undef {0}_inside
+#pragma pop_macro("{0}_inside")
+#ifndef {0}_inside
+{5}{6}#endif
+)",
+        name_, rename, guard(other), source, source.ends_with('\n') ? "" : "\n", restore,
+        entries());
+  }
+
+ private:
+  /// Statements that return why the arguments are not among those tested.
+  [[nodiscard]] std::string checks() const {
+    const TestedShapes shapes{task_, Language::CPP};
+    const unsigned inputs = task_.getInputs().size();
+    const unsigned arguments = inputs + task_.getOutputs().size();
+    std::vector<std::string> axes;
+    for (unsigned next = arguments; const Axis::Reader axis : task_.getAxes()) {
+      axes.push_back(axis.isVariable()   ? fmt::format("static_cast<double>({})", names_[next++])
+                     : axis.isConstant() ? fmt::format("{}.0", axis.getConstant())
+                                         : "0");
+    }
+    std::string scalars;
+    for (const auto& [input, axis] : shapes.follows()) {
+      if (task_.getAxes()[axis].isSetting())
+        axes[axis] = fmt::format("static_cast<double>({})", names_[input]);
+      scalars += fmt::format(
+          "  if ({} != a[{}]) return \"a scalar differs from the axis that it was tested with\";\n",
+          names_[input], axis);
+    }
+    axes.emplace_back("0");  // C++ has no empty array.
+    std::string text = fmt::format("  [[maybe_unused]] double a[] = {{{}}};\n", join(axes, ", "));
+    std::vector<std::string> derived;
+    for (const auto& [axis, code] : shapes.derived()) {
+      text += fmt::format("  a[{}] = {};\n", axis, code);
+      derived.push_back(fmt::format("a[{}]", axis));
+    }
+    std::set<std::string> sizes;
+    for (unsigned i = 0; i < arguments; ++i) {
+      for (const std::string& size : shapes.dims(i)) {
+        if (size.starts_with("a[")) sizes.insert(size);
+      }
+    }
+    text += fmt::format(R"(  const bool is_listed = {};
+  if (!is_listed || !are_whole({{{}}}, -9e18) || !are_whole({{{}}}, 0))
+    return "it was not tested at these axes";
+  if (only_prepares) return nullptr;
+{})",
+                        shapes.condition(), join(derived, ", "),
+                        join({sizes.begin(), sizes.end()}, ", "), scalars);
+    for (unsigned i = 0; i < task_.getOutputs().size(); ++i) {
+      if (const auto input = overwritten_by(task_, task_.getOutputs()[i])) {
+        text += fmt::format("  if ({} != {}) return \"it was tested only in place\";\n",
+                            names_[*input], names_[inputs + i]);
+      }
+    }
+    return text;
+  }
+
+  /// The members of a `Call`, after the first.
+  [[nodiscard]] std::string call_members() const {
+    const std::vector<Parameter> parameters = parameters_of(task_, target_);
+    const unsigned inputs = task_.getInputs().size();
+    std::vector<std::string> tensors;
+    std::vector<std::string> constants;
+    std::vector<std::string> axes;
+    for (unsigned i = 0; i < parameters.size(); ++i) {
+      if (!parameters[i].by_value) tensors.push_back(names_[i]);
+      if (i < inputs && task_.getInputs()[i].getConstant()) constants.push_back(names_[i]);
+      if (i >= inputs + task_.getOutputs().size()) axes.push_back(names_[i]);
+    }
+    return fmt::format("{{{}}}, {{{}}}, {{{}}}, {}", join(tensors, ", "), join(constants, ", "),
+                       join(axes, ", "), takes_stream(task_, target_) ? names_.back() : "nullptr");
+  }
+
+  /// It is written where `run` and `prepare` are macros for the kernel's own two functions.
+  [[nodiscard]] std::string guard(Kernel::Reader other) const {
+    const bool prepares = has_constants(task_);
+    const bool has_other = other.getLanguage() == winner_.kernel->getLanguage();
+    std::string text = includes_of(task_, target_);
+    if (has_other) {
+      // Its settings are final, and may have the names of the winner's.
+      std::string source = replace_all(source_of(other), "knob:", "chosen from");
+      if (prepares) source += "\ntemplate <typename... Any>\nvoid prepare(Any...) {}\n";
+      text += "\n// What takes the calls that the kernel was not tested on.\n" +
+              enclosed(source, name_ + "_other", files_of(winner_));
+    }
+    text += fmt::format("\nextern \"C\" void run({});\n", parameters_);
+    if (prepares)
+      text += fmt::format("extern \"C\" __attribute__((weak)) void prepare({});\n", parameters_);
+    const auto code = [&](const std::string& scope) {
+      return fmt::format("{{{}, {}run, {{}}, false, false}}",
+                         prepares ? scope + "prepare" : "nullptr", scope);
+    };
+    const std::string own =
+        fmt::format(R"(
+using Function = void({parameters});
+
+inline const char* check(bool only_prepares, {unused}) {{
+{checks}  return nullptr;
+}}
+
+inline Guard<Function>& guard() {{
+  static Guard<Function> only({task}, {capability}, {kernel}, {other}, {portable});
+  return only;
+}}
+
+inline const char* why_untested({parameters}) {{
+  return guard().why_untested({{check(false, {names}), {members}}});
+}}
+
+inline void serve(bool only_prepares, {parameters}) {{
+  guard().serve({{check(only_prepares, {names}), {members}}}, only_prepares,
+                [&](Function* function) {{ function({names}); }});
+}}
+)",
+                    fmt::arg("parameters", parameters_),
+                    fmt::arg("unused", "[[maybe_unused]] " +
+                                           replace_all(parameters_, ", ", ", [[maybe_unused]] ")),
+                    fmt::arg("checks", checks()),
+                    fmt::arg("task", fmt::format("\"{}\"", task_identifier(view(task_.getName())))),
+                    fmt::arg("capability", compute_capability(winner_).value_or(0)),
+                    fmt::arg("kernel", code("")),
+                    fmt::arg("other", has_other ? code(name_ + "_other::") : "{}"),
+                    fmt::arg("portable", place_ == Place::patch),
+                    fmt::arg("names", join(names_, ", ")), fmt::arg("members", call_members()));
+    return text + "\n" + enclosed(read_text(helper_path("export_guard.h")) + own, name_);
+  }
+
+  [[nodiscard]] std::string entries() const {
+    std::vector<std::string> prefixes{""};
+    if (place_ == Place::library) prefixes.push_back(symbol_prefix(task_) + "_");
+    std::string text;
+    for (const std::string& prefix : prefixes) {
+      for (const std::string& function : functions_) {
+        text +=
+            fmt::format("\nextern \"C\" void {}{}({}) {{\n  {}::serve({}, {});\n}}\n", prefix,
+                        function, parameters_, name_, function == "prepare", join(names_, ", "));
+      }
+    }
+    if (place_ != Place::library) return text;
+    return text + fmt::format(
+                      "\nextern \"C\" const char* {}why_untested({}) {{\n  return "
+                      "{}::why_untested({});\n}}\n",
+                      prefixes.back(), parameters_, name_, join(names_, ", "));
+  }
+
+  const Winner& winner_;
+  Task::Reader task_;
+  Target target_;
+  Place place_;
+  std::string name_;
+  std::vector<std::string> functions_{"run"};
+  std::vector<std::string> names_;
+  std::string parameters_;
+};
+
+}  // namespace
+
+std::string symbol_prefix(Task::Reader task) {
+  const std::string name = task_identifier(view(task.getName()));
+  // Its header must not take the place of cultivar_kernel.h.
+  return "cultivar_" + (name == "kernel" ? "task_kernel" : name);
+}
+
+std::string guarded_native(const Winner& winner, Kernel::Reader other, Place place) try {
+  return GuardWriter{winner, place}.write(other);
+} catch (const InputError& error) {
+  throw InputError{"{}: {}: {}", winner.task->getName(),
+                   place == Place::patch ? winner.start_name : "the reference", error.what()};
+}
+
+}  // namespace cultivar

@@ -1,0 +1,99 @@
+#include "tasks/export/tested_shapes.h"
+
+#include <algorithm>
+#include <set>
+
+#include "protocol/fields.h"
+#include "support/text.h"
+#include "tasks/ranges.h"
+#include "tasks/sizes.h"
+
+namespace cultivar {
+namespace {
+
+std::string axis_code(unsigned axis) { return fmt::format("a[{}]", axis); }
+
+}  // namespace
+
+TestedShapes::TestedShapes(Task::Reader task, Language language)
+    : task_{task}, in_python_{language == Language::PYTHON} {
+  for (unsigned i = 0; const Axis::Reader axis : task.getAxes())
+    codes_[str(axis.getName())] = axis_code(i++);
+  for (unsigned i = 0; i < task.getInputs().size(); ++i) {
+    if (const auto axis = axis_followed_by(task, i)) follows_[i] = *axis;
+  }
+}
+
+bool TestedShapes::is_given(unsigned axis) const {
+  const auto is_followed = [&](const auto& entry) { return entry.second == axis; };
+  return task_.getAxes()[axis].isVariable() ||
+         (task_.getAxes()[axis].isSetting() && std::ranges::any_of(follows_, is_followed));
+}
+
+std::map<unsigned, std::string> TestedShapes::derived() const {
+  std::map<unsigned, std::string> codes;
+  for (unsigned i = 0; i < task_.getAxes().size(); ++i) {
+    if (task_.getAxes()[i].isExpression())
+      codes[i] = formula(view(task_.getAxes()[i].getExpression()));
+  }
+  return codes;
+}
+
+std::string TestedShapes::formula(std::string_view expression) const {
+  if (const auto axis = codes_.find(expression); axis != codes_.end()) return axis->second;
+  return (in_python_ ? axis_in_python : axis_in_cpp)(expression, codes_);
+}
+
+std::vector<std::string> TestedShapes::dims(unsigned argument) const {
+  return Sizes{task_, Sizes::Dialect::python}.dims(argument, axis_code, "/");
+}
+
+bool TestedShapes::sizes_a_recording(unsigned axis) const {
+  for (const Workload::Reader workload : task_.getWorkloads()) {
+    for (unsigned i = 0; const Argument::Reader input : task_.getInputs()) {
+      if (workload.getInputs()[i++].isStored() &&
+          std::ranges::count(to_strings(input.getShape()), str(task_.getAxes()[axis].getName())) >
+              0)
+        return true;
+    }
+  }
+  return false;
+}
+
+std::string TestedShapes::at_a_workload(const std::vector<unsigned>& axes) const {
+  if (axes.empty()) return in_python_ ? "True" : "true";
+  std::set<std::string> cases;
+  for (const Workload::Reader workload : task_.getWorkloads()) {
+    std::vector<std::string> tests;
+    tests.reserve(axes.size());
+    for (const unsigned axis : axes)
+      tests.push_back(fmt::format("{} == {}", axis_code(axis), workload.getAxes()[axis]));
+    cases.insert("(" + join(tests, in_python_ ? " and " : " && ") + ")");
+  }
+  return "(" + join({cases.begin(), cases.end()}, in_python_ ? "\n        or " : " ||\n      ") +
+         ")";
+}
+
+std::string TestedShapes::condition() const {
+  std::vector<unsigned> given;
+  std::vector<unsigned> fixed;
+  for (unsigned i = 0; i < task_.getAxes().size(); ++i) {
+    if (is_given(i)) given.push_back(i);
+    if (is_given(i) || sizes_a_recording(i)) fixed.push_back(i);
+  }
+  if (task_.getRanges().size() == 0) return at_a_workload(given);
+  std::vector<std::string> tests;
+  for (const AxisRange::Reader range : task_.getRanges()) {
+    const unsigned axis = axis_of(task_, range);
+    std::erase(fixed, axis);
+    tests.push_back(fmt::format(fmt::runtime(in_python_ ? "{1} <= {0} <= {2} and {0} % {3} == 0"
+                                                        : "in_range({0}, {1}, {2}, {3})"),
+                                axis_code(axis), range.getMin(), range.getMax(),
+                                range.getMultipleOf()));
+  }
+  if (!fixed.empty()) tests.push_back(at_a_workload(fixed));
+  return fmt::format("(({}) {} {})", join(tests, in_python_ ? " and " : " && "),
+                     in_python_ ? "or" : "||", at_a_workload(given));
+}
+
+}  // namespace cultivar
