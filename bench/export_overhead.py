@@ -59,7 +59,7 @@ def measure_layers(exported: Exported) -> None:
 
     layers = [exported.layer_for(inputs) for inputs in cases]
     print(f"Two in turn, at {workload['axes']}:")
-    calls = {
+    calls: dict[str, list[Callable[[], Any]]] = {
         "reference": [partial(exported.reference["run"], *inputs) for inputs in cases],
         "kernel alone": [bare_call(exported, inputs) for inputs in cases],
         "Layer": [partial(layer, *others) for layer, others in layers],
@@ -84,7 +84,7 @@ def measure_wrapper(exported: Exported) -> None:
         "CompositeExplicitAutograd",
     )
     layer, others = exported.layer_for(inputs)
-    calls = {
+    calls: dict[str, Callable[[], Any]] = {
         "empty operator": partial(torch.ops.overhead.empty, *inputs),
         "Layer": partial(layer, *others),
         "op": partial(module.op, *inputs),
@@ -93,10 +93,9 @@ def measure_wrapper(exported: Exported) -> None:
         call()
     for site in {layer._prepared.site, module.Layer._operator.code.site}:
         for copy in site.copies.values():
-            cells = dict(zip(copy.run.__code__.co_freevars, copy.run.__closure__, strict=True))
             idle = ctypes.CDLL(None)["fegetround"]  # It reads no argument, and returns zero.
-            idle.argtypes, idle.restype = cells["function"].cell_contents.argtypes, ctypes.c_int
-            cells["function"].cell_contents = idle
+            idle.argtypes, idle.restype = copy.run.function.argtypes, ctypes.c_int
+            copy.run.function = idle
     print(f"The wrapper alone, at {workload['axes']}:")
     found = microseconds(calls, 1000)
     print(f"  Layer adds {found['Layer'] - found['empty operator']:.2f} us to an empty operator")

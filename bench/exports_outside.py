@@ -24,6 +24,10 @@ def as_list(returned: Any) -> list[Any]:
     return list(returned) if isinstance(returned, (tuple, list)) else [returned]
 
 
+def as_it_is(tensor: Any) -> Any:
+    return tensor
+
+
 def misaligned(tensor: Any) -> Any:
     return tensor.new_empty(tensor.numel() + 1)[1:].view(tensor.shape).copy_(tensor)
 
@@ -39,8 +43,8 @@ class Trial:
         self.exported, self.workload = exported, workload
         self.on_gpu = exported.tested.device == "cuda"
 
-    def inputs(self, **changed: int) -> list[Any]:
-        return self.exported.inputs(self.workload, self.workload["axes"] | changed)
+    def inputs(self, changed: Json | None = None) -> list[Any]:
+        return self.exported.inputs(self.workload, self.workload["axes"] | (changed or {}))
 
     def is_right(self, inputs: list[Any], returned: Any) -> bool:
         tolerance = self.workload.get("tolerance", {})
@@ -56,8 +60,8 @@ class Trial:
                 return False
         return True
 
-    def call(self, change: Callable[[Any], Any] = lambda same: same, **axes: int) -> list[Any]:
-        inputs = self.inputs(**axes)
+    def call(self, change: Callable[[Any], Any] = as_it_is, axes: Json | None = None) -> list[Any]:
+        inputs = self.inputs(axes)
         given = [change(each) if torch.is_tensor(each) else each for each in inputs]
         layer, others = self.exported.layer_for(given)
         return [(inputs, self.exported.module.op(*given)), (inputs, layer(*others))]
@@ -106,7 +110,7 @@ class Trial:
             largest = max(each["axes"][name] for each in self.exported.workloads)
             for size in sorted({1, 1001, 4 * largest + 1}):
                 if self.exported.elements(axes | {name: size}) <= MOST_ELEMENTS:
-                    yield f"{name}={size}", partial(self.call, **{name: size})
+                    yield f"{name}={size}", partial(self.call, axes={name: size})
         yield "not contiguous", partial(self.call, spread_out)
         yield "misaligned", partial(self.call, misaligned)
         yield "two threads" + " and streams" * self.on_gpu, self.in_threads

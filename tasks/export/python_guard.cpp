@@ -134,7 +134,7 @@ bool follows_stream(const Winner& winner) {
 bool can_import_twice(const Winner& winner) {
   return std::ranges::none_of(files_of(winner), [](const auto& file) {
     return std::ranges::any_of(
-        std::array{"cpp_extension", "load_inline", "ctypes", "library"},
+        std::array{"cpp_extension", "load_inline", "ctypes", "torch.library", "custom_op"},
         [&](const char* word) { return file.second.find(word) != std::string::npos; });
   });
 }

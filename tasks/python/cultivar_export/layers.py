@@ -62,9 +62,12 @@ class PreparedLayer(torch.nn.Module):  # type: ignore[misc]
         self._prepared.version = None
 
     def _with_weights(self, others: Inputs) -> tuple[list[Any], list[Any]]:
-        inputs, weights, parameters = list(others), [], self._parameters
+        inputs, weights = list(others), []
+        parameters, buffers = self._parameters, self._buffers
         for i, name in self._places:
-            weight = parameters[name] if name in parameters else getattr(self, name)
+            weight = parameters.get(name)
+            if weight is None:  # A module's own `getattr` takes a microsecond.
+                weight = buffers[name] if name in buffers else getattr(self, name)
             inputs.insert(i, weight)
             weights.append(weight)
         return inputs, weights

@@ -19,31 +19,39 @@ Entry = Callable[[Plan, list[Any], list[Any], int], None]
 Entries = tuple[Entry, Entry | None]  # `run` and `prepare`
 
 
+class NativeEntry:
+    def __init__(
+        self, tested: Tested, function: Any, parameters: list[Any], has_stream: bool
+    ) -> None:
+        function.argtypes, function.restype = parameters, ctypes.c_char_p
+        self.tested, self.function, self.has_stream = tested, function, has_stream
+
+    def values(self, plan: Plan, inputs: Inputs, outputs: list[Any], stream: int) -> list[Any]:
+        values = list(inputs)
+        for i in self.tested.tensors:
+            values[i] = values[i].data_ptr()
+        for each in outputs:
+            values.append(each.data_ptr())
+        values += plan.axes
+        if self.has_stream:
+            values.append(stream)
+        return values
+
+    def failure(self, error: bytes) -> RuntimeError:
+        return RuntimeError(f"{self.tested.name}: {error.decode()}")
+
+    def __call__(self, plan: Plan, inputs: list[Any], outputs: list[Any], stream: int) -> None:
+        if error := self.function(*self.values(plan, inputs, outputs, stream)):
+            raise self.failure(error)
+
+
 def load_library(tested: Tested, path: str, parameters: list[Any], has_stream: bool) -> Entries:
     # The loader shares a file's statics among all who open it.
     with tempfile.TemporaryDirectory(dir=Path(path).parent) as folder:
         library = ctypes.CDLL(shutil.copy(path, folder))
-
-    def bind(function: Any) -> Entry:
-        function.argtypes, function.restype = parameters, ctypes.c_char_p
-        tensors = tested.tensors
-
-        def call(plan: Plan, inputs: list[Any], outputs: list[Any], stream: int) -> None:
-            values = inputs.copy()
-            for i in tensors:
-                values[i] = values[i].data_ptr()
-            for each in outputs:
-                values.append(each.data_ptr())
-            values += plan.axes
-            if has_stream:
-                values.append(stream)
-            if error := function(*values):
-                raise RuntimeError(f"{tested.name}: {error.decode()}")
-
-        return call
-
-    prepares = library.cultivar_prepares()
-    return bind(library.cultivar_run), bind(library.cultivar_prepare) if prepares else None
+    run = NativeEntry(tested, library.cultivar_run, parameters, has_stream)
+    prepare = NativeEntry(tested, library.cultivar_prepare, parameters, has_stream)
+    return run, prepare if library.cultivar_prepares() else None
 
 
 def by_name(tested: Tested, returned: Any) -> list[Any]:

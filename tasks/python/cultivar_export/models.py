@@ -50,7 +50,8 @@ class Weights:
         for path in paths:
             route, _, name = path.rpartition(".")
             owner = model.get_submodule(route)
-            self.places.append((owner._parameters, owner, name))
+            held = owner._buffers if name in owner._buffers else owner._parameters
+            self.places.append((held, owner, name))
 
     def fits(self, model: Any) -> bool:
         links = self.links

@@ -23,7 +23,7 @@ def is_traced() -> bool:
 
 def has_same_bytes(kept: Any, given: Any) -> bool:
     is_like = kept.nbytes == given.nbytes and given.is_contiguous()
-    return is_like and MEMCMP(kept.data_ptr(), given.data_ptr(), kept.nbytes) == 0
+    return bool(is_like and MEMCMP(kept.data_ptr(), given.data_ptr(), kept.nbytes) == 0)
 
 
 class Operator:

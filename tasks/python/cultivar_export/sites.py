@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from cultivar_export.loading import Entries
+from cultivar_export.loading import Entries, NativeEntry
 from cultivar_export.tested import Inputs, Plan, Tested
 
 
@@ -52,8 +52,8 @@ class Copy:
         is_stale = state is None or state != self.prepared
         if is_stale:
             self.prepared, self.constants = None, {}
-        for i, output in tested.overwrites.items():
-            inputs[i] = outputs[output].copy_(inputs[i].detach())
+        for i in tested.overwrites:
+            inputs[i] = outputs[tested.overwrites[i]].copy_(inputs[i].detach())
         alignment, unlike = tested.alignment, plan.unlike
         for i in tested.tensors:
             if inputs[i].data_ptr() % alignment or (i in unlike and i not in tested.overwrites):
@@ -86,6 +86,7 @@ class Code:
         self.can_copy = can_copy
         self.follows_stream = follows_stream
         self.unused = [load()]
+        self.is_native = isinstance(self.unused[0][0], NativeEntry)
         self.prepares = self.unused[0][1] is not None
         self.captured: list[Copy] = []  # A CUDA graph may use their memory at any time.
         self.inside = _thread._local()

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from cultivar_export.repeats import Repeat, repeat_of
 from cultivar_export.sites import Code, new_outputs
 from cultivar_export.tested import MOST_PLANS, Inputs, Plan, signature
 
@@ -23,24 +24,25 @@ def count_changes(tensor: Any) -> None:
         torch.utils.swap_tensors(tensor, usual)
 
 
-def stamp_of(weights: Inputs) -> list[Any]:
-    """It equals no other if a weight's changes are not counted."""
-    return [
-        (id(each), each.data_ptr(), object() if each.is_inference() else each._version)
-        for each in weights
-    ]
-
-
 class Version:
     """A layer's weights, from one change to the next."""
 
     def __init__(self, weights: Inputs) -> None:
         for each in weights:
             count_changes(each)
-        self.stamp = stamp_of(weights)
-        # While these are held, no others can have their ids or addresses.
-        self.held = [(each, each.data) for each in weights]
+        self.is_counted = not any(each.is_inference() for each in weights)
+        self.stamps = [
+            (each, each.data_ptr(), each._version) for each in weights if self.is_counted
+        ]
+        self.memory = [each.data for each in weights]  # So that no other gets their addresses.
         self.plans: dict[Any, tuple[Plan, object]] = {}
+        self.repeats: dict[Any, Repeat | None] = {}
+
+    def is_of(self, weights: Inputs) -> bool:
+        for i, (kept, address, count) in enumerate(self.stamps):
+            if weights[i] is not kept or kept.data_ptr() != address or kept._version != count:
+                return False
+        return self.is_counted
 
 
 class Prepared:
@@ -57,18 +59,23 @@ class Prepared:
     ) -> tuple[str, list[Any]]:
         """`inputs` are the weights and the others. Returns why not, and else the outputs."""
         tested, version = self.code.tested, self.version
-        if version is None or version.stamp != stamp_of(weights):
+        if version is None or not version.is_of(weights):
             version = self.version = Version(weights)
         key = signature(others)
+        repeat = version.repeats.get(key)
+        if repeat and runs and (outputs := repeat.call(others)):
+            return "", outputs
         known = version.plans.get(key)
         if known is None:
             if len(version.plans) > MOST_PLANS:
-                version.plans.clear()
+                version.plans, version.repeats = {}, {}
             known = version.plans[key] = tested.plan(inputs), object()
         plan, state = known
         if plan.untested:
             return plan.untested, []
-        if tested.scalars:
-            state = state, [inputs[i] for i in tested.scalars]
+        state = state, [inputs[i] for i in tested.scalars]
         outputs = new_outputs(plan)
-        return self.site.call(plan, inputs, outputs, state, runs), outputs
+        reason = self.site.call(plan, inputs, outputs, state, runs)
+        if not reason:
+            version.repeats[key] = repeat_of(self.site, plan, inputs, outputs, state)
+        return reason, outputs
