@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <span>
 
-#include "mutators/tokens.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "support/tokens.h"
 
 namespace cultivar {
 namespace {

@@ -5,9 +5,9 @@
 #include <limits>
 #include <utility>
 
-#include "mutators/tokens.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "support/tokens.h"
 
 namespace cultivar {
 namespace {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "mutators/annotations.h"
-#include "mutators/tokens.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
+#include "support/tokens.h"
 
 namespace cultivar {
 namespace {

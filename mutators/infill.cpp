@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "mutators/regions.h"
-#include "mutators/tokens.h"
 #include "protocol/fields.h"
 #include "support/text.h"
+#include "support/tokens.h"
 #include "tasks/language.h"
 
 namespace cultivar {

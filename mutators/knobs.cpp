@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "mutators/annotations.h"
-#include "mutators/tokens.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "support/tokens.h"
 
 namespace cultivar {
 namespace {

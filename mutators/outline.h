@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "mutators/edits.h"
-#include "mutators/tokens.h"
+#include "support/tokens.h"
 
 namespace cultivar {
 

@@ -4,8 +4,8 @@
 
 #include "mutators/annotations.h"
 #include "mutators/knobs.h"
-#include "mutators/tokens.h"
 #include "support/text.h"
+#include "support/tokens.h"
 #include "tasks/language.h"
 
 namespace cultivar {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "mutators/enclosure.h"
 #include "mutators/shared_source.h"
 #include "protocol/fields.h"
+#include "support/enclosure.h"
 #include "support/text.h"
 #include "tasks/language.h"
 #include "tasks/python_text.h"

@@ -8,7 +8,7 @@
 #include <span>
 #include <utility>
 
-#include "mutators/tokens.h"
+#include "support/tokens.h"
 
 namespace cultivar {
 namespace {

@@ -5,7 +5,7 @@ cultivar_library(tasks
           options.cpp pieces.cpp python_source.cpp python_text.cpp range_options.cpp ranges.cpp
           rules.cpp scaffold.cpp shape_draw.cpp
           signature.cpp sizes.cpp solution.cpp task_files.cpp ticket.cpp workload.cpp wrapping.cpp
-          export/enclosure.cpp export/native_guard.cpp export/python_code.cpp
+          export/native_guard.cpp export/python_code.cpp
           export/python_guard.cpp export/strides.cpp export/tested_shapes.cpp
           gpu_mode/board.cpp gpu_mode/harness.cpp gpu_mode/problem.cpp gpu_mode/submission.cpp
           gpu_mode/task_file.cpp

@@ -3,10 +3,10 @@
 #include <set>
 
 #include "protocol/fields.h"
+#include "support/enclosure.h"
 #include "support/hash.h"
 #include "support/installation.h"
 #include "support/text.h"
-#include "tasks/export/enclosure.h"
 #include "tasks/export/tested_shapes.h"
 #include "tasks/identifiers.h"
 #include "tasks/language.h"
@@ -34,7 +34,7 @@ class GuardWriter {
     if (has_constants(task_)) functions_.emplace_back("prepare");
   }
 
-  /// The winner may include its own file, so the parts around it count only at the outermost level.
+  /// Either kernel may include its own file, as a splice does, and must then find only itself.
   [[nodiscard]] std::string write(Kernel::Reader other) const {
     std::string rename;
     std::string restore;
@@ -43,28 +43,55 @@ class GuardWriter {
                             function, name_);
       restore += fmt::format("#undef {0}\n#pragma pop_macro(\"{0}\")\n", function);
     }
+    const bool has_other = other.getLanguage() == winner_.kernel->getLanguage();
+    // Its settings are final, and may have the names of the winner's.
+    const std::string others = has_other
+                                   ? enclose(replace_all(source_of(other), "knob:", "chosen from"),
+                                             name_ + "_other", files_of(winner_))
+                                         .text
+                                   : "// Nothing does.";
     const std::string_view source = source_of(*winner_.kernel);
     return fmt::format(
-        R"(// This file has three parts: a guard, the kernel, and the functions that a program calls.
+        R"(// A guard holds the kernel in this file to the calls that it was tested on.
 
-#pragma push_macro("{0}_inside")
-#ifndef {0}_inside
-#define {0}_inside
-{1}
-{2}#endif
+#pragma push_macro("{name}_outermost")
+#undef {name}_outermost
+#ifndef {name}_part
+#define {name}_outermost
+#define {name}_part 1
+{rename}#endif
+
+// ---- What takes the calls that the kernel was not tested on
+
+#if {name}_part == 1
+{other}
+#endif
+
+// ---- The guard
+
+#ifdef {name}_outermost
+{guard}
+#undef {name}_part
+#define {name}_part 2
+#endif
 
 // ---- The kernel
 
-{3}{4}
+#if {name}_part == 2
+{kernel}{end}#endif
+
 // ---- The functions that a program calls
 
-#undef {0}_inside
-#pragma pop_macro("{0}_inside")
-#ifndef {0}_inside
-{5}{6}#endif
+#ifdef {name}_outermost
+#undef {name}_part
+{restore}{entries}#endif
+#undef {name}_outermost
+#pragma pop_macro("{name}_outermost")
 )",
-        name_, rename, guard(other), source, source.ends_with('\n') ? "" : "\n", restore,
-        entries());
+        fmt::arg("name", name_), fmt::arg("rename", rename), fmt::arg("other", others),
+        fmt::arg("guard", guard(has_other)), fmt::arg("kernel", source),
+        fmt::arg("end", source.ends_with('\n') ? "" : "\n"), fmt::arg("restore", restore),
+        fmt::arg("entries", entries()));
   }
 
  private:
@@ -133,17 +160,14 @@ class GuardWriter {
   }
 
   /// It is written where `run` and `prepare` are macros for the kernel's own two functions.
-  [[nodiscard]] std::string guard(Kernel::Reader other) const {
+  [[nodiscard]] std::string guard(bool has_other) const {
     const bool prepares = has_constants(task_);
-    const bool has_other = other.getLanguage() == winner_.kernel->getLanguage();
     std::string text = includes_of(task_, target_);
-    if (has_other) {
-      // Its settings are final, and may have the names of the winner's.
-      std::string source = replace_all(source_of(other), "knob:", "chosen from");
-      if (prepares) source += "\ntemplate <typename... Any>\nvoid prepare(Any...) {}\n";
-      text += "\n// What takes the calls that the kernel was not tested on.\n" +
-              enclosed(source, name_ + "_other", files_of(winner_));
-    }
+    // Overloading prefers the other code's own, if it has one.
+    if (has_other && prepares)
+      text += fmt::format(
+          "\nnamespace {}_other {{\ntemplate <typename... Any>\nvoid prepare(Any...) {{}}\n}}\n",
+          name_);
     text += fmt::format("\nextern \"C\" void run({});\n", parameters_);
     if (prepares)
       text += fmt::format("extern \"C\" __attribute__((weak)) void prepare({});\n", parameters_);
@@ -183,7 +207,7 @@ inline void serve(bool only_prepares, {parameters}) {{
                     fmt::arg("other", has_other ? code(name_ + "_other::") : "{}"),
                     fmt::arg("portable", place_ == Place::patch),
                     fmt::arg("names", join(names_, ", ")), fmt::arg("members", call_members()));
-    return text + "\n" + enclosed(read_text(helper_path("export_guard.h")) + own, name_);
+    return text + "\n" + enclose(read_text(helper_path("export_guard.h")) + own, name_, {}).text;
   }
 
   [[nodiscard]] std::string entries() const {
@@ -222,11 +246,8 @@ std::string symbol_prefix(Task::Reader task) {
   return "cultivar_" + (name == "kernel" ? "task_kernel" : name);
 }
 
-std::string guarded_native(const Winner& winner, Kernel::Reader other, Place place) try {
+std::string guarded_native(const Winner& winner, Kernel::Reader other, Place place) {
   return GuardWriter{winner, place}.write(other);
-} catch (const InputError& error) {
-  throw InputError{"{}: {}: {}", winner.task->getName(),
-                   place == Place::patch ? winner.start_name : "the reference", error.what()};
 }
 
 }  // namespace cultivar

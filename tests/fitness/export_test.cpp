@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "mutators/splice.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/text.h"
@@ -161,15 +162,13 @@ TEST_P(GuardedExports, PatchKeepsTheCodeThatItReplacesEvenIfItWasPatchedBefore) 
   const Record<Task> task = sample();
   const std::string start =
       "#define STEP 2\nfloat scratch[1];\n" + kernel_for(task, replace_all(kProduct, "2", "STEP"));
-  const std::string including_itself = fmt::format(
-      "#ifndef AGAIN\n#define AGAIN\nconstexpr int STEP = 1;\n#include __FILE__\n#else\n{}#endif\n",
-      source_of(*marking_native()));
-  const Winner first = winner(task, native(including_itself));
+  // A splice includes its own file.
+  const Winner first = winner(task, splice(*task, {{1, marking_native()}}, {1, 1}, 1));
   const std::string expected = fmt::format("{} untested 0 0 0 0;", kMarks);
-  EXPECT_THAT(marks_with(first, patch(first, native(start), start)), StartsWith(expected));
+  const fs::path file = patch(first, native(start), start);
+  EXPECT_THAT(marks_with(first, file), StartsWith(expected));
 
-  const std::string patched =
-      read_text(patch(with_kernel(first, *marking_native()), native(start), start));
+  const std::string patched = read_text(file);
   const Winner second = with_kernel(first, *native("// Tuned again.\n" + patched));
   EXPECT_THAT(marks_with(second, patch(second, native(patched), patched)), StartsWith(expected));
 }

@@ -1,4 +1,4 @@
-#include "mutators/enclosure.h"
+#include "support/enclosure.h"
 
 #include <fmt/core.h>
 
@@ -8,8 +8,8 @@
 #include <span>
 #include <utility>
 
-#include "mutators/tokens.h"
 #include "support/text.h"
+#include "support/tokens.h"
 
 namespace cultivar {
 namespace {

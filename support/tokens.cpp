@@ -1,4 +1,4 @@
-#include "mutators/tokens.h"
+#include "support/tokens.h"
 
 #include <algorithm>
 #include <array>
