@@ -21,18 +21,14 @@ const Member* start_behind(const Search& search, VariantId id) {
   return member->variant->getOperator() == Operator::START ? member : search.best_start();
 }
 
-bool is_strided(const Search& search) {
-  bool any = search.survey->getStrides().size() > 0;
-  for (const Input::Reader input : search.task->getWorkloads()[0].getInputs())
-    any |= input.hasStrides();
-  return any;
-}
-
 /// What is exported may be slower than what the search measured, and then that decides.
 void hold_to_the_artefact(Assessment::Builder searched, Assessment::Reader exported) {
-  if (!searched.getWorthShipping() || !exported.hasSpeedup() || exported.getSpeedup().getHigh() >= 1) return;
+  if (!searched.getWorthShipping() || !exported.hasSpeedup() ||
+      exported.getSpeedup().getHigh() >= 1)
+    return;
   searched.setWorthShipping(false);
-  searched.setSentence(fmt::format("{} That is as exported; the search found it faster.", exported.getSentence()));
+  searched.setSentence(
+      fmt::format("{} That is as exported; the search found it faster.", exported.getSentence()));
 }
 
 std::string verification_text(Verification::Reader verification) {
@@ -76,7 +72,7 @@ Winner winner_of(const Search& search, VariantId id, const KernelReader& kernels
   Winner winner{.task = search.task,
                 .kernel = kernels(id),
                 .device = search.seats.at(member.seat),
-                .is_strided = is_strided(search)};
+                .survey = search.survey};
   if (const auto hash = search.plan->getOriginals(); hash.size() > 0)
     winner.originals = Record<Originals>::parse(archive.blob(str(hash)));
   if (const Member* start = start_behind(search, id)) {
@@ -97,7 +93,8 @@ Record<Evidence> evidence_for(const Winner& winner, ShowReport::Reader shown,
     evidence.setWorkloads(shown.getWorkloads());
     evidence.setArtefact(*report_check(*winner.task, judged, rules));
     evidence.setAssessment(shown.getAssessment());
-    hold_to_the_artefact(evidence.getAssessment(), evidence.asReader().getArtefact().getAssessment());
+    hold_to_the_artefact(evidence.getAssessment(),
+                         evidence.asReader().getArtefact().getAssessment());
     evidence.setVersions(fmt::format("Cultivar {}{}{}", version(), judged.hasPython() ? ", " : "",
                                      judged.getPython()));
     auto digests = evidence.initFiles(artefact.files.size());
@@ -132,8 +129,10 @@ std::string plain_text(Evidence::Reader evidence) {
         fmt::format("{}: not exported: {}\n", evidence.getTask(), evidence.getReason()));
   const CheckReport::Reader check = evidence.getArtefact();
   std::vector<Row> rows{
-      {"judged", fmt::format("again as exported: {} on {}, audited, beside {} for the reference; the search measured {}",
-                             format_latency(check.getLatencyUs()), check.getDevice().getName(), format_latency(check.getReferenceLatencyUs()),
+      {"judged", fmt::format("again as exported: {} on {}, audited, beside {} for the reference; "
+                             "the search measured {}",
+                             format_latency(check.getLatencyUs()), check.getDevice().getName(),
+                             format_latency(check.getReferenceLatencyUs()),
                              format_latency(evidence.getVariant().getLatencyUs()))}};
   std::ranges::copy(assessment_rows(evidence.getAssessment()), std::back_inserter(rows));
   if (evidence.hasVerification())

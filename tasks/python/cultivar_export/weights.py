@@ -1,0 +1,81 @@
+"""Knowing when a kernel's weights have to be prepared again."""
+
+import contextlib
+import weakref
+from typing import Any
+
+import torch
+
+from cultivar_export.repeats import Repeat, repeat_of
+from cultivar_export.sites import Code, new_outputs
+from cultivar_export.tested import MOST_PLANS, Inputs, Plan, signature
+
+
+def count_changes(tensor: Any) -> None:
+    """PyTorch counts no changes to a tensor made in inference mode, so make it a usual one."""
+    if not tensor.is_inference():
+        return
+    with contextlib.suppress(RuntimeError), torch.inference_mode(False):
+        usual = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
+        usual.set_(tensor.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
+        if isinstance(tensor, torch.nn.Parameter):
+            usual = torch.nn.Parameter(usual, tensor.requires_grad)
+        vars(usual).update(vars(tensor))
+        torch.utils.swap_tensors(tensor, usual)
+
+
+class Version:
+    """A layer's weights, from one change to the next."""
+
+    def __init__(self, weights: Inputs) -> None:
+        for each in weights:
+            count_changes(each)
+        self.is_counted = not any(each.is_inference() for each in weights)
+        self.stamps = [
+            (each, each.data_ptr(), each._version) for each in weights if self.is_counted
+        ]
+        self.memory = [each.data for each in weights]  # So that no other gets their addresses.
+        self.plans: dict[Any, tuple[Plan, object]] = {}
+        self.repeats: dict[Any, Repeat | None] = {}
+
+    def is_of(self, weights: Inputs) -> bool:
+        for i, (kept, address, count) in enumerate(self.stamps):
+            if weights[i] is not kept or kept.data_ptr() != address or kept._version != count:
+                return False
+        return self.is_counted
+
+
+class Prepared:
+    """A kernel that keeps one layer's weights prepared. A copy of it starts afresh."""
+
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        self.site = code.lend_site()
+        self.version: Version | None = None
+        weakref.finalize(self, code.free_sites.append, self.site)
+
+    def call(
+        self, inputs: Inputs, weights: Inputs, others: Inputs, runs: bool = True
+    ) -> tuple[str, list[Any]]:
+        """`inputs` are the weights and the others. Returns why not, and else the outputs."""
+        tested, version = self.code.tested, self.version
+        if version is None or not version.is_of(weights):
+            version = self.version = Version(weights)
+        key = signature(others)
+        repeat = version.repeats.get(key)
+        if repeat and runs and (outputs := repeat.call(others)):
+            return "", outputs
+        known = version.plans.get(key)
+        if known is None:
+            if len(version.plans) > MOST_PLANS:
+                version.plans, version.repeats = {}, {}
+            known = version.plans[key] = tested.plan(inputs), object()
+        plan, state = known
+        if plan.untested:
+            return plan.untested, []
+        state = state, [inputs[i] for i in tested.scalars]
+        outputs = new_outputs(plan)
+        reason = self.site.call(plan, inputs, outputs, state, runs)
+        if not reason:
+            version.repeats[key] = repeat_of(self.site, plan, inputs, outputs, state)
+        return reason, outputs
