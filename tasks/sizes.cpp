@@ -113,8 +113,7 @@ std::optional<std::string> Sizes::solved(unsigned position) const {
       others[name] = value;
       return axis_in_python(view(axis.getExpression()), others);
     };
-    const std::string code =
-        fmt::format("int(({0} - {1}) // ({2} - {1}))", *size, at("0"), at("1"));
+    std::string code = fmt::format("int(({0} - {1}) // ({2} - {1}))", *size, at("0"), at("1"));
     if (code.find(kHidden) == std::string::npos) return code;
   }
   return std::nullopt;

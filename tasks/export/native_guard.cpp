@@ -44,12 +44,7 @@ class GuardWriter {
       restore += fmt::format("#undef {0}\n#pragma pop_macro(\"{0}\")\n", function);
     }
     const bool has_other = other.getLanguage() == winner_.kernel->getLanguage();
-    // Its settings are final, and may have the names of the winner's.
-    const std::string others = has_other
-                                   ? enclose(replace_all(source_of(other), "knob:", "chosen from"),
-                                             name_ + "_other", files_of(winner_))
-                                         .text
-                                   : "// Nothing does.";
+    const std::string others = has_other ? enclosed(other) : "// Nothing does.";
     const std::string_view source = source_of(*winner_.kernel);
     return fmt::format(
         R"(// A guard holds the kernel in this file to the calls that it was tested on.
@@ -95,6 +90,19 @@ class GuardWriter {
   }
 
  private:
+  [[nodiscard]] std::string enclosed(Kernel::Reader other) const {
+    const TextFiles files = files_of(winner_);
+    std::string source{source_of(other)};
+    // The winner may include these too, and they cannot be read twice in one scope.
+    for (const auto& [path, text] : files) {
+      if (text.find("#pragma once") == std::string::npos &&
+          text.find("#ifndef") == std::string::npos)
+        source = replace_all(source, fmt::format("#include \"{}\"", path), text + "\n");
+    }
+    // Its settings are final, and may have the names of the winner's.
+    return enclose(replace_all(source, "knob:", "chosen from"), name_ + "_other", files).text;
+  }
+
   /// Statements that return why the arguments are not among those tested.
   [[nodiscard]] std::string checks() const {
     const TestedShapes shapes{task_, Language::CPP};

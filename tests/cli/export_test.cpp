@@ -113,6 +113,16 @@ TEST_F(Exports, PatchAppliesToTheStartAsItWasSaved) {
   EXPECT_THAT(patched, AllOf(HasSubstr("kNap = 0;"), HasSubstr("kNap = 3000;")));
 }
 
+TEST_F(Exports, PatchOfAFolderSharesItsHeadersWithTheCodeThatItReplaces) {
+  write("task/start/plain.h", "constexpr int kOne = 1;\n");
+  write("task/start/kernel.cpp",
+        "#include \"plain.h\"\n" +
+            replace_all(napping_kernel("3000 0"), "gain * x", "kOne * gain * x"));
+  ASSERT_EQ(cultivar({"run", "task", "--target", "cpu"}).code, 0);
+  const Ended ended = cultivar({"export", "--format", "patch"});
+  EXPECT_EQ(ended.code, 0) << ended.out;
+}
+
 TEST_F(Exports, TorchModuleTakesANativeReferenceAlongAndIsLoudWhereThatCannotServe) {
   if (!has_torch()) GTEST_SKIP() << "python3 has no PyTorch";
   search(napping_kernel("0"));
