@@ -229,6 +229,8 @@ TEST_F(Exports, StoredInputsReachARemoteWorkerWhichAlsoJudgesTheArtefact) {
         fmt::format(R"({{"uuid": "w", "axes": {{"n": {}}}, "inputs": {{)"
                     R"("x": {{"path": "x.safetensors", "tensor_key": "x"}}}}}})",
                     kCount));
+  // It is right only on the stored values, so the audit must keep to those.
+  write("task/cultivar.yaml", "policy: {hard_inputs: false}");
   write("task/start.cpp", replace_all(napping_kernel("0"), "gain * x[i]", "gain * 4"));
 
   const auto broker = start({"broker", "--listen", "tcp://127.0.0.1:0"});
