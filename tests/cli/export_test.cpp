@@ -113,6 +113,16 @@ TEST_F(Exports, PatchAppliesToTheStartAsItWasSaved) {
   EXPECT_THAT(patched, AllOf(HasSubstr("kNap = 0;"), HasSubstr("kNap = 3000;")));
 }
 
+TEST_F(Exports, PatchOfAFolderSharesItsHeadersWithTheCodeThatItReplaces) {
+  write("task/start/plain.h", "constexpr int kOne = 1;\n");
+  write("task/start/kernel.cpp",
+        "#include \"plain.h\"\n" +
+            replace_all(napping_kernel("3000 0"), "gain * x", "kOne * gain * x"));
+  ASSERT_EQ(cultivar({"run", "task", "--target", "cpu"}).code, 0);
+  const Ended ended = cultivar({"export", "--format", "patch"});
+  EXPECT_EQ(ended.code, 0) << ended.out;
+}
+
 TEST_F(Exports, TorchModuleTakesANativeReferenceAlongAndIsLoudWhereThatCannotServe) {
   if (!has_torch()) GTEST_SKIP() << "python3 has no PyTorch";
   search(napping_kernel("0"));
@@ -219,6 +229,8 @@ TEST_F(Exports, StoredInputsReachARemoteWorkerWhichAlsoJudgesTheArtefact) {
         fmt::format(R"({{"uuid": "w", "axes": {{"n": {}}}, "inputs": {{)"
                     R"("x": {{"path": "x.safetensors", "tensor_key": "x"}}}}}})",
                     kCount));
+  // It is right only on the stored values, so the audit must keep to those.
+  write("task/cultivar.yaml", "policy: {hard_inputs: false}");
   write("task/start.cpp", replace_all(napping_kernel("0"), "gain * x[i]", "gain * 4"));
 
   const auto broker = start({"broker", "--listen", "tcp://127.0.0.1:0"});
