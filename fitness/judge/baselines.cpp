@@ -10,9 +10,6 @@
 namespace cultivar {
 namespace {
 
-/// PyTorch's code takes some calls to come back into a core's caches.
-constexpr Microseconds kTimeToWarmUp{1000};
-
 using TimedCall = std::function<Microseconds(const Layout&, const Case&, Round&)>;
 
 /// A baseline gains nothing from knowing its inputs, so one case serves a workload's calls.
@@ -22,10 +19,9 @@ Round time_each(Bench& bench, bool needs_answers, const TimedCall& time) {
   for (const Station& station : bench.stations()) {
     if (round.failure) break;
     const Case& secret = needs_answers ? bench.fresh_case(station) : bench.draw_case(station);
-    const Instant warm = now() + kTimeToWarmUp;
-    do {
-      time(station.layout, secret, round);
-    } while (now() < warm && !round.failure);
+    warm_up_for_a_while([&] {
+      if (!round.failure) time(station.layout, secret, round);
+    });
     Samples& samples = round.samples_us[station.layout.index()];
     while (samples.size() < station.calls && !round.failure) {
       const Microseconds latency = time(station.layout, secret, round);

@@ -23,6 +23,8 @@ constexpr std::array kPausesBeforeCharging{Seconds{0}, Seconds{0.02}, Seconds{0.
 constexpr int kCallsAfterPause = 3;
 constexpr std::array kPausesBeforeRetaking{Seconds{0.1}, Seconds{0.5}, Seconds{2}};
 
+constexpr Seconds kTimeToWarmUp{0.003};
+
 constexpr CallPlan kGated{.gated = Route::USUAL_STREAM};
 
 /// Times one kernel, in one runner.
@@ -55,6 +57,7 @@ class Timer {
 
     const CallPlan plan = on_host_ ? kGated : CallPlan{};
     call(plan);
+    if (on_host_ && kernel_.getLanguage() == Language::PYTHON) warm_interpreter();
     while (samples.size() < station.calls && !visit_.failed()) {
       const Handover timed = call(plan);
       const auto latency = on_host_ ? check.settle(timed.reported(), timed) : timed.reported();
@@ -92,6 +95,13 @@ class Timer {
     if (number > 0 && !plan.gated)
       quickest_ = std::min(quickest_, handover.wall - delivery_time(handover));
     return handover;
+  }
+
+  /// As a reference is, on the case that it has already seen.
+  void warm_interpreter() {
+    const Case& seen =
+        visit_.make_case([&]() -> const Case& { return bench_.pooled_case(*station_, 0); });
+    warm_up_for_a_while([&] { visit_.call(*station_, seen); });
   }
 
   /// What copying returned outputs into place, and spoiling them, may have added to a hand-over.
@@ -148,6 +158,12 @@ class Timer {
 };
 
 }  // namespace
+
+void warm_up_for_a_while(const std::function<void()>& call) {
+  const Instant warm = now() + kTimeToWarmUp;
+  do call();
+  while (now() < warm);
+}
 
 Round time_kernel(Bench& bench, Built::Reader kernel) {
   Timer timer{bench, kernel, false};

@@ -20,6 +20,9 @@ struct Round : Findings {
   unsigned cleared = 0;  ///< Workloads on which every call was right.
 };
 
+/// Python and PyTorch take some calls to settle, and to come back into a core's caches.
+void warm_up_for_a_while(const std::function<void()>& call);
+
 /// A round in a fresh runner, on cases from the pool. Its times are held to the judge's own clock.
 Round time_kernel(Bench& bench, Built::Reader kernel);
 /// The same, but a workload on which the kernel is far slower than the champion gets one timed
