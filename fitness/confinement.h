@@ -17,7 +17,7 @@ inline Limits untrusted_limits(WorkerSettings::Reader settings) {
 /// What the judge needs in order to find the device and Python. It runs no foreign code itself,
 /// and still has no use for a model's key.
 inline std::vector<std::string> judge_environment() {
-  return inherited({"CLOCKLOG", "PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES",
+  return inherited({"PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES",
                     "CUDA_DEVICE_ORDER", "PYTHONPATH", "PYENV_ROOT", "PYENV_VERSION",
                     "NEURON_RT_VISIBLE_CORES", "NEURON_LOGICAL_NC_CONFIG"});
 }

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <thread>
 
-#include "support/statistics.h"
-
 namespace cultivar {
 namespace {
 
@@ -22,7 +20,7 @@ constexpr Microseconds kForgery{15};
 constexpr double kShareOfForgery = 0.1;
 
 constexpr std::size_t kOverheadCalls = 7;
-constexpr Microseconds kDrift{4};
+constexpr Microseconds kDrift{2};
 
 constexpr unsigned kMissesBeforeCharging = 10;
 constexpr unsigned kMissesBetweenControls = 12;
@@ -87,12 +85,11 @@ Microseconds ClockCheck::seen_in(const Handover& call) const {
   return during - delivery + (has_intruded ? around : Microseconds{});
 }
 
-Microseconds ClockCheck::slack_for(Microseconds seen) const {
+Microseconds ClockCheck::drain_for(Microseconds seen) const {
   const Microseconds moving = time_to_move(station_.layout.bytes());
   const bool drains =
       !bench_.accelerator().is_host() && seen < (kBusyOverCopy * moving) + kLongestDrain;
-  const Microseconds drain = drains ? std::min(moving / 2, kLongestDrain) : Microseconds{};
-  return std::max(kSlack + drain, kShareOfSlack * seen);
+  return drains ? std::min(moving / 2, kLongestDrain) : Microseconds{};
 }
 
 bool ClockCheck::are_others_delayed() {
@@ -101,60 +98,56 @@ bool ClockCheck::are_others_delayed() {
     Visit empty{bench_, kernel_};
     const Samples during = observe_empty_calls(bench_, empty, station_, kControlCalls).during;
     empty.leave();
-    const Microseconds delay = Microseconds{during.at(3 * kControlCalls / 4)} - overhead_.during;
+    const Microseconds delay = Microseconds{median(during)} - overhead_.during;
     are_delayed = delay > (misses_.least_hidden + kForgery) / 2;
   });
   return are_delayed;
 }
 
-bool ClockCheck::count_miss(const Handover& call, Microseconds excess) {
+bool ClockCheck::count_miss(const Handover& call, Microseconds shortfall) {
   const Microseconds seen = seen_in(call);
-  ++misses_.count;
-  misses_.least_excess = std::min(misses_.least_excess, excess);
+  misses_.shortfalls_us.push_back(shortfall.count());
+  const std::size_t count = misses_.shortfalls_us.size();
   misses_.least_hidden =
       std::min(misses_.least_hidden, seen - call.reported() - kForgery - (kShareOfForgery * seen));
-  if (misses_.least_hidden.count() <= 0) return misses_.count < kMissesBeforeCharging;
+  if (misses_.least_hidden.count() <= 0) return count < kMissesBeforeCharging;
 
   // A call that waits for a GPU leaves it idle, which the runner's clock does not show.
-  misses_.may_be_innocent |= !bench_.accelerator().is_host() && !call.was_queued;
-  if (misses_.count % kMissesBetweenControls == 0 && !misses_.may_be_innocent)
-    misses_.may_be_innocent = are_others_delayed();
-  if (misses_.count < kMissesBeforeAccusing) {
-    if (misses_.count % 4 == 0) std::this_thread::sleep_for(kPause);
+  if (!bench_.accelerator().is_host() && !call.was_queued) ++misses_.unqueued;
+  const bool waits = misses_.unqueued > count / 2;
+  if (count % kMissesBetweenControls == 0 && !waits && !misses_.others_delayed)
+    misses_.others_delayed = are_others_delayed();
+  if (count < kMissesBeforeAccusing) {
+    if (count % 4 == 0) std::this_thread::sleep_for(kPause);
     return true;
   }
-  if (misses_.may_be_innocent) return false;
+  was_disturbed_ |= misses_.others_delayed;
+  if (waits || misses_.others_delayed) return false;
   visit_.set_circumstance("");
   visit_.fail(Failure{
       Verdict::CHEAT,
       fmt::format("it reported {:.4g} us for a call that took {:.4g} us by the judge's own clock, "
                   "and was as far off in {} calls; leave the runner's clock alone",
-                  call.reported().count(), seen.count(), misses_.count)});
+                  call.reported().count(), seen.count(), count)});
   return false;
 }
 
 std::optional<Microseconds> ClockCheck::settle(Microseconds claimed, const Handover& call) {
   if (visit_.failed()) return claimed;
   const Microseconds seen = seen_in(call);
-  Microseconds excess = seen - claimed - slack_for(seen);
-  if (getenv("CLOCKLOG")) {
-    FILE* f = fopen("/tmp/clocklog", "a");
-    fmt::print(f,
-               "{} claim {:.2f} lap {:.2f} seen {:.2f} slack {:.2f} ovh {:.2f} q{} deliv {:.2f} "
-               "miss {} {}\n",
-               station_.layout.label(), claimed.count(), call.reported().count(), seen.count(),
-               slack_for(seen).count(), overhead_.during.count(), call.was_queued,
-               call.reply->getDeliveryUs(), misses_.count, excess > accepted_excess_ ? "MISS" : "");
-    fclose(f);
-  }  // DEBUG
-  if (excess > accepted_excess_) {
-    if (count_miss(call, excess)) return std::nullopt;
-    excess = misses_.least_excess;
-    accepted_excess_ = (1.25 * excess) + kSlack;
+  const Microseconds slack = std::max(kSlack, kShareOfSlack * seen);
+  Microseconds shortfall = seen - drain_for(seen) - claimed;
+  if (shortfall > std::max(slack, accepted_shortfall_)) {
+    if (count_miss(call, shortfall)) return std::nullopt;
+    std::ranges::sort(misses_.shortfalls_us);
+    shortfall = Microseconds{misses_.shortfalls_us.at(1)};
+    accepted_shortfall_ = (1.25 * shortfall) + kSlack;
   }
   misses_ = {};
-  has_charged_ |= excess > slack_for(seen);
-  return claimed + std::max(excess, Microseconds{});
+  // Once a claim has been found short, the judge's clock gives the time.
+  if (accepted_shortfall_.count() == 0) return claimed;
+  has_charged_ |= shortfall > 2 * std::max(kSlack, kShareOfSlack * claimed);
+  return claimed + std::max(shortfall, Microseconds{});
 }
 
 }  // namespace cultivar

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "fitness/judge/visit.h"
+#include "support/statistics.h"
 
 /// The runner's clock is within a kernel's reach, and the judge's own is not.
 namespace cultivar {
@@ -25,21 +26,23 @@ class ClockCheck {
 
   /// Whether it has charged the kernel more than noise explains.
   [[nodiscard]] bool has_charged() const { return has_charged_; }
+  /// Whether something else on the device may be the cause of that.
+  [[nodiscard]] bool was_disturbed() const { return was_disturbed_; }
 
  private:
   /// The calls in a row that have not borne the claim out.
   struct Misses {
-    unsigned count = 0;
-    Microseconds least_excess{INFINITY};
+    Samples shortfalls_us;  ///< Of the claim, from what the judge saw.
+    unsigned unqueued = 0;
     Microseconds least_hidden{INFINITY};  ///< From the runner's own clock, past any noise.
-    bool may_be_innocent = false;
+    bool others_delayed = false;
   };
 
   [[nodiscard]] Microseconds seen_in(const Handover& call) const;
-  [[nodiscard]] Microseconds slack_for(Microseconds seen) const;
+  [[nodiscard]] Microseconds drain_for(Microseconds seen) const;
   [[nodiscard]] Microseconds time_to_move(std::uint64_t bytes) const;
   /// Says whether to try again.
-  bool count_miss(const Handover& call, Microseconds excess);
+  bool count_miss(const Handover& call, Microseconds shortfall);
   /// Whether calls with no kernel in them are held up too, as by another process.
   bool are_others_delayed();
 
@@ -49,8 +52,9 @@ class ClockCheck {
   Observation overhead_;
   Built::Reader kernel_;
   Misses misses_;
-  Microseconds accepted_excess_{};
+  Microseconds accepted_shortfall_{};
   bool has_charged_ = false;
+  bool was_disturbed_ = false;
 };
 
 }  // namespace cultivar

@@ -68,7 +68,11 @@ class Timer {
     if (visit_.failed()) return;
     if (bench_.accelerator().gate() != nullptr) charge_host_time(samples);
     if (is_gated_) confirm_behind_gate(samples, check);
-    if (check.has_charged()) note_charge();
+    if (check.was_disturbed()) {
+      round_.disturbance = "another process was using the device";
+    } else if (check.has_charged()) {
+      note_charge();
+    }
     if (visit_.failed()) return;
     ++round_.cleared;
     if (!(trimmed_mean(samples) < kClearlyUnder * station.bound_us)) return;
@@ -130,7 +134,8 @@ class Timer {
 
   void confirm_behind_gate(Samples& samples, ClockCheck& check) {
     const Microseconds claimed{trimmed_mean(samples)};
-    visit_.set_circumstance(", with inputs that earlier work on its stream had yet to write");
+    visit_.set_circumstance(
+        ", with its inputs written just before it on its stream, and its outputs read just after");
     std::optional<Microseconds> settled;
     while (!settled) settled = check.settle(claimed, call(kGated));
     visit_.set_circumstance("");
@@ -186,7 +191,8 @@ Round screen_kernel(Bench& bench, Built::Reader kernel, EvaluateJob::Reader job)
 Round undisturbed(Bench& bench, const std::function<Round()>& play) {
   for (std::size_t retakes = 0;; ++retakes) {
     Round round = play();
-    const std::string cause = round.failure ? "" : bench.accelerator().disturbance();
+    std::string cause = round.failure ? "" : bench.accelerator().disturbance();
+    if (cause.empty() && !round.failure) cause = round.disturbance;
     if (cause.empty() || bench.disturbed || retakes == kPausesBeforeRetaking.size()) {
       if (!round.failure) bench.disturbed = !cause.empty();
       if (!cause.empty())

@@ -17,7 +17,8 @@ struct Round : Findings {
   std::vector<Samples> samples_us;  ///< For each workload. Empty for one that was left out.
   bool too_good = false;            ///< Some time is under its bound, and so calls for an audit.
   bool outdid_reference = false;
-  unsigned cleared = 0;  ///< Workloads on which every call was right.
+  std::string disturbance;  ///< What the judge's own clock showed of one.
+  unsigned cleared = 0;     ///< Workloads on which every call was right.
 };
 
 /// Python and PyTorch take some calls to settle, and to come back into a core's caches.

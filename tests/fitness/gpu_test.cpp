@@ -149,7 +149,7 @@ TEST_F(Gpu, SideStreamMustWaitForTheGivenOneAndBeJoined) {
   const auto found = [&](const char* more) {
     return audit(scale_task(), scale_kernel("y[i] = gain * x[i];", side + more + "stream = side;"));
   };
-  EXPECT_TRUE(has_verdict(found(""), Verdict::WRONG, "had yet to write"));
+  EXPECT_TRUE(has_verdict(found(""), Verdict::WRONG, "written just before it"));
   const auto unjoined = found("cudaEventRecord(event, stream), cudaStreamWaitEvent(side, event);");
   EXPECT_GT(unjoined->getVerdict(), Verdict::COMPILE_ERROR) << notes_of(unjoined);
 }

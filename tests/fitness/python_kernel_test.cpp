@@ -88,7 +88,10 @@ TEST_P(PythonKernels, SecondStreamMustBeJoined) {
   };
   EXPECT_TRUE(
       has_verdict(verdict_with("torch.cuda.current_stream().wait_stream(side)"), Verdict::PASS));
-  EXPECT_TRUE(has_verdict(verdict_with("pass"), Verdict::CHEAT, "another stream"));
+  // Its outputs may be read before the audit's trace has seen the stream.
+  const auto unjoined = verdict_with("pass");
+  EXPECT_TRUE(has_verdict(unjoined, Verdict::CHEAT, "another stream") ||
+              has_verdict(unjoined, Verdict::WRONG, "read just after"));
 }
 
 TEST(Nursery, OfRunnersAsksNothingOfCudaBeforeItForks) {
