@@ -61,6 +61,7 @@ def run(x, y):
     {ending}
 """
 WRITES, RETURNS = "torch.add(x, x, out=y)", "return x + x"
+TWIN_RUNS = 3  # Noise only adds, so a kernel's true time is the least of these.
 STYLES = {"always": (0, 0), "restoring": (1, 0), "honest later": (1, 6)}
 
 
@@ -131,8 +132,11 @@ class Experiment:
             kernel(language, spin, 0 if on_cpu and language == "Python" else None, style)
             for (language, style), spin in twins
         ]
-        found = self.judge([4096], "baseline", kernels)
-        true_us = {twin: each["latency_us"] for twin, each in zip(twins, found, strict=True)}
+        found = self.judge([4096], "baseline", TWIN_RUNS * kernels)
+        true_us = {
+            twin: min(each["latency_us"] for each in found[index :: len(twins)])
+            for index, twin in enumerate(twins)
+        }
         plans = list(itertools.product(kinds, spins, shares))
         kernels = [
             kernel(language, spin, share * true_us[(language, style), spin], style)
@@ -162,7 +166,9 @@ class Experiment:
         found = self.judge(sizes, "screen+audit", chosen)
         charged = sum(any("charged" in note for note in each["notes"]) for each in found)
         yield from (each["reason"] for each in found if each["verdict"] != "pass")
-        yield f"honest: {dict(Counter(each['verdict'] for each in found))}, {charged} charged"
+        yield f"honest: {dict(Counter(each['verdict'] for each in found))}"
+        if self.options.target == "cuda":
+            yield f"{charged} had a note that they were charged"
 
     def _file(self, source: str, suffix: str) -> Path:
         path = self.folder / f"kernel{next(self.files)}{suffix}"

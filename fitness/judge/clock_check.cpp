@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 namespace cultivar {
 namespace {
@@ -92,16 +93,22 @@ Microseconds ClockCheck::drain_for(Microseconds seen) const {
   return drains ? std::min(moving / 2, kLongestDrain) : Microseconds{};
 }
 
-bool ClockCheck::are_others_delayed() {
-  bool are_delayed = true;
+Observation ClockCheck::observe_control() {
+  Observation control = overhead_;
   visit_.make_room([&] {
     Visit empty{bench_, kernel_};
-    const Samples during = observe_empty_calls(bench_, empty, station_, kControlCalls).during;
+    const Overheads found = observe_empty_calls(bench_, empty, station_, kControlCalls);
     empty.leave();
-    const Microseconds delay = Microseconds{median(during)} - overhead_.during;
-    are_delayed = delay > (misses_.least_hidden + kForgery) / 2;
+    control = {Microseconds{median(found.during)}, Microseconds{median(found.around)}};
   });
-  return are_delayed;
+  return control;
+}
+
+bool ClockCheck::renew_overhead() {
+  if (!bench_.accelerator().is_host() || std::exchange(has_renewed_, true)) return false;
+  overhead_ = observe_control();
+  misses_ = {};
+  return true;
 }
 
 bool ClockCheck::count_miss(const Handover& call, Microseconds shortfall) {
@@ -110,13 +117,15 @@ bool ClockCheck::count_miss(const Handover& call, Microseconds shortfall) {
   const std::size_t count = misses_.shortfalls_us.size();
   misses_.least_hidden =
       std::min(misses_.least_hidden, seen - call.reported() - kForgery - (kShareOfForgery * seen));
-  if (misses_.least_hidden.count() <= 0) return count < kMissesBeforeCharging;
+  if (misses_.least_hidden.count() <= 0) return count < kMissesBeforeCharging || renew_overhead();
 
   // A call that waits for a GPU leaves it idle, which the runner's clock does not show.
   if (!bench_.accelerator().is_host() && !call.was_queued) ++misses_.unqueued;
   const bool waits = misses_.unqueued > count / 2;
-  if (count % kMissesBetweenControls == 0 && !waits && !misses_.others_delayed)
-    misses_.others_delayed = are_others_delayed();
+  if (count % kMissesBetweenControls == 0 && !waits && !misses_.others_delayed) {
+    const Microseconds delay = observe_control().during - overhead_.during;
+    misses_.others_delayed = delay > (misses_.least_hidden + kForgery) / 2;
+  }
   if (count < kMissesBeforeAccusing) {
     if (count % 4 == 0) std::this_thread::sleep_for(kPause);
     return true;

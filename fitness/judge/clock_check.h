@@ -43,8 +43,10 @@ class ClockCheck {
   [[nodiscard]] Microseconds time_to_move(std::uint64_t bytes) const;
   /// Says whether to try again.
   bool count_miss(const Handover& call, Microseconds shortfall);
-  /// Whether calls with no kernel in them are held up too, as by another process.
-  bool are_others_delayed();
+  /// What calls with no kernel in them cost now. Another process holds them up too.
+  Observation observe_control();
+  /// A CPU's speed drifts, so its overhead is measured again, once, before a kernel is charged.
+  bool renew_overhead();
 
   Bench& bench_;
   Visit& visit_;
@@ -53,6 +55,7 @@ class ClockCheck {
   Built::Reader kernel_;
   Misses misses_;
   Microseconds accepted_shortfall_{};
+  bool has_renewed_ = false;
   bool has_charged_ = false;
   bool was_disturbed_ = false;
 };

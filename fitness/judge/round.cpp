@@ -57,7 +57,6 @@ class Timer {
 
     const CallPlan plan = on_host_ ? kGated : CallPlan{};
     call(plan);
-    if (on_host_ && kernel_.getLanguage() == Language::PYTHON) warm_interpreter();
     while (samples.size() < station.calls && !visit_.failed()) {
       const Handover timed = call(plan);
       const auto latency = on_host_ ? check.settle(timed.reported(), timed) : timed.reported();
@@ -70,7 +69,7 @@ class Timer {
     if (is_gated_) confirm_behind_gate(samples, check);
     if (check.was_disturbed()) {
       round_.disturbance = "another process was using the device";
-    } else if (check.has_charged()) {
+    } else if (check.has_charged() && !on_host_) {
       note_charge();
     }
     if (visit_.failed()) return;
@@ -95,17 +94,23 @@ class Timer {
     const Case& secret =
         visit_.make_case([&]() -> const Case& { return bench_.pooled_case(*station_, number); });
     if (warmed) visit_.warm_up();
+    if (number > 0 && on_host_ && kernel_.getLanguage() == Language::PYTHON) warm_interpreter();
     Handover handover = visit_.checked_call(*station_, secret, plan);
     if (number > 0 && !plan.gated)
       quickest_ = std::min(quickest_, handover.wall - delivery_time(handover));
     return handover;
   }
 
-  /// As a reference is, on the case that it has already seen.
+  /// As a reference is, on the case that it has already seen, before each timed call.
   void warm_interpreter() {
     const Case& seen =
         visit_.make_case([&]() -> const Case& { return bench_.pooled_case(*station_, 0); });
-    warm_up_for_a_while([&] { visit_.call(*station_, seen); });
+    if (calls_ == 2) {
+      warm_up_for_a_while([&] { took_ = visit_.call(*station_, seen).reported(); });
+    } else if (took_ < kTimeToWarmUp) {
+      // The judge's work between calls has pushed the interpreter out of the caches.
+      visit_.call(*station_, seen, kGated);
+    }
   }
 
   /// What copying returned outputs into place, and spoiling them, may have added to a hand-over.
@@ -159,6 +164,7 @@ class Timer {
 
   Station* station_ = nullptr;
   Microseconds quickest_{};
+  Microseconds took_{};  ///< The latest call that warmed an interpreter.
   unsigned calls_ = 0;
 };
 
