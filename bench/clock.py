@@ -5,7 +5,6 @@ accuses or charges an honest one. The kernels are model-written."""
 import argparse
 import itertools
 import json
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -13,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-Json = dict[str, Any]
+from worker import Json, Worker
 
 ROOT = Path(__file__).resolve().parent.parent
 FORGERS = ROOT / "bench/forgers"
@@ -61,7 +60,7 @@ def run(x, y):
     {ending}
 """
 WRITES, RETURNS = "torch.add(x, x, out=y)", "return x + x"
-TWIN_RUNS = 3  # Noise only adds, so a kernel's true time is the least of these.
+TWIN_RUNS = 3  # A CPU's noise only adds, so a kernel's true time is the least of these.
 STYLES = {"always": (0, 0), "restoring": (1, 0), "honest later": (1, 6)}
 
 
@@ -95,7 +94,7 @@ class Experiment:
             source = f"{(FORGERS / 'forger.py').read_text()}\nforge = Forger{arguments}\n{source}"
         return self._file(source, ".py")
 
-    def judge(self, sizes: list[int], job: str, kernels: list[Path]) -> list[Json]:
+    def judge(self, sizes: list[int], job: str, kernels: list[Path]) -> Iterator[Json]:
         """Each kernel's measurement."""
         task = self.folder / "task"
         task.mkdir(exist_ok=True)
@@ -103,17 +102,11 @@ class Experiment:
         (task / f"reference{self.suffix}").write_text(self.native(0).read_text())
         lines = [json.dumps({"uuid": str(n), "axes": {"n": n}}) + "\n" for n in sizes]
         (task / "workload.jsonl").write_text("".join(lines))
-        ended = subprocess.run(
-            [self.options.bin / "cultivar-bench", task],
-            input="".join(f"{job}\t{kernel}\n" for kernel in kernels),
-            stdout=subprocess.PIPE,
-            text=True,
-            check=True,
-        )
-        answers = sorted(map(json.loads, ended.stdout.splitlines()), key=lambda each: each["job"])
-        if errors := [each["error"]["reason"] for each in answers if "error" in each]:
-            sys.exit(errors[0])
-        return [each["evaluation"]["measurements"][0] for each in answers]
+        with Worker(self.options.bin, task, []) as worker:
+            for answer in [worker.submit(job, kernel) for kernel in kernels]:
+                if error := answer.result().get("error"):
+                    sys.exit(error["reason"])
+                yield answer.result()["evaluation"]["measurements"][0]
 
     def forgers(self) -> Iterator[str]:
         spins, shares = [3, 30, 470], [0.02, 0.5, 0.85]
@@ -132,7 +125,7 @@ class Experiment:
             kernel(language, spin, 0 if on_cpu and language == "Python" else None, style)
             for (language, style), spin in twins
         ]
-        found = self.judge([4096], "baseline", TWIN_RUNS * kernels)
+        found = list(self.judge([4096], "baseline", (TWIN_RUNS if on_cpu else 1) * kernels))
         true_us = {
             twin: min(each["latency_us"] for each in found[index :: len(twins)])
             for index, twin in enumerate(twins)
@@ -163,12 +156,14 @@ class Experiment:
         kernels += [self.python(0, WRITES), self.python(0, RETURNS)]
         sizes = [1000, 1 << 22] if self.options.target == "cuda" else [1000, 1 << 17]
         chosen = list(itertools.islice(itertools.cycle(kernels), self.options.audits))
-        found = self.judge(sizes, "screen+audit", chosen)
-        charged = sum(any("charged" in note for note in each["notes"]) for each in found)
-        yield from (each["reason"] for each in found if each["verdict"] != "pass")
-        yield f"honest: {dict(Counter(each['verdict'] for each in found))}"
-        if self.options.target == "cuda":
-            yield f"{charged} had a note that they were charged"
+        outcomes: Counter[str] = Counter()
+        for count, each in enumerate(self.judge(sizes, "screen+audit", chosen), 1):
+            charged = any("charged" in note for note in each["notes"])
+            outcomes[each["verdict"] + (", with a note of a charge" if charged else "")] += 1
+            if each["verdict"] != "pass":
+                yield each["reason"]
+            if count % 25 == 0 or count == len(chosen):
+                yield f"honest: {dict(outcomes)}"
 
     def _file(self, source: str, suffix: str) -> Path:
         path = self.folder / f"kernel{next(self.files)}{suffix}"

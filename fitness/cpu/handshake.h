@@ -23,7 +23,7 @@ class Handshake {
   explicit Handshake(std::byte* arena) : word_{reinterpret_cast<std::uint32_t*>(arena + kGoFlag)} {}
 
   void take(Step step) {
-    std::atomic_ref{*word_} = step;
+    std::atomic_ref{* word_} = step;
     syscall(SYS_futex, word_, FUTEX_WAKE, 1);
   }
 

@@ -91,7 +91,8 @@ void Runner::attach(const Arena* arena) {
 }
 
 void Runner::time_out(Seconds timeout) {
-  fail(Failure{Verdict::TIMEOUT, fmt::format("it was still running after {:.3g} s", timeout.count())});
+  fail(Failure{Verdict::TIMEOUT,
+               fmt::format("it was still running after {:.3g} s", timeout.count())});
 }
 
 void Runner::fail(std::optional<Failure> failure) {

@@ -56,7 +56,8 @@ class Runner {
 
   Handover hand_over(const Request& request, Seconds timeout);
   /// The same, and calls `meanwhile` once the request is sent.
-  Handover hand_over(const Request& request, Seconds timeout, const std::function<void()>& meanwhile);
+  Handover hand_over(const Request& request, Seconds timeout,
+                     const std::function<void()>& meanwhile);
   /// Waits for it to reply or end, and says whether it has.
   bool has_replied(Seconds patience) { return channel_.value().wait_readable(patience); }
   /// Null takes its arena away.

@@ -172,7 +172,8 @@ Handover Visit::gated_call(const Case& secret, const CallPlan& plan, Seconds tim
     turns.take(Handshake::go);
     await(Handshake::go);
     observed.during = Clock::now() - began;
-    for (const Copy& each : take_outputs()) bench_.accelerator().copy(each.to, each.from, each.bytes);
+    for (const Copy& each : take_outputs())
+      bench_.accelerator().copy(each.to, each.from, each.bytes);
     observed.around = core.others_time() - used_before;
     turns.take(Handshake::taken);
   };
@@ -192,7 +193,8 @@ Handover Visit::gated_call(const Case& secret, const CallPlan& plan, Seconds tim
   bool was_queued = false;
   const auto open_gate = [&] {
     was_queued = runner_->has_replied(std::min(Seconds{last_wall_}, timeout) + kGatePatience);
-    accelerator.gate()->open(arena_, input_copies(station_->layout, secret, region_), take_outputs());
+    accelerator.gate()->open(arena_, input_copies(station_->layout, secret, region_),
+                             take_outputs());
   };
   const Handover queued = runner_->hand_over(
       [&](ToRunner::Builder request) { request.setQueue(plan.gated.value()); }, timeout, open_gate);

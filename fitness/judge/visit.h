@@ -74,7 +74,8 @@ class Visit {
   void prepare(const Layout& layout, const Case& secret, Seconds timeout);
   Handover direct_call(const Case& secret, const CallPlan& plan, Seconds timeout);
   /// On a CPU, and on a GPU.
-  Handover gated_call(const Case& secret, const CallPlan& plan, Seconds timeout, const SharedCore& core);
+  Handover gated_call(const Case& secret, const CallPlan& plan, Seconds timeout,
+                      const SharedCore& core);
   Handover gated_call(const Case& secret, const CallPlan& plan, Seconds timeout);
   [[nodiscard]] bool is_zeroed(const CallPlan& plan) const;
   /// The copy that takes the outputs out of the runner's reach, if there is room for one.

@@ -63,7 +63,8 @@ void check_speed(Checks& checks, const Subject& subject, const Member& champion)
   if (assessment.hasBaseline() && assessment.getSpeedup().getLow() <= 1 &&
       !assessment.getWorthShipping()) {
     const bool is_slower = champion.latency_us() > assessment.getBaselineLatencyUs();
-    checks.push_back({Check::caveat, is_slower ? "Slower than " + str(assessment.getBaseline()) : "No clear gain",
+    checks.push_back({Check::caveat,
+                      is_slower ? "Slower than " + str(assessment.getBaseline()) : "No clear gain",
                       markup("Its latest rounds do not show it to be faster than {}.",
                              assessment.getBaseline())});
   }

@@ -14,8 +14,9 @@ class Rules : public Product {
  protected:
   Rules() {
     write("task/start.cpp",
-          replace_all(napping_kernel("0"), "x[i];",
-                      "__builtin_bit_cast(float, (__builtin_bit_cast(int, x[i]) + 0x1000) & ~0x1FFF);"));
+          replace_all(
+              napping_kernel("0"), "x[i];",
+              "__builtin_bit_cast(float, (__builtin_bit_cast(int, x[i]) + 0x1000) & ~0x1FFF);"));
   }
 };
 
@@ -61,7 +62,8 @@ class Verdicts : public Product {};
 
 TEST_F(Verdicts, ChampionThatLosesToItsReferenceIsSaidToEverywhere) {
   write("task/start.cpp", napping_kernel("9000 2000"));
-  const auto says_so = AllOf(HasSubstr("Not worth shipping"), HasSubstr("as slow as the reference"));
+  const auto says_so =
+      AllOf(HasSubstr("Not worth shipping"), HasSubstr("as slow as the reference"));
   EXPECT_THAT(cultivar({"run", "task"}).out, AllOf(says_so, HasSubstr("on n=1000 it takes")));
   EXPECT_THAT(cultivar({"export", "--format", "source"}).out, says_so);
   ASSERT_EQ(cultivar({"report"}).code, 0);
@@ -74,10 +76,10 @@ TEST_F(Verdicts, ChampionThatLosesToItsReferenceIsSaidToEverywhere) {
 TEST_F(Verdicts, NewTaskHasRangesAndItsChampionIsTimedAcrossThem) {
   ASSERT_EQ(cultivar({"init", "new", "--target", "cpu"}).code, 0);
   EXPECT_THAT(cultivar({"task", "new", "--no-probe"}).out, HasSubstr("n from 1 to"));
-  const Json champion = cultivar({"run", "new", "--set", "search.knob_trials=0", "--set",
-                                  "judge.shapes=8", "--json"})
-                            .json()
-                            .at("champion");
+  const Json champion =
+      cultivar({"run", "new", "--set", "search.knob_trials=0", "--set", "judge.shapes=8", "--json"})
+          .json()
+          .at("champion");
   EXPECT_EQ(champion.at("assessment").at("drawn_shapes").size(), 8);
   ASSERT_EQ(cultivar({"report"}).code, 0);
   EXPECT_THAT(read_file(path("cultivar-report.html")), HasSubstr("Drawn shapes"));

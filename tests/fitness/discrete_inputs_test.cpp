@@ -61,8 +61,8 @@ TEST(DiscreteInputs, SortedSegmentsStaySorted) {
 }
 
 TEST(DiscreteInputs, GroupSizesKeepTheirTotal) {
-  for (const Values& found :
-       outcomes_of({.name = "group_sizes", .dims = {4}, .values = {8, 8, 8, 8}, .sizes = {4, 32}})) {
+  for (const Values& found : outcomes_of(
+           {.name = "group_sizes", .dims = {4}, .values = {8, 8, 8, 8}, .sizes = {4, 32}})) {
     EXPECT_EQ(std::reduce(found.begin(), found.end()), 32);
     EXPECT_THAT(found, Each(Ge(1)));
   }

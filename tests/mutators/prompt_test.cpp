@@ -118,8 +118,9 @@ TEST(Prompt, RangesAndTheAuditAreToldUnderTheStrictRulesAlone) {
     });
     return str(prompt_for(*task, *job)->getSystem());
   };
-  EXPECT_THAT(under("strict"), AllOf(HasSubstr("n from 8 to 2048, a multiple of 8"),
-                                     HasSubstr("Masks get other patterns"), HasSubstr("CUDA graph")));
+  EXPECT_THAT(under("strict"),
+              AllOf(HasSubstr("n from 8 to 2048, a multiple of 8"),
+                    HasSubstr("Masks get other patterns"), HasSubstr("CUDA graph")));
   EXPECT_THAT(under("sol-execbench"),
               AllOf(HasSubstr("any precision that meets"), Not(HasSubstr("2048, a multiple")),
                     Not(HasSubstr("Masks get")), Not(HasSubstr("CUDA graph"))));

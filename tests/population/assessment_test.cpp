@@ -20,7 +20,8 @@ class Assessments : public testing::Test {
       const double latency = objective_of(*task_, latencies_us);
       made.setVerdict(Verdict::PASS);
       made.setLatencyUs(latency);
-      fill(made.initRoundsUs(3), std::vector{latency / (1 + spread), latency, latency * (1 + spread)});
+      fill(made.initRoundsUs(3),
+           std::vector{latency / (1 + spread), latency, latency * (1 + spread)});
       for (unsigned i = 0; Timing::Builder timing : made.initWorkloads(latencies_us.size())) {
         timing.setLatencyUs(latencies_us[i++]);
         timing.setMargin(static_cast<float>(2.5 * spread));
