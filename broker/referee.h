@@ -39,8 +39,8 @@ class Referee {
   std::optional<Bout> bout_named(const std::string& job);
   /// What the id of every title bout starts with.
   [[nodiscard]] std::string title_prefix() const;
-  /// Whether the family's best is owed a duel.
   [[nodiscard]] bool is_baseline(const Member& start) const;
+  /// Whether the family's best is owed a duel.
   [[nodiscard]] bool has_claim(const Family& family) const;
 
   Record<Job> write_job(const Bout& bout);

@@ -113,6 +113,17 @@ std::optional<unsigned> axis_followed_by(Task::Reader task, unsigned input) {
   return std::nullopt;
 }
 
+std::set<std::int64_t> sizes_in(Workload::Reader workload) {
+  std::set<std::int64_t> sizes;
+  const auto add = [&](capnp::List<std::int64_t>::Reader list) {
+    for (const std::int64_t each : list) sizes.insert(each);
+  };
+  add(workload.getAxes());
+  for (const Input::Reader input : workload.getInputs()) add(input.getDims());
+  for (const auto output : workload.getOutputs()) add(output.getDims());
+  return sizes;
+}
+
 std::optional<Record<Workload>> workload_at(Task::Reader task, Workload::Reader base,
                                             const std::vector<std::int64_t>& values) {
   try {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,10 @@ std::string describe(AxisRange::Reader range);
 
 /// The axis whose value an integer scalar has in every workload, as a length passed by value does.
 std::optional<unsigned> axis_followed_by(Task::Reader task, unsigned input);
+
+/// Its axes and dimensions. A whole number that is one of these may be a size, and cannot change
+/// alone.
+std::set<std::int64_t> sizes_in(Workload::Reader workload);
 
 /// `base`, with one of `values` for each of the task's ranges, and the widest of the workloads'
 /// tolerances. Empty where the task has no such shape: an expression is not whole there, or a

@@ -94,8 +94,10 @@ Findings DrawnShapes::audit(Built::Reader kernel) {
   visit.load();
   for (const Station* station : stations_) {
     Examination exam{*bench_, visit, *station, kCases};
-    if (bench_->task().getPolicy().getHardInputs() && station->case_time < kUsualCaseTime)
+    if (bench_->task().getPolicy().getHardInputs() && station->case_time < kUsualCaseTime) {
       try_hard_inputs(exam);
+      try_varied_inputs(exam);
+    }
     Microseconds reference{INFINITY};
     visit.make_room([&] {
       const Case& secret = bench_->draw_case(*station);

@@ -103,6 +103,7 @@ class Timer {
 
   /// As a reference is, on the case that it has already seen, before each timed call.
   void warm_interpreter() {
+    if (station_->pool_size == 0) return;  // The only case is the one about to be timed.
     const Case& seen =
         visit_.make_case([&]() -> const Case& { return bench_.pooled_case(*station_, 0); });
     if (calls_ == 2) {

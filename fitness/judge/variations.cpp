@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "fitness/judge/discrete_inputs.h"
 #include "fitness/judge/inspection.h"
@@ -51,11 +52,13 @@ class Varier {
       };
       all.push_back({words, {gentle, further(0x1p10), further(0x1p7)}});
     } else if (!axis_followed_by(layout_.task(), input_)) {
-      all.push_back({words, {scalar([sizes = sizes()](Scalar::Builder each) {
+      all.push_back({words, {scalar([sizes = sizes_in(layout_.workload())](Scalar::Builder each) {
                        const std::int64_t value = each.getInteger();
-                       if (value < 0 || sizes.contains(value)) return;
+                       if (sizes.contains(value)) return;
                        const bool is_round = std::has_single_bit(static_cast<std::uint64_t>(value));
-                       each.setInteger(value < 2 ? value + 1 : is_round ? value / 2 : value - 1);
+                       const std::int64_t nearby = is_round ? value / 2 : value - 1;
+                       // A negative number often turns something off.
+                       each.setInteger(value < 2 ? std::max<std::int64_t>(value + 1, 1) : nearby);
                      })}});
     }
   }
@@ -85,16 +88,6 @@ class Varier {
   }
 
  private:
-  /// A whole number that is one of these may be a size, and could not change alone.
-  [[nodiscard]] std::set<std::int64_t> sizes() const {
-    const std::vector<std::int64_t> axes = to_vector(layout_.workload().getAxes());
-    std::set<std::int64_t> sizes{axes.begin(), axes.end()};
-    for (const auto* slots : {&layout_.inputs(), &layout_.outputs()}) {
-      for (const Slot& slot : *slots) sizes.insert(slot.dims.begin(), slot.dims.end());
-    }
-    return sizes;
-  }
-
   Step scalar(const std::function<void(Scalar::Builder)>& change) const {
     return [input = input_, change](Case& made) {
       const Record<Scalar> before = made.scalars[input];
@@ -118,7 +111,7 @@ class Varier {
                       .dims = slot_.strides.empty() ? slot_.dims : std::vector{std::ssize(before)},
                       .is_floating = is_floating(slot_.dtype),
                       .values = before,
-                      .sizes = sizes(),
+                      .sizes = sizes_in(layout_.workload()),
                       .has_stated_maximum = names_a_maximum(layout_.task()),
                       .random = std::mt19937_64{secret_number()}};
       change(tensor);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 #include <mutex>
 #include <stdexcept>
@@ -24,6 +25,43 @@ inline bool are_whole(std::initializer_list<double> values, double least) {
     if (!(value >= least && value < 9e18) || value != __builtin_floor(value)) return false;
   }
   return true;
+}
+
+inline bool is_among(std::int64_t value, std::initializer_list<std::int64_t> values) {
+  for (const std::int64_t each : values) {
+    if (each == value) return true;
+  }
+  return false;
+}
+
+template <typename Scalar>
+std::int64_t bits_of(Scalar value) {
+  std::int64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  return bits;
+}
+
+struct Span {
+  const void* start;
+  double bytes;
+
+  [[nodiscard]] bool meets(const Span& other) const {
+    const auto ahead = static_cast<double>(reinterpret_cast<std::intptr_t>(other.start) -
+                                           reinterpret_cast<std::intptr_t>(start));
+    return bytes > 0 && other.bytes > 0 && ahead < bytes && -ahead < other.bytes;
+  }
+};
+
+inline bool overlap(std::initializer_list<Span> outputs, std::initializer_list<Span> inputs) {
+  for (const Span& output : outputs) {
+    for (const Span& other : outputs) {
+      if (&other != &output && output.meets(other)) return true;
+    }
+    for (const Span& input : inputs) {
+      if (output.meets(input)) return true;
+    }
+  }
+  return false;
 }
 
 inline double modulo(double left, double right) {
@@ -129,7 +167,7 @@ struct Call {
   const char* untested;  ///< Why the kernel may not take it, if its arguments show that.
   Pointers tensors;
   Pointers constants;
-  std::initializer_list<std::int64_t> axes;
+  std::initializer_list<std::int64_t> values;  ///< The scalars and the axes.
   Device::Stream stream;
 };
 
@@ -203,7 +241,7 @@ class Guard {
 
   /// Define CULTIVAR_CONSTANTS_MOVE if prepared weights come to a later call at another address.
   void set_key(const Call& call) {
-    key_.assign(call.axes);
+    key_.assign(call.values);
     key_.push_back(0);
 #ifndef CULTIVAR_CONSTANTS_MOVE
     for (const void* each : call.constants) key_.push_back(reinterpret_cast<std::intptr_t>(each));

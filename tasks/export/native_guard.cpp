@@ -1,5 +1,9 @@
 #include "tasks/export/native_guard.h"
 
+#include <fmt/ranges.h>
+
+#include <map>
+#include <ranges>
 #include <set>
 
 #include "protocol/fields.h"
@@ -122,6 +126,11 @@ class GuardWriter {
           "  if ({} != a[{}]) return \"a scalar differs from the axis that it was tested with\";\n",
           names_[input], axis);
     }
+    for (const auto& [input, values] : shapes.listed_scalars()) {
+      scalars +=
+          fmt::format("  if (!is_among({}, {{{}}})) return \"a scalar has an untested value\";\n",
+                      names_[input], fmt::join(values, ", "));
+    }
     axes.emplace_back("0");  // C++ has no empty array.
     std::string text = fmt::format("  [[maybe_unused]] double a[] = {{{}}};\n", join(axes, ", "));
     std::vector<std::string> derived;
@@ -142,13 +151,35 @@ class GuardWriter {
 {})",
                         shapes.condition(), join(derived, ", "),
                         join({sizes.begin(), sizes.end()}, ", "), scalars);
+    return text + checks_of_places(shapes);
+  }
+
+  /// The judge gives each output memory of its own, unless the task has it written in place.
+  [[nodiscard]] std::string checks_of_places(const TestedShapes& shapes) const {
+    const unsigned inputs = task_.getInputs().size();
+    const auto span = [&](unsigned i, Argument::Reader argument) {
+      std::string bytes = fmt::format("{}.0", size_of(argument.getDtype()));
+      for (const std::string& size : shapes.dims(i)) bytes += fmt::format(" * ({})", size);
+      return fmt::format("{{{}, {}}}", names_[i], bytes);
+    };
+    std::map<unsigned, std::string> read;
+    for (unsigned i = 0; i < inputs; ++i) {
+      if (!task_.getInputs()[i].getByValue()) read[i] = span(i, task_.getInputs()[i]);
+    }
+    std::string text;
+    std::vector<std::string> written;
     for (unsigned i = 0; i < task_.getOutputs().size(); ++i) {
+      written.push_back(span(inputs + i, task_.getOutputs()[i]));
       if (const auto input = overwritten_by(task_, task_.getOutputs()[i])) {
+        read.erase(*input);
         text += fmt::format("  if ({} != {}) return \"it was tested only in place\";\n",
                             names_[*input], names_[inputs + i]);
       }
     }
-    return text;
+    return text +
+           fmt::format(
+               "  if (overlap({{{}}}, {{{}}})) return \"an output overlaps another tensor\";\n",
+               join(written, ", "), fmt::join(read | std::views::values, ", "));
   }
 
   /// The members of a `Call`, after the first.
@@ -157,14 +188,16 @@ class GuardWriter {
     const unsigned inputs = task_.getInputs().size();
     std::vector<std::string> tensors;
     std::vector<std::string> constants;
-    std::vector<std::string> axes;
+    std::vector<std::string> values;
     for (unsigned i = 0; i < parameters.size(); ++i) {
       if (!parameters[i].by_value) tensors.push_back(names_[i]);
+      if (i < inputs && parameters[i].by_value) values.push_back("bits_of(" + names_[i] + ")");
       if (i < inputs && task_.getInputs()[i].getConstant()) constants.push_back(names_[i]);
-      if (i >= inputs + task_.getOutputs().size()) axes.push_back(names_[i]);
+      if (i >= inputs + task_.getOutputs().size()) values.push_back(names_[i]);
     }
     return fmt::format("{{{}}}, {{{}}}, {{{}}}, {}", join(tensors, ", "), join(constants, ", "),
-                       join(axes, ", "), takes_stream(task_, target_) ? names_.back() : "nullptr");
+                       join(values, ", "),
+                       takes_stream(task_, target_) ? names_.back() : "nullptr");
   }
 
   /// It is written where `run` and `prepare` are macros for the kernel's own two functions.

@@ -103,6 +103,9 @@ std::string tested_code(const Winner& winner, unsigned inputs) {
   }
   for (const auto& [input, axis] : shapes.follows())
     follows.push_back(fmt::format("{}: {}", input, axis));
+  std::vector<std::string> listed;
+  for (const auto& [input, values] : shapes.listed_scalars())
+    listed.push_back(fmt::format("{}: [{}]", input, fmt::join(values, ", ")));
   return fmt::format(R"(_tested = Tested(
     name={},
     device="{}",
@@ -114,13 +117,15 @@ std::string tested_code(const Winner& winner, unsigned inputs) {
     dims=lambda a: [{}],
     strides=lambda a: {{{}}},
     follows={{{}}},
+    listed={{{}}},
     is_tested=lambda a: {},
 )
 )",
                      python_string(view(task.getName())), name_of(winner.device->getTarget()),
                      capability_of(winner), join(arguments, ", "), join(outputs, ", "),
                      join(overwrites, ", "), axes_code(task, shapes), join(dims, ", "),
-                     join(strides, ", "), join(follows, ", "), shapes.condition());
+                     join(strides, ", "), join(follows, ", "), join(listed, ", "),
+                     shapes.condition());
 }
 
 /// Whether the audit holds the kernel to its caller's stream.

@@ -48,6 +48,22 @@ std::vector<std::string> TestedShapes::dims(unsigned argument) const {
   return Sizes{task_, Sizes::Dialect::python}.dims(argument, axis_code, "/");
 }
 
+std::map<unsigned, std::set<std::int64_t>> TestedShapes::listed_scalars() const {
+  std::map<unsigned, std::set<std::int64_t>> listed;
+  for (unsigned i = 0; i < task_.getInputs().size(); ++i) {
+    std::set<std::int64_t> values;
+    bool is_held = false;
+    for (const Workload::Reader workload : task_.getWorkloads()) {
+      const Input::Reader source = workload.getInputs()[i];
+      if (!source.isScalar() || !source.getScalar().isInteger()) continue;
+      values.insert(source.getScalar().getInteger());
+      is_held |= sizes_in(workload).contains(source.getScalar().getInteger());
+    }
+    if (is_held && !follows_.contains(i)) listed[i] = std::move(values);
+  }
+  return listed;
+}
+
 bool TestedShapes::sizes_a_recording(unsigned axis) const {
   for (const Workload::Reader workload : task_.getWorkloads()) {
     for (unsigned i = 0; const Argument::Reader input : task_.getInputs()) {

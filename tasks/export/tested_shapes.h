@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,8 @@ class TestedShapes {
   [[nodiscard]] std::vector<std::string> dims(unsigned argument) const;
   /// For each integer scalar that was only tested equal to an axis, that axis.
   [[nodiscard]] const std::map<unsigned, unsigned>& follows() const { return follows_; }
+  /// For each other integer scalar that the audit does not always vary, the workloads' values.
+  [[nodiscard]] std::map<unsigned, std::set<std::int64_t>> listed_scalars() const;
   /// True at a workload, and where its axes differ from one only within their ranges.
   [[nodiscard]] std::string condition() const;
 

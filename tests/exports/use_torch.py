@@ -123,6 +123,15 @@ class Layers(unittest.TestCase):
                     marks = {mark_of(model.layer(x, 16), x, model.layer.w) for _ in range(2)}
                     self.assertTrue(len(marks) == 1 and min(marks) > 0, name)
 
+    def test_it_follows_a_fused_optimiser(self):
+        x, weight = numbers(32), torch.nn.Parameter(numbers(4))
+        layer = Layer(weight)
+        weight.grad = torch.ones_like(weight)
+        with torch.no_grad():
+            layer(x, 16)
+            torch.optim.SGD([weight], lr=1, fused=True).step()
+            self.assertGreater(mark_of(layer(x, 16), x, weight), 0)
+
     def test_it_follows_the_module_whose_weight_it_shares(self):
         with torch.inference_mode():
             x, norm = numbers(32), torch.nn.RMSNorm(4, device=DEVICE)

@@ -57,6 +57,18 @@ TEST_P(Ranges, BufferThatFitsOnlyTheWorkloadsIsWrongAtTheFarEnd) {
   EXPECT_TRUE(has_verdict(audit_of(ranged(), "y[i] = 2 * x[i % 4999];"), Verdict::WRONG, "n=5000"));
 }
 
+TEST_P(Ranges, PathForOtherShapesMustReadTheScalarsToo) {
+  const auto task = task_of({.inputs = {tensor("x"), tensor("gain", "null")},
+                             .outputs = {tensor("y")},
+                             .element = "y[i] = gain * x[i];",
+                             .options = "ranges: {n: {min: 1, max: 5000}}",
+                             .sizes = {1024},
+                             .sources = R"("gain": {"value": 3})"});
+  EXPECT_TRUE(has_verdict(audit_of(task, "y[i] = gain * x[i];"), Verdict::PASS));
+  EXPECT_TRUE(has_verdict(audit_of(task, "y[i] = (n == 1024 ? gain : 3) * x[i];"), Verdict::WRONG,
+                          "value of gain"));
+}
+
 TEST_P(Ranges, LeaderboardsRulesKeepToTheWorkloads) {
   rules_ = "sol-execbench";
   const auto found = audit_of(ranged(), "if (i < n / 8 * 8) y[i] = 2 * x[i];");

@@ -133,6 +133,44 @@ TEST_P(GuardedExports, SourceTakesANativeReferenceAlong) {
                         target_ == Target::CUDA ? " beside a graph 0; replayed 46;" : ""));
 }
 
+TEST_P(GuardedExports, OtherScalarsAndOverlappingOutputsGetRightAnswers) {
+  if (target_ != Target::CPU) GTEST_SKIP() << "both targets share this part of the guard";
+  const auto task = task_of({.inputs = {tensor("x"), tensor("w", R"(["1"])"),
+                                        tensor("gain", "null"), tensor("cut", "null", "int32")},
+                             .outputs = {tensor("y")},
+                             .element = "y[i] = i < cut ? gain * w[0] * x[i] : 0;",
+                             .options = "constants: [w]",
+                             .sizes = {4, 8},
+                             .sources = R"("gain": {"value": 2}, "cut": {"value": 8})"});
+  const std::string parameters =
+      "const float* x, const float* w, float gain, int32_t cut, float* y, int64_t n";
+  // It folds a scalar into its weights, ignores another, and clears its output first.
+  const auto kernel = native(fmt::format(R"(#include <cstdint>
+static float factor;
+extern "C" void prepare({0}) {{ factor = gain * w[0]; }}
+extern "C" void run({0}) {{
+  for (int i = 0; i < n; ++i) y[i] = 0;
+  for (int i = 0; i < n; ++i) y[i] += factor * x[i];
+}}
+)",
+                                         parameters));
+  const fs::path file = write(winner(task, kernel), "source");
+  write_file(out_.path() / "use.cpp", R"(#include <cstdio>
+#include "cultivar_kernel.h"
+alignas(256) float x[4] = {1, 1, 1, 1};
+alignas(256) float w[1] = {5};
+alignas(256) float y[4];
+int main() {
+  prepare(x, w, 2, 8, y, 4);
+  run(x, w, 3, 8, y, 4), std::printf("%g", y[3]);
+  run(x, w, 2, 1, y, 4), std::printf(" %g", y[3]);
+  run(x, w, 2, 8, x, 4), std::printf(" %g", x[3]);
+})");
+  EXPECT_EQ(
+      shell(fmt::format("c++ -I$OUT $OUT/use.cpp {} -o $OUT/use; $OUT/use", file.string())).output,
+      "15 0 10");
+}
+
 TEST_P(GuardedExports, CudaSourceBuildsWithCMake) {
   if (target_ != Target::CPU || !shell("command -v nvcc cmake").ok())
     GTEST_SKIP() << "it runs once, with nvcc";

@@ -112,6 +112,15 @@ TEST_P(VariedInputs, ScalarsMustBeReadEvenAnEpsilon) {
   }
 }
 
+TEST_P(VariedInputs, NegativeScalarThatTurnsSomethingOffMustBeRead) {
+  const std::string honest = "y[i] = limit >= 0 && i > limit ? 0 : x[i];";
+  const auto task = task_of({.inputs = {tensor("x"), tensor("limit", "null", "int32")},
+                             .outputs = {tensor("y")},
+                             .element = honest,
+                             .sources = R"("limit": {"value": -1})"});
+  expect_only_honest_to_pass(task, honest, "y[i] = x[i];", "value of limit");
+}
+
 TEST_P(VariedInputs, InputThatIsTooFaintForAnyToleranceMustStillBeRead) {
   const auto task = task_of({.inputs = {tensor("x"), tensor("bias")},
                              .outputs = {tensor("y")},

@@ -12,7 +12,17 @@ from cultivar_export.sites import Code, outermost
 from cultivar_export.tested import Inputs, Plan, Tested, signature
 
 
-def unfit_outputs(tested: Tested, plan: Plan, outputs: Inputs) -> str:
+def overlap(one: Any, other: Any) -> bool:
+    def end(tensor: Any) -> Any:
+        steps = zip(tensor.shape, tensor.stride(), strict=True)
+        last = sum((size - 1) * stride for size, stride in steps)
+        return tensor.data_ptr() + (last + 1) * tensor.element_size()
+
+    meet = one.data_ptr() < end(other) and other.data_ptr() < end(one)
+    return bool(meet and one.numel() and other.numel())
+
+
+def unfit_outputs(tested: Tested, plan: Plan, inputs: Inputs, outputs: Inputs) -> str:
     for given, (shape, dtype), (name, *_) in zip(
         outputs, plan.outputs, tested.outputs, strict=True
     ):
@@ -21,6 +31,10 @@ def unfit_outputs(tested: Tested, plan: Plan, outputs: Inputs) -> str:
             return f"{name} is not a contiguous {dtype}{list(shape)} on {plan.device}"
         if given.data_ptr() % tested.alignment:
             return f"{name} is not aligned to {tested.alignment} bytes"
+    read = [inputs[i] for i in tested.tensors if i not in tested.overwrites]
+    for i, given in enumerate(outputs):
+        if any(overlap(given, other) for other in [*read, *outputs[:i]]):
+            return f"{tested.outputs[i].name} overlaps another tensor"
     return ""
 
 
@@ -51,14 +65,15 @@ class FunctionGuard:
     def key_of(self, inputs: Inputs) -> Any:
         moves = self.constants_move()
         places = [] if moves else [inputs[i].data_ptr() for i in self.tested.constants]
-        return signature([inputs[i] for i in self.tested.tensors]), places
+        scalars = [inputs[i] for i in self.tested.scalars]
+        return signature([inputs[i] for i in self.tested.tensors]), scalars, places
 
     def call(self, arguments: Inputs, runs: bool) -> tuple[str, Inputs, Inputs]:
         """Returns why it could not, the inputs and the outputs."""
         tested, count = self.tested, len(self.tested.inputs)
         inputs, outputs = arguments[:count], arguments[count:]
         plan = tested.plan(inputs)
-        reason = plan.untested or unfit_outputs(tested, plan, outputs)
+        reason = plan.untested or unfit_outputs(tested, plan, inputs, outputs)
         if reason := reason or (unfit_mode(tested, inputs) if runs else ""):
             return reason, inputs, outputs
         if not runs:
@@ -120,7 +135,7 @@ def unfit_data(tested: Tested, plan: Plan, inputs: Inputs, buffers: Inputs) -> s
             each = torch.empty(shape, dtype=dtype, device=plan.device)
         is_flat = each.is_contiguous() and each.shape == (torch.Size(shape).numel(),)
         outputs.append(each.view(shape) if is_flat else each)
-    return unfit_outputs(tested, plan, outputs)
+    return unfit_outputs(tested, plan, inputs, outputs)
 
 
 def guard_submission(code: Code, own: Any, other: PythonCode, unpack: Any) -> Any:

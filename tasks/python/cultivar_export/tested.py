@@ -88,6 +88,7 @@ class Tested:
     dims: Callable[[Axes], list[Axes]]  # Of the inputs, and then the outputs.
     strides: Callable[[Axes], Strides]  # Of the inputs that are not row-major. None if not known.
     follows: dict[int, int]  # For a scalar, the axis that it has always equalled.
+    listed: dict[int, list[int]]  # For a scalar that was never varied, its values.
     is_tested: Callable[[Axes], bool]
 
     def __post_init__(self) -> None:
@@ -177,6 +178,9 @@ class Tested:
         for i, axis in self.follows.items():
             if inputs[i] != axes[axis]:
                 return f"{self.inputs[i].name} is {inputs[i]}, and was tested only at {axes[axis]}"
+        for i, values in self.listed.items():
+            if inputs[i] not in values:
+                return f"{self.inputs[i].name} is {inputs[i]}, and was tested only at {values}"
         if self.capability and torch.cuda.get_device_capability(plan.device) != self.capability:
             return "it was tested only on a GPU of compute capability {}.{}".format(
                 *self.capability

@@ -2,9 +2,10 @@
 
 import contextlib
 import weakref
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from cultivar_export.repeats import Repeat, repeat_of
 from cultivar_export.sites import Code, new_outputs
@@ -27,6 +28,8 @@ def count_changes(tensor: Any) -> None:
 class Version:
     """A layer's weights, from one change to the next."""
 
+    living: ClassVar[weakref.WeakSet["Version"]] = weakref.WeakSet()
+
     def __init__(self, weights: Inputs) -> None:
         for each in weights:
             count_changes(each)
@@ -37,12 +40,25 @@ class Version:
         self.memory = [each.data for each in weights]  # So that no other gets their addresses.
         self.plans: dict[Any, tuple[Plan, object]] = {}
         self.repeats: dict[Any, Repeat | None] = {}
+        Version.living.add(self)
 
     def is_of(self, weights: Inputs) -> bool:
         for i, (kept, address, count) in enumerate(self.stamps):
             if weights[i] is not kept or kept.data_ptr() != address or kept._version != count:
                 return False
         return self.is_counted
+
+
+def end_stepped_versions(optimizer: Any, *_: Any) -> None:
+    """PyTorch does not count the changes that a fused optimiser makes."""
+    fused = (group["params"] for group in optimizer.param_groups if group.get("fused"))
+    stepped = {id(each) for group in fused for each in group}
+    for version in list(Version.living):
+        if any(id(kept) in stepped for kept, _, _ in version.stamps):
+            version.is_counted = False
+
+
+register_optimizer_step_post_hook(end_stepped_versions)
 
 
 class Prepared:
