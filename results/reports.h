@@ -16,7 +16,7 @@ Record<TaskReport> report_task(const LoadedTask& loaded, Target target,
                                const std::optional<Record<Survey>>& survey);
 
 /// `evaluation` measured a kernel, then perhaps the reference.
-Record<CheckReport> report_check(Task::Reader task, Evaluation::Reader evaluation,
+Record<CheckReport> report_check(Task::Reader submitted, Evaluation::Reader evaluation,
                                  std::string_view rules);
 
 Record<VariantReport> report_variant(const Search& search, VariantId id, const KnobReader& knobs);

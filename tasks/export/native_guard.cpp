@@ -101,7 +101,7 @@ class GuardWriter {
     for (const auto& [path, text] : files) {
       if (text.find("#pragma once") == std::string::npos &&
           text.find("#ifndef") == std::string::npos)
-        source = replace_all(source, fmt::format("#include \"{}\"", path), text + "\n");
+        source = replace_all(source, fmt::format("#include \"{}\"", path), fmt::format("{}\n", text));
     }
     // Its settings are final, and may have the names of the winner's.
     return enclose(replace_all(source, "knob:", "chosen from"), name_ + "_other", files).text;
