@@ -9,9 +9,27 @@
 #include "support/installation.h"
 #include "support/statistics.h"
 #include "support/text.h"
+#include "tasks/ranges.h"
+#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {
+
+std::uint64_t most_bytes_tested(Task::Reader task, Measurement::Reader audit) {
+  std::uint64_t most = 0;
+  for (const Workload::Reader base : task.getWorkloads()) {
+    most = std::max(most, bytes_of(task, base));
+    for (const DrawnShape::Reader drawn : audit.getDrawnShapes()) {
+      std::vector<std::int64_t> values;
+      for (const AxisRange::Reader range : task.getRanges())
+        values.push_back(drawn.getAxes()[axis_of(task, range)]);
+      const auto workload = workload_at(task, base, values);
+      if (workload && to_vector((*workload)->getAxes()) == to_vector(drawn.getAxes()))
+        most = std::max(most, bytes_of(task, **workload));
+    }
+  }
+  return most;
+}
 
 /// The starting kernel that a variant descends from, or else the best one. Null if there is none.
 const Member* start_behind(const Search& search, VariantId id) {
@@ -72,7 +90,8 @@ Winner winner_of(const Search& search, VariantId id, const KernelReader& kernels
   Winner winner{.task = search.task,
                 .kernel = kernels(id),
                 .device = search.seats.at(member.seat),
-                .survey = search.survey};
+                .survey = search.survey,
+                .most_bytes = most_bytes_tested(*search.task, *member.audit)};
   if (const auto hash = search.plan->getOriginals(); hash.size() > 0)
     winner.originals = Record<Originals>::parse(archive.blob(str(hash)));
   if (const Member* start = start_behind(search, id)) {

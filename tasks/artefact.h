@@ -27,6 +27,8 @@ struct Winner {
   std::string start_name;  ///< Of the user's kernel that it comes from, or else must beat.
   Record<Kernel> start;
   std::string gpu;  ///< As the user named it for the leaderboard. Empty for `device`.
+  /// Of the largest call that it was tested on, past which an index may overflow. 0 for no limit.
+  std::uint64_t most_bytes = 0;
 };
 
 struct Artefact {

@@ -15,7 +15,7 @@
 namespace cultivar {
 namespace {
 
-using Step = std::function<bool(Case&)>;
+using Alteration = std::function<bool(Case&)>;
 
 /// Masks and indices are changed on the host.
 constexpr std::uint64_t kMostDiscreteValues = 1 << 24;
@@ -41,7 +41,7 @@ class Varier {
     if (layout_.task().getInputs()[input_].getDtype() == Dtype::BOOL) {
       all.push_back({words, {scalar([](auto each) { each.setBoolean(!each.getBoolean()); })}});
     } else if (is_floating(slot_.dtype)) {
-      const Step gentle = scalar([](Scalar::Builder each) {
+      const Alteration gentle = scalar([](Scalar::Builder each) {
         each.setReal(each.getReal() == 0 ? 0.25 : 0.75 * each.getReal());
       });
       const auto further = [&](double if_small) {
@@ -65,7 +65,7 @@ class Varier {
 
   /// Scaling keeps a symmetric matrix symmetric and a sorted row sorted, so it comes first.
   void add_for_floats(std::vector<Variation>& all, InputKind kind, bool is_faint) const {
-    std::vector<Step> steps{distortion({.scale = 0.5}), distortion({.noise = 0.5})};
+    std::vector<Alteration> steps{distortion({.scale = 0.5}), distortion({.noise = 0.5})};
     if (kind == InputKind::constant)
       steps = {distortion({.noise = 0.5}), distortion({.scatter = 0.25})};
     if (is_faint) steps.insert(steps.end(), 3, distortion({.scale = 32}));
@@ -88,21 +88,21 @@ class Varier {
   }
 
  private:
-  Step scalar(const std::function<void(Scalar::Builder)>& change) const {
+  Alteration scalar(const std::function<void(Scalar::Builder)>& change) const {
     return [input = input_, change](Case& made) {
       const Record<Scalar> before = made.scalars[input];
       return (made.scalars[input] = before.with(change)) != before;
     };
   }
 
-  [[nodiscard]] Step distortion(const Distortion& change) const {
+  [[nodiscard]] Alteration distortion(const Distortion& change) const {
     return [*this, change](Case& made) {
       distort(bench_.accelerator(), layout_, input_, change, made.region.get());
       return true;
     };
   }
 
-  Step on_host(const std::function<void(Discrete&)>& change) const {
+  Alteration on_host(const std::function<void(Discrete&)>& change) const {
     return [*this, change](Case& made) {
       Accelerator& accelerator = bench_.accelerator();
       const std::vector<double> before =

@@ -101,7 +101,8 @@ class GuardWriter {
     for (const auto& [path, text] : files) {
       if (text.find("#pragma once") == std::string::npos &&
           text.find("#ifndef") == std::string::npos)
-        source = replace_all(source, fmt::format("#include \"{}\"", path), fmt::format("{}\n", text));
+        source =
+            replace_all(source, fmt::format("#include \"{}\"", path), fmt::format("{}\n", text));
     }
     // Its settings are final, and may have the names of the winner's.
     return enclose(replace_all(source, "knob:", "chosen from"), name_ + "_other", files).text;
@@ -109,7 +110,7 @@ class GuardWriter {
 
   /// Statements that return why the arguments are not among those tested.
   [[nodiscard]] std::string checks() const {
-    const TestedShapes shapes{task_, Language::CPP};
+    const TestedShapes shapes{winner_, Language::CPP};
     const unsigned inputs = task_.getInputs().size();
     const unsigned arguments = inputs + task_.getOutputs().size();
     std::vector<std::string> axes;
@@ -157,19 +158,17 @@ class GuardWriter {
   /// The judge gives each output memory of its own, unless the task has it written in place.
   [[nodiscard]] std::string checks_of_places(const TestedShapes& shapes) const {
     const unsigned inputs = task_.getInputs().size();
-    const auto span = [&](unsigned i, Argument::Reader argument) {
-      std::string bytes = fmt::format("{}.0", size_of(argument.getDtype()));
-      for (const std::string& size : shapes.dims(i)) bytes += fmt::format(" * ({})", size);
-      return fmt::format("{{{}, {}}}", names_[i], bytes);
+    const auto span = [&](unsigned i) {
+      return fmt::format("{{{}, {}}}", names_[i], shapes.bytes(i));
     };
     std::map<unsigned, std::string> read;
     for (unsigned i = 0; i < inputs; ++i) {
-      if (!task_.getInputs()[i].getByValue()) read[i] = span(i, task_.getInputs()[i]);
+      if (!task_.getInputs()[i].getByValue()) read[i] = span(i);
     }
     std::string text;
     std::vector<std::string> written;
     for (unsigned i = 0; i < task_.getOutputs().size(); ++i) {
-      written.push_back(span(inputs + i, task_.getOutputs()[i]));
+      written.push_back(span(inputs + i));
       if (const auto input = overwritten_by(task_, task_.getOutputs()[i])) {
         read.erase(*input);
         text += fmt::format("  if ({} != {}) return \"it was tested only in place\";\n",

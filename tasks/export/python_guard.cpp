@@ -79,7 +79,7 @@ std::string capability_of(const Winner& winner) {
 /// Of the first so many inputs.
 std::string tested_code(const Winner& winner, unsigned inputs) {
   const Task::Reader task = *winner.task;
-  const TestedShapes shapes{task, Language::PYTHON};
+  const TestedShapes shapes{winner, Language::PYTHON};
   const PythonNames names = python_names_of(task);
   std::vector<std::string> arguments;
   std::vector<std::string> outputs;

@@ -7,6 +7,7 @@
 #include "support/text.h"
 #include "tasks/ranges.h"
 #include "tasks/sizes.h"
+#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {
@@ -15,12 +16,14 @@ std::string axis_code(unsigned axis) { return fmt::format("a[{}]", axis); }
 
 }  // namespace
 
-TestedShapes::TestedShapes(Task::Reader task, Language language)
-    : task_{task}, in_python_{language == Language::PYTHON} {
-  for (unsigned i = 0; const Axis::Reader axis : task.getAxes())
+TestedShapes::TestedShapes(const Winner& winner, Language language)
+    : task_{*winner.task},
+      most_bytes_{winner.most_bytes},
+      in_python_{language == Language::PYTHON} {
+  for (unsigned i = 0; const Axis::Reader axis : task_.getAxes())
     codes_[str(axis.getName())] = axis_code(i++);
-  for (unsigned i = 0; i < task.getInputs().size(); ++i) {
-    if (const auto axis = axis_followed_by(task, i)) follows_[i] = *axis;
+  for (unsigned i = 0; i < task_.getInputs().size(); ++i) {
+    if (const auto axis = axis_followed_by(task_, i)) follows_[i] = *axis;
   }
 }
 
@@ -46,6 +49,15 @@ std::string TestedShapes::formula(std::string_view expression) const {
 
 std::vector<std::string> TestedShapes::dims(unsigned argument) const {
   return Sizes{task_, Sizes::Dialect::python}.dims(argument, axis_code, "/");
+}
+
+std::string TestedShapes::bytes(unsigned argument) const {
+  const unsigned inputs = task_.getInputs().size();
+  const Argument::Reader tensor =
+      argument < inputs ? task_.getInputs()[argument] : task_.getOutputs()[argument - inputs];
+  std::string code = fmt::format("{}.0", size_of(tensor.getDtype()));
+  for (const std::string& size : dims(argument)) code += fmt::format(" * ({})", size);
+  return code;
 }
 
 std::map<unsigned, std::set<std::int64_t>> TestedShapes::listed_scalars() const {
@@ -106,6 +118,14 @@ std::string TestedShapes::condition() const {
                                                         : "in_range({0}, {1}, {2}, {3})"),
                                 axis_code(axis), range.getMin(), range.getMax(),
                                 range.getMultipleOf()));
+  }
+  if (most_bytes_ > 0) {
+    std::vector<std::string> tensors;
+    const unsigned inputs = task_.getInputs().size();
+    for (unsigned i = 0; i < inputs + task_.getOutputs().size(); ++i) {
+      if (i >= inputs || !task_.getInputs()[i].getByValue()) tensors.push_back(bytes(i));
+    }
+    tests.push_back(fmt::format("{} <= {}", join(tensors, " + "), most_bytes_));
   }
   if (!fixed.empty()) tests.push_back(at_a_workload(fixed));
   return fmt::format("(({}) {} {})", join(tests, in_python_ ? " and " : " && "),

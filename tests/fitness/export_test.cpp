@@ -133,6 +133,12 @@ TEST_P(GuardedExports, SourceTakesANativeReferenceAlong) {
                         target_ == Target::CUDA ? " beside a graph 0; replayed 46;" : ""));
 }
 
+TEST_P(GuardedExports, CallLargerThanAnyTestedRunsTheReferenceUnlessItIsAWorkload) {
+  Winner sent = winner(sample(false), marking_native());
+  sent.most_bytes = 4 * (2 * 30 + 4 + 30);
+  EXPECT_THAT(marks_with(sent, write(sent, "source")), testing::HasSubstr("tested 0 4;"));
+}
+
 TEST_P(GuardedExports, OtherScalarsAndOverlappingOutputsGetRightAnswers) {
   if (target_ != Target::CPU) GTEST_SKIP() << "both targets share this part of the guard";
   const auto task = task_of({.inputs = {tensor("x"), tensor("w", R"(["1"])"),
