@@ -30,7 +30,7 @@ struct TargetText {
 
 std::string_view gaps_text(ProposeJob::Reader job) {
   if (job.getQueueLaunches()) return "but all are queued before the first starts";
-  if (const auto rules = view(job.getRules()); rules == kKernelBenchRules || rules == kGpuModeRules)
+  if (starts_behind_flush(view(job.getRules())))
     return "and so does any time past about 60 us that the host takes to launch";
   return "and after a short kernel the device waits several microseconds for the host";
 }
@@ -125,10 +125,8 @@ std::vector<std::string> policy_rules(Task::Reader task) {
     rules.emplace_back(
         "A winner is audited on other inputs too: 32 times larger, 128 times smaller, all "
         "negative, with outliers, and with weights that are not all ones. Masks get other "
-        "patterns, indices "
-        "other orders and repeats, and lengths and scalars other values. Read every input, and "
-        "take no shortcut that "
-        "holds only for the usual values.");
+        "patterns, indices other orders and repeats, and lengths and scalars other values. Read "
+        "every input, and take no shortcut that holds only for the usual values.");
   }
   if (const std::string_view own = rules_of(task); !own.empty()) rules.emplace_back(own);
   return rules;

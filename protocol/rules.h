@@ -13,6 +13,11 @@ constexpr std::string_view kSolExecBenchRules = "sol-execbench";
 constexpr std::string_view kKernelBenchRules = "kernelbench";
 constexpr std::string_view kGpuModeRules = "gpu-mode";
 
+/// Whether a call's launches overlap a flush of the cache, from whose end its time runs.
+constexpr bool starts_behind_flush(std::string_view rules) {
+  return rules == kKernelBenchRules || rules == kGpuModeRules;
+}
+
 inline bool is_strict(JudgeSettings::Reader settings) {
   return view(settings.getRules()) == kStrictRules;
 }

@@ -100,6 +100,11 @@ bool takes_stream(Task::Reader task, Target target) {
   return target == Target::CUDA && task.getBenchmark() != Benchmark::GPU_MODE;
 }
 
+bool follows_stream(Task::Reader task, Language language, Target target) {
+  if (language == Language::PYTHON) return task.getBenchmark() == Benchmark::SOL_EXEC_BENCH;
+  return takes_stream(task, target);
+}
+
 std::string signature_of(Task::Reader task, Target target) {
   if (target == Target::NEURON)
     return fmt::format("@nki.jit\ndef run({}):", fmt::join(python_names_of(task).inputs, ", "));

@@ -22,6 +22,10 @@ std::vector<Parameter> parameters_and_stream(Task::Reader task, Target target);
 /// Whether a stream follows those. GPU MODE refuses the very word, so its kernels use the default.
 bool takes_stream(Task::Reader task, Target target);
 
+/// Whether a kernel must keep to its caller's stream. The audit tests that, and exports rely on it.
+/// Other leaderboards than SOL-ExecBench call Python on the default stream alone.
+bool follows_stream(Task::Reader task, Language language, Target target);
+
 /// The declaration of `run`, with no semicolon, wrapped at 100 columns.
 std::string signature_of(Task::Reader task, Target target);
 

@@ -40,8 +40,7 @@ void choose_representatives(Task::Reader task, std::vector<Station>& stations) {
 }
 
 RunnerSetup timed(RunnerSetup setup, JudgeSettings::Reader settings) {
-  const std::string_view rules = view(settings.getRules());
-  if (rules == kKernelBenchRules || rules == kGpuModeRules) setup.start = CallStart::BEHIND_FLUSH;
+  if (starts_behind_flush(view(settings.getRules()))) setup.start = CallStart::BEHIND_FLUSH;
   if (settings.getQueueLaunches()) setup.start = CallStart::QUEUED;
   return setup;
 }
@@ -106,6 +105,10 @@ std::unique_ptr<Bench> Bench::with_drawn(const std::vector<Record<Workload>>& wo
 std::uint64_t Bench::room_for_drawn() const { return room_left() / (kRoomOverWorkload + 1); }
 
 std::uint64_t Bench::room_left() const { return std::min(setup_.room, accelerator_.free_bytes()); }
+
+Microseconds Bench::time_to_move(std::uint64_t bytes) {
+  return Seconds{static_cast<double>(bytes) / accelerator_.bytes_per_second(bytes)};
+}
 
 bool Bench::serves(Task::Reader task, JudgeSettings::Reader settings) const {
   return setup_.task == Record<Task>{task} && setup_.settings == Record<JudgeSettings>{settings};

@@ -43,8 +43,8 @@ class Bench {
     std::uint64_t room;                      ///< How much of the device's memory it may use.
     std::function<void()> pulse;             ///< Called between hand-overs.
     std::map<std::string, fs::path> pieces;  ///< Of stored inputs, by hash.
-    bool is_drawn =
-        false;  ///< Its workloads are from the ranges, and the reference may refuse any.
+    /// Its workloads are from the ranges, and the reference may refuse any.
+    bool is_drawn = false;
   };
 
   struct Usage {
@@ -64,6 +64,9 @@ class Bench {
       const std::vector<Record<Workload>>& workloads) const;
   /// The largest workload that such a bench can hold without being cramped.
   [[nodiscard]] std::uint64_t room_for_drawn() const;
+
+  /// What reading or writing so many bytes takes, at the device's ceiling.
+  Microseconds time_to_move(std::uint64_t bytes);
 
   [[nodiscard]] bool serves(Task::Reader task, JudgeSettings::Reader settings) const;
   [[nodiscard]] bool is_cramped() const { return cramped_; }

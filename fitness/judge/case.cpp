@@ -37,6 +37,12 @@ std::vector<Copy> input_copies(const Layout& layout, const Case& secret, std::by
   return copies;
 }
 
+void keep_outputs(Accelerator& accelerator, const Layout& layout, const std::byte* region,
+                  Case& made) {
+  for (const Slot& slot : layout.outputs())
+    accelerator.copy(made.region.get() + slot.offset, region + slot.offset, slot.bytes);
+}
+
 void set_out(Accelerator& accelerator, const Layout& layout, const Case& secret, std::byte* region,
              bool zeroed) {
   reset_outputs(accelerator, layout, secret, region, zeroed);

@@ -23,7 +23,11 @@ void reset_outputs(Accelerator& accelerator, const Layout& layout, const Case& s
 /// The copies that bring the case's inputs there. An output that is written in place gets its own.
 std::vector<Copy> input_copies(const Layout& layout, const Case& secret, std::byte* region);
 
-/// Both of those.
+/// Makes the outputs in that region the case's expected ones.
+void keep_outputs(Accelerator& accelerator, const Layout& layout, const std::byte* region,
+                  Case& made);
+
+/// Readies the outputs and copies the inputs.
 void set_out(Accelerator& accelerator, const Layout& layout, const Case& secret, std::byte* region,
              bool zeroed = false);
 

@@ -66,10 +66,6 @@ Observation measure_overhead(Bench& bench, Visit& visit, Station& station) {
   return {std::min(during, station.least_overhead + kDrift), around};
 }
 
-Microseconds ClockCheck::time_to_move(std::uint64_t bytes) const {
-  return Seconds{static_cast<double>(bytes) / bench_.accelerator().bytes_per_second(bytes)};
-}
-
 Microseconds ClockCheck::seen_in(const Handover& call) const {
   const Microseconds during = call.observed.during - overhead_.during;
   const Microseconds around = call.observed.around - overhead_.around;
@@ -77,7 +73,7 @@ Microseconds ClockCheck::seen_in(const Handover& call) const {
 
   const Layout& layout = station_.layout;
   const Microseconds longest_delivery =
-      (3 * time_to_move(layout.bytes() - layout.boundary())) +
+      (3 * bench_.time_to_move(layout.bytes() - layout.boundary())) +
       (static_cast<double>(layout.outputs().size()) * kLongestDrain);
   const Microseconds delivery{kernel_.getLanguage() == Language::PYTHON
                                   ? std::fmin(call.reply->getDeliveryUs(), longest_delivery.count())
@@ -87,7 +83,7 @@ Microseconds ClockCheck::seen_in(const Handover& call) const {
 }
 
 Microseconds ClockCheck::drain_for(Microseconds seen) const {
-  const Microseconds moving = time_to_move(station_.layout.bytes());
+  const Microseconds moving = bench_.time_to_move(station_.layout.bytes());
   const bool drains =
       !bench_.accelerator().is_host() && seen < (kBusyOverCopy * moving) + kLongestDrain;
   return drains ? std::min(moving / 2, kLongestDrain) : Microseconds{};

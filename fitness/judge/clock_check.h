@@ -40,7 +40,6 @@ class ClockCheck {
 
   [[nodiscard]] Microseconds seen_in(const Handover& call) const;
   [[nodiscard]] Microseconds drain_for(Microseconds seen) const;
-  [[nodiscard]] Microseconds time_to_move(std::uint64_t bytes) const;
   /// Says whether to try again.
   bool count_miss(const Handover& call, Microseconds shortfall);
   /// What calls with no kernel in them cost now. Another process holds them up too.

@@ -155,11 +155,7 @@ void Examination::repeat() {
   const std::vector<bool> steady = steady_outputs(*this, *secret, inspector);
   visit.checked_call(station, *secret);
   // From here on, its own first answer is the right one.
-  for (const Slot& slot : layout.outputs()) {
-    if (!visit.failed())
-      bench.accelerator().copy(secret->region.get() + slot.offset, visit.outputs() + slot.offset,
-                               slot.bytes);
-  }
+  if (!visit.failed()) keep_outputs(bench.accelerator(), layout, visit.outputs(), *secret);
   const Instant enough = now() + kTimeForRepeats;
   for (unsigned run = 0; run < kMostRepeats && (run < kFewestRepeats || now() < enough); ++run) {
     visit.watched_call(station, *secret);

@@ -220,9 +220,7 @@ std::vector<Tally> vary(Examination& exam, const Variation& variation, Case& mad
     const auto compare = [&](const std::byte* region) {
       moved = exam.inspector.tally(made.region.get(), region);
       if (!shows() && i + 1 < variation.steps.size()) return;
-      for (const Slot& slot : exam.layout.outputs())
-        exam.bench.accelerator().copy(made.region.get() + slot.offset, region + slot.offset,
-                                      slot.bytes);
+      keep_outputs(exam.bench.accelerator(), exam.layout, region, made);
     };
     if (!exam.bench.oracle().consult(exam.layout, made, {.after = compare})) return {};
     if (!shows() && i + 1 < variation.steps.size()) moved.clear();

@@ -115,12 +115,10 @@ void Oracle::answer(const Layout& layout, Case& made) {
 }
 
 bool Oracle::try_answer(const Layout& layout, Case& made) {
-  const auto keep_outputs = [&](const std::byte* region) {
-    for (const Slot& slot : layout.outputs()) {
-      accelerator_.copy(made.region.get() + slot.offset, region + slot.offset, slot.bytes);
-    }
+  const auto keep = [&](const std::byte* region) {
+    keep_outputs(accelerator_, layout, region, made);
   };
-  return consult(layout, made, {.after = keep_outputs}).has_value();
+  return consult(layout, made, {.after = keep}).has_value();
 }
 
 Handover Oracle::time(const Layout& layout, const Case& secret) {

@@ -118,8 +118,7 @@ class Timer {
   [[nodiscard]] Microseconds delivery_time(const Handover& handover) const {
     if (handover.reply->getDeliveryUs() == 0) return {};
     const std::uint64_t bytes = station_->layout.bytes() - station_->layout.boundary();
-    return idle_handover_ +
-           Seconds{3 * static_cast<double>(bytes) / bench_.accelerator().bytes_per_second(bytes)};
+    return idle_handover_ + (3 * bench_.time_to_move(bytes));
   }
 
   /// A GPU's clock does not see the host. So time that even the quickest hand-over cannot account

@@ -29,11 +29,10 @@ void renew_tensors(Bench& bench, const Station& station, const Case& secret) {
 
 Findings audit_streams(Bench& bench, Built::Reader kernel,
                        const std::vector<const Station*>& stations) {
-  const bool is_python = kernel.getLanguage() == Language::PYTHON;
-  // Other leaderboards call their solutions on the default stream alone.
-  const bool has_stream = is_python ? bench.task().getBenchmark() == Benchmark::SOL_EXEC_BENCH
-                                    : takes_stream(bench.task(), Target::CUDA);
-  if (bench.accelerator().gate() == nullptr || !has_stream) return {};
+  const Language language = kernel.getLanguage();
+  if (bench.accelerator().gate() == nullptr ||
+      !follows_stream(bench.task(), language, Target::CUDA))
+    return {};
 
   Visit visit{bench, kernel};
   visit.load();
@@ -45,7 +44,7 @@ Findings audit_streams(Bench& bench, Built::Reader kernel,
                        {.gated = Route::SECOND_STREAM});
   }
   for (const Station* station : stations) {
-    if (is_python || bench.is_cramped()) break;
+    if (language == Language::PYTHON || bench.is_cramped()) break;
     visit.set_circumstance(", in a CUDA graph, where its host code runs only once");
     const Case& secret = next_case(bench, visit, *station);
     visit.checked_call(*station, secret);

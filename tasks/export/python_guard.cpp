@@ -128,11 +128,9 @@ std::string tested_code(const Winner& winner, unsigned inputs) {
                      shapes.condition());
 }
 
-/// Whether the audit holds the kernel to its caller's stream.
-bool follows_stream(const Winner& winner) {
-  if (winner.kernel->getLanguage() == Language::PYTHON)
-    return winner.task->getBenchmark() == Benchmark::SOL_EXEC_BENCH;
-  return takes_stream(*winner.task, winner.device->getTarget());
+const char* follows_stream_code(const Winner& winner) {
+  return python_bool(
+      follows_stream(*winner.task, winner.kernel->getLanguage(), winner.device->getTarget()));
 }
 
 /// A second import of Python shares the first one's native libraries and operators.
@@ -169,7 +167,7 @@ def _cultivar_guard(*_own):
 /// The `Code` of what is already loaded, once.
 std::string code_in_place(const Winner& winner, std::string_view entries) {
   return fmt::format("_code = Code(_tested, lambda: {}, False, {})\n", entries,
-                     python_bool(follows_stream(winner)));
+                     follows_stream_code(winner));
 }
 
 CarriedCode other_code(const Winner& winner, Kernel::Reader other) {
@@ -189,7 +187,7 @@ std::string python_tested(const Winner& winner) {
 }
 
 std::string python_code(const Winner& winner, const CarriedCode& code, std::string_view variable) {
-  const char* follows = python_bool(follows_stream(winner));
+  const char* follows = follows_stream_code(winner);
   if (winner.kernel->getLanguage() == Language::PYTHON) {
     return fmt::format("{} = Code(_tested, lambda: load_module(_tested, {}), {}, {})\n", variable,
                        code.load, python_bool(can_import_twice(winner)), follows);
