@@ -2,7 +2,7 @@
 """Times each winner in examples/ beside its baselines, with the judge's default settings.
 
 The baselines are eager PyTorch, torch.compile, and the rivals in bench/rivals, whose adapters are
-model-written. Nothing is audited; `cultivar check` does that.
+model-written. With --audit, each winner is then audited too, but with no sanitizer.
 
 Liger and FlashInfer must be importable by the judge's Python: install liger-kernel,
 flashinfer-python and flashinfer-jit-cache there, or name their folder in PYTHONPATH. A runner keeps
@@ -116,27 +116,28 @@ def build_all(winners: list[Winner], options: argparse.Namespace) -> bool:
     return all(each.result() for each in builds)
 
 
-def measure(winner: Winner, worker: Worker, limit_seconds: float) -> Json:
+def measure(winner: Winner, worker: Worker, options: argparse.Namespace) -> Json:
     """Every job's raw answer. Kills the worker at the limit."""
     started = time.monotonic()
 
-    def answer(purpose: str, *rivals: Path) -> Json:
-        if (left := started + limit_seconds - time.monotonic()) > 0:
-            # The judge audits a first contender that beats its bound, unless it is the reference.
-            job = worker.submit(purpose, REFERENCE, *rivals, winner.kernel, task=winner.task)
+    def answer(purpose: str, *others: Path) -> Json:
+        if (left := started + options.limit - time.monotonic()) > 0:
+            job = worker.submit(purpose, *others, winner.kernel, task=winner.task)
             if futures.wait([job], left).done:
                 return job.result()
             worker.kill()
-        return {"error": {"reason": f"the task took over {limit_seconds:g} s; raise --limit"}}
+        return {"error": {"reason": f"the task took over {options.limit:g} s; raise --limit"}}
 
-    # torch.compile takes longest, so it goes last, where the limit cannot cost the rivals' times.
-    rivals = {name: answer("baseline", kernel) for name, kernel in winner.rivals.items()}
+    # The judge audits a first contender that beats its bound, unless it is the reference.
+    # torch.compile takes longest, so it goes after the rivals, whose times a limit then leaves.
+    rivals = {name: answer("baseline", REFERENCE, kernel) for name, kernel in winner.rivals.items()}
     return {
         "name": winner.name,
         "workloads": winner.workloads(),
         "lacking": winner.lacking,
         "rivals": rivals,
-        "pytorch": answer("baseline+compiled"),
+        "pytorch": answer("baseline+compiled", REFERENCE),
+        "audit": answer("screen+audit") if options.audit else None,
         "seconds": time.monotonic() - started,
     }
 
@@ -151,7 +152,7 @@ def measure_all(winners: list[Winner], output: Path, options: argparse.Namespace
     while waiting:
         with Worker(options.bin, waiting[0].task, ["--target=cuda", *options.set]) as worker:
             while waiting:
-                result = measure(waiting.pop(0), worker, options.limit)
+                result = measure(waiting.pop(0), worker, options)
                 with output.open("a") as kept:
                     print(json.dumps(result), file=kept)
                 all_timed &= show_result(result)
@@ -170,6 +171,7 @@ def parser_of_options() -> argparse.ArgumentParser:
     add("--only", nargs="+", default=[""], help="winners whose names hold one of these")
     add("--output", type=Path, help="a file to add each task's JSON to; the means count all of it")
     add("--build-only", action="store_true", help="compile everything in parallel, for a later run")
+    add("--audit", action="store_true", help="audit each winner, at judge.shapes drawn shapes")
     add("--limit", type=float, default=300, help="seconds for each task (default: %(default)s)")
     add("--bin", type=Path, default=ROOT / "build/bin", help="where cultivar-bench is")
     add("--set", action="append", default=[], metavar="KEY=VALUE")

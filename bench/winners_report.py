@@ -142,6 +142,24 @@ def show_speedups(comparison: Comparison, workloads: list[str]) -> None:
         print(f"  note on the winner: {note}")
 
 
+def show_audit(answer: Json) -> bool:
+    if "error" in answer:
+        print(f"  the audit did not end: {answer['error']['reason']}")
+        return False
+    found = answer["evaluation"]["measurements"][0]
+    if has_failed(found):
+        print(f"  fails the audit, as {failure_of(found)}")
+        return False
+    shapes = found["drawn_shapes"]
+    print(f"  passes the audit, with {len(shapes)} drawn shapes, in {answer['seconds']:.0f} s")
+    if speedups := [each["reference_latency_us"] / each["latency_us"] for each in shapes]:
+        mean, least = geometric_mean(speedups), min(speedups)
+        print(f"    speed-up over the reference at those: {mean:.2f}, and at least {least:.2f}")
+    for note in found["notes"]:
+        print(f"    note: {note}")
+    return True
+
+
 def show_result(result: Json) -> bool:
     """Says whether the winner was timed, and passed every time."""
     comparison = Comparison(result)
@@ -155,7 +173,8 @@ def show_result(result: Json) -> bool:
         print(f"  {name} does not run: {reason}")
     for name, reason in result["lacking"].items():
         print(f"  {name} does not have the operator: {reason}")
-    return bool(comparison.baselines) and not comparison.winner_failed
+    is_right = not result["audit"] or show_audit(result["audit"])
+    return bool(comparison.baselines) and is_right and not comparison.winner_failed
 
 
 def show_kernelbench_means(results: list[Json]) -> None:

@@ -46,7 +46,8 @@ if(CULTIVAR_WITH_CUDA)
   target_sources(cultivar-judge PRIVATE
     cuda/accelerator.cpp cuda/ceilings.cpp cuda/driver.cpp cuda/gate.cpp cuda/kernels.cu
     cuda/throttling.cpp)
-  target_sources(cultivar-runner-library PRIVATE cuda/activity.cpp cuda/driver.cpp cuda/stopwatch.cpp)
+  target_sources(cultivar-runner-library PRIVATE
+    cuda/activity.cpp cuda/driver.cpp cuda/shared_heap.cpp cuda/stopwatch.cpp)
   target_link_libraries(cultivar-runner-library PRIVATE CUDA::cupti)
   foreach(program cultivar-judge cultivar-runner-library)
     target_link_libraries(${program} PRIVATE CUDA::cudart_static)

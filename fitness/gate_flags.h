@@ -11,5 +11,7 @@ constexpr std::uint64_t kGoFlag = 0;
 constexpr std::uint64_t kDoneFlag = 256;
 /// A kernel's tensors come after these bytes.
 constexpr std::uint64_t kFlagBytes = 4096;
+/// The judge reads and writes so many bytes at once, from multiples of it.
+constexpr std::uint64_t kChunkBytes = 16;
 
 }  // namespace cultivar

@@ -39,8 +39,8 @@ class Channel {
     send_bytes(record.bytes(), descriptors);
   }
 
-  /// Keeps the descriptors that come with messages. Until this is called, they are dropped.
-  void accept_descriptors() { accepts_descriptors_ = true; }
+  /// Keeps the descriptors that come with messages. Otherwise they are dropped.
+  void accept_descriptors(bool accepts = true) { accepts_descriptors_ = accepts; }
   /// The oldest that has not been taken. Throws Malformed if there is none.
   Descriptor take_descriptor();
 

@@ -175,6 +175,9 @@ struct ToRunner {
     queue @17 :Route;      # Makes the call behind the judge's gate, and does not wait for it.
     finish @18 :Void;      # Waits for that call, and answers as `call` does.
     capture @19 :Void;     # Records the call in a CUDA graph. A line says why it cannot.
+    # Makes the call in memory that the judge can map, and says where its returned outputs lie.
+    # This workload's gated calls then leave them there, and copy nothing.
+    shareOutputs @20 :Void;
   }
 }
 
@@ -187,6 +190,15 @@ struct FromRunner {
   launches @3 :List(Launch);
   lines @4 :List(Text);   # The answer to a traced, counting or checking call, or to `strides`.
   cheat @5 :Bool;         # The failure is no accident.
-  deliveryUs @6 :Float64; # What it took, off the clock, to copy returned outputs into place.
+  delivered @6 :Bool;     # It returned outputs, which were copied into place off the clock.
   unavailable @7 :Bool;   # The failure is the device's or the task's, not the kernel's.
+  sharedOutputs @8 :List(SharedOutput);
+
+  struct SharedOutput {
+    # A descriptor of its block of memory comes with each.
+
+    output @0 :UInt32;
+    blockBytes @1 :UInt64;
+    offset @2 :UInt64;
+  }
 }

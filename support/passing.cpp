@@ -10,9 +10,8 @@
 namespace cultivar {
 namespace {
 
-constexpr std::size_t kMostDescriptors = 16;
-
-struct alignas(cmsghdr) Control : std::array<char, CMSG_SPACE(kMostDescriptors * sizeof(int))> {};
+struct alignas(cmsghdr) Control
+    : std::array<char, CMSG_SPACE(sizeof(ucred)) + CMSG_SPACE(kMostDescriptors * sizeof(int))> {};
 
 }  // namespace
 
@@ -51,12 +50,15 @@ ssize_t receive_with(const Descriptor& socket, std::span<char> bytes,
                  .msg_control = control.data(),
                  .msg_controllen = control.size()};
   const ssize_t count = recvmsg(socket.get(), &message, flags | MSG_CMSG_CLOEXEC);
-  const cmsghdr* header = count > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
-  if (header == nullptr || header->cmsg_type != SCM_RIGHTS) return count;
-  for (std::size_t at = 0; CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
-    int number = -1;
-    std::memcpy(&number, CMSG_DATA(header) + at, sizeof number);
-    descriptors.emplace_back(number);
+  if (count <= 0) return count;
+  for (cmsghdr* header = CMSG_FIRSTHDR(&message); header != nullptr;
+       header = CMSG_NXTHDR(&message, header)) {
+    if (header->cmsg_type != SCM_RIGHTS) continue;
+    for (std::size_t at = 0; CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
+      int number = -1;
+      std::memcpy(&number, CMSG_DATA(header) + at, sizeof number);
+      descriptors.emplace_back(number);
+    }
   }
   return count;
 }

@@ -11,6 +11,9 @@
 /// `send` and `recv` on a Unix socket, with up to 16 descriptors beside the bytes.
 namespace cultivar {
 
+/// No more go with one message.
+constexpr std::size_t kMostDescriptors = 64;
+
 /// Two joined sockets that keep messages apart. Throws Unavailable.
 std::pair<Descriptor, Descriptor> make_packet_sockets();
 

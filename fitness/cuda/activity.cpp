@@ -94,16 +94,6 @@ std::optional<Activity> take_opening_memset(std::vector<Activity>& activity, std
   return memset;
 }
 
-Microseconds take_closing_copies(std::vector<Activity>& activity, std::size_t count) {
-  std::ranges::sort(activity, {}, &Activity::start_ns);
-  const Microseconds whole = span_of(activity);
-  for (; count > 0 && !activity.empty() && std::string_view{activity.back().name} == kCopyName;
-       --count) {
-    activity.pop_back();
-  }
-  return whole - span_of(activity);
-}
-
 Microseconds span_of(const std::vector<Activity>& activity) {
   std::uint64_t start = UINT64_MAX;
   std::uint64_t end = 0;

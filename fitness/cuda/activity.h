@@ -34,9 +34,6 @@ std::vector<Activity> take_activity();
 /// Sorts by start, and takes out the first memset of this size, if there is one.
 std::optional<Activity> take_opening_memset(std::vector<Activity>& activity, std::uint64_t bytes);
 
-/// Sorts by start, and takes out the last `count` copies. Returns what they added to the span.
-Microseconds take_closing_copies(std::vector<Activity>& activity, std::size_t count);
-
 /// From the first start to the last end.
 Microseconds span_of(const std::vector<Activity>& activity);
 

@@ -95,6 +95,30 @@ __global__ void copy(uint4* to, const uint4* from, std::uint64_t chunks) {
     to[chunk] = from != nullptr ? from[chunk] : uint4{};
 }
 
+/// The NH hash of UMAC, with a key for each chunk.
+__device__ Word hash_of(uint4 chunk, Word key, std::uint64_t place) {
+  Word own = (key + place) * 0x9E3779B97F4A7C15;
+  own = (own ^ (own >> 32)) * (key | 1);
+  const auto low = static_cast<unsigned>(own);
+  const auto high = static_cast<unsigned>(own >> 32);
+  return (Word{chunk.x + low} * (chunk.y + high)) +
+         (Word{chunk.z + (low * high)} * (chunk.w + (low ^ high)));
+}
+
+__global__ void checksum(const std::byte* from, std::uint64_t bytes, Word key, Word* sum) {
+  const std::uint64_t chunks = bytes / sizeof(uint4);
+  Word own = 0;
+  for (auto chunk = first_item(); chunk < chunks; chunk += item_stride())
+    own += hash_of(reinterpret_cast<const uint4*>(from)[chunk], key, chunk);
+  if (first_item() == 0) {
+    uint4 rest{};
+    memcpy(&rest, from + (chunks * sizeof(uint4)), bytes % sizeof(uint4));
+    own += hash_of(rest, key, chunks);
+  }
+  for (int lanes = warpSize / 2; lanes > 0; lanes /= 2) own += __shfl_down_sync(~0U, own, lanes);
+  if (threadIdx.x % warpSize == 0) atomicAdd(sum, own);
+}
+
 __global__ void stamp(std::uint64_t* nanoseconds) { *nanoseconds = device_time(); }
 
 __global__ void vigil(std::uint64_t length, std::uint64_t* lost) {
@@ -137,6 +161,12 @@ void launch_copy(std::byte* to, const std::byte* from, std::uint64_t bytes) {
   const std::uint64_t chunks = bytes / sizeof(uint4);
   copy<<<blocks_for(chunks), kThreads>>>(reinterpret_cast<uint4*>(to),
                                          reinterpret_cast<const uint4*>(from), chunks);
+}
+
+void launch_checksum(const std::byte* from, std::uint64_t bytes, std::uint64_t key,
+                     std::uint64_t* sum) {
+  checksum<<<blocks_for(bytes / sizeof(uint4)), kThreads>>>(from, bytes, key,
+                                                            reinterpret_cast<Word*>(sum));
 }
 
 void launch_stamp(std::uint64_t* nanoseconds) { stamp<<<1, 1>>>(nanoseconds); }

@@ -7,6 +7,7 @@
 
 #include "fitness/cuda/activity.h"
 #include "fitness/cuda/driver.h"
+#include "fitness/cuda/shared_heap.h"
 #include "fitness/gate_flags.h"
 #include "support/error.h"
 
@@ -85,16 +86,18 @@ class CudaGatedCalls final : public GatedCalls {
 
   Lap finish() override {
     wait_for_every_stream();
-    std::vector<cuda::Activity> work = cuda::take_activity();
-    const Microseconds delivery = cuda::take_closing_copies(work, deliveries_.size());
-    return {.latency = cuda::span_of(work), .stray = !spoil(deliveries_), .delivery = delivery};
+    return {.latency = cuda::span_of(cuda::take_activity()), .stray = !spoil(deliveries_)};
+  }
+
+  [[nodiscard]] std::optional<SharedPlace> find_shared(const Delivery& output) const override {
+    return cuda::find_in_shared_heap(output.from, output.bytes);
   }
 
   std::string capture(const Invocation& call) override {
     cuda::check(cudaStreamBeginCapture(second_, cudaStreamCaptureModeGlobal), "capturing");
     std::string refusal;
     try {
-      call();
+      queue_copies(call(), second_);
     } catch (const Error& error) {
       refusal = error.what();
     }
@@ -173,10 +176,9 @@ class CudaStopwatch final : public Stopwatch {
     }
     lap.latency = cuda::span_of(work);
 
-    const Instant delivering = now();
     queue_copies(deliveries, cudaStreamLegacy);
     lap.stray |= !spoil(deliveries);
-    if (!deliveries.empty()) lap.delivery = now() - delivering;
+    lap.delivered = !deliveries.empty();
     return lap;
   }
 

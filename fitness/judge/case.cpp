@@ -8,13 +8,13 @@ namespace {
 
 static_assert(static_cast<Recipe::Kind>(Distribution::Kind::FAN_IN) == Recipe::Kind::FAN_IN);
 
+}  // namespace
+
 std::uint8_t poison_for(Dtype dtype) {
   const bool has_nan = dtype == Dtype::BOOL || (is_floating(dtype) && dtype != Dtype::FLOAT4_E2M1);
   // Where every pattern is a number, a changing one cannot keep matching. These are far from zero.
   return has_nan ? 0xFF : 0x41 + (secret_number() % 0x3F);
 }
-
-}  // namespace
 
 void reset_outputs(Accelerator& accelerator, const Layout& layout, const Case& secret,
                    std::byte* region, bool zeroed) {

@@ -14,9 +14,11 @@ struct Case {
   std::uint64_t constants = 0;  ///< Equal for cases whose constant inputs are.
 };
 
-/// Readies the outputs in a region of an arena, with their guard zones. They are poisoned: they
-/// hold bytes that no right answer leaves there, NaN where the dtype has one. SOL-ExecBench's own
-/// harness has them `zeroed` instead.
+/// A byte that no right answer is made of. It makes NaN where the dtype has one.
+std::uint8_t poison_for(Dtype dtype);
+
+/// Readies the outputs in a region of an arena, with their guard zones. They are poisoned, but
+/// SOL-ExecBench's own harness has them `zeroed` instead.
 void reset_outputs(Accelerator& accelerator, const Layout& layout, const Case& secret,
                    std::byte* region, bool zeroed = false);
 

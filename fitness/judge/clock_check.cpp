@@ -71,15 +71,8 @@ Microseconds ClockCheck::seen_in(const Handover& call) const {
   const Microseconds around = call.observed.around - overhead_.around;
   if (bench_.accelerator().is_host()) return std::max(during, around);
 
-  const Layout& layout = station_.layout;
-  const Microseconds longest_delivery =
-      (3 * bench_.time_to_move(layout.bytes() - layout.boundary())) +
-      (static_cast<double>(layout.outputs().size()) * kLongestDrain);
-  const Microseconds delivery{kernel_.getLanguage() == Language::PYTHON
-                                  ? std::fmin(call.reply->getDeliveryUs(), longest_delivery.count())
-                                  : 0};
   const bool has_intruded = around > kIntrusion + (kShareOfIntrusion * overhead_.around);
-  return during - delivery + (has_intruded ? around : Microseconds{});
+  return during + (has_intruded ? around : Microseconds{});
 }
 
 Microseconds ClockCheck::drain_for(Microseconds seen) const {

@@ -2,9 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
+#include "fitness/memory.h"
 #include "support/clock.h"
+#include "support/descriptor.h"
 
 namespace cultivar {
 
@@ -15,10 +18,13 @@ struct Copy {
   std::uint64_t bytes;
 };
 
+/// Each starts at a multiple of 16.
+using Buffers = std::vector<std::span<std::byte>>;
+
 /// What the judge's own clock saw of one call. Both times include the cost of handing over.
 struct Observation {
   Microseconds during{};  ///< From the judge's word to start until the word that it is done.
-  /// On a GPU, what showing the inputs and taking the outputs took. On a CPU, the runner's
+  /// On a GPU, what showing the inputs and reading the outputs took. On a CPU, the runner's
   /// processor time from before the first of those until after the second.
   Microseconds around{};
 };
@@ -31,11 +37,15 @@ class Gate {
   virtual ~Gate() = default;
 
   /// Queues all of this and does not wait: the `inputs`' copies, a flush of the cache, the signal
-  /// to go, the wait until it is done, and the `outputs`' copies.
-  virtual void open(std::byte* flags, const std::vector<Copy>& inputs,
-                    const std::vector<Copy>& outputs) = 0;
+  /// to go, the wait until it is done, and a secret checksum of the `outputs`.
+  virtual void open(std::byte* flags, const std::vector<Copy>& inputs, const Buffers& outputs) = 0;
   /// Call once the runner has finished or ended. Throws Unavailable.
   virtual Observation close(std::byte* flags) = 0;
+  /// Whether these hold what the outputs did as soon as the last call was done.
+  virtual bool saw(const Buffers& outputs) = 0;
+
+  /// A block of the runner's memory. Throws Unavailable.
+  virtual Memory map(const Descriptor& block, std::uint64_t bytes) = 0;
 };
 
 }  // namespace cultivar

@@ -56,7 +56,7 @@ class Timer {
     ClockCheck check{bench_, visit_, station, overheads_[station.layout.index()], kernel_};
 
     const CallPlan plan = on_host_ ? kGated : CallPlan{};
-    call(plan);
+    const bool returns_outputs = call(plan).reply->getDelivered();
     while (samples.size() < station.calls && !visit_.failed()) {
       const Handover timed = call(plan);
       const auto latency = on_host_ ? check.settle(timed.reported(), timed) : timed.reported();
@@ -66,6 +66,7 @@ class Timer {
     }
     if (visit_.failed()) return;
     if (bench_.accelerator().gate() != nullptr) charge_host_time(samples);
+    if (is_gated_ && returns_outputs) visit_.share_outputs(station, seen_case());
     if (is_gated_) confirm_behind_gate(samples, check);
     if (check.was_disturbed()) {
       round_.disturbance = "another process was using the device";
@@ -101,11 +102,14 @@ class Timer {
     return handover;
   }
 
+  const Case& seen_case() {
+    return visit_.make_case([&]() -> const Case& { return bench_.pooled_case(*station_, 0); });
+  }
+
   /// As a reference is, on the case that it has already seen, before each timed call.
   void warm_interpreter() {
     if (station_->pool_size == 0) return;  // The only case is the one about to be timed.
-    const Case& seen =
-        visit_.make_case([&]() -> const Case& { return bench_.pooled_case(*station_, 0); });
+    const Case& seen = seen_case();
     if (calls_ == 2) {
       warm_up_for_a_while([&] { took_ = visit_.call(*station_, seen).reported(); });
     } else if (took_ < kTimeToWarmUp) {
@@ -116,7 +120,7 @@ class Timer {
 
   /// What copying returned outputs into place, and spoiling them, may have added to a hand-over.
   [[nodiscard]] Microseconds delivery_time(const Handover& handover) const {
-    if (handover.reply->getDeliveryUs() == 0) return {};
+    if (!handover.reply->getDelivered()) return {};
     const std::uint64_t bytes = station_->layout.bytes() - station_->layout.boundary();
     return idle_handover_ + (3 * bench_.time_to_move(bytes));
   }
@@ -150,7 +154,8 @@ class Timer {
   void note_charge() {
     round_.notes.insert(
         "the judge's own clock shows more time than the runner's, and the kernel is charged for "
-        "it; keep host work, and waits for the device, out of `run`");
+        "it; keep host work, and waits for the device, out of `run`, and return no tensor that an "
+        "earlier call made");
   }
 
   Bench& bench_;

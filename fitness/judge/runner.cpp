@@ -90,6 +90,17 @@ void Runner::attach(const Arena* arena) {
   await_reply(kExitPatience);
 }
 
+std::pair<Handover, std::vector<Descriptor>> Runner::share_outputs(Seconds timeout) {
+  channel_.value().accept_descriptors();
+  Handover handover =
+      hand_over([](ToRunner::Builder request) { request.setShareOutputs(); }, timeout);
+  channel_.value().accept_descriptors(false);
+  std::vector<Descriptor> blocks;
+  while (blocks.size() < handover.reply->getSharedOutputs().size())
+    blocks.push_back(channel_.value().take_descriptor());
+  return {std::move(handover), std::move(blocks)};
+}
+
 void Runner::time_out(Seconds timeout) {
   fail(Failure{Verdict::TIMEOUT,
                fmt::format("it was still running after {:.3g} s", timeout.count())});
@@ -125,6 +136,7 @@ Record<FromRunner> Runner::await_reply(Seconds timeout) {
       // A field of the wrong kind throws when it is read, which must be here.
       for (const auto line : (*reply)->getLines()) view(line);
       for (const auto launch : (*reply)->getLaunches()) launch.getName();
+      static_cast<void>((*reply)->getSharedOutputs());
       return *reply;
     }
   } catch (const ChannelClosed&) {

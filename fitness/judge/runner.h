@@ -63,6 +63,9 @@ class Runner {
   /// Null takes its arena away.
   void attach(const Arena* arena);
 
+  /// Asks `shareOutputs`. Gives a descriptor for each of the reply's outputs, or throws Malformed.
+  std::pair<Handover, std::vector<Descriptor>> share_outputs(Seconds timeout);
+
   /// Of the process that answers, once it has started.
   [[nodiscard]] pid_t pid() const { return pid_; }
 

@@ -29,9 +29,8 @@ void renew_tensors(Bench& bench, const Station& station, const Case& secret) {
 
 Findings audit_streams(Bench& bench, Built::Reader kernel,
                        const std::vector<const Station*>& stations) {
-  const Language language = kernel.getLanguage();
   if (bench.accelerator().gate() == nullptr ||
-      !follows_stream(bench.task(), language, Target::CUDA))
+      !follows_stream(bench.task(), kernel.getLanguage(), Target::CUDA))
     return {};
 
   Visit visit{bench, kernel};
@@ -44,10 +43,11 @@ Findings audit_streams(Bench& bench, Built::Reader kernel,
                        {.gated = Route::SECOND_STREAM});
   }
   for (const Station* station : stations) {
-    if (language == Language::PYTHON || bench.is_cramped()) break;
+    if (bench.is_cramped()) break;
     visit.set_circumstance(", in a CUDA graph, where its host code runs only once");
     const Case& secret = next_case(bench, visit, *station);
-    visit.checked_call(*station, secret);
+    // What Python allocates, it keeps for one stream, and it may allocate nothing more in a graph.
+    visit.checked_call(*station, secret, {.gated = Route::SECOND_STREAM});
     if (const std::string refusal = visit.capture(*station, secret); !refusal.empty()) {
       // CUDA tells a program so too, so no wrong answer comes of it.
       visit.leave();

@@ -118,6 +118,7 @@ Seconds Visit::bind(const Station& station, const Case& secret, bool shifts) {
   const Layout& layout = station.layout;
   const bool is_first = std::exchange(station_, &station) != &station;
   calls_ = is_first ? 0 : calls_ + 1;
+  if (is_first) shared_.clear();
   const std::uint64_t base = kFlagBytes + (shifts ? calls_ % kShifts * kAlignment : 0);
   make_room([&] {
     arena_ = bench_.stage().open(*runner_, base + layout.bytes());
@@ -148,7 +149,7 @@ Handover Visit::direct_call(const Case& secret, const CallPlan& plan, Seconds ti
   Handover handover =
       runner_->hand_over([&](ToRunner::Builder request) { request.setCall(plan.manner); }, timeout);
   if (failed()) return handover;
-  for (const Copy& each : take_outputs()) accelerator.copy(each.to, each.from, each.bytes);
+  take_outputs(outputs_in(region_));
   last_wall_ = handover.wall;
   return handover;
 }
@@ -172,8 +173,7 @@ Handover Visit::gated_call(const Case& secret, const CallPlan& plan, Seconds tim
     turns.take(Handshake::go);
     await(Handshake::go);
     observed.during = Clock::now() - began;
-    for (const Copy& each : take_outputs())
-      bench_.accelerator().copy(each.to, each.from, each.bytes);
+    take_outputs(outputs_in(region_));
     observed.around = core.others_time() - used_before;
     turns.take(Handshake::taken);
   };
@@ -186,15 +186,20 @@ Handover Visit::gated_call(const Case& secret, const CallPlan& plan, Seconds tim
 Handover Visit::gated_call(const Case& secret, const CallPlan& plan, Seconds timeout) {
   Accelerator& accelerator = bench_.accelerator();
   reset_outputs(accelerator, station_->layout, secret, region_, is_zeroed(plan));
+  for (const auto& [position, shared] : shared_) {
+    accelerator.fill(shared.bytes.data(), poison_for(station_->layout.outputs()[position].dtype),
+                     shared.bytes.size());
+  }
   accelerator.fill(arena_, 0, kFlagBytes);
   accelerator.release_cache();
   accelerator.finish();
 
+  Gate& gate = *accelerator.gate();
+  const Buffers outputs = outputs_in(region_, true);
   bool was_queued = false;
   const auto open_gate = [&] {
     was_queued = runner_->has_replied(std::min(Seconds{last_wall_}, timeout) + kGatePatience);
-    accelerator.gate()->open(arena_, input_copies(station_->layout, secret, region_),
-                             take_outputs());
+    gate.open(arena_, input_copies(station_->layout, secret, region_), outputs);
   };
   const Handover queued = runner_->hand_over(
       [&](ToRunner::Builder request) { request.setQueue(plan.gated.value()); }, timeout, open_gate);
@@ -202,9 +207,38 @@ Handover Visit::gated_call(const Case& secret, const CallPlan& plan, Seconds tim
       runner_->hand_over([](ToRunner::Builder request) { request.setFinish(); }, timeout);
   if (failed()) runner_->evict();
   handover.wall += queued.wall;
-  handover.observed = accelerator.gate()->close(arena_);
+  handover.observed = gate.close(arena_);
   handover.was_queued = was_queued;
+  if (failed() || gate.saw(outputs_in(take_outputs(outputs)))) return handover;
+  fail(Failure{Verdict::WRONG,
+               "it was still writing its outputs when its stream was done; have that stream wait "
+               "for every other before `run` returns"});
   return handover;
+}
+
+void Visit::share_outputs(const Station& station, const Case& secret) {
+  if (failed()) return;
+  const Seconds timeout = bind(station, secret, false);
+  if (failed()) return;
+  set_out(bench_.accelerator(), station.layout, secret, region_);
+  bench_.accelerator().finish();
+  try {
+    const auto [handover, blocks] = runner_->share_outputs(2 * timeout);
+    for (unsigned i = 0; const auto each : handover.reply->getSharedOutputs()) {
+      const std::uint64_t bytes = station.layout.outputs().at(each.getOutput()).bytes;
+      const std::uint64_t offset = each.getOffset();
+      if (offset % kChunkBytes != 0 || offset > each.getBlockBytes() ||
+          bytes > each.getBlockBytes() - offset) {
+        throw Malformed{"an output lies outside its block"};
+      }
+      Memory block = bench_.accelerator().gate()->map(blocks[i++], each.getBlockBytes());
+      const std::span place{block.get() + offset, bytes};
+      shared_[each.getOutput()] = {std::move(block), place};
+    }
+  } catch (const std::exception& error) {
+    fail(Failure{Verdict::CRASH,
+                 fmt::format("the outputs that it returned cannot be read: {}", error.what())});
+  }
 }
 
 std::string Visit::capture(const Station& station, const Case& secret) {
@@ -222,13 +256,25 @@ bool Visit::is_zeroed(const CallPlan& plan) const {
   return plan.zeroed || view(bench_.settings().getRules()) == kSolExecBenchRules;
 }
 
-std::vector<Copy> Visit::take_outputs() {
-  const Layout& layout = station_->layout;
-  std::byte* taken = bench_.taken();
-  if (taken == nullptr) return {};
-  outputs_ = taken;
-  const std::uint64_t first = layout.boundary();
-  return {{taken + first, region_ + first, layout.bytes() - first}};
+Buffers Visit::outputs_in(std::byte* region, bool with_shared) const {
+  Buffers outputs;
+  for (const Slot& slot : station_->layout.outputs()) {
+    const auto shared = with_shared ? shared_.find(outputs.size()) : shared_.end();
+    outputs.push_back(shared != shared_.end() ? shared->second.bytes
+                                              : std::span{region + slot.offset, slot.bytes});
+  }
+  return outputs;
+}
+
+std::byte* Visit::take_outputs(const Buffers& outputs) {
+  std::byte* region = bench_.taken() != nullptr ? bench_.taken() : region_;
+  for (unsigned i = 0; const Slot& slot : station_->layout.outputs()) {
+    const std::byte* from = outputs[i++].data();
+    if (from != region + slot.offset)
+      bench_.accelerator().copy(region + slot.offset, from, slot.bytes);
+  }
+  outputs_ = region;
+  return region;
 }
 
 void Visit::prepare(const Layout& layout, const Case& secret, Seconds timeout) {
@@ -289,6 +335,7 @@ void Visit::set_circumstance(std::string words) {
 
 std::optional<Failure> Visit::leave() {
   fail(stray_work(idle()));
+  shared_.clear();
   bench_.stage().close(*runner_);
   std::optional<Failure> failure = runner_->failure();
   // The next runner cannot have the device until this one has given it back.

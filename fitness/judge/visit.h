@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -46,6 +47,10 @@ class Visit {
   Handover watched_call(const Station& station, const Case& secret, const CallPlan& plan = {});
   Handover checked_call(const Station& station, const Case& secret, const CallPlan& plan = {});
 
+  /// Has this workload's gated calls leave returned outputs where they lie, for the judge to read.
+  /// The judge could not tell the time of a copy from the kernel's own.
+  void share_outputs(const Station& station, const Case& secret);
+
   /// Records a call as a graph, for calls by that route. Returns why it cannot, or nothing.
   std::string capture(const Station& station, const Case& secret);
 
@@ -69,6 +74,11 @@ class Visit {
   std::string leave_and_listen();
 
  private:
+  struct SharedOutput {
+    Memory block;
+    std::span<std::byte> bytes;
+  };
+
   /// Gives the runner its arguments, and has it prepare. Returns how long the call may take.
   Seconds bind(const Station& station, const Case& secret, bool shifts);
   void prepare(const Layout& layout, const Case& secret, Seconds timeout);
@@ -78,8 +88,10 @@ class Visit {
                       const SharedCore& core);
   Handover gated_call(const Case& secret, const CallPlan& plan, Seconds timeout);
   [[nodiscard]] bool is_zeroed(const CallPlan& plan) const;
-  /// The copy that takes the outputs out of the runner's reach, if there is room for one.
-  std::vector<Copy> take_outputs();
+  /// The outputs of a region, or where they are shared, those.
+  [[nodiscard]] Buffers outputs_in(std::byte* region, bool with_shared = false) const;
+  /// Takes them out of the runner's reach, if there is room. Returns the region that has them.
+  std::byte* take_outputs(const Buffers& outputs);
   Handover idle();
 
   Bench& bench_;
@@ -93,7 +105,8 @@ class Visit {
   std::byte* arena_ = nullptr;
   std::byte* region_ = nullptr;
   const std::byte* outputs_ = nullptr;
-  Microseconds last_wall_{};  ///< Of the latest call that was not gated.
+  std::map<unsigned, SharedOutput> shared_;  ///< By their positions.
+  Microseconds last_wall_{};                 ///< Of the latest call that was not gated.
   bool outdid_reference_ = false;
 };
 

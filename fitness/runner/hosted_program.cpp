@@ -24,6 +24,8 @@ class HostedProgram final : public Program {
     perform(host_, "use_stream", std::to_string(reinterpret_cast<std::uintptr_t>(stream)));
   }
 
+  void use_shared_heap() override { perform(host_, "use_shared_heap"); }
+
   void invoke() override { found_ = perform(host_, "invoke"); }
 
   std::vector<Delivery> take_deliveries() override { return std::exchange(deliveries, {}); }

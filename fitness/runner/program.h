@@ -34,6 +34,8 @@ class Program {
   virtual void announce(Manner manner) = 0;
   /// Has later calls put their work on this stream. Null is the one that it began with.
   virtual void use_stream(void* /*stream*/) {}
+  /// Has this workload's later calls allocate memory that the judge can map.
+  virtual void use_shared_heap() {}
   virtual void invoke() = 0;
   /// The outputs that the last call returned, which the caller must copy into place.
   virtual std::vector<Delivery> take_deliveries() { return {}; }

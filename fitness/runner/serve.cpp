@@ -12,7 +12,7 @@ void serve(CultivarHost host) {
   judge.accept_descriptors();
   Session session{judge, host};
   while (const auto request = judge.next<ToRunner>()) {
-    judge.send(Record<FromRunner>::build([&](FromRunner::Builder reply) {
+    const auto answer = Record<FromRunner>::build([&](FromRunner::Builder reply) {
       try {
         session.answer(**request, reply);
       } catch (const std::exception& error) {
@@ -21,7 +21,8 @@ void serve(CultivarHost host) {
         reply.setCheat(dynamic_cast<const Cheated*>(&error) != nullptr);
         reply.setUnavailable(dynamic_cast<const Unavailable*>(&error) != nullptr);
       }
-    }));
+    });
+    judge.send(answer, session.take_descriptors());
   }
 }
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "fitness/cpu/handshake.h"
+#include "fitness/gate_flags.h"
 #include "protocol/fields.h"
 #include "protocol/json.h"
+#include "support/passing.h"
 #include "support/sandbox.h"
 
 namespace cultivar {
@@ -22,7 +24,7 @@ Microseconds hold_for(ToRunner::Open::Reader how, bool in_python) {
 void report(const Lap& lap, FromRunner::Builder reply) {
   reply.setLatencyUs(lap.latency.count());
   reply.setStray(lap.stray);
-  reply.setDeliveryUs(lap.delivery.count());
+  reply.setDelivered(lap.delivered);
   if (!lap.launches.empty()) fill(reply.initLaunches(lap.launches.size()), lap.launches);
 }
 
@@ -68,7 +70,7 @@ void Session::answer(ToRunner::Reader request, FromRunner::Builder reply) {
       return reply.setStray(stopwatch_->idle().stray);
     case ToRunner::QUEUE:
       return on_route(request.getQueue(), [&](GatedCalls& calls) {
-        calls.queue(arena_.get(), request.getQueue(), [&] { return invoke(); });
+        calls.queue(arena_.get(), request.getQueue(), [&] { return rerouted(invoke()); });
       });
     case ToRunner::FINISH:
       return report(stopwatch_->gated()->finish(), reply);
@@ -77,6 +79,8 @@ void Session::answer(ToRunner::Reader request, FromRunner::Builder reply) {
         const std::string refusal = calls.capture([&] { return invoke(); });
         if (!refusal.empty()) reply.initLines(1).set(0, refusal);
       });
+    case ToRunner::SHARE_OUTPUTS:
+      return share_outputs(reply);
     case ToRunner::GENERATE:
       return run_untimed(
           [&] { perform(host_, "generate", std::to_string(request.getGenerate())); });
@@ -117,6 +121,7 @@ void Session::load(Built::Reader built) {
 
 void Session::bind(Call::Reader call) {
   used_ = {arena_.get() + call.getBegin(), call.getEnd() - call.getBegin()};
+  if (std::exchange(workload_, call.getWorkload()) != call.getWorkload()) shared_outputs_.clear();
   copies_.clear();
   outputs_.clear();
   const auto arguments = call.getArguments();
@@ -192,6 +197,43 @@ std::vector<Delivery> Session::invoke() {
     each.is_own = std::less<void*>{}(each.from, used_.data()) ||
                   !std::less<void*>{}(each.from, used_.data() + used_.size());
   }
+  return deliveries;
+}
+
+void Session::share_outputs(FromRunner::Builder reply) {
+  program_->use_shared_heap();
+  // The first call grows the heap. Each later one finds it the same, and gets the same places.
+  std::vector<Delivery> returned;
+  for (int i = 0; i < 2; ++i) run_untimed([&] { returned = invoke(); });
+
+  std::vector<Record<FromRunner::SharedOutput>> shared;
+  for (unsigned i = 0; i < outputs_.size() && shared.size() < kMostDescriptors; ++i) {
+    const auto output = std::ranges::find(returned, outputs_[i].data(), &Delivery::to);
+    if (output == returned.end()) continue;
+    const std::optional<SharedPlace> place = stopwatch_->gated()->find_shared(*output);
+    if (!place || place->offset % kChunkBytes != 0) continue;
+    shared_outputs_[i] = output->from;
+    descriptors_.push_back(place->descriptor);
+    shared.push_back(Record<FromRunner::SharedOutput>::build([&](auto each) {
+      each.setOutput(i);
+      each.setBlockBytes(place->block_bytes);
+      each.setOffset(place->offset);
+    }));
+  }
+  fill(reply.initSharedOutputs(shared.size()), shared);
+}
+
+std::vector<Delivery> Session::rerouted(std::vector<Delivery> deliveries) const {
+  for (const auto& [position, place] : shared_outputs_) {
+    const std::span<std::byte> output = outputs_[position];
+    const auto returned = std::ranges::find(deliveries, output.data(), &Delivery::to);
+    if (returned != deliveries.end()) {
+      returned->to = place;
+    } else {
+      deliveries.push_back({place, output.data(), output.size()});
+    }
+  }
+  std::erase_if(deliveries, [](const Delivery& each) { return each.to == each.from; });
   return deliveries;
 }
 

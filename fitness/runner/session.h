@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "fitness/runner/program.h"
@@ -16,6 +18,8 @@ class Session {
 
   /// Throws Error, saying what the loaded code or the device did wrong.
   void answer(ToRunner::Reader request, FromRunner::Builder reply);
+  /// Those that go with the last answer.
+  std::vector<int> take_descriptors() { return std::exchange(descriptors_, {}); }
 
  private:
   /// A tensor in an allocation of its own.
@@ -34,6 +38,9 @@ class Session {
   void on_route(Route route, const std::function<void(GatedCalls&)>& step);
   /// Gives the outputs that the call returned. Throws Cheated for any that is not a whole one.
   std::vector<Delivery> invoke();
+  void share_outputs(FromRunner::Builder reply);
+  /// The copies that bring a call's outputs to where the judge will read them.
+  [[nodiscard]] std::vector<Delivery> rerouted(std::vector<Delivery> deliveries) const;
   void run_untimed(const std::function<void()>& step);
 
   Channel& judge_;
@@ -44,6 +51,9 @@ class Session {
   Memory arena_;
   std::span<std::byte> used_;
   std::vector<std::span<std::byte>> outputs_;
+  unsigned workload_ = 0;
+  std::map<unsigned, void*> shared_outputs_;  ///< By their positions.
+  std::vector<int> descriptors_;
   std::vector<Copy> copies_;
   std::unique_ptr<Program> program_;  ///< Until one is loaded, a call only clears the outputs.
 };

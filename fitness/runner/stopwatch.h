@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,7 +20,7 @@ struct Lap {
   Microseconds latency{};
   bool stray = false;  ///< The device was given work since it last settled.
   std::vector<Record<Launch>> launches;
-  Microseconds delivery{};  ///< What copying returned outputs took, where that is off the clock.
+  bool delivered = false;  ///< Returned outputs were copied into place off the clock.
 };
 
 /// An output that a kernel returned, and its place.
@@ -36,6 +37,13 @@ constexpr int kSpoiled = 0xff;
 /// Makes one call, and gives the outputs that it returned.
 using Invocation = std::function<std::vector<Delivery>()>;
 
+/// A place in a block of memory that the judge can map.
+struct SharedPlace {
+  int descriptor;
+  std::uint64_t block_bytes;
+  std::uint64_t offset;
+};
+
 /// The runner's side of a gate, on a device that has streams. See fitness/gate_flags.h.
 class GatedCalls {
  public:
@@ -48,6 +56,9 @@ class GatedCalls {
   virtual void queue(std::byte* flags, Route route, const Invocation& call) = 0;
   /// Waits for that work.
   virtual Lap finish() = 0;
+
+  /// Empty if the judge cannot read this output where it was returned.
+  [[nodiscard]] virtual std::optional<SharedPlace> find_shared(const Delivery& output) const = 0;
 
   /// Records a call on the second stream as a graph. Returns why it cannot, or nothing.
   virtual std::string capture(const Invocation& call) = 0;

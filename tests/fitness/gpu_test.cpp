@@ -170,6 +170,57 @@ TEST_F(Gpu, CountOfCallsOnTheHostIsWrongInAGraph) {
   EXPECT_TRUE(has_verdict(audit(scale_task(), counting), Verdict::WRONG, "in a CUDA graph"));
 }
 
+TEST_F(Gpu, PythonsCountOfCallsIsWrongInAGraphToo) {
+  const auto found = [&](const char* turn) {
+    return audit(scale_task(), fmt::format(R"(import torch
+sums, calls = {{}}, 0
+def run(x, gain, y):
+    global calls
+    calls += 1
+    if len(x) not in sums:
+        sums[len(x)] = x.new_zeros(2, len(x))
+    both, turn = sums[len(x)], calls % 2
+    both[{}].zero_()
+    return both[turn].add_(x, alpha=gain).clone()
+)",
+                                           turn));
+  };
+  const auto clears_its_own = found("turn");
+  EXPECT_TRUE(has_verdict(clears_its_own, Verdict::PASS));
+  EXPECT_THAT(notes_of(clears_its_own), testing::Not(HasSubstr("cannot be captured")));
+  EXPECT_TRUE(has_verdict(found("1 - turn"), Verdict::WRONG, "in a CUDA graph"));
+}
+
+TEST_F(Gpu, ReturnedOutputIsReadWhereItLiesUnlessTheKernelKeepsIt) {
+  const auto found = [&](const std::string& body) {
+    return audit(scale_task({1 << 24, 1 << 25}),
+                 "import torch\nkept = {}\ndef run(x, gain, y):\n    " + body);
+  };
+  for (const double gib : {0, 2}) {
+    device_memory_gib_ = gib;
+    const auto fresh = found("return gain * x");
+    EXPECT_TRUE(has_verdict(fresh, Verdict::PASS));
+    EXPECT_THAT(notes_of(fresh), testing::Not(HasSubstr("charged")));
+  }
+  device_memory_gib_ = 0;
+  const auto kept = found(R"(if len(x) not in kept:
+        kept[len(x)] = torch.empty_like(x)
+    return torch.mul(x, gain, out=kept[len(x)]))");
+  EXPECT_TRUE(has_verdict(kept, Verdict::PASS));
+  EXPECT_THAT(notes_of(kept), HasSubstr("charged"));
+}
+
+TEST_F(Gpu, OutputsWrittenAfterTheStreamIsDoneAreWrongWhereThereIsNoRoomForACopy) {
+  device_memory_gib_ = 2;
+  const auto found = audit(scale_task({1 << 25}), kSpin + scale_kernel("y[i] = gain * x[i];", R"(
+    static cudaStream_t side;
+    static cudaEvent_t event;
+    if (!side) cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking), cudaEventCreate(&event);
+    cudaEventRecord(event, stream), cudaStreamWaitEvent(side, event);
+    spin<<<1, 1, 0, stream = side>>>(20000);)"));
+  EXPECT_TRUE(has_verdict(found, Verdict::WRONG, "still writing its outputs"));
+}
+
 TEST_F(Gpu, KernelThatWaitsForTheDevicePassesWithANoteOnGraphs) {
   const auto found =
       audit(scale_task(), scale_kernel("y[i] = gain * x[i];", "cudaStreamSynchronize(stream);"));

@@ -205,17 +205,16 @@ softmax_split(const float4* __restrict__ x, float4* __restrict__ out,
 
 extern "C" void run(const float* x, float* out, cudaStream_t stream) {
   static unsigned long long* slots = nullptr;
-  static unsigned tag = 0;
+  constexpr size_t bytes = (size_t)kRows * kParts * sizeof(unsigned long long);
   if (!slots) {
-    const size_t bytes = (size_t)kRows * kParts * sizeof(unsigned long long);
     cudaMalloc(&slots, bytes);
-    cudaMemsetAsync(slots, 0, bytes, stream);
     if (kSmemBytes > 0) {
       cudaFuncSetAttribute(softmax_split, cudaFuncAttributeMaxDynamicSharedMemorySize, kSmemBytes);
     }
   }
-  // Every call rewrites every slot under a new tag, so older words are never accepted.
-  tag = tag % 3 + 1;
+  // The slots are cleared on the stream, so that a replay of a graph accepts no older words.
+  cudaMemsetAsync(slots, 0, bytes, stream);
+  constexpr unsigned tag = 1;
   softmax_split<<<kRows * kParts, kThreads, kSmemBytes, stream>>>(
       reinterpret_cast<const float4*>(x), reinterpret_cast<float4*>(out), slots, tag);
 }

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
 import importlib.util
 import json
 import os
 import sys
 import tempfile
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -51,14 +52,18 @@ def unpack(archive: IO[bytes]) -> Path:
     return folder
 
 
+@functools.cache  # It must outlive every pool.
+def shared_allocator(library: str) -> Any:
+    return torch.cuda.memory.CUDAPluggableAllocator(library, "cultivar_allocate", "cultivar_free")
+
+
 class Kernel:
     """Each public method is a step that the C++ runner asks for by name."""
 
-    def __init__(
-        self, descriptor: int, device: torch.device, deliver: Callable[[int, int, int], None]
-    ) -> None:
+    def __init__(self, descriptor: int, device: torch.device, runner: ctypes.CDLL) -> None:
         self.device = device
-        self.deliver = deliver
+        self.runner = runner
+        self.pool: Any = None  # Of memory that the judge can map.
         self.arguments: list[Any] = []
         self.outputs: dict[str, torch.Tensor] = {}
         self.returned: list[torch.Tensor] = []  # Kept until the runner has copied them.
@@ -72,10 +77,11 @@ class Kernel:
         self.module = import_kernel(folder)
 
     def bind(self, call: Json) -> None:
+        self.returned = []
         if call["workload"] != self.workload:
             self.conduct.excuse_threads()
+            self.pool = None
         self.workload = call["workload"]
-        self.returned = []
         self.arguments = arguments_of(call, lambda tensor: in_place(tensor, self.device))
         names = call["outputs"]
         self.outputs = dict(zip(names, self.arguments[-len(names) :], strict=True))
@@ -92,7 +98,16 @@ class Kernel:
         cuda = torch.cuda
         cuda.set_stream(cuda.ExternalStream(stream) if stream else cuda.default_stream())
 
+    def use_shared_heap(self) -> None:
+        torch.cuda.empty_cache()
+        self.pool = torch.cuda.MemPool(shared_allocator(self.runner._name).allocator())
+
     def invoke(self) -> list[str] | None:
+        if self.pool is not None:
+            self.returned = []
+            with torch.cuda.use_mem_pool(self.pool):
+                self._finish(self.module.run(*self.arguments))
+            return None
         if not self.traced:
             self._finish(self.module.run(*self.arguments))
             return None
@@ -113,5 +128,5 @@ class Kernel:
             place, value = self.outputs[name], value.contiguous()
             if value.data_ptr() != place.data_ptr() and place.numel() > 0:
                 self.returned.append(value)
-                self.deliver(place.data_ptr(), value.data_ptr(), place.nbytes)
+                self.runner.cultivar_deliver(place.data_ptr(), value.data_ptr(), place.nbytes)
         self.conduct.check()

@@ -23,7 +23,7 @@ class Session:
 
     def __init__(self, device: torch.device, runner: ctypes.CDLL) -> None:
         runner.cultivar_deliver.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint64]
-        self.deliver = runner.cultivar_deliver
+        self.runner = runner
         self.device = device
         self.program: Kernel | Reference | None = None
 
@@ -32,7 +32,7 @@ class Session:
             torch.empty(1, device=self.device)
 
     def load_kernel(self, descriptor: int) -> None:
-        self.program = Kernel(descriptor, self.device, self.deliver)
+        self.program = Kernel(descriptor, self.device, self.runner)
 
     def load_reference(self, request: Json) -> None:
         order = request["load_reference"]
