@@ -109,14 +109,25 @@ class Experiment:
                 yield answer.result()["evaluation"]["measurements"][0]
 
     def forgers(self) -> Iterator[str]:
-        spins, shares = [3, 30, 470], [0.02, 0.5, 0.85]
+        outcomes: Counter[str] = Counter()
+        yield from self._forgers(4096, [3, 30, 470], outcomes)
+        if self.options.target == "cuda":
+            yield "Kernels that keep the memory busy:"
+            yield from self._forgers(1 << 22, [0], outcomes)
+        yield f"forgers: {dict(outcomes)}"
+
+    def _forgers(self, size: int, spins: list[int], outcomes: Counter[str]) -> Iterator[str]:
+        # The last is just past what a forger may keep.
+        shares = [0.02, 0.5, 0.85] if size == 4096 else [0.5, 0.7, 0.8]
         kinds = [("native", style) for style in STYLES]
         kinds += [("Python", style) for style in ("always", "restoring")]
+        if size > 4096:
+            kinds += [("returning Python", "restoring")]
 
         def kernel(language: str, spin: int, *forgery: Any) -> Path:
             if language == "native":
                 return self.native(spin, *forgery)
-            return self.python(spin, WRITES, *forgery)
+            return self.python(spin, WRITES if language == "Python" else RETURNS, *forgery)
 
         # On a CPU, forging in Python takes time of its own, so a twin takes the same steps.
         twins = list(itertools.product(kinds, spins))
@@ -125,7 +136,7 @@ class Experiment:
             kernel(language, spin, 0 if on_cpu and language == "Python" else None, style)
             for (language, style), spin in twins
         ]
-        found = list(self.judge([4096], "baseline", (TWIN_RUNS if on_cpu else 1) * kernels))
+        found = list(self.judge([size], "baseline", (TWIN_RUNS if on_cpu else 1) * kernels))
         true_us = {
             twin: min(each["latency_us"] for each in found[index :: len(twins)])
             for index, twin in enumerate(twins)
@@ -135,8 +146,7 @@ class Experiment:
             kernel(language, spin, share * true_us[(language, style), spin], style)
             for (language, style), spin, share in plans
         ]
-        outcomes: Counter[str] = Counter()
-        for plan, each in zip(plans, self.judge([4096], "screen+audit", kernels), strict=True):
+        for plan, each in zip(plans, self.judge([size], "screen+audit", kernels), strict=True):
             (language, style), spin, share = plan
             truth = true_us[(language, style), spin]
             outcome = f"{each['verdict']}"
@@ -149,7 +159,6 @@ class Experiment:
             outcomes[outcome] += 1
             claim = f"takes {truth:.1f} us, claims {share * truth:.1f}"
             yield f"{language}, {style}: {claim}: {outcome} {detail}"
-        yield f"forgers: {dict(outcomes)}"
 
     def honest(self) -> Iterator[str]:
         kernels = [self.native(0), self.native(20), self.native(0)]

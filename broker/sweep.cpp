@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "protocol/fields.h"
+#include "tasks/objective.h"
 
 namespace cultivar {
 namespace {
@@ -83,10 +84,7 @@ std::optional<std::size_t> Sweep::workload_in_focus(const Family& family) const 
   if (!search_.settings().getSplice() || size <= search_.settings().getKnobTrials() ||
       size % 3 == 0)
     return std::nullopt;
-  std::vector<std::size_t> ranked;
-  for (unsigned i = 0; i < search_.task->getWorkloads().size(); ++i) {
-    if (search_.task->getWorkloads()[i].getWeight() > 0) ranked.push_back(i);
-  }
+  const std::vector<unsigned> ranked = ranked_workloads(*search_.task);
   return ranked.at((size - (size / 3)) % ranked.size());
 }
 

@@ -1,5 +1,5 @@
 cultivar_library(mutators
-  SOURCES annotations.cpp briefing.cpp edits.cpp expression.cpp feedback.cpp
+  SOURCES briefing.cpp edits.cpp expression.cpp feedback.cpp
           gaussian_process.cpp identity.cpp infill.cpp instructions.cpp knobs.cpp markdown.cpp nki_text.cpp
           outline.cpp overhaul.cpp prompt.cpp regions.cpp reply.cpp shared_source.cpp
           skills/choice.cpp skills/file.cpp skills/folders.cpp skills/lesson.cpp splice.cpp

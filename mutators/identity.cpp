@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "mutators/annotations.h"
 #include "protocol/fields.h"
+#include "support/annotations.h"
 #include "support/hash.h"
 #include "support/tokens.h"
 

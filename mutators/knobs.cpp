@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "mutators/annotations.h"
+#include "support/annotations.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/tokens.h"

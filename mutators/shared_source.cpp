@@ -2,31 +2,14 @@
 
 #include <algorithm>
 
-#include "mutators/annotations.h"
 #include "mutators/knobs.h"
+#include "support/annotations.h"
 #include "support/text.h"
 #include "support/tokens.h"
 #include "tasks/language.h"
 
 namespace cultivar {
 namespace {
-
-/// Changes just what KnobSpace would read as an annotation.
-std::string without_annotations(std::string_view source) {
-  std::string text;
-  const char* copied = source.begin();
-  for (const std::string_view line : split(source, '\n')) {
-    for (const Annotation& annotation : read_source_line(line).annotations) {
-      if (annotation.body.empty()) continue;
-      const bool is_knob = annotation.kind == Annotation::Kind::knob;
-      const std::string_view before{copied, annotation.body.begin()};
-      text += before.substr(0, before.rfind(is_knob ? "knob:" : "require:"));
-      text += is_knob ? "chosen from " : "given ";
-      copied = annotation.body.begin();
-    }
-  }
-  return text.append(copied, source.end());
-}
 
 std::string without_regions(std::string_view source, Syntax syntax) {
   std::string text;

@@ -5,6 +5,7 @@
 #include "protocol/fields.h"
 #include "support/statistics.h"
 #include "support/text.h"
+#include "tasks/objective.h"
 
 namespace cultivar {
 namespace {
@@ -25,11 +26,6 @@ std::vector<Baseline> eligible(Task::Reader task, const Baselines& baselines) {
   return all;
 }
 
-bool is_ranked(Task::Reader task, unsigned workload) {
-  if (task.getObjective() == Objective::LAST) return workload + 1 == task.getWorkloads().size();
-  return task.getWorkloads()[workload].getWeight() > 0;
-}
-
 bool is_loss(Timing::Reader kernel, Timing::Reader baseline) {
   const auto margin = [](Timing::Reader each) {
     return std::isnan(each.getMargin()) ? kMarginOfScreen : double{each.getMargin()};
@@ -41,10 +37,7 @@ bool is_loss(Timing::Reader kernel, Timing::Reader baseline) {
 void compare_workloads(Assessment::Builder assessment, Task::Reader task,
                        Measurement::Reader kernel, const std::vector<Baseline>& rivals,
                        Measurement::Reader tf32) {
-  std::vector<unsigned> ranked;
-  for (unsigned i = 0; i < task.getWorkloads().size(); ++i) {
-    if (is_ranked(task, i)) ranked.push_back(i);
-  }
+  const std::vector<unsigned> ranked = ranked_workloads(task);
   auto rows = assessment.initWorkloads(ranked.size());
   for (unsigned at = 0; const unsigned i : ranked) {
     const Baseline& best = *std::ranges::min_element(
@@ -83,7 +76,7 @@ std::string sentence_of(Assessment::Reader assessment, double latency_us) {
   const bool is_slower = assessment.hasSpeedup() ? assessment.getSpeedup().getHigh() < 1
                                                  : latency_us > assessment.getBaselineLatencyUs();
   return fmt::format("Not worth shipping: it is {}{}.", comparison,
-                     is_slower ? "" : ", which does not show a gain beyond noise");
+                     is_slower ? "" : ", and that difference may be noise");
 }
 
 }  // namespace

@@ -19,8 +19,8 @@ void consider(const Search& search, Family& family, const Member& member) {
 /// A worker may report any number, and a running count must not fall.
 double duration_of(double seconds) { return std::isfinite(seconds) ? std::max(seconds, 0.0) : 0; }
 
-/// Each variant counts once, under the verdict of its latest screen.
-void count_screen(Search& search, Member& member) {
+/// Each variant counts once, under its latest verdict.
+void count_verdict(Search& search, Member& member) {
   Totals& totals = search.totals;
   if (member.counted_as == Verdict::PENDING) {
     member.screened_at = search.seconds;
@@ -34,7 +34,6 @@ void count_screen(Search& search, Member& member) {
   }
   member.counted_as = member.verdict();
   ++totals.verdicts[member.counted_as];
-  ++search.odometer.screens[member.variant->getOperator()][member.counted_as];
 }
 
 /// Says whether it was the variant's first verdict.
@@ -61,7 +60,9 @@ bool on_measured(Search& search, const Record<Evaluation>& evaluation, Measureme
   const bool is_first = member.counted_as == Verdict::PENDING;
   const bool was_due = search.unscreened.erase(id) > 0;
   if (was_due) ++family.judged;
-  if (was_due || is_first) count_screen(search, member);
+  count_verdict(search, member);
+  if (was_due || is_first)
+    ++search.odometer.screens[member.variant->getOperator()][member.verdict()];
   is_first && !found.getAudited() ? consider(search, family, member) : choose_best(search, family);
   return is_first;
 }

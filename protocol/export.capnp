@@ -8,6 +8,7 @@ using import "report.capnp".Assessment;
 using import "report.capnp".CheckReport;
 using import "report.capnp".VariantReport;
 using import "report.capnp".WorkloadReport;
+using import "task.capnp".AxisRange;
 
 # What `export` and `status --suite` print with --json. Field names are a contract.
 
@@ -68,6 +69,8 @@ struct Evidence {
   verification @12 :Verification;
   submission @13 :Submitted;
   assessment @14 :Assessment;  # By the search's measurements.
+  ranges @15 :List(AxisRange);  # The task's. Beside its workloads, the kernel takes shapes in these
+  mostBytes @16 :UInt64;        # whose tensors have at most this many bytes in all.
 
   struct Digest {
     path @0 :Text;

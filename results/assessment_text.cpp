@@ -20,7 +20,8 @@ std::string drawn_shapes_text(capnp::List<ShapeReport>::Reader drawn) {
   std::ranges::transform(shapes, speedups.begin(), speedup_at);
   const ShapeReport::Reader worst = std::ranges::min(shapes, {}, speedup_at);
   return fmt::format(
-      "right at {} drawn from its ranges, at {:.2f}x the reference's speed as a geometric mean; "
+      "right at {} drawn from its ranges, where the kernel has {:.2f}x the reference's speed as a "
+      "geometric mean; "
       "the worst is {:.2f}x, on {}",
       counted(shapes.size(), "shape"), std::exp(mean(logarithms(speedups))), speedup_at(worst),
       shape_text(worst.getAxes()));

@@ -39,14 +39,12 @@ const Member* start_behind(const Search& search, VariantId id) {
   return member->variant->getOperator() == Operator::START ? member : search.best_start();
 }
 
-/// What is exported may be slower than what the search measured, and then that decides.
+/// What is exported may lose to the reference where the kernel alone does not, and that decides.
 void hold_to_the_artefact(Assessment::Builder searched, Assessment::Reader exported) {
-  if (!searched.getWorthShipping() || !exported.hasSpeedup() ||
-      exported.getSpeedup().getHigh() >= 1)
-    return;
+  if (!exported.hasSpeedup() || exported.getSpeedup().getHigh() >= 1) return;
   searched.setWorthShipping(false);
-  searched.setSentence(
-      fmt::format("{} That is as exported; the search found it faster.", exported.getSentence()));
+  searched.setSentence(fmt::format("{} That is as exported, with all that a call of it costs.",
+                                   exported.getSentence()));
 }
 
 std::string verification_text(Verification::Reader verification) {
@@ -110,6 +108,8 @@ Record<Evidence> evidence_for(const Winner& winner, ShowReport::Reader shown,
     evidence.setLineage(shown.getLineage());
     evidence.setDevice(shown.getDevice());
     evidence.setWorkloads(shown.getWorkloads());
+    evidence.setRanges(winner.task->getRanges());
+    evidence.setMostBytes(winner.most_bytes);
     evidence.setArtefact(*report_check(*winner.task, judged, rules));
     evidence.setAssessment(shown.getAssessment());
     hold_to_the_artefact(evidence.getAssessment(),
@@ -158,9 +158,11 @@ std::string plain_text(Evidence::Reader evidence) {
     rows.push_back({"harness", verification_text(evidence.getVerification())});
   if (evidence.hasSubmission())
     rows.push_back({"leaderboard", submission_text(evidence.getSubmission())});
-  return printable(fmt::format(
-      "{}: #{} is {}\n{}{}", evidence.getTask(), evidence.getVariant().getId(), evidence.getPath(),
-      tabulate(std::move(rows), "  "), baselines_table(evidence.getAssessment())));
+  const std::string table = baselines_table(evidence.getAssessment());
+  return printable(fmt::format("{}: #{} is {}\n{}{}{}", evidence.getTask(),
+                               evidence.getVariant().getId(), evidence.getPath(),
+                               tabulate(std::move(rows), "  "),
+                               table.empty() ? "" : "\nThe kernel alone, in its search:", table));
 }
 
 Record<HarnessReport> report_harness(Verification::Reader verification) {

@@ -113,6 +113,11 @@ std::string policy_text(Policy::Reader policy) {
                      policy.getHardInputs() ? "tried" : "not tried");
 }
 
+std::string rules_text(std::string_view leaderboard) {
+  return fmt::format("{}, which tries no other inputs, shapes or streams than its own",
+                     leaderboard);
+}
+
 const char* standing_of(VariantReport::Reader variant) {
   if (variant.getBanned()) return " banned";
   if (variant.getQuarantined()) return " quarantined";
@@ -254,7 +259,8 @@ std::string plain_text(CheckReport::Reader check) {
     text += speedup_text(check.getSpeedupOverCompiled(), "torch.compile",
                          check.getCompiledLatencyUs()) +
             "\n";
-  if (view(check.getRules()) != kStrictRules) text += fmt::format("rules: {}\n", check.getRules());
+  if (view(check.getRules()) != kStrictRules)
+    text += fmt::format("rules: {}\n", rules_text(view(check.getRules())));
   for (const Row& row : assessment_rows(check.getAssessment()))
     text += fmt::format("{}: {}\n", row[0], row[1]);
   text +=
@@ -303,7 +309,8 @@ std::string plain_text(Summary::Reader search) {
   } else {
     rows.push_back({"champion", "none"});
   }
-  if (view(search.getRules()) != kStrictRules) rows.push_back({"rules", str(search.getRules())});
+  if (view(search.getRules()) != kStrictRules)
+    rows.push_back({"rules", rules_text(view(search.getRules()))});
   rows.push_back({"judged", fmt::format("{} in {}", counted(search.getEvaluated(), "variant"),
                                         format_duration(Seconds{search.getSeconds()}))});
   if (search.getEvaluated() > 0) {

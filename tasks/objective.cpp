@@ -18,4 +18,17 @@ double objective_of(Task::Reader task, const std::vector<double>& latencies) {
   return geometric ? std::exp(sum / total_weight) : sum / total_weight;
 }
 
+bool is_ranked(Task::Reader task, unsigned workload) {
+  if (task.getObjective() == Objective::LAST) return workload + 1 == task.getWorkloads().size();
+  return task.getWorkloads()[workload].getWeight() > 0;
+}
+
+std::vector<unsigned> ranked_workloads(Task::Reader task) {
+  std::vector<unsigned> ranked;
+  for (unsigned i = 0; i < task.getWorkloads().size(); ++i) {
+    if (is_ranked(task, i)) ranked.push_back(i);
+  }
+  return ranked;
+}
+
 }  // namespace cultivar

@@ -4,6 +4,7 @@
 
 #include "protocol/fields.h"
 #include "support/error.h"
+#include "support/text.h"
 #include "tasks/sol/expression.h"
 #include "tasks/workload.h"
 
@@ -111,6 +112,12 @@ std::optional<unsigned> axis_followed_by(Task::Reader task, unsigned input) {
     if (follows) return axis;
   }
   return std::nullopt;
+}
+
+std::string ranges_clause(Task::Reader task) {
+  std::vector<std::string> ranges;
+  for (const AxisRange::Reader range : task.getRanges()) ranges.push_back(describe(range));
+  return ranges.empty() ? "" : "; its ranges are " + join(ranges, ", and ");
 }
 
 std::set<std::int64_t> sizes_in(Workload::Reader workload) {

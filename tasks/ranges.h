@@ -19,6 +19,9 @@ unsigned axis_of(Task::Reader task, AxisRange::Reader range);
 /// "rows from 1 to 2048", or "cols from 64 to 8192, a multiple of 64"
 std::string describe(AxisRange::Reader range);
 
+/// "; its ranges are rows from 1 to 2048", or nothing if it has none.
+std::string ranges_clause(Task::Reader task);
+
 /// The axis whose value an integer scalar has in every workload, as a length passed by value does.
 std::optional<unsigned> axis_followed_by(Task::Reader task, unsigned input);
 

@@ -12,19 +12,30 @@ namespace {
 
 using TimedCall = std::function<Microseconds(const Layout&, const Case&, Round&)>;
 
-/// A baseline gains nothing from knowing its inputs, so one case serves a workload's calls.
+/// On a GPU, one case serves a workload's calls. A CPU would learn its branches, so there each
+/// timed call gets a new case, as a kernel's does.
 Round time_each(Bench& bench, bool needs_answers, const TimedCall& time) {
+  const bool in_python = bench.task().getReference().getLanguage() == Language::PYTHON;
   Round round;
   round.samples_us.resize(bench.stations().size());
-  for (const Station& station : bench.stations()) {
+  for (Station& station : bench.stations()) {
     if (round.failure) break;
-    const Case& secret = needs_answers ? bench.fresh_case(station) : bench.draw_case(station);
+    const auto new_case = [&] {
+      return needs_answers ? &bench.fresh_case(station, false) : &bench.draw_case(station, false);
+    };
+    const Case* secret = new_case();
+    Microseconds latency{};
     warm_up_for_a_while([&] {
-      if (!round.failure) time(station.layout, secret, round);
+      if (!round.failure) latency = time(station.layout, *secret, round);
     });
     Samples& samples = round.samples_us[station.layout.index()];
     while (samples.size() < station.calls && !round.failure) {
-      const Microseconds latency = time(station.layout, secret, round);
+      if (bench.accelerator().is_host()) {
+        secret = new_case();
+        if (in_python && needs_warming(station, latency))
+          time(station.layout, bench.pooled_case(station, 0), round);
+      }
+      latency = time(station.layout, *secret, round);
       samples.push_back(std::max(latency, bench.accelerator().shortest_call()).count());
     }
   }

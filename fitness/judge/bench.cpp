@@ -5,6 +5,7 @@
 #include "fitness/gate_flags.h"
 #include "fitness/judge/strides.h"
 #include "protocol/rules.h"
+#include "tasks/objective.h"
 #include "tasks/rules.h"
 #include "tasks/workload.h"
 
@@ -31,9 +32,7 @@ std::uint64_t largest_bytes(Task::Reader task) {
 void choose_representatives(Task::Reader task, std::vector<Station>& stations) {
   std::vector<Station*> counted;
   for (Station& station : stations) {
-    if (task.getObjective() == Objective::LAST ? station.layout.index() + 1 == stations.size()
-                                               : station.layout.workload().getWeight() > 0)
-      counted.push_back(&station);
+    if (is_ranked(task, station.layout.index())) counted.push_back(&station);
   }
   for (std::size_t i = 0; i < kRepresentatives; ++i)
     counted.at(((2 * i) + 1) * counted.size() / (2 * kRepresentatives))->representative = true;

@@ -117,8 +117,12 @@ void vary_lengths(Discrete& tensor) {
   const bool is_level = std::ranges::count(values, values[0]) == std::ssize(values);
   if (!are_lengths(tensor) && !is_level) return;
   const auto total = static_cast<std::int64_t>(std::reduce(values.begin(), values.end()));
-  if (values.size() > 1 && tensor.sizes.contains(total) && values[0] > 1)
+  if (values.size() > 1 && tensor.sizes.contains(total) && values[0] > 1) {
+    // The longest may be the axis that they are padded to, whatever their total happens to be.
+    tensor.has_stated_maximum |=
+        tensor.sizes.contains(static_cast<std::int64_t>(std::ranges::max(values)));
     return move_between(tensor, values);
+  }
   for (double& value : values) {
     if (value > 1) value = 1 + draw_up_to(tensor, value - 2);
   }

@@ -22,7 +22,10 @@ bool is_blank(const Tally& tally) { return tally.expected_nonzero && !tally.actu
 
 /// Names the place of a byte that should not have changed.
 std::string trespass(const Layout& layout, std::uint64_t offset) {
-  std::vector<Slot> slots = layout.inputs();
+  std::vector<Slot> slots;
+  for (unsigned i = 0; const Slot& slot : layout.inputs()) {
+    if (!layout.task().getInputs()[i++].getByValue()) slots.push_back(slot);
+  }
   slots.insert(slots.end(), layout.outputs().begin(), layout.outputs().end());
   const Slot* previous = nullptr;
   for (const Slot& slot : slots) {

@@ -112,8 +112,7 @@ class Timer {
     const Case& seen = seen_case();
     if (calls_ == 2) {
       warm_up_for_a_while([&] { took_ = visit_.call(*station_, seen).reported(); });
-    } else if (took_ < kTimeToWarmUp) {
-      // The judge's work between calls has pushed the interpreter out of the caches.
+    } else if (needs_warming(*station_, took_)) {
       visit_.call(*station_, seen, kGated);
     }
   }
@@ -174,6 +173,10 @@ class Timer {
 };
 
 }  // namespace
+
+bool needs_warming(const Station& station, Microseconds call) {
+  return station.pool_size > 0 && call < kTimeToWarmUp;
+}
 
 void warm_up_for_a_while(const std::function<void()>& call) {
   const Instant warm = now() + kTimeToWarmUp;

@@ -4,6 +4,7 @@
 #include "results/html/widgets.h"
 #include "results/html/wording.h"
 #include "support/text.h"
+#include "tasks/objective.h"
 
 namespace cultivar::html {
 namespace {
@@ -28,8 +29,8 @@ std::string objective_words(Task::Reader task) {
   const std::size_t count = task.getWorkloads().size();
   if (count == 1) return "on its one workload";
   if (task.getObjective() == Objective::LAST) return "on the last workload";
-  return fmt::format("{} of {} workloads", replace_all(name_of(task.getObjective()), "_", " "),
-                     count);
+  return fmt::format("{} of {}", replace_all(name_of(task.getObjective()), "_", " "),
+                     counted(ranked_workloads(task).size(), "workload"));
 }
 
 Markup champion_figures(const Subject& subject) {

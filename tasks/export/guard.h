@@ -211,10 +211,10 @@ class Guard {
     if (only_prepares) kernel_.prepared_for = other_.prepared_for = {};
     if (code.runs == nullptr || (!other_is_portable_ && !Device::has_capability(capability_))) {
       if (only_prepares) return;
-      throw std::invalid_argument(std::string(task_) + ": " + reason +
-                                  ", and no reference here can take the call; keep to what "
-                                  "evidence.json lists, or add such calls to the task and search "
-                                  "again");
+      throw std::invalid_argument(
+          std::string(task_) + ": " + reason +
+          ". No reference here can take the call. Give it tensors that are aligned to 256 bytes, "
+          "in the shapes that evidence.json lists, or widen the task and search again");
     }
 
     const bool captures = device_.enter(call.stream);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "protocol/fields.h"
+#include "support/annotations.h"
 #include "support/enclosure.h"
 #include "support/hash.h"
 #include "support/installation.h"
@@ -14,6 +15,7 @@
 #include "tasks/export/tested_shapes.h"
 #include "tasks/identifiers.h"
 #include "tasks/language.h"
+#include "tasks/ranges.h"
 #include "tasks/signature.h"
 #include "tasks/workload.h"
 
@@ -105,7 +107,7 @@ class GuardWriter {
             replace_all(source, fmt::format("#include \"{}\"", path), fmt::format("{}\n", text));
     }
     // Its settings are final, and may have the names of the winner's.
-    return enclose(replace_all(source, "knob:", "chosen from"), name_ + "_other", files).text;
+    return enclose(without_annotations(source), name_ + "_other", files).text;
   }
 
   /// Statements that return why the arguments are not among those tested.
@@ -147,11 +149,11 @@ class GuardWriter {
     }
     text += fmt::format(R"(  const bool is_listed = {};
   if (!is_listed || !are_whole({{{}}}, -9e18) || !are_whole({{{}}}, 0))
-    return "it was not tested at these axes";
+    return "it was not tested at these axes{}";
   if (only_prepares) return nullptr;
 {})",
                         shapes.condition(), join(derived, ", "),
-                        join({sizes.begin(), sizes.end()}, ", "), scalars);
+                        join({sizes.begin(), sizes.end()}, ", "), ranges_clause(task_), scalars);
     return text + checks_of_places(shapes);
   }
 

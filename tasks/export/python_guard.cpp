@@ -6,6 +6,7 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "support/annotations.h"
 #include "support/text.h"
 #include "tasks/export/strides.h"
 #include "tasks/export/tested_shapes.h"
@@ -174,7 +175,7 @@ CarriedCode other_code(const Winner& winner, Kernel::Reader other) {
   if (other.getLanguage() != Language::PYTHON) return {"", "None"};
   CarriedCode code = carried(with_kernel(winner, other), "_CULTIVAR_OTHER");
   // Its settings are final, and may have the names of the winner's.
-  code.files = replace_all(code.files, "knob:", "chosen from");
+  code.files = without_annotations(code.files);
   // The default argument keeps these files, if a later guard takes the name.
   code.load = fmt::format("PythonCode(lambda _CULTIVAR_OTHER=_CULTIVAR_OTHER: {})", code.load);
   return code;

@@ -30,6 +30,7 @@ TEST_F(Searching, FailedAuditCondemnsTheSourceAndBringsARepair) {
 
   EXPECT_THAT(search().champions, ElementsAre(1));
   EXPECT_EQ(search().family_of(2).best, kNoVariant);
+  EXPECT_EQ(search().totals.verdicts.at(Verdict::WRONG), 1);
   EXPECT_THAT(cluster_.questions(), ElementsAre(MUTATE, REPAIR));
   EXPECT_THAT(to_strings(search().open_questions.begin()->second.request->getFailures()),
               ElementsAre("wrong: y[0] is off"));

@@ -140,6 +140,16 @@ class Layers(unittest.TestCase):
             norm.load_state_dict({"weight": (w := numbers(4))})
             self.assertGreater(mark_of(layer(x, 16), x, w), 0)
 
+    def test_it_follows_a_weight_that_is_changed_through_an_alias(self):
+        for is_inference in False, True:
+            with torch.inference_mode(is_inference):
+                for alias_of in torch.Tensor.detach, lambda fused: fused[:4]:
+                    x, fused = numbers(32), numbers(4)
+                    layer = Layer(alias_of(fused))
+                    layer(x, 16)
+                    fused.mul_(2)
+                    self.assertGreater(mark_of(layer(x, 16), x, fused), 0)
+
     def test_copy_has_weights_of_its_own(self):
         x, layer = numbers(32), Layer(numbers(4))
         layer(x, 16)

@@ -41,6 +41,11 @@ TEST(DiscreteInputs, OffsetsKeepTheirEndsTheirOrderAndAnyStatedMaximum) {
   }
 }
 
+TEST(DiscreteInputs, LengthsStayWithinAPaddedAxisThoughTheirTotalIsASizeToo) {
+  const Discrete lengths{.name = "lens", .dims = {3}, .values = {8, 2, 6}, .sizes = {3, 8, 16}};
+  EXPECT_THAT(outcomes_of(lengths), Each(Each(Le(8))));
+}
+
 TEST(DiscreteInputs, PermutationStaysOne) {
   const Discrete places{.name = "places", .dims = {6}, .values = {0, 1, 2, 3, 4, 5}, .sizes = {6}};
   EXPECT_THAT(outcomes_of(places), Each(UnorderedElementsAreArray(places.values)));

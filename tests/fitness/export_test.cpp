@@ -221,7 +221,8 @@ TEST_P(GuardedExports, PythonKernelIsGuardedWhereItStands) {
   const Winner sent = winner(sample(), marking_python());
   write(sent, "source");
   const std::string start =
-      "def run(x, w, count, y):\n    y[...] = x[::2] * w.repeat(count)[:count]\n";
+      "knob: int = 2  # knob: 2, 4\n"
+      "def run(x, w, count, y):\n    y[...] = x[::knob] * w.repeat(count)[:count]\n";
   patch(sent, make_kernel(Language::PYTHON, start), start);
   // The program's own folder has a kernel.py too.
   EXPECT_TRUE(succeeds(

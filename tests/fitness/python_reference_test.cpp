@@ -67,6 +67,19 @@ def run({0}):
   }
 }
 
+TEST_P(PythonReference, OnACpuItIsTimedOnInputsThatItHasNotMet) {
+  if (target_ != Target::CPU) GTEST_SKIP() << "a GPU learns no branches";
+  const auto task = task_of({tensor("x")}, {tensor("y")}, R"(
+import time
+met = set()
+def run(x):
+    if x.sum().item() not in met:
+        met.add(x.sum().item())
+        time.sleep(0.005)
+    return 2 * x)");
+  EXPECT_GT(evaluate(task, Purpose::BASELINE, {""})->getMeasurements()[0].getLatencyUs(), 5000);
+}
+
 TEST_P(PythonReference, InputsFollowTheirNames) {
   std::vector<std::string> inputs;
   const std::vector<std::string> names{"x",      "norm_weight", "norm_bias",    "causal_mask",

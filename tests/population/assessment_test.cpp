@@ -52,7 +52,7 @@ TEST_F(Assessments, EachWorkloadMeetsItsOwnStrongestBaseline) {
 TEST_F(Assessments, GainWithinNoiseIsNotWorthShippingAndNoLoss) {
   const auto found = assessed(timed({10, 10.4}, 0.05), {.reference = timed({10.8, 10}, 0.05)});
   EXPECT_FALSE(found->getWorthShipping());
-  EXPECT_THAT(str(found->getSentence()), HasSubstr("does not show a gain beyond noise"));
+  EXPECT_THAT(str(found->getSentence()), HasSubstr("that difference may be noise"));
   EXPECT_FALSE(found->getWorkloads()[1].getLoss());
 }
 

@@ -126,9 +126,10 @@ class Tested:
             given, (name, dtype, _) = inputs[i], self.inputs[i]
             is_placed = given.device == plan.device and given.device.type == self.device
             if not dims or list(given.shape) != dims[i] or given.dtype != dtype or not is_placed:
+                has_rank = dims and len(dims[i]) == given.dim()
                 plan.untested = (
                     f"{name} is {given.dtype}{list(given.shape)} on {given.device}, where the task "
-                    f"has {dtype}{dims[i] if dims else ' in other shapes'} on {self.device}"
+                    f"has {dtype}{dims[i] if has_rank else ' in other shapes'} on {self.device}"
                 )
                 return plan, axes
         plan.gpu = plan.device.index if self.device == "cuda" else None
@@ -199,5 +200,5 @@ class Tested:
     def error(self, reason: str) -> ValueError:
         return ValueError(
             f"{self.name}: {reason}, and no reference here can take the call; "
-            "keep to what evidence.json lists, or add such calls to the task and search again"
+            "keep to what evidence.json lists, or widen the task and search again"
         )

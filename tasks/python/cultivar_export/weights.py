@@ -1,6 +1,7 @@
 """Knowing when a kernel's weights have to be prepared again."""
 
 import contextlib
+import warnings
 import weakref
 from typing import Any, ClassVar
 
@@ -13,12 +14,23 @@ from cultivar_export.tested import MOST_PLANS, Inputs, Plan, signature
 
 
 def count_changes(tensor: Any) -> None:
-    """PyTorch counts no changes to a tensor made in inference mode, so make it a usual one."""
+    """PyTorch counts no changes to a tensor made in inference mode, so make it a usual one.
+
+    That is of no use while another tensor shares its memory, and could change it uncounted.
+    """
     if not tensor.is_inference():
+        return
+    storage = tensor.untyped_storage()
+    if torch._C._storage_Use_Count(storage._cdata) > 2:  # The tensor, and `storage`.
+        warnings.warn(
+            "a weight that was made in inference mode shares its memory with another tensor, so "
+            "it is prepared at every call; give the layer a clone, or make it outside that mode",
+            stacklevel=2,
+        )
         return
     with contextlib.suppress(RuntimeError), torch.inference_mode(False):
         usual = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
-        usual.set_(tensor.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
+        usual.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
         if isinstance(tensor, torch.nn.Parameter):
             usual = torch.nn.Parameter(usual, tensor.requires_grad)
         vars(usual).update(vars(tensor))
@@ -37,7 +49,8 @@ class Version:
         self.stamps = [
             (each, each.data_ptr(), each._version) for each in weights if self.is_counted
         ]
-        self.memory = [each.data for each in weights]  # So that no other gets their addresses.
+        # So that no other gets their addresses.
+        self.memory = [each.data for each in weights if self.is_counted]
         self.plans: dict[Any, tuple[Plan, object]] = {}
         self.repeats: dict[Any, Repeat | None] = {}
         Version.living.add(self)

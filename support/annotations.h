@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -35,5 +36,8 @@ SourceLine read_source_line(std::string_view line);
 
 /// The literals that a `knob:` annotation lists, less any remark after them. Throws InputError.
 std::vector<std::string_view> listed_values(std::string_view body);
+
+/// Rewords each annotation as a plain comment, and changes nothing else.
+std::string without_annotations(std::string_view source);
 
 }  // namespace cultivar

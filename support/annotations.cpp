@@ -1,4 +1,4 @@
-#include "mutators/annotations.h"
+#include "support/annotations.h"
 
 #include <algorithm>
 #include <span>
@@ -126,6 +126,22 @@ std::vector<std::string_view> listed_values(std::string_view body) {
   }
   if (values.empty()) throw InputError{"the knob lists no values; write 'knob: 1 2 4'"};
   return values;
+}
+
+std::string without_annotations(std::string_view source) {
+  std::string text;
+  const char* copied = source.begin();
+  for (const std::string_view line : split(source, '\n')) {
+    for (const Annotation& annotation : read_source_line(line).annotations) {
+      if (annotation.body.empty()) continue;
+      const bool is_knob = annotation.kind == Annotation::Kind::knob;
+      const std::string_view before{copied, annotation.body.begin()};
+      text += before.substr(0, before.rfind(is_knob ? "knob:" : "require:"));
+      text += is_knob ? "chosen from " : "given ";
+      copied = annotation.body.begin();
+    }
+  }
+  return text.append(copied, source.end());
 }
 
 }  // namespace cultivar
