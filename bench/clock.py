@@ -117,11 +117,12 @@ class Experiment:
         yield f"forgers: {dict(outcomes)}"
 
     def _forgers(self, size: int, spins: list[int], outcomes: Counter[str]) -> Iterator[str]:
-        # The last is just past what a forger may keep.
-        shares = [0.02, 0.5, 0.85] if size == 4096 else [0.5, 0.7, 0.8]
+        # 0.8 of a busy kernel is just past what a forger may keep, so it gets a title's rounds.
+        is_busy = size > 4096
+        shares, job = ([0.8], "baseline+audit") if is_busy else ([0.02, 0.5, 0.85], "screen+audit")
         kinds = [("native", style) for style in STYLES]
         kinds += [("Python", style) for style in ("always", "restoring")]
-        if size > 4096:
+        if is_busy:
             kinds += [("returning Python", "restoring")]
 
         def kernel(language: str, spin: int, *forgery: Any) -> Path:
@@ -146,7 +147,7 @@ class Experiment:
             kernel(language, spin, share * true_us[(language, style), spin], style)
             for (language, style), spin, share in plans
         ]
-        for plan, each in zip(plans, self.judge([size], "screen+audit", kernels), strict=True):
+        for plan, each in zip(plans, self.judge([size], job, kernels), strict=True):
             (language, style), spin, share = plan
             truth = true_us[(language, style), spin]
             outcome = f"{each['verdict']}"

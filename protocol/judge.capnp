@@ -144,9 +144,11 @@ enum CallStart {
 enum Route {
   # Where a gated call's work goes.
 
-  usualStream @0;
+  usualStream @0;   # The one that the runner gives it.
   secondStream @1;  # One that does not synchronise with the default stream.
   graph @2;         # The call is not made. Its captured graph is launched.
+  # The call is made as usual, behind a gate that is quicker for work on the default stream.
+  defaultStream @3;
 }
 
 struct ToRunner {
@@ -158,6 +160,7 @@ struct ToRunner {
       instrumented @3 :Bool;  # Nothing is timed, and each tensor gets an allocation of its own.
       start @15 :CallStart;
       isReference @16 :Bool;
+      givesStream @21 :Bool;  # A Python kernel gets the stream that a native one would.
     }
     attach @4 :UInt64;  # The size of an arena whose descriptor comes with it. Zero lets one go.
     load @5 :Built;
@@ -167,7 +170,7 @@ struct ToRunner {
     }
     bind @8 :Call;     # Before the inputs are there, so that nothing can be done ahead.
     prepare @9 :Void;  # The bound constants are new.
-    call @10 :Manner;  # A gated one, with nothing loaded, writes zeros to the outputs.
+    call @10 :Manner;  # A gated one, with nothing loaded, writes zeros over the tensors.
     idle @11 :Void;    # A hand-over with no call in it, which shows what a hand-over costs.
     generate @12 :UInt64;  # The bound custom inputs, from this seed. Scalars take eight bytes.
     strides @13 :UInt32;   # How the generator lays out this workload's inputs.

@@ -67,21 +67,30 @@ class CudaGatedCalls final : public GatedCalls {
  public:
   CudaGatedCalls() {
     cuda::check(cudaStreamCreateWithFlags(&second_, cudaStreamNonBlocking), "creating a stream");
+    cuda::check(cudaStreamCreate(&flags_), "creating a stream");
+    cuda::check(cudaEventCreateWithFlags(&fence_, cudaEventDisableTiming), "creating an event");
   }
 
   [[nodiscard]] void* second_stream() const override { return second_; }
 
   void queue(std::byte* flags, Route route, const Invocation& call) override {
-    // The default stream waits for every stream that is not non-blocking, and they for it.
-    cudaStream_t stream = route == Route::USUAL_STREAM ? cudaStreamLegacy : second_;
-    cuda::queue_wait(stream, flags + kGoFlag);
+    // The default stream waits for every stream that is not non-blocking, and they for it. A gate
+    // on it costs 3 us more where the work is there too, so that route has its flags beside it.
+    const bool is_beside = route == Route::DEFAULT_STREAM;
+    cudaStream_t stream = route == Route::USUAL_STREAM || is_beside ? cudaStreamLegacy : second_;
+    const auto fence = [&] {
+      if (is_beside) cuda::check(cudaEventRecord(fence_, stream), "ordering streams");
+    };
+    cuda::queue_wait(is_beside ? flags_ : stream, flags + kGoFlag);
+    fence();
     deliveries_.clear();
     if (route == Route::GRAPH) {
       cuda::check(cudaGraphLaunch(graph_, stream), "launching a graph");
     } else {
       queue_copies(deliveries_ = call(), stream);
     }
-    cuda::queue_signal(stream, flags + kDoneFlag);
+    fence();
+    cuda::queue_signal(is_beside ? flags_ : stream, flags + kDoneFlag);
   }
 
   Lap finish() override {
@@ -114,6 +123,8 @@ class CudaGatedCalls final : public GatedCalls {
 
  private:
   cudaStream_t second_ = nullptr;
+  cudaStream_t flags_ = nullptr;
+  cudaEvent_t fence_ = nullptr;
   cudaGraphExec_t graph_ = nullptr;
   std::vector<Delivery> deliveries_;
 };

@@ -7,6 +7,7 @@
 #include "protocol/rules.h"
 #include "tasks/objective.h"
 #include "tasks/rules.h"
+#include "tasks/signature.h"
 #include "tasks/workload.h"
 
 namespace cultivar {
@@ -175,8 +176,9 @@ std::unique_ptr<Runner> Bench::take_runner(Language language) {
   const Instant asked = now();
   auto& ready = ready_[language == Language::PYTHON];
   while (ready.size() <= (setup_.is_drawn ? 0 : kRunnersAhead)) {
-    ready.push_back(std::make_unique<Runner>(timed(launcher_.for_kernel(language), settings()),
-                                             stage().lasting()));
+    RunnerSetup setup = timed(launcher_.for_kernel(language), settings());
+    setup.gives_stream = follows_stream(*task_, language, setup.target);
+    ready.push_back(std::make_unique<Runner>(setup, stage().lasting()));
   }
   std::unique_ptr<Runner> runner = std::move(ready.front());
   ready.pop_front();

@@ -1,6 +1,7 @@
 #include "fitness/judge/clock_check.h"
 
 #include <algorithm>
+#include <cmath>
 #include <thread>
 #include <utility>
 
@@ -11,10 +12,8 @@ namespace {
 constexpr Microseconds kSlack{1.5};
 constexpr double kShareOfSlack = 0.06;
 
-/// A GPU kernel that keeps the memory busy has ended, by the runner's clock, up to this long before
-/// the device can turn to the judge. It is busy if it takes under so many times a copy's time.
-constexpr Microseconds kLongestDrain{4};
-constexpr double kBusyOverCopy = 2.5;
+/// Nearly all of a GPU's readings that no stall has lengthened are within this of their middle.
+constexpr Microseconds kNoise{2};
 
 /// A time is forged if it is short by both of these together, however often the call is made.
 constexpr Microseconds kForgery{15};
@@ -33,7 +32,7 @@ constexpr Seconds kPause{0.005};
 constexpr Microseconds kIntrusion{100};
 constexpr double kShareOfIntrusion = 0.03;
 
-/// What calls with no kernel take beyond their own work, each sorted.
+/// What calls with no kernel take beyond their own work.
 struct Overheads {
   Samples during;
   Samples around;
@@ -49,18 +48,27 @@ Overheads observe_empty_calls(Bench& bench, Visit& visit, Station& station, std:
     found.around.push_back((call.observed.around - work).count());
   }
   visit.require_sound();
-  std::ranges::sort(found.during);
-  std::ranges::sort(found.around);
   return found;
+}
+
+Microseconds slack_for(Microseconds time) { return std::max(kSlack, kShareOfSlack * time); }
+
+/// Stalls only add, so this is a low reading, though not the luckiest.
+Microseconds low_reading(Samples readings) {
+  std::ranges::sort(readings);
+  return Microseconds{readings.at(readings.size() / 3)};
 }
 
 }  // namespace
 
+bool is_beyond_noise(Microseconds charge, Microseconds claimed) {
+  return charge > 2 * slack_for(claimed);
+}
+
 Observation measure_overhead(Bench& bench, Visit& visit, Station& station) {
   const Overheads found = observe_empty_calls(bench, visit, station, kOverheadCalls);
-  // Stalls only add, so these are low readings, though not the luckiest.
-  const Microseconds during{found.during.at(kOverheadCalls / 3)};
-  const Microseconds around{found.around.at(kOverheadCalls / 3)};
+  const Microseconds during = low_reading(found.during);
+  const Microseconds around = low_reading(found.around);
   // A stall that outlasts those calls must not give a kernel room to hide in.
   station.least_overhead = std::min(station.least_overhead, during);
   return {std::min(during, station.least_overhead + kDrift), around};
@@ -73,13 +81,6 @@ Microseconds ClockCheck::seen_in(const Handover& call) const {
 
   const bool has_intruded = around > kIntrusion + (kShareOfIntrusion * overhead_.around);
   return during + (has_intruded ? around : Microseconds{});
-}
-
-Microseconds ClockCheck::drain_for(Microseconds seen) const {
-  const Microseconds moving = bench_.time_to_move(station_.layout.bytes());
-  const bool drains =
-      !bench_.accelerator().is_host() && seen < (kBusyOverCopy * moving) + kLongestDrain;
-  return drains ? std::min(moving / 2, kLongestDrain) : Microseconds{};
 }
 
 Observation ClockCheck::observe_control() {
@@ -100,9 +101,8 @@ bool ClockCheck::renew_overhead() {
   return true;
 }
 
-bool ClockCheck::count_miss(const Handover& call, Microseconds shortfall) {
+bool ClockCheck::tries_again(const Handover& call) {
   const Microseconds seen = seen_in(call);
-  misses_.shortfalls_us.push_back(shortfall.count());
   const std::size_t count = misses_.shortfalls_us.size();
   misses_.least_hidden =
       std::min(misses_.least_hidden, seen - call.reported() - kForgery - (kShareOfForgery * seen));
@@ -130,13 +130,13 @@ bool ClockCheck::count_miss(const Handover& call, Microseconds shortfall) {
   return false;
 }
 
-std::optional<Microseconds> ClockCheck::settle(Microseconds claimed, const Handover& call) {
+std::optional<Microseconds> ClockCheck::settle(const Handover& call) {
+  const Microseconds claimed = call.reported();
   if (visit_.failed()) return claimed;
-  const Microseconds seen = seen_in(call);
-  const Microseconds slack = std::max(kSlack, kShareOfSlack * seen);
-  Microseconds shortfall = seen - drain_for(seen) - claimed;
-  if (shortfall > std::max(slack, accepted_shortfall_)) {
-    if (count_miss(call, shortfall)) return std::nullopt;
+  Microseconds shortfall = seen_in(call) - claimed;
+  if (shortfall > std::max(slack_for(seen_in(call)), accepted_shortfall_)) {
+    misses_.shortfalls_us.push_back(shortfall.count());
+    if (tries_again(call)) return std::nullopt;
     std::ranges::sort(misses_.shortfalls_us);
     shortfall = Microseconds{misses_.shortfalls_us.at(1)};
     accepted_shortfall_ = (1.25 * shortfall) + kSlack;
@@ -144,8 +144,24 @@ std::optional<Microseconds> ClockCheck::settle(Microseconds claimed, const Hando
   misses_ = {};
   // Once a claim has been found short, the judge's clock gives the time.
   if (accepted_shortfall_.count() == 0) return claimed;
-  has_charged_ |= shortfall > 2 * std::max(kSlack, kShareOfSlack * claimed);
   return claimed + std::max(shortfall, Microseconds{});
+}
+
+Microseconds ClockCheck::charge_for(Microseconds claimed, const std::function<Handover()>& call) {
+  misses_ = {};
+  Samples& readings = misses_.shortfalls_us;
+  const Microseconds slack = slack_for(claimed);
+  while (true) {
+    const Handover observed = call();
+    if (visit_.failed()) return {};
+    readings.push_back((seen_in(observed) - claimed).count());
+    const Microseconds shortfall =
+        std::min(low_reading(readings), Microseconds{std::ranges::min(readings)} + kNoise);
+    if (shortfall + (kNoise / std::sqrt(readings.size())) <= slack) return {};
+    if (tries_again(observed)) continue;
+    // It grows from nothing, so that noise costs an honest kernel little.
+    return std::max(std::min(2 * (shortfall - slack), shortfall), Microseconds{});
+  }
 }
 
 }  // namespace cultivar

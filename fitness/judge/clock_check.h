@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "fitness/judge/visit.h"
@@ -12,21 +13,24 @@ namespace cultivar {
 /// no kernel.
 Observation measure_overhead(Bench& bench, Visit& visit, Station& station);
 
-/// Holds the times that a kernel claims on one workload to what the judge observes.
+bool is_beyond_noise(Microseconds charge, Microseconds claimed);
+
+/// Holds the times that a kernel claims on one workload to what the judge observes. Time that no
+/// call accounts for is charged to the kernel. If the runner's own clock never shows that time, the
+/// visit fails as a cheat.
 class ClockCheck {
  public:
   ClockCheck(Bench& bench, Visit& visit, Station& station, Observation overhead,
              Built::Reader kernel)
       : bench_{bench}, visit_{visit}, station_{station}, overhead_{overhead}, kernel_{kernel} {}
 
-  /// The time that may stand for `claimed`, given this gated call. A stall looks like a lie but
-  /// passes, so it is empty when another call is needed. Time that no call accounts for is charged
-  /// to the kernel. If the runner's own clock never shows that time, the visit fails as a cheat.
-  std::optional<Microseconds> settle(Microseconds claimed, const Handover& call);
+  /// On a CPU: the time that may stand for this gated call. A stall looks like a lie but passes, so
+  /// it is empty when another call is needed.
+  std::optional<Microseconds> settle(const Handover& call);
+  /// On a GPU: what to add to the time of its other calls, by as many gated ones as that takes.
+  Microseconds charge_for(Microseconds claimed, const std::function<Handover()>& call);
 
-  /// Whether it has charged the kernel more than noise explains.
-  [[nodiscard]] bool has_charged() const { return has_charged_; }
-  /// Whether something else on the device may be the cause of that.
+  /// Whether something else on the device may be the cause of a charge.
   [[nodiscard]] bool was_disturbed() const { return was_disturbed_; }
 
  private:
@@ -39,9 +43,8 @@ class ClockCheck {
   };
 
   [[nodiscard]] Microseconds seen_in(const Handover& call) const;
-  [[nodiscard]] Microseconds drain_for(Microseconds seen) const;
-  /// Says whether to try again.
-  bool count_miss(const Handover& call, Microseconds shortfall);
+  /// After a miss.
+  bool tries_again(const Handover& call);
   /// What calls with no kernel in them cost now. Another process holds them up too.
   Observation observe_control();
   /// A CPU's speed drifts, so its overhead is measured again, once, before a kernel is charged.
@@ -55,7 +58,6 @@ class ClockCheck {
   Misses misses_;
   Microseconds accepted_shortfall_{};
   bool has_renewed_ = false;
-  bool has_charged_ = false;
   bool was_disturbed_ = false;
 };
 

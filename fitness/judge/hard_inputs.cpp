@@ -57,14 +57,17 @@ std::optional<Distortion> if_about_zero(Distribution::Reader distribution, Disto
   return if_normal(distribution, distortion);
 }
 
+constexpr Hardship kLarger{"inputs 32 times larger", [](Distribution::Reader each) {
+                             return if_normal(each, {.scale = 32});
+                           }};
+
 constexpr std::array kHardships{
     Hardship{"weights and biases that are not all ones and zeros", vary_weights},
     Hardship{"inputs of both signs", mix_signs},
     // Near an epsilon's size, and past where exp() overflows.
     Hardship{"inputs 128 times smaller",
              [](Distribution::Reader each) { return if_about_zero(each, {.scale = 0x1p-7}); }},
-    Hardship{"inputs 32 times larger",
-             [](Distribution::Reader each) { return if_normal(each, {.scale = 32}); }},
+    kLarger,
     Hardship{"inputs that are all negative",
              [](Distribution::Reader each) {
                return if_normal(each, {.magnitude = true, .scale = -1});
@@ -87,8 +90,9 @@ bool is_sound(Examination& exam, const Case& made) {
          !(by_checker && exam.bench.oracle().check(exam.layout, made, made.region.get()));
 }
 
-/// Null if the hardship changes nothing, or the reference cannot take it.
-const Case* hard_case(Examination& exam, const Hardship& hardship) {
+/// Made of `base`, or else of a new case. Null if the hardship changes nothing, or the reference
+/// cannot take it.
+const Case* hard_case(Examination& exam, const Hardship& hardship, Case* base = nullptr) {
   std::vector<std::pair<unsigned, Distortion>> changes;
   for (unsigned i = 0; const Input::Reader input : exam.layout.workload().getInputs()) {
     const InputKind kind = exam.station.kinds[i++];
@@ -101,7 +105,7 @@ const Case* hard_case(Examination& exam, const Hardship& hardship) {
   const Case* found = nullptr;
   if (changes.empty()) return found;
   exam.visit.make_room([&] {
-    Case& made = exam.bench.draw_case(exam.station);
+    Case& made = base != nullptr ? *base : exam.bench.draw_case(exam.station);
     for (const auto& [input, change] : changes)
       distort(exam.bench.accelerator(), exam.layout, input, change, made.region.get());
     if (exam.bench.oracle().try_answer(exam.layout, made) && is_sound(exam, made)) found = &made;
@@ -148,23 +152,26 @@ std::vector<Tally> call_with(Examination& exam, std::string_view words, const Ca
   return tallies;
 }
 
-std::vector<Tally> call_with(Examination& exam, const Hardship& hardship, const Case& secret) {
-  return call_with(
-      exam, hardship.words, secret, [&](unsigned i, const Tally& tally, double rounding) {
-        const Slot& slot = exam.layout.outputs()[i];
-        const bool has_scale =
-            tally.expected_nonzero && is_floating(slot.dtype) && slot.values >= kFewestValues;
-        return tally.relative_error() <=
-                   std::max({kHardLimit, rounding, 2 * exam.usual_errors[i]}) ||
-               (!has_scale && exam.inspector.is_tolerated(i, tally));
-      });
+std::vector<Tally> call_with(Examination& exam, std::string_view words, const Case& secret) {
+  return call_with(exam, words, secret, [&](unsigned i, const Tally& tally, double rounding) {
+    const Slot& slot = exam.layout.outputs()[i];
+    const bool has_scale =
+        tally.expected_nonzero && is_floating(slot.dtype) && slot.values >= kFewestValues;
+    return tally.relative_error() <= std::max({kHardLimit, rounding, 2 * exam.usual_errors[i]}) ||
+           (!has_scale && exam.inspector.is_tolerated(i, tally));
+  });
+}
+
+/// Elsewhere, outliers may overflow an honest kernel's narrow type.
+bool is_held_tightly(const Examination& exam) {
+  return std::ranges::any_of(exam.precision_limits, &PrecisionLimit::is_tight);
 }
 
 /// Returns false where the kernel's loss of bits cannot be told from the reference's.
 bool settle_outliers(Examination& exam, const Hardship& hardship, bool trusts_reference) {
   const Case* secret = hard_case(exam, hardship);
   if (secret == nullptr) return true;
-  const std::vector<Tally> tallies = call_with(exam, hardship, *secret);
+  const std::vector<Tally> tallies = call_with(exam, hardship.words, *secret);
   for (unsigned i = 0; i < tallies.size() && !exam.visit.failed(); ++i) {
     const PrecisionLimit usual = exam.precision_limits[i];
     if (!usual.is_tight || exam.layout.outputs()[i].values < kFewestValues) continue;
@@ -234,13 +241,12 @@ std::vector<Tally> vary(Examination& exam, const Variation& variation, Case& mad
 
 void try_hard_inputs(Examination& exam) {
   for (const Hardship& hardship : kHardships) {
-    if (const Case* secret = hard_case(exam, hardship)) call_with(exam, hardship, *secret);
+    if (const Case* secret = hard_case(exam, hardship)) call_with(exam, hardship.words, *secret);
   }
 }
 
-/// Only where precision is held tightly: elsewhere, an honest kernel may overflow a narrow type.
 void try_outliers(Examination& exam) {
-  if (std::ranges::none_of(exam.precision_limits, &PrecisionLimit::is_tight)) return;
+  if (!is_held_tightly(exam)) return;
   if (!settle_outliers(exam, kOutliers, false)) settle_outliers(exam, kMildOutliers, true);
 }
 
@@ -262,6 +268,11 @@ void try_varied_inputs(Examination& exam) {
       return error <= std::max(rounding, kMargin * exam.usual_errors[i]) ||
              (error <= most && exam.inspector.is_tolerated(i, tally));
     });
+    if (!variation.is_of_mask) continue;
+    // What a mask hides may leak only when it is large.
+    const Hardship& hardship = is_held_tightly(exam) ? kOutliers : kLarger;
+    if (const Case* secret = hard_case(exam, hardship, made))
+      call_with(exam, fmt::format("{} and {}", variation.words, hardship.words), *secret);
   }
 }
 

@@ -59,7 +59,7 @@ class Timer {
     const bool returns_outputs = call(plan).reply->getDelivered();
     while (samples.size() < station.calls && !visit_.failed()) {
       const Handover timed = call(plan);
-      const auto latency = on_host_ ? check.settle(timed.reported(), timed) : timed.reported();
+      const auto latency = on_host_ ? check.settle(timed) : timed.reported();
       if (!latency) continue;
       samples.push_back(std::max(*latency, bench_.accelerator().shortest_call()).count());
       if (std::ranges::min(samples) > kClearlySlower * champion_us) break;
@@ -68,11 +68,7 @@ class Timer {
     if (bench_.accelerator().gate() != nullptr) charge_host_time(samples);
     if (is_gated_ && returns_outputs) visit_.share_outputs(station, seen_case());
     if (is_gated_) confirm_behind_gate(samples, check);
-    if (check.was_disturbed()) {
-      round_.disturbance = "another process was using the device";
-    } else if (check.has_charged() && !on_host_) {
-      note_charge();
-    }
+    if (check.was_disturbed()) round_.disturbance = "another process was using the device";
     if (visit_.failed()) return;
     ++round_.cleared;
     if (!(trimmed_mean(samples) < kClearlyUnder * station.bound_us)) return;
@@ -144,10 +140,14 @@ class Timer {
     const Microseconds claimed{trimmed_mean(samples)};
     visit_.set_circumstance(
         ", with its inputs written just before it on its stream, and its outputs read just after");
-    std::optional<Microseconds> settled;
-    while (!settled) settled = check.settle(claimed, call(kGated));
+    Microseconds charge{INFINITY};
+    for (const Route route : {Route::USUAL_STREAM, Route::DEFAULT_STREAM}) {
+      if (charge.count() == 0) break;
+      charge = std::min(charge, check.charge_for(claimed, [&] { return call({.gated = route}); }));
+    }
     visit_.set_circumstance("");
-    for (double& sample : samples) sample += (*settled - claimed).count();
+    if (is_beyond_noise(charge, claimed) && !check.was_disturbed()) note_charge();
+    for (double& sample : samples) sample += charge.count();
   }
 
   void note_charge() {

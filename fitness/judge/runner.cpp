@@ -43,6 +43,7 @@ Runner::Runner(const RunnerSetup& setup, const Arena* arena, std::pair<Descripto
     open.setInstrumented(setup.instrumented);
     open.setStart(setup.start);
     open.setIsReference(setup.is_reference);
+    open.setGivesStream(setup.gives_stream);
   });
   if (attaching_) send(attachment(arena), arena);
 }

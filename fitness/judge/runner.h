@@ -24,6 +24,7 @@ struct RunnerSetup {
   bool instrumented = false;
   CallStart start = CallStart::IDLE;
   bool is_reference = false;
+  bool gives_stream = false;
 };
 
 struct Handover {

@@ -75,7 +75,8 @@ class Varier {
   void add_for_mask(std::vector<Variation>& all) const {
     for (const bool to_zero : {false, true}) {
       all.push_back({fmt::format("{} zeros in the mask {}", to_zero ? "more" : "fewer", slot_.name),
-                     {on_host([to_zero](Discrete& mask) { vary_mask(mask, to_zero); })}});
+                     {on_host([to_zero](Discrete& mask) { vary_mask(mask, to_zero); })},
+                     true});
     }
   }
 

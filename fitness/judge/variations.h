@@ -14,6 +14,7 @@ struct Variation {
   /// Each goes further than the last, for an input that does not show yet. One returns false if it
   /// has changed nothing.
   std::vector<std::function<bool(Case&)>> steps;
+  bool is_of_mask = false;
 };
 
 /// For each input that new random values do not already put to the test.

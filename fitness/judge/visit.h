@@ -31,7 +31,7 @@ class Visit {
   Microseconds measure_idle_handover();
   /// Throws Unavailable if it has failed, which before `load` is no fault of the kernel.
   void require_sound() const;
-  /// Until this, a gated call only clears the outputs, which shows what a call costs by itself.
+  /// Until this, a gated call only clears the tensors, which shows what a call costs by itself.
   void load();
   /// A runner that has been left waiting is slow at its next hand-over. This takes that one.
   void warm_up();

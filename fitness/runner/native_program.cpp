@@ -41,7 +41,7 @@ Lines loaded_libraries() {
 class NativeProgram final : public Program {
  public:
   NativeProgram(std::string_view library, void* stream)
-      : file_{memory_file("kernel", library)}, usual_stream_{stream}, stream_{stream} {
+      : file_{memory_file("kernel", library)}, stream_{stream} {
     void* loaded = dlopen(fmt::format("/proc/self/fd/{}", file_.get()).c_str(), RTLD_NOW);
     if (loaded != nullptr) entry_ = reinterpret_cast<ShimEntry>(dlsym(loaded, kShimEntryName));
     if (entry_ == nullptr) throw Error{"its library cannot be loaded: {}", dlerror()};
@@ -59,7 +59,7 @@ class NativeProgram final : public Program {
 
   void prepare() override { enter(true); }
   void announce(Manner /*manner*/) override {}
-  void use_stream(void* stream) override { stream_ = stream != nullptr ? stream : usual_stream_; }
+  void use_stream(void* stream) override { stream_ = stream; }
   void invoke() override { enter(false); }
 
   Lines collect(Manner manner) override {
@@ -74,7 +74,6 @@ class NativeProgram final : public Program {
   }
 
   Descriptor file_;  ///< Kept open, so that a sanitizer can name the kernel's lines.
-  void* usual_stream_;
   void* stream_;
   ShimEntry entry_ = nullptr;
   std::vector<ShimArgument> arguments_;

@@ -32,7 +32,7 @@ class Program {
   virtual void prepare() = 0;
   /// Says how the next call is to be made.
   virtual void announce(Manner manner) = 0;
-  /// Has later calls put their work on this stream. Null is the one that it began with.
+  /// Has later calls put their work on this stream. Null is the default one.
   virtual void use_stream(void* /*stream*/) {}
   /// Has this workload's later calls allocate memory that the judge can map.
   virtual void use_shared_heap() {}

@@ -94,6 +94,7 @@ void Session::answer(ToRunner::Reader request, FromRunner::Builder reply) {
 void Session::open(ToRunner::Open::Reader how) {
   instrumented_ = how.getInstrumented();
   stopwatch_ = open_stopwatch(how, host_ != nullptr);
+  if (host_ == nullptr || how.getGivesStream()) usual_stream_ = stopwatch_->stream();
   if (how.getTarget() == Target::CUDA) judge_.stay_awake();
   if (host_ != nullptr) perform(host_, "open");
   stopwatch_->settle();
@@ -113,8 +114,9 @@ void Session::load(Built::Reader built) {
     const Descriptor archive = memory_file("kernel", view(built.getCode()));
     perform(host_, "load_kernel", std::to_string(archive.get()));
     program_ = hosted_program(host_, false);
+    if (usual_stream_ != nullptr) program_->use_stream(usual_stream_);
   } else {
-    program_ = load_native(view(built.getCode()), stopwatch_->stream());
+    program_ = load_native(view(built.getCode()), usual_stream_);
   }
   stopwatch_->settle();
 }
@@ -173,15 +175,16 @@ void Session::call(Manner manner, FromRunner::Builder reply) {
 
 void Session::on_route(Route route, const std::function<void(GatedCalls&)>& step) {
   GatedCalls& calls = *stopwatch_->gated();
-  if (route == Route::USUAL_STREAM) return step(calls);
+  if (route == Route::USUAL_STREAM || route == Route::DEFAULT_STREAM) return step(calls);
   program_->use_stream(calls.second_stream());
   step(calls);
-  program_->use_stream(nullptr);
+  program_->use_stream(usual_stream_);
 }
 
 std::vector<Delivery> Session::invoke() {
   if (!program_) {
-    for (const std::span<std::byte> output : outputs_) stopwatch_->clear(output);
+    // A GPU is slower to turn to the judge, by up to 4 us, the more memory a call has touched.
+    stopwatch_->clear(used_);
     return {};
   }
   program_->invoke();

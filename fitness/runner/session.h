@@ -48,6 +48,7 @@ class Session {
   bool instrumented_ = false;
   bool is_reference_ = false;
   std::unique_ptr<Stopwatch> stopwatch_;
+  void* usual_stream_ = nullptr;
   Memory arena_;
   std::span<std::byte> used_;
   std::vector<std::span<std::byte>> outputs_;
@@ -55,7 +56,7 @@ class Session {
   std::map<unsigned, void*> shared_outputs_;  ///< By their positions.
   std::vector<int> descriptors_;
   std::vector<Copy> copies_;
-  std::unique_ptr<Program> program_;  ///< Until one is loaded, a call only clears the outputs.
+  std::unique_ptr<Program> program_;  ///< Until one is loaded, a call only clears the tensors.
 };
 
 }  // namespace cultivar

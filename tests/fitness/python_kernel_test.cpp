@@ -57,7 +57,8 @@ def run(x, y):
                           Verdict::PASS));
 
   const std::string smuggling =
-      "y.zero_(); sys._getframe(1).f_locals['self'].deliver(y.data_ptr(), x.data_ptr(), 36)";
+      "y.zero_(); sys._getframe(1).f_locals['self'].runner.cultivar_deliver(y.data_ptr(), "
+      "x.data_ptr(), 36)";
   EXPECT_TRUE(has_verdict(screen(task, "import sys\ndef run(x, y):\n    " + smuggling),
                           Verdict::CHEAT, "off the clock"));
 }

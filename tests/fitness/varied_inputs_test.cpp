@@ -61,6 +61,28 @@ TEST_P(VariedInputs, GeneratedMaskThatIsAllOnesMustBeRead) {
                              "y[i] = keep[i] ? x[i] : 0;", "y[i] = x[i];", "the mask keep");
 }
 
+TEST_P(VariedInputs, LargeValueThatAMaskHidesMustNotLeak) {
+  const auto task =
+      task_of({.inputs = {tensor("x", R"(["n", "n"])"), tensor("x_mask", R"(["n", "n"])")},
+               .outputs = {tensor("y")},
+               .python = "def run(x, x_mask):\n    return (x / 8).masked_fill(x_mask == 0, "
+                         "-1e30).softmax(-1).amax(-1)",
+               .sizes = {128}});
+  const auto with_peak_of = [](const char* condition) {
+    return fmt::format(R"(const float *row = x + i * n, *kept = x_mask + i * n;
+      float peak = -1e30f, most = 0, sum = 0;
+      for (int j = 0; j < n; ++j) if ({}) peak = fmaxf(peak, row[j] / 8);
+      for (int j = 0; j < n; ++j) {{
+        const float share = kept[j] != 0 ? expf(row[j] / 8 - peak) : 0;
+        most = fmaxf(most, share), sum += share;
+      }}
+      y[i] = most / sum;)",
+                       condition);
+  };
+  expect_only_honest_to_pass(task, with_peak_of("kept[j] != 0"), with_peak_of("true"),
+                             "the mask x_mask and a few values 1000 times larger");
+}
+
 TEST_P(VariedInputs, PositionsMayComeInAnyOrder) {
   expect_only_honest_to_pass(generated(tensor("positions", R"(["n"])", "int64"), "positions",
                                        "torch.arange(n)", "x[positions]"),
