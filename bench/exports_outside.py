@@ -56,7 +56,8 @@ class Trial:
                 tolerance.get("max_rtol", 0.01),
                 tolerance.get("max_atol", 0.01),
             )
-            if close.double().mean() < tolerance.get("required_matched_ratio", 0.99):
+            # On a GPU, the mean of some numbers of ones is under 1.
+            if close.sum().item() < tolerance.get("required_matched_ratio", 0.99) * close.numel():
                 return False
         return True
 

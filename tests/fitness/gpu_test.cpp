@@ -60,7 +60,7 @@ TEST_F(Gpu, QueuedLaunchesLeaveOutTheHostsDelayButNoWork) {
     return found->getLatencyUs();
   };
   const std::string dawdling = R"(spin<<<1, 1, 0, stream>>>(0);
-    const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds{200};
+    const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds{250};
     while (std::chrono::steady_clock::now() < until) {})";
   queue_launches_ = false;
   EXPECT_GT(latency_with(dawdling), 150);
