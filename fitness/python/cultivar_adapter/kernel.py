@@ -99,6 +99,8 @@ class Kernel:
         cuda.set_stream(cuda.ExternalStream(stream) if stream else cuda.default_stream())
 
     def use_shared_heap(self) -> None:
+        if not hasattr(torch.cuda, "use_mem_pool"):  # It came with PyTorch 2.5.
+            return
         torch.cuda.empty_cache()
         self.pool = torch.cuda.MemPool(shared_allocator(self.runner._name).allocator())
 
