@@ -52,7 +52,7 @@ Record<Plan> plan_for(Plan::Reader before, Submission::Reader submission) {
       .with([&](Plan::Builder plan) {
         plan.setModels(submission.getModels());
         // Its pool may have spent what it left.
-        if (submission.getPool().size() > 0) plan.setPool(submission.getPool());
+        if (submission.hasPool()) plan.setPool(submission.getPool());
         plan.setLearns(submission.getLearns());
       });
 }
@@ -67,7 +67,9 @@ Record<Budget> added_to(const Journal& journal, Budget::Reader more) {
   return Record<Budget>::build([&](Budget::Builder total) {
     total.setSeconds(sum(own.getSeconds(), journal.seconds(), more.getSeconds()));
     total.setCandidates(sum(own.getCandidates(), search.candidates(), more.getCandidates()));
-    total.setUsd(sum(own.getUsd(), search.totals.usd, more.getUsd()));
+    // In a pool, what it spent past its limit was another's, whose own limit still has that.
+    const bool is_pooled = own.getUsd() > 0 && search.plan->getPool().size() > 0;
+    total.setUsd(sum(own.getUsd(), is_pooled ? 0.0 : search.totals.usd, more.getUsd()));
   });
 }
 
@@ -226,12 +228,16 @@ void amend_plan(Journal& journal, Control::Reader control) {
   const Search& search = journal.search();
   const Record<Budget> budget = control.getAdds() ? added_to(journal, control.getBudget())
                                                   : Record<Budget>{control.getBudget()};
-  const Record<Plan> plan = amended(*search.plan, *budget, control.getSettings());
+  const Record<Plan> plan =
+      amended(*search.plan, *budget, control.getSettings()).with([&](Plan::Builder moved) {
+        if (control.hasPool()) moved.setPool(control.getPool());
+      });
   check_prices(*plan);
   check_rules(search, *plan);
   under_rules(search.task, view(plan->getSettings().getJudge().getRules()));
   check_library(search, *plan);
-  if (plan == search.plan) return;
+  // Even the same plan gives the models that were given up another chance.
+  if (plan == search.plan && search.streaks.empty()) return;
   journal.record([&](Entry::Builder entry) {
     entry.setPlanned(*plan);
     entry.getPlanned().setLibrary(journal.keep(search.library));

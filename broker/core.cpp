@@ -259,14 +259,16 @@ Actions Core::settle(Instant now, Seconds busy) {
     tell(planner.follow_fleet(now));
   }
 
-  dispatcher_.share_out();
-  bool has_ended = false;
-  for (Planner& planner : planners_) {
-    if (!planner.is_active() || !planner.is_stirred()) continue;
-    planner.review(kin_.at(planner.search().task_hash));
-    has_ended |= !planner.is_active();
+  // What a search leaves may set another going.
+  for (bool has_ended = true; std::exchange(has_ended, false);) {
+    dispatcher_.share_out();
+    for (Planner& planner : planners_) {
+      if (!planner.is_active() || !planner.is_stirred()) continue;
+      planner.review(kin_.at(planner.search().task_hash));
+      tell(planner.news_of_models());
+      has_ended |= !planner.is_active();
+    }
   }
-  if (has_ended) dispatcher_.share_out();
   dispatcher_.dispatch(now, [&](const std::string& peer, Job::Reader job) {
     send(peer, [&](FromBroker::Builder message) {
       message.setJob(job);

@@ -54,6 +54,9 @@ class Core {
   /// The search then rests until it is resumed.
   void stop(SearchId id, const std::string& reason);
 
+  /// Counts time that went by before it was submitted against its deadline.
+  void spend_time(SearchId id, Seconds elapsed) { planner_of(id).spend_time(elapsed); }
+
   /// The broker has heard nothing since it last settled, through no worker's fault. That time
   /// counts against no lease and no budget.
   void excuse(Instant now);

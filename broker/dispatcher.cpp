@@ -82,7 +82,8 @@ std::optional<Record<Job>> Dispatcher::evaluation_for(const std::string& peer,
     if (!job || --stint->second.jobs_left == 0) stints_.erase(stint);
     if (job) return job;
   }
-  auto job = next_in_turn(rota, worker, false, now);
+  auto job = next_in_turn(rota, worker, false, now, rota.opening_lead <= 0);
+  if (!job && rota.opening_lead > 0) job = next_in_turn(rota, worker, false, now);
   if (!job) return std::nullopt;
   const SearchId id = (*job)->getSearch();
   const unsigned length = stint_length(id, worker);
@@ -92,7 +93,7 @@ std::optional<Record<Job>> Dispatcher::evaluation_for(const std::string& peer,
 }
 
 std::optional<Record<Job>> Dispatcher::next_in_turn(Rota& rota, const Roster::Worker& worker,
-                                                    bool proposes, Instant now) {
+                                                    bool proposes, Instant now, bool opens_any) {
   if (!rota.queue) {
     rota.queue.emplace();
     for (std::size_t i = 0; i < planners_.size(); ++i) {
@@ -107,6 +108,10 @@ std::optional<Record<Job>> Dispatcher::next_in_turn(Rota& rota, const Roster::Wo
   }
   for (auto next = rota.queue->begin(); next != rota.queue->end();) {
     const auto [turn, id] = *next;
+    if (!opens_any && planners_[id - 1].is_unreached()) {
+      ++next;
+      continue;
+    }
     if (auto job = ask(id, worker, proposes, now)) {
       rota.present = std::max(rota.present, rota.queue->begin()->first);
       return job;
@@ -146,6 +151,7 @@ void Dispatcher::charge(Rota& rota, SearchId id, double cost) {
   const Planner& planner = planners_[id - 1];
   double& turn = rota.turns[id - 1];
   const bool is_queued = rota.queue && rota.queue->erase({turn, id}) > 0;
+  rota.opening_lead = std::max(rota.opening_lead + (planner.is_opening() ? cost : -cost), 0.0);
   turn += cost / (planner.share().weight * planner.search().settings().getPriority());
   if (is_queued) rota.queue->emplace(turn, id);
 }

@@ -16,7 +16,8 @@ namespace cultivar {
 /// Decides which search each free slot goes to. Searches get the devices' time, and the models'
 /// calls, in proportion to their weights.
 ///
-/// A judge takes long to prepare a task, so a device stays with one search for a stint.
+/// A judge takes long to prepare a task, so a device stays with one search for a stint. Searches
+/// are opened in turn, and that takes at most half of the time while those that are open have work.
 class Dispatcher {
  public:
   using Send = std::function<void(const std::string& peer, Job::Reader job)>;
@@ -37,6 +38,7 @@ class Dispatcher {
   /// The turns at one kind of worker. The search with the lowest is next.
   struct Rota {
     double present = 0;
+    double opening_lead = 0;  ///< How much longer it has spent opening searches than on open ones.
     std::vector<double> turns;
     std::vector<std::size_t> dry_at;  ///< A planner's stirs when it last had nothing.
     std::optional<std::set<std::pair<double, SearchId>>> queue;  ///< During one dispatch.
@@ -50,7 +52,7 @@ class Dispatcher {
   std::optional<Record<Job>> evaluation_for(const std::string& peer, const Roster::Worker& worker,
                                             Instant now);
   std::optional<Record<Job>> next_in_turn(Rota& rota, const Roster::Worker& worker, bool proposes,
-                                          Instant now);
+                                          Instant now, bool opens_any = true);
   std::optional<Record<Job>> ask(SearchId id, const Roster::Worker& worker, bool proposes,
                                  Instant now);
   Rota& rota_of(const std::string& kind);

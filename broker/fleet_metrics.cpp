@@ -25,6 +25,8 @@ void measure_workers(MetricsPage& page, const Roster& roster) {
   }
   page.add("lost_workers_total", "Workers that fell silent with no goodbye.",
            roster.lost_workers());
+  page.add("stuck_judges_total", "Judges that workers found stuck, and replaced.",
+           roster.stuck_judges());
 }
 
 void measure_jobs(MetricsPage& page, const Roster& roster, bool proposes, Instant now) {

@@ -4,6 +4,7 @@
 
 #include "broker/admission.h"
 #include "broker/bandit.h"
+#include "broker/brakes.h"
 #include "broker/questions.h"
 #include "population/conclusion.h"
 #include "population/steering.h"
@@ -13,6 +14,13 @@
 #include "support/text.h"
 
 namespace cultivar {
+namespace {
+
+/// Work that is still under way so long after the deadline is dropped.
+constexpr Seconds kGrace{10};
+constexpr double kMostShareForClosing = 0.5;
+
+}  // namespace
 
 Planner::Planner(Ledger& ledger, SearchId id, const Roster& roster, Effort& effort)
     : journal_{ledger, id},
@@ -35,7 +43,9 @@ void Planner::adopt(Submission::Reader submission) {
 void Planner::set_going() {
   setbacks_ = {};
   leased_through_ = kNoVariant;
-  out_of_money_ = false;
+  uncovered_usd_ = 0;
+  is_closing_ = false;
+  told_of_.clear();
   stand(State::RUNNING, "");
   stir();
 }
@@ -54,10 +64,20 @@ void Planner::stop(const std::string& reason) {
 }
 
 void Planner::pass_time(Seconds elapsed) {
-  if (search_.standing->getState() != State::RUNNING) return;
+  const State state = search_.standing->getState();
+  if (state != State::RUNNING && !(state == State::WAITING && waits_for_dollars())) return;
   const bool is_served = roster_.devices_for(search_).measuring > 0;
   unserved_ = is_served ? Seconds{0} : unserved_ + elapsed;
-  if (is_served && !starved_) journal_.pass_time(elapsed);
+  if (is_served || !search_.seats.empty()) journal_.pass_time(elapsed);
+}
+
+bool Planner::is_unreached() const {
+  return search_.seats.empty() && !roster_.leases_any(journal_.job_id(""));
+}
+
+bool Planner::is_opening() const {
+  return search_.seats.empty() ||
+         (search_.champions.empty() && search_.members.size() == search_.starts.size());
 }
 
 void Planner::steer(Steering::Reader steering) {
@@ -68,10 +88,14 @@ void Planner::steer(Steering::Reader steering) {
 }
 
 void Planner::allow(const Share& share) {
-  const bool is_richer = out_of_money_ && share.usd > share_.usd;
-  if (is_richer) out_of_money_ = false;
-  if (is_richer || share.candidates != share_.candidates) stir();
+  const bool was_waiting = waits_for_dollars();
+  const bool has_changed = share.candidates != share_.candidates ||
+                           (uncovered_usd_ > 0 && share.may_get_usd != share_.may_get_usd);
   share_ = share;
+  const bool is_covered =
+      uncovered_usd_ > 0 && search_.committed_usd() + uncovered_usd_ <= share.usd;
+  if (is_covered) uncovered_usd_ = 0;
+  if (is_covered || has_changed || was_waiting != waits_for_dollars()) stir();
 }
 
 void Planner::stand(State state, const std::string& reason, bool bad_input) {
@@ -108,18 +132,80 @@ bool Planner::is_splice_due(bool ending) {
 }
 
 std::optional<std::string> Planner::spent_budget() const {
-  const Budget::Reader budget = search_.plan->getBudget();
-  if (budget.getSeconds() > 0 && journal_.seconds() >= budget.getSeconds()) {
-    return "the time budget is spent";
-  }
+  if (is_closing_ || is_time_to_close()) return "the time budget is spent";
   if (share_.candidates > 0 && search_.candidates() >= share_.candidates) {
     return "the candidate budget is spent";
   }
   return std::nullopt;
 }
 
+bool Planner::is_time_to_close() const {
+  const double budget = search_.plan->getBudget().getSeconds();
+  if (budget == 0) return false;
+  const double devices = std::max(roster_.devices_for(search_).measuring, 1U);
+  const double closing =
+      std::max(share_.closing_seconds / devices, 2 * search_.longest_job_seconds);
+  return journal_.seconds() >= budget - std::min(closing, kMostShareForClosing * budget);
+}
+
+bool Planner::is_overdue() const {
+  const double budget = search_.plan->getBudget().getSeconds();
+  // A champion that was taken back is replaced, however late that is.
+  return budget > 0 && journal_.seconds() >= budget + kGrace.count() &&
+         (search_.era == 0 || search_.champion() != nullptr);
+}
+
+std::optional<std::string> Planner::why_given_up(const std::string& model) const {
+  if (auto fault = setbacks_.retirement_of(model)) return fault;
+  static const Streaks kNone;
+  return reason_to_give_up(search_, model, share_.streaks ? *share_.streaks : kNone);
+}
+
+std::vector<std::string> Planner::models_left() const {
+  std::vector<std::string> left = to_strings(search_.plan->getModels());
+  const bool could_write = !std::ranges::all_of(left, only_infills);
+  std::erase_if(left, [&](const std::string& model) { return why_given_up(model).has_value(); });
+  if (could_write && std::ranges::all_of(left, only_infills)) left.clear();
+  return left;
+}
+
+std::optional<std::string> Planner::brake() const {
+  if (search_.plan->getModels().size() == 0) return std::nullopt;
+  if (!models_left().empty()) return reason_to_stop_asking(search_);
+  std::vector<std::string> reasons;
+  for (const std::string& model : to_strings(search_.plan->getModels())) {
+    if (const auto reason = why_given_up(model)) reasons.push_back(*reason);
+  }
+  return "no model is left to ask: " + join(reasons, "; ");
+}
+
+std::optional<std::string> Planner::news_of_models() {
+  for (const std::string& model : to_strings(search_.plan->getModels())) {
+    const auto reason = why_given_up(model);
+    if (reason && !models_left().empty() && told_of_.insert(model).second)
+      return fmt::format("{}: one model is given up: {}", search_.task->getName(), *reason);
+  }
+  return std::nullopt;
+}
+
+void Planner::fail_without_models(const std::string& reason, bool bad_input) {
+  if (models_left().empty()) stand(State::FAILED, reason, bad_input);
+}
+
+bool Planner::waits_for_dollars() const {
+  if (uncovered_usd_ > 0) return share_.may_get_usd;
+  return std::isfinite(share_.usd_due) && search_.committed_usd() >= share_.usd_due;
+}
+
+bool Planner::awaits_replies() const {
+  if (search_.open_questions.empty() || search_.plan->getModels().size() == 0) return false;
+  return !models_left().empty() ||
+         std::ranges::any_of(search_.open_questions,
+                             [&](const auto& each) { return roster_.is_leased(each.first); });
+}
+
 std::vector<std::string> Planner::models_to_ask() const {
-  const std::vector<std::string> planned = to_strings(search_.plan->getModels());
+  const std::vector<std::string> planned = models_left();
   std::vector<std::string> well = planned;
   std::erase_if(well, [&](const std::string& model) { return setbacks_.is_ailing(model); });
   return std::ranges::all_of(well, only_infills) ? planned : well;
@@ -138,18 +224,22 @@ bool Planner::has_measuring_to_do(bool ending) {
 }
 
 bool Planner::has_asking_to_do() {
-  return search_.plan->getModels().size() > 0 && has_room() && !out_of_money_ &&
-         breeder_.next_order();
+  return search_.plan->getModels().size() > 0 && has_room() && uncovered_usd_ == 0 &&
+         !waits_for_dollars() && !brake() && breeder_.next_order();
 }
 
 std::optional<std::string> Planner::reason_to_end() {
   if (auto spent = spent_budget()) return spent;
   const bool has_model = search_.plan->getModels().size() > 0;
-  if (has_measuring_to_do(false) || has_asking_to_do() ||
-      (has_model && !search_.open_questions.empty())) {
-    return std::nullopt;
+  if (has_measuring_to_do(false) || has_asking_to_do() || awaits_replies()) return std::nullopt;
+  if (auto reason = brake()) return reason;
+  if (has_model && has_room() && waits_for_dollars()) return std::nullopt;
+  if (uncovered_usd_ > 0) {
+    return fmt::format(
+        "the dollar budget cannot cover another model call, which may cost {}; raise --usd, or "
+        "lower model.max_tokens",
+        format_dollars(uncovered_usd_));
   }
-  if (out_of_money_) return "the dollar budget cannot cover another model call";
   if (search_.plan->getLearns() && search_.best_start() == nullptr)
     return "the expert's kernel did not pass";
   if (search_.plan->getLearns()) return "nothing is left to learn from this kernel";
@@ -176,33 +266,36 @@ std::string Planner::lack_of_device() const {
 
 void Planner::review(const std::vector<const Search*>& kin) {
   reviewed_ = ++stirs_;
+  is_closing_ |= is_time_to_close();
+  if (is_closing_ && is_unreached() && search_.plan->getPool().size() > 0)
+    return stand(State::STOPPED, "the time ran out before it was reached");
+  if (is_overdue() && search_.champion() == nullptr && has_measuring_to_do(true))
+    return stand(State::STOPPED, "the time ran out before it had a champion; raise --time");
   for (const Search* other : kin) {
     if (other == &search_ || !search_.settings().getMigration() || spent_budget()) continue;
     kinship_.take_conclusions(*other);
     if (has_room()) kinship_.take_winner(*other);
   }
   conclude_attempts();
-  starved_ = false;
   const auto ending = reason_to_end();
   has_measuring_ = has_measuring_to_do(ending.has_value()) || (ending && referee_.closing());
-  if (ending && !has_measuring_) return stand(State::FINISHED, *ending);
+  if (ending && (!has_measuring_ || is_overdue())) return stand(State::FINISHED, *ending);
   const std::string lack = lack_of_device();
   if (ending || !lack.empty()) return stand(State::RUNNING, lack);
   review_models();
 }
 
 void Planner::review_models() {
-  if (waits_for_ailing_model()) {
-    starved_ = !has_measuring_;
+  if (waits_for_ailing_model())
     return stand(State::RUNNING, "model work is paused: " + setbacks_.ailment());
-  }
   if (has_measuring_) return stand(State::RUNNING, "");
-  starved_ = !roster_.workers().empty() &&
-             std::ranges::none_of(models_to_ask(),
-                                  [&](const auto& model) { return roster_.offers(model); });
-  if (starved_) {
+  if (search_.open_questions.empty() && waits_for_dollars())
+    return stand(State::WAITING, "the other tasks have the next claim on the dollar budget");
+  const std::vector<std::string> wanted = models_to_ask();
+  if (!roster_.workers().empty() && !wanted.empty() &&
+      std::ranges::none_of(wanted, [&](const auto& model) { return roster_.offers(model); })) {
     return stand(State::RUNNING, fmt::format("no worker offers {}; start one with that --model",
-                                             join(to_strings(search_.plan->getModels()), " or ")));
+                                             join(wanted, " or ")));
   }
   const auto advice_on = [&](const auto& question) {
     return setbacks_.of(question.first).deferred;
@@ -312,9 +405,9 @@ std::optional<Record<Job>> Planner::next_proposal(const std::vector<std::string>
   const auto model = model_for(order, usable);
   if (!model) return std::nullopt;
   const Record<ProposeJob> job = breeder_.write_job(order, *model);
-  out_of_money_ = share_.usd > 0 &&
-                  !(committed_usd(search_) + reservation_for(*search_.task, *job) <= share_.usd);
-  if (out_of_money_) {
+  const double needed = share_.usd > 0 ? reservation_for(journal_, *job) : 0;
+  if (share_.usd > 0 && !(search_.committed_usd() + needed <= share_.usd)) {
+    uncovered_usd_ = std::isnan(needed) ? INFINITY : std::max(needed, 1e-12);
     stir();
     return std::nullopt;
   }

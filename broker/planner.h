@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -49,12 +50,20 @@ class Planner {
   void stop(const std::string& reason);
   /// Sets its budgets for candidates and dollars, until further notice.
   void allow(const Share& share);
-  /// Its clock stands still while it waits for a device or a model that the fleet lacks.
+  /// Its clock starts once some worker offers its device.
   void pass_time(Seconds elapsed);
+  /// Counts time that went by before it was submitted.
+  void spend_time(Seconds elapsed) { journal_.pass_time(elapsed); }
+  /// Whether no device has had a job of it.
+  [[nodiscard]] bool is_unreached() const;
+  /// Whether its reference or a starting kernel still waits for its first time or title.
+  [[nodiscard]] bool is_opening() const;
 
   /// Of an active search: takes in what its kin have found, concludes the attempts that have run
   /// their course, and notices that it has nothing to do.
   void review(const std::vector<const Search*>& kin);
+  /// Of a model that it has given up since this was last asked.
+  std::optional<std::string> news_of_models();
 
   std::optional<Record<Job>> next_evaluation(Opening opening);
   /// A job for one of these models. A new one is recorded first.
@@ -84,7 +93,17 @@ class Planner {
   bool has_room();
   bool is_splice_due(bool ending);
   [[nodiscard]] std::optional<std::string> spent_budget() const;
-  /// Those of the plan that are not ailing or, if none of them can write a kernel, all.
+  /// Whether only so much time is left as closing should take.
+  [[nodiscard]] bool is_time_to_close() const;
+  [[nodiscard]] bool is_overdue() const;
+  [[nodiscard]] std::optional<std::string> why_given_up(const std::string& model) const;
+  /// Those of the plan that are not given up. None, if those that could write a kernel all are.
+  [[nodiscard]] std::vector<std::string> models_left() const;
+  /// Why it writes no more questions, whatever its budgets.
+  [[nodiscard]] std::optional<std::string> brake() const;
+  [[nodiscard]] bool waits_for_dollars() const;
+  [[nodiscard]] bool awaits_replies() const;
+  /// Those left that are not ailing or, if none of them can write a kernel, all that are left.
   [[nodiscard]] std::vector<std::string> models_to_ask() const;
   [[nodiscard]] bool waits_for_ailing_model() const;
   bool has_measuring_to_do(bool ending);
@@ -92,6 +111,8 @@ class Planner {
   std::optional<std::string> reason_to_end();
   [[nodiscard]] std::string lack_of_device() const;
   void review_models();
+  /// Fails the search if that was its last model.
+  void fail_without_models(const std::string& reason, bool bad_input = false);
   void conclude_attempts();
   std::optional<Referee::Bout> next_bout(Opening opening);
   std::optional<Referee::Bout> free_screen(Opening opening);
@@ -122,8 +143,10 @@ class Planner {
   Seconds unserved_{0};  ///< How long it has had no device.
   bool was_served_ = false;
   bool has_measuring_ = false;
-  bool starved_ = false;       ///< All that is left needs a model that is missing or ailing.
-  bool out_of_money_ = false;  ///< Until an answer gives back part of its reservation.
+  bool is_closing_ = false;
+  /// What the call that it could not cover would reserve. Zero once more dollars are free.
+  double uncovered_usd_ = 0;
+  std::set<std::string> told_of_;  ///< The models that it has said it gave up.
 };
 
 }  // namespace cultivar

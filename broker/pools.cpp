@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "broker/questions.h"
 #include "protocol/fields.h"
 
 namespace cultivar {
@@ -20,6 +19,7 @@ constexpr double kMostHeadroom = 2;
 constexpr double kUnknownHeadroom = 1;
 /// So many attempts in a row with no win halve it.
 constexpr double kPatience = 20;
+constexpr double kClosingJobs = 2;
 
 double headroom_of(const Search& search) {
   const Member* champion = search.champion();
@@ -72,17 +72,53 @@ double committed_candidates(const Search& search) {
   return static_cast<double>(search.candidates() + search.open_questions.size());
 }
 
-void divide(const Pool& pool, std::vector<Share>& shares) {
+bool holds_reservation(const Search* search) {
+  return search->is_active() && search->committed_usd() > search->totals.usd;
+}
+
+/// A last duel, and the champion's time beside its baselines.
+double closing_seconds_of(const Search& search) {
+  return search.is_active() ? kClosingJobs * search.longest_job_seconds : 0;
+}
+
+/// What holds for searches that were submitted together, whether or not they share their budgets.
+void sum_up(const Pool& pool, std::vector<Share>& shares) {
+  double closing = 0;
+  const auto streaks = std::make_shared<Streaks>();
+  for (const Search* search : pool) {
+    closing += closing_seconds_of(*search);
+    for (const auto& [model, own] : search->streaks) {
+      Streak& all = (*streaks)[model];
+      if (all.last_failure.empty()) all.last_failure = own.last_failure;
+      all.useless += own.useless;
+      all.has_helped |= own.has_helped;
+    }
+  }
+  for (const Search* search : pool) {
+    shares[search->id - 1].closing_seconds = closing;
+    shares[search->id - 1].streaks = streaks;
+  }
+}
+
+void divide(const Pool& pool, double overdraft, std::vector<Share>& shares) {
   const auto candidates = purse_of(
       pool, [](const Search& each) { return each.plan->getBudget().getCandidates(); },
       committed_candidates);
-  const auto dollars = purse_of(
-      pool, [](const Search& each) { return each.plan->getBudget().getUsd(); }, committed_usd);
+  auto dollars = purse_of(
+      pool, [](const Search& each) { return each.plan->getBudget().getUsd(); },
+      &Search::committed_usd);
+  if (dollars) dollars = Purse{dollars->unspent - overdraft, dollars->open - overdraft};
+  const auto holders = std::ranges::count_if(pool, holds_reservation);
   const auto parts = parts_of(pool);
   for (const auto& [search, part] : parts) {
     Share& share = shares[search->id - 1];
     share.weight = part * static_cast<double>(parts.size());
-    if (dollars) share.usd = std::max(dollars->allowance(part, committed_usd(*search)), 1e-12);
+    if (dollars) {
+      share.usd = std::max(search->committed_usd() + std::max(dollars->unspent, 0.0), 1e-12);
+      // With nothing left there is nothing to wait for.
+      if (dollars->unspent > 0 && parts.size() > 1) share.usd_due = part * dollars->open;
+      share.may_get_usd = holders > (holds_reservation(search) ? 1 : 0);
+    }
     if (!candidates) continue;
     share.candidates =
         std::max(std::lround(candidates->allowance(part, committed_candidates(*search))), 1L);
@@ -96,14 +132,20 @@ void divide(const Pool& pool, std::vector<Share>& shares) {
 std::vector<Share> shares_of(const std::deque<Search>& searches) {
   std::vector<Share> shares;
   std::map<std::string_view, Pool> pools;
+  std::map<std::string_view, double> overdrafts;
   for (const Search& search : searches) {
     const Budget::Reader budget = search.plan->getBudget();
-    shares.push_back({budget.getCandidates(), budget.getUsd()});
-    if (search.plan->getPool().size() > 0 && search.settings().getPool()) {
-      pools[view(search.plan->getPool())].push_back(&search);
-    }
+    shares.push_back({.candidates = budget.getCandidates(),
+                      .usd = budget.getUsd(),
+                      .closing_seconds = closing_seconds_of(search)});
+    if (search.plan->getPool().size() > 0) pools[view(search.plan->getPool())].push_back(&search);
+    for (const auto& [pool, usd] : search.overdrafts) overdrafts[pool] += usd;
   }
-  for (const auto& [name, pool] : pools) divide(pool, shares);
+  for (auto& [name, pool] : pools) {
+    sum_up(pool, shares);
+    std::erase_if(pool, [](const Search* each) { return !each->settings().getPool(); });
+    divide(pool, overdrafts[name], shares);
+  }
   return shares;
 }
 

@@ -1,5 +1,7 @@
 #include "broker/questions.h"
 
+#include <algorithm>
+
 #include "broker/genomes.h"
 #include "mutators/identity.h"
 #include "mutators/prompt.h"
@@ -28,6 +30,17 @@ double price_of(ModelSettings::Reader settings, Usage::Reader usage) {
          1e6;
 }
 
+std::uint64_t most_output(const Population& population, ProposeJob::Reader job) {
+  const std::string model = str(job.getModel());
+  const auto has_seen_more = [&](const Search& search) {
+    return search.odometer.models.contains(model) && search.odometer.models.at(model).passes_cap;
+  };
+  const ModelSettings::Reader settings = job.getSettings();
+  return reasons_past_cap(model) || std::ranges::any_of(population.searches(), has_seen_more)
+             ? std::max(settings.getMaxTokens(), settings.getContextTokens())
+             : settings.getMaxTokens();
+}
+
 /// The worker's proposal, unless the broker knows better.
 Record<Proposal> reviewed(const Search& search, Proposal::Reader proposal) {
   const auto refused = [&](Outcome outcome, const char* reason) {
@@ -52,30 +65,23 @@ Record<Proposal> reviewed(const Search& search, Proposal::Reader proposal) {
 
 }  // namespace
 
-double reservation_for(Task::Reader task, ProposeJob::Reader job) {
-  const Record<Prompt> prompt = prompt_for(task, job);
+double reservation_for(const Journal& journal, ProposeJob::Reader job) {
+  const Record<Prompt> prompt = prompt_for(*journal.search().task, job);
   // No tokeniser makes more tokens than bytes.
   std::uint64_t input = prompt->getSystem().size() + prompt->getUser().size() + kFramingTokens;
   if (job.getWithTools() || job.hasConversation()) input = prompt.bytes().size() + kToolTokens;
   return price_of(job.getSettings(), *Record<Usage>::build([&](Usage::Builder most) {
                     most.setInputTokens(input);
                     most.setCacheWrittenTokens(input);
-                    most.setOutputTokens(job.getSettings().getMaxTokens());
+                    most.setOutputTokens(most_output(journal.population(), job));
                   }));
-}
-
-double committed_usd(const Search& search) {
-  double usd = search.totals.usd;
-  for (const auto& [job, question] : search.open_questions)
-    usd += question.is_out ? question.reserved_usd : 0;
-  return usd;
 }
 
 std::string record_question(Journal& journal, const Record<ProposeJob>& job,
                             const Attempt* repairs) {
   const Search& search = journal.search();
   std::string id = journal.job_id(fmt::format("{:04}", search.totals.questions + 1));
-  const double reserved = reservation_for(*search.task, *job);
+  const double reserved = reservation_for(journal, *job);
   journal.record([&](Entry::Builder entry) {
     Question::Builder question = entry.initAsked();
     question.setJob(id);
@@ -99,14 +105,14 @@ bool record_next_try(Journal& journal, const std::string& job, ProposeJob::Reade
                      double most_usd) {
   const Search& search = journal.search();
   const OpenQuestion& question = search.open_questions.at(job);
-  const double needed = std::fmax(reservation_for(*search.task, request), 0);
+  const double needed = std::fmax(reservation_for(journal, request), 0);
   const bool is_same = needed == question.reserved_usd;
   if (is_same && (needed == 0 || (question.is_out && !bills_each_try(view(request.getModel())))))
     return true;
   // The last try went out, and its worker was never heard from again.
   record_failed_try(journal, job, bills_each_try(search.attempts.at(question.attempt).model));
 
-  if (most_usd > 0 && committed_usd(search) + needed > most_usd) {
+  if (most_usd > 0 && search.committed_usd() + needed > most_usd) {
     abandon_question(journal, job,
                      "it has no reply, and the dollar budget cannot cover another try");
     return false;

@@ -9,10 +9,7 @@
 namespace cultivar {
 
 /// The most that the job can cost. NaN if the model has no price.
-double reservation_for(Task::Reader task, ProposeJob::Reader job);
-
-/// Dollars spent, and reserved for tries that are out.
-double committed_usd(const Search& search);
+double reservation_for(const Journal& journal, ProposeJob::Reader job);
 
 /// Records the question, and returns its job's id. `repairs` may be null.
 std::string record_question(Journal& journal, const Record<ProposeJob>& job,

@@ -1,5 +1,6 @@
 // The part of Planner that takes in results, faults and changes in the fleet.
 
+#include "broker/brakes.h"
 #include "broker/planner.h"
 #include "broker/questions.h"
 #include "population/revision.h"
@@ -10,7 +11,6 @@
 namespace cultivar {
 namespace {
 
-constexpr unsigned kRefusalsTolerated = 5;
 /// A search moves to a fingerprint that has so many times the devices of its own.
 constexpr unsigned kOutnumbering = 3;
 /// Devices that have served it may only have been pre-empted, and get so many leases to come back.
@@ -37,13 +37,9 @@ std::optional<std::string> Planner::accept(Result::Reader result, bool leased, I
     case Result::PROPOSED:
       record_answer(journal_, job, result.getProposed());
       setbacks_.note_done(job);
-      out_of_money_ = false;
-      if (is_active() && search_.totals.refusals_in_a_row >= kRefusalsTolerated) {
-        stand(State::FAILED,
-              fmt::format("the model turned down {} requests in a row. Last, {}; if its context is "
-                          "too small, lower model.max_tokens",
-                          search_.totals.refusals_in_a_row,
-                          result.getProposed().getProposal().getReason()));
+      for (const auto& [model, streak] : search_.streaks) {
+        if (is_active() && streak.refusals >= kRefusalsTolerated)
+          fail_without_models(why_given_up(model).value_or(""));
       }
       break;
     case Result::DEFERRED:
@@ -95,7 +91,6 @@ std::optional<std::string> Planner::accept_evaluation(const std::string& job,
 std::optional<std::string> Planner::suffer(const std::string& job, Fault::Reader fault,
                                            Instant now) {
   record_failed_try(journal_, job, fault.getMayBeBilled());
-  out_of_money_ = false;
   leased_through_ = kNoVariant;
   if (!is_active() || search_.answers.contains(job)) return std::nullopt;
   const Setbacks::Setback& setback = setbacks_.note_fault(job, fault, search_.evaluations, now);
@@ -112,7 +107,12 @@ std::optional<std::string> Planner::suffer(const std::string& job, Fault::Reader
   if (!fault.getPermanent() && !is_question && is_to_blame)
     return quarantine(job,
                       fmt::format("it failed {} times: {}", setback.faults, fault.getReason()));
-  stand(State::FAILED, str(fault.getReason()), fault.getBadInput());
+  if (!is_question) {
+    stand(State::FAILED, str(fault.getReason()), fault.getBadInput());
+    return std::nullopt;
+  }
+  setbacks_.retire_model_of(job, str(fault.getReason()));
+  fail_without_models(str(fault.getReason()), fault.getBadInput());
   return std::nullopt;
 }
 

@@ -8,6 +8,7 @@
 #include "broker/device_class.h"
 #include "protocol/fields.h"
 #include "support/statistics.h"
+#include "support/text.h"
 
 namespace cultivar {
 namespace {
@@ -17,6 +18,10 @@ void describe_worker(WorkerReport::Builder report, const Roster::Worker& worker)
   report.setName(offer.getWorker());
   report.setState(worker.health());
   report.setReason(worker.vitals.complaint());
+  if (worker.vitals.complaint().empty() && offer.getStuckJudges() > 0) {
+    report.setReason(fmt::format("it has replaced {}; check its device",
+                                 counted(offer.getStuckJudges(), "stuck judge")));
+  }
   report.setDeviceClass(offer.getDevice().getDeviceClass());
   report.setFingerprint(offer.getDevice().getFingerprint());
   report.setModels(offer.getModels());
@@ -92,7 +97,17 @@ std::string Roster::classes() const {
 }
 
 const Roster::Worker& Roster::hear(const std::string& peer, Offer::Reader offer, Instant now) {
+  const auto has_its_name = [&](const Worker& other) {
+    return other.offer->getWorker() == offer.getWorker() && now - other.heard < roll_call();
+  };
+  if (!workers_.contains(peer) &&
+      std::ranges::any_of(workers_ | std::views::values, has_its_name)) {
+    throw InputError{"another worker is named {}; give this one a --name of its own",
+                     offer.getWorker()};
+  }
   Worker& worker = workers_[peer];
+  if (worker.offer->hasWorker() && offer.getStuckJudges() > worker.offer->getStuckJudges())
+    stuck_judges_ += offer.getStuckJudges() - worker.offer->getStuckJudges();
   const Device::Reader device = offer.getDevice();
   const auto before = std::tuple{std::move(worker.device), std::move(worker.models),
                                  worker.measures(), worker.offer->getDraining()};

@@ -85,6 +85,7 @@ class Roster {
   [[nodiscard]] std::uint64_t expired_leases() const { return expired_; }
   /// How many have fallen silent.
   [[nodiscard]] std::uint64_t lost_workers() const { return lost_workers_; }
+  [[nodiscard]] std::uint64_t stuck_judges() const { return stuck_judges_; }
   [[nodiscard]] Record<Fleet> describe(bool with_members) const;
 
   /// Brings the next three up to date, and says whether the fleet has changed.
@@ -133,6 +134,7 @@ class Roster {
   std::vector<Loss> losses_;
   std::uint64_t expired_ = 0;
   std::uint64_t lost_workers_ = 0;
+  std::uint64_t stuck_judges_ = 0;
   std::map<std::string, Group> groups_;
   std::set<std::string> models_;
   bool has_changed_ = false;

@@ -54,7 +54,9 @@ void measure_budgets(MetricsPage& page, const Planner& planner) {
   add("seconds", search.plan->getBudget().getSeconds(), planner.seconds());
   add("candidates", static_cast<double>(planner.share().candidates),
       static_cast<double>(search.candidates()));
-  add("usd", planner.share().usd, committed_usd(search));
+  add("usd",
+      std::min(planner.share().usd, std::max(planner.share().usd_due, search.committed_usd())),
+      search.committed_usd());
 }
 
 void measure_work(MetricsPage& page, const Search& search) {

@@ -49,6 +49,17 @@ void Setbacks::note_done(const std::string& job) {
   if (const auto asked = asked_of_.extract(job)) ailing_.erase(asked.mapped());
 }
 
+void Setbacks::retire_model_of(const std::string& job, const std::string& reason) {
+  jobs_.erase(job);
+  if (!asked_of_.contains(job)) return;
+  retired_[asked_of_[job]] = reason;
+  ailing_.erase(asked_of_[job]);
+}
+
+std::optional<std::string> Setbacks::retirement_of(const std::string& model) const {
+  return retired_.contains(model) ? std::optional{retired_.at(model)} : std::nullopt;
+}
+
 void Setbacks::end_rests(Instant now) {
   std::erase_if(ailing_, [&](const auto& entry) { return now >= entry.second.rests_until; });
 }

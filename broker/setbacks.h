@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "protocol/evaluate.capnp.h"
@@ -40,6 +41,10 @@ class Setbacks {
   [[nodiscard]] const std::string& ailment() const { return ailing_.begin()->second.reason; }
   void end_rests(Instant now);
 
+  /// The model that this question last went to has a fault that will not pass.
+  void retire_model_of(const std::string& job, const std::string& reason);
+  [[nodiscard]] std::optional<std::string> retirement_of(const std::string& model) const;
+
  private:
   struct Ailment {
     std::string reason;
@@ -48,7 +53,8 @@ class Setbacks {
 
   std::map<std::string, Setback> jobs_;
   std::map<std::string, std::string> asked_of_;  ///< The model that each question last went to.
-  std::map<std::string, Ailment> ailing_;        ///< By model.
+  std::map<std::string, Ailment> ailing_;        ///< By model,
+  std::map<std::string, std::string> retired_;   ///< as are these reasons.
 };
 
 }  // namespace cultivar

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/local_workers.h"
 #include "cli/service.h"
+#include "cli/snapshot.h"
 #include "cli/wiring.h"
 #include "monitoring/metrics.h"
 #include "protocol/fields.h"
@@ -80,7 +81,7 @@ ExitCode command::worker(const Options& options) {
     MetricsPage page;
     page.add("worker_ready", "1 while a broker answers and the worker is not draining.", is_ready);
     workers.measure(page);
-    status->report(is_ready);
+    status->report(is_ready, workers.any_stuck());
     status->publish(page.text());
   }
   note("draining for up to {}; a second signal ends it at once", format_duration(conduct.drain));
@@ -92,6 +93,7 @@ ExitCode command::submit(const Options& options) {
   const auto submissions = submissions_of(options, [] { return Target::CUDA; });
   BrokerClient broker{endpoint_of(options, options.broker)};
   submissions.send_pieces([&](std::string_view piece) { broker.keep(piece); });
+  std::set<SearchId> ids;
   for (const Record<Submission>& submission : submissions.list) {
     const auto receipt = Record<Receipt>::build([&](Receipt::Builder accepted) {
       accepted.setSearch(broker.submit(*submission));
@@ -99,7 +101,13 @@ ExitCode command::submit(const Options& options) {
       accepted.setTarget(submission->getTarget());
       accepted.setDeviceClass(submission->getDeviceClass());
     });
+    ids.insert(receipt->getSearch());
     print(options, receipt);
+  }
+  if (!options.models.empty()) {
+    std::vector<Record<Summary>> submitted = summaries_in(*broker.overview(), "");
+    std::erase_if(submitted, [&](const auto& each) { return !ids.contains(each->getSearch()); });
+    tell_spending_limit(submitted);
   }
   if (!options.device.empty())
     warn_of_absent_classes(submissions.list, broker.overview()->getFleet());

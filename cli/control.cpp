@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "broker/client.h"
 #include "cli/commands.h"
 #include "cli/config.h"
@@ -5,6 +7,7 @@
 #include "cli/snapshot.h"
 #include "cli/wiring.h"
 #include "protocol/fields.h"
+#include "support/hash.h"
 #include "support/log.h"
 
 namespace cultivar {
@@ -22,17 +25,22 @@ ExitCode control(const Options& options, Control::Action action) {
   // Opening that store would depose any broker that is at work on it.
   if (!options.redis.empty())
     throw InputError{"only a broker can write to that Redis; name it with --broker"};
-  const Record<Budget> budget = budget_of(options);
+  const std::vector<SearchId> meant = searches_meant(options);
+  const Record<Budget> budget = budget_of(options, meant.size());
   if (options.adds && budget == Record<Budget>{})
     throw InputError{"--add needs something to add; give --time, --candidates or --usd"};
   const std::vector<std::string> settings = overrides_of(options);
   std::vector<Record<Control>> controls;
-  for (const SearchId id : searches_meant(options)) {
+  for (const SearchId id : meant) {
     controls.push_back(Record<Control>::build([&](Control::Builder built) {
       built.setSearch(id);
       built.setAction(action);
       built.setBudget(*budget);
       built.setAdds(options.adds);
+      // A pool of their own keeps them from spending what other searches have left.
+      if (options.usd > 0 && !options.adds)
+        built.setPool(meant.size() > 1 ? content_hash(fmt::format("{}", fmt::join(meant, " ")))
+                                       : "");
       fill(built.initSettings(settings.size()), settings);
     }));
   }

@@ -76,9 +76,14 @@ class Flags {
   }
 
   void budgets() {
-    add("--time", options_.time, "DURATION", "Time budget, such as 90s or 8h");
+    add("--time", options_.time, "DURATION", "Deadline for all tasks, such as 90s or 8h");
     add("--candidates", options_.candidates, "N", "Candidate budget")->check(positive());
-    add("--usd", options_.usd, "N", "Dollar budget for models")->check(positive());
+    auto* in_all =
+        add("--usd", options_.usd, "N", "The most that models may cost, for all tasks together");
+    in_all->check(positive());
+    add("--usd-per-task", options_.usd_per_task, "N", "The same, for each task")
+        ->check(positive())
+        ->excludes(in_all);
   }
 
   void priority() {

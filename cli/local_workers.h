@@ -25,6 +25,7 @@ class LocalWorkers {
   ~LocalWorkers() { stop_ = true; }
 
   [[nodiscard]] bool are_ready() const { return std::ranges::all_of(workers_, &Worker::is_ready); }
+  [[nodiscard]] bool any_stuck() const { return std::ranges::any_of(workers_, &Worker::is_stuck); }
 
   void measure(MetricsPage& page) const {
     for (unsigned seat = 0; const Worker& worker : workers_) worker.measure(page, seat++);

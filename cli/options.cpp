@@ -206,8 +206,9 @@ void add_guiding_commands(CLI::App& program, Options& options) {
               command::steer,
               "Steer a search; with no action, show its islands and conclusions",
               "note 'Try a persistent kernel'"};
-  steer.add("ACTION", options.action, "note|unnote|add|ban|focus|unfocus|open|close|retract",
-            "note TEXT, unnote, add KERNEL, ban ID, focus ID, unfocus, open STRATEGY|ISLAND, close "
+  steer.add("ACTION", options.action, "note|unnote|add|ban|unban|focus|unfocus|open|close|retract",
+            "note TEXT, unnote, add KERNEL, ban ID, unban ID, focus ID, unfocus, open "
+            "STRATEGY|ISLAND, close "
             "ISLAND, retract CONCLUSION");
   steer.add("WHAT", options.subject, "", "What the action takes");
   steer.task();

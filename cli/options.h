@@ -31,6 +31,7 @@ struct Options {
   std::string time;
   std::uint64_t candidates = 0;
   double usd = 0;
+  double usd_per_task = 0;
   std::string priority;
   std::string rules;
   double least_speedup = 1;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "broker/admission.h"
@@ -55,6 +56,7 @@ void gather_skills(const Population& population, Submission::Builder submission)
 std::vector<SearchId> submit_here(Broker& broker, const std::vector<Equipment>& equipment,
                                   const std::vector<Record<Submission>>& submissions) {
   std::vector<SearchId> searches;
+  std::map<std::string, std::size_t> tasks_on;  // By device.
   for (const auto& submission : submissions) {
     const Device::Reader device = *evaluator_for(equipment, submission->getTarget())->device();
     broker.change([&](Core& core) {
@@ -64,7 +66,13 @@ std::vector<SearchId> submit_here(Broker& broker, const std::vector<Equipment>& 
         gather_skills(core.population(), here);
       })));
     });
-    note("{}: searching on {}", submission->getTask().getName(), device.getName());
+    ++tasks_on[str(device.getName())];
+  }
+  for (const auto& [device, count] : tasks_on) {
+    note(
+        "{}: searching on {}",
+        submissions.size() == 1 ? str(submissions[0]->getTask().getName()) : counted(count, "task"),
+        device);
   }
   broker.change([&](Core& core) {
     for (const Search& other : core.population().searches()) {
@@ -94,6 +102,12 @@ std::vector<Record<Submission>> stored_submissions(const Options& options,
         }));
   }
   if (submissions.empty()) throw InputError{"there is no search to resume; name a TASK"};
+  for (Record<Submission>& each : submissions) {
+    each = each.with([&](Submission::Builder again) {
+      again.setBudget(*budget_of(options, submissions.size()));
+      if (options.usd > 0) again.setPool(submissions.size() > 1 ? "all" : "");
+    });
+  }
   return submissions;
 }
 
@@ -149,6 +163,7 @@ ExitCode report(const Options& options, const Search& search, const Record<Summa
 }  // namespace
 
 ExitCode command::run(const Options& options) {
+  const Instant began = now();
   const Submissions given = submissions_of(options, best_target);
   std::vector<Record<Submission>> submissions = given.list;
   if (options.redis.empty() && !PrivateRedis::holds_run(options.dir)) {
@@ -171,6 +186,14 @@ ExitCode command::run(const Options& options) {
   open_devices(equipment, options, submissions);
   const std::vector<SearchId> searches = submit_here(broker, equipment, submissions);
   if (options.models.empty()) note("no --model is named, so this search only tunes knobs");
+  std::vector<Record<Summary>> summaries;
+  broker.change([&](Core& core) {
+    for (const SearchId id : searches) {
+      core.spend_time(id, now() - began);
+      summaries.push_back(core.summary(id));
+    }
+  });
+  tell_spending_limit(summaries);
 
   Conduct conduct = conduct_of(options);
   conduct.drain = {};
@@ -196,10 +219,23 @@ ExitCode command::run(const Options& options) {
 
   ExitCode worst = kDone;
   std::vector<const Search*> reported;
+  std::vector<std::string> unreached;
   for (const SearchId id : searches) {
+    if (const Search& search = broker.core()->population().search(id);
+        searches.size() > 1 && search.seats.empty() &&
+        search.standing->getState() == State::STOPPED) {
+      unreached.push_back(str(search.task->getName()));
+      if (options.json) print(options, broker.core()->summary(id));
+      continue;
+    }
     worst = std::max(worst, report(options, broker.core()->population().search(id),
                                    broker.core()->summary(id), service.champion_file(id)));
     reported.push_back(&broker.core()->population().search(id));
+  }
+  if (!unreached.empty()) {
+    note("{} never reached; run again, with more --time if that ran out: {}",
+         counted(unreached.size(), "task") + (unreached.size() == 1 ? " was" : " were"),
+         join(unreached, ", "));
   }
   print_suites(options, report_suites(reported, {}));
   return worst;

@@ -13,15 +13,15 @@ namespace cultivar {
 namespace {
 
 void check_form(const Options& options) {
-  const std::vector<std::string> actions{"note",    "unnote", "add",   "ban",    "focus",
-                                         "unfocus", "open",   "close", "retract"};
+  const std::vector<std::string> actions{"note",  "unnote",  "add",  "ban",   "unban",
+                                         "focus", "unfocus", "open", "close", "retract"};
   if (std::ranges::count(actions, options.action) == 0)
     throw InputError{"there is no way to steer called '{}'; {}", options.action,
                      suggestion(options.action, actions)};
-  if (trim(options.subject).empty() == options.action.starts_with("un")) return;
+  const bool stands_alone = options.action == "unnote" || options.action == "unfocus";
+  if (trim(options.subject).empty() == stands_alone) return;
   throw InputError{"`steer {}` takes {}; see `cultivar steer --help`", options.action,
-                   options.action.starts_with("un") ? "nothing more"
-                                                    : "one argument, in quotes if it has spaces"};
+                   stands_alone ? "nothing more" : "one argument, in quotes if it has spaces"};
 }
 
 void describe(Steering::Builder steering, const std::string& action, const std::string& subject) {
@@ -34,6 +34,7 @@ void describe(Steering::Builder steering, const std::string& action, const std::
   Steer::Builder steer = steering.initSteer();
   if (action == "note" || action == "unnote") return steer.setNote(std::string{trim(subject)});
   if (action == "ban") return steer.setBan(number());
+  if (action == "unban") return steer.setUnban(number());
   if (action == "focus") return steer.setFocus(number());
   if (action == "unfocus") return steer.setFocus(kNoVariant);
   if (action == "close") return steer.setClose(number());
@@ -44,6 +45,7 @@ void describe(Steering::Builder steering, const std::string& action, const std::
 /// A variant's id says which search it is in.
 const Search& search_for(const Snapshot& snapshot, Steer::Reader steer, const std::string& task) {
   const VariantId id = steer.isBan()     ? steer.getBan()
+                       : steer.isUnban() ? steer.getUnban()
                        : steer.isFocus() ? steer.getFocus()
                                          : kNoVariant;
   for (const Search* search : snapshot.searches(task)) {
@@ -90,8 +92,8 @@ ExitCode command::steer(const Options& options) {
     note("the search is not running, and will go on from here when it is resumed");
   if (options.action == "ban" && search.champion() == nullptr) {
     note(
-        "warning: that leaves no champion; `cultivar show ID` still has each banned source, and "
-        "`cultivar steer add` takes a new one");
+        "warning: that leaves no champion; `cultivar steer unban ID` takes the ban back, and "
+        "`cultivar steer add` takes a new kernel");
   }
   print(options, report_steering(search));
   return kDone;

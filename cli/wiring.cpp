@@ -174,7 +174,7 @@ Conduct conduct_of(const Options& options) {
           .is_verbose = options.verbose};
 }
 
-Record<Budget> budget_of(const Options& options) {
+Record<Budget> budget_of(const Options& options, std::size_t searches) {
   const Seconds time = options.time.empty() ? Seconds{0} : parse_duration(options.time);
   if (!options.time.empty() && time == Seconds{0}) {
     throw InputError{"--time {} leaves no time to search; give more, like 90s", options.time};
@@ -182,7 +182,7 @@ Record<Budget> budget_of(const Options& options) {
   return Record<Budget>::build([&](Budget::Builder budget) {
     budget.setSeconds(time.count());
     budget.setCandidates(options.candidates);
-    budget.setUsd(options.usd);
+    budget.setUsd(options.usd_per_task + (options.usd / static_cast<double>(searches)));
   });
 }
 
@@ -215,7 +215,7 @@ Record<Submission> submission_of(const Options& options, const LoadedTask& loade
   return Record<Submission>::build([&](Submission::Builder submission) {
     submission.setTask(*loaded.task);
     submission.setTarget(target);
-    submission.setBudget(*budget_of(options));
+    submission.setBudget(*budget_of(options, 1));
     fill(submission.initModels(models.size()), models);
     fill(submission.initSettings(overrides.size()), overrides);
     submission.setLearns(options.learns);
@@ -267,14 +267,33 @@ Submissions submissions_of(const Options& options, Target (*fallback)()) {
   if (!options.device.empty())
     submissions.list = for_each_class(submissions.list, options.device, target_of(options));
   if (!options.from.empty()) inherit(submissions.list, options);
-  if (tasks.size() == 1) return submissions;
   // Each class has its own, since one's devices cannot spend what another's leave.
   const std::string pool = content_hash(join({names.begin(), names.end()}, "\n"));
   for (Record<Submission>& each : submissions.list) {
-    each = each.with(
-        [&](Submission::Builder pooled) { pooled.setPool(pool + str(each->getDeviceClass())); });
+    each = each.with([&](Submission::Builder pooled) {
+      pooled.setBudget(*budget_of(options, submissions.list.size()));
+      // Under --usd, a lone task leaves any pool that it was in, whose dollars are not its own.
+      if (tasks.size() > 1 || options.usd > 0)
+        pooled.setPool(tasks.size() > 1 ? pool + str(each->getDeviceClass()) : "");
+    });
   }
   return submissions;
+}
+
+void tell_spending_limit(const std::vector<Record<Summary>>& searches) {
+  double limit = 0;
+  double spent = 0;
+  for (const Record<Summary>& search : searches) {
+    if (search->getModels().size() == 0) continue;
+    limit += search->getBudget().getUsd() > 0 ? search->getBudget().getUsd() : INFINITY;
+    spent += std::fmax(search->getUsd(), 0);
+  }
+  if (std::isinf(limit)) {
+    note("nothing limits what its models may cost; --usd does");
+  } else if (limit > 0) {
+    note("its models may cost at most {} in all{}", format_dollars(limit),
+         spent > 0 ? fmt::format(", of which {} is spent", format_dollars(spent)) : "");
+  }
 }
 
 SolBaselines baselines_of(const Options& options) {

@@ -46,7 +46,9 @@ void equip_with_devices(std::vector<Equipment>& workers, const Options& options,
 
 Conduct conduct_of(const Options& options);
 
-Record<Budget> budget_of(const Options& options);
+/// For each of so many searches.
+Record<Budget> budget_of(const Options& options, std::size_t searches);
+void tell_spending_limit(const std::vector<Record<Summary>>& searches);
 Reading reading_of(const Options& options);
 
 /// Loads a task that is to be judged, and tells the user of its warnings.

@@ -43,12 +43,6 @@ Record<Task> with_references_flags(Task::Reader task, Target target) {
       [&](Task::Builder exact) { fill(exact.initFlags(flags.size()), flags); });
 }
 
-/// The judge gives a sign of life between hand-overs, so this is longer than any few of them.
-Seconds patience_for(JudgeSettings::Reader settings) {
-  return Seconds{300 + (20 * settings.getReferenceTimeoutSeconds()) +
-                 settings.getCallTimeoutSeconds()};
-}
-
 }  // namespace
 
 Target best_target() {
@@ -231,8 +225,15 @@ Record<Evaluation> Evaluator::judge(const Record<ToJudge>& order, const std::sto
   // Taken out, so that an exception ends this judge and the next job gets a new one.
   std::unique_ptr<JudgeProcess> judge = std::move(judge_);
   if (!judge) judge = std::make_unique<JudgeProcess>(seat_, sandboxed_, *settings_);
-  const auto reply =
-      judge->ask(order, patience_for(order->getJudge().getJob().getSettings()), stop);
+  Record<FromJudge> reply;
+  try {
+    reply = judge->ask(order, stop);
+  } catch (const JudgeStuck&) {
+    ++stuck_judges_;
+    is_stuck_ = true;
+    throw;
+  }
+  is_stuck_ = false;
   judge_ = std::move(judge);
   return Record<Evaluation>{reply->getEvaluation()}.with([&](Evaluation::Builder evaluation) {
     evaluation.setJudgeSeconds(static_cast<float>((now() - started).count()));

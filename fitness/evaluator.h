@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <stop_token>
@@ -43,6 +44,11 @@ class Evaluator {
   /// How many jobs at once keep both the compilers and the judge busy.
   [[nodiscard]] unsigned capacity() const { return builder_.parallelism() + 2; }
 
+  /// How many judges it has replaced for being stuck. Any thread.
+  [[nodiscard]] unsigned stuck_judges() const { return stuck_judges_; }
+  /// Whether no judge has answered since the last of those. Any thread.
+  [[nodiscard]] bool is_stuck() const { return is_stuck_; }
+
   /// Has `listener` told when the judge starts on a job and when it is done. Call it before any.
   void announce_timing_to(std::function<void(bool timing)> listener) {
     on_timing_ = std::move(listener);
@@ -72,6 +78,8 @@ class Evaluator {
   Builder builder_;
   Record<Device> device_;
   Record<Admission> admission_;
+  std::atomic<unsigned> stuck_judges_{0};
+  std::atomic<bool> is_stuck_{false};
   std::mutex pieces_mutex_;
   Turnstile judge_turn_{1};
   std::function<void(bool)> on_timing_ = [](bool) {};

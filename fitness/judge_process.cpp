@@ -9,6 +9,10 @@
 namespace cultivar {
 namespace {
 
+/// A judge whose present step is on time says so every second.
+constexpr Seconds kLongestSilence{20};
+constexpr Seconds kPoll{0.1};
+
 std::vector<std::string> environment_with(const std::string& selector) {
   std::vector<std::string> variables = judge_environment();
   if (selector.empty()) return variables;
@@ -37,7 +41,7 @@ JudgeProcess::JudgeProcess(const Seat& seat, bool sandboxed, WorkerSettings::Rea
     open.setSandboxed(sandboxed);
     open.setSettings(settings);
   });
-  const Record<FromJudge> reply = ask(request, Seconds{120}, {});
+  const Record<FromJudge> reply = ask(request, {});
   device_ = Record<Device>{reply->getOpened().getDevice()};
   peers_ = to_strings(reply->getOpened().getPeers());
   admission_ = Record<Admission>{reply->getOpened().getAdmission()};
@@ -49,26 +53,26 @@ JudgeProcess::~JudgeProcess() {
   process_.wait(Seconds{0.5});
 }
 
-Record<FromJudge> JudgeProcess::ask(const Record<ToJudge>& request, Seconds patience,
-                                    const std::stop_token& stop) {
+Record<FromJudge> JudgeProcess::ask(const Record<ToJudge>& request, const std::stop_token& stop) {
   // This keeps what it has printed within bounds.
   process_.wait(Seconds{0});
   try {
     channel_.send(request);
-    for (Instant heard = now(); now() - heard < patience;) {
+    // Counted in polls, so that time in which this process was suspended too does not count.
+    for (Seconds silence{0}; silence < kLongestSilence; silence += kPoll) {
       if (stop.stop_requested()) throw Unavailable{"the worker is stopping"};
-      const auto reply = channel_.receive<FromJudge>(Seconds{0.1});
+      const auto reply = channel_.receive<FromJudge>(kPoll);
       if (!reply) continue;
       if ((*reply)->isFault()) raise_fault((*reply)->getFault());
       if (!(*reply)->isAlive()) return *reply;
-      heard = now();
+      silence = {};
     }
   } catch (const ChannelClosed&) {
     const std::optional<Exit> exit = process_.wait(Seconds{5});
     throw Unavailable{"the judge {}; check the host's memory and the device. {}",
                       exit ? exit->describe() : "hung up", one_line(process_.output(), 1000)};
   }
-  throw Unavailable{"the judge was silent for {}; check the device", format_duration(patience)};
+  throw JudgeStuck{"the judge was stuck, and has been replaced; if that recurs, check the device"};
 }
 
 }  // namespace cultivar

@@ -15,6 +15,11 @@ struct Seat {
   unsigned siblings = 0;  ///< Other judges on this host.
 };
 
+class JudgeStuck : public Unavailable {
+ public:
+  using Unavailable::Unavailable;
+};
+
 /// A worker's end of one judge. After any exception it is in no state to be asked again.
 class JudgeProcess {
  public:
@@ -29,10 +34,9 @@ class JudgeProcess {
   [[nodiscard]] const std::vector<std::string>& peers() const { return peers_; }
   [[nodiscard]] const Record<Admission>& admission() const { return admission_; }
 
-  /// Throws what the judge threw, or Unavailable if it dies, is silent for longer than `patience`,
-  /// or `stop` is requested.
-  Record<FromJudge> ask(const Record<ToJudge>& request, Seconds patience,
-                        const std::stop_token& stop);
+  /// Throws what the judge threw, JudgeStuck if it falls silent, or Unavailable if it dies or
+  /// `stop` is requested.
+  Record<FromJudge> ask(const Record<ToJudge>& request, const std::stop_token& stop);
 
  private:
   JudgeProcess(std::pair<Descriptor, Descriptor> ends, const std::string& selector);

@@ -51,8 +51,8 @@ struct StatusServer::Parts final : kj::HttpService {
               (now() - reported).count());
       return {200, "OK", own.text() + metrics};
     }
-    if (path == "/healthz") return verdict(is_alive);
-    if (path == "/readyz") return verdict(is_alive && is_ready);
+    if (path == "/healthz") return verdict(is_alive && !is_stuck);
+    if (path == "/readyz") return verdict(is_alive && !is_stuck && is_ready);
     return {404, "Not Found", "try /metrics, /healthz or /readyz\n"};
   }
 
@@ -98,6 +98,7 @@ struct StatusServer::Parts final : kj::HttpService {
   std::string metrics;
   Instant reported = now();
   bool is_ready = false;
+  bool is_stuck = false;
   Listening listening;
   std::jthread thread;
 };
@@ -140,10 +141,11 @@ void StatusServer::publish(std::string metrics) {
   parts_->metrics = std::move(metrics);
 }
 
-void StatusServer::report(bool is_ready) {
+void StatusServer::report(bool is_ready, bool is_stuck) {
   const std::scoped_lock lock{parts_->mutex};
   parts_->reported = now();
   parts_->is_ready = is_ready;
+  parts_->is_stuck = is_stuck;
 }
 
 }  // namespace cultivar

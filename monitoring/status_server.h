@@ -17,8 +17,8 @@ class StatusServer {
   [[nodiscard]] std::string url() const;
 
   void publish(std::string metrics);
-  /// /healthz fails once this has not been called for two minutes.
-  void report(bool is_ready);
+  /// /healthz fails once this has not been called for two minutes, or while a judge is stuck.
+  void report(bool is_ready, bool is_stuck = false);
 
  private:
   struct Parts;

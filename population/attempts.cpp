@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "protocol/fields.h"
+#include "protocol/names.h"
 
 namespace cultivar {
 namespace {
@@ -44,6 +45,13 @@ void count_reply(ModelTotals& model, Answer::Reader answer) {
   model.usd += std::fmax(answer.getUsd(), 0);
 }
 
+void count_use(Streak& streak, Answer::Reader answer) {
+  streak.refusals = answer.getOutcome() == Outcome::REFUSED ? streak.refusals + 1 : 0;
+  if (answer.getOutcome() == Outcome::CHILD) return;
+  ++streak.useless;
+  streak.last_failure = fmt::format("{}: {}", name_of(answer.getOutcome()), answer.getReason());
+}
+
 }  // namespace
 
 void on_asked(Search& search, Question::Reader question, const BlobReader& blobs) {
@@ -67,6 +75,7 @@ void on_asked(Search& search, Question::Reader question, const BlobReader& blobs
 void on_answered(Search& search, Answer::Reader answer, const BlobReader& blobs) {
   const std::string job = str(answer.getJob());
   Attempt& attempt = search.attempts.at(search.open_questions.at(job).attempt);
+  const std::uint64_t cap = search.open_questions.at(job).request->getSettings().getMaxTokens();
   search.open_questions.erase(job);
   attempt.awaiting = false;
   attempt.answer = search.answers[job] = Record<Answer>{answer};
@@ -87,14 +96,14 @@ void on_answered(Search& search, Answer::Reader answer, const BlobReader& blobs)
   if (answer.getCalledTool())
     attempt.conversation = Record<Transcript>::parse(blobs(str(answer.getTranscript())));
 
-  if (!is_abandoned(answer)) count_reply(search.odometer.models[attempt.model], answer);
+  if (!is_abandoned(answer)) {
+    ModelTotals& model = search.odometer.models[attempt.model];
+    count_reply(model, answer);
+    model.passes_cap |= answer.getUsage().getOutputTokens() > cap;
+    count_use(search.streaks[attempt.model], answer);
+  }
   Totals& totals = search.totals;
   ++totals.outcomes[answer.getOutcome()];
-  if (answer.getOutcome() != Outcome::REFUSED) {
-    totals.refusals_in_a_row = 0;
-  } else if (!is_abandoned(answer)) {
-    ++totals.refusals_in_a_row;
-  }
   totals.input_tokens += answer.getUsage().getInputTokens();
   totals.output_tokens += answer.getUsage().getOutputTokens();
   if (std::isnan(answer.getUsd())) {
@@ -102,6 +111,19 @@ void on_answered(Search& search, Answer::Reader answer, const BlobReader& blobs)
   } else {
     totals.usd += answer.getUsd();
   }
+}
+
+void on_first_verdict(Search& search, const Member& child) {
+  const auto answer = search.answers.find(str(child.variant->getJob()));
+  if (answer == search.answers.end()) return;
+  Streak& streak = search.streaks[str(answer->second->getModel())];
+  if (child.verdict() != Verdict::COMPILE_ERROR) {
+    streak = {.has_helped = true};
+    return;
+  }
+  ++streak.useless;
+  streak.last_failure =
+      fmt::format("{}: {}", name_of(child.verdict()), child.measurement.getReason());
 }
 
 void on_charged(Search& search, const std::string& job) {
@@ -125,9 +147,10 @@ void on_concluded(Search& search, Conclusion::Reader conclusion) {
   Island& island = search.islands[attempt.island];
   if (conclusion.getKind() == Conclusion::Kind::WIN) {
     island.stall = 0;
+    search.fruitless_drafts = 0;
     search.last_win = std::max(search.last_win, attempt.number);
-  } else if (!attempt.follows_plateau && !attempt.sheltered && !is_abandoned(*attempt.answer)) {
-    ++island.stall;
+  } else if (!attempt.sheltered && !is_abandoned(*attempt.answer)) {
+    ++(attempt.follows_plateau ? search.fruitless_drafts : island.stall);
   }
   if (attempt.follows_plateau && attempt.child != kNoVariant &&
       search.family_of(attempt.child).best != kNoVariant) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "population/attempts.h"
 #include "protocol/fields.h"
 #include "support/duel.h"
 
@@ -61,6 +62,7 @@ bool on_measured(Search& search, const Record<Evaluation>& evaluation, Measureme
   const bool was_due = search.unscreened.erase(id) > 0;
   if (was_due) ++family.judged;
   count_verdict(search, member);
+  if (is_first && member.variant->hasJob()) on_first_verdict(search, member);
   if (was_due || is_first)
     ++search.odometer.screens[member.variant->getOperator()][member.verdict()];
   is_first && !found.getAudited() ? consider(search, family, member) : choose_best(search, family);
@@ -95,6 +97,8 @@ bool on_evaluated(Search& search, Entry::Evaluated::Reader evaluated) {
   search.odometer.judge_seconds += duration_of(evaluation->getJudgeSeconds());
   search.odometer.kernel_seconds += duration_of(evaluation->getKernelSeconds());
   search.odometer.build_seconds += duration_of(evaluation->getBuildSeconds());
+  search.longest_job_seconds =
+      std::max(search.longest_job_seconds, duration_of(evaluation->getJudgeSeconds()));
   if (purpose != Purpose::SCREEN) search.evaluated_jobs.insert(str(evaluated.getJob()));
   if (evaluation->hasSurvey()) search.survey = Record<Survey>{evaluation->getSurvey()};
   if (evaluation->hasCompiled()) search.compiled = Record<Measurement>{evaluation->getCompiled()};

@@ -32,6 +32,14 @@ void on_born(Search& search, Variant::Reader variant, const BlobReader& blobs) {
   }
 }
 
+/// What it spent of the others' dollars stays spent for them, unless it comes back.
+void note_overdraft(Search& search, Plan::Reader next) {
+  const double own = search.plan->getBudget().getUsd();
+  if (own > 0 && search.committed_usd() > own)
+    search.overdrafts[str(search.plan->getPool())] = search.committed_usd() - own;
+  search.overdrafts.erase(str(next.getPool()));
+}
+
 void take_stock(Search& search) {
   ++search.upheavals;
   search.touched.clear();
@@ -70,11 +78,12 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
       salt = entry.getOpened().getSalt();
       return;
     case Entry::PLANNED:
+      note_overdraft(*this, entry.getPlanned());
       plan = Record<Plan>{entry.getPlanned()};
       ruled_task = under_rules(task, view(plan->getSettings().getJudge().getRules()));
       library = plan->hasLibrary() ? Record<Library>::parse(blobs(str(plan->getLibrary())))
                                    : Record<Library>{};
-      totals.refusals_in_a_row = 0;
+      streaks.clear();
       late_duels = 0;
       return take_stock(*this);
     case Entry::STANDING:
@@ -202,6 +211,13 @@ const Member* Search::best_start() const {
 const Member& Search::baseline() const {
   const Member* start = best_start();
   return start != nullptr ? *start : reference;
+}
+
+double Search::committed_usd() const {
+  double usd = totals.usd;
+  for (const auto& [job, question] : open_questions)
+    usd += question.is_out ? question.reserved_usd : 0;
+  return usd;
 }
 
 std::uint64_t Search::candidates() const {

@@ -138,9 +138,20 @@ struct Island {
 struct ModelTotals {
   std::uint64_t input_tokens = 0;
   std::uint64_t output_tokens = 0;
-  double usd = 0;  ///< Of the answers that had a price, and of lost tries.
+  bool passes_cap = false;  ///< It has billed more for a reply than that request allowed.
+  double usd = 0;           ///< Of the answers that had a price, and of lost tries.
   std::map<Outcome, std::uint64_t> outcomes;
 };
+
+/// A model's replies since the plan last changed. One is useful if its kernel builds.
+struct Streak {
+  unsigned useless = 0;   ///< In a row,
+  unsigned refusals = 0;  ///< as are these.
+  bool has_helped = false;
+  std::string last_failure;
+};
+
+using Streaks = std::map<std::string, Streak>;  ///< By model.
 
 /// A search's running counts. They only rise, whatever is later withdrawn.
 struct Odometer {
@@ -165,7 +176,6 @@ struct Totals {
   std::uint64_t output_tokens = 0;
   double usd = 0;  ///< Of the answers that had a price.
   bool unpriced = false;
-  unsigned refusals_in_a_row = 0;  ///< Since the plan last changed.
   std::uint64_t quarantined = 0;
   std::map<Verdict, std::uint64_t> verdicts;
   std::map<Operator, std::uint64_t> operators;
@@ -214,7 +224,12 @@ struct Search {
   std::set<std::string> open_attempts;
   std::map<std::string, OpenQuestion> open_questions;  ///< By job.
   std::map<std::string, Record<Answer>> answers;       ///< By job.
-  std::size_t last_win = 0;  ///< The highest number of an attempt that won.
+  std::size_t last_win = 0;       ///< The highest number of an attempt that won.
+  unsigned fruitless_drafts = 0;  ///< After plateaus, since the last win.
+  Streaks streaks;
+  /// The dollars that it had taken from the others in each pool that it has left.
+  std::map<std::string, double> overdrafts;
+  double longest_job_seconds = 0;
   std::vector<Record<Conclusion>> conclusions;
   Totals totals;
   Odometer odometer;
@@ -223,6 +238,7 @@ struct Search {
 
   std::vector<std::string> notes;
   std::size_t steers = 0;
+  std::set<VariantId> bans;  ///< The families that the user named.
   VariantId focus = kNoVariant;
   std::set<std::size_t> retracted;  ///< Positions in `conclusions`.
 
@@ -266,6 +282,8 @@ struct Search {
   /// What speed-ups are counted from: the best starting kernel, or failing that the reference.
   [[nodiscard]] const Member& baseline() const;
 
+  /// Dollars spent, and reserved for tries that are out.
+  [[nodiscard]] double committed_usd() const;
   /// What the candidate budget has gone on: variants, and replies that made none.
   [[nodiscard]] std::uint64_t candidates() const;
 };

@@ -1,7 +1,10 @@
 #include "population/steering.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
+#include "population/measurements.h"
 #include "protocol/fields.h"
 #include "support/text.h"
 
@@ -27,12 +30,10 @@ void check_text(std::string_view text) {
 }
 
 /// A parent always has a lower id than its children, so one pass reaches every descendant.
-void ban(Search& search, VariantId id) {
-  const VariantId founder = search.family_of(id).id();
-  for (auto& [each, member] : search.members) {
-    member.banned |= each == founder || has_banned_parent(search, *member.variant);
-    if (member.banned) search.families.at(member.variant->getFamily()).best = kNoVariant;
-  }
+void apply_bans(Search& search) {
+  for (auto& [id, member] : search.members)
+    member.banned = search.bans.contains(id) || has_banned_parent(search, *member.variant);
+  for (auto& [id, family] : search.families) choose_best(search, family);
   if (search.focus != kNoVariant && search.members.at(search.focus).banned)
     search.focus = kNoVariant;
 }
@@ -51,6 +52,12 @@ void check_steer(const Search& search, Steer::Reader steer) {
     case Steer::BAN:
       known_member(search, steer.getBan());
       return;
+    case Steer::UNBAN:
+      if (!known_member(search, steer.getUnban()).banned)
+        throw InputError{"#{} is not banned; `cultivar steer` lists the bans", steer.getUnban()};
+      if (search.bans.contains(search.family_of(steer.getUnban()).id())) return;
+      throw InputError{"#{} is banned as a descendant; name its ancestor, one of {}",
+                       steer.getUnban(), fmt::join(search.bans, ", ")};
     case Steer::FOCUS:
       if (steer.getFocus() == kNoVariant) return;
       if (known_member(search, steer.getFocus()).banned)
@@ -88,7 +95,11 @@ void on_steered(Search& search, Steer::Reader steer) {
       if (steer.getNote().size() == 0) return search.notes.clear();
       return search.notes.push_back(str(steer.getNote()));
     case Steer::BAN:
-      return ban(search, steer.getBan());
+      search.bans.insert(search.family_of(steer.getBan()).id());
+      return apply_bans(search);
+    case Steer::UNBAN:
+      search.bans.erase(search.family_of(steer.getUnban()).id());
+      return apply_bans(search);
     case Steer::FOCUS:
       search.focus = steer.getFocus();
       return;

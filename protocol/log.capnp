@@ -94,6 +94,7 @@ struct Steer {
     reopen @4 :UInt32;
     close @5 :UInt32;
     retract @6 :UInt32;  # A conclusion, counted from 1.
+    unban @7 :UInt64;
   }
 }
 

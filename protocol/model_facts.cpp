@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "protocol/fields.h"
+#include "protocol/settings.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -31,12 +32,20 @@ std::map<std::string, std::vector<double>> prices_in(std::string_view setting) {
 Record<ModelSettings> settings_for(std::string_view model, ModelSettings::Reader settings) {
   std::vector<double> price = prices_in(view(settings.getPrices()))[std::string{model}];
   if (price.empty() && (model.starts_with("local:") || model == kMcpModel)) price = {0, 0};
-  return Record<ModelSettings>{settings}.with([&](ModelSettings::Builder own) {
+  std::vector<std::string> overrides;
+  for (const ModelSettings::Own::Reader each : settings.getOwn()) {
+    if (view(each.getModel()) == model) overrides.push_back(str(each.getAssignment()));
+  }
+  const auto shared = Record<Settings>::build([&](Settings::Builder all) {
+    all.setModel(settings);
+    ModelSettings::Builder own = all.getModel();
+    own.disownOwn();
     if (price.empty()) return;
     own.setInputUsdPerMillion(price[0]);
     own.setOutputUsdPerMillion(price[1]);
     own.setCachedUsdPerMillion(price.size() > 2 ? price[2] : NAN);
   });
+  return Record<ModelSettings>{with_overrides(shared, overrides)->getModel()};
 }
 
 }  // namespace cultivar

@@ -17,6 +17,10 @@ constexpr std::string_view kMcpModel = "mcp";
 inline bool only_infills(std::string_view model) { return model.starts_with("fim:"); }
 /// Whether it may spend any number of tokens on one request.
 inline bool is_unbounded(std::string_view model) { return model.starts_with("command:"); }
+/// Whether it is known to bill reasoning that `model.max_tokens` does not limit.
+inline bool reasons_past_cap(std::string_view model) {
+  return model.find("grok") != std::string_view::npos;
+}
 /// Whether asking it again can cost again.
 inline bool bills_each_try(std::string_view model) { return model != "exchange"; }
 
@@ -24,7 +28,7 @@ inline bool bills_each_try(std::string_view model) { return model != "exchange";
 /// Throws InputError.
 std::map<std::string, std::vector<double>> prices_in(std::string_view setting);
 
-/// The settings, with this model's own price in them.
+/// The settings, with this model's own in their place.
 Record<ModelSettings> settings_for(std::string_view model, ModelSettings::Reader settings);
 
 }  // namespace cultivar

@@ -24,13 +24,16 @@ struct SearchSettings {
   pool @15 :Bool = true;
   priority @16 :Float64 = 1;
   migration @17 :Bool = true;
+  uselessReplies @18 :UInt32 = 12;  # Zero turns each of these three off.
+  fruitlessDrafts @19 :UInt32 = 8;
+  boundMargin @20 :Float64 = 0.05;
 }
 
 struct SkillSettings {
   offered @0 :UInt32 = 3;
   builtIn @1 :Bool = true;
   folders @2 :Text;  # Separated by colons.
-  learned @3 :Text;  # Empty: cultivar/skills in the user's data folder.
+  learned @3 :Text;  # A library to share between searches. Empty: none.
   harvest @4 :Bool = true;
   steps @5 :UInt32 = 8;
 }
@@ -48,7 +51,7 @@ struct JudgeSettings {
 }
 
 struct ModelSettings {
-  maxTokens @0 :UInt32 = 32000;
+  maxTokens @0 :UInt32 = 32000;  # A new search has 64,000.
   maxTokensField @1 :Text;  # Empty: chosen from the model's address.
   temperature @2 :Float64 = nan;
   reasoningEffort @3 :Text;
@@ -59,6 +62,13 @@ struct ModelSettings {
   cachedUsdPerMillion @8 :Float64 = nan;  # Unknown: as other input.
   prices @9 :Text;  # Of single models, in place of those three.
   requestsPerMinute @10 :Float64;  # Zero: no limit.
+  contextTokens @11 :UInt32 = 262144;
+  own @12 :List(Own);  # It is no key. Each comes from one like model[NAME].max_tokens.
+
+  struct Own {
+    model @0 :Text;
+    assignment @1 :Text;  # model.KEY=VALUE
+  }
 }
 
 struct BrokerSettings {

@@ -44,6 +44,7 @@ constexpr Range kRanges[] = {
     {"judge.build_timeout_seconds", 0.01, 1e6},
     {"judge.reference_timeout_seconds", 0.01, 1e6},
     {"model.max_tokens", 1, 1e9},
+    {"model.context_tokens", 1, 1e9},
     {"model.timeout_seconds", 0.01, 1e6},
     {"broker.lease_seconds", 0.5, 1e6},
     {"worker.builders", 0, 1024},
@@ -60,7 +61,8 @@ std::vector<Key> all_keys() {
   std::vector<Key> keys;
   for (const Field section : capnp::Schema::from<Settings>().getFields()) {
     for (const Field field : section.getType().asStruct().getFields()) {
-      keys.push_back({name(section) + "." + name(field), section, field});
+      if (!field.getType().isList())
+        keys.push_back({name(section) + "." + name(field), section, field});
     }
   }
   return keys;
@@ -90,7 +92,33 @@ void require_one_of(const Key& key, std::string_view value, std::string_view cho
                    suggestion(value, {words.begin(), words.end()})};
 }
 
+/// Keeps `model[NAME].KEY=VALUE`, in place of any earlier value of that.
+void set_for_model(ModelSettings::Builder settings, std::string_view assignment) {
+  constexpr std::string_view kOpening = "model[";
+  const std::size_t end = assignment.find("].");
+  if (end == std::string_view::npos || end == kOpening.size()) {
+    throw InputError{"'{}' is not a setting; write it like model[openai:NAME].max_tokens=8000",
+                     assignment};
+  }
+  const std::string model{assignment.substr(kOpening.size(), end - kOpening.size())};
+  const std::string plain = fmt::format("model{}", assignment.substr(end + 1));
+  with_overrides({}, {plain});
+  const auto key_of = [](std::string_view text) { return trim(text.substr(0, text.find('='))); };
+  std::vector<Record<ModelSettings::Own>> all;
+  for (const ModelSettings::Own::Reader each : settings.asReader().getOwn()) {
+    if (view(each.getModel()) != model || key_of(view(each.getAssignment())) != key_of(plain))
+      all.emplace_back(each);
+  }
+  all.push_back(Record<ModelSettings::Own>::build([&](ModelSettings::Own::Builder own) {
+    own.setModel(model);
+    own.setAssignment(plain);
+  }));
+  fill(settings.initOwn(all.size()), all);
+}
+
 void apply_override(capnp::DynamicStruct::Builder settings, std::string_view assignment) {
+  if (trim(assignment).starts_with("model["))
+    return set_for_model(settings.as<Settings>().getModel(), trim(assignment));
   const std::size_t equals = assignment.find('=');
   if (equals == std::string_view::npos) {
     throw InputError{"'{}' is not a setting; write it like search.plateau=3", assignment};
@@ -124,9 +152,11 @@ void apply_override(capnp::DynamicStruct::Builder settings, std::string_view ass
 }  // namespace
 
 Record<Settings> default_settings() {
-  // The schema's own default is what stored searches began with.
-  return Record<Settings>::build(
-      [](Settings::Builder settings) { settings.initJudge().setQueueLaunches(true); });
+  // The schema's own defaults are what stored searches began with.
+  return Record<Settings>::build([](Settings::Builder settings) {
+    settings.initJudge().setQueueLaunches(true);
+    settings.initModel().setMaxTokens(64'000);
+  });
 }
 
 Record<Settings> with_overrides(const Record<Settings>& settings,

@@ -62,6 +62,7 @@ struct Offer {
   goodCanary @7 :UInt64;   # The latest reading that a broker accepted.
   draining @8 :Bool;       # It finishes what it holds, and takes no more.
   clock @9 :Float64 = inf; # Seconds, from a start of its own.
+  stuckJudges @10 :UInt32; # How many it has replaced.
 
   struct Held {
     job @0 :Text;
@@ -105,6 +106,7 @@ struct Control {
   budget @2 :Budget;        # For `resume`. A limit of zero keeps the one that the search has.
   adds @3 :Bool;            # The limits are on top of those that it has.
   settings @4 :List(Text);
+  pool @5 :Text;            # If absent, the search stays in the one that it is in.
 
   enum Action {
     pause @0;

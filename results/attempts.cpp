@@ -7,6 +7,15 @@
 #include "protocol/fields.h"
 
 namespace cultivar {
+namespace {
+
+std::string last_news_of(const Search& search, const Attempt& attempt) {
+  if (attempt.awaiting) return "before its reply came";
+  const bool is_judged = attempt.child == kNoVariant || !search.unscreened.contains(attempt.child);
+  return is_judged ? "after " + result_of(search, attempt) : "before its kernel was judged";
+}
+
+}  // namespace
 
 Record<AttemptReport> report_attempt(const Search& search, const Attempt& attempt,
                                      Archive* archive) {
@@ -30,6 +39,8 @@ Record<AttemptReport> report_attempt(const Search& search, const Attempt& attemp
     if (attempt.conclusion) {
       report.setKind((*attempt.conclusion)->getKind());
       report.setResult(result_of(search, attempt));
+    } else if (!search.is_active()) {
+      report.setResult("cut off, " + last_news_of(search, attempt));
     }
     report.setCalls(attempt.jobs.size());
     report.setUsd(attempt.usd);

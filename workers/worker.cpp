@@ -163,7 +163,9 @@ void Worker::hear(FromBroker::Reader message) {
       }
       break;
     case FromBroker::REFUSED:
-      note("the broker refused a message: {}", message.getRefused());
+      is_ready_ = false;
+      if (std::exchange(refusal_, str(message.getRefused())) != view(message.getRefused()))
+        note("the broker refused a message: {}", refusal_);
       // If that was a task's fetch, its jobs can never start. Any that can will be sent again.
       std::erase_if(held_, [](const auto& entry) { return !entry.second.started; });
       break;
@@ -239,7 +241,10 @@ void Worker::beat() {
   const bool connected = send([&](ToBroker::Builder message) {
     Offer::Builder offer = message.initOffer();
     offer.setWorker(equipment_.name);
-    if (equipment_.evaluator) offer.setDevice(*equipment_.evaluator->device());
+    if (equipment_.evaluator) {
+      offer.setDevice(*equipment_.evaluator->device());
+      offer.setStuckJudges(equipment_.evaluator->stuck_judges());
+    }
     offer.setEvaluateSlots(evaluating_->size());
     offer.setProposeSlots(proposing_->size());
     auto models = offer.initModels(equipment_.models.size());

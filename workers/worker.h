@@ -35,6 +35,10 @@ class Worker {
 
   /// Whether a broker answers, and it is not draining. Any thread.
   [[nodiscard]] bool is_ready() const { return is_ready_; }
+  /// Whether its last judge was, and no new one has answered yet. Any thread.
+  [[nodiscard]] bool is_stuck() const {
+    return equipment_.evaluator && equipment_.evaluator->is_stuck();
+  }
   /// Adds its metrics. `seat` tells it from the others of its process. Any thread.
   void measure(MetricsPage& page, unsigned seat) const;
 
@@ -75,6 +79,7 @@ class Worker {
   Seconds beat_interval_{1};
   Instant next_beat_;
   Instant heard_ = now();
+  std::string refusal_;  ///< The latest that it has told of.
   bool worried_ = false;
   bool doubted_ = false;
   bool draining_ = false;

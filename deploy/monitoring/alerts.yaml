@@ -81,6 +81,14 @@ groups:
             A canary on {{ $labels.device_class }} reads wrong or slow.
             `cultivar status --workers` names the worker: check its device's cooling and other users.
 
+      - alert: CultivarJudgeStuck
+        expr: increase(cultivar_stuck_judges_total[15m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            A worker has replaced a stuck judge.
+            `cultivar status --workers` names the worker: check its device.
+
       - alert: CultivarJudgeHangs
         expr: cultivar_oldest_lease_age_seconds{kind="evaluate"} > 30 * 60
         labels: { severity: warning }

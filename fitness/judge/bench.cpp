@@ -90,7 +90,7 @@ Oracle::Setup Bench::reference_setup(const std::string& compile_mode) const {
     request.getLoadReference().setCompileMode(compile_mode);
   };
   return {timed(launcher_.for_reference(language), settings()), load,
-          Seconds{settings().getReferenceTimeoutSeconds()}, setup_.pulse, setup_.pieces};
+          Seconds{settings().getReferenceTimeoutSeconds()}, setup_.pieces};
 }
 
 std::unique_ptr<Bench> Bench::with_drawn(const std::vector<Record<Workload>>& workloads) const {

@@ -41,7 +41,6 @@ class Bench {
     Record<JudgeSettings> settings;
     Record<Built> reference;                 ///< A native one.
     std::uint64_t room;                      ///< How much of the device's memory it may use.
-    std::function<void()> pulse;             ///< Called between hand-overs.
     std::map<std::string, fs::path> pieces;  ///< Of stored inputs, by hash.
     /// Its workloads are from the ranges, and the reference may refuse any.
     bool is_drawn = false;
@@ -78,7 +77,6 @@ class Bench {
   [[nodiscard]] Task::Reader task() const { return *task_; }
   [[nodiscard]] JudgeSettings::Reader settings() const { return *setup_.settings; }
   [[nodiscard]] const std::vector<std::string>& stride_sentences() const { return strides_; }
-  void pulse() const { setup_.pulse(); }
 
   /// Smallest first.
   std::vector<Station>& stations() { return stations_; }

@@ -19,11 +19,10 @@ std::optional<Record<Built>> built_at(capnp::Text::Reader path) {
 }  // namespace
 
 Judge::Judge(std::unique_ptr<Accelerator> accelerator, Sandbox sandbox,
-             Record<WorkerSettings> settings, std::function<void()> pulse)
+             Record<WorkerSettings> settings)
     : accelerator_{std::move(accelerator)},
       sandbox_{std::move(sandbox)},
-      settings_{std::move(settings)},
-      pulse_{std::move(pulse)} {}
+      settings_{std::move(settings)} {}
 
 Record<Evaluation> Judge::judge(ToJudge::Judge::Reader order) {
   if (!launcher_) {
@@ -63,7 +62,6 @@ Bench& Judge::bench_for(ToJudge::Judge::Reader order) {
                    .settings = Record<JudgeSettings>{order.getJob().getSettings()},
                    .reference = built_at(order.getReference()).value_or(Record<Built>{}),
                    .room = room(),
-                   .pulse = pulse_,
                    .pieces = std::move(pieces)});
   bench.survey = survey_task(bench);
   benches_.splice(benches_.begin(), opened);

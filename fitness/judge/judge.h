@@ -11,9 +11,7 @@ namespace cultivar {
 /// Judges kernels on one device, for any task. It keeps the benches of the last few tasks.
 class Judge {
  public:
-  /// `pulse` is called again and again while a job makes progress.
-  Judge(std::unique_ptr<Accelerator> accelerator, Sandbox sandbox, Record<WorkerSettings> settings,
-        std::function<void()> pulse);
+  Judge(std::unique_ptr<Accelerator> accelerator, Sandbox sandbox, Record<WorkerSettings> settings);
 
   [[nodiscard]] Record<Device> device() const { return accelerator_->describe(); }
   [[nodiscard]] std::vector<std::string> peers() const { return accelerator_->peers(); }
@@ -29,7 +27,6 @@ class Judge {
   std::unique_ptr<Accelerator> accelerator_;
   Sandbox sandbox_;
   Record<WorkerSettings> settings_;
-  std::function<void()> pulse_;
   std::optional<Launcher> launcher_;  ///< From the first order, which says what runners need.
   std::list<Bench> benches_;          ///< Most recently used first.
 };

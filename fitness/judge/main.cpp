@@ -1,6 +1,11 @@
 // The judge's process. It answers one worker, on descriptor 3, until that worker hangs up.
 
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
 #include "fitness/judge/judge.h"
+#include "fitness/judge/step_deadline.h"
 #include "protocol/channel.h"
 #include "protocol/fault.h"
 #include "protocol/fields.h"
@@ -29,23 +34,29 @@ std::unique_ptr<Accelerator> open_accelerator(ToJudge::Open::Reader how) {
 
 void serve() {
   Channel worker{Descriptor{Channel::kChildDescriptor}};
-  Instant last_pulse = now();
-  const auto pulse = [&] {
-    if (now() - last_pulse < Seconds{1}) return;
-    last_pulse = now();
-    worker.send(Record<FromJudge>::build([](FromJudge::Builder message) { message.setAlive(); }));
-  };
+  std::mutex sending;
+  std::atomic<bool> is_working{false};
+  const std::jthread heartbeat{[&](const std::stop_token& stop) {
+    const auto alive = Record<FromJudge>::build([](FromJudge::Builder each) { each.setAlive(); });
+    std::condition_variable_any stopped;
+    std::unique_lock lock{sending};
+    while (!stopped.wait_for(lock, stop, Seconds{1}, [&] { return stop.stop_requested(); })) {
+      if (is_working && !StepDeadline::has_passed()) worker.send(alive);
+    }
+  }};
 
   std::optional<Judge> judge;
   while (const auto request = worker.next<ToJudge>()) {
-    worker.send(Record<FromJudge>::build([&](FromJudge::Builder reply) {
+    StepDeadline::renew();
+    is_working = true;
+    const auto answer = Record<FromJudge>::build([&](FromJudge::Builder reply) {
       try {
         if ((*request)->isOpen()) {
           const auto open = (*request)->getOpen();
           judge.emplace(open_accelerator(open),
                         open.getSandboxed() ? Sandbox::named(view(open.getSettings().getSandbox()))
                                             : Sandbox::none(),
-                        Record<WorkerSettings>{open.getSettings()}, pulse);
+                        Record<WorkerSettings>{open.getSettings()});
           const std::vector<std::string> peers = judge->peers();
           reply.initOpened().setDevice(*judge->device());
           fill(reply.getOpened().initPeers(peers.size()), peers);
@@ -56,7 +67,10 @@ void serve() {
       } catch (const std::exception& error) {
         describe_fault(reply.initFault(), error);
       }
-    }));
+    });
+    is_working = false;
+    const std::scoped_lock lock{sending};
+    worker.send(answer);
   }
 }
 

@@ -128,7 +128,6 @@ Handover Oracle::time(const Layout& layout, const Case& secret) {
 
 std::optional<Handover> Oracle::consult(const Layout& layout, const Case& secret,
                                         const Question& question) {
-  setup_.pulse();
   Runner& reference = runner();
   std::byte* region = stage_.open(reference, layout.bytes());
   std::optional<SharedCore> core;

@@ -18,7 +18,6 @@ class Oracle {
     RunnerSetup runner;
     Runner::Request load;
     Seconds timeout;
-    std::function<void()> pulse;             ///< Called before each hand-over.
     std::map<std::string, fs::path> pieces;  ///< Of stored inputs, by hash.
   };
 

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "fitness/judge/step_deadline.h"
 #include "protocol/fields.h"
 #include "support/passing.h"
 #include "support/text.h"
@@ -49,6 +50,7 @@ Runner::Runner(const RunnerSetup& setup, const Arena* arena, std::pair<Descripto
 }
 
 bool Runner::try_start() {
+  StepDeadline::renew(2 * kStartPatience);
   const bool has_spoken = channel_.value().wait_readable(kStartPatience);
   pid_ = sender_of_next(channel_.value().socket());
   await_reply(has_spoken ? kStartPatience : Seconds{1});
@@ -73,6 +75,7 @@ void Runner::claim() {
 }
 
 Handover Runner::hand_over(const Request& request, Seconds timeout) {
+  StepDeadline::renew(timeout);
   const Instant sent = now();
   send(request);
   return {await_reply(timeout), now() - sent};
@@ -80,6 +83,7 @@ Handover Runner::hand_over(const Request& request, Seconds timeout) {
 
 Handover Runner::hand_over(const Request& request, Seconds timeout,
                            const std::function<void()>& meanwhile) {
+  StepDeadline::renew(timeout);
   const Instant sent = now();
   send(request);
   meanwhile();

@@ -43,7 +43,6 @@ StridedTask with_generators_strides(const Record<Task>& task, const Oracle::Setu
   std::map<unsigned, std::vector<std::string>> findings;
   StridedTask strided{task.with([&](Task::Builder changed) {
     for (unsigned index = 0; index < task->getWorkloads().size(); ++index) {
-      reference.pulse();
       const std::string label = describe(*task, task->getWorkloads()[index]);
       const Handover handover = runner->hand_over(
           [&](ToRunner::Builder request) { request.setStrides(index); }, reference.timeout);

@@ -104,7 +104,6 @@ void Visit::make_room(const std::function<void()>& step) {
 }
 
 Handover Visit::call(const Station& station, const Case& secret, const CallPlan& plan) {
-  bench_.pulse();
   if (failed()) return {};
   std::optional<SharedCore> core;
   if (bench_.accelerator().is_host()) core.emplace(runner_->pid());

@@ -49,7 +49,7 @@ TEST_F(Costs, LostTriesAreChargedAndNeverOvershootTheBudget) {
   EXPECT_EQ(cluster_.state(), State::FAILED);
   EXPECT_EQ(asked_, 3);
   EXPECT_GT(search().totals.usd, 0.96);
-  EXPECT_LE(committed_usd(search()), 1);
+  EXPECT_LE(search().committed_usd(), 1);
 }
 
 TEST_F(Costs, ModelWithNoCreditLeavesItsQuestionsToAnother) {
@@ -102,7 +102,7 @@ TEST_F(Costs, ExhaustedCreditPausesModelWorkAndNotKnobs) {
   EXPECT_EQ(search().totals.evaluated, 6);
   const double paused_at = cluster_.core().summary(1)->getSeconds();
   play(10, unpaid);
-  EXPECT_EQ(cluster_.core().summary(1)->getSeconds(), paused_at);
+  EXPECT_EQ(cluster_.core().summary(1)->getSeconds(), paused_at + 50) << "a deadline holds";
 
   play(80, [](Result::Builder) {});
   EXPECT_EQ(search().champion()->variant->getOperator(), Operator::MUTATE);

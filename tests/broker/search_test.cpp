@@ -335,7 +335,7 @@ TEST_F(Searching, ModelThatRefusesEverythingEndsTheSearchAtNoCost) {
   EXPECT_EQ(search().totals.usd, 0);
 }
 
-TEST_F(Searching, ModelThatNoWorkerOffersIsNamedAndStopsTheClock) {
+TEST_F(Searching, ModelThatNoWorkerOffersIsNamedWhileTheClockRuns) {
   cluster_.submit({simulated_kernel(100)}, {},
                   [](Submission::Builder job) { job.setModels({"openai:typo"}); });
   cluster_.run_until([&] { return search().champion() != nullptr && cluster_.jobs.empty(); });
@@ -343,7 +343,7 @@ TEST_F(Searching, ModelThatNoWorkerOffersIsNamedAndStopsTheClock) {
   cluster_.advance(Seconds{20});
 
   EXPECT_THAT(str(search().standing->getReason()), HasSubstr("no worker offers openai:typo"));
-  EXPECT_EQ(cluster_.core().summary(1)->getSeconds(), before);
+  EXPECT_NEAR(cluster_.core().summary(1)->getSeconds(), before + 20, 1e-6);
 }
 
 TEST_F(Searching, StartThatFailedIsJudgedAgainWhenSubmittedAgain) {

@@ -63,10 +63,12 @@ std::string reply_with(const std::string& kernel) {
 void Simulation::submit(const std::vector<std::string>& starts,
                         const std::vector<std::string>& settings,
                         const std::function<void(Submission::Builder)>& more) {
+  std::vector<std::string> all = usual_settings;
+  all.insert(all.end(), settings.begin(), settings.end());
   core_->submit(*Record<Submission>::build([&](Submission::Builder submission) {
     submission.setTask(*sample_task());
     if (model) submission.setModels({"sim"});
-    fill(submission.initSettings(settings.size()), settings);
+    fill(submission.initSettings(all.size()), all);
     auto list = submission.initStarts(starts.size());
     for (unsigned i = 0; i < starts.size(); ++i) {
       list[i].setName("start.cpp");

@@ -40,6 +40,10 @@ class Simulation final : public Archive {
   /// Gives the reply to a propose job, or nothing to defer it.
   std::function<std::optional<std::string>(ProposeJob::Reader)> model;
 
+  /// Each submission's own settings follow these. Most tests script useless replies on purpose.
+  std::vector<std::string> usual_settings{"search.useless_replies=0", "search.fruitless_drafts=0",
+                                          "search.bound_margin=0", "model.max_tokens=32000"};
+
   /// Changes each evaluation before it is delivered.
   std::function<void(Evaluation::Builder)> meddle;
   /// Whether the broker dies with its next decisions unstored and unsent.

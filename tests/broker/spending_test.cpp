@@ -76,7 +76,7 @@ TEST_F(Spending, DollarsFlowTooAndTheirSumIsNeverOvershot) {
   run_pair({"model.prices=sim=1/100", "model.max_tokens=500"},
            [](Budget::Builder budget) { budget.setUsd(1); });
   EXPECT_GT(search().totals.usd, 1.3);
-  EXPECT_LE(committed_usd(search()) + committed_usd(near()), 2);
+  EXPECT_LE(search().committed_usd() + near().committed_usd(), 2);
   EXPECT_EQ(near().standing->getState(), State::FINISHED);
 }
 

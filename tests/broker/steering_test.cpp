@@ -66,6 +66,18 @@ TEST_F(Steered, BanTakesDescendantsTheirTitlesAndTheirWins) {
   }
 }
 
+TEST_F(Steered, UnbanBringsBackDescendantsAndTheirTitlesButNoOtherBan) {
+  const VariantId champion = search().champion()->id();
+  steer([](Steer::Builder how) { how.setBan(2); });
+  EXPECT_THROW(steer([&](Steer::Builder how) { how.setUnban(champion); }), InputError);
+  steer([&](Steer::Builder how) { how.setBan(champion); });
+  steer([](Steer::Builder how) { how.setUnban(2); });
+  EXPECT_EQ(search().champion()->id(), 2);
+  steer([&](Steer::Builder how) { how.setUnban(champion); });
+  cluster_.restart_broker();
+  EXPECT_EQ(search().champion()->id(), champion);
+}
+
 TEST_F(Steered, BanningEverythingLeavesOnlyDrafts) {
   steer([](Steer::Builder how) { how.setBan(1); });
   EXPECT_EQ(search().champion(), nullptr);

@@ -247,6 +247,33 @@ TEST_F(Cluster, FullRedisPausesWorkSaysWhyAndLosesNothing) {
   EXPECT_THAT(http_get(metrics_), HasSubstr("cultivar_expired_leases_total 0"));
 }
 
+TEST_F(Cluster, StuckJudgeIsReplacedAndShown) {
+  write("task/start.cpp", napping_kernel("0"));
+  start_broker();
+  const auto worker =
+      start_worker("only", {"--metrics", "127.0.0.1:0", "--set", "worker.canary_seconds=0"});
+  const std::string health = replace_all(worker->await_line("metrics at "), "metrics", "healthz");
+  ASSERT_TRUE(metrics_come_to_show("state=\"serving\"} 1"));
+  worker->stop_judges();
+  ASSERT_EQ(cultivar(at_broker({"submit", "task"})).code, 0);
+
+  EXPECT_TRUE(eventually([&] { return http_get(health) == "unwell\n"; }));
+  EXPECT_TRUE(await_end().at("champion").is_object());
+  EXPECT_EQ(http_get(health), "ok\n");
+  EXPECT_TRUE(metrics_come_to_show("cultivar_stuck_judges_total 1"));
+  EXPECT_THAT(cultivar(at_broker({"status", "--workers"})).out, HasSubstr("1 stuck judge"));
+}
+
+TEST_F(Cluster, SecondWorkerOfOneNameIsRefusedUntilTheFirstLeaves) {
+  start_broker();
+  const auto first = start_worker("twin");
+  ASSERT_TRUE(metrics_come_to_show("state=\"serving\"} 1"));
+  const auto second = start_worker("twin", {"--no-device", "--model", "exchange:mail"});
+  second->await_line("another worker is named twin");
+  first->signal(SIGTERM);
+  EXPECT_TRUE(metrics_come_to_show("device_class=\"none\",state=\"serving\"} 1"));
+}
+
 TEST_F(Cluster, StatusServerNamesItsPagesAndRefusesATakenPort) {
   start_broker();
   EXPECT_THAT(http_get(metrics_ + "/more"), HasSubstr("try /metrics"));

@@ -1,5 +1,7 @@
 #include "tests/cli/product.h"
 
+#include <csignal>
+#include <fstream>
 #include <thread>
 
 #include "support/installation.h"
@@ -27,6 +29,17 @@ std::string Running::await_line(std::string_view words) {
     throw Error{"'{}' never came. Stderr was:\n{}", words, log};
   log.erase(0, log.find(words) + words.size());
   return log.substr(0, log.find('\n'));
+}
+
+void Running::stop_judges() const {
+  for (const auto& thread : fs::directory_iterator{fmt::format("/proc/{}/task", pid())}) {
+    std::ifstream children{thread.path() / "children"};
+    for (pid_t child = 0; children >> child;) {
+      std::string name;
+      std::ifstream{fmt::format("/proc/{}/comm", child)} >> name;
+      if (name == "cultivar-judge") kill(child, SIGSTOP);
+    }
+  }
 }
 
 Ended Running::wait(Seconds patience) {

@@ -35,6 +35,8 @@ class Running {
   std::string await_line(std::string_view words);
   void signal(int number) const { process_.signal(number); }
   [[nodiscard]] pid_t pid() const { return process_.pid(); }
+  /// Stops each judge that it has started, with SIGSTOP.
+  void stop_judges() const;
   Ended wait(Seconds patience = Seconds{500});
 
  private:

@@ -130,7 +130,7 @@ TEST_F(Terminals, PooledSearchIsNotHeldToItsOwnBudget) {
   write("task/start.cpp", napping_kernel("0"));
   ASSERT_EQ(cultivar({"init", "other", "--target", "cpu"}).code, 0);
   const Ended run = cultivar({"run", "task", "other", "--candidates", "2", "--usd", "5"});
-  EXPECT_THAT(run.out, HasSubstr("$5.00 to a pool; 2 candidates to a pool"));
+  EXPECT_THAT(run.out, HasSubstr("$2.50 to a pool; 2 candidates to a pool"));
   EXPECT_THAT(cultivar({"status", "--watch"}).out,
               AllOf(HasSubstr(" judged"), Not(HasSubstr(" of 2")), Not(HasSubstr("left"))));
 }

@@ -128,6 +128,21 @@ tests:
               summary: "A canary on h100 reads wrong or slow. `cultivar status --workers` names the
                 worker: check its device's cooling and other users."
 
+  - name: A stuck judge is told of at once, and then forgotten
+    interval: 1m
+    input_series:
+      - { series: cultivar_stuck_judges_total, values: 0x4 1x25 }
+    alert_rule_test:
+      - { alertname: CultivarJudgeStuck, eval_time: 4m }
+      - alertname: CultivarJudgeStuck
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: "A worker has replaced a stuck judge. `cultivar status --workers` names the
+                worker: check its device."
+      - { alertname: CultivarJudgeStuck, eval_time: 25m }
+
   - name: A long evaluation is a hang, and a long request to a model is not
     interval: 1m
     input_series:

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "protocol/json.h"
+#include "protocol/model_facts.h"
 #include "protocol/names.h"
 #include "protocol/report.capnp.h"
 #include "protocol/settings.h"
@@ -70,6 +71,18 @@ TEST(Settings, OverridesApplyInOrderAndLeaveTheRest) {
   EXPECT_EQ(settings->getSearch().getIslands(), 4);
   EXPECT_EQ(settings->getWorker().getCxx(), "a=b");
   EXPECT_EQ(settings->getModel().getTemperature(), 0.5);
+}
+
+TEST(Settings, OneModelMayHaveItsOwn) {
+  const auto settings =
+      with_overrides({}, {"model[openai:a.1].max_tokens=7", "model[openai:a.1].max_tokens=8",
+                          "model[b].temperature=1", "model.max_tokens=9"});
+  EXPECT_EQ(settings->getModel().getOwn().size(), 2);
+  EXPECT_EQ(settings_for("openai:a.1", settings->getModel())->getMaxTokens(), 8);
+  EXPECT_EQ(settings_for("b", settings->getModel())->getMaxTokens(), 9);
+  EXPECT_EQ(settings_for("b", settings->getModel())->getTemperature(), 1);
+  EXPECT_THROW(with_overrides({}, {"model[b].max_token=8"}), InputError);
+  EXPECT_THROW(with_overrides({}, {"model[b=8"}), InputError);
 }
 
 TEST(Settings, MistakesAreNamed) {

@@ -1,0 +1,164 @@
+// Budgets that hold for all the tasks of a command.
+
+#include <random>
+
+#include "tests/broker/searching.h"
+
+namespace cultivar {
+namespace {
+
+using testing::HasSubstr;
+
+void submit_tasks(Simulation& cluster, int count, const std::vector<std::string>& settings,
+                  const std::function<void(Budget::Builder)>& budget, const char* knobs = "0") {
+  for (int task = 0; task < count; ++task) {
+    cluster.submit({simulated_kernel(100, knobs)}, settings, [&](Submission::Builder job) {
+      job.getTask().setName(fmt::format("task{}", task));
+      job.setPool("all");
+      budget(job.getBudget());
+    });
+  }
+  cluster.advance({});
+}
+
+/// Keeps its own bill, at $3 and $15 for a million tokens in and out.
+class Provider {
+ public:
+  Provider(int tasks, double usd, unsigned seed) : random_{seed} {
+    cluster.usual_settings.pop_back();
+    cluster.model = [](ProposeJob::Reader) { return "no"; };
+    cluster.join("only", 4);
+    submit_tasks(cluster, tasks, {"model.prices=sim=3/15"},
+                 [&](Budget::Builder budget) { budget.setUsd(usd / tasks); });
+  }
+
+  /// One reply in `rarity` is lost, and as many die with their worker and the broker.
+  void serve(unsigned rarity) {
+    for (int idle = 0; idle < 20 && cluster.is_running();) {
+      idle = cluster.jobs.empty() ? idle + 1 : 0;
+      cluster.jobs.empty() ? cluster.advance(Seconds{5}) : serve_one(rarity);
+    }
+  }
+
+  Simulation cluster;
+  double bill = 0;
+  std::uint64_t tokens_past_cap = 0;
+
+ private:
+  void serve_one(unsigned rarity) {
+    const Simulation::Delivery next = cluster.take_job();
+    if (!next.job->isPropose()) return cluster.deliver(next.worker, cluster.perform(next));
+    const std::uint64_t cap = next.job->getPropose().getSettings().getMaxTokens();
+    const std::uint64_t output =
+        tokens_past_cap > 0 ? cap + tokens_past_cap : 1 + (random_() % cap);
+    bill += ((3 * 1000) + (15 * static_cast<double>(output))) / 1e6;
+    const unsigned fate = random_() % rarity;
+    if (fate == 1) {
+      cluster.kill("only");
+      cluster.restart_broker();
+      return cluster.join("only", 4);
+    }
+    cluster.deliver(next.worker, cluster.perform(next).with([&](Result::Builder result) {
+      if (fate == 2) return result.initFault().setMayBeBilled(true);
+      result.getProposed().getTranscript().getCompletion().getUsage().setOutputTokens(output);
+    }));
+  }
+
+  std::mt19937 random_;
+};
+
+TEST(Dollars, BillNeverPassesTheBudgetOnTwoHundredSeeds) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    const double usd = 3 + (seed % 5);
+    Provider provider{static_cast<int>(1 + (seed % 6)), usd, seed};
+    provider.serve(8);
+    EXPECT_GT(provider.bill, 0) << seed;
+    EXPECT_LE(provider.bill, usd) << seed;
+  }
+}
+
+TEST(Dollars, NineTenthsAreUsedEvenWhereNoTasksPartCoversACall) {
+  for (const int tasks : {1, 6, 200}) {
+    Provider provider{tasks, 50, 1};
+    provider.serve(1);
+    EXPECT_FALSE(provider.cluster.is_running());
+    EXPECT_GT(provider.bill, 45) << tasks;
+    EXPECT_LE(provider.bill, 50) << tasks;
+    for (const Search& search : provider.cluster.core().population().searches())
+      EXPECT_THAT(str(search.standing->getReason()), HasSubstr("cannot cover another model call"));
+  }
+}
+
+TEST(Dollars, ModelThatBillsPastItsCapIsThenReservedForByItsContext) {
+  Provider provider{2, 30, 1};
+  provider.tokens_past_cap = 150'000;
+  provider.serve(1);
+  EXPECT_GT(provider.bill, 20);
+  EXPECT_LE(provider.bill, 30);
+}
+
+TEST(Dollars, SearchThatLeavesItsPoolGivesBackNothingThatItSpentOfTheOthers) {
+  Provider provider{2, 4, 1};
+  Simulation& cluster = provider.cluster;
+  // Its replies take the first search past its half.
+  provider.tokens_past_cap = 20'000;
+  cluster.core().stop(2, "");
+  provider.serve(1);
+  ASSERT_GT(cluster.search(1).totals.usd, 2);
+  const double left = 4 - cluster.search(1).totals.usd;
+
+  cluster.submit({}, {}, [](Submission::Builder job) {
+    job.getTask().setName("task0");
+    job.setPool("");
+  });
+  cluster.submit({}, {}, [](Submission::Builder job) { job.getTask().setName("task1"); });
+  EXPECT_NEAR(shares_of(cluster.core().population().searches())[1].usd, left, 1e-9);
+}
+
+class Deadlines : public Searching {
+ protected:
+  /// The device takes a second for each job. Returns how long all of them took.
+  Seconds serve() {
+    cluster_.meddle = [](Evaluation::Builder found) { found.setJudgeSeconds(1); };
+    const Instant began = cluster_.clock();
+    while (cluster_.is_running() && cluster_.clock() - began < Seconds{1000}) {
+      cluster_.advance(Seconds{1});
+      if (cluster_.jobs.empty()) continue;
+      const Simulation::Delivery next = cluster_.take_job();
+      cluster_.deliver(next.worker, cluster_.perform(next));
+    }
+    return cluster_.clock() - began;
+  }
+};
+
+TEST_F(Deadlines, TasksAreOpenedInTurnAndClosedInTimeAndTheRestAreNotReached) {
+  submit_tasks(
+      cluster_, 200, {}, [](Budget::Builder budget) { budget.setSeconds(120); },
+      "9 8 7 6 5 4 3 2 1 0");
+  EXPECT_LE(serve().count(), 131);
+  int closed = 0;
+  int tuned = 0;
+  for (const Search& each : cluster_.core().population().searches()) {
+    if (each.seats.empty()) {
+      EXPECT_EQ(str(each.standing->getReason()), "the time ran out before it was reached");
+      continue;
+    }
+    ASSERT_NE(each.champion(), nullptr) << each.id;
+    closed += each.champion()->evaluation == each.reference.evaluation ? 1 : 0;
+    tuned += each.members.size() > 1 ? 1 : 0;
+    EXPECT_EQ(each.standing->getState(), State::FINISHED);
+  }
+  EXPECT_GE(closed, 8);
+  EXPECT_GE(tuned, 4);
+  EXPECT_TRUE(cluster_.search(200).seats.empty());
+}
+
+TEST_F(Deadlines, JobsThatNeverComeBackDoNotHoldASearchPastItsGrace) {
+  submit_tasks(cluster_, 1, {}, [](Budget::Builder budget) { budget.setSeconds(30); });
+  for (int second = 0; second < 41; ++second) cluster_.advance(Seconds{1});
+  EXPECT_EQ(cluster_.state(), State::STOPPED);
+  EXPECT_THAT(str(search().standing->getReason()), HasSubstr("before it had a champion"));
+}
+
+}  // namespace
+}  // namespace cultivar

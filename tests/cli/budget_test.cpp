@@ -1,0 +1,53 @@
+#include <gmock/gmock.h>
+
+#include "support/text.h"
+#include "tests/cli/product.h"
+
+namespace cultivar {
+namespace {
+
+using testing::HasSubstr;
+
+class Budgets : public Product {
+ protected:
+  void write_tasks(int count) {
+    write("task/start.cpp", napping_kernel("0"));
+    make_folder(path("tasks"));
+    for (int i = 0; i < count; ++i) {
+      const std::string name = fmt::format("task{:02}", i);
+      fs::copy(path("task"), path("tasks/" + name));
+      write(fmt::format("tasks/{}/definition.json", name),
+            replace_all(read_file(path("task/definition.json")), "scale", name));
+    }
+  }
+
+  double dollars_of_all() {
+    double sum = 0;
+    for (const Json& each : cultivar({"status", "--json"}).lines())
+      sum += each.at("budget").at("usd").get<double>();
+    return sum;
+  }
+};
+
+TEST_F(Budgets, TasksThatTheDeadlineDoesNotReachAreListedAndAreNoFailure) {
+  write_tasks(60);
+  const Ended run = cultivar({"run", "tasks", "--time", "6s"});
+  EXPECT_EQ(run.code, 0) << run.err;
+  EXPECT_THAT(run.err, testing::ContainsRegex("were never reached.*task59"));
+}
+
+TEST_F(Budgets, UsdIsForAllTheTasksAndUsdPerTaskForEach) {
+  write_tasks(2);
+  const Ended run = cultivar({"run", "tasks", "--model", "exchange:mail", "--usd", "3", "--set",
+                              "model.prices=exchange=3/15"});
+  EXPECT_THAT(run.err, HasSubstr("its models may cost at most $3.00 in all"));
+  EXPECT_EQ(dollars_of_all(), 3);
+  cultivar({"resume", "--add", "--usd", "5"});
+  EXPECT_EQ(dollars_of_all(), 8);
+  cultivar({"resume", "--usd-per-task", "5"});
+  EXPECT_EQ(dollars_of_all(), 10);
+  EXPECT_EQ(cultivar({"resume", "--usd-per-task", "5", "--usd", "5"}).code, 2);
+}
+
+}  // namespace
+}  // namespace cultivar
