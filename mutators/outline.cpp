@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "mutators/passages.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -12,8 +13,9 @@ std::size_t run_length(std::string_view text, char c) {
   return std::min(text.find_first_not_of(c), text.size());
 }
 
-/// Models miscount the seven characters of a marker.
+/// Models miscount the seven characters of a marker, and close a fence on its line.
 bool is_marker(std::string_view line, char c, std::string_view word) {
+  line = line.substr(0, line.find_last_not_of('`') + 1);
   const std::size_t length = run_length(line, c);
   return length >= 5 && length <= 9 && trim(line.substr(length)) == word;
 }
@@ -51,6 +53,31 @@ bool defines_run(std::string_view code, Syntax syntax) {
   return false;
 }
 
+/// The code less `indentation`, if every line has that, as in a fence within a list.
+std::string dedented(std::string_view code, std::string_view indentation) {
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(code, '\n')) {
+    if (!line.starts_with(indentation) && !trim(line).empty()) return std::string{code};
+    lines.emplace_back(line.substr(std::min(line.size(), indentation.size())));
+  }
+  return join(lines, "\n");
+}
+
+/// Some models put a fence around each side of an edit.
+void remove_fence(std::vector<std::string_view>& lines) {
+  if (lines.size() < 2) return;
+  const std::string_view fence = opening_fence(trim(lines.front()));
+  if (fence.empty() || trim(lines.back()) != fence) return;
+  lines.pop_back();
+  lines.erase(lines.begin());
+}
+
+/// What stands before the colon, in lower case.
+std::string label_of(std::string_view line) {
+  const std::size_t colon = line.find(':');
+  return colon == std::string_view::npos ? "" : lower_case(without_emphasis(line.substr(0, colon)));
+}
+
 class Outliner {
  public:
   explicit Outliner(Syntax syntax) : syntax_{syntax} {}
@@ -65,12 +92,23 @@ class Outliner {
     } else if (!fence_.empty()) {
       read_fenced(line);
     } else {
-      read_prose(trim(line));
+      read_unfenced(line);
     }
   }
 
   Outline finish() && {
-    outline_.unclosed = side_ != Side::none || !fence_.empty();
+    if (fence_.empty()) {
+      end_unfenced();
+    } else if (!fence_has_edit_) {
+      const Passages passages = passages_in(stretch_, syntax_);
+      outline_.unclosed = passages.ends_unfinished;
+      take(passages);
+    }
+    outline_.unclosed |= side_ != Side::none;
+    if (!outline_.file && outline_.edits.empty()) {
+      if (!outline_.last_code) outline_.last_code = bare_code_;
+      if (bare_file_) take_file(*bare_file_);
+    }
     return std::move(outline_);
   }
 
@@ -78,6 +116,7 @@ class Outliner {
   enum class Side { none, search, replacement };
 
   void open_edit() {
+    if (fence_.empty()) end_unfenced();
     outline_.malformed_edit |= std::exchange(side_, Side::search) != Side::none;
     outline_.edits.emplace_back();
     outline_.file_is_last = false;
@@ -91,6 +130,8 @@ class Outliner {
       outline_.malformed_edit |= std::exchange(side_, Side::replacement) != Side::search;
     } else if (is_marker(trim(line), '>', "REPLACE")) {
       outline_.malformed_edit |= std::exchange(side_, Side::none) != Side::replacement;
+      remove_fence(edit.search);
+      remove_fence(edit.replacement);
     } else {
       (side_ == Side::search ? edit.search : edit.replacement).push_back(line);
     }
@@ -98,30 +139,71 @@ class Outliner {
 
   void read_fenced(std::string_view line) {
     const std::string_view bare = trim(line);
-    if (!bare.starts_with(fence_) || run_length(bare, fence_[0]) < bare.size()) {
-      fenced_.append(line).push_back('\n');
-      return;
+    if (bare.starts_with(fence_) && run_length(bare, fence_[0]) == bare.size())
+      return close_fence();
+    // The whole reply may be in one fence.
+    if (const std::string label = label_of(bare);
+        (label == "idea" || label == "skill") && !bare.starts_with('#') && stretch_.empty()) {
+      return read_prose(bare);
     }
+    stretch_.append(line).push_back('\n');
+  }
+
+  void close_fence() {
     fence_ = {};
-    if (!fence_has_edit_) outline_.last_fence = fenced_;
-    if (fence_has_edit_ || !defines_run(fenced_, syntax_)) return;
-    outline_.file = fenced_;
+    const std::string code = std::exchange(stretch_, {});
+    if (fence_has_edit_ || (trim(code).empty() && outline_.last_code)) return;
+    if (const Passages passages = passages_in(code, syntax_); passages.has_fence_mark)
+      return take(passages);
+    take(code);
+  }
+
+  void read_unfenced(std::string_view line) {
+    fence_ = opening_fence(trim(line));
+    if (fence_.empty()) {
+      stretch_.append(line).push_back('\n');
+      return read_prose(trim(line));
+    }
+    end_unfenced();
+    indentation_ = line.substr(0, line.find(fence_));
+    fence_has_edit_ = false;
+    awaiting_idea_ = false;
+  }
+
+  void end_unfenced() {
+    indentation_ = {};
+    const Passages passages = passages_in(std::exchange(stretch_, {}), syntax_);
+    for (const std::string& code : passages.whole) {
+      // A few words in lower case can pass for a statement.
+      if (code.find_first_of(syntax_ == Syntax::c ? ";{" : "=(") == std::string::npos) continue;
+      if (code.find(outline_.first_sentence) != std::string::npos) outline_.first_sentence = {};
+      bare_code_ = code;
+      if (!defines_run(code, syntax_)) continue;
+      bare_file_ = code;
+      if (passages.has_fence_mark) take(code);
+    }
+  }
+
+  void take(const Passages& passages) {
+    for (const std::string& code : passages.whole) take(code);
+  }
+
+  void take(const std::string& code) {
+    outline_.last_code = code;
+    if (std::string file = dedented(code, indentation_); defines_run(file, syntax_))
+      take_file(std::move(file));
+  }
+
+  void take_file(std::string file) {
+    outline_.file = std::move(file);
     outline_.file_is_last = true;
   }
 
   void read_prose(std::string_view line) {
-    fence_ = opening_fence(line);
-    if (!fence_.empty()) {
-      fenced_.clear();
-      fence_has_edit_ = false;
-      awaiting_idea_ = false;
-      return;
-    }
     const std::string_view text = without_emphasis(line);
     const std::size_t colon = text.find(':');
     if (text.empty()) return;
-    const std::string label =
-        colon == std::string_view::npos ? "" : lower_case(without_emphasis(text.substr(0, colon)));
+    const std::string label = label_of(text);
     if (label == "skill") {
       outline_.skill = without_emphasis(text.substr(colon + 1));
     } else if (label == "idea") {
@@ -137,8 +219,11 @@ class Outliner {
   Syntax syntax_;
   Outline outline_;
   Side side_ = Side::none;
-  std::string_view fence_;  ///< What opened the fence that is being read.
-  std::string fenced_;
+  std::string_view fence_;        ///< What opened the fence that is being read.
+  std::string_view indentation_;  ///< Of that fence.
+  std::string stretch_;  ///< The lines since a fence last opened or closed, less any edits.
+  std::optional<std::string> bare_code_;  ///< The last with no fence near it.
+  std::optional<std::string> bare_file_;
   bool fence_has_edit_ = false;
   bool awaiting_idea_ = false;  ///< `IDEA:` stood alone on its line.
 };

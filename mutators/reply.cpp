@@ -83,7 +83,7 @@ Record<Kernel> child_of(ProposeJob::Reader job, const Outline& outline) {
 Reading read_code(ProposeJob::Reader job, const Outline& outline) {
   if (!outline.file && outline.edits.empty() && !outline.malformed_edit) {
     return {Outcome::NO_CODE,
-            fmt::format("the reply has no SEARCH/REPLACE block and no code fence that defines {} "
+            fmt::format("the reply has no SEARCH/REPLACE block and no code that defines {} "
                         "run(...); send the whole file in one code fence",
                         language_of(job) == Language::PYTHON ? "def" : "extern \"C\" void")};
   }
@@ -145,8 +145,8 @@ Record<Proposal> read_reply(ProposeJob::Reader job, Completion::Reader reply) {
       job.getOperator() == Operator::REDERIVE ? take_lesson(answer.text) : std::nullopt;
   Outline outline =
       outline_of(answer.text, language_of(job) == Language::PYTHON ? Syntax::python : Syntax::c);
-  if (job.getOperator() == Operator::INFILL && outline.last_fence) {
-    outline.file = filled_in(job, *outline.last_fence);
+  if (job.getOperator() == Operator::INFILL && outline.last_code) {
+    outline.file = filled_in(job, *outline.last_code);
     outline.file_is_last = true;
   }
   const Reading reading = [&]() -> Reading {

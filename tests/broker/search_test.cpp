@@ -244,7 +244,8 @@ TEST_F(Searching, UnchangedTruncatedAndDuplicateChildrenAreNeverMeasured) {
   const std::string start = simulated_kernel(100, "0 7");
   std::string tried = start;
   tried.replace(tried.find("= 0;"), 4, "= 7;");
-  script({reply_with("// Faster now.\n" + start), "IDEA: x\n```cpp\n" + start, reply_with(tried)});
+  script({reply_with("// Faster now.\n" + start), "IDEA: x\n```cpp\n" + start + "void f(",
+          reply_with(tried)});
   cluster_.submit({start}, {"search.islands=1"});
   cluster_.run_until();
 

@@ -219,8 +219,9 @@ std::vector<Parser> kernel_parsers() {
        reply,
        {"<think>Hm.</think>\r\nIDEA: Count down.\nSKILL: `tile`\n```diff\n" + kEdit + "```\n",
         "**IDEA:** Again.\n```cpp\n" + kNative + "```\n",
+        "So: ```cpp\n" + kNative + "auto a = R\"(\n)\";```\nDone.",
         kLesson + "A copy.\n~~~python\n" + kPython + "    return y\n~~~\n"},
-       {"```cpp\n" + kNative}},
+       {"```cpp\n" + kNative + "void f("}},
       {"skill",
        skill,
        {"---\nintent: >-\n  Load more\n  at once.\ntargets: [cpu, cuda]\nlanguages: cuda\n"

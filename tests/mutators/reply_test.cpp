@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
+#include <array>
+
 #include "mutators/identity.h"
 #include "protocol/fields.h"
 #include "support/text.h"
@@ -129,9 +131,153 @@ TEST(Reply, LongFenceMayHoldAShortOne) {
 }
 
 TEST(Reply, WithoutADefinitionOfRunThereIsNoCode) {
-  for (const std::string& text : {std::string{}, std::string{kOther}, fence("void run() {}\n")}) {
+  for (const std::string& text :
+       {std::string{}, fence("void run() {}\n"), std::string{"```cpp\nint a;\n"},
+        std::string{"Write `extern \"C\" void run(float* y) { ... }` yourself.\n```"}}) {
     EXPECT_EQ(read(text)->getOutcome(), Outcome::NO_CODE) << text;
   }
+}
+
+/// Ways to fence a file loosely. FILE has its last line end, and BARE has none.
+constexpr std::array kLooseForms{
+    "```cpp\nFILE```\n```",
+    "```cpp\nFILE```\n```\n```",
+    "FILE```",
+    "BARE```",
+    "```cpp\nFILE",
+    "FILE",
+    "Here's the kernel (unrolled\n\nFILE",
+    "cpp\nFILE",
+    "here's how: ```cpp\nFILE```",
+    "Here it is: ```cpp\nBARE```",
+    "```cpp\nBARE```",
+    "```cpp\nBARE```\n```",
+    "```cpp\nFILE``` That is all.",
+    "```cpp\nFILE```cpp",
+    "````cpp\nFILE```",
+    "```cpp\nFILE~~~",
+    "```cpp\nFILE``",
+    "```markdown\n```cpp\nFILE```\n```",
+    "````markdown\nThe file:\n```cpp\nFILE```\nDone.\n````",
+    "<code>\nFILE</code>",
+    "```cpp\nOLD```\nOr better: ```cpp\nFILE```",
+    "```cpp\nOLD```\nOr better:\n```cpp\nFILE",
+    "```cpp\nOLD\nOr better:\n```cpp\nFILE```",
+    "```cpp\nFILE```\nBuild it so:\n```sh\nmake all",
+};
+
+void expect_every_loose_form_to_give(const std::string& file, const std::string& old,
+                                     Language language) {
+  const std::string bare{trim(file)};
+  for (const char* form : kLooseForms) {
+    for (const char* after :
+         {"", "\n\nIt's faster (I hope.\n- one pass;\n**Note:** try {1, 2}\n"}) {
+      const std::string body =
+          replace_all(replace_all(replace_all(form, "OLD", old), "BARE", bare), "FILE", file);
+      const auto proposal = read("IDEA: Use x = f(y);\n" + body + after, job_on({old}, language));
+      EXPECT_EQ(result(proposal), file) << form << after;
+      EXPECT_EQ(view(proposal->getIdea()), "Use x = f(y);") << form;
+    }
+  }
+}
+
+TEST(Reply, NativeFileIsFoundHoweverLooselyItIsFenced) {
+  expect_every_loose_form_to_give(R"(// Don't do this {
+#include <cmath>
+#define TWICE(x) \
+  Twice again
+/* A note.
+It goes on (and on.
+*/
+namespace {
+using Vec = float;
+}
+
+template <int N>
+Vec half(Vec a)
+{
+  return a / N;
+}
+extern "C" void run(float* y,
+                    int n) {
+  y[0] = half<2>('}');
+}  // run
+)",
+                                  kOther, Language::CPP);
+}
+
+TEST(Reply, PythonFileIsFoundHoweverLooselyItIsFenced) {
+  expect_every_loose_form_to_give(R"py("""A kernel.
+
+It goes on (and on.
+"""
+import torch
+BLOCK = 128  # Don't.
+Pair = tuple[int,
+  int]
+
+
+@torch.no_grad()
+def run(x, y):
+    Y: torch.Tensor
+
+    y.copy_(x)
+)py",
+                                  "def run(x, y):\n    pass\n", Language::PYTHON);
+}
+
+TEST(Reply, FenceInAStringIsPartOfTheFile) {
+  const std::string source = std::string{"auto a = R\"x(\nSee: ```cpp {\n)x\";\n"} + kOther;
+  EXPECT_EQ(result(read(fence(source))), source);
+  EXPECT_EQ(result(read("```cpp\n" + source)), source);
+}
+
+TEST(Reply, WholeReplyMayBeInOneFence) {
+  for (const std::string& body : {std::string{kOther}, fence(kOther)}) {
+    const auto proposal = read("```markdown\nIDEA: Unroll.\n" + body + "```");
+    EXPECT_EQ(result(proposal), kOther);
+    EXPECT_EQ(view(proposal->getIdea()), "Unroll.");
+  }
+}
+
+TEST(Reply, FenceInAListLosesItsIndentation) {
+  EXPECT_EQ(result(read("1. Use:\n   ```python\n   def run(x):\n       pass\n   ```",
+                        job_on({"a = 1\n"}, Language::PYTHON))),
+            "def run(x):\n    pass\n");
+}
+
+TEST(Reply, CodeAmongProseNeverOverridesAFenceOrAnEdit) {
+  const std::string quoted = std::string{"It was:\n"} + kMarked;
+  EXPECT_EQ(result(read(fence(kOther) + quoted)), kOther);
+  EXPECT_EQ(result(read(edit("  y[1] = 1;", "  y[1] = 3;") + quoted)),
+            replace_all(kParent, "y[1] = 1", "y[1] = 3"));
+}
+
+TEST(Reply, LineOfUnfencedCodeIsNotTakenForTheIdea) {
+  EXPECT_EQ(str(read(kOther)->getIdea()), "no idea stated (mutate)");
+}
+
+TEST(Reply, EditsMayBeFencedLoosely) {
+  const std::string change = edit("  y[1] = 1;", "  y[1] = 3;");
+  for (const std::string& text :
+       {"```diff\n" + change, change + "```", fence(change) + "```", "So: ```\n" + change + "```",
+        "```\n" + std::string{trim(change)} + "```",
+        edit("```cpp\n  y[1] = 1;\n```", "```cpp\n  y[1] = 3;\n```")}) {
+    EXPECT_EQ(result(read(text)), replace_all(kParent, "y[1] = 1", "y[1] = 3")) << text;
+  }
+}
+
+TEST(Reply, RegionMayBeFencedLoosely) {
+  const auto job = job_on({kMarked}).with([](ProposeJob::Builder infill) {
+    infill.setOperator(Operator::INFILL);
+    infill.getHole().setBegin(3);
+    infill.getHole().setEnd(4);
+  });
+  for (const char* text : {"```cpp\n  y[1] = 3;\n```\n```", "```cpp\n  y[1] = 3;```\nDone.",
+                           "Try: ```cpp\n  y[1] = 3;\n```", "IDEA: Three.\n  y[1] = 3;\n"}) {
+    EXPECT_EQ(result(read(text, job)), replace_all(kMarked, "y[1] = 1", "y[1] = 3")) << text;
+  }
+  EXPECT_EQ(read("sorry, no", job)->getOutcome(), Outcome::NO_CODE);
 }
 
 TEST(Reply, EditsApplyInOrderFencedOrNot) {
@@ -219,8 +365,10 @@ TEST(Reply, NothingOutsideTheMarkedRegionMayChange) {
 }
 
 TEST(Reply, CutOffReplyIsTruncated) {
-  for (const std::string& text : {"```cpp\n" + std::string{kOther}, "<think>" + fence(kOther),
-                                  edit("  y[1] = 1;", "a") + "<<<<<<< SEARCH\n}\n=======\n"}) {
+  for (const std::string& text :
+       {fence(kOther) + "```cpp\nextern \"C\" void run(float* y) {\n  y[0] =",
+        "```cpp\n" + std::string{kOther} + "/* The", "<think>" + fence(kOther),
+        edit("  y[1] = 1;", "a") + "<<<<<<< SEARCH\n}\n=======\n"}) {
     EXPECT_EQ(read(text)->getOutcome(), Outcome::TRUNCATED) << text;
   }
   EXPECT_EQ(read(fence(kOther), job_on({}), Completion::Ending::TRUNCATED)->getOutcome(),
