@@ -3,9 +3,9 @@
 #include <cmath>
 #include <map>
 
+#include "models/prompt_cache.h"
 #include "models/tool_calls.h"
 #include "protocol/fields.h"
-#include "support/hash.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -47,6 +47,12 @@ Json request_body(const Request& request, const Recipient& recipient) {
   return body;
 }
 
+void append_text(Json& object, const std::string& key, const Json& more) {
+  if (text_of(more).empty()) return;
+  if (!object[key].is_string()) object[key] = "";
+  object[key].get_ref<std::string&>() += text_of(more);
+}
+
 /// A reply as it stands, whole or so far.
 struct Reply {
   std::string text;
@@ -72,6 +78,26 @@ struct Reply {
     call["function"] = {{"name", name}, {"arguments", arguments}};
   }
 
+  /// A signature covers a whole block of reasoning, whose text a stream gives in pieces.
+  void add_detail(const Json& piece, bool is_streamed) {
+    Json& details = thoughts["reasoning_details"];
+    const auto is_as_last = [&](const char* key) {
+      return member(details.back(), key) == member(piece, key);
+    };
+    if (!is_streamed || details.empty() || piece.contains("data") || !is_as_last("type") ||
+        !is_as_last("index")) {
+      details.push_back(piece);
+      return;
+    }
+    for (const auto& field : piece.items()) {
+      if (field.key() == "text" || field.key() == "summary") {
+        append_text(details.back(), field.key(), field.value());
+      } else if (!text_of(field.value()).empty()) {
+        details.back()[field.key()] = field.value();
+      }
+    }
+  }
+
   /// `part` is "message" in a whole reply, and "delta" in a stream.
   void add(const Json& document, const char* part) {
     const Json& choice = first_or_self(member(document, "choices"));
@@ -81,8 +107,10 @@ struct Reply {
       if (piece.is_object()) add_call(piece);
     }
     for (const char* key : {"reasoning", "reasoning_content"}) {
-      const std::string more = text_of(member(member(choice, part), key));
-      if (!more.empty()) thoughts[key] = text_of(member(thoughts, key)) + more;
+      append_text(thoughts, key, member(member(choice, part), key));
+    }
+    for (const Json& piece : member(member(choice, part), "reasoning_details")) {
+      if (piece.is_object()) add_detail(piece, std::string_view{part} == "delta");
     }
     if (!text_of(member(choice, "finish_reason")).empty())
       finish = text_of(member(choice, "finish_reason"));
@@ -93,6 +121,7 @@ struct Reply {
               .cache_read = count_of(member(details, "cached_tokens")),
               .cache_written = count_of(member(details, "cache_write_tokens")),
               .output = count_of(member(usage, "completion_tokens"))};
+    tokens.output = billed_output(usage, tokens.input, tokens.output);
   }
 
   [[nodiscard]] Record<Completion> whole() const {
@@ -145,16 +174,17 @@ ModelAnswer answer_of(const std::vector<Json>& events) {
   return reply.finish.empty() ? answer_to_broken_stream({}, true) : reply.whole();
 }
 
-}  // namespace
-
-std::string chat_request(const Request& request, const Recipient& recipient) {
+Json write_request(const Request& request, const Recipient& recipient) {
+  const std::string_view system = view(request.prompt.getSystem());
   Json body = request_body(request, recipient);
-  if (recipient.is_official)
-    body["prompt_cache_key"] = content_hash(view(request.prompt.getSystem()));
-  if (recipient.streams)
-    body.update({{"stream", true}, {"stream_options", {{"include_usage", true}}}});
-  return dump(body);
+  if (takes_cache_breakpoints(recipient))
+    body["messages"][0]["content"] = cached_content("text", system);
+  add_cache_options(body, system, recipient);
+  body.update({{"stream", true}, {"stream_options", {{"include_usage", true}}}});
+  return body;
 }
+
+}  // namespace
 
 ModelAnswer read_chat_answer(long status, std::string_view body) {
   const auto events = status == 200 ? events_in(body) : std::nullopt;
@@ -165,7 +195,7 @@ const Dialect kChat{.provider = "openai",
                     .host = "api.openai.com",
                     .key_variable = "OPENAI_API_KEY",
                     .paths = {"/chat/completions"},
-                    .request = chat_request,
+                    .request = write_request,
                     .read = read_chat_answer};
 
 std::string batch_request(const Request& request, const Recipient& recipient) {

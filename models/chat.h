@@ -9,7 +9,6 @@
 /// OpenAI's Chat Completions format, over HTTP and in Batch files.
 namespace cultivar {
 
-std::string chat_request(const Request& request, const Recipient& recipient);
 ModelAnswer read_chat_answer(long status, std::string_view body);
 
 /// A line of a Batch input file, with its line end.

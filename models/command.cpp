@@ -57,8 +57,10 @@ class CommandModel final : public Model {
       throw Unanswered{"{} gave no reply in {}; check it, or raise model.timeout_seconds", program_,
                        format_duration(timeout)};
     }
-    const std::string output =
-        without_secrets(read_file(folder.path() / "reply", kMostOutputBytes));
+    const fs::path printed = folder.path() / "reply";
+    if (fs::exists(printed) && fs::file_size(printed) > kMostOutputBytes)
+      return oversized_completion();
+    const std::string output = without_secrets(read_file(printed, kMostOutputBytes));
     const ModelAnswer answer = read_agent_output(output);
     const auto* failure = std::get_if<ModelFailure>(&answer);
     if (run.ok() && failure == nullptr) return std::get<Record<Completion>>(answer);

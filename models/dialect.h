@@ -1,6 +1,7 @@
 #pragma once
 
-#include <string>
+#include <nlohmann/json_fwd.hpp>
+
 #include <string_view>
 #include <vector>
 
@@ -11,7 +12,6 @@ namespace cultivar {
 struct Recipient {
   std::string_view model;
   bool is_official = false;  ///< It is at its format's own host, which takes all of that format.
-  bool streams = false;
   std::string_view path;
 };
 
@@ -24,8 +24,9 @@ struct Dialect {
   std::string_view version_header;
   std::vector<std::string_view> paths;  ///< The first, unless an address ends in another.
 
-  /// The JSON of a request. It has no sampling parameter that the user did not set.
-  std::string (*request)(const Request& request, const Recipient& recipient);
+  /// A request's body, for a stream if the format has them. It has no sampling parameter that the
+  /// user did not set.
+  nlohmann::json (*request)(const Request& request, const Recipient& recipient);
   /// What any status and any bytes mean, streamed or not.
   ModelAnswer (*read)(long status, std::string_view body);
 };

@@ -52,8 +52,10 @@ std::string_view model_in(const Dialect& dialect, std::string_view argument) {
 ModelEndpoint model_endpoint(const Dialect& dialect, std::string_view argument) {
   ModelEndpoint endpoint{&dialect, std::string{model_in(dialect, argument)},
                          base_url_in(dialect, argument), dialect.paths[0]};
+  bool names_path = false;
   for (const std::string_view path : dialect.paths) {
     if (!endpoint.base_url.ends_with(path)) continue;
+    names_path = true;
     endpoint.path = path;
     endpoint.base_url.resize(endpoint.base_url.size() - path.size());
     break;
@@ -68,6 +70,11 @@ ModelEndpoint model_endpoint(const Dialect& dialect, std::string_view argument) 
   endpoint.is_official = url->host == dialect.host;
   if (endpoint.is_official && url->scheme != "https") {
     throw InputError{"a key must not travel to {} unencrypted; use https://", dialect.host};
+  }
+  // Some of OpenAI's models take tools, or any request, only as Responses.
+  if (endpoint.is_official && &dialect == &kChat && !names_path) {
+    endpoint.dialect = &kResponses;
+    endpoint.path = kResponses.paths[0];
   }
   endpoint.key_variable = endpoint.is_official ? dialect.key_variable : "CULTIVAR_API_KEY";
   endpoint.key = key_in(endpoint.key_variable);

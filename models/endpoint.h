@@ -22,7 +22,8 @@ struct ModelEndpoint {
 /// The NAME of `NAME` or `NAME@BASE_URL`. Throws InputError.
 std::string_view model_in(const Dialect& dialect, std::string_view argument);
 
-/// Reads `NAME` or `NAME@BASE_URL`, and the key from the environment. Throws InputError.
+/// Reads `NAME` or `NAME@BASE_URL`, and the key from the environment. At OpenAI's own host, kChat
+/// gives way to kResponses unless the address ends in its path. Throws InputError.
 ModelEndpoint model_endpoint(const Dialect& dialect, std::string_view argument);
 
 }  // namespace cultivar

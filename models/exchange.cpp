@@ -53,6 +53,8 @@ class Exchange : public Model {
   [[nodiscard]] std::optional<Record<Completion>> plain_reply(const std::string& id) const {
     const fs::path path = replies_ / (id + ".md");
     if (!is_file(path)) return std::nullopt;
+    std::error_code gone;
+    if (fs::file_size(path, gone) > kMostReplyBytes && !gone) return oversized_completion();
     try {
       const std::string text = read_text(path);
       if (trim(text).empty()) return std::nullopt;

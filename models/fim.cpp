@@ -14,7 +14,7 @@ constexpr std::string_view kLlamaPath = "/infill";
 /// Mercury takes no more, and no region needs it.
 constexpr std::uint32_t kMostTokens = 8192;
 
-std::string write_request(const Request& request, const Recipient& recipient) {
+Json write_request(const Request& request, const Recipient& recipient) {
   const std::string_view prefix = view(request.prompt.getPrefix());
   const std::string_view suffix = view(request.prompt.getSuffix());
   const std::uint32_t most = std::min(request.settings.getMaxTokens(), kMostTokens);
@@ -28,7 +28,7 @@ std::string write_request(const Request& request, const Recipient& recipient) {
   body["model"] = recipient.model;
   if (!std::isnan(request.settings.getTemperature()))
     body["temperature"] = request.settings.getTemperature();
-  return dump(body);
+  return body;
 }
 
 ModelAnswer read_answer(long status, std::string_view body) {
@@ -40,11 +40,12 @@ ModelAnswer read_answer(long status, std::string_view body) {
     if (status != 200 || !text->is_string() || !member(document, "error").is_null()) continue;
     const bool is_cut =
         member(choice, "finish_reason") == "length" || member(document, "stop_type") == "limit";
-    const Tokens tokens{.input = count_of(member(usage, "prompt_tokens")) +
-                                 count_of(member(document, "tokens_evaluated")),
-                        .cache_read = count_of(member(usage, "cached_input_tokens")),
-                        .output = count_of(member(usage, "completion_tokens")) +
-                                  count_of(member(document, "tokens_predicted"))};
+    Tokens tokens{.input = count_of(member(usage, "prompt_tokens")) +
+                           count_of(member(document, "tokens_evaluated")),
+                  .cache_read = count_of(member(usage, "cached_input_tokens")),
+                  .output = count_of(member(usage, "completion_tokens")) +
+                            count_of(member(document, "tokens_predicted"))};
+    tokens.output = billed_output(usage, tokens.input, tokens.output);
     return completion(text_of(*text), is_cut ? Ending::TRUNCATED : Ending::COMPLETE, tokens)
         .with([](Completion::Builder middle) { middle.setIsMiddle(true); });
   }

@@ -12,7 +12,7 @@ namespace {
 using namespace wire;
 using Ending = Completion::Ending;
 
-std::string write_request(const Request& request, const Recipient& recipient) {
+Json write_request(const Request& request, const Recipient& recipient) {
   const ModelSettings::Reader settings = request.settings;
   const Json system{{"type", "text"},
                     {"text", view(request.prompt.getSystem())},
@@ -22,7 +22,7 @@ std::string write_request(const Request& request, const Recipient& recipient) {
             {"system", Json::array({system})},
             {"messages", Json::array({user})},
             {"max_tokens", settings.getMaxTokens()},
-            {"stream", recipient.streams}};
+            {"stream", true}};
   for (const Tool::Reader tool : request.prompt.getTools()) {
     body["tools"].push_back({{"name", view(tool.getName())},
                              {"description", view(tool.getDescription())},
@@ -40,17 +40,28 @@ std::string write_request(const Request& request, const Recipient& recipient) {
     body["messages"].push_back({{"role", "user"}, {"content", results}});
   }
   if (!std::isnan(settings.getTemperature())) body["temperature"] = settings.getTemperature();
-  if (settings.getReasoningEffort().size() > 0) {
-    body["thinking"]["type"] = "adaptive";
-    body["output_config"]["effort"] = view(settings.getReasoningEffort());
-  }
-  return dump(body);
+  const std::string_view effort = view(settings.getReasoningEffort());
+  if (effort == "none") return body;
+  // Some models think only if they are asked to.
+  body["thinking"]["type"] = "adaptive";
+  if (!effort.empty()) body["output_config"]["effort"] = effort;
+  return body;
+}
+
+std::string refusal_in(const Json& stop_details) {
+  std::string cause = "the model declined to answer";
+  if (const std::string category = text_of(member(stop_details, "category")); !category.empty())
+    cause += fmt::format(" ({})", category);
+  if (const std::string why = text_of(member(stop_details, "explanation")); !why.empty())
+    cause += ": " + why;
+  return cause;
 }
 
 /// A reply as it stands, whole or so far.
 struct Reply {
   Json blocks = Json::array();
   std::string stop_reason;
+  Json stop_details;
   std::uint64_t uncached = 0;
   Tokens tokens;
 
@@ -58,16 +69,17 @@ struct Reply {
   void count(const Json& usage) {
     for (const auto& [name, total] : {std::pair{"input_tokens", &uncached},
                                       {"cache_read_input_tokens", &tokens.cache_read},
-                                      {"cache_creation_input_tokens", &tokens.cache_written},
-                                      {"output_tokens", &tokens.output}}) {
+                                      {"cache_creation_input_tokens", &tokens.cache_written}}) {
       *total = std::max(*total, count_of(member(usage, name)));
     }
     tokens.input = uncached + tokens.cache_read + tokens.cache_written;
+    const std::uint64_t output = count_of(member(usage, "output_tokens"));
+    tokens.output = std::max(tokens.output, billed_output(usage, tokens.input, output));
   }
 
   [[nodiscard]] Record<Completion> whole() const {
     if (stop_reason == "refusal")
-      return completion("the model declined to answer", Ending::REFUSED, tokens);
+      return completion(refusal_in(stop_details), Ending::REFUSED, tokens);
     const bool is_cut = stop_reason == "max_tokens" ||
                         stop_reason == "model_context_window_exceeded" ||
                         stop_reason == "pause_turn";
@@ -133,6 +145,7 @@ ModelAnswer answer_of(const std::vector<Json>& events) {
     reply.count(member(event, "usage"));
     reply.stop_reason = text_of(member(delta, "stop_reason"));
     if (reply.stop_reason.empty()) continue;
+    reply.stop_details = member(delta, "stop_details");
     reply.blocks = std::move(blocks).whole();
     return reply.whole();
   }
@@ -144,7 +157,8 @@ ModelAnswer read_answer(long status, std::string_view body) {
   const Json message = parse(body);
   if (status != 200 || !member(message, "content").is_array())
     return answer_to_error(status, message, body);
-  Reply reply{member(message, "content"), text_of(member(message, "stop_reason"))};
+  Reply reply{member(message, "content"), text_of(member(message, "stop_reason")),
+              member(message, "stop_details")};
   reply.count(member(message, "usage"));
   return reply.whole();
 }

@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "models/dialect.h"
+#include "models/prompt_cache.h"
 #include "models/tool_calls.h"
 #include "protocol/fields.h"
-#include "support/hash.h"
 
 namespace cultivar {
 namespace {
@@ -11,10 +11,23 @@ namespace {
 using namespace wire;
 using Ending = Completion::Ending;
 
+/// What the model said in one turn. A stored search may have had it through Chat Completions.
+Json items_of(const Json& verbatim) {
+  if (!verbatim.is_object()) return verbatim;
+  Json items = Json::array();
+  for (const Json& call : member(verbatim, "tool_calls")) {
+    items.push_back({{"type", "function_call"},
+                     {"call_id", member(call, "id")},
+                     {"name", member(member(call, "function"), "name")},
+                     {"arguments", member(member(call, "function"), "arguments")}});
+  }
+  return items;
+}
+
 Json conversation_of(Prompt::Reader prompt) {
   Json items = Json::array({{{"role", "user"}, {"content", view(prompt.getUser())}}});
   for (const Prompt::Turn::Reader turn : prompt.getTurns()) {
-    for (const Json& item : parse(view(turn.getVerbatim()))) items.push_back(item);
+    for (const Json& item : items_of(parse(view(turn.getVerbatim())))) items.push_back(item);
     for (const Pair::Reader result : turn.getResults()) {
       items.push_back({{"type", "function_call_output"},
                        {"call_id", view(result.getName())},
@@ -24,14 +37,14 @@ Json conversation_of(Prompt::Reader prompt) {
   return items;
 }
 
-std::string write_request(const Request& request, const Recipient& recipient) {
+Json write_request(const Request& request, const Recipient& recipient) {
   const ModelSettings::Reader settings = request.settings;
+  const std::string_view system = view(request.prompt.getSystem());
   Json body{{"model", recipient.model},
-            {"instructions", view(request.prompt.getSystem())},
-            {"input", view(request.prompt.getUser())},
+            {"input", conversation_of(request.prompt)},
             {"max_output_tokens", settings.getMaxTokens()},
             {"store", false},
-            {"stream", recipient.streams}};
+            {"stream", true}};
   for (const Tool::Reader tool : request.prompt.getTools()) {
     body["tools"].push_back({{"type", "function"},
                              {"name", view(tool.getName())},
@@ -40,22 +53,29 @@ std::string write_request(const Request& request, const Recipient& recipient) {
     // Nothing is stored, so the reasoning must come here to be sent back.
     body["include"] = Json::array({"reasoning.encrypted_content"});
   }
-  if (request.prompt.getTurns().size() > 0) body["input"] = conversation_of(request.prompt);
+  if (takes_cache_breakpoints(recipient)) {
+    // Instructions cannot hold a breakpoint.
+    const Json message{{"role", "developer"}, {"content", cached_content("input_text", system)}};
+    body["input"].insert(body["input"].begin(), message);
+  } else {
+    body["instructions"] = system;
+    if (request.prompt.getTurns().size() == 0) body["input"] = view(request.prompt.getUser());
+  }
   if (!std::isnan(settings.getTemperature())) body["temperature"] = settings.getTemperature();
   if (settings.getReasoningEffort().size() > 0)
     body["reasoning"]["effort"] = view(settings.getReasoningEffort());
-  if (recipient.is_official)
-    body["prompt_cache_key"] = content_hash(view(request.prompt.getSystem()));
-  return dump(body);
+  add_cache_options(body, system, recipient);
+  return body;
 }
 
 Record<Completion> completion_of(const Json& response) {
   const Json& usage = member(response, "usage");
   const Json& details = member(usage, "input_tokens_details");
-  const Tokens tokens{.input = count_of(member(usage, "input_tokens")),
-                      .cache_read = count_of(member(details, "cached_tokens")),
-                      .cache_written = count_of(member(details, "cache_write_tokens")),
-                      .output = count_of(member(usage, "output_tokens"))};
+  Tokens tokens{.input = count_of(member(usage, "input_tokens")),
+                .cache_read = count_of(member(details, "cached_tokens")),
+                .cache_written = count_of(member(details, "cache_write_tokens")),
+                .output = count_of(member(usage, "output_tokens"))};
+  tokens.output = billed_output(usage, tokens.input, tokens.output);
   std::string text;
   std::vector<Called> called;
   for (const Json& item : member(response, "output")) {

@@ -5,16 +5,7 @@
 
 #include "support/text.h"
 
-namespace cultivar {
-
-Record<Completion> plain_completion(const std::string& text, Completion::Ending ending) {
-  return Record<Completion>::build([&](Completion::Builder completion) {
-    completion.setText({text.c_str(), text.size()});
-    completion.setEnding(ending);
-  });
-}
-
-namespace wire {
+namespace cultivar::wire {
 namespace {
 
 using Ending = Completion::Ending;
@@ -120,6 +111,18 @@ std::optional<std::vector<Json>> events_in(std::string_view body) {
   return events;
 }
 
+std::uint64_t billed_output(const Json& usage, std::uint64_t input, std::uint64_t output) {
+  std::uint64_t reasoning = 0;
+  for (const Json* part : {&usage, &member(usage, "completion_tokens_details"),
+                           &member(usage, "output_tokens_details")}) {
+    reasoning = std::max({reasoning, count_of(member(*part, "reasoning_tokens")),
+                          count_of(member(*part, "thinking_tokens"))});
+  }
+  if (reasoning > output) output += reasoning;
+  const std::uint64_t total = count_of(member(usage, "total_tokens"));
+  return std::max(output, total - std::min(total, input));
+}
+
 Record<Completion> completion(const std::string& text, Ending ending, const Tokens& tokens) {
   return plain_completion(text, ending).with([&](Completion::Builder counted) {
     Usage::Builder usage = counted.getUsage();
@@ -170,5 +173,4 @@ std::optional<Seconds> retry_delay_in(std::string_view body) {
   return std::nullopt;
 }
 
-}  // namespace wire
-}  // namespace cultivar
+}  // namespace cultivar::wire

@@ -43,6 +43,10 @@ struct Tokens {
   std::uint64_t output = 0;
 };
 
+/// The output tokens that are billed for a reply that counts `output` of them. Some providers leave
+/// reasoning out of that count, and show it only in a total or apart.
+std::uint64_t billed_output(const Json& usage, std::uint64_t input, std::uint64_t output);
+
 Record<Completion> completion(const std::string& text, Completion::Ending ending,
                               const Tokens& tokens);
 

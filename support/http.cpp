@@ -7,6 +7,7 @@
 #include <array>
 #include <memory>
 #include <new>
+#include <utility>
 
 #include "support/error.h"
 #include "support/installation.h"
@@ -15,8 +16,8 @@
 namespace cultivar {
 namespace {
 
-constexpr std::size_t kMostBodyBytes = std::size_t{64} << 20;
 constexpr long kConnectSeconds = 30;
+constexpr int kPollMs = 250;
 constexpr double kLongestTimeoutMs = 2e9;
 
 template <auto Free>
@@ -48,7 +49,7 @@ bool is_loopback(const std::string& host) {
 
 std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* into) {
   std::string& body = *static_cast<std::string*>(into);
-  if (body.size() + size > kMostBodyBytes) return 0;
+  if (body.size() + size > kMostHttpBodyBytes) return 0;
   body.append(data, size);
   return size;
 }
@@ -68,21 +69,40 @@ void read_advice(CURL* easy, HttpAnswer& answer) {
     answer.should_retry = advice == "true";
 }
 
-/// As curl_easy_perform, but a request to stop wakes it at once.
-CURLcode perform(CURL* easy, const std::stop_token& stop) {
+curl_off_t bytes_moved(CURL* easy) {
+  curl_off_t sent = 0;
+  curl_off_t received = 0;
+  long headers = 0;
+  curl_easy_getinfo(easy, CURLINFO_SIZE_UPLOAD_T, &sent);
+  curl_easy_getinfo(easy, CURLINFO_SIZE_DOWNLOAD_T, &received);
+  curl_easy_getinfo(easy, CURLINFO_HEADER_SIZE, &headers);
+  return sent + received + headers;
+}
+
+/// As curl_easy_perform, but a request to stop wakes it at once. Empty after too long a silence,
+/// which curl's own limit on speed would not tell from a slow stream.
+std::optional<CURLcode> perform(CURL* easy, std::optional<Seconds> longest_silence,
+                                const std::stop_token& stop) {
   const auto multi = own<curl_multi_cleanup>(curl_multi_init());
   const std::stop_callback wake{stop, [&] { curl_multi_wakeup(multi.get()); }};
   curl_multi_add_handle(multi.get(), easy);
   int running = 0;
+  curl_off_t moved = 0;
+  Instant last_moved = now();
+  bool is_silent = false;
   while (!stop.stop_requested() && curl_multi_perform(multi.get(), &running) == CURLM_OK &&
          running > 0) {
-    curl_multi_poll(multi.get(), nullptr, 0, 1000, nullptr);
+    if (const curl_off_t bytes = bytes_moved(easy); std::exchange(moved, bytes) != bytes)
+      last_moved = now();
+    is_silent = longest_silence && now() - last_moved >= *longest_silence;
+    if (is_silent) break;
+    curl_multi_poll(multi.get(), nullptr, 0, kPollMs, nullptr);
   }
   int queued = 0;
   const CURLMsg* done = curl_multi_info_read(multi.get(), &queued);
   const CURLcode code = done != nullptr ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
   curl_multi_remove_handle(multi.get(), easy);
-  return code;
+  return is_silent ? std::nullopt : std::optional{code};
 }
 
 }  // namespace
@@ -118,11 +138,16 @@ HttpAnswer send_http(const HttpCall& call, const std::stop_token& stop) {
     set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(call.body->size()));
   }
 
-  const CURLcode code = perform(easy.get(), stop);
+  const std::optional<CURLcode> code = perform(easy.get(), call.longest_silence, stop);
   if (code == CURLE_ABORTED_BY_CALLBACK) throw Unavailable{"the request was stopped"};
-  if (code != CURLE_OK) answer.broken = cause[0] != '\0' ? cause.data() : curl_easy_strerror(code);
-  if (code == CURLE_WRITE_ERROR)
-    answer.broken = fmt::format("the answer is over {} MiB", kMostBodyBytes >> 20);
+  answer.is_too_long = code == CURLE_WRITE_ERROR;
+  if (!code) {
+    answer.broken = fmt::format("nothing came for {}", format_duration(*call.longest_silence));
+  } else if (answer.is_too_long) {
+    answer.broken = fmt::format("the answer is over {} MiB", kMostHttpBodyBytes >> 20);
+  } else if (code != CURLE_OK) {
+    answer.broken = cause[0] != '\0' ? cause.data() : curl_easy_strerror(*code);
+  }
   // Of the body alone, since what is said to a proxy reaches no model.
   curl_off_t sent_bytes = 0;
   curl_easy_getinfo(easy.get(), CURLINFO_SIZE_UPLOAD_T, &sent_bytes);

@@ -1,5 +1,6 @@
 #include "workers/equipment.h"
 
+#include "models/answer.h"
 #include "mutators/prompt.h"
 #include "mutators/reply.h"
 #include "protocol/fault.h"
@@ -20,7 +21,7 @@ void propose(Model& model, Task::Reader task, Job::Reader job, Result::Builder r
     result.setDeferred(deferred->advice);
     return;
   }
-  const auto& completion = std::get<Record<Completion>>(response);
+  const Record<Completion> completion = within_size_limit(std::get<Record<Completion>>(response));
   auto proposed = result.initProposed();
   proposed.setProposal(*read_reply(request, *completion));
   Proposal::Builder proposal = proposed.getProposal();

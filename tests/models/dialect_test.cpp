@@ -1,7 +1,9 @@
 #include "models/dialect.h"
 
+#include <nlohmann/json.hpp>
 #include <rapidcheck.h>
 
+#include "models/concessions.h"
 #include "support/text.h"
 #include "tests/models/asking.h"
 #include "tests/models/loopback_server.h"
@@ -9,6 +11,7 @@
 namespace cultivar {
 namespace {
 
+using Json = nlohmann::json;
 using testing::AllOf;
 using testing::HasSubstr;
 
@@ -101,6 +104,23 @@ TEST_P(Dialects, ReplyIsTheSameStreamedOrWhole) {
   EXPECT_EQ(completion_from(*model_at(server)), whole);
 }
 
+TEST_P(Dialects, ReasoningIsCountedOnceWhereverItIsShown) {
+  for (const auto& [more, billed] :
+       {std::pair{R"("total_tokens":620)", 520},
+        {R"("total_tokens":120,"reasoning_tokens":15)", 20},
+        {R"("total_tokens":135,"reasoning_tokens":15)", 35},
+        {R"("total_tokens":7)", 20},
+        {R"("completion_tokens_details":{"reasoning_tokens":500})", 520},
+        {R"("output_tokens_details":{"thinking_tokens":500})", 520}}) {
+    for (const std::string& body : {GetParam().whole, streamed(GetParam().events).body}) {
+      const std::string counted =
+          replace_all(body, R"(_tokens":20)", fmt::format(R"(_tokens":20,{})", more));
+      const auto reply = std::get<Record<Completion>>(GetParam().dialect->read(200, counted));
+      EXPECT_EQ(reply->getUsage().getOutputTokens(), billed) << counted;
+    }
+  }
+}
+
 TEST_P(Dialects, RequestHasItsPathKeyAndSettings) {
   setenv("CULTIVAR_API_KEY", "made-up-key-for-tests", 1);
   const LoopbackServer server{in_turn({{200, GetParam().whole}})};
@@ -187,6 +207,68 @@ TEST_P(Dialects, DelayInAnErrorsBodyIsObeyed) {
       in_turn({{429, R"([{"error":{"details":[{"retryDelay":"3000s"}]}}])"}})};
   EXPECT_THROW(ask(*model_at(server)), Unavailable);
   EXPECT_EQ(server.requests().size(), 1);
+}
+
+TEST(FimAnswer, CountsReasoningThatOnlyTheTotalShows) {
+  const ModelAnswer answer = kFim.read(200, R"({"choices": [{"text": "x"}],
+      "usage": {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 50}})");
+  EXPECT_EQ(std::get<Record<Completion>>(answer)->getUsage().getOutputTokens(), 41);
+}
+
+TEST(MessagesAnswer, RefusalHasItsCategoryAndExplanation) {
+  const std::string stop =
+      R"("stop_reason":"refusal","stop_details":{"category":"frontier_llm","explanation":"Why."})";
+  for (const std::string& body :
+       {R"({"content":[],)" + stop + "}",
+        streamed({R"({"type":"message_delta","delta":{)" + stop + "}}"}).body}) {
+    const auto reply = std::get<Record<Completion>>(kMessages.read(200, body));
+    EXPECT_EQ(reply->getEnding(), Completion::Ending::REFUSED);
+    EXPECT_EQ(str(reply->getText()), "the model declined to answer (frontier_llm): Why.");
+  }
+}
+
+Json request_of(const Dialect& dialect, const Recipient& recipient, const char* effort = "") {
+  const auto prompt = Record<Prompt>::build([](Prompt::Builder built) {
+    built.setSystem("Shared.");
+    built.setUser("Own.");
+  });
+  const auto settings = Record<ModelSettings>::build(
+      [&](ModelSettings::Builder built) { built.setReasoningEffort(effort); });
+  return dialect.request({"1", *prompt, *settings}, recipient);
+}
+
+TEST(MessagesRequest, AsksForThinkingUnlessTheEffortIsNone) {
+  EXPECT_EQ(request_of(kMessages, {"m"})["thinking"]["type"], "adaptive");
+  EXPECT_FALSE(request_of(kMessages, {"m"}).contains("output_config"));
+  EXPECT_FALSE(request_of(kMessages, {"m"}, "none").contains("thinking"));
+  EXPECT_FALSE(request_of(kMessages, {"m"}, "none").contains("output_config"));
+}
+
+TEST(CacheBreakpoint, FollowsTheSharedTextForOpenAisModelsThatTakeOne) {
+  for (const auto& [dialect, list] : {std::pair{&kChat, "messages"}, {&kResponses, "input"}}) {
+    for (const char* model : {"gpt-5.6", "gpt-5.10-small", "gpt-6"}) {
+      Json body = request_of(*dialect, {model, true});
+      EXPECT_EQ(body["prompt_cache_options"]["mode"], "explicit");
+      EXPECT_EQ(body[list][0]["content"][0]["text"], "Shared.");
+      EXPECT_EQ(body[list][0]["content"][0]["prompt_cache_breakpoint"]["mode"], "explicit");
+      EXPECT_EQ(body[list][1]["content"], "Own.");
+      EXPECT_FALSE(body.contains("instructions"));
+    }
+    for (const Recipient& other : {Recipient{"gpt-5.5", true}, Recipient{"gpt-4o", true},
+                                   Recipient{"gpt-", true}, Recipient{"gpt-5.6", false}}) {
+      EXPECT_THAT(request_of(*dialect, other).dump(), testing::Not(HasSubstr("explicit")));
+    }
+  }
+}
+
+TEST(CacheBreakpoint, GoesWithItsModeIfItIsRefused) {
+  for (const Dialect* dialect : {&kChat, &kResponses}) {
+    const Json body = request_of(*dialect, {"gpt-5.6", true});
+    Concessions concessions{*dialect};
+    ASSERT_TRUE(concessions.make_for(body, R"({"error": {"param": "prompt_cache_options"}})"));
+    EXPECT_THAT(concessions.applied_to(body).dump(),
+                AllOf(HasSubstr("Shared."), testing::Not(HasSubstr("explicit"))));
+  }
 }
 
 TEST(ChatStream, EndsWellWithNoFinishReason) {

@@ -65,6 +65,14 @@ TEST_F(Exchange, UnansweredRequestIsWrittenInBothForms) {
             "\n");
 }
 
+TEST_F(Exchange, ReplyTooLargeToReadIsARefusalThatAnswersItsRequest) {
+  EXPECT_TRUE(waits());
+  write_file(path("replies/job-1.md"), "");
+  fs::resize_file(path("replies/job-1.md"), 65 << 20);
+  EXPECT_THAT(text_from(*model_), HasSubstr("over the limit"));
+  EXPECT_THAT(names_in("requests"), IsEmpty());
+}
+
 TEST_F(Exchange, RequestIsWrittenOnce) {
   ask(*model_, {.user = "First."});
   ask(*open(), {.user = "Second."});

@@ -50,10 +50,13 @@ void send_reply(const Descriptor& connection, const HttpReply& reply) {
   for (const std::string& header : reply.headers) text += header + "\r\n";
   text += "\r\n" + reply.body;
   for (std::string_view rest = text; !rest.empty();) {
+    const std::size_t size =
+        reply.pause > Seconds{0} ? std::min(rest.find('\n'), rest.size() - 1) + 1 : rest.size();
     const ssize_t sent =
-        TEMP_FAILURE_RETRY(send(connection.get(), rest.data(), rest.size(), MSG_NOSIGNAL));
+        TEMP_FAILURE_RETRY(send(connection.get(), rest.data(), size, MSG_NOSIGNAL));
     if (sent <= 0) return;
     rest.remove_prefix(sent);
+    std::this_thread::sleep_for(reply.pause);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "support/clock.h"
 #include "support/descriptor.h"
 
 namespace cultivar {
@@ -22,6 +23,7 @@ struct HttpReply {
   int status = 200;  ///< Zero hangs up without answering.
   std::string body;
   std::vector<std::string> headers;  ///< "Name: value"
+  Seconds pause{};                   ///< After each line.
 };
 
 /// An HTTP server on a free port of 127.0.0.1, to stand in for a model's provider.

@@ -60,6 +60,15 @@ TEST_F(ModelSpec, OpenAiNeedsItsOwnKey) {
               ThrowsMessage<InputError>(HasSubstr("OPENAI_API_KEY")));
 }
 
+TEST_F(ModelSpec, OpenAiItselfIsAskedThroughResponsesUnlessTheAddressSaysOtherwise) {
+  setenv("OPENAI_API_KEY", "for-openai", 1);
+  EXPECT_EQ(model_endpoint(kChat, "big").dialect, &kResponses);
+  EXPECT_EQ(model_endpoint(kChat, "big@https://api.openai.com/v1").path, "/responses");
+  EXPECT_EQ(model_endpoint(kChat, "big@https://api.openai.com/v1/chat/completions").dialect,
+            &kChat);
+  EXPECT_EQ(model_endpoint(kChat, "big@http://localhost/v1").dialect, &kChat);
+}
+
 TEST_F(ModelSpec, EachKeyIsForItsOwnHosts) {
   setenv("OPENAI_API_KEY", "for-openai\n", 1);
   setenv("CULTIVAR_API_KEY", "for-others", 1);

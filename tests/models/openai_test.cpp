@@ -5,6 +5,7 @@
 #include <latch>
 
 #include "models/chat.h"
+#include "support/http.h"
 #include "tests/models/asking.h"
 #include "tests/models/loopback_server.h"
 
@@ -156,6 +157,26 @@ TEST_F(OpenAi, SilentServerMeetsTheDeadline) {
   finished.count_down();
 }
 
+/// A stream that takes at least three seconds.
+HttpReply slow_stream() {
+  HttpReply reply{.pause = Seconds{0.02}};
+  for (int i = 0; i < 150; ++i) reply.body += ": keep-alive\n";
+  reply.body += R"(data: {"choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"}]})";
+  return reply;
+}
+
+TEST_F(OpenAi, StreamMayOutlastTheTimeoutWhileItIsNeverSilent) {
+  const LoopbackServer server{in_turn({slow_stream()})};
+  EXPECT_EQ(text_from(*model_at(server), within(2.5)), "Done.");
+}
+
+TEST_F(OpenAi, StreamThatIsNeverSilentStillHasABound) {
+  const LoopbackServer server{in_turn({slow_stream()})};
+  const HttpCall call{
+      .url = server.url(), .body = "{}", .timeout = Seconds{1}, .longest_silence = Seconds{600}};
+  EXPECT_THAT(send_http(call, {}).broken, HasSubstr("timed out"));
+}
+
 TEST_F(OpenAi, StopEndsARequestInFlight) {
   std::stop_source stop;
   std::latch finished{1};
@@ -168,9 +189,13 @@ TEST_F(OpenAi, StopEndsARequestInFlight) {
   finished.count_down();
 }
 
-TEST_F(OpenAi, HugeAnswerIsCutOff) {
+TEST_F(OpenAi, HugeAnswerIsRefusedOnceAndIsNotFree) {
   const LoopbackServer server{in_turn({{200, std::string(65 << 20, ' ')}})};
-  EXPECT_THAT(failure_of(server, priced()), HasSubstr("over 64 MiB"));
+  const auto completion = completion_from(*model_at(server));
+  EXPECT_EQ(completion->getEnding(), Ending::REFUSED);
+  EXPECT_THAT(str(completion->getText()), HasSubstr("over the limit"));
+  EXPECT_GT(completion->getUsage().getOutputTokens(), 0);
+  EXPECT_EQ(server.requests().size(), 1);
 }
 
 TEST_F(OpenAi, ManyThreadsAskAtOnce) {
@@ -213,6 +238,17 @@ TEST(ChatAnswer, ContentMayBeNullOrParts) {
 
 TEST(ChatAnswer, ReplyThatHitTheCapIsTruncated) {
   EXPECT_EQ(completion_for(chat_completion("Half", "length"))->getEnding(), Ending::TRUNCATED);
+}
+
+TEST(ChatAnswer, ReplyOverTheSizeLimitBecomesARefusalWithItsUsage) {
+  const auto large = completion_for(chat_completion(std::string(kMostReplyBytes / 2, 'a')));
+  EXPECT_EQ(within_size_limit(large), large);
+  const auto refusal =
+      within_size_limit(completion_for(chat_completion(std::string(kMostReplyBytes, 'a'))));
+  EXPECT_EQ(refusal->getEnding(), Ending::REFUSED);
+  EXPECT_THAT(str(refusal->getText()), HasSubstr("4 MiB"));
+  EXPECT_EQ(refusal->getUsage().getInputTokens(), 100);
+  EXPECT_EQ(refusal->getUsage().getOutputTokens(), 20);
 }
 
 TEST(ChatAnswer, FaultOfOnePromptIsARefusal) {

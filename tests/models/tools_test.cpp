@@ -57,6 +57,34 @@ TEST_F(Tools, ChatCallIsJoinedFromPiecesAndGoesBackWithItsSignature) {
             Json::parse(R"({"role": "tool", "tool_call_id": "c1", "content": "wrong"})"));
 }
 
+TEST_F(Tools, ChatCallGoesBackWithEachBlockOfItsReasoningWhole) {
+  const Json body = second_request(
+      "openai",
+      stream(
+          {R"({"choices": [{"delta": {"reasoning_details": [{"type": "reasoning.text", "index": 0, "text": "H", "signature": ""}]}}]})",
+           R"({"choices": [{"delta": {"reasoning_details": [{"type": "reasoning.text", "index": 0, "text": "m."}]}}]})",
+           R"({"choices": [{"delta": {"reasoning_details": [{"type": "reasoning.text", "index": 0, "signature": "s"},
+          {"type": "reasoning.encrypted", "index": 0, "data": "a"}, {"type": "reasoning.encrypted", "index": 0, "data": "b"}]}}]})",
+           R"({"choices": [{"finish_reason": "tool_calls", "delta": {"reasoning_details": [], "tool_calls": [
+          {"id": "c1", "function": {"name": "check", "arguments": {"code": "int x;"}}}]}}]})"}));
+  EXPECT_EQ(body["messages"][2]["reasoning_details"], Json::parse(R"([
+      {"type": "reasoning.text", "index": 0, "text": "Hm.", "signature": "s"},
+      {"type": "reasoning.encrypted", "index": 0, "data": "a"},
+      {"type": "reasoning.encrypted", "index": 0, "data": "b"}])"));
+}
+
+TEST_F(Tools, ConversationThatBeganInChatGoesOnInResponses) {
+  const LoopbackServer server{in_turn({{.body = R"({"output": []})"}})};
+  const auto prompt = Record<Prompt>::build([](Prompt::Builder built) {
+    built.initTurns(1)[0].setVerbatim(R"({"role": "assistant", "content": "", "tool_calls": [
+        {"id": "c1", "function": {"name": "check", "arguments": "{}"}}]})");
+  });
+  open_model("responses:m@" + server.url())->complete({"1", *prompt}, {});
+  EXPECT_EQ(Json::parse(server.requests().at(0).body)["input"], Json::parse(R"([
+      {"role": "user", "content": ""},
+      {"type": "function_call", "call_id": "c1", "name": "check", "arguments": "{}"}])"));
+}
+
 TEST_F(Tools, MessagesCallGoesBackWithItsThinking) {
   const Json body = second_request(
       "anthropic",
