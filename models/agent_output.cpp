@@ -18,6 +18,16 @@ struct Report {
 
   void add(const Json& event) {
     const std::string type = text_of(member(event, "type"));
+    read_text(event, type);
+    read_error(event, type);
+    count_usage(member(event, "usage"));
+    count_stats(member(event, "stats"));
+    if (type == "step_finish") count_step(member(event, "part"));
+    if (const Json& cost = member(event, "total_cost_usd"); cost.is_number() && cost >= 0)
+      usd = cost;
+  }
+
+  void read_text(const Json& event, std::string_view type) {
     const Json& item = member(event, "item");
     for (const Json& said :
          {member(event, "result"), member(event, "response"),
@@ -27,23 +37,66 @@ struct Report {
       text = text_of(said);
       error.clear();
     }
-    if (member(event, "is_error") == true) {
-      error = text.value_or(text_of(member(event, "subtype")));
-    } else if (const Json& cause = member(event, "error"); !cause.is_null() || type == "error") {
-      error = message_of(cause).empty() ? dump(event) : message_of(cause);
+    // Gemini CLI streams its text in pieces, and what follows a tool starts on a new line.
+    if (type == "message" && member(event, "role") == "assistant") {
+      if (!text) text.emplace();
+      *text += content_text(member(event, "content"));
     }
-    count(member(event, "usage"));
-    if (const Json& cost = member(event, "total_cost_usd"); cost.is_number() && cost >= 0)
-      usd = cost;
+    if (type == "tool_result" && text) *text += '\n';
   }
 
-  void count(const Json& usage) {
+  void read_error(const Json& event, std::string_view type) {
+    // An agent goes on after a warning, or a tool that failed.
+    if (member(event, "severity") == "warning" || type == "tool_result") return;
+    const Json& cause = member(event, "error");
+    if (member(event, "is_error") == true) {
+      error = text.value_or(text_of(member(event, "subtype")));
+    } else if (type == "result" && member(event, "status") == "success") {
+      error.clear();
+      if (!text) text.emplace();
+    } else if (!cause.is_null() || type == "error") {
+      error = message_of(cause.is_null() ? event : cause);
+      if (error.empty()) error = dump(event);
+    } else if (type == "result" && member(event, "status") == "error" && error.empty()) {
+      error = dump(event);
+    }
+  }
+
+  /// As Claude Code and Codex count.
+  void count_usage(const Json& usage) {
     const std::uint64_t read = count_of(member(usage, "cache_read_input_tokens"));
     const std::uint64_t written = count_of(member(usage, "cache_creation_input_tokens"));
-    tokens.input += count_of(member(usage, "input_tokens")) + read + written;
+    const std::uint64_t input = count_of(member(usage, "input_tokens")) + read + written;
+    tokens.input += input;
     tokens.cache_read += read + count_of(member(usage, "cached_input_tokens"));
     tokens.cache_written += written;
-    tokens.output += count_of(member(usage, "output_tokens"));
+    tokens.output += billed_output(usage, input, count_of(member(usage, "output_tokens")));
+  }
+
+  /// As Gemini CLI counts: in sums when it streams, and otherwise for each model.
+  void count_stats(const Json& stats) {
+    count_usage(stats);
+    tokens.cache_read += count_of(member(stats, "cached"));
+    for (const Json& model : member(stats, "models")) {
+      const Json& counts = member(model, "tokens");
+      tokens.input += count_of(member(counts, "prompt")) + count_of(member(counts, "tool"));
+      tokens.cache_read += count_of(member(counts, "cached"));
+      tokens.output +=
+          count_of(member(counts, "candidates")) + count_of(member(counts, "thoughts"));
+    }
+  }
+
+  /// As opencode counts. Its cost is zero for a model whose price it does not know.
+  void count_step(const Json& step) {
+    const Json& counts = member(step, "tokens");
+    const std::uint64_t read = count_of(member(member(counts, "cache"), "read"));
+    const std::uint64_t written = count_of(member(member(counts, "cache"), "write"));
+    tokens.input += count_of(member(counts, "input")) + read + written;
+    tokens.cache_read += read;
+    tokens.cache_written += written;
+    tokens.output += count_of(member(counts, "output")) + count_of(member(counts, "reasoning"));
+    if (const Json& cost = member(step, "cost"); cost.is_number() && cost > 0)
+      usd = std::fmax(usd, 0) + cost.get<double>();
   }
 };
 
@@ -53,6 +106,8 @@ ModelAnswer read_agent_output(std::string_view output) {
   Report report;
   if (const Json whole = parse(output); whole.is_object()) {
     report.add(whole);
+  } else if (whole.is_array()) {
+    for (const Json& event : whole) report.add(event);
   } else if (trim(output).starts_with('{')) {
     for (const std::string_view line : split(output, '\n')) report.add(parse(line));
   }

@@ -85,6 +85,63 @@ TEST_F(Programs, EachAgentsJsonIsRead) {
               HasSubstr("log in"));
 }
 
+TEST_F(Programs, ArrayOfEventsIsReadToItsResult) {
+  const auto reply = printing(R"([{"type": "system", "subtype": "api_retry", "error": "busy"},
+      {"type": "assistant", "message": {"usage": {"output_tokens": 7}}},
+      {"type": "result", "result": "a", "total_cost_usd": 0.5, "usage": {"output_tokens": 7}}])");
+  EXPECT_EQ(str(reply->getText()), "a");
+  EXPECT_EQ(reply->getUsd(), 0.5);
+  EXPECT_EQ(reply->getUsage().getOutputTokens(), 7);
+  EXPECT_THAT(
+      message_of<Unanswered>([&] { printing(R"([{"is_error": true, "result": "log in"}])"); }),
+      HasSubstr("log in"));
+}
+
+TEST_F(Programs, StreamOfMessagesIsJoinedAndItsResultDecides) {
+  const std::string stream = R"({"type": "message", "role": "user", "content": "The prompt."}
+{"type": "message", "role": "assistant", "content": "Looking.", "delta": true}
+{"type": "tool_result", "status": "error", "error": {"message": "no file"}}
+{"type": "message", "role": "assistant", "content": "Do", "delta": true}
+{"type": "message", "role": "assistant", "content": "ne.", "delta": true}
+{"type": "error", "severity": "warning", "message": "a loop"}
+)";
+  const std::string error =
+      R"({"type": "error", "severity": "error", "message": "too many turns"})";
+  const auto reply = printing(stream + error + R"(
+{"type": "result", "status": "success", "stats": {"total_tokens": 90, "input_tokens": 30, "output_tokens": 5, "cached": 10, "models": {"m": {"total_tokens": 90}}}})");
+  EXPECT_EQ(str(reply->getText()), "Looking.\nDone.");
+  EXPECT_EQ(reply->getUsage().getInputTokens(), 30);
+  EXPECT_EQ(reply->getUsage().getCacheReadTokens(), 10);
+  EXPECT_EQ(reply->getUsage().getOutputTokens(), 60);
+  EXPECT_EQ(str(printing(stream)->getText()), "Looking.\nDone.");
+  for (const std::string& end :
+       {error + "\n" + R"({"type": "result", "status": "error"})",
+        std::string{
+            R"({"type": "result", "status": "error", "error": {"message": "too many turns"}})"}}) {
+    EXPECT_THAT(message_of<Unanswered>([&] { printing(stream + end); }),
+                HasSubstr("failed: too many turns"));
+  }
+}
+
+TEST_F(Programs, AgentsReasoningIsCountedAsOutput) {
+  const std::string step =
+      R"({"type": "step_finish", "part": {"cost": 0.25, "tokens": {"input": 5, "output": 1, "reasoning": 20, "cache": {"read": 10}}}})"
+      "\n";
+  for (const std::string& output :
+       {step + step, std::string{R"({"response": "a", "stats": {"models": {"m": {"tokens":
+           {"prompt": 30, "cached": 20, "candidates": 2, "thoughts": 40}}}}})"}}) {
+    const auto reply = printing(output);
+    EXPECT_EQ(reply->getUsage().getInputTokens(), 30);
+    EXPECT_EQ(reply->getUsage().getCacheReadTokens(), 20);
+    EXPECT_EQ(reply->getUsage().getOutputTokens(), 42);
+  }
+  EXPECT_EQ(printing(step + step)->getUsd(), 0.5);
+}
+
+TEST_F(Programs, OutputTooLargeToReadIsARefusal) {
+  EXPECT_THAT(text_from(*open("command:head -c 68000000 /dev/zero")), HasSubstr("over the limit"));
+}
+
 TEST_F(Programs, CommandThatIsMissingFailsOrHangsSaysSo) {
   EXPECT_THROW(open("command:no-such-agent -p")->probe(), PermanentlyUnavailable);
   EXPECT_THAT(message_of<Unanswered>([&] { ask(*open("command:echo no login >&2; exit 4")); }),
