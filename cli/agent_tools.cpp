@@ -17,10 +17,46 @@ namespace {
 /// Most clients give up on a tool after a minute.
 constexpr Seconds kJobPatience{45};
 constexpr Seconds kCheckPatience{900};
+/// Clients cut a tool's result, some at about 10,000 tokens.
+constexpr std::size_t kMostPartBytes = 24'000;
+
+/// Each ends with a line, unless one line is too long, and none splits a UTF-8 character.
+std::vector<std::string_view> parts_of(std::string_view text) {
+  std::vector<std::string_view> parts;
+  while (text.size() > kMostPartBytes) {
+    std::size_t size = text.rfind('\n', kMostPartBytes - 1) + 1;
+    if (size == 0) {
+      size = kMostPartBytes;
+      while (size > 1 && (text[size] & 0xC0) == 0x80) --size;
+    }
+    parts.push_back(text.substr(0, size));
+    text.remove_prefix(size);
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::string part_of_job(const std::string& prompt, std::size_t part) {
+  std::string whole =
+      prompt +
+      "\nYou have tools in place of a written reply: try code with check_kernel as often as you "
+      "like, then give it to submit_kernel.";
+  const std::vector<std::string_view> parts = parts_of(whole);
+  if (part > parts.size()) {
+    throw InputError{"this job has {}; ask for no later one", counted(parts.size(), "part")};
+  }
+  if (parts.size() == 1) return whole;
+  const std::string next =
+      part == parts.size()
+          ? ""
+          : fmt::format(" Before you start, call take_job with part {} to read on.", part + 1);
+  return fmt::format("[Part {} of {}.{}]\n{}", part, parts.size(), next, parts[part - 1]);
+}
 
 Record<Completion> reply_of(const std::string& idea, const std::string& skill,
                             const std::string& code) {
-  return plain_completion(written_reply(idea, skill, code), Completion::Ending::COMPLETE);
+  return within_size_limit(
+      plain_completion(written_reply(idea, skill, code), Completion::Ending::COMPLETE));
 }
 
 Record<Kernel> kernel_in(Completion::Reader reply, ProposeJob::Reader job) {
@@ -53,13 +89,15 @@ Endpoint AgentTools::broker() const {
                     options_.dir};
 }
 
-Record<Job> AgentTools::held_job() const {
+Desk::Assignment AgentTools::held() const {
   const auto assignment = has_job_ ? desk_->assignment(Seconds{0}) : std::nullopt;
   if (!assignment) throw InputError{"you hold no job; call take_job first"};
-  return assignment->job;
+  return *assignment;
 }
 
-std::string AgentTools::take_job() {
+std::string AgentTools::take_job(std::size_t part) {
+  // A later part must never be of another job than the first.
+  if (part > 1) return part_of_job(held().prompt, part);
   // A folder's broker has a new address each time that it is resumed.
   if (const Endpoint at = broker(); std::exchange(joined_, at.address) != at.address) {
     std::vector<Equipment> equipment(1);
@@ -78,13 +116,11 @@ std::string AgentTools::take_job() {
     return "No job is ready. The search may be measuring, or over, or not have `--model mcp`; "
            "`cultivar status` says which. Call take_job again to keep waiting.";
   }
-  return assignment->prompt +
-         "\nYou have tools in place of a written reply: try code with check_kernel as often as you "
-         "like, then give it to submit_kernel.";
+  return part_of_job(assignment->prompt, 1);
 }
 
 std::string AgentTools::check_kernel(const std::string& code) {
-  const Record<Job> job = held_job();
+  const Record<Job> job = held().job;
   const auto errand = Record<Errand>::build([&](Errand::Builder check) {
     check.setSearch(job->getSearch());
     check.setKernel(*kernel_in(*reply_of("", "", code), job->getPropose()));
@@ -97,7 +133,7 @@ std::string AgentTools::check_kernel(const std::string& code) {
 std::string AgentTools::submit_kernel(const std::string& idea, const std::string& skill,
                                       const std::string& code) {
   const Record<Completion> reply = reply_of(idea, skill, code);
-  kernel_in(*reply, held_job()->getPropose());
+  kernel_in(*reply, held().job->getPropose());
   if (broker().address != joined_)
     throw InputError{
         "the search was restarted; call take_job, and submit again if the job is the same"};

@@ -15,8 +15,8 @@ class AgentTools {
  public:
   explicit AgentTools(Options options) : options_{std::move(options)} {}
 
-  /// The prompt of the job that it holds, which it first waits for if need be.
-  std::string take_job();
+  /// One part of the prompt of the job that it holds. For part 1, it waits for a job if need be.
+  std::string take_job(std::size_t part);
   /// `code` is a whole file, or edits to the job's first parent.
   std::string check_kernel(const std::string& code);
   std::string submit_kernel(const std::string& idea, const std::string& skill,
@@ -24,7 +24,7 @@ class AgentTools {
 
  private:
   [[nodiscard]] Endpoint broker() const;
-  [[nodiscard]] Record<Job> held_job() const;
+  [[nodiscard]] Desk::Assignment held() const;
 
   Options options_;
   std::shared_ptr<Desk> desk_ = std::make_shared<Desk>();

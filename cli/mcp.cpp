@@ -54,10 +54,14 @@ Json tool(const char* name, const char* description,
 Json tools() {
   constexpr std::pair kCode{"code",
                             "The whole file, or SEARCH/REPLACE edits to the job's first kernel."};
-  return {tool("take_job",
-               "Gives the job in hand, or waits up to 45 seconds for the next: the task, the "
-               "rules, kernels to improve and their timings.",
-               {}),
+  Json take_job = tool("take_job",
+                       "Gives the job in hand, or waits up to 45 seconds for the next: the task, "
+                       "the rules, kernels to improve and their timings. A long job comes in "
+                       "numbered parts; read them all.",
+                       {});
+  take_job["inputSchema"]["properties"]["part"] = {
+      {"type", "integer"}, {"description", "Which part of the job to give. The default is 1."}};
+  return {take_job,
           tool("check_kernel",
                "Compiles, verifies and times a kernel for the job, on the search's device. Nothing "
                "is recorded.",
@@ -66,6 +70,14 @@ Json tools() {
                {{"idea", "One sentence on what you changed and why it is faster."},
                 {"skill", "The offered skill that you followed, if any."},
                 kCode})};
+}
+
+std::size_t part_in(const Json& arguments) {
+  if (!arguments.contains("part") || arguments["part"].is_null()) return 1;
+  const Json& part = arguments["part"];
+  if (!part.is_number_unsigned() || part == 0)
+    throw InputError{"take_job needs `part` to be a whole number from 1 up, or left out"};
+  return part;
 }
 
 Json call_tool(AgentTools& agent, const Json& parameters) {
@@ -81,7 +93,7 @@ Json call_tool(AgentTools& agent, const Json& parameters) {
                 {"isError", is_error}};
   };
   try {
-    if (name == "take_job") return said(agent.take_job());
+    if (name == "take_job") return said(agent.take_job(part_in(arguments)));
     if (name == "check_kernel") return said(agent.check_kernel(text("code")));
     if (name == "submit_kernel")
       return said(agent.submit_kernel(text("idea"), text("skill", false), text("code")));

@@ -12,8 +12,9 @@ PATIENCE_SECONDS = 240
 
 
 @pytest.fixture
-def search(product):
+def search(product, request):
     """A run that has judged its starting kernel, and ends after one more."""
+    product.write("task/start.cpp", getattr(request, "param", "") + product.kernel(nap=4000))
     log = product.folder / "run.log"
     with log.open("w") as stderr:
         arguments = ["task", "--model", "mcp", "--dir", "run", "--candidates", "2", "--json"]
@@ -98,6 +99,29 @@ def test_official_client_makes_its_kernel_the_champion(product, search, mode, ve
     # Checks and refusals left no trace.
     assert len(product.run("variants", "--dir", "run", "--json").splitlines()) == 2
     assert json.loads(product.run("attempts", "--dir", "run", "--json"))["idea"] == "Wake."
+
+
+LONG_COMMENT = "".join(f"// Line {n}.\n" for n in range(2000)) + "// " + "é" * 15_000 + "\n"
+
+
+@pytest.mark.parametrize("search", [LONG_COMMENT], ids=["long kernel"], indirect=True)
+def test_long_job_comes_in_numbered_parts_that_make_the_whole(product, search):
+    async def work():
+        async with connect(product) as client:
+            assert "call take_job first" in await refusal(client, "take_job", part=2)
+            parts = [await answer(client, "take_job")]
+            while f"take_job with part {len(parts) + 1} " in parts[-1].partition("\n")[0]:
+                parts.append(await answer(client, "take_job", part=len(parts) + 1))
+            assert f"has {len(parts)} parts" in await refusal(client, "take_job", part=99)
+            assert "from 1 up" in await refusal(client, "take_job", part=0)
+            huge = "// " + "x" * (5 << 20) + "\n" + product.kernel(nap=0)
+            assert "4 MiB" in await refusal(client, "submit_kernel", idea="Pad.", code=huge)
+            return parts
+
+    parts = asyncio.run(work())
+    assert parts[-1].startswith(f"[Part {len(parts)} of {len(parts)}.]")
+    assert max(len(part.encode()) for part in parts) < 24_100
+    assert LONG_COMMENT in "".join(part.partition("\n")[2] for part in parts)
 
 
 def test_client_that_skips_discovery_is_told_how_to_start_a_search(product):
