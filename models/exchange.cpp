@@ -9,6 +9,7 @@
 #include "protocol/fields.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "support/private_folder.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -28,8 +29,9 @@ class Exchange : public Model {
         batches_{replies_} {}
 
   void probe() override {
-    make_folder(requests_);
-    make_folder(replies_);
+    make_private_parts(requests_.parent_path(), {"requests", "replies", "answered"});
+    make_private_folder(requests_);
+    make_private_folder(replies_);
   }
 
   Response complete(const Request& request, const std::stop_token& /*stop*/) override {
@@ -90,7 +92,7 @@ class Exchange : public Model {
 
   void put_away(const std::string& name) const {
     if (!is_file(requests_ / name)) return;
-    make_folder(answered_);
+    make_private_folder(answered_);
     std::error_code error;
     fs::rename(requests_ / name, answered_ / name, error);
     if (error && error != std::errc::no_such_file_or_directory) {

@@ -1,8 +1,8 @@
 cultivar_library(support
   SOURCES annotations.cpp diff.cpp duel.cpp enclosure.cpp eviction.cpp files.cpp hash.cpp http.cpp
-          installation.cpp interrupt.cpp libraries.cpp log.cpp nursery.cpp passing.cpp process.cpp
-          python.cpp sandbox.cpp statistics.cpp terminal.cpp text.cpp tokens.cpp
-          warden/census.cpp warden/filter.cpp warden/landlock.cpp warden/policy.cpp
+          installation.cpp interrupt.cpp libraries.cpp log.cpp nursery.cpp passing.cpp
+          private_folder.cpp process.cpp python.cpp sandbox.cpp statistics.cpp terminal.cpp text.cpp
+          tokens.cpp warden/census.cpp warden/filter.cpp warden/landlock.cpp warden/policy.cpp
           warden/request.cpp warden/usher.cpp warden/warden.cpp
   USES fmt::fmt Threads::Threads
   PRIVATE CURL::libcurl PkgConfig::seccomp PkgConfig::sodium)

@@ -5,6 +5,7 @@
 #include "support/eviction.h"
 #include "support/hash.h"
 #include "support/installation.h"
+#include "support/private_folder.h"
 #include "support/python.h"
 #include "support/text.h"
 #include "tasks/task_files.h"
@@ -58,6 +59,7 @@ std::vector<std::string> describe_problems(Benchmark benchmark,
   const Python python = Python::find(view(reading.settings->getPython()));
   const std::string stamp = stamp_of(benchmark, python);
   const fs::path cache = cache_folder(view(reading.settings->getCache())) / "descriptions";
+  make_private_folder(cache);
   const TempDir scratch;
 
   std::vector<std::string> keys;

@@ -2,6 +2,7 @@
 
 #include "support/hash.h"
 #include "support/installation.h"
+#include "support/private_folder.h"
 
 namespace cultivar {
 
@@ -9,7 +10,7 @@ Ticket::Ticket(const std::string& key) {
   const fs::path data = data_folder();
   if (data.empty())
     throw Unavailable{"submissions are remembered under HOME, which is not set; set it"};
-  make_folder(data / "submissions");
+  make_private_folder(data / "submissions");
   file_ = data / "submissions" / content_hash(key);
   std::optional<Descriptor> lock = try_lock(file_.string() + ".lock");
   if (!lock) throw Unavailable{"another command is submitting this kernel; wait for it"};

@@ -11,6 +11,9 @@
 #SBATCH --signal=B:USR1@90
 set -euo pipefail
 
+# Slurm makes the log readable by all, and it tells of the kernels.
+[[ ! -f /dev/stdout ]] || chmod go= /dev/stdout || true
+
 port=${CULTIVAR_PORT:-7470}
 poll=${CULTIVAR_POLL_SECONDS:-10}
 patience=${CULTIVAR_IDLE_SECONDS:-300}

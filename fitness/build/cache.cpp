@@ -1,6 +1,7 @@
 #include "fitness/build/cache.h"
 
 #include "support/eviction.h"
+#include "support/private_folder.h"
 
 namespace cultivar {
 namespace {
@@ -13,7 +14,8 @@ constexpr std::uint64_t kTrimsPerFilling = 32;
 
 BuildCache::BuildCache(const fs::path& folder, std::uint64_t most_bytes)
     : folder_{fs::absolute(folder / "builds").lexically_normal()}, most_bytes_{most_bytes} {
-  make_folder(folder_);
+  make_private_parts(folder, {"builds", "descriptions"});
+  make_private_folder(folder_);
   evict_beyond(folder_, most_bytes_);
 }
 

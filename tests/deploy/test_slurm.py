@@ -99,6 +99,7 @@ def test_jobs_requeue_themselves_when_warned_of_their_time_limit(slurm, run):
     jobs = run.broker(idle_seconds=600), run.worker("only")
     log = run.folder / f"worker-{jobs[1]}.log"
     until(lambda: log.exists() and "only offers" in log.read_text())
+    assert log.stat().st_mode & 0o077 == 0
     for job in jobs:
         slurm.host.run("scancel", "--batch", "--signal=USR1", job)
     for job in jobs:
