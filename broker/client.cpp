@@ -63,7 +63,8 @@ Record<FromBroker> BrokerClient::ask(const std::function<void(ToBroker::Builder)
   const std::optional<Frame> frame = sent ? socket_.receive(patience) : std::nullopt;
   if (!frame) {
     throw Unavailable{
-        "no broker answers at {}; start one with `cultivar broker`, or check --broker and --key",
+        "no broker answers at {}; start one with `cultivar broker`, or check --broker and --key. "
+        "One that was given no key answers only its own user",
         address_};
   }
   auto reply = Record<FromBroker>::parse(frame->bytes);

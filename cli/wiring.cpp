@@ -12,6 +12,7 @@
 #include "mutators/skills/folders.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "protocol/personal_key.h"
 #include "support/hash.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -99,8 +100,8 @@ std::optional<RedisAddress> redis_of(const Options& options) {
 }
 
 Endpoint endpoint_of(const Options& options, const std::string& address) {
-  return {address.empty() ? kDefaultBroker : address,
-          options.key.empty() ? std::nullopt : std::optional{read_key(options.key)}};
+  const std::string at = address.empty() ? kDefaultBroker : address;
+  return {at, options.key.empty() ? personal_key_for(at) : read_key(options.key)};
 }
 
 fs::path address_file(const fs::path& run_folder) { return run_folder / "broker.address"; }

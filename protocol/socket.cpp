@@ -36,6 +36,14 @@ std::optional<std::string> host_of(const std::string& address) {
   return address.substr(kTcp.size(), colon - kTcp.size());
 }
 
+/// On Unix sockets, whatever their files' permissions. Root could read the run anyway.
+void admit_only_this_user(zmq::socket_t& socket) {
+  for (const uid_t user : {geteuid(), uid_t{0}}) {
+    if (zmq_setsockopt(socket.handle(), ZMQ_IPC_FILTER_UID, &user, sizeof user) != 0)
+      throw Unavailable{"this ZeroMQ cannot tell users apart; install one built for Linux"};
+  }
+}
+
 }  // namespace
 
 std::string make_key() {
@@ -126,9 +134,9 @@ Socket Socket::connect(const Endpoint& broker) {
 
 std::string Socket::listen(const Endpoint& endpoint) {
   const std::optional<std::string> host = host_of(endpoint.address);
-  if (host && !is_loopback(*host) && !endpoint.key) {
+  if (host && !endpoint.key) {
     throw InputError{
-        "{} is open to other hosts, and whoever reaches a broker can run code on its workers; "
+        "{} is open to others, and whoever reaches a broker can run code on its workers; "
         "make a key with `cultivar keygen FILE` and pass --key FILE",
         endpoint.address};
   }
@@ -136,6 +144,8 @@ std::string Socket::listen(const Endpoint& endpoint) {
   zmq::socket_t& socket = parts_->socket;
   if (endpoint.key) socket.set(zmq::sockopt::curve_secretkey, *endpoint.key);
   socket.set(zmq::sockopt::curve_server, endpoint.key.has_value());
+  zmq_setsockopt(socket.handle(), ZMQ_IPC_FILTER_UID, nullptr, 0);
+  if (!host && !endpoint.key) admit_only_this_user(socket);
   socket.set(zmq::sockopt::ipv6, host && host->starts_with('['));
   try {
     socket.bind(replace_all(endpoint.address, "//localhost:", "//127.0.0.1:"));

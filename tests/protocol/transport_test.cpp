@@ -62,11 +62,12 @@ TEST(Socket, KeyStillGuardsOneAddressWhenAnotherNeedsNone) {
   EXPECT_TRUE(gets_through(router, {local}, Seconds{60}));
 }
 
-TEST(Socket, RefusesToListenBeyondLoopbackWithoutAKey) {
+TEST(Socket, RefusesToListenOnAPortWithoutAKey) {
   const auto refusal = [](const char* address) {
     return message_of<InputError>([&] { Socket::router().listen({address}); });
   };
   EXPECT_THAT(refusal("tcp://0.0.0.0:0"), HasSubstr("cultivar keygen"));
+  EXPECT_THAT(refusal("tcp://127.0.0.1:0"), HasSubstr("cultivar keygen"));
   EXPECT_THAT(refusal("127.0.0.1:7470"), HasSubstr("write it like tcp://"));
   EXPECT_FALSE(is_loopback("127.0.0.1.invalid"));
 }
