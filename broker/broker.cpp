@@ -25,7 +25,7 @@ constexpr std::size_t kMostPageBytes = std::size_t{16} << 20;
 
 Broker::Broker(const fs::path& folder, const std::optional<RedisAddress>& redis,
                BrokerSettings::Reader settings)
-    : store_{redis ? *redis : private_redis_.emplace(folder, PrivateRedis::Mode::own).address()},
+    : store_{redis ? *redis : private_redis_.emplace(folder).address()},
       core_{claim_store(), settings, secret_number()} {}
 
 Population Broker::claim_store() {

@@ -33,8 +33,7 @@ OpenArchive::OpenArchive(const Options& options) {
   } else if (const auto address = redis_of(options)) {
     archive_ = std::make_unique<Store>(*address);
   } else {
-    archive_ =
-        std::make_unique<Store>(copy_.emplace(options.dir, PrivateRedis::Mode::copy).address());
+    archive_ = PrivateRedis::read(options.dir);
   }
 }
 

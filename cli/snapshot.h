@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "cli/options.h"
@@ -18,7 +17,6 @@ class OpenArchive {
   Archive& operator*() const { return *archive_; }
 
  private:
-  std::optional<PrivateRedis> copy_;
   std::unique_ptr<Archive> archive_;
 };
 

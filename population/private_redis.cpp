@@ -1,7 +1,10 @@
 #include "population/private_redis.h"
 
+#include "population/store_files.h"
 #include "support/error.h"
 #include "support/installation.h"
+#include "support/log.h"
+#include "support/private_folder.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -30,35 +33,45 @@ std::string last_words(const Process& server) {
   return one_line(join({lines.end() - static_cast<std::ptrdiff_t>(kept), lines.end()}, " "), 600);
 }
 
+void drop_torn_write(const fs::path& data) {
+  const StoreFiles files{data};
+  files.drop_torn_write();
+  if (const std::string torn = files.torn_write(); !torn.empty())
+    note("warning: {}. It has been dropped, and all that came before it is kept", torn);
+}
+
 }  // namespace
 
-PrivateRedis::PrivateRedis(const fs::path& run_folder, Mode mode)
-    : data_{fs::absolute(run_folder / kStore)} {
-  if (mode == Mode::own) {
-    make_folder(data_);
-    lock_ = try_lock(data_ / kLock);
-    if (!lock_) {
-      throw InputError{"another broker is using {}; stop it, or name another folder with --dir",
-                       run_folder.string()};
-    }
-  } else {
-    if (!holds_run(run_folder)) {
-      throw InputError{
-          "{} holds no run; name a run's folder with --dir, or pass --broker or --redis",
-          run_folder.string()};
-    }
-    const fs::path copy = copy_.emplace().path();
-    fs::copy(data_, copy, fs::copy_options::recursive);
-    for (const auto& entry : fs::recursive_directory_iterator{copy}) {
-      fs::permissions(entry, fs::perms::owner_write, fs::perm_options::add);
-    }
-    data_ = copy;
+PrivateRedis::PrivateRedis(const fs::path& run_folder) : data_{fs::absolute(run_folder / kStore)} {
+  make_private_folder(data_);
+  lock_ = try_lock(data_ / kLock);
+  if (!lock_) {
+    throw InputError{"another broker is using {}; stop it, or name another folder with --dir",
+                     run_folder.string()};
   }
   revive();
 }
 
+std::unique_ptr<Archive> PrivateRedis::read(const fs::path& run_folder) {
+  if (!holds_run(run_folder)) {
+    throw InputError{"{} holds no run; name a run's folder with --dir, or pass --broker or --redis",
+                     run_folder.string()};
+  }
+  auto files = std::make_unique<StoreFiles>(run_folder / kStore);
+  // Under a broker, it is a write that is still being made.
+  if (const std::string torn = files->torn_write(); !torn.empty() && !is_owned(run_folder))
+    note("warning: {}. It is left out, and all that came before it is read", torn);
+  return files;
+}
+
 bool PrivateRedis::holds_run(const fs::path& run_folder) {
-  return fs::exists(run_folder / kStore / kLock);
+  std::error_code error;
+  const bool found = fs::exists(run_folder / kStore / kLock, error);
+  if (error == std::errc::permission_denied) {
+    throw InputError{"{} is private to another user; name a folder of your own with --dir",
+                     run_folder.string()};
+  }
+  return found;
 }
 
 bool PrivateRedis::is_owned(const fs::path& run_folder) {
@@ -79,7 +92,9 @@ void PrivateRedis::revive() {
   if (!program) {
     throw PermanentlyUnavailable{"redis-server is not on PATH; install it, or pass --redis URL"};
   }
-  // The log only grows, so rewriting it saves nothing. Plain commands load in any Redis version.
+  drop_torn_write(data_);
+  // The log only grows, so rewriting it saves nothing. Plain commands load in any Redis version,
+  // and StoreFiles reads them.
   server_.emplace(
       Command{.arguments = {*program, "--port", "0", "--unixsocket", address().socket, "--dir",
                             data_, "--appendonly", "yes", "--appendfsync", "always", "--save", "",
@@ -88,8 +103,8 @@ void PrivateRedis::revive() {
   while (!answers(address())) {
     if (server_->wait(Seconds{0.005}) || now() > deadline) {
       throw Unavailable{
-          "Redis cannot open {}: {}; check the disk's space, or repair the store with "
-          "redis-check-aof",
+          "Redis cannot open {}: {}; check the disk's space, or restore the run's folder from a "
+          "copy",
           data_.string(), last_words(*server_)};
     }
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "population/redis.h"
@@ -8,17 +9,19 @@
 
 namespace cultivar {
 
+class Archive;
+
 /// A redis-server of our own, on a Unix socket, with its synced append-only file in a run folder.
 class PrivateRedis {
  public:
-  enum class Mode {
-    own,  ///< The folder is made if need be, and no other broker can have it meanwhile.
-    copy  ///< Serves a copy of what is there now, so the folder may be in use or read-only.
-  };
+  /// The folder is made if need be, and no other broker can have it meanwhile.
+  /// Throws InputError if it is taken, otherwise Unavailable.
+  explicit PrivateRedis(const fs::path& run_folder);
 
-  /// Throws InputError if the folder is taken or has nothing to copy, otherwise Unavailable.
-  PrivateRedis(const fs::path& run_folder, Mode mode);
+  /// What the folder holds now, read with no server. Throws InputError if it holds no run.
+  static std::unique_ptr<Archive> read(const fs::path& run_folder);
 
+  /// Throws InputError if the folder is closed to this user.
   static bool holds_run(const fs::path& run_folder);
   static bool is_owned(const fs::path& run_folder);
 
@@ -27,12 +30,11 @@ class PrivateRedis {
   /// Why it fails, if that is for want of room. Otherwise empty.
   [[nodiscard]] std::string lack_of_room() const;
 
-  /// Starts the server again if it has died.
+  /// Starts the server again if it has died, without any write that it left torn.
   void revive();
 
  private:
   TempDir scratch_ = TempDir::for_sockets();
-  std::optional<TempDir> copy_;
   fs::path data_;
   std::optional<Descriptor> lock_;
   std::optional<Process> server_;

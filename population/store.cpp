@@ -3,17 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "population/store_layout.h"
 #include "support/text.h"
 
 namespace cultivar {
 namespace {
 
-constexpr std::string_view kFormat = "2";
-constexpr std::string_view kFormatKey = "{cultivar}:format";
-constexpr std::string_view kEpochKey = "{cultivar}:epoch";
-constexpr std::string_view kLogKey = "{cultivar}:log";
-constexpr std::string_view kBlobsKey = "{cultivar}:blobs";
-constexpr std::uint64_t kPageSize = 2000;
+using namespace layout;
 
 constexpr std::string_view kClaim = R"(
 redis.call('SETNX', KEYS[1], ARGV[1])
@@ -38,18 +34,14 @@ return 'stored'
 
 Store::Store(RedisAddress address) : redis_{std::move(address)} {
   const std::vector<std::string> format = redis_.command({"GET", kFormatKey});
-  if (!format.empty() && format[0] != kFormat) {
-    throw PermanentlyUnavailable{
-        "the store has format {}, and this Cultivar reads format {}; use the version that wrote it",
-        format[0], kFormat};
-  }
+  if (!format.empty()) check_format(format[0]);
 }
 
 std::vector<Record<Entry>> Store::entries(std::uint64_t from) {
   std::vector<Record<Entry>> page;
   for (const std::string& bytes : redis_.command(
            {"LRANGE", kLogKey, std::to_string(from), std::to_string(from + kPageSize - 1)})) {
-    page.push_back(Record<Entry>::unpack(bytes));
+    page.push_back(entry_in(bytes, from + page.size()));
   }
   return page;
 }
@@ -62,8 +54,7 @@ std::optional<std::string> Store::find_blob(const std::string& hash) {
 
 std::string Store::blob(const std::string& hash) {
   if (auto found = find_blob(hash)) return std::move(*found);
-  throw PermanentlyUnavailable{
-      "the store's blob {} is missing or damaged; restore the store from a copy", hash};
+  throw lack_of_blob(hash);
 }
 
 void Store::claim() {

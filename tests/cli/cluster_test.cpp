@@ -163,7 +163,7 @@ TEST_F(Cluster, KilledWorkersJobIsFinishedByTheOther) {
 
 TEST_F(Cluster, KilledBrokerCarriesOnWithTheSameWorkerAndAnOutsideRedis) {
   write("task/start.cpp", napping_kernel("9000 8000 7000 6000 5000 4000 3000 2000 1000 0"));
-  const PrivateRedis redis{path("redis"), PrivateRedis::Mode::own};
+  const PrivateRedis redis{path("redis")};
   const Arguments store{"--redis", "unix://" + redis.address().socket};
   start_broker(store);
   const auto worker = start_worker("only");
@@ -229,7 +229,7 @@ TEST_F(Cluster, WrongKeysJunkAndOversizedMessagesAreRefusedWhileASearchCarriesOn
 
 TEST_F(Cluster, FullRedisPausesWorkSaysWhyAndLosesNothing) {
   write("task/start.cpp", napping_kernel("3000 2000 1000 0"));
-  const PrivateRedis redis{path("redis"), PrivateRedis::Mode::own};
+  const PrivateRedis redis{path("redis")};
   start_broker({"--redis", "unix://" + redis.address().socket});
   ASSERT_EQ(cultivar(at_broker({"submit", "task", "--device", "cpu"})).code, 0);
   Redis{redis.address()}.command({"CONFIG", "SET", "maxmemory", "1"});

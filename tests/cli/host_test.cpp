@@ -193,7 +193,7 @@ TEST_F(Doctor, TellsNkiFromItsPlaceholder) {
 }
 
 TEST_F(Doctor, SaysWhetherRedisIsDurableEvenWhereConfigIsDenied) {
-  const PrivateRedis server{path("redis"), PrivateRedis::Mode::own};
+  const PrivateRedis server{path("redis")};
   Redis redis{server.address()};
   const Arguments flags{"--redis", "unix://" + server.address().socket};
   examine(flags);

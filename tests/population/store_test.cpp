@@ -24,7 +24,7 @@ class StoreInRedis : public testing::Test {
   StoreInRedis() { store_.claim(); }
 
   TempDir folder_;
-  PrivateRedis redis_{folder_.path(), PrivateRedis::Mode::own};
+  PrivateRedis redis_{folder_.path()};
   Store store_{redis_.address()};
 };
 
@@ -94,16 +94,23 @@ TEST_F(StoreInRedis, WorksForAUserWithOnlyTheDocumentedRights) {
 
 TEST_F(StoreInRedis, FolderHasOneOwnerAndAnyNumberOfReaders) {
   store_.append(ticks(3));
-  EXPECT_THAT(message_of<InputError>(
-                  [&] { const PrivateRedis rival{folder_.path(), PrivateRedis::Mode::own}; }),
+  EXPECT_THAT(message_of<InputError>([&] { const PrivateRedis rival{folder_.path()}; }),
               HasSubstr("another broker is using"));
-  const PrivateRedis copy{folder_.path(), PrivateRedis::Mode::copy};
-  EXPECT_EQ(Store{copy.address()}.entries(0).size(), 3);
+  const std::unique_ptr<Archive> reader = PrivateRedis::read(folder_.path());
+  store_.append(ticks(2500, "blob"));
+  EXPECT_EQ(reader->entries(0).size(), 3);
+  const std::unique_ptr<Archive> later = PrivateRedis::read(folder_.path());
+  EXPECT_EQ(later->entries(0), store_.entries(0));
+  EXPECT_EQ(later->entries(2400), store_.entries(2400));
+  EXPECT_EQ(later->blob(content_hash("blob")), "blob");
+  EXPECT_THROW(later->blob(content_hash("other")), PermanentlyUnavailable);
 }
 
 TEST_F(StoreInRedis, LaterFormatIsRefused) {
   Redis{redis_.address()}.command({"SET", "{cultivar}:format", "99"});
   EXPECT_THAT(message_of<PermanentlyUnavailable>([&] { const Store later{redis_.address()}; }),
+              HasSubstr("format 99"));
+  EXPECT_THAT(message_of<PermanentlyUnavailable>([&] { PrivateRedis::read(folder_.path()); }),
               HasSubstr("format 99"));
 }
 
