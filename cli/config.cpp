@@ -2,6 +2,9 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include <map>
+#include <mutex>
+
 #include "protocol/fields.h"
 #include "protocol/settings.h"
 #include "support/files.h"
@@ -11,6 +14,9 @@ namespace cultivar {
 namespace {
 
 constexpr int kDeepestKey = 2;
+constexpr std::size_t kMostBytes = 64 << 10;
+/// Aliases could make millions of a small file.
+constexpr std::size_t kMostSettings = 1000;
 
 void flatten(const YAML::Node& node, const std::string& key, int depth,
              std::vector<std::string>& overrides) {
@@ -29,6 +35,8 @@ void flatten(const YAML::Node& node, const std::string& key, int depth,
           "{} is not KEY: VALUE; write sections of single values, like search: {{islands: 2}}",
           key.empty() ? "this" : key};
     }
+    if (overrides.size() == kMostSettings)
+      throw InputError{"there are over {} settings; give each one once", kMostSettings};
     overrides.push_back(key + "=" + node.Scalar());
     with_overrides({}, {overrides.back()});
   } catch (const InputError& error) {
@@ -36,18 +44,34 @@ void flatten(const YAML::Node& node, const std::string& key, int depth,
   }
 }
 
+/// A command asks for its settings many times, and a pipe gives them only once.
+std::vector<std::string> overrides_in_file(const std::string& file) {
+  static std::mutex mutex;
+  static std::map<std::string, std::vector<std::string>> read;
+  const std::scoped_lock lock{mutex};
+  if (!read.contains(file)) read.emplace(file, overrides_in(read_file(file, kMostBytes), file));
+  return read.at(file);
+}
+
 }  // namespace
+
+std::vector<std::string> overrides_in(const std::string& yaml, const std::string& file) {
+  if (yaml.find('\0') != std::string::npos)
+    throw InputError{"{} is binary or UTF-16; save it as UTF-8 text", file};
+  std::vector<std::string> overrides;
+  try {
+    flatten(YAML::Load(yaml), "", 0, overrides);
+  } catch (const YAML::ParserException& error) {
+    throw InputError{"{}:{}: {}; correct the YAML there", file, error.mark.line + 1, error.msg};
+  } catch (const YAML::Exception& error) {
+    throw InputError{"{}:{}: {}", file, error.mark.line + 1, error.msg};
+  }
+  return overrides;
+}
 
 std::vector<std::string> overrides_of(const Options& options) {
   std::vector<std::string> overrides;
-  try {
-    if (!options.config.empty()) flatten(YAML::Load(read_text(options.config)), "", 0, overrides);
-  } catch (const YAML::ParserException& error) {
-    throw InputError{"{}:{}: {}; correct the YAML there", options.config, error.mark.line + 1,
-                     error.msg};
-  } catch (const YAML::Exception& error) {
-    throw InputError{"{}:{}: {}", options.config, error.mark.line + 1, error.msg};
-  }
+  if (!options.config.empty()) overrides = overrides_in_file(options.config);
   with_overrides({}, options.overrides);
   overrides.insert(overrides.end(), options.overrides.begin(), options.overrides.end());
   if (!options.priority.empty()) overrides.push_back("search.priority=" + options.priority);

@@ -65,8 +65,8 @@ bool setting(std::string_view text) {
 }
 
 bool config(std::string_view text) {
-  const Options options{.config = scratch_file("config.yaml", text)};
-  const auto overrides = unless_refused([&] { return overrides_of(options); });
+  const auto overrides =
+      unless_refused([&] { return overrides_in(std::string{text}, "config.yaml"); });
   // They are said to be checked, so this may not refuse them.
   if (overrides) require_storable(with_overrides({}, *overrides));
   return overrides.has_value();
