@@ -94,7 +94,8 @@ ExitCode command::submit(const Options& options) {
   submissions.send_pieces([&](std::string_view piece) { broker.keep(piece); });
   for (const Record<Submission>& submission : submissions.list) {
     const auto receipt = Record<Receipt>::build([&](Receipt::Builder accepted) {
-      accepted.setSearch(broker.submit(*submission));
+      accepted.setSearch(broker.submit(*submission.with(
+          [&](Submission::Builder sent) { sent.setLibrary(*submissions.library); })));
       accepted.setTask(submission->getTask().getName());
       accepted.setTarget(submission->getTarget());
       accepted.setDeviceClass(submission->getDeviceClass());

@@ -37,9 +37,11 @@ void open_devices(std::vector<Equipment>& equipment, const Options& options,
 }
 
 /// A resumed search's skills come from where its own settings say, not this command's alone.
-void gather_skills(const Population& population, Submission::Builder submission) {
+void gather_skills(const Population& population, Library::Reader given,
+                   Submission::Builder submission) {
   const Search* search = check_submission(population, submission);
-  if (search == nullptr || !submission.hasLibrary()) return;
+  if (submission.getModels().size() == 0 || submission.getLearns()) return;
+  if (search == nullptr) return submission.setLibrary(given);
   const auto settings = with_overrides(Record<Settings>{search->plan->getSettings()},
                                        to_strings(submission.asReader().getSettings()));
   try {
@@ -53,7 +55,8 @@ void gather_skills(const Population& population, Submission::Builder submission)
 /// Sets these searches going on this host's devices, and stops any others that the folder holds,
 /// which would share the devices and spend outside these budgets.
 std::vector<SearchId> submit_here(Broker& broker, const std::vector<Equipment>& equipment,
-                                  const std::vector<Record<Submission>>& submissions) {
+                                  const std::vector<Record<Submission>>& submissions,
+                                  Library::Reader skills) {
   std::vector<SearchId> searches;
   for (const auto& submission : submissions) {
     const Device::Reader device = *evaluator_for(equipment, submission->getTarget())->device();
@@ -61,7 +64,7 @@ std::vector<SearchId> submit_here(Broker& broker, const std::vector<Equipment>& 
       searches.push_back(core.submit(*submission.with([&](Submission::Builder here) {
         here.setDeviceClass(device.getDeviceClass());
         here.setExactClass(true);
-        gather_skills(core.population(), here);
+        gather_skills(core.population(), skills, here);
       })));
     });
     note("{}: searching on {}", submission->getTask().getName(), device.getName());
@@ -169,7 +172,8 @@ ExitCode command::run(const Options& options) {
   given.send_pieces([&](std::string_view piece) { broker.keep(piece); });
   if (submissions.empty()) submissions = stored_submissions(options, broker.core()->population());
   open_devices(equipment, options, submissions);
-  const std::vector<SearchId> searches = submit_here(broker, equipment, submissions);
+  const std::vector<SearchId> searches =
+      submit_here(broker, equipment, submissions, *given.library);
   if (options.models.empty()) note("no --model is named, so this search only tunes knobs");
 
   Conduct conduct = conduct_of(options);

@@ -220,8 +220,6 @@ Record<Submission> submission_of(const Options& options, const LoadedTask& loade
     fill(submission.initModels(models.size()), models);
     fill(submission.initSettings(overrides.size()), overrides);
     submission.setLearns(options.learns);
-    if (!models.empty() && !options.learns)
-      submission.setLibrary(*load_library(settings_of(options)->getSkills()));
     auto list = submission.initStarts(starts.size());
     for (unsigned i = 0; i < starts.size(); ++i) {
       list[i].setName(starts[i].name);
@@ -251,6 +249,8 @@ Submissions submissions_of(const Options& options, Target (*fallback)()) {
         "start.cpp, start.cu, start.py or start.json, or run the tasks one by one"};
   }
   Submissions submissions;
+  if (!options.models.empty() && !options.learns)
+    submissions.library = load_library(settings_of(options)->getSkills());
   std::set<std::string> names;
   std::optional<Target> otherwise;
   for (LoadedTask& loaded : tasks) {

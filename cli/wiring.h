@@ -60,6 +60,7 @@ Record<Submission> submission_of(const Options& options, const LoadedTask& loade
 struct Submissions {
   std::vector<Record<Submission>> list;
   std::vector<Pieces> pieces;
+  Record<Library> library;  ///< It joins each only as that is sent, since it may be large.
 
   /// Gives a broker the tasks' stored inputs, which it must have first.
   void send_pieces(const std::function<void(std::string_view piece)>& keep) const;

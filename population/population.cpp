@@ -1,9 +1,21 @@
 #include "population/population.h"
 
+#include <algorithm>
 #include <future>
 #include <mutex>
 
 namespace cultivar {
+namespace {
+
+/// Searches with the same skills keep one copy of them, however many tasks there are.
+void share_library(Search& search, const std::deque<Search>& all) {
+  const auto twin = std::ranges::find_if(all, [&](const Search& other) {
+    return &other != &search && other.plan->getLibrary() == search.plan->getLibrary();
+  });
+  if (twin != all.end()) search.library = twin->library;
+}
+
+}  // namespace
 
 Population Population::replay(Archive& archive) {
   std::mutex turn;
@@ -35,7 +47,9 @@ void Population::apply(Entry::Reader entry, const BlobReader& blobs) {
         "store"};
   }
   if (entry.isBorn()) last_variant_ = entry.getBorn().getId();
-  searches_.at(entry.getSearch() - 1).apply(entry, blobs);
+  Search& search = searches_.at(entry.getSearch() - 1);
+  search.apply(entry, blobs);
+  if (entry.isPlanned()) share_library(search, searches_);
 }
 
 }  // namespace cultivar
