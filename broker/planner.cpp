@@ -178,6 +178,7 @@ void Planner::review(const std::vector<const Search*>& kin) {
   reviewed_ = ++stirs_;
   for (const Search* other : kin) {
     if (other == &search_ || !search_.settings().getMigration() || spent_budget()) continue;
+    if (!other->settings().getMigration()) continue;
     kinship_.take_conclusions(*other);
     if (has_room()) kinship_.take_winner(*other);
   }

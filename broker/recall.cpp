@@ -92,14 +92,19 @@ Experience experience_with(const Family* family, const Search& search) {
 void advise(ProposeJob::Builder job, const Search& search, Genomes& genomes, std::uint64_t seed) {
   // Of two with one name the first counts, and the harvest is the newer.
   std::vector<Record<Skill>> library = harvest(search, genomes);
-  for (const Skill::Reader skill : search.library->getSkills()) library.emplace_back(skill);
+  // A stored library may hold other searches' code that nobody asked for.
+  const SkillSettings::Reader settings = search.plan->getSettings().getSkills();
+  const bool shares = settings.getLearned().size() + settings.getFolders().size() > 0;
+  for (const Skill::Reader skill : search.library->getSkills()) {
+    if (shares || skill.getEvidence().size() == 0) library.emplace_back(skill);
+  }
   Experience experience = search.settings().getMemory()
                               ? experience_with(first_family(job, search), search)
                               : Experience{};
   experience.strategy = strategy_of(search, job.getIsland()).key;
   experience.seed = seed;
-  const auto advice = choose_skills(library, *search.ruled_task, job, experience,
-                                    search.plan->getSettings().getSkills().getOffered());
+  const auto advice =
+      choose_skills(library, *search.ruled_task, job, experience, settings.getOffered());
   fill(job.initAdvice(advice.size()), advice);
 }
 

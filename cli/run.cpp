@@ -111,7 +111,7 @@ bool any_under_way(const Broker& broker, const std::vector<SearchId>& searches) 
          });
 }
 
-ExitCode report_learning(const Options& options, const Search& search) {
+ExitCode report_learning(const Options& options, const Search& search, const fs::path& folder) {
   Genomes genomes{search};
   const std::vector<Record<Skill>> admitted = harvest(search, genomes);
   const std::vector<Step> steps = syllabus_of(search).steps;
@@ -122,7 +122,7 @@ ExitCode report_learning(const Options& options, const Search& search) {
        std::ranges::count_if(steps, [](const Step& step) { return step.rederival != nullptr; }),
        admitted.size());
   if (!admitted.empty()) {
-    note("they are kept in {}", learned_folder(settings_of(options)->getSkills()).string());
+    note("they are kept in {0}; a search uses them with --set skills.folders={0}", folder.string());
     print(options, admitted);
   }
   return search.standing->getState() == State::FINISHED && search.best_start() == nullptr
@@ -131,16 +131,18 @@ ExitCode report_learning(const Options& options, const Search& search) {
 }
 
 ExitCode report(const Options& options, const Search& search, const Record<Summary>& summary,
-                const fs::path& file) {
+                Service& service) {
   const bool failed = summary->getState() == State::FAILED;
-  if (search.plan->getLearns() && !failed) return report_learning(options, search);
+  if (search.plan->getLearns() && !failed)
+    return report_learning(options, search, service.skills_folder(search.id));
+  const fs::path file = service.champion_file(search.id);
   if (options.json) {
     print(options, summary);
   } else if (!failed || summary->getEvaluated() > 0) {
     // A failure's reason goes to stderr, once.
     print(options,
           failed ? summary.with([](Summary::Builder shown) { shown.setReason(""); }) : summary);
-    if (summary->hasChampion()) print(fmt::format("  source    {}\n", file.string()));
+    if (!file.empty()) print(fmt::format("  source    {}\n", file.string()));
   }
   if (failed) {
     note("cultivar: {}", summary->getReason());
@@ -202,7 +204,7 @@ ExitCode command::run(const Options& options) {
   std::vector<const Search*> reported;
   for (const SearchId id : searches) {
     worst = std::max(worst, report(options, broker.core()->population().search(id),
-                                   broker.core()->summary(id), service.champion_file(id)));
+                                   broker.core()->summary(id), service));
     reported.push_back(&broker.core()->population().search(id));
   }
   print_suites(options, report_suites(reported, {}));

@@ -9,29 +9,51 @@
 #include "mutators/skills/file.h"
 #include "mutators/skills/folders.h"
 #include "protocol/fields.h"
+#include "support/installation.h"
 #include "support/log.h"
+#include "support/private_folder.h"
 #include "tasks/language.h"
 
 namespace cultivar {
 namespace {
 
 constexpr Seconds kDisplayInterval{0.25};
-constexpr Seconds kRetryPause{60};
+constexpr Seconds kRetryPause{1};
 constexpr Seconds kDisplayIntervalPerSearch{0.005};
 constexpr Seconds kMetricsIntervalPerSearch{0.025};
 
-fs::path place_of(fs::path stem, Kernel::Reader kernel) {
-  return stem += is_one_file(kernel) ? facts_of(kernel.getLanguage()).suffix : ".kernel";
+constexpr const char* kBest = "best";
+constexpr const char* kLearned = "learned";
+
+fs::path private_run_folder(const Options& options) {
+  fs::path folder = options.dir;
+  // This refuses another user's folder in plain words.
+  PrivateRedis::holds_run(folder);
+  // With another Redis, the folder is not needed until there is something to keep in it.
+  if (options.redis.empty() || fs::exists(folder))
+    make_private_parts(folder, {"store", kBest, kLearned, address_file({}).native()});
+  // Other runs' skills may be lying open there. A home that is read-only must not stop this run.
+  if (std::error_code ignored; !data_folder().empty())
+    fs::permissions(data_folder(), fs::perms::group_all | fs::perms::others_all,
+                    fs::perm_options::remove, ignored);
+  return folder;
+}
+
+/// So that a full disk does not cost a file that is right.
+bool is_saved(const fs::path& file, Kernel::Reader kernel) {
+  return is_one_file(kernel) && read_made_file(file) == source_of(kernel);
 }
 
 }  // namespace
 
 Service::Service(const Options& options, const std::string& listen)
-    : folder_{options.dir},
+    : folder_{private_run_folder(options)},
       settings_{settings_of(options)},
       broker_{folder_, redis_of(options), settings_->getBroker()},
       local_{broker_.listen({"ipc://" + (sockets_.path() / "broker").string()})} {
-  if (options.redis.empty()) write_file(address_file(folder_), local_.address + "\n");
+  if (options.redis.empty())
+    write_file(address_file(folder_), local_.address + "\n",
+               fs::perms::owner_read | fs::perms::owner_write);
   keep_files();
   if (!listen.empty()) note("listening on {}", broker_.listen(endpoint_of(options, listen)));
   if (!options.metrics.empty()) {
@@ -90,24 +112,38 @@ fs::path Service::champion_stem(SearchId id) const {
   const std::string stem = stem_of(searches.at(id - 1));
   // The first search of a task has the plain name. One on another device class gets a folder.
   const bool is_first = std::ranges::find(searches, stem, stem_of)->id == id;
-  const fs::path best = folder_ / "best";
+  const fs::path best = folder_ / kBest;
   return is_first ? best / stem : best / safe_file_name(searches[id - 1].device_class) / stem;
 }
 
-fs::path Service::champion_file(SearchId id) const {
+fs::path Service::place_of(const Search& search, VariantId variant) const {
+  const Kernel::Reader kernel = *search.family_of(variant).kernel;
+  return champion_stem(search.id) +=
+         is_one_file(kernel) ? facts_of(kernel.getLanguage()).suffix : ".kernel";
+}
+
+fs::path Service::champion_file(SearchId id) {
   const Search& search = broker_.core()->population().search(id);
-  return search.champion() == nullptr
-             ? fs::path{}
-             : place_of(champion_stem(id), *search.family_of(search.champion()->id()).kernel);
+  Kept& kept = kept_[id];
+  kept.retry_at = {};
+  keep_champion(search);
+  const Member* champion = search.champion();
+  return champion != nullptr && kept.is_written && kept.champion == champion->id()
+             ? place_of(search, champion->id())
+             : fs::path{};
+}
+
+fs::path Service::skills_folder(SearchId id) const {
+  const std::string shared = str(settings_->getSkills().getLearned());
+  return shared.empty() ? folder_ / kLearned / champion_stem(id).filename() : fs::path{shared};
 }
 
 void Service::keep_skills(const Search& search) {
   const auto [entry, is_first] = harvests_.try_emplace(search.id);
   const std::pair news{search.conclusions.size() + search.duels.size() + search.steers,
-                       kept_[search.id]};
+                       kept_[search.id].champion.value_or(kNoVariant)};
   if (std::exchange(entry->second.news, news) == news && !is_first) return;
-  const fs::path folder = learned_folder(settings_->getSkills());
-  if (folder.empty()) return;
+  const fs::path folder = skills_folder(search.id);
 
   Genomes genomes{search};
   const std::vector<Record<Skill>> found = harvest(search, genomes);
@@ -123,7 +159,10 @@ void Service::keep_skills(const Search& search) {
         fs::remove(file_of(folder, *skill));
     }
     for (const Record<Skill>& skill : found) {
-      if (std::ranges::count(before, skill) == 0) merge_skill(folder, *skill);
+      if (std::ranges::count(before, skill) > 0) continue;
+      // A library that is there already is as open as its owner has made it.
+      if (!fs::exists(folder)) make_private_folder(folder);
+      merge_skill(folder, *skill);
     }
   } catch (const std::exception& error) {
     note("{}. `cultivar skills export DIR --from {}` writes what was learned", error.what(),
@@ -131,23 +170,42 @@ void Service::keep_skills(const Search& search) {
   }
 }
 
+void Service::remove_champions(const Search& search, const fs::path& spared) const {
+  for (const VariantId each : search.champions) {
+    const fs::path file = place_of(search, each);
+    if (std::error_code error; file != spared && fs::exists(file, error)) fs::remove_all(file);
+  }
+}
+
 void Service::keep_champion(const Search& search) {
-  if (search.plan->getLearns()) return;
   const VariantId champion = search.champion() != nullptr ? search.champion()->id() : kNoVariant;
   // One that is being judged again stays where it is meanwhile.
-  if (kept_[search.id] == champion || search.is_revising() || now() < retry_at_) return;
+  if (search.plan->getLearns() || search.is_revising()) return;
+  Kept& kept = kept_[search.id];
+  const bool is_new = kept.champion != champion;
+  if (!is_new && (kept.is_written || now() < kept.retry_at)) return;
+  kept = {.champion = champion, .retry_at = now() + kRetryPause};
   try {
-    const fs::path file = champion_file(search.id);
-    if (champion != kNoVariant) save_kernel(file, *Genomes{search}.kernel_of(champion));
-    // An earlier one may have been in another language, or a folder.
-    for (const VariantId earlier : search.champions) {
-      const fs::path stale = place_of(champion_stem(search.id), *search.family_of(earlier).kernel);
-      if (stale != file) fs::remove_all(stale);
+    const fs::path file = champion == kNoVariant ? fs::path{} : place_of(search, champion);
+    if (champion != kNoVariant) {
+      const Record<Kernel> kernel = Genomes{search}.kernel_of(champion);
+      make_private_folder(folder_ / kBest);
+      if (!is_saved(file, *kernel)) save_kernel(file, *kernel);
     }
-    kept_[search.id] = champion;
+    // An earlier one may have been in another language, or a folder.
+    remove_champions(search, file);
+    kept.is_written = true;
+    if (!is_new) note("{} is up to date again", (folder_ / kBest).string());
   } catch (const std::exception& error) {
-    retry_at_ = now() + kRetryPause;
-    note("{}. `cultivar show {} --source` prints the champion", error.what(), champion);
+    // No file is better than one that passes for the champion. Removing it needs no room.
+    std::string stale;
+    try {
+      remove_champions(search, {});
+    } catch (const fs::filesystem_error& refusal) {
+      stale = fmt::format(" {} is out of date, and cannot be removed.", refusal.path1().string());
+    }
+    if (is_new)
+      note("{}.{} `cultivar show {} --source` prints the champion", error.what(), stale, champion);
   }
 }
 

@@ -29,8 +29,12 @@ class Service {
   /// Brings the files of champions and skills up to date.
   void keep_files();
 
-  /// Where the search's champion is kept: a file, or a folder if it has several. Empty with none.
-  [[nodiscard]] fs::path champion_file(SearchId id) const;
+  /// Where the search's champion is kept: a file, or a folder if it has several. Empty if there is
+  /// none, or if one more try cannot write it.
+  [[nodiscard]] fs::path champion_file(SearchId id);
+
+  /// Where the skills that the search learns are written.
+  [[nodiscard]] fs::path skills_folder(SearchId id) const;
 
  private:
   struct Harvest {
@@ -38,7 +42,16 @@ class Service {
     std::vector<Record<Skill>> skills;
   };
 
+  /// What best/ holds of one search.
+  struct Kept {
+    std::optional<VariantId> champion;  ///< The last that was to be written.
+    bool is_written = false;
+    Instant retry_at;
+  };
+
   [[nodiscard]] fs::path champion_stem(SearchId id) const;
+  [[nodiscard]] fs::path place_of(const Search& search, VariantId variant) const;
+  void remove_champions(const Search& search, const fs::path& spared) const;
   void publish_metrics(StatusServer& server, bool is_resident);
   void keep_champion(const Search& search);
   void keep_skills(const Search& search);
@@ -52,9 +65,8 @@ class Service {
   std::string core_metrics_;  ///< As of the last time that the store had all that the core knew.
   Instant next_published_;
   Progress progress_;
-  std::map<SearchId, VariantId> kept_;
+  std::map<SearchId, Kept> kept_;
   std::map<SearchId, Harvest> harvests_;
-  Instant retry_at_;  ///< After a champion's file could not be written.
   Instant next_shown_;
 };
 

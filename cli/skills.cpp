@@ -36,7 +36,9 @@ std::vector<Record<Skill>> selected_skills(const Options& options) {
 ExitCode command::list_skills(const Options& options) {
   const std::vector<Record<Skill>> skills = selected_skills(options);
   if (skills.empty()) {
-    note("there are none; searches and `cultivar skills learn` add them");
+    note(
+        "there are none; --from DIR lists those that a run has found, and --set skills.learned=DIR "
+        "those of a shared library");
   } else {
     print(options, skills);
   }

@@ -34,16 +34,10 @@ void add_folder(std::map<std::string, Record<Skill>>& skills, const fs::path& fo
 
 }  // namespace
 
-fs::path learned_folder(SkillSettings::Reader settings) {
-  if (settings.getLearned().size() > 0) return str(settings.getLearned());
-  const fs::path data = data_folder();
-  return data.empty() ? data : data / "skills";
-}
-
 Record<Library> load_library(SkillSettings::Reader settings) {
   std::map<std::string, Record<Skill>> skills;
   if (settings.getBuiltIn()) add_folder(skills, helper_path("skills"));
-  if (const fs::path learned = learned_folder(settings); fs::exists(learned))
+  if (const fs::path learned = str(settings.getLearned()); fs::exists(learned))
     add_folder(skills, learned);
   for (const std::string_view folder : split(view(settings.getFolders()), ':')) {
     if (!folder.empty()) add_folder(skills, folder);

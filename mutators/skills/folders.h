@@ -10,11 +10,8 @@
 /// Skills on disk, one in each NAME.md.
 namespace cultivar {
 
-/// Where learned skills are kept. Empty if there is no such setting and no home folder.
-fs::path learned_folder(SkillSettings::Reader settings);
-
-/// The built-in skills, the learned ones, then those of the user's folders. Of two with one name,
-/// the later counts. Throws InputError.
+/// The built-in skills, then those of the folders that the settings name, the learned ones first.
+/// Of two with one name, the later counts. Throws InputError.
 Record<Library> load_library(SkillSettings::Reader settings);
 
 fs::path file_of(const fs::path& folder, Skill::Reader skill);

@@ -150,6 +150,42 @@ TEST_F(MixedFleet, ClassesTryEachOthersWinnersAndShareConclusionsOnce) {
   EXPECT_EQ(blackwell.members.size(), 2);
 }
 
+TEST_F(MixedFleet, SearchWithoutMigrationGivesNothingAway) {
+  cluster_.model = [](ProposeJob::Reader job) -> std::optional<std::string> {
+    if (job.getDevice().getDeviceClass() != "h100" || job.getWins().size() > 0) return std::nullopt;
+    return reply_with(simulated_kernel(50));
+  };
+  cluster_.join("hopper", 1, "h100");
+  cluster_.join("blackwell", 1, "b200");
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=1", "search.migration=false"},
+                  on("h100"));
+  cluster_.submit({simulated_kernel(100)}, {"search.islands=1"}, on("b200"));
+  cluster_.run_until();
+  cluster_.advance(Seconds{1});
+
+  EXPECT_EQ(cluster_.search(1).members.size(), 2);
+  EXPECT_EQ(cluster_.search(2).members.size(), 1);
+  EXPECT_TRUE(cluster_.search(2).conclusions.empty());
+}
+
+TEST_F(MixedFleet, SearchesKeepOneCopyOfTheSameSkills) {
+  for (const std::string device_class : {"h100", "b200", "a100"}) {
+    cluster_.submit({simulated_kernel(100)}, {}, [&](Submission::Builder job) {
+      job.setDeviceClass(device_class);
+      job.getLibrary().initSkills(1)[0].setName(device_class == "b200" ? "other" : "same");
+    });
+  }
+  const auto name_in = [&](SearchId id) {
+    return view(cluster_.search(id).library->getSkills()[0].getName());
+  };
+  for (const bool restarts : {false, true}) {
+    cluster_.advance(Seconds{1});
+    if (restarts) cluster_.restart_broker();
+    EXPECT_EQ(std::to_address(name_in(1).begin()), std::to_address(name_in(3).begin()));
+    EXPECT_EQ(name_in(2), "other");
+  }
+}
+
 TEST_F(MixedFleet, WinningSettingJoinsTheFamilyThatHasItsSource) {
   cluster_.join("hopper", 1, "h100");
   for (const char* device_class : {"h100", "b200"})

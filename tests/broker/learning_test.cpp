@@ -85,15 +85,29 @@ TEST_F(Learning, WinIsACandidateUntilItWinsOnAnotherKernel) {
   EXPECT_THAT(offered_in(*asked_.at(1)),
               testing::AnyOf(IsEmpty(), ElementsAre(str(candidate->getName()))));
 
+  // One that is in a stored library is not offered unless a shared library is named.
+  Simulation unrelated;
+  unrelated.join("only");
+  std::vector<std::vector<std::string>> offers;
+  unrelated.model = [&](ProposeJob::Reader job) {
+    offers.push_back(offered_in(job));
+    return "no";
+  };
+  const auto with_candidate = [&](Submission::Builder job) {
+    job.getLibrary().initSkills(1).setWithCaveats(0, *candidate);
+    job.getBudget().setCandidates(2);
+  };
+  unrelated.submit({simulated_kernel(400)}, {"search.islands=1"}, with_candidate);
+  unrelated.run_until();
+  EXPECT_THAT(offers, ElementsAre(IsEmpty()));
+
   Simulation later;
   later.join("only");
   later.model = [](ProposeJob::Reader job) {
     return "SKILL: " + offered_in(job).at(0) + "\n" + reply_with(simulated_kernel(200));
   };
-  later.submit({simulated_kernel(400)}, {"search.islands=1"}, [&](Submission::Builder job) {
-    job.getLibrary().initSkills(1).setWithCaveats(0, *candidate);
-    job.getBudget().setCandidates(2);
-  });
+  later.submit({simulated_kernel(400)}, {"search.islands=1", "skills.learned=/shared"},
+               with_candidate);
   later.run_until();
   Genomes genomes{later.search()};
   const std::vector<Record<Skill>> proved = harvest(later.search(), genomes);

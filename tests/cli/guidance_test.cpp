@@ -118,9 +118,10 @@ TEST_F(Guidance, OneSearchLeavesExamplesASkillAndAnHeir) {
               HasSubstr("nothing was written"));
   EXPECT_EQ(rows("data/sft.jsonl").size(), 1);
 
-  const std::string name = cultivar({"skills", "--learned", "--json"}).json().at("name");
+  const std::string own = "--set=skills.learned=cultivar-run/learned";
+  const std::string name = cultivar({"skills", "--learned", "--json", own}).json().at("name");
   EXPECT_THAT(
-      cultivar({"skills", "show", name}).out,
+      cultivar({"skills", "show", name, own}).out,
       AllOf(HasSubstr("+constexpr int kNap = 0;"), testing::ContainsRegex("unless:.*kNap = 0;")));
   ASSERT_EQ(cultivar({"skills", "export", "out", "--from", "cultivar-run"}).code, 0);
   EXPECT_TRUE(fs::exists(path("out/" + name + ".md")));
@@ -137,7 +138,7 @@ TEST_F(Guidance, OneSearchLeavesExamplesASkillAndAnHeir) {
 
   ASSERT_EQ(cultivar({"steer", "ban", "4"}).code, 0);
   EXPECT_THAT(cultivar({"steer", "focus", "4"}).err, HasSubstr("#4 is banned"));
-  EXPECT_EQ(cultivar({"skills", "--learned"}).out, "");
+  EXPECT_EQ(cultivar({"skills", "--learned", own}).out, "");
   EXPECT_THAT(cultivar({"steer", "ban", "1"}).err, HasSubstr("leaves no champion"));
 }
 
@@ -165,7 +166,7 @@ TEST_F(Guidance, SteeringReachesALiveRunAndOneAtRest) {
   EXPECT_EQ(cultivar({"steer", "close", "one"}).code, 2);
 }
 
-TEST_F(Guidance, SkillLearnedFromAnExpertIsOfferedToTheNextSearch) {
+TEST_F(Guidance, SkillLearnedFromAnExpertIsOfferedToASearchThatNamesIt) {
   write("expert.cpp", napping_kernel("0"));
   const LoopbackServer teacher{[](const HttpRequest& request) {
     if (request.method == "GET") return HttpReply{};
@@ -185,8 +186,9 @@ TEST_F(Guidance, SkillLearnedFromAnExpertIsOfferedToTheNextSearch) {
                                   "--json", "--model", "openai:sim@" + teacher.url()});
   ASSERT_EQ(learned.lines().size(), 1) << learned.err;
   EXPECT_EQ(learned.json().at("verified").size(), 1);
+  EXPECT_THAT(learned.err, HasSubstr("--set skills.folders=lessons/learned/scale"));
 
-  search({chat_completion("no")});
+  search({chat_completion("no")}, {"--set", "skills.folders=lessons/learned/scale"});
   EXPECT_THAT(prompt_in(model_->requests().back()), HasSubstr("Set the pause to zero."));
 }
 
