@@ -38,9 +38,11 @@ void open_devices(std::vector<Equipment>& equipment, const Options& options,
 }
 
 /// A resumed search's skills come from where its own settings say, not this command's alone.
-void gather_skills(const Population& population, Submission::Builder submission) {
+void gather_skills(const Population& population, Library::Reader given,
+                   Submission::Builder submission) {
   const Search* search = check_submission(population, submission);
-  if (search == nullptr || !submission.hasLibrary()) return;
+  if (submission.getModels().size() == 0 || submission.getLearns()) return;
+  if (search == nullptr) return submission.setLibrary(given);
   const auto settings = with_overrides(Record<Settings>{search->plan->getSettings()},
                                        to_strings(submission.asReader().getSettings()));
   try {
@@ -54,7 +56,8 @@ void gather_skills(const Population& population, Submission::Builder submission)
 /// Sets these searches going on this host's devices, and stops any others that the folder holds,
 /// which would share the devices and spend outside these budgets.
 std::vector<SearchId> submit_here(Broker& broker, const std::vector<Equipment>& equipment,
-                                  const std::vector<Record<Submission>>& submissions) {
+                                  const std::vector<Record<Submission>>& submissions,
+                                  Library::Reader skills) {
   std::vector<SearchId> searches;
   std::map<std::string, std::size_t> tasks_on;  // By device.
   for (const auto& submission : submissions) {
@@ -63,7 +66,7 @@ std::vector<SearchId> submit_here(Broker& broker, const std::vector<Equipment>& 
       searches.push_back(core.submit(*submission.with([&](Submission::Builder here) {
         here.setDeviceClass(device.getDeviceClass());
         here.setExactClass(true);
-        gather_skills(core.population(), here);
+        gather_skills(core.population(), skills, here);
       })));
     });
     ++tasks_on[str(device.getName())];
@@ -122,7 +125,7 @@ bool any_under_way(const Broker& broker, const std::vector<SearchId>& searches) 
          });
 }
 
-ExitCode report_learning(const Options& options, const Search& search) {
+ExitCode report_learning(const Options& options, const Search& search, const fs::path& folder) {
   Genomes genomes{search};
   const std::vector<Record<Skill>> admitted = harvest(search, genomes);
   const std::vector<Step> steps = syllabus_of(search).steps;
@@ -133,7 +136,7 @@ ExitCode report_learning(const Options& options, const Search& search) {
        std::ranges::count_if(steps, [](const Step& step) { return step.rederival != nullptr; }),
        admitted.size());
   if (!admitted.empty()) {
-    note("they are kept in {}", learned_folder(settings_of(options)->getSkills()).string());
+    note("they are kept in {0}; a search uses them with --set skills.folders={0}", folder.string());
     print(options, admitted);
   }
   return search.standing->getState() == State::FINISHED && search.best_start() == nullptr
@@ -142,16 +145,18 @@ ExitCode report_learning(const Options& options, const Search& search) {
 }
 
 ExitCode report(const Options& options, const Search& search, const Record<Summary>& summary,
-                const fs::path& file) {
+                Service& service) {
   const bool failed = summary->getState() == State::FAILED;
-  if (search.plan->getLearns() && !failed) return report_learning(options, search);
+  if (search.plan->getLearns() && !failed)
+    return report_learning(options, search, service.skills_folder(search.id));
+  const fs::path file = service.champion_file(search.id);
   if (options.json) {
     print(options, summary);
   } else if (!failed || summary->getEvaluated() > 0) {
     // A failure's reason goes to stderr, once.
     print(options,
           failed ? summary.with([](Summary::Builder shown) { shown.setReason(""); }) : summary);
-    if (summary->hasChampion()) print(fmt::format("  source    {}\n", file.string()));
+    if (!file.empty()) print(fmt::format("  source    {}\n", file.string()));
   }
   if (failed) {
     note("cultivar: {}", summary->getReason());
@@ -184,7 +189,8 @@ ExitCode command::run(const Options& options) {
   given.send_pieces([&](std::string_view piece) { broker.keep(piece); });
   if (submissions.empty()) submissions = stored_submissions(options, broker.core()->population());
   open_devices(equipment, options, submissions);
-  const std::vector<SearchId> searches = submit_here(broker, equipment, submissions);
+  const std::vector<SearchId> searches =
+      submit_here(broker, equipment, submissions, *given.library);
   if (options.models.empty()) note("no --model is named, so this search only tunes knobs");
   std::vector<Record<Summary>> summaries;
   broker.change([&](Core& core) {
@@ -229,7 +235,7 @@ ExitCode command::run(const Options& options) {
       continue;
     }
     worst = std::max(worst, report(options, broker.core()->population().search(id),
-                                   broker.core()->summary(id), service.champion_file(id)));
+                                   broker.core()->summary(id), service));
     reported.push_back(&broker.core()->population().search(id));
   }
   if (!unreached.empty()) {

@@ -12,6 +12,7 @@
 #include "mutators/skills/folders.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "protocol/personal_key.h"
 #include "support/hash.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -99,8 +100,8 @@ std::optional<RedisAddress> redis_of(const Options& options) {
 }
 
 Endpoint endpoint_of(const Options& options, const std::string& address) {
-  return {address.empty() ? kDefaultBroker : address,
-          options.key.empty() ? std::nullopt : std::optional{read_key(options.key)}};
+  const std::string at = address.empty() ? kDefaultBroker : address;
+  return {at, options.key.empty() ? personal_key_for(at) : read_key(options.key)};
 }
 
 fs::path address_file(const fs::path& run_folder) { return run_folder / "broker.address"; }
@@ -219,8 +220,6 @@ Record<Submission> submission_of(const Options& options, const LoadedTask& loade
     fill(submission.initModels(models.size()), models);
     fill(submission.initSettings(overrides.size()), overrides);
     submission.setLearns(options.learns);
-    if (!models.empty() && !options.learns)
-      submission.setLibrary(*load_library(settings_of(options)->getSkills()));
     auto list = submission.initStarts(starts.size());
     for (unsigned i = 0; i < starts.size(); ++i) {
       list[i].setName(starts[i].name);
@@ -250,6 +249,8 @@ Submissions submissions_of(const Options& options, Target (*fallback)()) {
         "start.cpp, start.cu, start.py or start.json, or run the tasks one by one"};
   }
   Submissions submissions;
+  if (!options.models.empty() && !options.learns)
+    submissions.library = load_library(settings_of(options)->getSkills());
   std::set<std::string> names;
   std::optional<Target> otherwise;
   for (LoadedTask& loaded : tasks) {
