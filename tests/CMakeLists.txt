@@ -21,7 +21,7 @@ foreach(folder support protocol tasks fitness mutators models population results
 endforeach()
 
 add_test(NAME Chaos.TwelveFaultsLoseAndRepeatNothing
-  COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/chaos/run.py --seed 1 --faults 12
+  COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/chaos/run.py --seed 1 --faults 14
           --cultivar $<TARGET_FILE:cultivar>)
 
 function(cultivar_pytest name folder)

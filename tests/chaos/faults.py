@@ -1,10 +1,13 @@
 """The faults. Each is a generator that yields what it waits for: seconds, or a condition."""
 
+import os
 import signal
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from cluster import LEASE_SECONDS
+from processes import living_children
 
 # Longer than a broker waits for Redis to reply, so that it gives a write up and replays. That write
 # may yet arrive, since a closed socket goes on sending.
@@ -36,6 +39,26 @@ def stop(fault, cluster, program):
     process.send_signal(signal.SIGSTOP)
     yield fault.seconds
     process.send_signal(signal.SIGCONT)
+
+
+def hang(fault, cluster, worker):
+    """The worker must replace its judge, which is never woken."""
+    for judge, name in living_children(worker.process.pid).items():
+        if name == "cultivar-judge":
+            with suppress(ProcessLookupError):
+                os.kill(judge, signal.SIGSTOP)
+    yield fault.seconds
+
+
+def tear(fault, cluster, redis):
+    """Redis dies part of the way through a write."""
+    redis.end()
+    [file] = redis.folder.glob("appendonlydir/*.incr.aof")
+    write = b"*3\r\n$3\r\nSET\r\n$4\r\ntorn\r\n$500\r\n" + 500 * b"x"
+    with file.open("ab") as log:
+        log.write(write[: 1 + int(fault.delay * 60)])
+    yield fault.seconds
+    redis.start()
 
 
 def partition(fault, cluster, program):
@@ -70,18 +93,21 @@ def depose(fault, cluster, first):
         second.start()
 
 
-KINDS = {each.__name__: each for each in (kill, stop, partition, depose)} | {"outage": partition}
+KINDS = {each.__name__: each for each in (kill, stop, hang, tear, partition, depose)}
+KINDS["outage"] = partition
 
 DECK = [
     *[("kill", "worker"), ("stop", "worker"), ("partition", "worker")] * 2,
     *[(kind, victim) for kind in ("kill", "stop") for victim in ("broker", "redis")],
     ("partition", "redis"),
     ("depose", "broker"),
+    ("hang", "worker"),
+    ("tear", "redis"),
 ]
 
 
 def deal(random, count, workers, can_partition):
-    """Returns rounds of up to three faults that overlap. Every twelve faults hold each kind."""
+    """Returns rounds of up to three faults that overlap. Every fourteen faults hold each kind."""
     deck = [card for card in DECK if can_partition or card[0] != "partition"]
     cards, rounds, taken, room = [], [], set(), 0
     for number in range(1, count + 1):

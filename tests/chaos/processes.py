@@ -60,13 +60,14 @@ def adopt_orphans():
         raise OSError("cannot become a subreaper")
 
 
-def living_children():
+def living_children(of=None):
+    """By default, this process's own."""
     found = {}
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             name, _, rest = (folder / "stat").read_text().rpartition(")")
             state, parent = rest.split()[:2]
-            if int(parent) == os.getpid() and state != "Z":
+            if int(parent) == (of or os.getpid()) and state != "Z":
                 found[int(folder.name)] = name.partition("(")[2]
     return found
 
