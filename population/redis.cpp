@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <csignal>
+#include <optional>
 
 #include "support/error.h"
 #include "support/text.h"
@@ -43,6 +44,13 @@ void collect(const redisReply& reply, std::vector<std::string>& strings) {
   } else if (reply.type != REDIS_REPLY_NIL) {
     strings.emplace_back(reply.str, reply.len);
   }
+}
+
+/// The node that the error "MOVED SLOT HOST:PORT" names. With no host, it is on the one asked.
+std::optional<std::string> moved_to(std::string_view error, const RedisAddress& asked) {
+  const std::vector<std::string_view> words = split(error, ' ');
+  if (words.size() != 3 || words[0] != "MOVED") return std::nullopt;
+  return (words[2].rfind(':') == 0 ? asked.host : "") + one_line(words[2], 300);
 }
 
 }  // namespace
@@ -139,6 +147,12 @@ std::vector<std::string> Redis::send(const std::vector<std::string_view>& argume
                       context_->errstr};
   }
   if (reply->type == REDIS_REPLY_ERROR) {
+    if (const std::optional<std::string> node = moved_to(reply->str, address_)) {
+      throw Unavailable{
+          "Redis at {} is part of a cluster, whose node {} holds Cultivar's keys; point --redis at "
+          "that node",
+          address_.describe(), *node};
+    }
     throw Unavailable{"Redis at {} refused {}: {}; check {}", address_.describe(), arguments[0],
                       reply->str,
                       arguments[0] == "AUTH" || arguments[0] == "SELECT"

@@ -117,6 +117,16 @@ TEST_F(StoreInRedis, PasswordIsSentAndNeverShown) {
   EXPECT_TRUE(Store{address}.entries(0).empty());
 }
 
+TEST_F(StoreInRedis, ClusterNodeThatLacksTheKeysNamesTheOneThatHasThem) {
+  const auto refusal = [&](std::string_view error) {
+    return message_of<Unavailable>(
+        [&] { Redis{redis_.address()}.command({"EVAL", "return {err = ARGV[1]}", "0", error}); });
+  };
+  EXPECT_THAT(refusal("MOVED 3999 db.invalid:7002"),
+              testing::AllOf(HasSubstr("node db.invalid:7002 holds"), HasSubstr("point --redis")));
+  EXPECT_THAT(refusal("OOM no room"), HasSubstr("memory and disk"));
+}
+
 TEST(RedisAddress, ReadsEachPartOfAUrl) {
   const RedisAddress full = RedisAddress::parse("redis://me:p%40s:s@db.invalid:7000/2");
   EXPECT_EQ(full.user, "me");
