@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <optional>
 
 #include "broker/client.h"
 #include "cli/snapshot.h"
@@ -52,13 +54,17 @@ Sight look(const Options& options) {
 /// changed.
 class Display {
  public:
-  explicit Display(bool as_json)
-      : as_json_{as_json}, redraws_{!as_json && Terminal{STDOUT_FILENO}.can_redraw()} {}
+  explicit Display(bool as_json) : as_json_{as_json} {
+    if (!as_json && Terminal{STDOUT_FILENO}.can_redraw()) screen_.emplace();
+  }
 
-  [[nodiscard]] Seconds usual_interval() const { return Seconds{redraws_ ? 1 : 15}; }
+  [[nodiscard]] Seconds usual_interval() const { return Seconds{screen_ ? 1 : 15}; }
 
   void show(const Sight& sight) {
-    if (redraws_) return redraw(sight);
+    if (screen_) {
+      drawn_ = sight;
+      return redraw();
+    }
     for (const Record<Summary>& search : sight.searches) {
       const std::string line =
           as_json_ ? to_json(search)
@@ -68,33 +74,41 @@ class Display {
     }
   }
 
-  void warn(const Sight& last_seen, std::string_view trouble) {
-    if (!redraws_) return note("warning: {}", trouble);
-    redraw({last_seen.searches, fmt::format("out of date: {}", trouble)});
+  void warn(std::string_view trouble) {
+    if (!screen_) return note("warning: {}", trouble);
+    drawn_.footer = fmt::format("out of date: {}", trouble);
+    redraw();
+  }
+
+  /// Meanwhile it keeps the table fitted to the terminal. False if the user interrupts, or the
+  /// reader of stdout goes.
+  bool wait_for(Seconds interval) {
+    const Instant end = now() + std::clamp(interval, Seconds{0.05}, Seconds{1e6});
+    while (!interrupted() && now() < end) {
+      std::array<pollfd, 2> sources{
+          {{.fd = STDOUT_FILENO}, {.fd = screen_ ? screen_->resizes() : -1, .events = POLLIN}}};
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(end - now());
+      poll(sources.data(), sources.size(), std::max(0, static_cast<int>(left.count())));
+      if (sources[0].revents != 0) return false;
+      if (sources[1].revents != 0) redraw();
+    }
+    return !interrupted();
   }
 
  private:
   static constexpr std::size_t kLongestLine = 1000;
 
-  void redraw(const Sight& sight) {
-    const auto lines = overview_lines(sight.searches, sight.footer, Terminal{STDOUT_FILENO});
-    const std::string back = drawn_ > 0 ? fmt::format("\r\x1b[{}A", drawn_) : "";
-    print(back + join(lines, "\x1b[K\n") + "\x1b[K\n\x1b[J");
-    drawn_ = lines.size();
+  void redraw() {
+    print(screen_->frame([&](const Terminal& terminal) {
+      return overview_lines(drawn_.searches, drawn_.footer, terminal);
+    }));
   }
 
   bool as_json_;
-  bool redraws_;
-  std::size_t drawn_ = 0;
+  std::optional<Screen> screen_;
+  Sight drawn_;
   std::map<std::uint32_t, std::string> printed_;
 };
-
-/// False if the user interrupts, or the reader of stdout goes.
-bool wait_for(Seconds interval) {
-  pollfd out{.fd = STDOUT_FILENO};
-  const double milliseconds = std::clamp(interval.count() * 1e3, 50.0, 1e9);
-  return !interrupted() && poll(&out, 1, static_cast<int>(milliseconds)) <= 0 && !interrupted();
-}
 
 }  // namespace
 
@@ -105,12 +119,12 @@ ExitCode watch(const Options& options) {
   Sight sight = look(options);
   catch_interrupts();
   display.show(sight);
-  while (!sight.is_last && wait_for(std::max(interval, kRestOverWork * sight.cost))) {
+  while (!sight.is_last && display.wait_for(std::max(interval, kRestOverWork * sight.cost))) {
     try {
       sight = look(options);
       display.show(sight);
     } catch (const Unavailable& error) {
-      display.warn(sight, error.what());
+      display.warn(error.what());
     }
   }
   return kDone;

@@ -42,7 +42,7 @@ install_build_packages() {
 
 install_test_packages() {
   install_build_packages libgtest-dev libgmock-dev librapidcheck-dev patchelf dpkg-dev file python3 \
-    iproute2 zsh fish
+    iproute2 zsh fish tmux
 }
 
 # Unpacks Debian's Prometheus among the tools, unless the host has one. To install it would start a

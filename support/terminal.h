@@ -1,8 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "support/descriptor.h"
 
 namespace cultivar {
 
@@ -28,6 +32,25 @@ class Terminal {
   bool has_colour_;
   std::size_t width_ = 80;
   std::size_t height_ = 24;
+};
+
+/// Lines on stdout's terminal, each set drawn over the last. Make it before any thread starts,
+/// since it takes over SIGWINCH.
+class Screen {
+ public:
+  using Lines = std::function<std::vector<std::string>(const Terminal&)>;
+
+  Screen();
+
+  /// A descriptor that is readable from a change of the terminal's size until the next `frame`.
+  [[nodiscard]] int resizes() const { return resizes_.get(); }
+  /// What to print so that these lines, none of which may wrap, replace the last. Those that the
+  /// terminal has no height for are left out.
+  [[nodiscard]] std::string frame(const Lines& lines_for);
+
+ private:
+  Descriptor resizes_;
+  std::size_t drawn_ = 0;
 };
 
 }  // namespace cultivar

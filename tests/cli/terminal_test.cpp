@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <csignal>
@@ -124,6 +125,45 @@ TEST_F(Terminals, WatchInAPipePrintsPlainLinesWithWhatIsLeftUntilTheSearchEnds) 
                                  Not(HasSubstr("\x1b")), Not(HasSubstr("\r"))));
   EXPECT_EQ(json->wait().lines().back().at("state"), "finished");
   EXPECT_THAT(cultivar({"status"}).out, AllOf(HasSubstr("(search 1)"), HasSubstr("left of 1h00m")));
+}
+
+TEST_F(Terminals, WatchStaysOneWholeTableAsTheTerminalShrinksAndGrows) {
+  if (!find_program("tmux")) GTEST_SKIP() << "tmux is not installed";
+  write("task/start.cpp", napping_kernel("2000 0"));
+  const auto broker = start({"broker", "--listen", "tcp://127.0.0.1:0"});
+  const std::string address = broker->await_line("listening on ");
+  ASSERT_EQ(
+      cultivar({"submit", "task", "--broker", address, "--target", "cpu", "--time", "1h"}).code, 0);
+  // In the foreground, so that the server ends with this test.
+  const std::string socket = path("tmux");
+  const Process server{
+      {.arguments = {*find_program("tmux"), "-D", "-f", "/dev/null", "-S", socket}}};
+  ASSERT_TRUE(eventually([&] { return fs::exists(socket); }));
+  const auto tmux = [&](Arguments arguments) {
+    arguments.insert(arguments.begin(), {"-S", socket});
+    return output_of("tmux", arguments);
+  };
+  // Its first lines keep the table off the top, where the cursor would stop by itself.
+  tmux({"new-session", "-d", "-x", "120", "-y", "24",
+        fmt::format("echo; echo; echo; cd '{}'; exec '{}' status --watch --interval 1h",
+                    path("").string(), (installation_root() / "bin/cultivar").string())});
+  std::string screen;
+  const auto comes_to_show = [&](const std::string& pattern) {
+    return eventually([&] {
+      screen = trim(tmux({"capture-pane", "-p"}));
+      return testing::Value(screen, testing::MatchesRegex(pattern));
+    });
+  };
+  const std::string wide =
+      "#  task [^\n]*time left[^\n]*\n1  scale[^\n]*\n(#1[^\n]*\n)?0 workers.*way";
+  ASSERT_TRUE(comes_to_show(wide)) << screen;
+  tmux({"resize-window", "-x", "16", "-y", "12"});
+  ASSERT_TRUE(comes_to_show("#  task   st...\n1  scale  ru...\n(#1[^\n]*\n)?0 workers \\| ..."))
+      << screen;
+  tmux({"resize-window", "-x", "16", "-y", "2"});
+  ASSERT_TRUE(comes_to_show("and 1 more; ...")) << screen;
+  tmux({"resize-window", "-x", "120", "-y", "24"});
+  ASSERT_TRUE(comes_to_show(wide)) << screen;
 }
 
 TEST_F(Terminals, PooledSearchIsNotHeldToItsOwnBudget) {
