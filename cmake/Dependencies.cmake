@@ -33,8 +33,13 @@ if(CULTIVAR_CUDA)
     set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
     set(CMAKE_CUDA_STANDARD 17)
     set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
-    # The judge's own kernels: machine code for Hopper, and PTX that any other card compiles once.
-    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90-real CACHE STRING "Architectures of the judge's kernels")
+    # The judge's own kernels. A driver that is older than the toolkit refuses its PTX, so each
+    # major architecture gets machine code, and the PTX is only for cards that are newer still.
+    execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code
+      OUTPUT_VARIABLE known_codes COMMAND_ERROR_IS_FATAL ANY)
+    string(REGEX MATCHALL "sm_([89]|[1-9][0-9])0\n" majors "${known_codes}")
+    list(TRANSFORM majors REPLACE "sm_([0-9]+)\n" "\\1-real")
+    set(CMAKE_CUDA_ARCHITECTURES 75 ${majors} CACHE STRING "Architectures of the judge's kernels")
     enable_language(CUDA)
   endif()
 endif()

@@ -39,6 +39,13 @@ CUmemAllocationProp shared_memory() {
 
 void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
+  if (status == cudaErrorUnsupportedPtxVersion) {
+    throw PermanentlyUnavailable{
+        "CUDA failed while {0}: this build of Cultivar has no machine code for the card, and the "
+        "driver is too old for PTX from CUDA {1}.{2}; install a driver for CUDA {1}.{2}, or build "
+        "with -DCMAKE_CUDA_ARCHITECTURES=native",
+        doing, CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10};
+  }
   throw Unavailable{"CUDA failed while {}: {}", doing, cudaGetErrorString(status)};
 }
 
