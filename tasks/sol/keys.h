@@ -17,7 +17,7 @@ inline void warn_of_unknown_keys(const Field& object, const std::vector<std::str
   for (const Field& member : object.members()) {
     if (std::ranges::find(known, member.key()) != known.end()) continue;
     warnings.add("{}: '{}' is ignored, as it is by the official harness; {}", place, member.key(),
-                 suggestion(member.key(), known));
+                 known.empty() ? "remove it" : suggestion(member.key(), known));
   }
 }
 

@@ -6,6 +6,7 @@
 #include "support/text.h"
 #include "tasks/language.h"
 #include "tasks/sol/definition.h"
+#include "tasks/sol/shapes.h"
 #include "tasks/sol/workload_line.h"
 #include "tasks/task_files.h"
 
@@ -14,12 +15,10 @@ namespace {
 
 constexpr std::size_t kMaxWorkloads = 1024;
 
-std::vector<Record<Workload>> read_workloads(const Definition& definition, Warnings& warnings,
-                                             Pieces& pieces) {
-  const fs::path file = definition.folder / "workload.jsonl";
+/// By line number.
+std::map<int, Field> read_lines(const fs::path& file) {
   const std::string text = read_task_file(file);
-  std::vector<Record<Workload>> workloads;
-  std::map<std::string, int> line_of_id;
+  std::map<int, Field> lines;
   int number = 0;
   for (const std::string_view line : split(text, '\n')) {
     ++number;
@@ -29,10 +28,28 @@ std::vector<Record<Workload>> read_workloads(const Definition& definition, Warni
       throw InputError{"{}: this is not a workload; write one whole JSON object on each line",
                        origin};
     }
-    const Field entry = Field::parse(line, origin);
-    if (workloads.size() == kMaxWorkloads) {
+    const Field& entry = lines.emplace(number, Field::parse(line, origin)).first->second;
+    if (lines.size() > kMaxWorkloads) {
       entry.refuse("over the limit of {} workloads; keep those that matter", kMaxWorkloads);
     }
+  }
+  if (lines.empty()) {
+    throw InputError{"{} has no workloads; add a line like {}", file.string(),
+                     R"({"uuid": "small", "axes": {"n": 1024}})"};
+  }
+  return lines;
+}
+
+Record<Task> with_workloads(Definition definition, Warnings& warnings, Pieces& pieces) {
+  const std::map<int, Field> lines = read_lines(definition.folder / "workload.jsonl");
+  std::vector<Field> axes;
+  axes.reserve(lines.size());
+  for (const auto& [number, entry] : lines) axes.push_back(entry.at("axes", R"({"n": 1024})"));
+  definition.task = with_undeclared_axes(definition.task, axes, warnings);
+
+  std::vector<Record<Workload>> workloads;
+  std::map<std::string, int> line_of_id;
+  for (const auto& [number, entry] : lines) {
     workloads.push_back(read_workload(entry, definition, warnings, pieces));
     const auto [first, is_new] = line_of_id.emplace(str(workloads.back()->getId()), number);
     if (!is_new) {
@@ -40,11 +57,8 @@ std::vector<Record<Workload>> read_workloads(const Definition& definition, Warni
                    first->second);
     }
   }
-  if (workloads.empty()) {
-    throw InputError{"{} has no workloads; add a line like {}", file.string(),
-                     R"({"uuid": "small", "axes": {"n": 1024}})"};
-  }
-  return workloads;
+  return definition.task.with(
+      [&](Task::Builder task) { fill(task.initWorkloads(workloads.size()), workloads); });
 }
 
 /// Its own harness takes no blank line.
@@ -59,10 +73,7 @@ std::string without_blank_lines(std::string_view text) {
 LoadedTask read_problem(const fs::path& folder) {
   Warnings warnings;
   LoadedTask loaded;
-  const Definition definition = read_definition(folder, warnings);
-  const auto workloads = read_workloads(definition, warnings, loaded.pieces);
-  loaded.task = definition.task.with(
-      [&](Task::Builder task) { fill(task.initWorkloads(workloads.size()), workloads); });
+  loaded.task = with_workloads(read_definition(folder, warnings), warnings, loaded.pieces);
   loaded.warnings = warnings.lines();
 
   std::vector<Record<File>> files;

@@ -2,26 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "protocol/fields.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "tasks/sol/keys.h"
 #include "tasks/workload.h"
 
 namespace cultivar {
 namespace {
 
 constexpr double kMaxTensorBytes = 0x1p40;
-
-void refuse_unknown_axes(Task::Reader task, const Field& given) {
-  std::vector<std::string> names;
-  for (const Axis::Reader axis : task.getAxes()) names.push_back(str(axis.getName()));
-  for (const Field& field : given.members()) {
-    if (std::ranges::find(names, field.key()) != names.end()) continue;
-    field.refuse("definition.json has no such axis; {}",
-                 names.empty() ? "remove it" : suggestion(field.key(), names));
-  }
-}
+constexpr std::size_t kMaxUndeclaredAxes = 128;
 
 std::int64_t derived_value(Axis::Reader axis, const AxisValues& values, const Field& given) {
   try {
@@ -34,13 +27,44 @@ std::int64_t derived_value(Axis::Reader axis, const AxisValues& values, const Fi
 
 }  // namespace
 
+Record<Task> with_undeclared_axes(const Record<Task>& task, const std::vector<Field>& given,
+                                  Warnings& warnings) {
+  std::vector<std::string> declared;
+  for (const Axis::Reader axis : task->getAxes()) declared.push_back(str(axis.getName()));
+  if (task->getCustomInputs().size() == 0) {
+    for (const Field& axes : given)
+      warn_of_unknown_keys(axes, declared, "workload.jsonl: axes", warnings);
+    return task;
+  }
+  std::set<std::string> settings;
+  for (const Field& axes : given) {
+    for (const Field& axis : axes.members()) {
+      if (std::ranges::count(declared, axis.key()) > 0 || !settings.insert(axis.key()).second)
+        continue;
+      if (settings.size() > kMaxUndeclaredAxes)
+        axis.refuse("over the limit of {} undeclared axes; remove some", kMaxUndeclaredAxes);
+      warnings.add("workload.jsonl: axes: '{}' is not in definition.json, so only `{}` is told it",
+                   axis.key(), task->getCustomInputs());
+    }
+  }
+  if (settings.empty()) return task;
+  return task.with([&](Task::Builder widened) {
+    auto axes = widened.initAxes(declared.size() + settings.size());
+    unsigned next = 0;
+    for (const Axis::Reader axis : task->getAxes()) axes.setWithCaveats(next++, axis);
+    for (const std::string& name : settings) {
+      axes[next].setName(name);
+      axes[next++].setSetting();
+    }
+  });
+}
+
 AxisValues resolve_axes(Task::Reader task, const Field& given) {
-  refuse_unknown_axes(task, given);
   AxisValues values;
   for (const Axis::Reader axis : task.getAxes()) {
     const std::string name = str(axis.getName());
     if (axis.isConstant()) values[name] = axis.getConstant();
-    if (axis.isVariable()) values[name] = given.at(name, "1024").count();
+    if (axis.isVariable() || axis.isSetting()) values[name] = given.at(name, "1024").count();
   }
   for (const Axis::Reader axis : task.getAxes()) {
     if (!axis.isExpression()) continue;
@@ -48,7 +72,7 @@ AxisValues resolve_axes(Task::Reader task, const Field& given) {
   }
   // Kernels are told only the var axes, so they could not follow a change to any other.
   for (const Field& field : given.members()) {
-    if (field.count() == values.at(field.key())) continue;
+    if (!values.contains(field.key()) || field.count() == values.at(field.key())) continue;
     field.refuse("definition.json makes this axis {}; remove it here, or make it a var axis",
                  values.at(field.key()));
   }

@@ -3,11 +3,19 @@
 #include <cstdint>
 #include <vector>
 
+#include "protocol/record.h"
 #include "protocol/task.capnp.h"
 #include "tasks/field.h"
 #include "tasks/sol/expression.h"
+#include "tasks/warnings.h"
 
 namespace cultivar {
+
+/// The official harness hands the axes that a definition does not declare to its input generator.
+/// Where the task has one, those of `given`, each workload's "axes", become settings. Elsewhere
+/// they are ignored. Throws InputError.
+Record<Task> with_undeclared_axes(const Record<Task>& task, const std::vector<Field>& given,
+                                  Warnings& warnings);
 
 /// The value of every axis in one workload: constants, then the workload's own, then expressions
 /// in the order declared. `given` is the workload's "axes". Throws InputError.

@@ -42,15 +42,11 @@ void read_tolerance(const Field& given, Tolerance::Builder tolerance, Warnings& 
   }
 }
 
-void check_inputs(const Field& given, Task::Reader task) {
+void check_inputs(const Field& given, Task::Reader task, Warnings& warnings) {
   std::vector<std::string> names;
   for (const Argument::Reader input : task.getInputs()) names.push_back(str(input.getName()));
+  warn_of_unknown_keys(given, names, "workload.jsonl: inputs", warnings);
   const std::vector<Field> inputs = given.members();
-  for (const Field& input : inputs) {
-    if (std::ranges::find(names, input.key()) != names.end()) continue;
-    input.refuse("definition.json has no such input; {}",
-                 names.empty() ? "remove it" : suggestion(input.key(), names));
-  }
   const auto is_custom = [](const Field& input) { return input_type(input) == "custom"; };
   if (std::ranges::any_of(inputs, is_custom) && !std::ranges::all_of(inputs, is_custom)) {
     given.refuse("custom inputs cannot share a workload with other types; make them all custom");
@@ -66,7 +62,7 @@ Record<Workload> read_workload(const Field& line, const Definition& definition, 
   const Field given_axes = line.at("axes", R"({"n": 1024})");
   const AxisValues axes = resolve_axes(task, given_axes);
   const std::optional<Field> given_inputs = line.find("inputs");
-  if (given_inputs) check_inputs(*given_inputs, task);
+  if (given_inputs) check_inputs(*given_inputs, task, warnings);
 
   std::vector<std::int64_t> values;
   for (const Axis::Reader axis : task.getAxes()) values.push_back(axes.at(str(axis.getName())));

@@ -8,8 +8,8 @@
 namespace cultivar {
 namespace {
 
-using testing::AllOf;
 using testing::ElementsAre;
+using testing::AllOf;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::StartsWith;
@@ -126,6 +126,29 @@ TEST_F(Problem, CustomInputsNeedAPythonFunctionAndTheWholeWorkload) {
   EXPECT_THAT(refusal("workload.jsonl", "custom", "random"), HasSubstr("cannot share a workload"));
 }
 
+TEST_F(Problem, WorkloadsUnknownAxisOrInputIsIgnoredWithAWarning) {
+  edit("workload.jsonl", "gain", "gains");
+  edit("workload.jsonl", R"("n": 8)", R"("n": 8, "mode": 1)");
+  const LoadedTask loaded = load();
+  EXPECT_THAT(loaded.warnings,
+              ElementsAre(HasSubstr("axes: 'mode' is ignored"), HasSubstr("did you mean 'gain'?")));
+  EXPECT_EQ(loaded.task->getAxes().size(), 1);
+}
+
+TEST_F(Problem, UndeclaredAxisIsASettingOfTheGeneratorEvenUnderAnInputsName) {
+  add_to_definition(R"("custom_inputs_entrypoint": "make",
+                       "reference": "def make(axes, device): pass\ndef run(x, gain): pass\n")");
+  write("workload.jsonl", R"({"uuid": "a", "axes": {"gain": 3, "n": 8}}
+{"uuid": "b", "axes": {"n": 8, "gain": 0}})");
+  const LoadedTask loaded = load();
+  EXPECT_THAT(loaded.warnings, testing::Contains(HasSubstr("only `make` is told it")));
+  EXPECT_TRUE(loaded.task->getAxes()[0].isVariable());
+  EXPECT_TRUE(loaded.task->getAxes()[1].isSetting());
+  EXPECT_THAT(to_vector(loaded.task->getWorkloads()[0].getAxes()), ElementsAre(8, 3));
+  EXPECT_THAT(refusal("workload.jsonl", R"(, "gain": 0)", ""),
+              HasSubstr("workload.jsonl:2: axes: 'gain' is missing"));
+}
+
 TEST_F(Problem, ErrorsNameTheFileFieldCauseAndRemedy) {
   EXPECT_EQ(refusal("definition.json", "float32", "flaot32"),
             "definition.json: inputs.x.dtype: unknown dtype 'flaot32'; did you mean 'float32'?");
@@ -137,10 +160,9 @@ TEST_F(Problem, ErrorsNameTheFileFieldCauseAndRemedy) {
               StartsWith("definition.json: line 2, column 19"));
 }
 
-TEST_F(Problem, RefusesNamesThatAreMissingUnknownOrRepeated) {
+TEST_F(Problem, RefusesNamesThatAreMissingUndeclaredOrRepeated) {
   EXPECT_THAT(refusal("workload.jsonl", R"("n": 8)", ""), HasSubstr("axes: 'n' is missing"));
-  EXPECT_THAT(refusal("workload.jsonl", R"("n")", R"("N")"), HasSubstr("no such axis"));
-  EXPECT_THAT(refusal("workload.jsonl", "gain", "gains"), HasSubstr("did you mean 'gain'?"));
+  EXPECT_THAT(refusal("workload.jsonl", R"("n")", R"("N")"), HasSubstr("'n' is missing"));
   EXPECT_THAT(refusal("workload.jsonl", "gain", "x"), HasSubstr("this input is a tensor"));
   EXPECT_THAT(refusal("definition.json", R"(["n"])", R"(["m"])"), HasSubstr("shape[0]: 'm'"));
   EXPECT_THAT(refusal("definition.json", R"("y")", R"("x")"), HasSubstr("an input has the same"));
@@ -179,7 +201,7 @@ TEST_F(Safetensors, AreNamedByTheirBytesAndNotTheirPlace) {
   const LoadedTask loaded = load();
   const auto stored = to_strings(loaded.task->getWorkloads()[0].getInputs()[0].getStored());
 
-  ASSERT_THAT(stored, testing::ElementsAre(content_hash(tensor)));
+  ASSERT_THAT(stored, ElementsAre(content_hash(tensor)));
   EXPECT_EQ(loaded.pieces.read(stored[0]), tensor);
 }
 
