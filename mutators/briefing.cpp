@@ -162,6 +162,11 @@ std::string rules_text(Task::Reader task, ProposeJob::Reader job, const TargetTe
         "replayed on new inputs. So keep no count of calls on the host, and join any stream that "
         "you fork.");
   }
+  if (device == Target::CUDA && view(job.getRules()) == kSolExecBenchRules) {
+    rules.emplace_back(
+        "On one workload, every call must issue the same kernels, copies and memsets in the same "
+        "order, whatever the values of its inputs. The leaderboard cannot time it otherwise.");
+  }
   std::ranges::copy(policy_rules(task), std::back_inserter(rules));
   if (device == Target::CUDA && !task.getPolicy().getLowerPrecision())
     rules.emplace_back("A peak rate for float32 is that of three fp16 products on tensor cores.");

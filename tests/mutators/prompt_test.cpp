@@ -124,6 +124,8 @@ TEST(Prompt, RangesAndTheAuditAreToldUnderTheStrictRulesAlone) {
   EXPECT_THAT(under("sol-execbench"),
               AllOf(HasSubstr("any precision that meets"), Not(HasSubstr("2048, a multiple")),
                     Not(HasSubstr("Masks get")), Not(HasSubstr("CUDA graph"))));
+  EXPECT_THAT(under("sol-execbench"), HasSubstr("the same kernels, copies and memsets"));
+  EXPECT_THAT(under("strict"), Not(HasSubstr("the same kernels, copies and memsets")));
 }
 
 TEST(Prompt, ItsOwnKnobExampleIsValid) {
