@@ -103,7 +103,7 @@ ExitCode command::submit(const Options& options) {
   }
   if (!options.device.empty())
     warn_of_absent_classes(submissions.list, broker.overview()->getFleet());
-  return kDone;
+  return submissions.unread > 0 ? kBadInput : kDone;
 }
 
 ExitCode command::keygen(const Options& options) {

@@ -67,7 +67,7 @@ class Exporter {
   Exporter(const Options& options, const Snapshot& snapshot)
       : options_{options},
         snapshot_{snapshot},
-        patience_{parse_duration(options.wait)},
+        submitting_{parse_duration(options.wait), options.publish},
         checkout_{checkout_of(options)} {
     if (std::error_code ignored; fs::is_regular_file(options.output, ignored))
       throw InputError{"{} is a file; give --output a folder", options.output};
@@ -221,7 +221,7 @@ class Exporter {
     if (!options_.submit || !went_well(*evidence)) return evidence;
     note("{}: submitting {}", winner.task->getName(), main.string());
     const Record<Submitted> submitted =
-        format.submit(winner, main, ticket_for(winner, format), patience_);
+        format.submit(winner, main, ticket_for(winner, format), submitting_);
     evidence = evidence.with([&](Evidence::Builder sent) { sent.setSubmission(*submitted); });
     save();
     return evidence;
@@ -229,7 +229,7 @@ class Exporter {
 
   const Options& options_;
   const Snapshot& snapshot_;
-  Seconds patience_;
+  SubmitOptions submitting_;
   fs::path checkout_;
   std::map<Target, std::unique_ptr<Evaluator>> evaluators_;
 };

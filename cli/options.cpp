@@ -190,6 +190,8 @@ void add_export_command(CLI::App& program, Options& options) {
   out.flag("--submit", options.submit, "Send it to the leaderboard, once, and wait for the result");
   out.add("--wait", options.wait, "DURATION", "How long to wait for that (default: 30m)")
       ->needs("--submit");
+  out.flag("--publish", options.publish, "Have SOL-ExecBench rank it in public (default: private)")
+      ->needs("--submit");
   out.add("--leaderboard", options.leaderboard, "NAME", "GPU MODE's name for the problem");
   out.add("--gpu", options.gpu, "NAME", "The leaderboard's GPU (default: the search's)");
   out.task();

@@ -60,6 +60,7 @@ struct Options {
   bool suite = false;
   bool verify = false;
   bool submit = false;
+  bool publish = false;
   bool no_sandbox = false;
   bool no_device = false;
   bool no_probe = false;

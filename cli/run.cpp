@@ -201,8 +201,8 @@ ExitCode command::run(const Options& options) {
                                    broker.core()->summary(id), service.champion_file(id)));
     reported.push_back(&broker.core()->population().search(id));
   }
-  print_suites(options, report_suites(reported, {}));
-  return worst;
+  print_suites(options, report_suites(reported, {}, {}, given.unread));
+  return std::max(worst, given.unread > 0 ? kBadInput : kDone);
 }
 
 }  // namespace cultivar

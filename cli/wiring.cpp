@@ -64,8 +64,8 @@ void vet(const LoadedTask& loaded) {
   for (const std::string& warning : loaded.warnings) note("warning: {}", warning);
 }
 
-/// A suite goes on without the tasks that it cannot have.
-std::vector<LoadedTask> load_all_aloud(const Options& options) {
+/// A suite goes on without the tasks that it cannot have, and adds them to `unread`.
+std::vector<LoadedTask> load_all_aloud(const Options& options, unsigned& unread) {
   std::vector<LoadedTask> tasks;
   for (const std::string& path : options.tasks) {
     Suite suite = load_tasks(path, reading_of(options));
@@ -79,6 +79,7 @@ std::vector<LoadedTask> load_all_aloud(const Options& options) {
       tasks.push_back(std::move(loaded));
     }
     for (const std::string& refusal : suite.refusals) note("left out: {}", refusal);
+    unread += suite.refusals.size();
     if (tasks.size() == before) throw InputError{"no task in {} can be searched", path};
   }
   return tasks;
@@ -243,13 +244,13 @@ void Submissions::send_pieces(const std::function<void(std::string_view piece)>&
 }
 
 Submissions submissions_of(const Options& options, Target (*fallback)()) {
-  std::vector<LoadedTask> tasks = load_all_aloud(options);
+  Submissions submissions;
+  std::vector<LoadedTask> tasks = load_all_aloud(options, submissions.unread);
   if (tasks.size() > 1 && !options.starts.empty()) {
     throw InputError{
         "--start cannot tell which task it is for; put each kernel in its task's folder, as "
         "start.cpp, start.cu, start.py or start.json, or run the tasks one by one"};
   }
-  Submissions submissions;
   std::set<std::string> names;
   std::optional<Target> otherwise;
   for (LoadedTask& loaded : tasks) {
@@ -294,7 +295,7 @@ void print_suites(const Options& options, const std::vector<Record<SuiteReport>>
     if (options.csv) continue;
     if (wants_suite(options)) {
       print(options, suite);
-    } else if (!options.json && suite->getTasks().size() > 1) {
+    } else if (!options.json && task_count(*suite) > 1) {
       print("\n" + totals_text(*suite));
     }
   }

@@ -60,6 +60,7 @@ Record<Submission> submission_of(const Options& options, const LoadedTask& loade
 struct Submissions {
   std::vector<Record<Submission>> list;
   std::vector<Pieces> pieces;
+  unsigned unread = 0;  ///< Tasks in the folders that were left out.
 
   /// Gives a broker the tasks' stored inputs, which it must have first.
   void send_pieces(const std::function<void(std::string_view piece)>& keep) const;

@@ -44,9 +44,11 @@ struct Submitted {
   detail @2 :Text;
   score @3 :Float64 = nan;  # As the leaderboard gives it.
   earlier @4 :Bool;         # It had been sent before, and was not sent again.
+  heldUntil @5 :Text;       # When the leaderboard will show a pending result, in ISO 8601 and UTC.
+  published @6 :Bool;       # Others can see it on the leaderboard, once it is accepted.
 
   enum State {
-    unknown @0;  # The upload began, and no answer came.
+    unknown @0;  # The upload began, and no verdict came.
     pending @1;
     accepted @2;
     rejected @3;
@@ -88,6 +90,8 @@ struct SuiteReport {
   geometricMeanSpeedup @4 :Float64 = nan;  # Of the correct ones.
   solScore @5 :Float64 = nan;              # The mean over the tasks that have baselines,
   scored @6 :UInt32;                       # which are this many.
+  solScoreCaveat @7 :Text;                 # Why it is an estimate of the leaderboard's.
+  unread @8 :UInt32;  # Tasks that `run` could not read. They have no row, and are not correct.
 
   struct Row {
     task @0 :Text;
@@ -97,10 +101,11 @@ struct SuiteReport {
     compiledLatencyUs @4 :Float64 = nan;
     speedup @5 :Float64 = nan;  # Over the reference.
     solScore @6 :Float64 = nan;
+    speedupLow @7 :Float64 = nan;  # The lower end of the speed-up's 95% interval.
   }
 
   struct Fast {
     p @0 :Float64;
-    share @1 :Float64;  # Of all the tasks, those that are correct with a speed-up above p.
+    share @1 :Float64;  # Of all the tasks, those that are correct with `speedupLow` above p.
   }
 }

@@ -70,6 +70,10 @@ std::string submission_text(Submitted::Reader submitted) {
   if (!std::isnan(submitted.getScore()))
     text += fmt::format(", scoring {:g}", submitted.getScore());
   if (submitted.getDetail().size() > 0) text += fmt::format(" ({})", submitted.getDetail());
+  if (submitted.getHeldUntil().size() > 0)
+    text += fmt::format("; the result is held until {}", submitted.getHeldUntil());
+  if (submitted.getState() == Submitted::State::ACCEPTED && !submitted.getPublished())
+    text += "; it is private, and --publish has it ranked";
   if (submitted.getEarlier()) text += "; it had been sent before, and was not sent again";
   const bool waits = submitted.getState() == Submitted::State::PENDING;
   return waits ? text + "; the same command asks again" : text;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "population/assessment.h"
 #include "protocol/fields.h"
 #include "results/table.h"
 #include "support/statistics.h"
@@ -28,24 +29,35 @@ void describe(SuiteReport::Row::Builder row, const Search& search, const SolBase
   if (!correct) return;
   row.setLatencyUs(champion->latency_us());
   row.setSpeedup(search.reference.latency_us() / champion->latency_us());
+  if (const auto speedup = speedup_of(champion->measurement, search.reference.measurement))
+    row.setSpeedupLow((*speedup)->getLow());
+}
+
+/// By more than noise. Every correct kernel is above 0, however little it has been timed.
+bool is_above(SuiteReport::Row::Reader row, double p) {
+  return row.getCorrect() && (p == 0 || row.getSpeedupLow() > p);
 }
 
 void total(SuiteReport::Builder suite) {
   Samples speedups;
   Samples scores;
-  for (const SuiteReport::Row::Reader row : suite.asReader().getTasks()) {
+  const std::vector<SuiteReport::Row::Reader> rows = to_vector(suite.asReader().getTasks());
+  for (const SuiteReport::Row::Reader row : rows) {
     if (row.getCorrect()) suite.setCorrect(suite.getCorrect() + 1);
     if (!std::isnan(row.getSpeedup())) speedups.push_back(row.getSpeedup());
     if (!std::isnan(row.getSolScore())) scores.push_back(row.getSolScore());
   }
   if (!speedups.empty()) suite.setGeometricMeanSpeedup(std::exp(mean(logarithms(speedups))));
-  if (!scores.empty()) suite.setSolScore(mean(scores));
+  if (!scores.empty()) {
+    suite.setSolScore(mean(scores));
+    suite.setSolScoreCaveat(sol_score_caveat(view(suite.asReader().getDeviceClass())));
+  }
   suite.setScored(scores.size());
   auto shares = suite.initFastP(kThresholds.size());
   for (unsigned i = 0; const double p : kThresholds) {
-    const auto above = std::ranges::count_if(speedups, [&](double each) { return each > p; });
+    const auto above = std::ranges::count_if(rows, [&](auto row) { return is_above(row, p); });
     shares[i].setP(p);
-    shares[i++].setShare(static_cast<double>(above) / suite.getTasks().size());
+    shares[i++].setShare(static_cast<double>(above) / task_count(suite));
   }
 }
 
@@ -67,7 +79,8 @@ std::string csv_words(std::string_view text) {
 
 std::vector<Record<SuiteReport>> report_suites(const std::vector<const Search*>& searches,
                                                const SolBaselines& baselines,
-                                               const std::set<SearchId>& excluded) {
+                                               const std::set<SearchId>& excluded,
+                                               unsigned unread) {
   std::map<std::string, std::vector<const Search*>> classes;
   for (const Search* search : searches) {
     if (!search->plan->getLearns()) classes[search->device_class].push_back(search);
@@ -77,6 +90,7 @@ std::vector<Record<SuiteReport>> report_suites(const std::vector<const Search*>&
   for (const auto& entry : classes) {
     suites.push_back(Record<SuiteReport>::build([&](SuiteReport::Builder suite) {
       suite.setDeviceClass(entry.first);
+      suite.setUnread(unread);
       auto rows = suite.initTasks(entry.second.size());
       for (unsigned i = 0; const Search* search : entry.second)
         describe(rows[i++], *search, baselines, excluded.contains(search->id));
@@ -86,21 +100,37 @@ std::vector<Record<SuiteReport>> report_suites(const std::vector<const Search*>&
   return suites;
 }
 
+unsigned task_count(SuiteReport::Reader suite) {
+  return suite.getTasks().size() + suite.getUnread();
+}
+
 std::string totals_text(SuiteReport::Reader suite) {
   std::vector<std::string> shares;
   for (const SuiteReport::Fast::Reader each : suite.getFastP())
     shares.push_back(fmt::format("{:.0f}% over {:g}x", 100 * each.getShare(), each.getP()));
-  std::vector<Row> rows{
-      {"fast_p", join(shares, ", ")},
-      {"speed-up", figure(suite.getGeometricMeanSpeedup(), "x") +
-                       " over the reference, as a geometric mean of the correct ones"}};
+  std::vector<Row> rows{{"fast_p", join(shares, ", ") + ", each by more than noise"}};
+  const auto unsettled = std::ranges::count_if(to_vector(suite.getTasks()), [](auto row) {
+    return row.getCorrect() && std::isnan(row.getSpeedupLow());
+  });
+  if (unsettled > 0) {
+    rows.push_back(
+        {"", fmt::format("{} had too few rounds for an interval, and can count only over 0x",
+                         counted(unsettled, "task"))});
+  }
+  rows.push_back({"speed-up", figure(suite.getGeometricMeanSpeedup(), "x") +
+                                  " over the reference, as a geometric mean of the correct ones"});
   if (suite.getScored() > 0) {
     rows.push_back(
         {"SOL score", fmt::format("{}, over {} with baselines", figure(suite.getSolScore()),
                                   counted(suite.getScored(), "task"))});
+    rows.push_back({"", fmt::format("an estimate: {}", suite.getSolScoreCaveat())});
+  }
+  if (suite.getUnread() > 0) {
+    rows.push_back({"left out", counted(suite.getUnread(), "task") +
+                                    " that could not be read, and so cannot be correct"});
   }
   return printable(fmt::format(
-      "{} of {} correct on {}\n{}", suite.getCorrect(), counted(suite.getTasks().size(), "task"),
+      "{} of {} correct on {}\n{}", suite.getCorrect(), counted(task_count(suite), "task"),
       suite.getDeviceClass().size() > 0 ? view(suite.getDeviceClass()) : "no device yet",
       tabulate(std::move(rows), "  ")));
 }
@@ -132,7 +162,7 @@ std::string csv_text(const std::vector<Record<SuiteReport>>& suites) {
     for (const SuiteReport::Row::Reader row : suite->getTasks()) {
       Samples values{row.getCorrect() ? 1.0 : 0.0, row.getLatencyUs(), row.getReferenceLatencyUs(),
                      row.getCompiledLatencyUs(),   row.getSpeedup(),   row.getSolScore()};
-      for (const double p : kThresholds) values.push_back(row.getSpeedup() > p ? 1 : 0);
+      for (const double p : kThresholds) values.push_back(is_above(row, p) ? 1 : 0);
       add_row(view(row.getTask()), values);
     }
     Samples totals{static_cast<double>(suite->getCorrect()),

@@ -11,10 +11,15 @@
 namespace cultivar {
 
 /// One for each class of device. A task counts as correct if it has a champion that its benchmark
-/// would pass, and is not among the `excluded`. Throws InputError for baselines that do not fit.
+/// would pass, and is not among the `excluded`. The `unread` tasks, which have no search, count
+/// against each suite. Throws InputError for baselines that do not fit.
 std::vector<Record<SuiteReport>> report_suites(const std::vector<const Search*>& searches,
                                                const SolBaselines& baselines,
-                                               const std::set<SearchId>& excluded = {});
+                                               const std::set<SearchId>& excluded = {},
+                                               unsigned unread = 0);
+
+/// With those that could not be read.
+unsigned task_count(SuiteReport::Reader suite);
 
 /// Its last lines alone.
 std::string totals_text(SuiteReport::Reader suite);

@@ -99,7 +99,8 @@ std::optional<int> compute_capability(const Winner& winner) {
 
 std::string gpu_of(const Winner& winner) {
   if (!winner.gpu.empty()) return winner.gpu;
-  std::string name{split(view(winner.device->getDeviceClass()), '-').front()};
+  const std::vector<std::string_view> words = split(view(winner.device->getDeviceClass()), '-');
+  std::string name{words.size() > 1 && words[0] == "tesla" ? words[1] : words[0]};
   std::ranges::transform(name, name.begin(), toupper);
   return name;
 }

@@ -40,6 +40,11 @@ struct Artefact {
 /// it imports from `libraries` first.
 using HostPython = std::function<Finished(Command guest, const std::vector<fs::path>& libraries)>;
 
+struct SubmitOptions {
+  Seconds patience{};    ///< For the result.
+  bool publish = false;  ///< Where a leaderboard also takes private submissions.
+};
+
 struct ExportFormat {
   std::string_view name;
   std::optional<Benchmark> benchmark;  ///< The only one whose tasks it takes.
@@ -55,7 +60,7 @@ struct ExportFormat {
                                  const fs::path& checkout, const HostPython& host) = nullptr;
   /// Null where there is no service. It sends nothing that the ticket says has been sent.
   Record<Submitted> (*submit)(const Winner& winner, const fs::path& main, const Ticket& ticket,
-                              Seconds patience) = nullptr;
+                              const SubmitOptions& options) = nullptr;
 };
 
 /// Throws InputError.

@@ -21,8 +21,10 @@ class Ticket {
   void keep(const Record<Submitted>& news) const;
   /// Call before the upload.
   void mark_as_sent() const;
-  /// For an upload that is known not to have been taken.
+  /// For an upload that is known not to have been taken, or not to have been judged.
   void withdraw() const;
+  /// For the user to remove, who wants the kernel sent again.
+  [[nodiscard]] const fs::path& file() const { return file_; }
 
  private:
   fs::path file_;

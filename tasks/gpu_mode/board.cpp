@@ -7,10 +7,49 @@
 namespace cultivar {
 namespace {
 
-/// After any other failure, the kernel may have been taken.
+bool says(const Finished& run, std::string_view words) {
+  return run.output.find(words) != std::string::npos;
+}
+
+/// The N of popcorn's line "Submission N accepted". Empty if there is none.
+std::string accepted_id(const Finished& run) {
+  for (const std::string_view line : split(run.output, '\n')) {
+    const std::vector<std::string_view> words = split(line, ' ');
+    if (words.size() > 2 && words[0] == "Submission" && parse_number(words[1]) &&
+        words[2].starts_with("accepted"))
+      return std::string{words[1]};
+  }
+  return "";
+}
+
+/// Of a run that names no submission. popcorn says that it waits before it uploads, and after any
+/// failure but a 4xx the kernel may then have been taken.
 bool sent_nothing(const Finished& run) {
-  return run.exit && run.output.find("register` first") != std::string::npos &&
-         run.output.find("Waiting for results") == std::string::npos;
+  return run.exit && (says(run, "Server returned status 4") ||
+                      (says(run, "register` first") && !says(run, "Waiting for results")));
+}
+
+/// A submission that was taken, and whose job failed or outlasted the wait. A job also fails when
+/// the service's own worker does, which is no verdict on the kernel.
+Record<Submitted> without_result(const std::string& id, const Finished& run, const Ticket& ticket) {
+  const std::size_t error = run.output.rfind("Application error: ");
+  const std::string cause =
+      error == std::string::npos ? "no result came" : one_line(run.output.substr(error), 500);
+  return Record<Submitted>::build([&](Submitted::Builder submitted) {
+    submitted.setId(id);
+    if (says(run, fmt::format("Submission {} hacked:", id)) || says(run, "validation failed")) {
+      submitted.setState(Submitted::State::REJECTED);
+      return submitted.setDetail(cause);
+    }
+    submitted.setDetail(
+        fmt::format("{}; see `popcorn submissions show {}`, and to send it again, remove {}", cause,
+                    id, ticket.file().string()));
+  });
+}
+
+/// GPU MODE has no private submissions.
+Record<Submitted> as_published(const Record<Submitted>& submitted) {
+  return submitted.with([](Submitted::Builder known) { known.setPublished(true); });
 }
 
 /// popcorn writes a line about the score, and then JSON with a run for each stage.
@@ -37,8 +76,8 @@ Record<Submitted> read_result(const std::string& written) {
 }  // namespace
 
 Record<Submitted> submit_with_popcorn(const Winner& winner, const fs::path& main,
-                                      const Ticket& ticket, Seconds patience) {
-  if (auto earlier = ticket.last()) return *earlier;
+                                      const Ticket& ticket, const SubmitOptions& options) {
+  if (auto earlier = ticket.last()) return as_published(*earlier);
   const std::string leaderboard = str(winner.originals->getLeaderboard());
   if (leaderboard.empty()) {
     throw InputError{"no competition's file near {} names its leaderboard; add --leaderboard NAME",
@@ -61,18 +100,20 @@ Record<Submitted> submit_with_popcorn(const Winner& winner, const fs::path& main
                      fs::absolute(main)},
        .environment = inherited({"PATH", "HOME", "POPCORN_API_URL", "HTTPS_PROXY", "https_proxy",
                                  "NO_PROXY", "no_proxy", "SSL_CERT_FILE"})},
-      patience);
-  if (!fs::exists(result)) {
+      options.patience);
+  const std::string id = accepted_id(run);
+  if (!fs::exists(result) && id.empty()) {
     const bool began = !sent_nothing(run);
     if (!began) ticket.withdraw();
     throw Unavailable{"popcorn {}: {}; {}", run.exit ? run.exit->describe() : "was still waiting",
                       one_line(run.output, 1000),
                       began ? str(ticket.last().value()->getDetail())
-                            : "nothing was sent, so mend that and run again"};
+                            : "the leaderboard took nothing, so mend that and run again"};
   }
-  Record<Submitted> submitted = read_result(read_text(result));
+  const Record<Submitted> submitted =
+      fs::exists(result) ? read_result(read_text(result)) : without_result(id, run, ticket);
   ticket.keep(submitted);
-  return submitted;
+  return as_published(submitted);
 }
 
 }  // namespace cultivar

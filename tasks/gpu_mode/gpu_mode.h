@@ -19,6 +19,6 @@ Artefact write_submission(const Winner& winner);
 Record<Verification> verify_with_gpu_mode(const Winner& winner, const fs::path& main,
                                           const fs::path& checkout, const HostPython& host);
 Record<Submitted> submit_with_popcorn(const Winner& winner, const fs::path& main,
-                                      const Ticket& ticket, Seconds patience);
+                                      const Ticket& ticket, const SubmitOptions& options);
 
 }  // namespace cultivar

@@ -75,4 +75,12 @@ std::optional<double> SolBaselines::score(Task::Reader task,
   return sum / task.getWorkloads().size();
 }
 
+std::string sol_score_caveat(std::string_view device_class) {
+  return fmt::format(
+      "the leaderboard times on a B200 that is locked at 1500/3996 MHz, and {} after `nvidia-smi "
+      "-lgc 1500` and `nvidia-smi -lmc 3996`",
+      split(device_class, '-').front() == "b200" ? "a search does not record such a lock; search"
+                                                 : "this is another device; search on a B200");
+}
+
 }  // namespace cultivar

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "protocol/task.capnp.h"
@@ -29,5 +30,9 @@ class SolBaselines {
 
   std::map<std::string, Field> problems_;
 };
+
+/// Why a score from times on this class of device only estimates the leaderboard's, and what would
+/// bring it closer.
+std::string sol_score_caveat(std::string_view device_class);
 
 }  // namespace cultivar

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <set>
 
 #include "protocol/fields.h"
@@ -83,6 +84,21 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {{ module.def("call", call); }}
       fmt::arg("values", join(values, ", ")));
 }
 
+/// The site may add a solution's flags to its own, which have --use_fast_math. These outrank that
+/// flag wherever it stands, and are nvcc's defaults without it.
+void keep_exact_arithmetic(std::vector<std::string>& flags) {
+  const auto names = [&](std::string_view option) {
+    return std::ranges::any_of(flags, [&](const std::string& flag) {
+      return flag.starts_with('-') && flag.find(option) != std::string::npos;
+    });
+  };
+  if (names("use_fast_math")) return;
+  for (const auto& [option, value] :
+       {std::pair{"-ftz", "false"}, {"-prec-div", "true"}, {"-prec-sqrt", "true"}}) {
+    if (!names(option)) flags.push_back(fmt::format("-{}={}", option, value));
+  }
+}
+
 SolSolution native_solution(const Winner& winner) {
   const Target target = winner.device->getTarget();
   const NativeBuild build = native_build(winner);
@@ -100,6 +116,7 @@ SolSolution native_solution(const Winner& winner) {
   }
   (target == Target::CUDA ? solution.cuda_cflags : solution.cflags) = build.flags;
   if (target != Target::CUDA) return solution;
+  keep_exact_arithmetic(solution.cuda_cflags);
 
   // Left to itself, the harness builds for sm_90 where wgmma needs sm_90a.
   std::set<std::string> codes{replace_all(view(winner.device->getArchitecture()), "sm_", "")};

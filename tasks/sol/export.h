@@ -8,6 +8,6 @@ Artefact write_sol_solution(const Winner& winner);
 Record<Verification> verify_with_sol(const Winner& winner, const fs::path& main,
                                      const fs::path& checkout, const HostPython& host);
 Record<Submitted> submit_to_sol(const Winner& winner, const fs::path& main, const Ticket& ticket,
-                                Seconds patience);
+                                const SubmitOptions& options);
 
 }  // namespace cultivar

@@ -202,12 +202,15 @@ TEST_F(Exports, SuiteIsScoredAsATableJsonAndCsv) {
     {"name": "=1+1", "workloads": []}])");
   const Ended run = cultivar({"run", "suite", "--target", "cpu"});
   EXPECT_THAT(run.err, HasSubstr("left out: suite/broken/definition.json"));
-  EXPECT_THAT(run.out, HasSubstr("1 of 2 tasks correct"));
+  EXPECT_THAT(run.out, AllOf(HasSubstr("1 of 3 tasks correct"), HasSubstr("33% over 2x"),
+                             HasSubstr("1 task that could not be read")));
+  EXPECT_EQ(run.code, 2);
 
   const Json suite = cultivar({"status", "--baselines", "times.json", "--json"}).json();
   EXPECT_EQ(suite.at("fast_p").back(), Json::parse(R"({"p": 2, "share": 0.5})"));
   EXPECT_FLOAT_EQ(suite.at("geometric_mean_speedup"), suite.at("tasks")[1].at("speedup"));
   EXPECT_NEAR(suite.at("sol_score").get<double>(), 0.5, 1e-3);
+  EXPECT_THAT(cultivar({"status", "--baselines", "times.json"}).out, HasSubstr("an estimate: "));
   EXPECT_EQ(cultivar({"status", "--json"}).lines().size(), 2);
 
   const Ended csv = cultivar({"export", "--format", "source", "--csv"});
@@ -215,6 +218,21 @@ TEST_F(Exports, SuiteIsScoredAsATableJsonAndCsv) {
   EXPECT_THAT(csv.out, AllOf(testing::StartsWith("task,"), HasSubstr("\n\"'=1+1\","),
                              testing::EndsWith(",0.5,0.5\n")));
   EXPECT_TRUE(fs::exists(path("cultivar-export/source/scale/kernel.cpp")));
+}
+
+TEST_F(Exports, OneUnreadableTaskShowsInTheExitCodeThoughTheRestSucceed) {
+  write("task/start.cpp", napping_kernel("0"));
+  write("suite/broken/definition.json", "{");
+  fs::copy(path("task"), path("suite/scale"));
+  const Ended run = cultivar({"run", "suite", "--target", "cpu"});
+  EXPECT_EQ(run.code, 2);
+  EXPECT_THAT(run.out, HasSubstr("1 of 2 tasks correct"));
+
+  const auto broker = start({"broker", "--listen", "tcp://127.0.0.1:0", "--dir", "other"});
+  const Ended submitted =
+      cultivar({"submit", "suite", "--broker", broker->await_line("listening on "), "--json"});
+  EXPECT_EQ(submitted.code, 2);
+  EXPECT_EQ(submitted.json().at("task"), "scale");
 }
 
 TEST_F(Exports, StoredInputsReachARemoteWorkerWhichAlsoJudgesTheArtefact) {

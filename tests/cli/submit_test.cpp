@@ -110,7 +110,7 @@ TEST_F(Submitting, OneBenchmarksCheckoutIsRefusedForAnothers) {
   EXPECT_THAT(refused.err, HasSubstr("has no src/kernelbench/"));
 }
 
-TEST_F(Submitting, KernelIsUploadedOnceAndItsResultPolled) {
+TEST_F(Submitting, KernelIsUploadedOnceAndItsResultPolledAndPublished) {
   search_sol_problem();
   std::atomic<int> stage = 0;
   const LoopbackServer board{[&](const HttpRequest& request) {
@@ -125,7 +125,8 @@ TEST_F(Submitting, KernelIsUploadedOnceAndItsResultPolled) {
   stage = 1;
   EXPECT_THAT(cultivar(submit).out, HasSubstr("pending, as submission 41"));
   stage = 2;
-  EXPECT_THAT(cultivar(submit).out, AllOf(HasSubstr("scoring 0.75"), HasSubstr("not sent again")));
+  EXPECT_THAT(cultivar(submit).out, AllOf(HasSubstr("scoring 0.75"), HasSubstr("not sent again"),
+                                          HasSubstr("it is private")));
 
   EXPECT_EQ(uploads_to(board), 2) << "one was refused, and one taken";
   const HttpRequest upload = board.requests().at(3);
@@ -134,6 +135,10 @@ TEST_F(Submitting, KernelIsUploadedOnceAndItsResultPolled) {
       upload.body,
       AllOf(HasSubstr("name=\"kernel_id\"\r\n\r\n7\r\n"),
             HasSubstr(read_file(path("cultivar-export/sol-execbench/scale/solution.json")))));
+
+  const Ended published = cultivar({"export", "--submit", "--gpu", "B200", "--publish", "--json"});
+  EXPECT_EQ(published.json().at("submission").at("published"), true);
+  EXPECT_EQ(board.requests().back().path, "/api/submissions/41/make-public");
 }
 
 TEST_F(Submitting, UploadWhoseAnswerIsLostIsNotRepeated) {

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "protocol/fields.h"
+#include "tasks/artefact.h"
 #include "tasks/gpu_mode/task_file.h"
 #include "tasks/language.h"
 #include "tasks/python_source.h"
@@ -111,6 +112,34 @@ TEST(Rules, AreThoseOfTheTasksLeaderboard) {
   EXPECT_EQ(broken(Benchmark::SOL_EXEC_BENCH, "pass stream"), "");
 }
 
+Winner winner_on(const char* device_class, const char* flag = "-lineinfo") {
+  return {.task = sample_task(),
+          .kernel = make_kernel(Language::CUDA, "").with([&](Kernel::Builder kernel) {
+            kernel.setFlags({flag});
+          }),
+          .device = Record<Device>::build([&](Device::Builder device) {
+            device.setTarget(Target::CUDA);
+            device.setDeviceClass(device_class);
+            device.setArchitecture("sm_75");
+          })};
+}
+
+TEST(Winners, GpuIsNamedWithoutItsBrand) {
+  EXPECT_EQ(gpu_of(winner_on("tesla-t4")), "T4");
+  EXPECT_EQ(gpu_of(winner_on("h100-80gb-hbm3")), "H100");
+}
+
+TEST(Winners, SolSolutionPinsTheArithmeticThatItWasJudgedWith) {
+  const auto written = [](const char* flag) {
+    return export_format("sol-execbench").write(winner_on("b200", flag)).files.at("solution.json");
+  };
+  EXPECT_THAT(written("-lineinfo"), AllOf(HasSubstr("--ftz=false"), HasSubstr("--prec-div=true"),
+                                          HasSubstr("--prec-sqrt=true")));
+  EXPECT_THAT(written("-ftz=true"),
+              AllOf(testing::Not(HasSubstr("ftz=false")), HasSubstr("--prec-div=true")));
+  EXPECT_THAT(written("--use_fast_math"), testing::Not(HasSubstr("--prec")));
+}
+
 TEST(PythonText, AnyFileSurvivesBeingAString) {
   const TextFiles files{{"a \"b\".cu", "puts(\"\\n\");\\\n"}, {"quotes.py", "\\''',\n''',\n"}};
   EXPECT_EQ(parse_python_files(python_files(files)), files);
@@ -165,6 +194,12 @@ TEST_F(Solutions, AxisThatNoShapeShowsIsLookedUpOrRefused) {
   EXPECT_THAT(axes_with(9), ElementsAre("{(8, ): 1, (9, ): 2, }[(int(inputs[0].shape[0]), )]",
                                         "inputs[0].shape[0]"));
   EXPECT_THAT(message_of<InputError>([&] { axes_with(8); }), HasSubstr("shows 'k'"));
+}
+
+TEST(SolScore, CaveatSaysWhatDiffersFromTheLeaderboard) {
+  EXPECT_THAT(sol_score_caveat("h100-80gb-hbm3"), HasSubstr("search on a B200"));
+  EXPECT_THAT(sol_score_caveat("b200"),
+              AllOf(HasSubstr("-lgc 1500"), testing::Not(HasSubstr("another device"))));
 }
 
 TEST_F(Solutions, SolScoreIsAHalfAtTheBaselineAndOneAtTheBound) {
