@@ -39,7 +39,7 @@ class Boards : public testing::Test {
   }
 
   void set_variable(const std::string& name, const std::string& value) {
-    before_.emplace(name, environment_variable(name.c_str()));
+    before_.emplace(name, environment_variable(name));
     setenv(name.c_str(), value.c_str(), 1);
   }
 
