@@ -243,8 +243,8 @@ ExitCode command::run(const Options& options) {
          counted(unreached.size(), "task") + (unreached.size() == 1 ? " was" : " were"),
          join(unreached, ", "));
   }
-  print_suites(options, report_suites(reported, {}));
-  return worst;
+  print_suites(options, report_suites(reported, {}, {}, given.unread));
+  return std::max(worst, given.unread > 0 ? kBadInput : kDone);
 }
 
 }  // namespace cultivar
