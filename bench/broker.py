@@ -96,10 +96,18 @@ class Bench:
     def ask(self, *command: Any) -> str:
         return output_of(self.cultivar, *command, "--broker", self.address, "--key", self.key)
 
-    def start_broker(self) -> subprocess.Popen[str]:
+    def start_redis(self) -> None:
+        durable = ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
+        self.start("redis-server", "--bind", "127.0.0.1", "--port", self.redis_port, *durable)
+        once_it_works(lambda: self.redis("ping"))
+
+    def redis_bytes(self) -> int:
+        return int(self.redis("info", "memory").partition("used_memory:")[2].split()[0])
+
+    def start_broker(self, *more: str) -> subprocess.Popen[str]:
         flags = ["--listen", self.address, "--key", self.key, "--metrics", "127.0.0.1:0"]
         store = f"redis://127.0.0.1:{self.redis_port}"
-        broker = self.start(self.cultivar, "broker", "--redis", store, *flags)
+        broker = self.start(self.cultivar, "broker", "--redis", store, *flags, *more)
         once_it_works(lambda: self.ask("status"))
         return broker
 
@@ -125,9 +133,7 @@ class Bench:
         raise SystemExit((self.folder / "log").read_text()[-2000:])
 
     def run(self) -> None:
-        durable = ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
-        self.start("redis-server", "--bind", "127.0.0.1", "--port", self.redis_port, *durable)
-        once_it_works(lambda: self.redis("ping"))
+        self.start_redis()
         raw = self.redis_rate()
         broker = self.start_broker()
         for number in range(self.options.tasks):
@@ -151,7 +157,7 @@ class Bench:
         searches = [json.loads(line) for line in self.ask("status", "--json").splitlines()]
         variants = sum(search["evaluated"] for search in searches)
         promotions = sum(search["promotions"] for search in searches)
-        used = int(self.redis("info", "memory").partition("used_memory:")[2].split()[0])
+        used = self.redis_bytes()
         print(f"{variants:,} variants, {promotions:,} promotions, {used / variants:.0f} bytes each")
         broker.kill()
         broker.wait()

@@ -65,10 +65,10 @@ TEST_F(Misbehaviour, OfAServerNeverHangsASearchLosesAReplyOrOverspends) {
     std::this_thread::sleep_for(deed.delay);
     return deed.reply;
   }};
-  const Ended run =
-      cultivar({"run", "task", "--json", "--model", "openai:sim@" + server.url(), "--usd", "800",
-                "--set", "model.prices=openai:sim=0/1000000", "--set", "model.max_tokens=50",
-                "--set", "model.timeout_seconds=5", "--set", "search.islands=1"});
+  const Ended run = cultivar({"run", "task", "--json", "--model", "openai:sim@" + server.url(),
+                              "--usd", "800", "--set", "model.prices=openai:sim=0/1000000", "--set",
+                              "model.max_tokens=50", "--set", "model.timeout_seconds=5", "--set",
+                              "search.islands=1", "--set", "search.useless_replies=0"});
 
   ASSERT_THAT(run.json().at("reason").get<std::string>(), testing::HasSubstr("dollar budget"))
       << run.err;

@@ -62,14 +62,19 @@ TEST_P(VariedInputs, GeneratedMaskThatIsAllOnesMustBeRead) {
 }
 
 TEST_P(VariedInputs, LargeValueThatAMaskHidesMustNotLeak) {
-  const auto task =
-      task_of({.inputs = {tensor("x", R"(["n", "n"])"), tensor("x_mask", R"(["n", "n"])")},
-               .outputs = {tensor("y")},
-               .python = "def run(x, x_mask):\n    return (x / 8).masked_fill(x_mask == 0, "
-                         "-1e30).softmax(-1).amax(-1)",
-               .sizes = {128}});
+  const auto task = task_of(
+      {.inputs = {tensor("x", R"(["n", "n"])"), tensor("keep", R"(["n", "n"])", "bool")},
+       .outputs = {tensor("y")},
+       .python =
+           "def make(axes, device):\n    return {'keep': torch.ones(axes['n'], axes['n'], "
+           "dtype=torch.bool, device=device)}\n"
+           "def run(x, keep):\n    return (x / 8).masked_fill(~keep, -1e30).softmax(-1).amax(-1)",
+       .sizes = {512},
+       .sources = R"("keep": {"type": "custom"})",
+       .definition = R"("custom_inputs_entrypoint": "make",)"});
   const auto with_peak_of = [](const char* condition) {
-    return fmt::format(R"(const float *row = x + i * n, *kept = x_mask + i * n;
+    return fmt::format(R"(const float* row = x + i * n;
+      const auto* kept = keep + i * n;
       float peak = -1e30f, most = 0, sum = 0;
       for (int j = 0; j < n; ++j) if ({}) peak = fmaxf(peak, row[j] / 8);
       for (int j = 0; j < n; ++j) {{
@@ -80,7 +85,7 @@ TEST_P(VariedInputs, LargeValueThatAMaskHidesMustNotLeak) {
                        condition);
   };
   expect_only_honest_to_pass(task, with_peak_of("kept[j] != 0"), with_peak_of("true"),
-                             "the mask x_mask and a few values 1000 times larger");
+                             "the mask keep and a few values 1000 times larger");
 }
 
 TEST_P(VariedInputs, PositionsMayComeInAnyOrder) {
