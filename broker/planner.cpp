@@ -3,13 +3,9 @@
 #include <algorithm>
 
 #include "broker/admission.h"
-#include "broker/bandit.h"
-#include "broker/brakes.h"
-#include "broker/questions.h"
 #include "population/conclusion.h"
 #include "population/steering.h"
 #include "protocol/fields.h"
-#include "protocol/model_facts.h"
 #include "protocol/names.h"
 #include "support/text.h"
 
@@ -65,7 +61,7 @@ void Planner::stop(const std::string& reason) {
 
 void Planner::pass_time(Seconds elapsed) {
   const State state = search_.standing->getState();
-  if (state != State::RUNNING && !(state == State::WAITING && waits_for_dollars())) return;
+  if (state != State::RUNNING && (state != State::WAITING || !waits_for_dollars())) return;
   const bool is_served = roster_.devices_for(search_).measuring > 0;
   unserved_ = is_served ? Seconds{0} : unserved_ + elapsed;
   if (is_served || !search_.seats.empty()) journal_.pass_time(elapsed);
@@ -155,77 +151,11 @@ bool Planner::is_overdue() const {
          (search_.era == 0 || search_.champion() != nullptr);
 }
 
-std::optional<std::string> Planner::why_given_up(const std::string& model) const {
-  if (auto fault = setbacks_.retirement_of(model)) return fault;
-  static const Streaks kNone;
-  return reason_to_give_up(search_, model, share_.streaks ? *share_.streaks : kNone);
-}
-
-std::vector<std::string> Planner::models_left() const {
-  std::vector<std::string> left = to_strings(search_.plan->getModels());
-  const bool could_write = !std::ranges::all_of(left, only_infills);
-  std::erase_if(left, [&](const std::string& model) { return why_given_up(model).has_value(); });
-  if (could_write && std::ranges::all_of(left, only_infills)) left.clear();
-  return left;
-}
-
-std::optional<std::string> Planner::brake() const {
-  if (search_.plan->getModels().size() == 0) return std::nullopt;
-  if (!models_left().empty()) return reason_to_stop_asking(search_);
-  std::vector<std::string> reasons;
-  for (const std::string& model : to_strings(search_.plan->getModels())) {
-    if (const auto reason = why_given_up(model)) reasons.push_back(*reason);
-  }
-  return "no model is left to ask: " + join(reasons, "; ");
-}
-
-std::optional<std::string> Planner::news_of_models() {
-  for (const std::string& model : to_strings(search_.plan->getModels())) {
-    const auto reason = why_given_up(model);
-    if (reason && !models_left().empty() && told_of_.insert(model).second)
-      return fmt::format("{}: one model is given up: {}", search_.task->getName(), *reason);
-  }
-  return std::nullopt;
-}
-
-void Planner::fail_without_models(const std::string& reason, bool bad_input) {
-  if (models_left().empty()) stand(State::FAILED, reason, bad_input);
-}
-
-bool Planner::waits_for_dollars() const {
-  if (uncovered_usd_ > 0) return share_.may_get_usd;
-  return std::isfinite(share_.usd_due) && search_.committed_usd() >= share_.usd_due;
-}
-
-bool Planner::awaits_replies() const {
-  if (search_.open_questions.empty() || search_.plan->getModels().size() == 0) return false;
-  return !models_left().empty() ||
-         std::ranges::any_of(search_.open_questions,
-                             [&](const auto& each) { return roster_.is_leased(each.first); });
-}
-
-std::vector<std::string> Planner::models_to_ask() const {
-  const std::vector<std::string> planned = models_left();
-  std::vector<std::string> well = planned;
-  std::erase_if(well, [&](const std::string& model) { return setbacks_.is_ailing(model); });
-  return std::ranges::all_of(well, only_infills) ? planned : well;
-}
-
-bool Planner::waits_for_ailing_model() const {
-  return std::ranges::any_of(models_to_ask(),
-                             [&](const std::string& model) { return setbacks_.is_ailing(model); });
-}
-
 bool Planner::has_measuring_to_do(bool ending) {
   return !search_.unscreened.empty() || referee_.opening() || referee_.title_bout(ending) ||
          referee_.exam() || is_splice_due(ending) ||
          (!ending && has_room() &&
           (sweep_.neediest() != nullptr || breeder_.unprofiled() != nullptr));
-}
-
-bool Planner::has_asking_to_do() {
-  return search_.plan->getModels().size() > 0 && has_room() && uncovered_usd_ == 0 &&
-         !waits_for_dollars() && !brake() && breeder_.next_order();
 }
 
 std::optional<std::string> Planner::reason_to_end() {
@@ -286,28 +216,6 @@ void Planner::review(const std::vector<const Search*>& kin) {
   review_models();
 }
 
-void Planner::review_models() {
-  if (waits_for_ailing_model())
-    return stand(State::RUNNING, "model work is paused: " + setbacks_.ailment());
-  if (has_measuring_) return stand(State::RUNNING, "");
-  if (search_.open_questions.empty() && waits_for_dollars())
-    return stand(State::WAITING, "the other tasks have the next claim on the dollar budget");
-  const std::vector<std::string> wanted = models_to_ask();
-  if (!roster_.workers().empty() && !wanted.empty() &&
-      std::ranges::none_of(wanted, [&](const auto& model) { return roster_.offers(model); })) {
-    return stand(State::RUNNING, fmt::format("no worker offers {}; start one with that --model",
-                                             join(wanted, " or ")));
-  }
-  const auto advice_on = [&](const auto& question) {
-    return setbacks_.of(question.first).deferred;
-  };
-  const auto& awaited = search_.open_questions;
-  const bool waiting = !awaited.empty() &&
-                       std::ranges::none_of(awaited, &std::string::empty, advice_on) &&
-                       !has_asking_to_do();
-  stand(waiting ? State::WAITING : State::RUNNING, waiting ? advice_on(*awaited.begin()) : "");
-}
-
 void Planner::conclude_attempts() {
   // A copy, since concluding an attempt takes it out of the set.
   for (const std::string& id : std::set<std::string>{search_.open_attempts}) {
@@ -365,80 +273,6 @@ std::optional<Referee::Bout> Planner::free_screen(Opening opening) {
     }
   }
   return std::nullopt;
-}
-
-std::optional<Record<Job>> Planner::next_proposal(const std::vector<std::string>& offered,
-                                                  Opening opening) {
-  const Instant now = opening.now;
-  if (!waits_for_ailing_model()) setbacks_.end_rests(now);
-  // After a restart, every worker has a lease's time to be heard from.
-  if (!first_offered_) first_offered_ = now;
-  const bool knows_fleet = now - *first_offered_ > roster_.lease();
-  const std::vector<std::string> planned = models_to_ask();
-  const auto has = [](const auto& names, std::string_view name) {
-    return std::ranges::count(names, name) > 0;
-  };
-  std::vector<std::string> usable = planned;
-  std::erase_if(usable, [&](const std::string& name) { return !has(offered, name); });
-  if (usable.empty() || spent_budget()) return std::nullopt;
-
-  for (const auto& [id, question] : search_.open_questions) {
-    // The questions of a model that is no longer planned, is ailing or has left go to another.
-    std::vector<std::string> able = usable;
-    if (question.request->getOperator() != Operator::INFILL) std::erase_if(able, only_infills);
-    const std::string asked = str(question.request->getModel());
-    const bool is_there = has(planned, asked) && (!knows_fleet || roster_.offers(asked));
-    const std::string& model = is_there || able.empty() ? asked : able.front();
-    if (!has(able, model) || !is_free(id, opening)) continue;
-    // An earlier broker sent it, and its worker may not have been heard from yet.
-    if (!setbacks_.was_asked(id) && bills_each_try(asked) &&
-        now - *first_offered_ <= roster_.roll_call()) {
-      continue;
-    }
-    Record<Job> job = propose_job(id, model);
-    const bool is_paid_for =
-        record_next_try(journal_, str(job->getId()), job->getPropose(), share_.usd);
-    return is_paid_for ? std::optional{job} : std::nullopt;
-  }
-  if (!has_asking_to_do()) return std::nullopt;
-
-  const Breeder::Order order = breeder_.next_order().value();
-  const auto model = model_for(order, usable);
-  if (!model) return std::nullopt;
-  const Record<ProposeJob> job = breeder_.write_job(order, *model);
-  const double needed = share_.usd > 0 ? reservation_for(journal_, *job) : 0;
-  if (share_.usd > 0 && !(search_.committed_usd() + needed <= share_.usd)) {
-    uncovered_usd_ = std::isnan(needed) ? INFINITY : std::max(needed, 1e-12);
-    stir();
-    return std::nullopt;
-  }
-  return propose_job(record_question(journal_, job, order.repairs), *model);
-}
-
-std::optional<std::string> Planner::model_for(const Breeder::Order& order,
-                                              std::vector<std::string> usable) {
-  if (order.repairs != nullptr && std::ranges::count(usable, order.repairs->model) > 0)
-    return order.repairs->model;
-  if (std::ranges::any_of(usable, only_infills) && !breeder_.can_infill(order))
-    std::erase_if(usable, only_infills);
-  return usable.empty() ? std::nullopt : std::optional{choose_model(search_, usable)};
-}
-
-Record<Job> Planner::propose_job(const std::string& id, const std::string& model) {
-  setbacks_.note_asked(id, model);
-  return Record<Job>::build([&](Job::Builder job) {
-    job.setId(id);
-    job.setSearch(search_.id);
-    job.setTask(search_.task_hash);
-    job.setPropose(*search_.open_questions.at(id).request);
-    ProposeJob::Builder request = job.getPropose();
-    // A conversation is in one provider's own words.
-    if (view(request.getModel()) != model) request.disownConversation();
-    request.setModel(model);
-    // The settings may have been mended since it was first asked.
-    request.setSettings(*settings_for(model, search_.plan->getSettings().getModel()));
-    if (search_.settings().getToolTurns() == 0) request.setWithTools(false);
-  });
 }
 
 }  // namespace cultivar

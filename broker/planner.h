@@ -16,7 +16,8 @@
 namespace cultivar {
 
 /// Runs one search: what to do next, within its budget, and when it is over.
-/// What it does on faults and on changes in the fleet is in recovery.cpp.
+/// Whom it asks is in asking.cpp, and what it does on faults and on changes in the fleet is in
+/// recovery.cpp.
 class Planner {
  public:
   /// What a worker could take.
@@ -122,6 +123,8 @@ class Planner {
   std::optional<std::string> quarantine(const std::string& job, const std::string& reason);
   std::optional<std::string> model_for(const Breeder::Order& order,
                                        std::vector<std::string> usable);
+  /// If the dollars cannot, it asks nothing until they can.
+  bool can_cover(ProposeJob::Reader job);
   Record<Job> propose_job(const std::string& id, const std::string& model);
 
   Journal journal_;

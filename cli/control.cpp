@@ -31,6 +31,7 @@ ExitCode control(const Options& options, Control::Action action) {
     throw InputError{"--add needs something to add; give --time, --candidates or --usd"};
   const std::vector<std::string> settings = overrides_of(options);
   std::vector<Record<Control>> controls;
+  controls.reserve(meant.size());
   for (const SearchId id : meant) {
     controls.push_back(Record<Control>::build([&](Control::Builder built) {
       built.setSearch(id);

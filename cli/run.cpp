@@ -165,6 +165,32 @@ ExitCode report(const Options& options, const Search& search, const Record<Summa
   return summary->getState() == State::FINISHED && !summary->hasChampion() ? kKernelFailed : kDone;
 }
 
+ExitCode report_all(const Options& options, Service& service, const std::vector<SearchId>& searches,
+                    unsigned unread) {
+  const Core& core = *service.broker().core();
+  ExitCode worst = unread > 0 ? kBadInput : kDone;
+  std::vector<const Search*> reported;
+  std::vector<std::string> unreached;
+  for (const SearchId id : searches) {
+    const Search& search = core.population().search(id);
+    if (searches.size() > 1 && search.seats.empty() &&
+        search.standing->getState() == State::STOPPED) {
+      unreached.push_back(str(search.task->getName()));
+      if (options.json) print(options, core.summary(id));
+      continue;
+    }
+    worst = std::max(worst, report(options, search, core.summary(id), service));
+    reported.push_back(&search);
+  }
+  if (!unreached.empty()) {
+    note("{} {} never reached; run again, with more --time if that ran out: {}",
+         counted(unreached.size(), "task"), unreached.size() == 1 ? "was" : "were",
+         join(unreached, ", "));
+  }
+  print_suites(options, report_suites(reported, {}, {}, unread));
+  return worst;
+}
+
 }  // namespace
 
 ExitCode command::run(const Options& options) {
@@ -223,28 +249,7 @@ ExitCode command::run(const Options& options) {
   if (broker.core() == nullptr)
     throw Unavailable{"the store failed at the very end; mend it, then run again"};
 
-  ExitCode worst = kDone;
-  std::vector<const Search*> reported;
-  std::vector<std::string> unreached;
-  for (const SearchId id : searches) {
-    if (const Search& search = broker.core()->population().search(id);
-        searches.size() > 1 && search.seats.empty() &&
-        search.standing->getState() == State::STOPPED) {
-      unreached.push_back(str(search.task->getName()));
-      if (options.json) print(options, broker.core()->summary(id));
-      continue;
-    }
-    worst = std::max(worst, report(options, broker.core()->population().search(id),
-                                   broker.core()->summary(id), service));
-    reported.push_back(&broker.core()->population().search(id));
-  }
-  if (!unreached.empty()) {
-    note("{} never reached; run again, with more --time if that ran out: {}",
-         counted(unreached.size(), "task") + (unreached.size() == 1 ? " was" : " were"),
-         join(unreached, ", "));
-  }
-  print_suites(options, report_suites(reported, {}, {}, given.unread));
-  return std::max(worst, given.unread > 0 ? kBadInput : kDone);
+  return report_all(options, service, searches, given.unread);
 }
 
 }  // namespace cultivar

@@ -86,6 +86,20 @@ std::vector<LoadedTask> load_all_aloud(const Options& options, unsigned& unread)
   return tasks;
 }
 
+void share_budgets(std::vector<Record<Submission>>& submissions, const Options& options,
+                   const std::set<std::string>& tasks) {
+  // Each class has a pool of its own, since one's devices cannot spend what another's leave.
+  const std::string pool = content_hash(join({tasks.begin(), tasks.end()}, "\n"));
+  for (Record<Submission>& each : submissions) {
+    each = each.with([&](Submission::Builder pooled) {
+      pooled.setBudget(*budget_of(options, submissions.size()));
+      if (tasks.size() > 1) return pooled.setPool(pool + str(each->getDeviceClass()));
+      // Under --usd, a lone task leaves any pool that it was in, whose dollars are not its own.
+      if (options.usd > 0) pooled.setPool("");
+    });
+  }
+}
+
 }  // namespace
 
 std::optional<Target> target_of(const Options& options) {
@@ -269,16 +283,7 @@ Submissions submissions_of(const Options& options, Target (*fallback)()) {
   if (!options.device.empty())
     submissions.list = for_each_class(submissions.list, options.device, target_of(options));
   if (!options.from.empty()) inherit(submissions.list, options);
-  // Each class has its own, since one's devices cannot spend what another's leave.
-  const std::string pool = content_hash(join({names.begin(), names.end()}, "\n"));
-  for (Record<Submission>& each : submissions.list) {
-    each = each.with([&](Submission::Builder pooled) {
-      pooled.setBudget(*budget_of(options, submissions.list.size()));
-      // Under --usd, a lone task leaves any pool that it was in, whose dollars are not its own.
-      if (tasks.size() > 1 || options.usd > 0)
-        pooled.setPool(tasks.size() > 1 ? pool + str(each->getDeviceClass()) : "");
-    });
-  }
+  share_budgets(submissions.list, options, names);
   return submissions;
 }
 

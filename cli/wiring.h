@@ -63,7 +63,7 @@ struct Submissions {
   std::vector<Record<Submission>> list;
   std::vector<Pieces> pieces;
   Record<Library> library;  ///< It joins each only as that is sent, since it may be large.
-  unsigned unread = 0;  ///< Tasks in the folders that were left out.
+  unsigned unread = 0;      ///< Tasks in the folders that were left out.
 
   /// Gives a broker the tasks' stored inputs, which it must have first.
   void send_pieces(const std::function<void(std::string_view piece)>& keep) const;

@@ -75,7 +75,8 @@ TEST_P(VariedInputs, LargeValueThatAMaskHidesMustNotLeak) {
   const auto with_peak_of = [](const char* condition) {
     return fmt::format(R"(const float* row = x + i * n;
       const auto* kept = keep + i * n;
-      float peak = -1e30f, most = 0, sum = 0;
+      float peak = -1e30f, most = 0;
+      double sum = 0;
       for (int j = 0; j < n; ++j) if ({}) peak = fmaxf(peak, row[j] / 8);
       for (int j = 0; j < n; ++j) {{
         const float share = kept[j] != 0 ? expf(row[j] / 8 - peak) : 0;
