@@ -233,7 +233,7 @@ ExitCode command::run(const Options& options) {
   std::optional<LocalWorkers> workers{std::in_place, service.local(), std::move(equipment),
                                       conduct};
   while (!interrupted() && any_under_way(broker, searches)) {
-    service.step(searches);
+    service.step(searches, workers->any_stuck());
     workers->check();
   }
   broker.change([&](Core& core) {

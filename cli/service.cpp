@@ -61,10 +61,13 @@ Service::Service(const Options& options, const std::string& listen)
   }
 }
 
-void Service::step(const std::vector<SearchId>& watched) {
+void Service::step(const std::vector<SearchId>& watched, bool has_stuck_judge) {
   broker_.step();
   const Core* core = broker_.core();
-  if (metrics_) publish_metrics(*metrics_, watched.empty());
+  if (metrics_) {
+    metrics_->report(core != nullptr, has_stuck_judge);
+    publish_metrics(*metrics_, watched.empty());
+  }
   if (core == nullptr) return;
   keep_files();
   if (now() < next_shown_) return;
@@ -82,7 +85,6 @@ void Service::step(const std::vector<SearchId>& watched) {
 
 void Service::publish_metrics(StatusServer& server, bool is_resident) {
   const Core* core = broker_.core();
-  server.report(core != nullptr);
   if (now() < next_published_) return;
   next_published_ = now() + kDisplayInterval;
   if (core != nullptr) {

@@ -24,7 +24,7 @@ class Service {
   [[nodiscard]] const Endpoint& local() const { return local_; }
 
   /// One step of the broker's. Progress covers the `watched` searches or, with none, all.
-  void step(const std::vector<SearchId>& watched);
+  void step(const std::vector<SearchId>& watched, bool has_stuck_judge = false);
 
   /// Brings the files of champions and skills up to date.
   void keep_files();
