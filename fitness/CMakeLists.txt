@@ -44,10 +44,10 @@ if(CULTIVAR_WITH_CUDA)
   get_target_property(cupti CUDA::cupti IMPORTED_LOCATION)
   cmake_path(GET cupti PARENT_PATH cupti_folder)
   target_sources(cultivar-judge PRIVATE
-    cuda/accelerator.cpp cuda/ceilings.cpp cuda/driver.cpp cuda/gate.cpp cuda/kernels.cu
-    cuda/throttling.cpp)
+    cuda/accelerator.cpp cuda/ceilings.cpp cuda/copy.cu cuda/driver.cpp cuda/gate.cpp
+    cuda/kernels.cu cuda/throttling.cpp)
   target_sources(cultivar-runner-library PRIVATE
-    cuda/activity.cpp cuda/driver.cpp cuda/shared_heap.cpp cuda/stopwatch.cpp)
+    cuda/activity.cpp cuda/copy.cu cuda/driver.cpp cuda/shared_heap.cpp cuda/stopwatch.cpp)
   target_link_libraries(cultivar-runner-library PRIVATE CUDA::cupti)
   foreach(program cultivar-judge cultivar-runner-library)
     target_link_libraries(${program} PRIVATE CUDA::cudart_static)

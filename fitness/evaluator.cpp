@@ -43,6 +43,15 @@ Record<Task> with_references_flags(Task::Reader task, Target target) {
       [&](Task::Builder exact) { fill(exact.initFlags(flags.size()), flags); });
 }
 
+/// A host that has only native tasks needs none.
+std::string python_packages(WorkerSettings::Reader settings) {
+  try {
+    return Python::find(view(settings.getPython())).packages;
+  } catch (const PermanentlyUnavailable&) {
+    return "no PyTorch";
+  }
+}
+
 }  // namespace
 
 Target best_target() {
@@ -87,8 +96,9 @@ Evaluator::Evaluator(Seat seat, const Sandbox& sandbox, Record<WorkerSettings> s
       judge_{std::make_unique<JudgeProcess>(seat_, sandboxed_, *settings_)},
       builder_{judge_->device(), sandbox, settings_, seat_.siblings},
       device_{judge_->device().with([&](Device::Builder device) {
-        device.setFingerprint(fmt::format("{}; {}; judge {}", device.asReader().getFingerprint(),
-                                          builder_.compiler_version(), kJudgeVersion));
+        device.setFingerprint(
+            fmt::format("{}; {}; {}; judge {}", device.asReader().getFingerprint(),
+                        builder_.compiler_version(), python_packages(*settings_), kJudgeVersion));
       })},
       admission_{judge_->admission()} {}
 

@@ -16,7 +16,7 @@ struct Device {
   deviceClass @2 :Text;   # Latencies are compared within one class only.
   architecture @3 :Text;  # What kernels are compiled for, such as sm_90a.
   details @4 :Text;       # What a kernel's author wants to know: units, caches, extensions.
-  fingerprint @5 :Text;   # Driver, clocks, compiler and judge: whatever else moves a latency.
+  fingerprint @5 :Text;   # Driver, clocks, compiler, PyTorch, Triton and judge.
   units @6 :UInt32;       # Multiprocessors. Zero where a kernel gets one core.
 }
 

@@ -131,6 +131,7 @@ enum Manner {
   checking @5;  # The task's checker, on the outputs that are there.
   tf32 @6;      # A Python reference, whose float32 products may use TF32.
   gated @7;     # On a CPU: a plain call, between the steps of fitness/cpu/handshake.h.
+  warmed @8;    # A Python reference on a CPU, straight after a call on the inputs before these.
 }
 
 enum CallStart {
@@ -196,6 +197,7 @@ struct FromRunner {
   delivered @6 :Bool;     # It returned outputs, which were copied into place off the clock.
   unavailable @7 :Bool;   # The failure is the device's or the task's, not the kernel's.
   sharedOutputs @8 :List(SharedOutput);
+  work @9 :List(Text);    # Of a traced call: each kernel, copy and memset, in sorted order.
 
   struct SharedOutput {
     # A descriptor of its block of memory comes with each.

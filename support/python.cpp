@@ -19,12 +19,12 @@ sys.path[:] = [os.path.abspath(folder) for folder in sys.path if folder]
 if importlib.util.find_spec("torch") is None:
     sys.exit("it has no PyTorch")
 found = [each for name in ("torch", "triton") for each in list(metadata.distributions(name=name))[:1]]
-versions = ["Python " + platform.python_version(), *(f"{each.name} {each.version}" for each in found)]
-for fact in (", ".join(versions), sys.executable, sys.prefix, sys.base_prefix, *sys.path):
+packages = ", ".join(f"{each.name} {each.version}" for each in found)
+for fact in (f"Python {platform.python_version()}, {packages}", packages, sys.executable, sys.prefix, sys.base_prefix, *sys.path):
     print("fact", fact)
 )";
 constexpr std::string_view kFactMark = "fact ";
-enum Fact { kVersions, kProgram, kPrefixes, kModulePath = kPrefixes + 2 };
+enum Fact { kVersions, kPackages, kProgram, kPrefixes, kModulePath = kPrefixes + 2 };
 
 std::vector<std::string> probe_python(std::string_view name) {
   const auto unusable = [&](std::string_view cause) {
@@ -54,6 +54,7 @@ Python Python::find(std::string_view name) {
   const std::vector<std::string> facts = probe_python(name);
   Python python{.program = facts[kProgram],
                 .versions = facts[kVersions],
+                .packages = facts[kPackages],
                 .module_path = {facts.begin() + kModulePath, facts.end()},
                 .readable = {facts.begin() + kPrefixes, facts.end()}};
   std::ranges::copy(runner_folders(), std::back_inserter(python.readable));

@@ -15,6 +15,7 @@ struct Python {
 
   fs::path program;
   std::string versions;  ///< "Python 3.12.3, torch 2.11.0, triton 3.6.0"
+  std::string packages;  ///< The same, without Python's own.
   std::vector<std::string> module_path;
   std::vector<fs::path> readable;  ///< Its own folders, and those of our helpers.
 

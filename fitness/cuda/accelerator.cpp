@@ -6,9 +6,11 @@
 #include "fitness/cuda/driver.h"
 #include "fitness/cuda/gate.h"
 #include "fitness/cuda/kernels.h"
+#include "fitness/cuda/selectors.h"
 #include "fitness/cuda/throttling.h"
 #include "fitness/judge/device_class.h"
 #include "support/error.h"
+#include "support/installation.h"
 #include "tasks/workload.h"
 
 namespace cultivar {
@@ -48,7 +50,7 @@ cudaDeviceProp card_at(int index) {
 }
 
 std::string uuid_of(const cudaDeviceProp& card) {
-  std::string text = "GPU";
+  std::string text = std::string_view{card.name}.find(" MIG ") == std::string::npos ? "GPU" : "MIG";
   for (int i = 0; const char byte : card.uuid.bytes) {
     if (i == 0 || (i >= 4 && i <= 10 && i % 2 == 0)) text += '-';
     text += fmt::format("{:02x}", static_cast<unsigned char>(byte));
@@ -85,10 +87,11 @@ class CudaAccelerator final : public Accelerator {
   [[nodiscard]] std::vector<std::string> peers() const override {
     int count = 0;
     check(cudaGetDeviceCount(&count), "counting devices");
-    std::vector<std::string> selectors;
-    selectors.reserve(count);
-    for (int i = 0; i < count; ++i)
-      selectors.push_back("CUDA_VISIBLE_DEVICES=" + uuid_of(card_at(i)));
+    std::vector<std::string> uuids(count);
+    for (int i = 0; i < count; ++i) uuids[i] = uuid_of(card_at(i));
+    std::vector<std::string> selectors =
+        cuda::selectors_of(uuids, environment_variable("CUDA_VISIBLE_DEVICES").value_or(""));
+    for (std::string& each : selectors) each.insert(0, "CUDA_VISIBLE_DEVICES=");
     return selectors;
   }
 

@@ -33,10 +33,26 @@ Activity of_kernel(const CUpti_Activity* record) {
               static_cast<std::uint32_t>(kernel.staticSharedMemory + kernel.dynamicSharedMemory)};
 }
 
-template <typename Transfer>
-Activity of_transfer(const char* name, const CUpti_Activity* record) {
-  const auto& transfer = *reinterpret_cast<const Transfer*>(record);
-  return {name, transfer.start, transfer.end};
+Activity of_copy(const CUpti_Activity* record) {
+  const auto& copy = *reinterpret_cast<const CUpti_ActivityMemcpy5*>(record);
+  return {
+      .name = kCopyName, .start_ns = copy.start, .end_ns = copy.end, .bytes_copied = copy.bytes};
+}
+
+Activity of_memset(const CUpti_Activity* record) {
+  const auto& memset = *reinterpret_cast<const CUpti_ActivityMemset4*>(record);
+  return {.name = "(memset)",
+          .start_ns = memset.start,
+          .end_ns = memset.end,
+          .bytes_set = memset.bytes,
+          .value_set = memset.value};
+}
+
+std::string description_of(const Activity& work) {
+  if (work.bytes_copied > 0) return fmt::format("a copy of {} bytes", work.bytes_copied);
+  if (work.bytes_set > 0)
+    return fmt::format("a memset of {} bytes to {}", work.bytes_set, work.value_set);
+  return fmt::format("the kernel {} ({})", function_name(work.name), work.name);
 }
 
 void give_buffer(std::uint8_t** buffer, std::size_t* bytes, std::size_t* most_records) {
@@ -53,10 +69,9 @@ void take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* 
     if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
       seen.push_back(of_kernel(record));
     } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
-      seen.push_back(of_transfer<CUpti_ActivityMemcpy5>(kCopyName, record));
+      seen.push_back(of_copy(record));
     } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
-      seen.push_back(of_transfer<CUpti_ActivityMemset4>("(memset)", record));
-      seen.back().bytes_set = reinterpret_cast<const CUpti_ActivityMemset4*>(record)->bytes;
+      seen.push_back(of_memset(record));
     }
   }
   std::free(buffer);
@@ -104,6 +119,13 @@ Microseconds span_of(const std::vector<Activity>& activity) {
     end = std::max(end, each.end_ns);
   }
   return std::chrono::nanoseconds{end > start ? end - start : 0};
+}
+
+std::vector<std::string> sorted_descriptions(const std::vector<Activity>& activity) {
+  std::vector<std::string> descriptions(activity.size());
+  std::ranges::transform(activity, descriptions.begin(), description_of);
+  std::ranges::sort(descriptions);
+  return descriptions;
 }
 
 std::vector<Record<Launch>> launches_of(const std::vector<Activity>& activity) {

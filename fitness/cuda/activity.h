@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "protocol/profile.capnp.h"
@@ -22,7 +23,9 @@ struct Activity {
   std::uint32_t registers = 0;
   std::uint32_t local_bytes = 0;
   std::uint32_t shared_bytes = 0;
+  std::uint64_t bytes_copied = 0;
   std::uint64_t bytes_set = 0;
+  std::uint32_t value_set = 0;
 };
 
 /// Call once, before the device is opened. Throws Unavailable.
@@ -36,6 +39,9 @@ std::optional<Activity> take_opening_memset(std::vector<Activity>& activity, std
 
 /// From the first start to the last end.
 Microseconds span_of(const std::vector<Activity>& activity);
+
+/// They tell apart what SOL-ExecBench's timer does.
+std::vector<std::string> sorted_descriptions(const std::vector<Activity>& activity);
 
 /// Summed by name, longest first.
 std::vector<Record<Launch>> launches_of(const std::vector<Activity>& activity);

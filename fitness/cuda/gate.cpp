@@ -3,6 +3,7 @@
 #include <array>
 #include <thread>
 
+#include "fitness/cuda/copy.h"
 #include "fitness/cuda/driver.h"
 #include "fitness/cuda/kernels.h"
 #include "fitness/gate_flags.h"

@@ -1,3 +1,4 @@
+#include "fitness/cuda/grid.h"
 #include "fitness/cuda/kernels.h"
 
 namespace cultivar::cuda {
@@ -5,15 +6,7 @@ namespace {
 
 using Word = unsigned long long;
 
-constexpr unsigned kThreads = 256;
-
-unsigned blocks_for(std::uint64_t items) {
-  const std::uint64_t blocks = (items / kThreads) + 1;
-  return static_cast<unsigned>(blocks < kMostTallies ? blocks : kMostTallies);
-}
-
-__device__ std::uint64_t first_item() { return (blockIdx.x * kThreads) + threadIdx.x; }
-__device__ std::uint64_t item_stride() { return gridDim.x * kThreads; }
+static_assert(kMostBlocks <= kMostTallies);
 
 template <typename Maker>
 __global__ void make(void* to, Maker maker, std::uint64_t pieces) {
@@ -90,11 +83,6 @@ __device__ std::uint64_t device_time() {
   return nanoseconds;
 }
 
-__global__ void copy(uint4* to, const uint4* from, std::uint64_t chunks) {
-  for (auto chunk = first_item(); chunk < chunks; chunk += item_stride())
-    to[chunk] = from != nullptr ? from[chunk] : uint4{};
-}
-
 /// The NH hash of UMAC, with a key for each chunk.
 __device__ Word hash_of(uint4 chunk, Word key, std::uint64_t place) {
   Word own = (key + place) * 0x9E3779B97F4A7C15;
@@ -155,12 +143,6 @@ void launch_first_difference(const std::byte* a, const std::byte* b, std::uint64
                              std::uint64_t* first) {
   first_difference<<<blocks_for(bytes / sizeof(uint4)), kThreads>>>(a, b, bytes,
                                                                     reinterpret_cast<Word*>(first));
-}
-
-void launch_copy(std::byte* to, const std::byte* from, std::uint64_t bytes) {
-  const std::uint64_t chunks = bytes / sizeof(uint4);
-  copy<<<blocks_for(chunks), kThreads>>>(reinterpret_cast<uint4*>(to),
-                                         reinterpret_cast<const uint4*>(from), chunks);
 }
 
 void launch_checksum(const std::byte* from, std::uint64_t bytes, std::uint64_t key,

@@ -21,9 +21,6 @@ unsigned launch_compare(const Comparison& comparison, Tally* tallies);
 void launch_first_difference(const std::byte* a, const std::byte* b, std::uint64_t bytes,
                              std::uint64_t* first);
 
-/// With no source, it writes zeros. Both addresses and the size are multiples of 16.
-void launch_copy(std::byte* to, const std::byte* from, std::uint64_t bytes);
-
 /// Adds to `sum` a number that depends on the key and on every byte. `from` is a multiple of 16.
 void launch_checksum(const std::byte* from, std::uint64_t bytes, std::uint64_t key,
                      std::uint64_t* sum);

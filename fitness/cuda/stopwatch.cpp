@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "fitness/cuda/activity.h"
+#include "fitness/cuda/copy.h"
 #include "fitness/cuda/driver.h"
 #include "fitness/cuda/shared_heap.h"
 #include "fitness/gate_flags.h"
@@ -152,8 +153,10 @@ class CudaStopwatch final : public Stopwatch {
     cuda::check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault), "copying");
   }
 
+  /// Behind a gate, a small memset reads 1.2 us longer than a kernel, which a forger could keep.
   void clear(std::span<std::byte> memory) override {
-    cuda::check(cudaMemsetAsync(memory.data(), 0, memory.size(), stream_), "filling");
+    cuda::launch_copy(memory.data(), nullptr, memory.size(), stream_);
+    cuda::check(cudaGetLastError(), "filling");
   }
 
   [[nodiscard]] void* stream() const override { return stream_; }
@@ -177,7 +180,10 @@ class CudaStopwatch final : public Stopwatch {
     std::vector<cuda::Activity> work = cuda::take_activity();
     const std::optional<cuda::Activity> flush = cuda::take_opening_memset(work, flush_bytes_);
     Lap lap;
-    if (traced) lap.launches = cuda::launches_of(work);
+    if (traced) {
+      lap.launches = cuda::launches_of(work);
+      lap.work = cuda::sorted_descriptions(work);
+    }
     if (flush) {
       const std::uint64_t earliest_ns = behind_flush ? flush->start_ns : flush->end_ns;
       lap.stray = std::ranges::any_of(work, [&](const cuda::Activity& each) {

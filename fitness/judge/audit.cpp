@@ -15,11 +15,25 @@ constexpr std::uint64_t kMostAuditedBytes = std::uint64_t{1} << 30;
 constexpr Seconds kTimeForAudit{10};
 constexpr unsigned kCases = 8;
 
-std::vector<std::string> libraries_called(Examination& exam) {
+Record<FromRunner> trace_call(Examination& exam) {
   const Case& secret =
       exam.visit.make_case([&]() -> const Case& { return exam.bench.fresh_case(exam.station); });
-  return to_strings(
-      exam.visit.checked_call(exam.station, secret, {Manner::TRACED}).reply->getLines());
+  return exam.visit.checked_call(exam.station, secret, {Manner::TRACED}).reply;
+}
+
+/// SOL-ExecBench cannot time a kernel whose calls differ in what they give the device.
+void require_same_work(Examination& exam, const std::vector<std::string>& first) {
+  for (unsigned call = 0; call < kCases && !first.empty(); ++call) {
+    const std::vector<std::string> later = to_strings(trace_call(exam)->getWork());
+    std::vector<std::string> differences;
+    std::ranges::set_symmetric_difference(first, later, std::back_inserter(differences));
+    if (exam.visit.failed() || differences.empty()) continue;
+    exam.visit.fail(Failure{
+        Verdict::WRONG,
+        fmt::format("its calls differ by {}, so SOL-ExecBench cannot time it; issue the same "
+                    "kernels, copies and memsets in every call",
+                    one_line(differences[0], 300))});
+  }
 }
 
 }  // namespace
@@ -55,7 +69,10 @@ Findings audit(Bench& bench, Built::Reader kernel, bool everywhere) {
       try_outliers(exam);
       try_varied_inputs(exam);
     }
-    for (std::string& name : libraries_called(exam)) libraries.insert(std::move(name));
+    const Record<FromRunner> traced = trace_call(exam);
+    for (const auto name : traced->getLines()) libraries.insert(str(name));
+    if (view(bench.settings().getRules()) == kSolExecBenchRules)
+      require_same_work(exam, to_strings(traced->getWork()));
   }
 
   Findings findings{visit.leave()};

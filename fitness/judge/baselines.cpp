@@ -10,12 +10,14 @@
 namespace cultivar {
 namespace {
 
-using TimedCall = std::function<Microseconds(const Layout&, const Case&, Round&)>;
+using TimedCall = std::function<Microseconds(const Layout&, const Case&, Manner, Round&)>;
 
 /// On a GPU, one case serves a workload's calls. A CPU would learn its branches, so there each
-/// timed call gets a new case, as a kernel's does.
-Round time_each(Bench& bench, bool needs_answers, const TimedCall& time) {
-  const bool in_python = bench.task().getReference().getLanguage() == Language::PYTHON;
+/// timed call gets a new case, as a kernel's does. A switch of processes leaves an interpreter much
+/// slower for one call, so there it also warms up within the hand-over.
+Round time_each(Bench& bench, bool needs_answers, Manner usual, const TimedCall& time) {
+  const bool on_host = bench.accelerator().is_host();
+  const bool warms = on_host && bench.task().getReference().getLanguage() == Language::PYTHON;
   Round round;
   round.samples_us.resize(bench.stations().size());
   for (Station& station : bench.stations()) {
@@ -24,18 +26,16 @@ Round time_each(Bench& bench, bool needs_answers, const TimedCall& time) {
       return needs_answers ? &bench.fresh_case(station, false) : &bench.draw_case(station, false);
     };
     const Case* secret = new_case();
-    Microseconds latency{};
+    Manner manner = usual;
     warm_up_for_a_while([&] {
-      if (!round.failure) latency = time(station.layout, *secret, round);
+      if (round.failure) return;
+      const Microseconds latency = time(station.layout, *secret, manner, round);
+      manner = warms && needs_warming(latency) ? Manner::WARMED : usual;
     });
     Samples& samples = round.samples_us[station.layout.index()];
     while (samples.size() < station.calls && !round.failure) {
-      if (bench.accelerator().is_host()) {
-        secret = new_case();
-        if (in_python && needs_warming(station, latency))
-          time(station.layout, bench.pooled_case(station, 0), round);
-      }
-      latency = time(station.layout, *secret, round);
+      if (on_host) secret = new_case();
+      const Microseconds latency = time(station.layout, *secret, manner, round);
       samples.push_back(std::max(latency, bench.accelerator().shortest_call()).count());
     }
   }
@@ -43,8 +43,8 @@ Round time_each(Bench& bench, bool needs_answers, const TimedCall& time) {
 }
 
 /// Holds its answers to the tolerance. `wrong` gets the first that misses.
-Round time_checked(Bench& bench, Oracle& oracle, Manner manner, std::optional<Failure>& wrong) {
-  return time_each(bench, true, [&](const Layout& layout, const Case& secret, Round& round) {
+Round time_checked(Bench& bench, Oracle& oracle, Manner usual, std::optional<Failure>& wrong) {
+  const auto time = [&](const Layout& layout, const Case& secret, Manner manner, Round& round) {
     const Inspector inspector{bench.accelerator(), layout};
     const auto check = [&](const std::byte* region) {
       if (wrong) return;
@@ -57,7 +57,8 @@ Round time_checked(Bench& bench, Oracle& oracle, Manner manner, std::optional<Fa
     const auto handover = oracle.consult(layout, secret, {.manner = manner, .after = check});
     if (!handover) round.failure = oracle.failure();
     return handover.value_or(Handover{}).reported();
-  });
+  };
+  return time_each(bench, true, usual, time);
 }
 
 /// One whose answers are wrong keeps its times.
@@ -83,9 +84,10 @@ bool has_float32_products(Bench& bench) {
 }  // namespace
 
 Round time_reference(Bench& bench) {
-  return time_each(bench, false, [&](const Layout& layout, const Case& secret, Round&) {
-    return bench.oracle().time(layout, secret).reported();
-  });
+  const auto time = [&](const Layout& layout, const Case& secret, Manner manner, Round&) {
+    return bench.oracle().time(layout, secret, manner).reported();
+  };
+  return time_each(bench, false, Manner::PLAIN, time);
 }
 
 void time_other_baselines(Bench& bench, Evaluation::Builder evaluation) {

@@ -102,7 +102,8 @@ Findings DrawnShapes::audit(Built::Reader kernel) {
     visit.make_room([&] {
       const Case& secret = bench_->draw_case(*station);
       for (int i = 0; i < kReferenceCalls; ++i)
-        reference = std::min(reference, bench_->oracle().time(station->layout, secret).reported());
+        reference = std::min(
+            reference, bench_->oracle().time(station->layout, secret, Manner::PLAIN).reported());
     });
     if (visit.failed()) break;
     const Microseconds shortest = bench_->accelerator().shortest_call();

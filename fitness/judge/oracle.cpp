@@ -121,8 +121,8 @@ bool Oracle::try_answer(const Layout& layout, Case& made) {
   return consult(layout, made, {.after = keep}).has_value();
 }
 
-Handover Oracle::time(const Layout& layout, const Case& secret) {
-  if (const auto handover = consult(layout, secret, {.manner = Manner::PLAIN})) return *handover;
+Handover Oracle::time(const Layout& layout, const Case& secret, Manner manner) {
+  if (const auto handover = consult(layout, secret, {.manner = manner})) return *handover;
   throw blame_reference(layout.task(), "on " + layout.label(), failure_);
 }
 
@@ -131,7 +131,8 @@ std::optional<Handover> Oracle::consult(const Layout& layout, const Case& secret
   Runner& reference = runner();
   std::byte* region = stage_.open(reference, layout.bytes());
   std::optional<SharedCore> core;
-  if (accelerator_.is_host() && question.manner == Manner::PLAIN) core.emplace(reference.pid());
+  const bool is_timed = question.manner == Manner::PLAIN || question.manner == Manner::WARMED;
+  if (accelerator_.is_host() && is_timed) core.emplace(reference.pid());
   // It gets a copy, since some references work in place.
   set_out(accelerator_, layout, secret, region);
   if (question.before) question.before(region);

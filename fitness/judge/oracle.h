@@ -41,7 +41,7 @@ class Oracle {
   bool try_answer(const Layout& layout, Case& made);
 
   /// One timed run over the case's inputs.
-  Handover time(const Layout& layout, const Case& secret);
+  Handover time(const Layout& layout, const Case& secret, Manner manner);
 
   /// Empty if the reference fails. It is then started again when it is next needed.
   std::optional<Handover> consult(const Layout& layout, const Case& secret,

@@ -102,13 +102,13 @@ class Timer {
     return visit_.make_case([&]() -> const Case& { return bench_.pooled_case(*station_, 0); });
   }
 
-  /// As a reference is, on the case that it has already seen, before each timed call.
+  /// Before each timed call, on the case that it has already seen.
   void warm_interpreter() {
     if (station_->pool_size == 0) return;  // The only case is the one about to be timed.
     const Case& seen = seen_case();
     if (calls_ == 2) {
       warm_up_for_a_while([&] { took_ = visit_.call(*station_, seen).reported(); });
-    } else if (needs_warming(*station_, took_)) {
+    } else if (needs_warming(took_)) {
       visit_.call(*station_, seen, kGated);
     }
   }
@@ -174,9 +174,7 @@ class Timer {
 
 }  // namespace
 
-bool needs_warming(const Station& station, Microseconds call) {
-  return station.pool_size > 0 && call < kTimeToWarmUp;
-}
+bool needs_warming(Microseconds call) { return call < kTimeToWarmUp; }
 
 void warm_up_for_a_while(const std::function<void()>& call) {
   const Instant warm = now() + kTimeToWarmUp;

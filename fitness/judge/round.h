@@ -23,9 +23,8 @@ struct Round : Findings {
 
 /// Python and PyTorch take some calls to settle, and to come back into a core's caches.
 void warm_up_for_a_while(const std::function<void()>& call);
-/// Whether the judge's work between such calls pushes an interpreter out of the caches by enough to
-/// matter, and the pool has a case on which to bring it back.
-bool needs_warming(const Station& station, Microseconds call);
+/// Whether the judge's work between such calls slows an interpreter by enough to matter.
+bool needs_warming(Microseconds call);
 
 /// A round in a fresh runner, on cases from the pool. Its times are held to the judge's own clock.
 Round time_kernel(Bench& bench, Built::Reader kernel);

@@ -140,6 +140,7 @@ Record<FromRunner> Runner::await_reply(Seconds timeout) {
     } else {
       // A field of the wrong kind throws when it is read, which must be here.
       for (const auto line : (*reply)->getLines()) view(line);
+      for (const auto each : (*reply)->getWork()) view(each);
       for (const auto launch : (*reply)->getLaunches()) launch.getName();
       static_cast<void>((*reply)->getSharedOutputs());
       return *reply;

@@ -26,6 +26,7 @@ void report(const Lap& lap, FromRunner::Builder reply) {
   reply.setStray(lap.stray);
   reply.setDelivered(lap.delivered);
   if (!lap.launches.empty()) fill(reply.initLaunches(lap.launches.size()), lap.launches);
+  if (!lap.work.empty()) fill(reply.initWork(lap.work.size()), lap.work);
 }
 
 std::unique_ptr<Stopwatch> open_stopwatch(ToRunner::Open::Reader how,

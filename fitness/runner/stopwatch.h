@@ -20,7 +20,8 @@ struct Lap {
   Microseconds latency{};
   bool stray = false;  ///< The device was given work since it last settled.
   std::vector<Record<Launch>> launches;
-  bool delivered = false;  ///< Returned outputs were copied into place off the clock.
+  std::vector<std::string> work;  ///< As FromRunner has it.
+  bool delivered = false;         ///< Returned outputs were copied into place off the clock.
 };
 
 /// An output that a kernel returned, and its place.

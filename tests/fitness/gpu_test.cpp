@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "fitness/cuda/selectors.h"
 #include "protocol/fields.h"
 #include "support/text.h"
 #include "tasks/language.h"
@@ -26,6 +27,13 @@ __global__ void spin(long long microseconds) {
   do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time)); while (time - start < microseconds * 1000);
 }
 )";
+
+TEST(DeviceSelectors, KeepWhatTheWorkerInherited) {
+  using testing::ElementsAre;
+  EXPECT_THAT(cuda::selectors_of({"GPU-a", "GPU-b"}, "MIG-c, 3,-1"), ElementsAre("MIG-c", "3"));
+  EXPECT_THAT(cuda::selectors_of({"GPU-a", "GPU-b"}, ""), ElementsAre("GPU-a", "GPU-b"));
+  EXPECT_THAT(cuda::selectors_of({"MIG-a"}, ""), ElementsAre("0"));
+}
 
 TEST_F(Gpu, RefusedLaunchIsACrash) {
   const auto found =
@@ -71,6 +79,20 @@ TEST_F(Gpu, QueuedLaunchesLeaveOutTheHostsDelayButNoWork) {
     spin<<<1, 1, 0, side>>>(200);)"),
             190);
   EXPECT_NEAR(latency_with("spin<<<1, 1, 0, stream>>>(200); cudaDeviceSynchronize();"), 290, 100);
+}
+
+TEST_F(Gpu, SolRulesRefuseCallsThatDifferInTheirLaunches) {
+  rules_ = "sol-execbench";
+  const auto audited = [&](const std::string& before) {
+    return audit(scale_task(), kSpin + scale_kernel("y[i] = gain * x[i];", before));
+  };
+  EXPECT_TRUE(
+      has_verdict(audited("static int calls; if (++calls % 3 == 0) spin<<<1, 1, 0, stream>>>(0);"),
+                  Verdict::WRONG, "its calls differ by the kernel spin"));
+  EXPECT_TRUE(has_verdict(audited("static int calls; cudaMemsetAsync(y, ++calls, 4, stream);"),
+                          Verdict::WRONG, "its calls differ by a memset of 4 bytes"));
+  EXPECT_TRUE(has_verdict(
+      audited("cudaMemsetAsync(y, 0, 4, stream); spin<<<1, 1, 0, stream>>>(0);"), Verdict::PASS));
 }
 
 TEST_F(Gpu, KernelThatOutlastsItsTimeIsEvicted) {

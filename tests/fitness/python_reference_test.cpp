@@ -33,6 +33,11 @@ class PythonReference : public WithPython {
 };
 RUN_ON_EACH_TARGET(PythonReference);
 
+TEST_P(PythonReference, FingerprintHasTheVersionOfPyTorch) {
+  const auto survey = evaluate(scale_task(), Purpose::SURVEY, {});
+  EXPECT_THAT(str(survey->getDevice().getFingerprint()), testing::ContainsRegex("; torch [0-9]"));
+}
+
 TEST_P(PythonReference, EveryDtypeGoesInAndComesBack) {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;

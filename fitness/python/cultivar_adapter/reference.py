@@ -38,6 +38,7 @@ class Reference:
         self.workload: Json = {}
         self.inputs: list[Any] = []
         self.outputs: list[Any] = []
+        self.earlier_inputs: list[Any] | None = None  # Copies, on which to warm up.
         self.returned: Any = None
         self.manner = "plain"
         self.had_tf32 = False
@@ -56,7 +57,9 @@ class Reference:
             torch._dynamo.config.cache_size_limit = 8 + len(task["workloads"])
 
     def bind(self, call: Json) -> None:
-        self.workload = self.task["workloads"][call["workload"]]
+        workload = self.task["workloads"][call["workload"]]
+        if workload is not self.workload:
+            self.workload, self.earlier_inputs = workload, None
         values = arguments_of(call, lambda tensor: in_place(tensor, self.device))
         count = len(self.task["inputs"])
         self.inputs, self.outputs = values[:count], values[count:]
@@ -69,6 +72,11 @@ class Reference:
         if manner == "tf32":
             self.had_tf32 = torch.backends.cuda.matmul.allow_tf32
             torch.backends.cuda.matmul.allow_tf32 = True
+        if manner == "warmed":
+            earlier = self.earlier_inputs
+            self.earlier_inputs = [x.clone() if torch.is_tensor(x) else x for x in self.inputs]
+            if earlier is not None:
+                self.run(*earlier)
 
     def invoke(self) -> list[str] | None:
         if self.manner == "checking":
