@@ -20,6 +20,7 @@ struct Station {
   Seconds timeout{};
   Seconds case_time{};                    ///< What it takes to make a case, with its answer.
   Microseconds least_overhead{INFINITY};  ///< Of a gated call, in any round so far.
+  std::vector<double> overheads_us;       ///< The latest readings of it on a GPU, newest first.
   double typical_output = 0;              ///< The largest root mean square of any.
   std::vector<InputKind> kinds;
   std::vector<unsigned> recorded;  ///< The inputs that each case changes, since none is random.

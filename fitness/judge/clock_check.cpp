@@ -20,6 +20,9 @@ constexpr Microseconds kForgery{15};
 constexpr double kShareOfForgery = 0.1;
 
 constexpr std::size_t kOverheadCalls = 7;
+/// A GPU's overhead is the same in every runner, and its readings are noisy, so they are pooled.
+constexpr std::size_t kFewestPooled = 21;
+constexpr std::size_t kMostPooled = 63;
 constexpr Microseconds kDrift{2};
 
 constexpr unsigned kMissesBeforeCharging = 10;
@@ -59,6 +62,19 @@ Microseconds low_reading(Samples readings) {
   return Microseconds{readings.at(readings.size() / 3)};
 }
 
+/// Those of a GPU's readings that no stall has lengthened.
+Samples without_stalls(Samples readings) {
+  const double limit = std::ranges::min(readings) + (2 * kNoise.count());
+  std::erase_if(readings, [&](double each) { return each > limit; });
+  return readings;
+}
+
+Microseconds pool_overheads(Samples& pool, const Samples& more) {
+  pool.insert(pool.begin(), more.begin(), more.end());
+  pool.resize(std::min(pool.size(), kMostPooled));
+  return Microseconds{mean(without_stalls(pool))};
+}
+
 }  // namespace
 
 bool is_beyond_noise(Microseconds charge, Microseconds claimed) {
@@ -66,8 +82,12 @@ bool is_beyond_noise(Microseconds charge, Microseconds claimed) {
 }
 
 Observation measure_overhead(Bench& bench, Visit& visit, Station& station) {
-  const Overheads found = observe_empty_calls(bench, visit, station, kOverheadCalls);
-  const Microseconds during = low_reading(found.during);
+  const bool pools = !bench.accelerator().is_host();
+  const Overheads found =
+      observe_empty_calls(bench, visit, station,
+                          pools && station.overheads_us.empty() ? kFewestPooled : kOverheadCalls);
+  const Microseconds during =
+      pools ? pool_overheads(station.overheads_us, found.during) : low_reading(found.during);
   const Microseconds around = low_reading(found.around);
   // A stall that outlasts those calls must not give a kernel room to hide in.
   station.least_overhead = std::min(station.least_overhead, during);
@@ -95,7 +115,7 @@ Observation ClockCheck::observe_control() {
 }
 
 bool ClockCheck::renew_overhead() {
-  if (!bench_.accelerator().is_host() || std::exchange(has_renewed_, true)) return false;
+  if (std::exchange(has_renewed_, true)) return false;
   overhead_ = observe_control();
   misses_ = {};
   return true;
@@ -106,7 +126,11 @@ bool ClockCheck::tries_again(const Handover& call) {
   const std::size_t count = misses_.shortfalls_us.size();
   misses_.least_hidden =
       std::min(misses_.least_hidden, seen - call.reported() - kForgery - (kShareOfForgery * seen));
-  if (misses_.least_hidden.count() <= 0) return count < kMissesBeforeCharging || renew_overhead();
+  if (misses_.least_hidden.count() <= 0) {
+    if (bench_.accelerator().is_host()) return count < kMissesBeforeCharging || renew_overhead();
+    return count < kMissesBeforeAccusing &&
+           without_stalls(misses_.shortfalls_us).size() < kMissesBeforeCharging;
+  }
 
   // A call that waits for a GPU leaves it idle, which the runner's clock does not show.
   if (!bench_.accelerator().is_host() && !call.was_queued) ++misses_.unqueued;
@@ -155,9 +179,9 @@ Microseconds ClockCheck::charge_for(Microseconds claimed, const std::function<Ha
     const Handover observed = call();
     if (visit_.failed()) return {};
     readings.push_back((seen_in(observed) - claimed).count());
-    const Microseconds shortfall =
-        std::min(low_reading(readings), Microseconds{std::ranges::min(readings)} + kNoise);
-    if (shortfall + (kNoise / std::sqrt(readings.size())) <= slack) return {};
+    const Samples steady = without_stalls(readings);
+    const Microseconds shortfall{mean(steady)};
+    if (shortfall + (kNoise / std::sqrt(steady.size())) <= slack) return {};
     if (tries_again(observed)) continue;
     // It grows from nothing, so that noise costs an honest kernel little.
     return std::max(std::min(2 * (shortfall - slack), shortfall), Microseconds{});

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "protocol/fields.h"
 #include "support/text.h"
 #include "tasks/signature.h"
 #include "tests/fitness/rig.h"
@@ -35,7 +36,7 @@ RUN_ON_EACH_TARGET(PythonReference);
 
 TEST_P(PythonReference, FingerprintHasTheVersionOfPyTorch) {
   const auto survey = evaluate(scale_task(), Purpose::SURVEY, {});
-  EXPECT_THAT(str(survey->getDevice().getFingerprint()), testing::ContainsRegex("; torch [0-9]"));
+  EXPECT_THAT(str(survey->getDevice().getFingerprint()), HasSubstr("; torch 2."));
 }
 
 TEST_P(PythonReference, EveryDtypeGoesInAndComesBack) {
