@@ -192,6 +192,12 @@ const Search* check_submission(const Population& population, Submission::Reader 
   return search;
 }
 
+void check_removable(SearchId id, State state) {
+  if (state == State::STOPPED || state == State::FINISHED || state == State::FAILED) return;
+  throw InputError{"search {0} is {1}; end it first with `cultivar stop --task {0}`", id,
+                   name_of(state)};
+}
+
 void open_search(Ledger& ledger, SearchId id, Submission::Reader submission, std::uint32_t salt) {
   ledger.record(Record<Entry>::build([&](Entry::Builder entry) {
     entry.setSearch(id);

@@ -25,4 +25,7 @@ void amend_plan(Journal& journal, Control::Reader control);
 /// Adds one more starting kernel to a search. Throws InputError.
 void add_start(Journal& journal, Submission::Start::Reader start);
 
+/// Throws InputError unless the search has ended.
+void check_removable(SearchId id, State state);
+
 }  // namespace cultivar

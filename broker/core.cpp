@@ -43,7 +43,7 @@ Core::Core(Population population, BrokerSettings::Reader settings, std::uint64_t
       roster_{Seconds{settings.getLeaseSeconds()}},
       most_deaths_{settings.getQuarantineAfter()},
       random_{seed} {
-  for (const Search& search : ledger_.population().searches())
+  for (const Search& search : ledger_.population().all_searches())
     planners_.emplace_back(ledger_, search.id, roster_, effort_);
   find_kin();
 }
@@ -65,17 +65,19 @@ Record<Summary> Core::summary(SearchId id) const {
 void Core::measure(MetricsPage& page, Instant now) const {
   measure_fleet(page, roster_, now);
   meter_.measure(page, roster_);
-  for (const Planner& planner : planners_) measure_search(page, planner, roster_);
+  for (const Search& search : population().searches())
+    measure_search(page, planners_[search.id - 1], roster_);
 }
 
 void Core::describe(Overview::Builder overview) const {
-  auto searches = overview.initSearches(planners_.size());
+  std::vector<Record<Summary>> summaries;
   std::map<std::string, std::set<std::string>> fingerprints;  // In use, by class.
   for (const Search& search : population().searches()) {
-    searches.setWithCaveats(search.id - 1, *summary(search.id));
+    summaries.push_back(summary(search.id));
     if (search.is_active() && !search.seats.empty())
       fingerprints[search.device_class].insert(str(search.device().getFingerprint()));
   }
+  fill(overview.initSearches(summaries.size()), summaries);
   overview.setFleet(*fleet(true));
   for (WorkerReport::Builder worker : overview.getFleet().getMembers()) {
     const WorkerReport::Reader known = worker.asReader();
@@ -220,15 +222,23 @@ SearchId Core::submit(Submission::Reader submission) {
 }
 
 Planner& Core::planner_of(SearchId id) {
-  if (id >= 1 && id <= planners_.size()) return planners_[id - 1];
+  if (id >= 1 && id <= planners_.size() && !population().search(id).is_removed)
+    return planners_[id - 1];
   throw InputError{"there is no search {}; `cultivar status` lists them", id};
 }
 
 void Core::steer(Steering::Reader steering) { planner_of(steering.getSearch()).steer(steering); }
 
 void Core::control(Control::Reader control) {
-  planner_of(control.getSearch()).control(control);
-  roster_.forget_unfitness(control.getSearch());
+  const SearchId id = control.getSearch();
+  Planner& planner = planner_of(id);
+  planner.control(control);
+  roster_.forget_unfitness(id);
+  if (!population().search(id).is_removed) return;
+  // What the planner has worked out about the search goes with it.
+  std::destroy_at(&planner);
+  std::construct_at(&planner, ledger_, id, roster_, effort_);
+  find_kin();
 }
 
 void Core::stop(SearchId id, const std::string& reason) { planner_of(id).stop(reason); }

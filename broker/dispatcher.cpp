@@ -19,7 +19,7 @@ constexpr double kFollowing = 0.1;
 }  // namespace
 
 void Dispatcher::share_out() {
-  const std::vector<Share> shares = shares_of(population_.searches());
+  const std::vector<Share> shares = shares_of(population_.all_searches());
   for (std::size_t i = 0; i < shares.size(); ++i) planners_[i].allow(shares[i]);
   given_since_sharing_ = 0;
 }

@@ -47,12 +47,19 @@ void Planner::set_going() {
 }
 
 void Planner::control(Control::Reader control) {
-  if (control.getAction() == Control::Action::STOP) return stop("`cultivar resume` goes on");
-  if (control.getAction() == Control::Action::RESUME) {
-    amend_plan(journal_, control);
-    return set_going();
+  switch (control.getAction()) {
+    case Control::Action::STOP:
+      return stop("`cultivar resume` goes on");
+    case Control::Action::RESUME:
+      amend_plan(journal_, control);
+      return set_going();
+    case Control::Action::PAUSE:
+      if (is_active()) stand(State::PAUSED, "`cultivar resume` goes on");
+      return;
+    case Control::Action::REMOVE:
+      check_removable(search_.id, search_.standing->getState());
+      return journal_.record([](Entry::Builder entry) { entry.setRemoved(); });
   }
-  if (is_active()) stand(State::PAUSED, "`cultivar resume` goes on");
 }
 
 void Planner::stop(const std::string& reason) {
@@ -139,8 +146,7 @@ bool Planner::is_time_to_close() const {
   const double budget = search_.plan->getBudget().getSeconds();
   if (budget == 0) return false;
   const double devices = std::max(roster_.devices_for(search_).measuring, 1U);
-  const double closing =
-      std::max(share_.closing_seconds / devices, 2 * search_.longest_job_seconds);
+  const double closing = std::max(share_.closing_seconds / devices, closing_seconds_of(search_));
   return journal_.seconds() >= budget - std::min(closing, kMostShareForClosing * budget);
 }
 

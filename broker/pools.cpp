@@ -76,11 +76,6 @@ bool holds_reservation(const Search* search) {
   return search->is_active() && search->committed_usd() > search->totals.usd;
 }
 
-/// A last duel, and the champion's time beside its baselines.
-double closing_seconds_of(const Search& search) {
-  return search.is_active() ? kClosingJobs * search.longest_job_seconds : 0;
-}
-
 /// What holds for searches that were submitted together, whether or not they share their budgets.
 void sum_up(const Pool& pool, std::vector<Share>& shares) {
   double closing = 0;
@@ -128,6 +123,10 @@ void divide(const Pool& pool, double overdraft, std::vector<Share>& shares) {
 }
 
 }  // namespace
+
+double closing_seconds_of(const Search& search) {
+  return search.is_active() ? kClosingJobs * search.longest_job_seconds : 0;
+}
 
 std::vector<Share> shares_of(const std::deque<Search>& searches) {
   std::vector<Share> shares;

@@ -22,6 +22,9 @@ struct Share {
   double holds_for = INFINITY;
 };
 
+/// What a last duel, and the champion's time beside its baselines, should take.
+double closing_seconds_of(const Search& search);
+
 /// In order, the most that each search may have spent, as things stand. Whatever one of them then
 /// takes, a pool stays within the sum of its budgets.
 std::vector<Share> shares_of(const std::deque<Search>& searches);

@@ -105,13 +105,13 @@ ExitCode command::submit(const Options& options) {
     ids.insert(receipt->getSearch());
     print(options, receipt);
   }
+  const Record<Overview> overview = broker.overview();
   if (!options.models.empty()) {
-    std::vector<Record<Summary>> submitted = summaries_in(*broker.overview(), "");
+    std::vector<Record<Summary>> submitted = summaries_in(*overview, "");
     std::erase_if(submitted, [&](const auto& each) { return !ids.contains(each->getSearch()); });
     tell_spending_limit(submitted);
   }
-  if (!options.device.empty())
-    warn_of_absent_classes(submissions.list, broker.overview()->getFleet());
+  warn_of_absent_classes(submissions.list, overview->getFleet());
   return submissions.unread > 0 ? kBadInput : kDone;
 }
 

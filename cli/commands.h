@@ -12,6 +12,7 @@ ExitCode submit(const Options& options);
 ExitCode pause(const Options& options);
 ExitCode resume(const Options& options);
 ExitCode stop(const Options& options);
+ExitCode remove(const Options& options);
 ExitCode keygen(const Options& options);
 
 ExitCode check(const Options& options);

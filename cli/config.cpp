@@ -49,15 +49,13 @@ std::vector<std::string> overrides_in_file(const std::string& file) {
   static std::mutex mutex;
   static std::map<std::string, std::vector<std::string>> read;
   const std::scoped_lock lock{mutex};
-  if (!read.contains(file)) read.emplace(file, overrides_in(read_file(file, kMostBytes), file));
+  if (!read.contains(file)) read.emplace(file, overrides_in(read_text(file, kMostBytes), file));
   return read.at(file);
 }
 
 }  // namespace
 
 std::vector<std::string> overrides_in(const std::string& yaml, const std::string& file) {
-  if (yaml.find('\0') != std::string::npos)
-    throw InputError{"{} is binary or UTF-16; save it as UTF-8 text", file};
   std::vector<std::string> overrides;
   try {
     flatten(YAML::Load(yaml), "", 0, overrides);

@@ -1,5 +1,4 @@
-#include <fmt/ranges.h>
-
+#include "broker/admission.h"
 #include "broker/client.h"
 #include "cli/commands.h"
 #include "cli/config.h"
@@ -7,52 +6,59 @@
 #include "cli/snapshot.h"
 #include "cli/wiring.h"
 #include "protocol/fields.h"
-#include "support/hash.h"
 #include "support/log.h"
 
 namespace cultivar {
 namespace {
 
-std::vector<SearchId> searches_meant(const Options& options) {
-  std::vector<SearchId> ids;
-  for (const Record<Summary>& search : summaries_of(options)) ids.push_back(search->getSearch());
-  if (ids.empty())
-    throw InputError{"there is no search yet; start one with `cultivar submit TASK`"};
-  return ids;
-}
-
-ExitCode control(const Options& options, Control::Action action) {
+std::vector<Record<Summary>> searches_meant(const Options& options) {
   // Opening that store would depose any broker that is at work on it.
   if (!options.redis.empty())
     throw InputError{"only a broker can write to that Redis; name it with --broker"};
-  const std::vector<SearchId> meant = searches_meant(options);
+  std::vector<Record<Summary>> meant = summaries_of(options);
+  if (meant.empty())
+    throw InputError{"there is no search yet; start one with `cultivar submit TASK`"};
+  return meant;
+}
+
+void send(const Options& options, const std::vector<Record<Control>>& controls) {
+  if (const auto address = running_broker(options)) {
+    BrokerClient broker{*address};
+    for (const Record<Control>& each : controls) broker.control(*each);
+    return;
+  }
+  Service service{options, ""};
+  for (const Record<Control>& each : controls)
+    service.broker().change([&](Core& core) { core.control(*each); });
+  service.keep_files();
+}
+
+ExitCode control(const Options& options, Control::Action action) {
+  const std::vector<Record<Summary>> meant = searches_meant(options);
+  std::vector<std::string> tasks(meant.size());
+  std::ranges::transform(meant, tasks.begin(),
+                         [](const auto& each) { return str(each->getTask()); });
+  const std::string pool = pool_of(tasks);
   const Record<Budget> budget = budget_of(options, meant.size());
   if (options.adds && budget == Record<Budget>{})
     throw InputError{"--add needs something to add; give --time, --candidates or --usd"};
   const std::vector<std::string> settings = overrides_of(options);
   std::vector<Record<Control>> controls;
   controls.reserve(meant.size());
-  for (const SearchId id : meant) {
+  for (const Record<Summary>& search : meant) {
     controls.push_back(Record<Control>::build([&](Control::Builder built) {
-      built.setSearch(id);
+      built.setSearch(search->getSearch());
       built.setAction(action);
       built.setBudget(*budget);
       built.setAdds(options.adds);
       // A pool of their own keeps them from spending what other searches have left.
-      if (options.usd > 0 && !options.adds)
-        built.setPool(meant.size() > 1 ? content_hash(fmt::format("{}", fmt::join(meant, " ")))
-                                       : "");
+      if (options.usd > 0 && !options.adds) built.setPool(pool);
       fill(built.initSettings(settings.size()), settings);
     }));
   }
 
-  if (const auto address = running_broker(options)) {
-    BrokerClient broker{*address};
-    for (const Record<Control>& each : controls) broker.control(*each);
-  } else {
-    Service service{options, ""};
-    for (const Record<Control>& each : controls)
-      service.broker().change([&](Core& core) { core.control(*each); });
+  send(options, controls);
+  if (!running_broker(options)) {
     note("no broker is at work on {}; `cultivar broker` or `cultivar run` goes on from here",
          options.dir);
   }
@@ -69,5 +75,31 @@ ExitCode command::resume(const Options& options) {
 }
 
 ExitCode command::stop(const Options& options) { return control(options, Control::Action::STOP); }
+
+ExitCode command::remove(const Options& options) {
+  if (options.task.empty())
+    throw InputError{"name the search to remove with --task; `cultivar status` lists them"};
+  const std::vector<Record<Summary>> meant = searches_meant(options);
+  std::vector<Record<Control>> controls;
+  for (const Record<Summary>& search : meant) {
+    // All are removed, or none.
+    check_removable(search->getSearch(), search->getState());
+    const auto add = [&](Control::Action action) {
+      controls.push_back(Record<Control>::build([&](Control::Builder built) {
+        built.setSearch(search->getSearch());
+        built.setAction(action);
+      }));
+    };
+    // One whose broker has died shows as stopped, and is still running in the log.
+    if (!running_broker(options)) add(Control::Action::STOP);
+    add(Control::Action::REMOVE);
+  }
+  send(options, controls);
+  for (const Record<Summary>& search : meant) {
+    if (options.json) print(options, search);
+    note("removed search {}, of {}", search->getSearch(), search->getTask());
+  }
+  return kDone;
+}
 
 }  // namespace cultivar

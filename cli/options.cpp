@@ -209,9 +209,8 @@ void add_guiding_commands(CLI::App& program, Options& options) {
               "Steer a search; with no action, show its islands and conclusions",
               "note 'Try a persistent kernel'"};
   steer.add("ACTION", options.action, "note|unnote|add|ban|unban|focus|unfocus|open|close|retract",
-            "note TEXT, unnote, add KERNEL, ban ID, unban ID, focus ID, unfocus, open "
-            "STRATEGY|ISLAND, close "
-            "ISLAND, retract CONCLUSION");
+            "note TEXT, unnote, add KERNEL, ban ID, unban ID, focus ID, unfocus, "
+            "open STRATEGY|ISLAND, close ISLAND, retract CONCLUSION");
   steer.add("WHAT", options.subject, "", "What the action takes");
   steer.task();
   steer.reading();
@@ -325,6 +324,13 @@ void add_cluster_commands(CLI::App& program, Options& options) {
   resume.priority();
   resume.settings();
   Flags{program, options, "stop", command::stop, "End searches where they stand", "--task rmsnorm"}
+      .controlling();
+  Flags{program,
+        options,
+        "remove",
+        command::remove,
+        "Forget a search that has ended, and delete its champion's file",
+        "--task rmsnorm"}
       .controlling();
 
   Flags keygen{

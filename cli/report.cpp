@@ -40,7 +40,7 @@ ExitCode command::write_report(const Options& options) {
   std::deque<Genomes> genomes;
   std::vector<html::Source> sources;
   for (const Record<Summary>& summary : snapshot.summaries(options.task)) {
-    const Search& search = snapshot.searches().at(summary->getSearch() - 1);
+    const Search& search = snapshot.search(summary->getSearch());
     Genomes& own = genomes.emplace_back(search);
     sources.push_back({search, summary, [&own](VariantId id) { return own.kernel_of(id); },
                        [&own](VariantId id) { return own.knobs_of(id); }});

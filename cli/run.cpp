@@ -21,6 +21,15 @@
 namespace cultivar {
 namespace {
 
+constexpr double kShareOfTimeForReading = 0.25;
+constexpr Seconds kLeastTimeForReading{10};
+
+std::optional<Instant> reading_deadline(const Options& options) {
+  const Seconds time{budget_of(options, 1)->getSeconds()};
+  if (time == Seconds{0}) return std::nullopt;
+  return now() + std::max(kShareOfTimeForReading * time, kLeastTimeForReading);
+}
+
 /// The first of this host's devices for the target, or null if none has been opened.
 const Evaluator* evaluator_for(const std::vector<Equipment>& equipment, Target target) {
   const auto found = std::ranges::find_if(equipment, [&](const Equipment& each) {
@@ -90,8 +99,10 @@ std::vector<Record<Submission>> stored_submissions(const Options& options,
                                                    const Population& population) {
   std::vector<Record<Submission>> submissions;
   std::set<std::pair<std::string, Target>> seen;
+  std::vector<std::string> tasks;
   for (const Search& search : population.searches()) {
     if (!seen.emplace(search.task_hash, search.target).second) continue;
+    tasks.push_back(str(search.task->getName()));
     LoadedTask loaded{.task = search.task};
     for (const auto& [id, family] : search.families) {
       const Variant::Reader founder = *search.members.at(id).variant;
@@ -108,7 +119,7 @@ std::vector<Record<Submission>> stored_submissions(const Options& options,
   for (Record<Submission>& each : submissions) {
     each = each.with([&](Submission::Builder again) {
       again.setBudget(*budget_of(options, submissions.size()));
-      if (options.usd > 0) again.setPool(submissions.size() > 1 ? "all" : "");
+      if (options.usd > 0) again.setPool(pool_of(tasks));
     });
   }
   return submissions;
@@ -166,13 +177,14 @@ ExitCode report(const Options& options, const Search& search, const Record<Summa
 }
 
 ExitCode report_all(const Options& options, Service& service, const std::vector<SearchId>& searches,
-                    unsigned unread) {
+                    const Submissions& given) {
   const Core& core = *service.broker().core();
-  ExitCode worst = unread > 0 ? kBadInput : kDone;
+  ExitCode worst = given.unread > 0 ? kBadInput : kDone;
   std::vector<const Search*> reported;
   std::vector<std::string> unreached;
   for (const SearchId id : searches) {
     const Search& search = core.population().search(id);
+    if (search.is_removed) continue;
     if (searches.size() > 1 && search.seats.empty() &&
         search.standing->getState() == State::STOPPED) {
       unreached.push_back(str(search.task->getName()));
@@ -182,12 +194,13 @@ ExitCode report_all(const Options& options, Service& service, const std::vector<
     worst = std::max(worst, report(options, search, core.summary(id), service));
     reported.push_back(&search);
   }
+  unreached.insert(unreached.end(), given.unreached.begin(), given.unreached.end());
   if (!unreached.empty()) {
     note("{} {} never reached; run again, with more --time if that ran out: {}",
          counted(unreached.size(), "task"), unreached.size() == 1 ? "was" : "were",
          join(unreached, ", "));
   }
-  print_suites(options, report_suites(reported, {}, {}, unread));
+  print_suites(options, report_suites(reported, {}, {}, given.unread));
   return worst;
 }
 
@@ -195,7 +208,7 @@ ExitCode report_all(const Options& options, Service& service, const std::vector<
 
 ExitCode command::run(const Options& options) {
   const Instant began = now();
-  const Submissions given = submissions_of(options, best_target);
+  const Submissions given = submissions_of(options, best_target, reading_deadline(options));
   std::vector<Record<Submission>> submissions = given.list;
   if (options.redis.empty() && !PrivateRedis::holds_run(options.dir)) {
     // Whatever can be refused is refused before a folder is made.
@@ -249,7 +262,7 @@ ExitCode command::run(const Options& options) {
   if (broker.core() == nullptr)
     throw Unavailable{"the store failed at the very end; mend it, then run again"};
 
-  return report_all(options, service, searches, given.unread);
+  return report_all(options, service, searches, given);
 }
 
 }  // namespace cultivar

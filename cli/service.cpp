@@ -71,8 +71,8 @@ void Service::step(const std::vector<SearchId>& watched, bool has_stuck_judge) {
   if (core == nullptr) return;
   keep_files();
   if (now() < next_shown_) return;
-  next_shown_ = now() + std::max(kDisplayInterval,
-                                 kDisplayIntervalPerSearch * core->population().searches().size());
+  next_shown_ = now() + std::max(kDisplayInterval, kDisplayIntervalPerSearch *
+                                                       core->population().all_searches().size());
 
   std::vector<Record<Summary>> summaries;
   for (const Search& search : core->population().searches())
@@ -91,7 +91,7 @@ void Service::publish_metrics(StatusServer& server, bool is_resident) {
     MetricsPage page;
     core->measure(page, now());
     core_metrics_ = page.text();
-    next_published_ += kMetricsIntervalPerSearch * core->population().searches().size();
+    next_published_ += kMetricsIntervalPerSearch * core->population().all_searches().size();
   }
   MetricsPage store;
   store.add("resident", "1 for a broker that outlives its searches.", is_resident ? 1 : 0);
@@ -100,9 +100,27 @@ void Service::publish_metrics(StatusServer& server, bool is_resident) {
 }
 
 void Service::keep_files() {
-  for (const Search& search : broker_.core()->population().searches()) {
+  const Population& population = broker_.core()->population();
+  const auto is_removed = [&](const auto& each) {
+    return population.search(each.first).is_removed;
+  };
+  if (std::ranges::any_of(kept_, is_removed)) forget_removed();
+  for (const Search& search : population.searches()) {
     keep_champion(search);
     keep_skills(search);
+  }
+}
+
+/// The next search of the same task takes over the plain name.
+void Service::forget_removed() {
+  const Population& population = broker_.core()->population();
+  for (const auto& [id, kept] : std::exchange(kept_, {})) {
+    const Search& search = population.search(id);
+    if (search.is_removed) harvests_.erase(id);
+    if (kept.file.empty()) continue;
+    std::error_code ignored;
+    if (search.is_removed || place_of(search, kept.champion.value()) != kept.file)
+      fs::remove_all(kept.file, ignored);
   }
 }
 
@@ -110,12 +128,14 @@ fs::path Service::champion_stem(SearchId id) const {
   const auto stem_of = [](const Search& each) {
     return safe_file_name(view(each.task->getName()));
   };
-  const auto& searches = broker_.core()->population().searches();
-  const std::string stem = stem_of(searches.at(id - 1));
+  const Population& population = broker_.core()->population();
+  const Search& search = population.search(id);
+  const std::string stem = stem_of(search);
   // The first search of a task has the plain name. One on another device class gets a folder.
+  auto searches = population.searches();
   const bool is_first = std::ranges::find(searches, stem, stem_of)->id == id;
   const fs::path best = folder_ / kBest;
-  return is_first ? best / stem : best / safe_file_name(searches[id - 1].device_class) / stem;
+  return is_first ? best / stem : best / safe_file_name(search.device_class) / stem;
 }
 
 fs::path Service::place_of(const Search& search, VariantId variant) const {
@@ -130,9 +150,7 @@ fs::path Service::champion_file(SearchId id) {
   kept.retry_at = {};
   keep_champion(search);
   const Member* champion = search.champion();
-  return champion != nullptr && kept.is_written && kept.champion == champion->id()
-             ? place_of(search, champion->id())
-             : fs::path{};
+  return champion != nullptr && kept.champion == champion->id() ? kept.file : fs::path{};
 }
 
 fs::path Service::skills_folder(SearchId id) const {
@@ -197,6 +215,7 @@ void Service::keep_champion(const Search& search) {
     // An earlier one may have been in another language, or a folder.
     remove_champions(search, file);
     kept.is_written = true;
+    kept.file = file;
     if (!is_new) note("{} is up to date again", (folder_ / kBest).string());
   } catch (const std::exception& error) {
     // No file is better than one that passes for the champion. Removing it needs no room.

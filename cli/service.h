@@ -46,6 +46,7 @@ class Service {
   struct Kept {
     std::optional<VariantId> champion;  ///< The last that was to be written.
     bool is_written = false;
+    fs::path file;  ///< Empty until a champion is written.
     Instant retry_at;
   };
 
@@ -53,6 +54,7 @@ class Service {
   [[nodiscard]] fs::path place_of(const Search& search, VariantId variant) const;
   void remove_champions(const Search& search, const fs::path& spared) const;
   void publish_metrics(StatusServer& server, bool is_resident);
+  void forget_removed();
   void keep_champion(const Search& search);
   void keep_skills(const Search& search);
 

@@ -13,15 +13,21 @@ namespace cultivar {
 
 namespace {
 
-/// The positions of the searches with this task's name or this number, or of all if it is empty.
-std::vector<std::size_t> positions_of(const std::string& wanted,
-                                      const std::vector<std::string>& names) {
-  std::vector<std::size_t> found;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (wanted.empty() || wanted == names[i]) found.push_back(i);
+/// A search's number, and its task's name.
+using Names = std::vector<std::pair<SearchId, std::string>>;
+
+/// The numbers of the searches with this task's name or this number, or of all if it is empty.
+std::vector<SearchId> ids_of(const std::string& wanted, const Names& searches) {
+  std::vector<SearchId> found;
+  std::vector<std::string> names;
+  for (const auto& [id, name] : searches) {
+    if (wanted.empty() || wanted == name) found.push_back(id);
+    names.push_back(name);
   }
   if (wanted.empty() || !found.empty()) return found;
-  if (const std::uint64_t id = number_in(wanted); id >= 1 && id <= names.size()) return {id - 1};
+  for (const auto& [id, name] : searches) {
+    if (id == number_in(wanted)) return {id};
+  }
   throw InputError{"no search has the task '{}'; {}", wanted, suggestion(wanted, names)};
 }
 
@@ -44,10 +50,10 @@ Snapshot::Snapshot(const Options& options)
       population_{Population::replay(*archive_)} {}
 
 std::vector<const Search*> Snapshot::searches(const std::string& wanted) const {
-  std::vector<std::string> names;
-  for (const Search& search : searches()) names.push_back(str(search.task->getName()));
+  Names names;
+  for (const Search& each : searches()) names.emplace_back(each.id, str(each.task->getName()));
   std::vector<const Search*> found;
-  for (const std::size_t i : positions_of(wanted, names)) found.push_back(&searches()[i]);
+  for (const SearchId id : ids_of(wanted, names)) found.push_back(&search(id));
   return found;
 }
 
@@ -85,11 +91,14 @@ std::vector<Record<Summary>> Snapshot::summaries(const std::string& wanted) cons
 }
 
 std::vector<Record<Summary>> summaries_in(Overview::Reader overview, const std::string& wanted) {
-  std::vector<std::string> names;
-  for (const Summary::Reader each : overview.getSearches()) names.push_back(str(each.getTask()));
+  Names names;
+  for (const auto each : overview.getSearches())
+    names.emplace_back(each.getSearch(), str(each.getTask()));
+  const std::vector<SearchId> ids = ids_of(wanted, names);
   std::vector<Record<Summary>> found;
-  for (const std::size_t i : positions_of(wanted, names))
-    found.emplace_back(overview.getSearches()[i]);
+  for (const Summary::Reader each : overview.getSearches()) {
+    if (std::ranges::binary_search(ids, each.getSearch())) found.emplace_back(each);
+  }
   return found;
 }
 

@@ -25,7 +25,8 @@ class Snapshot {
  public:
   explicit Snapshot(const Options& options);
 
-  [[nodiscard]] const std::deque<Search>& searches() const { return population_.searches(); }
+  [[nodiscard]] auto searches() const { return population_.searches(); }
+  [[nodiscard]] const Search& search(SearchId id) const { return population_.search(id); }
   /// Those with this task's name or this number, or all if it is empty. Throws InputError.
   [[nodiscard]] std::vector<const Search*> searches(const std::string& wanted) const;
   [[nodiscard]] std::vector<Record<Summary>> summaries(const std::string& wanted) const;

@@ -87,7 +87,7 @@ ExitCode command::steer(const Options& options) {
     service.keep_files();
   }
   const Snapshot after{options};
-  const Search& search = after.searches().at(steering->getSearch() - 1);
+  const Search& search = after.search(steering->getSearch());
   if (after.abandoned() || search.standing->getState() > State::WAITING)
     note("the search is not running, and will go on from here when it is resumed");
   if (options.action == "ban" && search.champion() == nullptr) {

@@ -33,7 +33,7 @@ void inherit(std::vector<Record<Submission>>& submissions, const Options& option
     throw InputError{
         "{} is this run's own folder; name a new one with --dir, or leave out --from to resume",
         folder};
-  const bool one_to_one = submissions.size() == 1 && earlier.searches().size() == 1;
+  const bool one_to_one = submissions.size() == 1 && earlier.searches("").size() == 1;
   std::size_t heirs = 0;
   for (Record<Submission>& submission : submissions) {
     for (const Search& search : earlier.searches()) {
@@ -65,11 +65,12 @@ void vet(const LoadedTask& loaded) {
   for (const std::string& warning : loaded.warnings) note("warning: {}", warning);
 }
 
-/// A suite goes on without the tasks that it cannot have, and adds them to `unread`.
-std::vector<LoadedTask> load_all_aloud(const Options& options, unsigned& unread) {
+/// A suite goes on without the tasks that it cannot have, which `submissions` is told of.
+std::vector<LoadedTask> load_all_aloud(const Options& options, const Reading& reading,
+                                       Submissions& submissions) {
   std::vector<LoadedTask> tasks;
   for (const std::string& path : options.tasks) {
-    Suite suite = load_tasks(path, reading_of(options));
+    Suite suite = load_tasks(path, reading);
     const std::size_t before = tasks.size();
     for (LoadedTask& loaded : suite.tasks) {
       if (suite.tasks.size() > 1 && !loaded.pieces.missing().empty()) {
@@ -80,20 +81,24 @@ std::vector<LoadedTask> load_all_aloud(const Options& options, unsigned& unread)
       tasks.push_back(std::move(loaded));
     }
     for (const std::string& refusal : suite.refusals) note("left out: {}", refusal);
-    unread += suite.refusals.size();
-    if (tasks.size() == before) throw InputError{"no task in {} can be searched", path};
+    submissions.unread += suite.refusals.size();
+    for (const fs::path& file : suite.unreached) submissions.unreached.push_back(file);
+    if (tasks.size() == before && suite.unreached.empty())
+      throw InputError{"no task in {} can be searched", path};
   }
+  if (tasks.empty() && !submissions.unreached.empty())
+    throw InputError{"no task could be read within its share of --time; give more"};
   return tasks;
 }
 
 void share_budgets(std::vector<Record<Submission>>& submissions, const Options& options,
                    const std::set<std::string>& tasks) {
-  // Each class has a pool of its own, since one's devices cannot spend what another's leave.
-  const std::string pool = content_hash(join({tasks.begin(), tasks.end()}, "\n"));
+  const std::string pool = pool_of({tasks.begin(), tasks.end()});
   for (Record<Submission>& each : submissions) {
     each = each.with([&](Submission::Builder pooled) {
       pooled.setBudget(*budget_of(options, submissions.size()));
-      if (tasks.size() > 1) return pooled.setPool(pool + str(each->getDeviceClass()));
+      // Each class has a pool of its own, since one's devices cannot spend what another's leave.
+      if (!pool.empty()) return pooled.setPool(pool + str(each->getDeviceClass()));
       // Under --usd, a lone task leaves any pool that it was in, whose dollars are not its own.
       if (options.usd > 0) pooled.setPool("");
     });
@@ -202,6 +207,11 @@ Record<Budget> budget_of(const Options& options, std::size_t searches) {
   });
 }
 
+std::string pool_of(std::vector<std::string> tasks) {
+  std::ranges::sort(tasks);
+  return tasks.size() > 1 ? content_hash(join(tasks, "\n")) : "";
+}
+
 Reading reading_of(const Options& options) {
   return {Record<WorkerSettings>{settings_of(options)->getWorker()},
           [&options] { return sandbox_of(options); }};
@@ -231,7 +241,6 @@ Record<Submission> submission_of(const Options& options, const LoadedTask& loade
   return Record<Submission>::build([&](Submission::Builder submission) {
     submission.setTask(*loaded.task);
     submission.setTarget(target);
-    submission.setBudget(*budget_of(options, 1));
     fill(submission.initModels(models.size()), models);
     fill(submission.initSettings(overrides.size()), overrides);
     submission.setLearns(options.learns);
@@ -256,9 +265,12 @@ void Submissions::send_pieces(const std::function<void(std::string_view piece)>&
   }
 }
 
-Submissions submissions_of(const Options& options, Target (*fallback)()) {
+Submissions submissions_of(const Options& options, Target (*fallback)(),
+                           std::optional<Instant> deadline) {
   Submissions submissions;
-  std::vector<LoadedTask> tasks = load_all_aloud(options, submissions.unread);
+  Reading reading = reading_of(options);
+  reading.deadline = deadline;
+  std::vector<LoadedTask> tasks = load_all_aloud(options, reading, submissions);
   if (tasks.size() > 1 && !options.starts.empty()) {
     throw InputError{
         "--start cannot tell which task it is for; put each kernel in its task's folder, as "

@@ -48,6 +48,8 @@ Conduct conduct_of(const Options& options);
 
 /// For each of so many searches.
 Record<Budget> budget_of(const Options& options, std::size_t searches);
+/// The name of the pool that searches of these tasks share. Empty for one search.
+std::string pool_of(std::vector<std::string> tasks);
 void tell_spending_limit(const std::vector<Record<Summary>>& searches);
 Reading reading_of(const Options& options);
 
@@ -56,7 +58,7 @@ LoadedTask load_aloud(const Options& options, const std::string& path);
 /// Loads a kernel or a solution, and warns if its leaderboard would refuse it.
 StartingKernel load_start_aloud(const std::string& path, Task::Reader task);
 
-/// A submission of the task with the budgets, models and settings that the flags give.
+/// A submission of the task with the models and settings that the flags give.
 Record<Submission> submission_of(const Options& options, const LoadedTask& loaded, Target target);
 
 struct Submissions {
@@ -64,14 +66,16 @@ struct Submissions {
   std::vector<Pieces> pieces;
   Record<Library> library;  ///< It joins each only as that is sent, since it may be large.
   unsigned unread = 0;      ///< Tasks in the folders that were left out.
+  std::vector<std::string> unreached;  ///< The files of those that there was no time to read.
 
   /// Gives a broker the tasks' stored inputs, which it must have first.
   void send_pieces(const std::function<void(std::string_view piece)>& keep) const;
 };
 
 /// One for each task that TASK names. `fallback` gives the target where neither the flags nor the
-/// task's files do.
-Submissions submissions_of(const Options& options, Target (*fallback)());
+/// task's files do. Problems whose Python has not been run by `deadline` are left out.
+Submissions submissions_of(const Options& options, Target (*fallback)(),
+                           std::optional<Instant> deadline = {});
 
 SolBaselines baselines_of(const Options& options);
 /// Whether the flags ask for the table of tasks, in place of a command's usual lines.

@@ -10,6 +10,7 @@
 
 #include "models/remote.h"
 #include "protocol/fields.h"
+#include "support/hash.h"
 #include "support/http.h"
 #include "support/installation.h"
 #include "support/log.h"
@@ -21,6 +22,7 @@ namespace {
 
 /// It may have to download the weights first.
 constexpr Seconds kStartPatience{3600};
+constexpr const char* kKeyVariable = "LLAMA_API_KEY";
 
 int free_port() {
   const Descriptor probe{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
@@ -99,13 +101,15 @@ class LocalModel final : public Model {
     if (remote_) note("llama.cpp's server {}; starting it again", *words);
     remote_.reset();
     const std::string address = start(stop);
-    return remote_ = open_remote({&kChat, weights_, address + "/v1", kChat.paths[0]});
+    return remote_ = open_remote(
+               {&kChat, weights_, address + "/v1", kChat.paths[0], false, kKeyVariable, key_});
   }
 
   std::string start(const std::stop_token& stop) {
     const std::string port = std::to_string(free_port());
     Command command = command_;
     command.arguments.insert(command.arguments.end(), {"--host", "127.0.0.1", "--port", port});
+    command.environment.push_back(fmt::format("{}={}", kKeyVariable, key_));
     {
       const std::scoped_lock lock{process_mutex_};
       server_.emplace(command);
@@ -134,6 +138,8 @@ class LocalModel final : public Model {
 
   std::string weights_;
   Command command_;
+  /// Any user of the host can reach a loopback port.
+  std::string key_ = fmt::format("{:016x}{:016x}", secret_number(), secret_number());
   std::mutex start_mutex_;
   std::shared_ptr<Model> remote_;
   std::mutex process_mutex_;

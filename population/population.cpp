@@ -10,7 +10,8 @@ namespace {
 /// Searches with the same skills keep one copy of them, however many tasks there are.
 void share_library(Search& search, const std::deque<Search>& all) {
   const auto twin = std::ranges::find_if(all, [&](const Search& other) {
-    return &other != &search && other.plan->getLibrary() == search.plan->getLibrary();
+    return &other != &search && !other.is_removed &&
+           other.plan->getLibrary() == search.plan->getLibrary();
   });
   if (twin != all.end()) search.library = twin->library;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -26,7 +27,11 @@ class Population {
   void apply(Entry::Reader entry, const BlobReader& blobs);
 
   /// In order of their ids, which start at 1. References to them stay valid.
-  [[nodiscard]] const std::deque<Search>& searches() const { return searches_; }
+  [[nodiscard]] const std::deque<Search>& all_searches() const { return searches_; }
+  /// Those of them that have not been removed.
+  [[nodiscard]] auto searches() const {
+    return searches_ | std::views::filter([](const Search& each) { return !each.is_removed; });
+  }
   [[nodiscard]] const Search& search(SearchId id) const { return searches_.at(id - 1); }
 
   [[nodiscard]] VariantId next_variant_id() const { return last_variant_ + 1; }

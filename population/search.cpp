@@ -40,6 +40,14 @@ void note_overdraft(Search& search, Plan::Reader next) {
   search.overdrafts.erase(str(next.getPool()));
 }
 
+void on_removed(Search& search) {
+  note_overdraft(search, {});
+  search = {.id = search.id,
+            .is_removed = true,
+            .standing = Record<Standing>::build([](auto built) { built.setState(State::STOPPED); }),
+            .overdrafts = search.overdrafts};
+}
+
 void take_stock(Search& search) {
   ++search.upheavals;
   search.touched.clear();
@@ -126,6 +134,8 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
       return take_stock(*this);
     case Entry::CONCLUDED:
       return on_concluded(*this, entry.getConcluded());
+    case Entry::REMOVED:
+      return on_removed(*this);
   }
   throw PermanentlyUnavailable{
       "the store holds an entry that a later Cultivar wrote; use that version"};

@@ -185,6 +185,7 @@ struct Totals {
 /// One task on one device class: the fold of its entries in the log. Only `apply` changes it.
 struct Search {
   SearchId id = 0;
+  bool is_removed = false;  ///< It then has only its id and its overdrafts.
   Record<Task> task;
   Record<Task> ruled_task;  ///< With the policy and ranges that hold under its rules.
   std::string task_hash;

@@ -157,5 +157,6 @@ struct Entry {
     seated @21 :Device;  # What the evaluations that follow were made with.
     withdrawn @22 :Withdrawal;
     quarantined @23 :Quarantine;
+    removed @24 :Void;  # The search's last entry. Its number is not given again.
   }
 }

@@ -112,6 +112,7 @@ struct Control {
     pause @0;
     resume @1;
     stop @2;
+    remove @3;
   }
 }
 

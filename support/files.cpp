@@ -84,8 +84,8 @@ std::optional<std::string> read_made_file(const fs::path& path, std::size_t limi
   return read_file(opened, limit);
 }
 
-std::string read_text(const fs::path& path) {
-  std::string text = read_file(path);
+std::string read_text(const fs::path& path, std::size_t limit) {
+  std::string text = read_file(path, limit);
   if (text.find('\0') != std::string::npos) {
     throw InputError{"{} is binary or UTF-16; save it as UTF-8 text", path.string()};
   }

@@ -12,12 +12,14 @@ namespace cultivar {
 
 namespace fs = std::filesystem;
 
+constexpr std::size_t kDefaultReadLimit = std::size_t{64} << 20;
+
 /// The file's bytes. Throws InputError if it is missing, unreadable or larger than `limit`.
-std::string read_file(const fs::path& path, std::size_t limit = std::size_t{64} << 20);
+std::string read_file(const fs::path& path, std::size_t limit = kDefaultReadLimit);
 
 /// As read_file, less a UTF-8 byte-order mark, and with CRLF turned into LF.
 /// Throws InputError for UTF-16 and binary files.
-std::string read_text(const fs::path& path);
+std::string read_text(const fs::path& path, std::size_t limit = kDefaultReadLimit);
 
 /// The bytes of a file that untrusted code made. Empty if it is missing, or a link or a pipe stands
 /// in its place. Throws InputError past `limit`.

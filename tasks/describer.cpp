@@ -32,7 +32,8 @@ std::string key_of(const ProblemFiles& problem, std::string stamp) {
   return content_hash(stamp);
 }
 
-void run_script(Benchmark benchmark, const std::vector<std::string>& folders, const fs::path& root,
+/// False if the reading's deadline cut it short.
+bool run_script(Benchmark benchmark, const std::vector<std::string>& folders, const fs::path& root,
                 const Python& python, const Reading& reading) {
   Command command{
       .arguments = {python.program, "-B", helper_path("describe.py"), name_of(benchmark)},
@@ -45,13 +46,17 @@ void run_script(Benchmark benchmark, const std::vector<std::string>& folders, co
                              {"CUDA_VISIBLE_DEVICES=", "OMP_NUM_THREADS=1"});
   const Finished run = run_command(
       reading.sandbox().confine(command, {.readable = python.readable, .writable = {root}}),
-      kPatienceForEach * static_cast<double>(folders.size()));
+      reading.deadline ? Seconds{*reading.deadline - now()}
+                       : kPatienceForEach * static_cast<double>(folders.size()));
+  if (!run.exit && reading.deadline) return false;
   if (!run.ok()) {
     throw Unavailable{"{} could not look at the problems: {}; check that it can import torch",
                       python.program.string(), one_line(run.output, 600)};
   }
+  return true;
 }
 
+/// Empty for each that the deadline did not reach.
 std::vector<std::string> describe_problems(Benchmark benchmark,
                                            const std::vector<ProblemFiles>& problems,
                                            const Reading& reading) {
@@ -70,7 +75,8 @@ std::vector<std::string> describe_problems(Benchmark benchmark,
     folders.push_back(scratch.path() / key);
     for (const auto& [name, content] : problem) write_file(scratch.path() / key / name, content);
   }
-  if (!folders.empty()) run_script(benchmark, folders, scratch.path(), python, reading);
+  const bool is_whole =
+      folders.empty() || run_script(benchmark, folders, scratch.path(), python, reading);
 
   std::vector<std::string> descriptions;
   for (const std::string& key : keys) {
@@ -79,9 +85,9 @@ std::vector<std::string> describe_problems(Benchmark benchmark,
       continue;
     }
     const auto made = read_made_file(scratch.path() / key / "described.json");
-    descriptions.push_back(made.value_or(kSilence));
+    descriptions.push_back(made.value_or(is_whole ? kSilence : ""));
     // A refusal may be mended by installing something.
-    if (!descriptions.back().starts_with(R"({"refusal")")) write_file(cache / key, *made);
+    if (made && !made->starts_with(R"({"refusal")")) write_file(cache / key, *made);
   }
   if (!folders.empty()) evict_beyond(cache, kMostCachedBytes);
   return descriptions;
@@ -102,8 +108,12 @@ void describe_each(Benchmark benchmark, const std::vector<fs::path>& files, cons
     }
   }
   const std::vector<std::string> descriptions = describe_problems(benchmark, problems, reading);
-  for (std::size_t i = 0; i < readable.size(); ++i)
-    take(readable[i], [&] { return make(readable[i], problems[i], descriptions[i]); });
+  for (std::size_t i = 0; i < readable.size(); ++i) {
+    take(readable[i], [&] {
+      if (descriptions[i].empty()) throw Unreached{};
+      return make(readable[i], problems[i], descriptions[i]);
+    });
+  }
 }
 
 }  // namespace cultivar

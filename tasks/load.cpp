@@ -127,6 +127,8 @@ Suite load_tasks(const fs::path& path, const Reading& reading) {
     } catch (const InputError& error) {
       if (count == 1) throw;
       suite.refusals.emplace_back(error.what());
+    } catch (const Unreached&) {
+      suite.unreached.push_back(file);
     }
   };
   for (std::size_t i = 0; i < kFormats.size(); ++i) {

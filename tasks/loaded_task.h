@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,15 +33,21 @@ struct LoadedTask {
 struct Suite {
   std::vector<LoadedTask> tasks;
   std::vector<std::string> refusals;
+  std::vector<fs::path> unreached;  ///< By the reading's deadline.
 };
 
 /// How to run the Python of a problem that states its shapes in no other way.
 struct Reading {
   Record<WorkerSettings> settings;
   std::function<Sandbox()> sandbox = Sandbox::open;
+  std::optional<Instant> deadline;
 };
 
-/// Is given a problem's file, and a function that returns its task or throws InputError.
+/// A problem's Python had not been run by the reading's deadline.
+struct Unreached : std::exception {};
+
+/// Is given a problem's file, and a function that returns its task or throws InputError or
+/// Unreached.
 using TakeTask = std::function<void(const fs::path& file, const std::function<LoadedTask()>& read)>;
 
 }  // namespace cultivar

@@ -10,6 +10,8 @@ namespace {
 
 /// A claim stands if it is within the larger of these of what the judge observes.
 constexpr Microseconds kSlack{1.5};
+/// A small kernel reads about 0.5 us short behind a gate, which a forger keeps as well.
+constexpr Microseconds kSlackOnGpu{1};
 constexpr double kShareOfSlack = 0.06;
 
 /// Nearly all of a GPU's readings that no stall has lengthened are within this of their middle.
@@ -174,7 +176,7 @@ std::optional<Microseconds> ClockCheck::settle(const Handover& call) {
 Microseconds ClockCheck::charge_for(Microseconds claimed, const std::function<Handover()>& call) {
   misses_ = {};
   Samples& readings = misses_.shortfalls_us;
-  const Microseconds slack = slack_for(claimed);
+  const Microseconds slack = std::max(kSlackOnGpu, kShareOfSlack * claimed);
   while (true) {
     const Handover observed = call();
     if (visit_.failed()) return {};

@@ -42,7 +42,9 @@ def describe(reader: Any, folder: Path) -> None:
         described = json.dumps(reader.describe(), allow_nan=False)
     except BaseException as error:
         described = json.dumps({"refusal": cause_of(error)})
-    (folder / "described.json").write_text(described)
+    # The script may be ended at any moment.
+    (folder / "describing").write_text(described)
+    (folder / "describing").rename(folder / "described.json")
 
 
 def main(benchmark: str, *folders: str) -> None:

@@ -112,7 +112,47 @@ TEST(Dollars, SearchThatLeavesItsPoolGivesBackNothingThatItSpentOfTheOthers) {
     job.setPool("");
   });
   cluster.submit({}, {}, [](Submission::Builder job) { job.getTask().setName("task1"); });
-  EXPECT_NEAR(shares_of(cluster.core().population().searches())[1].usd, left, 1e-9);
+  EXPECT_NEAR(shares_of(cluster.core().population().all_searches())[1].usd, left, 1e-9);
+}
+
+void remove_search(Simulation& cluster, SearchId id) {
+  cluster.core().control(*Record<Control>::build([&](Control::Builder control) {
+    control.setSearch(id);
+    control.setAction(Control::Action::REMOVE);
+  }));
+}
+
+TEST(Dollars, RemovedSearchGivesBackNothingThatItSpentOfTheOthers) {
+  Provider provider{2, 4, 1};
+  Simulation& cluster = provider.cluster;
+  provider.tokens_past_cap = 20'000;
+  cluster.core().stop(2, "");
+  provider.serve(1);
+  const double left = 4 - cluster.search(1).totals.usd;
+  ASSERT_LT(left, 2);
+
+  remove_search(cluster, 1);
+  cluster.submit({}, {}, [](Submission::Builder job) { job.getTask().setName("task1"); });
+  cluster.restart_broker();
+  EXPECT_NEAR(shares_of(cluster.core().population().all_searches())[1].usd, left, 1e-9);
+}
+
+TEST(Removal, ResultsThatWereStillOutAreDroppedAndTheOtherSearchesGoOn) {
+  Simulation cluster;
+  cluster.model = [](ProposeJob::Reader) { return "no"; };
+  cluster.join("only", 4);
+  submit_tasks(cluster, 2, {}, [](Budget::Builder budget) { budget.setCandidates(20); }, "0 1 2");
+  cluster.run_until([&] { return !cluster.search(1).open_questions.empty(); });
+  EXPECT_THROW(remove_search(cluster, 1), InputError);
+
+  cluster.core().stop(1, "");
+  remove_search(cluster, 1);
+  cluster.run_until();
+  cluster.restart_broker();
+  EXPECT_EQ(cluster.search(1).members.size(), 0);
+  EXPECT_TRUE(cluster.search(1).answers.empty());
+  EXPECT_EQ(cluster.state(2), State::FINISHED);
+  EXPECT_THROW(remove_search(cluster, 1), InputError);
 }
 
 class Deadlines : public Searching {

@@ -392,7 +392,7 @@ TEST_F(Searching, ExactDeviceClassDoesNotResumeALongerOne) {
       job.setExactClass(true);
     });
   }
-  EXPECT_EQ(cluster_.core().population().searches().size(), 2);
+  EXPECT_EQ(cluster_.core().population().all_searches().size(), 2);
 }
 
 TEST_F(Searching, SubmissionThatCannotWorkIsRefused) {

@@ -3,6 +3,7 @@
 
 #include "support/text.h"
 #include "tests/cli/product.h"
+#include "tests/support/has_torch.h"
 
 namespace cultivar {
 namespace {
@@ -35,6 +36,21 @@ TEST_F(Budgets, TasksThatTheDeadlineDoesNotReachAreListedAndAreNoFailure) {
   const Ended run = cultivar({"run", "tasks", "--time", "6s"});
   EXPECT_EQ(run.code, 0) << run.err;
   EXPECT_THAT(run.err, testing::ContainsRegex("were never reached.*task59"));
+}
+
+TEST_F(Budgets, ProblemThatIsSlowToReadIsLeftForAnotherRun) {
+  if (!has_torch()) GTEST_SKIP() << "python3 has no PyTorch";
+  write_tasks(1);
+  write("tasks/slow.py", R"(import time, torch
+time.sleep(200)
+class Model(torch.nn.Module):
+    def forward(self, x): return x + x
+def get_inputs(): return [torch.randn(8)]
+def get_init_inputs(): return []
+)");
+  const Ended run = cultivar({"run", "tasks", "--time", "1s"});
+  EXPECT_EQ(run.code, 0) << run.err;
+  EXPECT_THAT(run.err, testing::ContainsRegex("never reached.*tasks/slow.py"));
 }
 
 TEST_F(Budgets, UsdIsForAllTheTasksAndUsdPerTaskForEach) {

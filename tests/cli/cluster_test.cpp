@@ -290,6 +290,37 @@ TEST_F(Cluster, StatusServerNamesItsPagesAndRefusesATakenPort) {
   }
 }
 
+TEST_F(Cluster, RemovedSearchLeavesStatusAndMetricsAndTheOthersKeepTheirNumbers) {
+  write("task/start.cpp", napping_kernel("0"));
+  start_broker();
+  cultivar(at_broker({"submit", "task", "--device", "xeon,epyc"}));
+  ASSERT_TRUE(metrics_come_to_show("xeon"));
+  EXPECT_THAT(cultivar(at_broker({"remove"})).err, HasSubstr("with --task"));
+  cultivar(at_broker({"stop", "--task", "1"}));
+  EXPECT_THAT(cultivar(at_broker({"remove", "--task", "scale"})).err,
+              HasSubstr("search 2 is running; end it first"));
+
+  EXPECT_EQ(cultivar(at_broker({"remove", "--task", "1"})).code, 0);
+  EXPECT_EQ(cultivar(at_broker({"status", "--json"})).json().at("search"), 2);
+  EXPECT_EQ(cultivar({"status", "--task", "2", "--json"}).json().at("search"), 2);
+  EXPECT_EQ(cultivar(at_broker({"resume", "--task", "1"})).code, 2);
+  EXPECT_TRUE(eventually([&] { return http_get(metrics_).find("xeon") == std::string::npos; }));
+}
+
+TEST_F(Cluster, RemovedSearchTakesItsFileAlongAndItsTaskCanStartAfresh) {
+  write("task/start.cpp", napping_kernel("0"));
+  ASSERT_EQ(cultivar({"run", "task"}).code, 0);
+  ASSERT_TRUE(fs::exists(path("cultivar-run/best/scale.cpp")));
+  EXPECT_EQ(cultivar({"remove", "--task", "scale"}).code, 0);
+  EXPECT_FALSE(fs::exists(path("cultivar-run/best/scale.cpp")));
+  EXPECT_THAT(cultivar({"run"}).err, HasSubstr("no search to resume"));
+
+  const Json again = cultivar({"run", "task", "--json"}).json();
+  EXPECT_EQ(again.at("search"), 2);
+  EXPECT_EQ(again.at("evaluated"), 1);
+  EXPECT_TRUE(fs::exists(path("cultivar-run/best/scale.cpp")));
+}
+
 TEST_F(Cluster, SearchesOnSeveralClassesArePausedResumedWithMoreAndStopped) {
   write("task/start.cpp", napping_kernel("0"));
   start_broker();

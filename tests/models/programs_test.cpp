@@ -160,6 +160,12 @@ TEST_F(Programs, LocalServerGetsNoKeyAndNoGpuThatIsTimed) {
   EXPECT_THAT(text_from(*open_local("", false)), Not(HasSubstr("--device")));
 }
 
+TEST_F(Programs, LocalServerHasASecretThatItsCommandLineDoesNotShow) {
+  const std::string said = text_from(*open_local());
+  EXPECT_THAT(said, HasSubstr("'LLAMA_API_KEY': '[key]'"));
+  EXPECT_EQ(said.find("[key]"), said.rfind("[key]"));
+}
+
 TEST_F(Programs, LocalServerHoldsStillAndIsStartedAgainIfItDies) {
   const auto model = open_local();
   const std::string first = std::to_string(std::stoi(text_from(*model)));
