@@ -51,8 +51,10 @@ Record<Plan> plan_for(Plan::Reader before, Submission::Reader submission) {
   return amended(before, submission.getBudget(), submission.getSettings())
       .with([&](Plan::Builder plan) {
         plan.setModels(submission.getModels());
-        // Its pool may have spent what it left.
-        if (submission.hasPool()) plan.setPool(submission.getPool());
+        // Its pool may have spent what it left, so only new dollars take it out of that.
+        const bool keeps_dollars =
+            before.getBudget().getUsd() > 0 && submission.getBudget().getUsd() == 0;
+        if (submission.hasPool() && !keeps_dollars) plan.setPool(submission.getPool());
         plan.setLearns(submission.getLearns());
       });
 }
@@ -243,7 +245,7 @@ void amend_plan(Journal& journal, Control::Reader control) {
   under_rules(search.task, view(plan->getSettings().getJudge().getRules()));
   check_library(search, *plan);
   // Even the same plan gives the models that were given up another chance.
-  if (plan == search.plan && search.streaks.empty()) return;
+  if (plan == search.plan && search.streaks.empty() && plan->getPool().size() == 0) return;
   journal.record([&](Entry::Builder entry) {
     entry.setPlanned(*plan);
     entry.getPlanned().setLibrary(journal.keep(search.library));

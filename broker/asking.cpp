@@ -49,6 +49,17 @@ void Planner::fail_without_models(const std::string& reason, bool bad_input) {
   if (models_left().empty()) stand(State::FAILED, reason, bad_input);
 }
 
+void Planner::abandon_unanswerable() {
+  if (search_.open_questions.empty()) return;
+  const std::vector<std::string> models = to_strings(search_.plan->getModels());
+  if (models.empty() || !std::ranges::all_of(models, only_infills)) return;
+  for (const auto& [job, question] : std::map{search_.open_questions}) {
+    if (question.request->getOperator() == Operator::INFILL || roster_.is_leased(job)) continue;
+    record_failed_try(journal_, job, bills_each_try(view(question.request->getModel())));
+    abandon_question(journal_, job, "no model that can answer it is left");
+  }
+}
+
 bool Planner::waits_for_dollars() const {
   if (uncovered_usd_ > 0) return share_.may_get_usd;
   return std::isfinite(share_.usd_due) && search_.committed_usd() >= share_.usd_due;

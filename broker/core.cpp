@@ -239,6 +239,11 @@ void Core::control(Control::Reader control) {
   std::destroy_at(&planner);
   std::construct_at(&planner, ledger_, id, roster_, effort_);
   find_kin();
+  for (const std::string& client : errands_.cancel(id)) {
+    send(client, [&](FromBroker::Builder reply) {
+      reply.initErrand().initFault().setReason("its search has been removed");
+    });
+  }
 }
 
 void Core::stop(SearchId id, const std::string& reason) { planner_of(id).stop(reason); }

@@ -40,6 +40,16 @@ std::optional<Record<Job>> Errands::next(const std::function<bool(SearchId)>& wa
   return std::nullopt;
 }
 
+std::vector<std::string> Errands::cancel(SearchId search) {
+  std::vector<std::string> clients;
+  std::erase_if(waiting_, [&](const auto& entry) {
+    if (entry.second.job->getSearch() != search) return false;
+    clients.push_back(entry.second.client);
+    return true;
+  });
+  return clients;
+}
+
 std::optional<std::string> Errands::finish(const std::string& job) {
   const auto errand = waiting_.extract(job);
   return errand ? std::optional{errand.mapped().client} : std::nullopt;

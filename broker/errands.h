@@ -20,6 +20,9 @@ class Errands {
   [[nodiscard]] std::optional<Record<Job>> next(const std::function<bool(SearchId)>& wanted,
                                                 const Roster& roster) const;
 
+  /// Forgets those of the search, and returns their clients.
+  std::vector<std::string> cancel(SearchId search);
+
   /// Forgets the errand and returns its client. Empty if the job is no errand.
   std::optional<std::string> finish(const std::string& job);
 

@@ -69,9 +69,10 @@ void Planner::stop(const std::string& reason) {
 void Planner::pass_time(Seconds elapsed) {
   const State state = search_.standing->getState();
   if (state != State::RUNNING && (state != State::WAITING || !waits_for_dollars())) return;
-  const bool is_served = roster_.devices_for(search_).measuring > 0;
-  unserved_ = is_served ? Seconds{0} : unserved_ + elapsed;
-  if (is_served || !search_.seats.empty()) journal_.pass_time(elapsed);
+  const Roster::Group devices = roster_.devices_for(search_);
+  unserved_ = devices.measuring > 0 ? Seconds{0} : unserved_ + elapsed;
+  if (devices.measuring + devices.doubted > 0 || !search_.seats.empty())
+    journal_.pass_time(elapsed);
 }
 
 bool Planner::is_unreached() const {
@@ -152,9 +153,10 @@ bool Planner::is_time_to_close() const {
 
 bool Planner::is_overdue() const {
   const double budget = search_.plan->getBudget().getSeconds();
-  // A champion that was taken back is replaced, however late that is.
+  // A champion that was taken back is replaced, however late that is, if a device can do that.
   return budget > 0 && journal_.seconds() >= budget + kGrace.count() &&
-         (search_.era == 0 || search_.champion() != nullptr);
+         (search_.era == 0 || search_.champion() != nullptr ||
+          roster_.devices_for(search_).measuring == 0);
 }
 
 bool Planner::has_measuring_to_do(bool ending) {
@@ -213,6 +215,7 @@ void Planner::review(const std::vector<const Search*>& kin) {
     kinship_.take_conclusions(*other);
     if (has_room()) kinship_.take_winner(*other);
   }
+  abandon_unanswerable();
   conclude_attempts();
   const auto ending = reason_to_end();
   has_measuring_ = has_measuring_to_do(ending.has_value()) || (ending && referee_.closing());

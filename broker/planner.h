@@ -114,6 +114,8 @@ class Planner {
   void review_models();
   /// Fails the search if that was its last model.
   void fail_without_models(const std::string& reason, bool bad_input = false);
+  /// Where its models can only infill, every other open question.
+  void abandon_unanswerable();
   void conclude_attempts();
   std::optional<Referee::Bout> next_bout(Opening opening);
   std::optional<Referee::Bout> free_screen(Opening opening);

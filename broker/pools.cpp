@@ -122,6 +122,19 @@ void divide(const Pool& pool, double overdraft, std::vector<Share>& shares) {
   }
 }
 
+/// Searches that have stopped sharing still owe their pool what they borrowed while they did.
+void cap_dollars(const Pool& pool, double overdraft, std::vector<Share>& shares) {
+  double left = -overdraft;
+  for (const Search* search : pool) {
+    if (search->plan->getBudget().getUsd() == 0) return;
+    left += search->plan->getBudget().getUsd() - search->committed_usd();
+  }
+  for (const Search* search : pool) {
+    double& usd = shares[search->id - 1].usd;
+    usd = std::min(usd, std::max(search->committed_usd() + std::max(left, 0.0), 1e-12));
+  }
+}
+
 }  // namespace
 
 double closing_seconds_of(const Search& search) {
@@ -140,10 +153,12 @@ std::vector<Share> shares_of(const std::deque<Search>& searches) {
     if (search.plan->getPool().size() > 0) pools[view(search.plan->getPool())].push_back(&search);
     for (const auto& [pool, usd] : search.overdrafts) overdrafts[pool] += usd;
   }
-  for (auto& [name, pool] : pools) {
+  for (const auto& [name, pool] : pools) {
     sum_up(pool, shares);
-    std::erase_if(pool, [](const Search* each) { return !each->settings().getPool(); });
-    divide(pool, overdrafts[name], shares);
+    Pool sharing = pool;
+    std::erase_if(sharing, [](const Search* each) { return !each->settings().getPool(); });
+    divide(sharing, overdrafts[name], shares);
+    if (sharing.size() < pool.size()) cap_dollars(pool, overdrafts[name], shares);
   }
   return shares;
 }

@@ -35,6 +35,17 @@ void warn_of_absent_classes(const std::vector<Record<Submission>>& submissions,
   }
 }
 
+/// By the search that it resumes, if any.
+double spent_on(Submission::Reader submission, Overview::Reader overview) {
+  for (const Summary::Reader search : overview.getSearches()) {
+    if (search.getTask() == submission.getTask().getName() &&
+        search.getTarget() == submission.getTarget() &&
+        admits_class(view(submission.getDeviceClass()), view(search.getDeviceClass())))
+      return search.getUsd();
+  }
+  return 0;
+}
+
 }  // namespace
 
 ExitCode command::broker(const Options& options) {
@@ -90,9 +101,12 @@ ExitCode command::worker(const Options& options) {
 
 ExitCode command::submit(const Options& options) {
   // The host that submits says nothing of the cluster's devices.
-  const auto submissions = submissions_of(options, [] { return Target::CUDA; });
+  auto submissions = submissions_of(options, [] { return Target::CUDA; });
   BrokerClient broker{endpoint_of(options, options.broker)};
   submissions.send_pieces([&](std::string_view piece) { broker.keep(piece); });
+  const Record<Overview> before = broker.overview();
+  put_most_spent_first(submissions.list,
+                       [&](const Record<Submission>& each) { return spent_on(*each, *before); });
   std::set<SearchId> ids;
   for (const Record<Submission>& submission : submissions.list) {
     const auto receipt = Record<Receipt>::build([&](Receipt::Builder accepted) {
@@ -105,13 +119,8 @@ ExitCode command::submit(const Options& options) {
     ids.insert(receipt->getSearch());
     print(options, receipt);
   }
-  const Record<Overview> overview = broker.overview();
-  if (!options.models.empty()) {
-    std::vector<Record<Summary>> submitted = summaries_in(*overview, "");
-    std::erase_if(submitted, [&](const auto& each) { return !ids.contains(each->getSearch()); });
-    tell_spending_limit(submitted);
-  }
-  warn_of_absent_classes(submissions.list, overview->getFleet());
+  if (!options.models.empty()) tell_spending_limit(summaries_in(*broker.overview(), ""), ids);
+  warn_of_absent_classes(submissions.list, before->getFleet());
   return submissions.unread > 0 ? kBadInput : kDone;
 }
 

@@ -34,15 +34,14 @@ void send(const Options& options, const std::vector<Record<Control>>& controls) 
 }
 
 ExitCode control(const Options& options, Control::Action action) {
-  const std::vector<Record<Summary>> meant = searches_meant(options);
-  std::vector<std::string> tasks(meant.size());
-  std::ranges::transform(meant, tasks.begin(),
-                         [](const auto& each) { return str(each->getTask()); });
-  const std::string pool = pool_of(tasks);
+  std::vector<Record<Summary>> meant = searches_meant(options);
+  put_most_spent_first(meant, [](const Record<Summary>& each) { return each->getUsd(); });
   const Record<Budget> budget = budget_of(options, meant.size());
   if (options.adds && budget == Record<Budget>{})
     throw InputError{"--add needs something to add; give --time, --candidates or --usd"};
   const std::vector<std::string> settings = overrides_of(options);
+  const auto pool =
+      budget->getUsd() > 0 && !options.adds ? new_pool(*budget, meant.size()) : std::nullopt;
   std::vector<Record<Control>> controls;
   controls.reserve(meant.size());
   for (const Record<Summary>& search : meant) {
@@ -51,8 +50,7 @@ ExitCode control(const Options& options, Control::Action action) {
       built.setAction(action);
       built.setBudget(*budget);
       built.setAdds(options.adds);
-      // A pool of their own keeps them from spending what other searches have left.
-      if (options.usd > 0 && !options.adds) built.setPool(pool);
+      if (pool) built.setPool(*pool);
       fill(built.initSettings(settings.size()), settings);
     }));
   }

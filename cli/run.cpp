@@ -99,10 +99,8 @@ std::vector<Record<Submission>> stored_submissions(const Options& options,
                                                    const Population& population) {
   std::vector<Record<Submission>> submissions;
   std::set<std::pair<std::string, Target>> seen;
-  std::vector<std::string> tasks;
   for (const Search& search : population.searches()) {
     if (!seen.emplace(search.task_hash, search.target).second) continue;
-    tasks.push_back(str(search.task->getName()));
     LoadedTask loaded{.task = search.task};
     for (const auto& [id, family] : search.families) {
       const Variant::Reader founder = *search.members.at(id).variant;
@@ -111,17 +109,13 @@ std::vector<Record<Submission>> stored_submissions(const Options& options,
     }
     submissions.push_back(
         submission_of(options, loaded, search.target).with([&](Submission::Builder again) {
-          again.setPool(search.plan->getPool());
           again.setLearns(search.plan->getLearns());
         }));
   }
   if (submissions.empty()) throw InputError{"there is no search to resume; name a TASK"};
-  for (Record<Submission>& each : submissions) {
-    each = each.with([&](Submission::Builder again) {
-      again.setBudget(*budget_of(options, submissions.size()));
-      if (options.usd > 0) again.setPool(pool_of(tasks));
-    });
-  }
+  // Without new dollars, each stays in the pool that it is in.
+  share_budgets(submissions, options,
+                options.usd + options.usd_per_task > 0 ? submissions.size() : 1);
   return submissions;
 }
 
@@ -233,12 +227,11 @@ ExitCode command::run(const Options& options) {
   if (options.models.empty()) note("no --model is named, so this search only tunes knobs");
   std::vector<Record<Summary>> summaries;
   broker.change([&](Core& core) {
-    for (const SearchId id : searches) {
-      core.spend_time(id, now() - began);
-      summaries.push_back(core.summary(id));
-    }
+    for (const SearchId id : searches) core.spend_time(id, now() - began);
+    for (const Search& each : core.population().searches())
+      summaries.push_back(core.summary(each.id));
   });
-  tell_spending_limit(summaries);
+  tell_spending_limit(summaries, {searches.begin(), searches.end()});
 
   Conduct conduct = conduct_of(options);
   conduct.drain = {};

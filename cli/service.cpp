@@ -119,7 +119,7 @@ void Service::forget_removed() {
     if (search.is_removed) harvests_.erase(id);
     if (kept.file.empty()) continue;
     std::error_code ignored;
-    if (search.is_removed || place_of(search, kept.champion.value()) != kept.file)
+    if (search.is_removed || (kept.champion && place_of(search, *kept.champion) != kept.file))
       fs::remove_all(kept.file, ignored);
   }
 }
@@ -199,9 +199,14 @@ void Service::remove_champions(const Search& search, const fs::path& spared) con
 
 void Service::keep_champion(const Search& search) {
   const VariantId champion = search.champion() != nullptr ? search.champion()->id() : kNoVariant;
-  // One that is being judged again stays where it is meanwhile.
-  if (search.plan->getLearns() || search.is_revising()) return;
+  if (search.plan->getLearns()) return;
   Kept& kept = kept_[search.id];
+  // One that is being judged again stays where it is meanwhile.
+  if (search.is_revising()) {
+    if (!kept.champion && !search.champions.empty())
+      kept.file = place_of(search, search.champions.back());
+    return;
+  }
   const bool is_new = kept.champion != champion;
   if (!is_new && (kept.is_written || now() < kept.retry_at)) return;
   kept = {.champion = champion, .retry_at = now() + kRetryPause};

@@ -91,20 +91,6 @@ std::vector<LoadedTask> load_all_aloud(const Options& options, const Reading& re
   return tasks;
 }
 
-void share_budgets(std::vector<Record<Submission>>& submissions, const Options& options,
-                   const std::set<std::string>& tasks) {
-  const std::string pool = pool_of({tasks.begin(), tasks.end()});
-  for (Record<Submission>& each : submissions) {
-    each = each.with([&](Submission::Builder pooled) {
-      pooled.setBudget(*budget_of(options, submissions.size()));
-      // Each class has a pool of its own, since one's devices cannot spend what another's leave.
-      if (!pool.empty()) return pooled.setPool(pool + str(each->getDeviceClass()));
-      // Under --usd, a lone task leaves any pool that it was in, whose dollars are not its own.
-      if (options.usd > 0) pooled.setPool("");
-    });
-  }
-}
-
 }  // namespace
 
 std::optional<Target> target_of(const Options& options) {
@@ -207,9 +193,23 @@ Record<Budget> budget_of(const Options& options, std::size_t searches) {
   });
 }
 
-std::string pool_of(std::vector<std::string> tasks) {
-  std::ranges::sort(tasks);
-  return tasks.size() > 1 ? content_hash(join(tasks, "\n")) : "";
+std::optional<std::string> new_pool(Budget::Reader budget, std::size_t searches) {
+  if (searches > 1) return fmt::format("{:016x}", secret_number());
+  return budget.getUsd() > 0 ? std::optional{""} : std::nullopt;
+}
+
+void share_budgets(std::vector<Record<Submission>>& submissions, const Options& options,
+                   std::size_t tasks) {
+  if (submissions.empty()) return;
+  const Record<Budget> budget = budget_of(options, submissions.size());
+  const std::optional<std::string> pool = new_pool(*budget, tasks);
+  for (Record<Submission>& each : submissions) {
+    each = each.with([&](Submission::Builder pooled) {
+      pooled.setBudget(*budget);
+      // Each class has a pool of its own, since one's devices cannot spend what another's leave.
+      if (pool) pooled.setPool(pool->empty() ? "" : *pool + str(each->getDeviceClass()));
+    });
+  }
 }
 
 Reading reading_of(const Options& options) {
@@ -295,14 +295,22 @@ Submissions submissions_of(const Options& options, Target (*fallback)(),
   if (!options.device.empty())
     submissions.list = for_each_class(submissions.list, options.device, target_of(options));
   if (!options.from.empty()) inherit(submissions.list, options);
-  share_budgets(submissions.list, options, names);
+  share_budgets(submissions.list, options, names.size());
   return submissions;
 }
 
-void tell_spending_limit(const std::vector<Record<Summary>>& searches) {
+void tell_spending_limit(const std::vector<Record<Summary>>& all, const std::set<SearchId>& named) {
+  std::set<std::string_view> pools;
+  for (const Record<Summary>& search : all) {
+    if (named.contains(search->getSearch()) && search->getPooled())
+      pools.insert(view(search->getPool()));
+  }
   double limit = 0;
   double spent = 0;
-  for (const Record<Summary>& search : searches) {
+  for (const Record<Summary>& search : all) {
+    const bool may_lend =
+        pools.contains(view(search->getPool())) && search->getBudget().getUsd() > 0;
+    if (!named.contains(search->getSearch()) && !may_lend) continue;
     if (search->getModels().size() == 0) continue;
     limit += search->getBudget().getUsd() > 0 ? search->getBudget().getUsd() : INFINITY;
     spent += std::fmax(search->getUsd(), 0);

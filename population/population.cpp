@@ -16,6 +16,16 @@ void share_library(Search& search, const std::deque<Search>& all) {
   if (twin != all.end()) search.library = twin->library;
 }
 
+/// A search that is resumed gets another chance with its models, whatever they did for those in its
+/// pool that have ended.
+void forget_streaks_in_pool(const Search& resumed, std::deque<Search>& all) {
+  for (Search& other : all) {
+    if (!other.streaks.empty() && !other.is_active() &&
+        other.plan->getPool() == resumed.plan->getPool())
+      other.streaks.clear();
+  }
+}
+
 }  // namespace
 
 Population Population::replay(Archive& archive) {
@@ -50,7 +60,9 @@ void Population::apply(Entry::Reader entry, const BlobReader& blobs) {
   if (entry.isBorn()) last_variant_ = entry.getBorn().getId();
   Search& search = searches_.at(entry.getSearch() - 1);
   search.apply(entry, blobs);
-  if (entry.isPlanned()) share_library(search, searches_);
+  if (!entry.isPlanned()) return;
+  share_library(search, searches_);
+  forget_streaks_in_pool(search, searches_);
 }
 
 }  // namespace cultivar

@@ -262,6 +262,7 @@ struct Summary {
   quarantined @27 :UInt64;  # Variants.
   pooled @28 :Bool;         # Its candidates and dollars are shared, so it may pass its own budgets.
   rules @29 :Text;
+  pool @30 :Text;           # Equal for searches that were given their budgets together.
 
   struct Champion {
     id @0 :UInt64;

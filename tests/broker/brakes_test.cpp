@@ -52,6 +52,21 @@ TEST_F(Brakes, SixtyTasksGiveSuchAModelUpTogether) {
   EXPECT_LE(replies_["sim"], 40);
   EXPECT_EQ(cluster_.state(60), State::FINISHED);
   EXPECT_NE(cluster_.search(60).champion(), nullptr);
+
+  const int before = replies_["sim"];
+  cluster_.submit({}, {}, [](Submission::Builder job) { job.getTask().setName("task59"); });
+  cluster_.run_until();
+  EXPECT_GT(replies_["sim"], before) << "a task that is resumed gives it another chance";
+}
+
+TEST_F(Brakes, QuestionThatNoPlannedModelCanAnswerIsGivenUp) {
+  cluster_.model = [](ProposeJob::Reader) { return std::nullopt; };
+  cluster_.submit({simulated_kernel(100)});
+  cluster_.run_until();
+  ASSERT_FALSE(search().open_questions.empty());
+  cluster_.submit({}, {}, [](Submission::Builder job) { job.setModels({"fim:sim"}); });
+  cluster_.run_until();
+  EXPECT_EQ(cluster_.state(), State::FINISHED);
 }
 
 TEST_F(Brakes, KernelsThatNeverBuildAreUselessToo) {

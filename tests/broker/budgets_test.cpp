@@ -97,22 +97,39 @@ TEST(Dollars, ModelThatBillsPastItsCapIsThenReservedForByItsContext) {
   EXPECT_LE(provider.bill, 30);
 }
 
-TEST(Dollars, SearchThatLeavesItsPoolGivesBackNothingThatItSpentOfTheOthers) {
-  Provider provider{2, 4, 1};
-  Simulation& cluster = provider.cluster;
-  // Its replies take the first search past its half.
-  provider.tokens_past_cap = 20'000;
-  cluster.core().stop(2, "");
-  provider.serve(1);
-  ASSERT_GT(cluster.search(1).totals.usd, 2);
-  const double left = 4 - cluster.search(1).totals.usd;
+/// The first of two searches spends past its half of $4, and the second has been stopped.
+class Borrowing : public testing::Test {
+ protected:
+  Borrowing() {
+    provider_.tokens_past_cap = 20'000;
+    cluster_.core().stop(2, "");
+    provider_.serve(1);
+    left_ = 4 - cluster_.search(1).totals.usd;
+  }
 
-  cluster.submit({}, {}, [](Submission::Builder job) {
-    job.getTask().setName("task0");
-    job.setPool("");
+  double dollars_of_second() {
+    return shares_of(cluster_.core().population().all_searches())[1].usd;
+  }
+
+  Provider provider_{2, 4, 1};
+  Simulation& cluster_ = provider_.cluster;
+  double left_;
+};
+
+TEST_F(Borrowing, LenderThatIsResumedWithNoNewDollarsStaysInItsPool) {
+  ASSERT_LT(left_, 2);
+  cluster_.submit({}, {}, [](Submission::Builder job) {
+    job.getTask().setName("task1");
+    job.setPool("another");
   });
-  cluster.submit({}, {}, [](Submission::Builder job) { job.getTask().setName("task1"); });
-  EXPECT_NEAR(shares_of(cluster.core().population().all_searches())[1].usd, left, 1e-9);
+  EXPECT_NEAR(dollars_of_second(), left_, 1e-9);
+}
+
+TEST_F(Borrowing, LenderThatStopsSharingDoesNotGetBackWhatItLent) {
+  ASSERT_LT(left_, 2);
+  cluster_.submit({}, {"search.pool=false"},
+                  [](Submission::Builder job) { job.getTask().setName("task1"); });
+  EXPECT_NEAR(dollars_of_second(), left_, 1e-9);
 }
 
 void remove_search(Simulation& cluster, SearchId id) {
@@ -122,19 +139,23 @@ void remove_search(Simulation& cluster, SearchId id) {
   }));
 }
 
-TEST(Dollars, RemovedSearchGivesBackNothingThatItSpentOfTheOthers) {
-  Provider provider{2, 4, 1};
-  Simulation& cluster = provider.cluster;
-  provider.tokens_past_cap = 20'000;
-  cluster.core().stop(2, "");
-  provider.serve(1);
-  const double left = 4 - cluster.search(1).totals.usd;
-  ASSERT_LT(left, 2);
+TEST_F(Borrowing, BorrowerThatLeavesItsPoolGivesNothingBack) {
+  ASSERT_LT(left_, 2);
+  cluster_.submit({}, {}, [](Submission::Builder job) {
+    job.getTask().setName("task0");
+    job.getBudget().setUsd(1);
+    job.setPool("");
+  });
+  cluster_.submit({}, {}, [](Submission::Builder job) { job.getTask().setName("task1"); });
+  EXPECT_NEAR(dollars_of_second(), left_, 1e-9);
+}
 
-  remove_search(cluster, 1);
-  cluster.submit({}, {}, [](Submission::Builder job) { job.getTask().setName("task1"); });
-  cluster.restart_broker();
-  EXPECT_NEAR(shares_of(cluster.core().population().all_searches())[1].usd, left, 1e-9);
+TEST_F(Borrowing, BorrowerThatIsRemovedGivesNothingBack) {
+  ASSERT_LT(left_, 2);
+  remove_search(cluster_, 1);
+  cluster_.submit({}, {}, [](Submission::Builder job) { job.getTask().setName("task1"); });
+  cluster_.restart_broker();
+  EXPECT_NEAR(dollars_of_second(), left_, 1e-9);
 }
 
 TEST(Removal, ResultsThatWereStillOutAreDroppedAndTheOtherSearchesGoOn) {
@@ -191,6 +212,14 @@ TEST_F(Deadlines, TasksAreOpenedInTurnAndClosedInTimeAndTheRestAreNotReached) {
   EXPECT_GE(closed, 8);
   EXPECT_GE(tuned, 4);
   EXPECT_TRUE(cluster_.search(200).seats.empty());
+}
+
+TEST_F(Deadlines, BenchedDeviceHoldsNoSearchPastItsGrace) {
+  submit_tasks(cluster_, 20, {}, [](Budget::Builder budget) { budget.setSeconds(30); }, "0 1 2 3");
+  cluster_.run_until([&] { return search().champion() != nullptr; });
+  cluster_.read_canary("only", NAN);
+  for (int second = 0; second < 45; ++second) cluster_.advance(Seconds{1});
+  EXPECT_FALSE(cluster_.is_running());
 }
 
 TEST_F(Deadlines, JobsThatNeverComeBackDoNotHoldASearchPastItsGrace) {

@@ -53,6 +53,22 @@ def get_init_inputs(): return []
   EXPECT_THAT(run.err, testing::ContainsRegex("never reached.*tasks/slow.py"));
 }
 
+TEST_F(Budgets, NewDollarsMakeANewPoolAndALimitCountsWhatAPoolMayLend) {
+  write_tasks(2);
+  const auto run = [&](const std::string& tasks, Arguments more) {
+    more.insert(more.begin(), {"run", tasks, "--model", "exchange:mail", "--json", "--set",
+                               "model.prices=exchange=3/15"});
+    return cultivar(more);
+  };
+  const Json first = run("tasks", {"--usd", "100"}).lines().at(0).at("pool");
+  EXPECT_NE(run("tasks", {"--usd", "50"}).lines().at(0).at("pool"), first);
+  EXPECT_THAT(run("tasks/task00", {}).err, HasSubstr("at most $50.00"));
+
+  const Ended alone = run("tasks/task00", {"--usd-per-task", "20"});
+  EXPECT_THAT(alone.err, HasSubstr("at most $20.00"));
+  EXPECT_EQ(alone.json().at("pooled"), false);
+}
+
 TEST_F(Budgets, UsdIsForAllTheTasksAndUsdPerTaskForEach) {
   write_tasks(2);
   const Ended run = cultivar({"run", "tasks", "--model", "exchange:mail", "--usd", "3", "--set",
