@@ -173,8 +173,8 @@ const Search* check_submission(const Population& population, Submission::Reader 
   const Search* search = find_search(population, submission);
   if (search != nullptr && !search->seats.empty() && search->task != Record<Task>{task}) {
     throw InputError{
-        "{} has changed since its search began, so old and new times cannot be compared; "
-        "rename the task, or start afresh with another --dir",
+        "{0} has changed since its search began, so old and new times cannot be compared; "
+        "rename the task, or start afresh with another --dir or after `cultivar remove --task {0}`",
         task.getName()};
   }
   if (search == nullptr && submission.getStarts().size() == 0 &&

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/admission.h"
+#include "broker/questions.h"
 #include "population/conclusion.h"
 #include "population/steering.h"
 #include "protocol/fields.h"
@@ -174,9 +175,15 @@ std::optional<std::string> Planner::reason_to_end() {
   if (has_model && has_room() && waits_for_dollars()) return std::nullopt;
   if (uncovered_usd_ > 0) {
     return fmt::format(
-        "the dollar budget cannot cover another model call, which may cost {}; raise --usd, or "
-        "lower model.max_tokens",
-        format_dollars(uncovered_usd_));
+        "the dollar budget cannot cover another model call, which may cost {}; raise --usd or "
+        "--usd-per-task, or "
+        "lower {}",
+        format_dollars(uncovered_usd_),
+        std::ranges::any_of(
+            models_left(),
+            [&](const std::string& model) { return bills_past_cap(journal_.population(), model); })
+            ? "model.context_tokens"
+            : "model.max_tokens");
   }
   if (search_.plan->getLearns() && search_.best_start() == nullptr)
     return "the expert's kernel did not pass";

@@ -31,12 +31,8 @@ double price_of(ModelSettings::Reader settings, Usage::Reader usage) {
 }
 
 std::uint64_t most_output(const Population& population, ProposeJob::Reader job) {
-  const std::string model = str(job.getModel());
-  const auto has_seen_more = [&](const Search& search) {
-    return search.odometer.models.contains(model) && search.odometer.models.at(model).passes_cap;
-  };
   const ModelSettings::Reader settings = job.getSettings();
-  return reasons_past_cap(model) || std::ranges::any_of(population.searches(), has_seen_more)
+  return bills_past_cap(population, str(job.getModel()))
              ? std::max(settings.getMaxTokens(), settings.getContextTokens())
              : settings.getMaxTokens();
 }
@@ -64,6 +60,13 @@ Record<Proposal> reviewed(const Search& search, Proposal::Reader proposal) {
 }
 
 }  // namespace
+
+bool bills_past_cap(const Population& population, const std::string& model) {
+  const auto has_seen_it = [&](const Search& search) {
+    return search.odometer.models.contains(model) && search.odometer.models.at(model).passes_cap;
+  };
+  return reasons_past_cap(model) || std::ranges::any_of(population.searches(), has_seen_it);
+}
 
 double reservation_for(const Journal& journal, ProposeJob::Reader job) {
   const Record<Prompt> prompt = prompt_for(*journal.search().task, job);

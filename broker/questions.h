@@ -8,6 +8,9 @@
 /// Recording what is asked of models, what they answer, and what it costs.
 namespace cultivar {
 
+/// Whether it is known, or has been seen, to bill more tokens than a request allows.
+bool bills_past_cap(const Population& population, const std::string& model);
+
 /// The most that the job can cost. NaN if the model has no price.
 double reservation_for(const Journal& journal, ProposeJob::Reader job);
 

@@ -34,14 +34,21 @@ std::optional<std::string> Planner::accept(Result::Reader result, bool leased, I
   switch (result.which()) {
     case Result::EVALUATION:
       return accept_evaluation(job, result.getEvaluation(), now);
-    case Result::PROPOSED:
+    case Result::PROPOSED: {
+      const std::string model = str(result.getProposed().getTranscript().getModel());
+      const bool was_known = bills_past_cap(journal_.population(), model);
       record_answer(journal_, job, result.getProposed());
       setbacks_.note_done(job);
-      for (const auto& [model, streak] : search_.streaks) {
+      for (const auto& [name, streak] : search_.streaks) {
         if (is_active() && streak.refusals >= kRefusalsTolerated)
-          fail_without_models(why_given_up(model).value_or(""));
+          fail_without_models(why_given_up(name).value_or(""));
       }
-      break;
+      if (was_known || !bills_past_cap(journal_.population(), model)) break;
+      return fmt::format(
+          "warning: {} has billed more tokens than model.max_tokens allows, so the calls that are "
+          "out may pass the dollar budget. Each further call reserves model.context_tokens",
+          model);
+    }
     case Result::DEFERRED:
       setbacks_.note_deferred(job, str(result.getDeferred()), now);
       break;

@@ -109,14 +109,23 @@ ExitCode command::submit(const Options& options) {
                        [&](const Record<Submission>& each) { return spent_on(*each, *before); });
   std::set<SearchId> ids;
   for (const Record<Submission>& submission : submissions.list) {
+    SearchId id = 0;
+    try {
+      id = broker.submit(*submission.with(
+          [&](Submission::Builder sent) { sent.setLibrary(*submissions.library); }));
+    } catch (const InputError& error) {
+      if (submissions.list.size() == 1) throw;
+      note("left out: {}", error.what());
+      ++submissions.unread;
+      continue;
+    }
     const auto receipt = Record<Receipt>::build([&](Receipt::Builder accepted) {
-      accepted.setSearch(broker.submit(*submission.with(
-          [&](Submission::Builder sent) { sent.setLibrary(*submissions.library); })));
+      accepted.setSearch(id);
       accepted.setTask(submission->getTask().getName());
       accepted.setTarget(submission->getTarget());
       accepted.setDeviceClass(submission->getDeviceClass());
     });
-    ids.insert(receipt->getSearch());
+    ids.insert(id);
     print(options, receipt);
   }
   if (!options.models.empty()) tell_spending_limit(summaries_in(*broker.overview(), ""), ids);

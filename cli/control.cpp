@@ -17,7 +17,7 @@ std::vector<Record<Summary>> searches_meant(const Options& options) {
     throw InputError{"only a broker can write to that Redis; name it with --broker"};
   std::vector<Record<Summary>> meant = summaries_of(options);
   if (meant.empty())
-    throw InputError{"there is no search yet; start one with `cultivar submit TASK`"};
+    throw InputError{"there is no search yet; start one with `cultivar run` or `submit`"};
   return meant;
 }
 

@@ -81,7 +81,8 @@ class Flags {
     auto* in_all =
         add("--usd", options_.usd, "N", "The most that models may cost, for all tasks together");
     in_all->check(positive());
-    add("--usd-per-task", options_.usd_per_task, "N", "The same, for each task")
+    add("--usd-per-task", options_.usd_per_task, "N",
+        "The same, as so much for each task; the tasks pool it")
         ->check(positive())
         ->excludes(in_all);
   }

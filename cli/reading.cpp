@@ -70,7 +70,7 @@ ExitCode command::status(const Options& options) {
   std::optional<Snapshot> snapshot;
   if (options.broker.empty() || wants_suite(options)) snapshot.emplace(options);
   const auto summaries = snapshot ? snapshot->summaries(options.task) : summaries_of(options);
-  if (summaries.empty()) note("there is no search yet; start one with `cultivar submit TASK`");
+  if (summaries.empty()) note("there is no search yet; start one with `cultivar run` or `submit`");
   for (const Record<Summary>& summary : summaries) {
     if (!wants_suite(options)) print(options, summary);
   }

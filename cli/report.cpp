@@ -46,7 +46,7 @@ ExitCode command::write_report(const Options& options) {
                        [&own](VariantId id) { return own.knobs_of(id); }});
   }
   if (sources.empty())
-    throw InputError{"there is no search to report on; start one with `cultivar submit TASK`"};
+    throw InputError{"there is no search to report on; start one with `cultivar run` or `submit`"};
 
   const std::string page = html::page(sources, snapshot.archive());
   write_file(file, page);

@@ -67,18 +67,28 @@ void gather_skills(const Population& population, Library::Reader given,
 std::vector<SearchId> submit_here(Broker& broker, const std::vector<Equipment>& equipment,
                                   const std::vector<Record<Submission>>& submissions,
                                   Library::Reader skills) {
+  const auto device_of = [&](const Record<Submission>& submission) {
+    return *evaluator_for(equipment, submission->getTarget())->device();
+  };
+  const auto placed = [&](const Record<Submission>& submission) {
+    return submission.with([&](Submission::Builder here) {
+      here.setDeviceClass(device_of(submission).getDeviceClass());
+      here.setExactClass(true);
+    });
+  };
+  // If one is refused, none has changed.
+  for (const auto& submission : submissions)
+    check_submission(broker.core()->population(), *placed(submission));
+
   std::vector<SearchId> searches;
   std::map<std::string, std::size_t> tasks_on;  // By device.
   for (const auto& submission : submissions) {
-    const Device::Reader device = *evaluator_for(equipment, submission->getTarget())->device();
     broker.change([&](Core& core) {
-      searches.push_back(core.submit(*submission.with([&](Submission::Builder here) {
-        here.setDeviceClass(device.getDeviceClass());
-        here.setExactClass(true);
+      searches.push_back(core.submit(*placed(submission).with([&](Submission::Builder here) {
         gather_skills(core.population(), skills, here);
       })));
     });
-    ++tasks_on[str(device.getName())];
+    ++tasks_on[str(device_of(submission).getName())];
   }
   for (const auto& [device, count] : tasks_on) {
     note(

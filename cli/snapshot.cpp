@@ -61,7 +61,7 @@ const Search& Snapshot::search(const std::string& wanted) const {
   const std::vector<const Search*> found = searches(wanted);
   if (found.size() == 1) return *found[0];
   if (found.empty())
-    throw InputError{"there is no search yet; start one with `cultivar submit TASK`"};
+    throw InputError{"there is no search yet; start one with `cultivar run` or `submit`"};
   std::vector<std::string> choices;
   choices.reserve(found.size());
   for (const Search* each : found)

@@ -307,6 +307,7 @@ void tell_spending_limit(const std::vector<Record<Summary>>& all, const std::set
   }
   double limit = 0;
   double spent = 0;
+  double reserved = 0;
   for (const Record<Summary>& search : all) {
     const bool may_lend =
         pools.contains(view(search->getPool())) && search->getBudget().getUsd() > 0;
@@ -314,12 +315,16 @@ void tell_spending_limit(const std::vector<Record<Summary>>& all, const std::set
     if (search->getModels().size() == 0) continue;
     limit += search->getBudget().getUsd() > 0 ? search->getBudget().getUsd() : INFINITY;
     spent += std::fmax(search->getUsd(), 0);
+    reserved += search->getReservedUsd();
   }
   if (std::isinf(limit)) {
     note("nothing limits what its models may cost; --usd does");
   } else if (limit > 0) {
-    note("its models may cost at most {} in all{}", format_dollars(limit),
-         spent > 0 ? fmt::format(", of which {} is spent", format_dollars(spent)) : "");
+    note("its models may cost at most {} in all{}{}", format_dollars(limit),
+         spent > 0 ? fmt::format(", of which {} is spent", format_dollars(spent)) : "",
+         reserved > 0 ? fmt::format("; {} is held for calls that have had no reply",
+                                    format_dollars(reserved))
+                      : "");
   }
 }
 

@@ -74,6 +74,7 @@ Record<Summary> summarize(const Search& search) {
     summary.setSeconds(search.seconds);
     summary.setBudget(search.plan->getBudget());
     summary.setPooled(search.plan->getPool().size() > 0 && search.settings().getPool());
+    summary.setReservedUsd(search.committed_usd() - search.totals.usd);
     summary.setPool(search.plan->getPool());
     summary.setPriority(search.settings().getPriority());
     summary.setModels(search.plan->getModels());

@@ -263,6 +263,7 @@ struct Summary {
   pooled @28 :Bool;         # Its candidates and dollars are shared, so it may pass its own budgets.
   rules @29 :Text;
   pool @30 :Text;           # Equal for searches that were given their budgets together.
+  reservedUsd @31 :Float64; # The most that calls with no reply yet may add to `usd`.
 
   struct Champion {
     id @0 :UInt64;

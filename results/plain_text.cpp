@@ -143,17 +143,26 @@ std::string variants_text(const std::vector<VariantReport::Reader>& variants,
 }
 
 std::string model_cost(Summary::Reader search) {
+  const std::string unanswered = search.getReservedUsd() > 0
+                                     ? fmt::format("; calls with no reply may have cost up to {}",
+                                                   format_dollars(search.getReservedUsd()))
+                                     : "";
   if (search.getModelCalls() == 0) {
-    return search.getModels().size() == 0 ? "none was named, so only knobs were tuned"
-                                          : "no reply yet";
+    if (search.getUsd() > 0)
+      return fmt::format("no reply yet; {}{}", format_dollars(search.getUsd()), unanswered);
+    return (search.getModels().size() == 0 ? "none was named, so only knobs were tuned"
+                                           : "no reply yet") +
+           unanswered;
   }
   const std::string tokens = search.getInputTokens() == 0
                                  ? "tokens not counted"
                                  : fmt::format("{} tokens in and {} out", search.getInputTokens(),
                                                search.getOutputTokens());
   return fmt::format(
-      "{} ({}); {}; {}", counted(search.getModelCalls(), "call"), counts_text(search.getReplies()),
-      tokens, std::isnan(search.getUsd()) ? "price not given" : format_dollars(search.getUsd()));
+      "{} ({}); {}; {}{}", counted(search.getModelCalls(), "call"),
+      counts_text(search.getReplies()), tokens,
+      std::isnan(search.getUsd()) ? "price not given" : format_dollars(search.getUsd()),
+      unanswered);
 }
 
 std::string budget_text(Summary::Reader search) {

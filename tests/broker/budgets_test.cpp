@@ -95,6 +95,10 @@ TEST(Dollars, ModelThatBillsPastItsCapIsThenReservedForByItsContext) {
   provider.serve(1);
   EXPECT_GT(provider.bill, 20);
   EXPECT_LE(provider.bill, 30);
+  EXPECT_THAT(provider.cluster.notes,
+              testing::Contains(HasSubstr("has billed more tokens")).Times(1));
+  EXPECT_THAT(str(provider.cluster.search().standing->getReason()),
+              HasSubstr("model.context_tokens"));
 }
 
 /// The first of two searches spends past its half of $4, and the second has been stopped.

@@ -69,6 +69,35 @@ TEST_F(Budgets, NewDollarsMakeANewPoolAndALimitCountsWhatAPoolMayLend) {
   EXPECT_EQ(alone.json().at("pooled"), false);
 }
 
+TEST_F(Budgets, ChangedTaskIsRefusedBeforeAnyOtherGetsItsNewBudget) {
+  write_tasks(2);
+  ASSERT_EQ(cultivar({"run", "tasks", "--candidates", "5"}).code, 0);
+  write(
+      "tasks/task01/workload.jsonl",
+      R"({"uuid": "new", "axes": {"n": 77}, "inputs": {"gain": {"type": "scalar", "value": 2}}})");
+  const Ended run = cultivar({"run", "tasks", "--candidates", "9"});
+  EXPECT_THAT(run.err, HasSubstr("`cultivar remove --task task01`"));
+  const Json first = cultivar({"status", "--json"}).lines().at(0);
+  EXPECT_EQ(first.at("state"), "finished");
+  EXPECT_EQ(first.at("budget").at("candidates"), 5);
+
+  const auto broker = start({"broker", "--listen", "tcp://127.0.0.1:0"});
+  const Ended submitted = cultivar(
+      {"submit", "tasks/task01", "tasks/task00", "--broker", broker->await_line("listening on ")});
+  EXPECT_EQ(submitted.code, 2);
+  EXPECT_THAT(submitted.err, HasSubstr("left out: task01 has changed"));
+  EXPECT_THAT(submitted.out, HasSubstr("task00 is search 1"));
+}
+
+TEST_F(Budgets, CallsWithNoReplyAreShownWithWhatTheyMayCost) {
+  write_tasks(1);
+  const Arguments run{"run",   "tasks", "--model", "exchange:mail",
+                      "--usd", "3",     "--set",   "model.prices=exchange=3/15"};
+  EXPECT_THAT(cultivar(run).out, HasSubstr("calls with no reply may have cost up to $"));
+  EXPECT_GT(cultivar({"status", "--json"}).json().at("reserved_usd"), 0.9);
+  EXPECT_THAT(cultivar(run).err, HasSubstr("is held for calls that have had no reply"));
+}
+
 TEST_F(Budgets, UsdIsForAllTheTasksAndUsdPerTaskForEach) {
   write_tasks(2);
   const Ended run = cultivar({"run", "tasks", "--model", "exchange:mail", "--usd", "3", "--set",
