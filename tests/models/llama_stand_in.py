@@ -17,7 +17,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
         if self.headers["Authorization"] != f"Bearer {os.environ['LLAMA_API_KEY']}":
-            return self.reply(401, {})
+            self.reply(401, {})
+            return
         text = f"{os.getpid()} {' '.join(sys.argv[1:])} {dict(os.environ)}"
         self.reply(200, {"choices": [{"message": {"content": text}, "finish_reason": "stop"}]})
 
