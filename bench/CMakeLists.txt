@@ -3,10 +3,10 @@ target_link_libraries(cultivar-bench PRIVATE cultivar_fitness)
 set_target_properties(cultivar-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CULTIVAR_BIN})
 add_dependencies(cultivar-bench cultivar-judge cultivar-runner)
 
-add_executable(cultivar-replay replay.cpp)
+add_executable(cultivar-replay search/replay.cpp)
 target_link_libraries(cultivar-replay PRIVATE cultivar_mutators)
 set_target_properties(cultivar-replay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CULTIVAR_BIN})
 
-add_executable(cultivar-fleet fleet.cpp)
+add_executable(cultivar-fleet search/fleet.cpp)
 target_link_libraries(cultivar-fleet PRIVATE cultivar_tasks cppzmq)
 set_target_properties(cultivar-fleet PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CULTIVAR_BIN})

@@ -28,7 +28,7 @@
 #include "support/duel.h"
 #include "support/statistics.h"
 #include "support/text.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 #include "tasks/load.h"
 
 namespace cultivar {

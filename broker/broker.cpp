@@ -3,13 +3,13 @@
 #include <thread>
 
 #include "protocol/fields.h"
-#include "protocol/vetting.h"
+#include "protocol/validation.h"
 #include "support/log.h"
 
 namespace cultivar {
 namespace {
 
-constexpr Seconds kTick{0.1};
+constexpr Seconds kPoll{0.1};
 constexpr Seconds kRetryPause{0.5};
 /// Results that arrive within this time share one decision and one write to the disk.
 constexpr Seconds kGathering{0.005};
@@ -79,7 +79,7 @@ void Broker::announce_outage() {
 void Broker::take_messages() {
   const Instant rested = now();
   std::this_thread::sleep_for(settled_ + kGathering - rested);
-  std::optional<Frame> frame = socket_.receive(kTick);
+  std::optional<Frame> frame = socket_.receive(kPoll);
   idle_ += now() - rested;
   for (const Instant deadline = now() + kLongestGathering; frame;
        frame = socket_.receive(Seconds{0})) {
@@ -91,7 +91,7 @@ void Broker::take_messages() {
 void Broker::wait_for_store() {
   // Nothing is acknowledged, so workers keep their results and send them again.
   for (const Instant end = now() + kRetryPause; now() < end;) {
-    if (const auto frame = socket_.receive(kTick))
+    if (const auto frame = socket_.receive(kPoll))
       reply(frame->peer, [&](FromBroker::Builder out) { out.setUnavailable(outage_); });
   }
 }

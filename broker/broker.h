@@ -5,8 +5,8 @@
 #include <string>
 
 #include "broker/core.h"
-#include "population/private_redis.h"
-#include "population/store.h"
+#include "population/store/private_redis.h"
+#include "population/store/store.h"
 #include "protocol/socket.h"
 
 namespace cultivar {

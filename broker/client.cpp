@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "protocol/fields.h"
-#include "protocol/vetting.h"
+#include "protocol/validation.h"
 
 namespace cultivar {
 namespace {
@@ -33,9 +33,10 @@ Record<Overview> BrokerClient::overview() {
       ask([](ToBroker::Builder request) { request.setOverview(); })->getOverview()};
 }
 
-Record<Result> BrokerClient::run_errand(Errand::Reader errand, Seconds patience) {
+Record<Result> BrokerClient::run_adhoc_check(AdhocCheck::Reader check, Seconds patience) {
   return Record<Result>{
-      ask([&](ToBroker::Builder request) { request.setErrand(errand); }, patience)->getErrand()};
+      ask([&](ToBroker::Builder request) { request.setAdhocCheck(check); }, patience)
+          ->getAdhocCheck()};
 }
 
 std::vector<Record<Entry>> BrokerClient::entries(std::uint64_t from) {
@@ -52,7 +53,7 @@ std::string BrokerClient::blob(const std::string& hash) {
 
 Record<FromBroker> BrokerClient::ask(const std::function<void(ToBroker::Builder)>& fill,
                                      Seconds patience) {
-  const auto message = Record<ToBroker>::build(fill);
+  const auto message = message_to_broker(fill);
   const Frame request{.bytes = message.bytes()};
   check_size(*message, request.bytes.size());
   const Instant deadline = now() + kConnectPatience;

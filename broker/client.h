@@ -22,7 +22,7 @@ class BrokerClient final : public Archive {
   void control(Control::Reader control);
   Record<Overview> overview();
   /// After a throw, the result may still come, so do not ask this client anything more.
-  Record<Result> run_errand(Errand::Reader errand, Seconds patience);
+  Record<Result> run_adhoc_check(AdhocCheck::Reader check, Seconds patience);
   std::vector<Record<Entry>> entries(std::uint64_t from) override;
   std::string blob(const std::string& hash) override;
 

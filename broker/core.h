@@ -1,26 +1,11 @@
 #pragma once
 
-#include <deque>
 #include <random>
 #include <string>
-#include <vector>
 
-#include "broker/dispatcher.h"
-#include "broker/job_meter.h"
+#include "broker/worker_messages.h"
 
 namespace cultivar {
-
-/// What the core wants done, in this order: no message may go out before the batch is stored.
-struct Actions {
-  struct Message {
-    std::string peer;
-    Record<FromBroker> body;
-  };
-
-  Batch batch;
-  std::vector<Message> messages;
-  std::vector<std::string> notes;  ///< For the user.
-};
 
 /// The broker's decisions: events and time in, actions out. It does no I/O and reads no clock, so
 /// the same population, seed and events always give the same actions. Broker thread only.
@@ -32,7 +17,7 @@ class Core {
 
   [[nodiscard]] const Population& population() const { return ledger_.population(); }
   [[nodiscard]] Record<Fleet> fleet(bool with_members) const {
-    return roster_.describe(with_members);
+    return fleet_.describe(with_members);
   }
   /// As the log would give it, with the search's clock up to date.
   [[nodiscard]] Record<Summary> summary(SearchId id) const;
@@ -41,7 +26,7 @@ class Core {
   /// Null if no search has that task.
   [[nodiscard]] const Record<Task>* task_with_hash(const std::string& hash) const;
 
-  /// Takes any vetted message but those that only use the store, and answers it with the next
+  /// Takes any validated message but those that only use the store, and answers it with the next
   /// actions. A result is recorded once, however often and from whomever it arrives.
   /// Throws InputError, with nothing recorded.
   void hear(const std::string& peer, ToBroker::Reader message, Instant now);
@@ -55,7 +40,7 @@ class Core {
   void stop(SearchId id, const std::string& reason);
 
   /// Counts time that went by before it was submitted against its deadline.
-  void spend_time(SearchId id, Seconds elapsed) { planner_of(id).spend_time(elapsed); }
+  void spend_time(SearchId id, Seconds elapsed) { searches_.at(id).journal().pass_time(elapsed); }
 
   /// The broker has heard nothing since it last settled, through no worker's fault. That time
   /// counts against no lease and no budget.
@@ -66,34 +51,18 @@ class Core {
   [[nodiscard]] Actions settle(Instant now, Seconds busy = {});
 
  private:
-  Planner& planner_of(SearchId id);
-  void describe(Overview::Builder overview) const;
-  void find_kin();
-  void hear_offer(const std::string& peer, Offer::Reader offer, Instant now);
-  void hear_canary(const std::string& peer, const Roster::Worker& worker);
-  void hear_result(const std::string& peer, Result::Reader result, Instant now);
-  void weigh_result(const std::string& peer, Result::Reader result, bool leased, Instant now);
-  /// Whether the fault is put down to its worker alone.
-  bool is_workers_own(const std::string& peer, const Search& search, Result::Reader result,
-                      Instant now);
-  void hear_errand(const std::string& peer, Errand::Reader errand);
-  void take_losses();
-  void tell(std::optional<std::string> news);
-  void send(const std::string& peer, const std::function<void(FromBroker::Builder)>& fill);
+  void hear_adhoc_check(const std::string& peer, AdhocCheck::Reader check);
 
   Ledger ledger_;
-  Roster roster_;
-  unsigned most_deaths_;
-  Effort effort_;
-  JobMeter meter_;
-  std::deque<Planner> planners_;                           ///< One for each search, in order.
-  std::map<std::string, std::vector<const Search*>> kin_;  ///< By their task's hash.
-  Errands errands_;
-  Dispatcher dispatcher_{ledger_.population(), planners_, roster_, errands_};
+  FleetState fleet_;
+  SearchTable searches_{ledger_, fleet_};
+  AdhocChecks adhoc_checks_;
+  Dispatcher dispatcher_{ledger_.population(), searches_.all(), fleet_, adhoc_checks_};
+  Actions actions_;
+  WorkerMessages from_workers_;
   std::mt19937_64 random_;
   std::optional<Instant> settled_;
   Instant ticked_;
-  Actions actions_;
 };
 
 }  // namespace cultivar

@@ -3,45 +3,53 @@
 #include <algorithm>
 #include <queue>
 
+#include "broker/pools.h"
 #include "protocol/fields.h"
 #include "support/text.h"
 
 namespace cultivar {
 namespace {
 
-constexpr double kLongestStintSeconds = 30;
-/// A young search's stints are shorter, so that each search has had this many by any time.
-constexpr double kFewestStints = 4;
+constexpr double kLongestSliceSeconds = 30;
+/// A young search's time slices are shorter, so that each search has had this many by any time.
+constexpr double kFewestSlices = 4;
 /// What a search's job is taken to cost until one is done, and how fast that follows the latest.
 constexpr double kFirstJobSeconds = 1;
 constexpr double kFollowing = 0.1;
+
+/// Whether its reference or a starting kernel still waits for its first time or title.
+bool is_opening(const Search& search) {
+  return search.seats.empty() ||
+         (search.champions.empty() && search.members.size() == search.starts.size());
+}
 
 }  // namespace
 
 void Dispatcher::share_out() {
   const std::vector<Share> shares = shares_of(population_.all_searches());
-  for (std::size_t i = 0; i < shares.size(); ++i) planners_[i].allow(shares[i]);
+  for (std::size_t i = 0; i < shares.size(); ++i)
+    searches_[i].scheduler().budget().set_share(shares[i]);
   given_since_sharing_ = 0;
 }
 
 void Dispatcher::dispatch(Instant now, const Send& send) {
   fill_slots(true, now, send);
   fill_slots(false, now, send);
-  for (auto& [kind, rota] : rotas_) rota.queue.reset();
+  for (auto& [kind, fair] : queues_) fair.queue.reset();
 }
 
 void Dispatcher::fill_slots(bool proposes, Instant now, const Send& send) {
-  using Peer = std::pair<const std::string, Roster::Worker>;
+  using Peer = std::pair<const std::string, WorkerState>;
   const auto has_room = [&](const Peer* each) {
     return proposes ? each->second.can_propose() : each->second.can_evaluate();
   };
   const auto is_busier = [&](const Peer* first, const Peer* second) {
-    const auto load = proposes ? &Roster::Worker::proposing : &Roster::Worker::evaluating;
+    const auto load = proposes ? &WorkerState::proposing : &WorkerState::evaluating;
     return std::tie(first->second.*load, first->first) >
            std::tie(second->second.*load, second->first);
   };
   std::priority_queue<const Peer*, std::vector<const Peer*>, decltype(is_busier)> idlest{is_busier};
-  for (const Peer& each : roster_.workers()) {
+  for (const Peer& each : fleet_.registry.workers()) {
     if (has_room(&each)) idlest.push(&each);
   }
 
@@ -49,71 +57,72 @@ void Dispatcher::fill_slots(bool proposes, Instant now, const Send& send) {
     const Peer* next = idlest.top();
     const auto& [peer, worker] = *next;
     idlest.pop();
-    Rota* calls = proposes ? &rota_of(join(worker.models, "\n")) : nullptr;
+    FairQueue* calls = proposes ? &queue_of(join(worker.models, "\n")) : nullptr;
     const std::optional<Record<Job>> job =
         proposes ? next_in_turn(*calls, worker, true, now) : evaluation_for(peer, worker, now);
     if (!job) continue;
-    Planner& planner = planners_[(*job)->getSearch() - 1];
-    roster_.grant(peer, **job, planner.is_suspect(str((*job)->getId())), now);
+    LiveSearch& live = searches_[(*job)->getSearch() - 1];
+    fleet_.leases.grant(*fleet_.registry.find(peer), **job,
+                        live.scheduler().is_suspect(str((*job)->getId())), now);
     send(peer, **job);
-    planner.stir();
     ++given_since_sharing_;
-    if (proposes) charge(*calls, planner.search().id, 1);
-    if (proposes && planner.share().usd > 0 && planner.search().plan->getPool().size() > 0)
+    if (proposes) charge(*calls, live.search().id, 1);
+    if (proposes && live.scheduler().budget().share().usd > 0 &&
+        live.search().plan->getPool().size() > 0)
       share_out();
     if (has_room(next)) idlest.push(next);
   }
 }
 
 std::optional<Record<Job>> Dispatcher::evaluation_for(const std::string& peer,
-                                                      const Roster::Worker& worker, Instant now) {
+                                                      const WorkerState& worker, Instant now) {
   const auto can_check = [&](SearchId id) {
     return is_of_class(worker.offer->getDevice(), population_.search(id));
   };
-  if (auto errand = errands_.next(can_check, roster_)) return errand;
+  if (auto check = adhoc_checks_.next(can_check, fleet_)) return check;
 
-  Rota& rota = rota_of(worker.device);
-  if (const auto stint = stints_.find(peer); stint != stints_.end()) {
-    const SearchId id = stint->second.search;
+  FairQueue& fair = queue_of(worker.device);
+  if (const auto slice = slices_.find(peer); slice != slices_.end()) {
+    const SearchId id = slice->second.search;
     auto job = suits(worker.offer->getDevice(), population_.search(id))
                    ? ask(id, worker, false, now)
                    : std::nullopt;
-    if (!job) charge(rota, id, -job_seconds(id) * stint->second.jobs_left);
-    if (!job || --stint->second.jobs_left == 0) stints_.erase(stint);
+    if (!job) charge(fair, id, -job_seconds(id) * slice->second.jobs_left);
+    if (!job || --slice->second.jobs_left == 0) slices_.erase(slice);
     if (job) return job;
   }
-  auto job = next_in_turn(rota, worker, false, now, rota.opening_lead <= 0);
-  if (!job && rota.opening_lead > 0) job = next_in_turn(rota, worker, false, now);
+  auto job = next_in_turn(fair, worker, false, now, fair.opening_lead <= 0);
+  if (!job && fair.opening_lead > 0) job = next_in_turn(fair, worker, false, now);
   if (!job) return std::nullopt;
   const SearchId id = (*job)->getSearch();
-  const unsigned length = stint_length(id, worker);
-  charge(rota, id, job_seconds(id) * length);
-  if (length > 1) stints_[peer] = {id, length - 1};
+  const unsigned length = slice_length(id, worker);
+  charge(fair, id, job_seconds(id) * length);
+  if (length > 1) slices_[peer] = {id, length - 1};
   return job;
 }
 
-std::optional<Record<Job>> Dispatcher::next_in_turn(Rota& rota, const Roster::Worker& worker,
+std::optional<Record<Job>> Dispatcher::next_in_turn(FairQueue& fair, const WorkerState& worker,
                                                     bool proposes, Instant now, bool opens_any) {
-  if (!rota.queue) {
-    rota.queue.emplace();
-    for (std::size_t i = 0; i < planners_.size(); ++i) {
-      const Search& search = planners_[i].search();
+  if (!fair.queue) {
+    fair.queue.emplace();
+    for (std::size_t i = 0; i < searches_.size(); ++i) {
+      const Search& search = searches_[i].search();
       // A search that has had nothing to ask for saves up no turns.
-      rota.turns[i] = std::max(rota.turns[i], rota.present);
-      if (rota.dry_at[i] != planners_[i].stirs() && search.is_active() &&
+      fair.turns[i] = std::max(fair.turns[i], fair.present);
+      if (fair.dry_at[i] != searches_[i].scheduler().version() && search.is_active() &&
           (proposes || suits(worker.offer->getDevice(), search))) {
-        rota.queue->emplace(rota.turns[i], search.id);
+        fair.queue->emplace(fair.turns[i], search.id);
       }
     }
   }
-  for (auto next = rota.queue->begin(); next != rota.queue->end();) {
+  for (auto next = fair.queue->begin(); next != fair.queue->end();) {
     const auto [turn, id] = *next;
-    if (!opens_any && planners_[id - 1].is_unreached()) {
+    if (!opens_any && searches_[id - 1].placement().is_unreached()) {
       ++next;
       continue;
     }
     if (auto job = ask(id, worker, proposes, now)) {
-      rota.present = std::max(rota.present, rota.queue->begin()->first);
+      fair.present = std::max(fair.present, fair.queue->begin()->first);
       return job;
     }
     // It may have something for a worker that is less particular.
@@ -121,44 +130,44 @@ std::optional<Record<Job>> Dispatcher::next_in_turn(Rota& rota, const Roster::Wo
       ++next;
       continue;
     }
-    rota.dry_at[id - 1] = planners_[id - 1].stirs();
-    next = rota.queue->erase(next);
+    fair.dry_at[id - 1] = searches_[id - 1].scheduler().version();
+    next = fair.queue->erase(next);
   }
   return std::nullopt;
 }
 
-std::optional<Record<Job>> Dispatcher::ask(SearchId id, const Roster::Worker& worker, bool proposes,
+std::optional<Record<Job>> Dispatcher::ask(SearchId id, const WorkerState& worker, bool proposes,
                                            Instant now) {
-  Planner& planner = planners_[id - 1];
-  if (!planner.is_active() || worker.is_unfit(id, proposes)) return std::nullopt;
+  LiveSearch& live = searches_[id - 1];
+  if (!live.search().is_active() || worker.is_unfit(id, proposes)) return std::nullopt;
   if (given_since_sharing_ > 0 &&
-      static_cast<double>(given_since_sharing_) >= planner.share().holds_for) {
+      static_cast<double>(given_since_sharing_) >= live.scheduler().budget().share().holds_for) {
     share_out();
   }
-  const Planner::Opening opening{now, worker.suspects == 0};
-  return proposes ? planner.next_proposal(worker.models, opening)
-                  : planner.next_evaluation(opening);
+  return live.scheduler().next_job(
+      {now, worker.suspects == 0, proposes ? &worker.models : nullptr});
 }
 
-Dispatcher::Rota& Dispatcher::rota_of(const std::string& kind) {
-  Rota& rota = rotas_[kind];
-  rota.turns.resize(planners_.size());
-  rota.dry_at.resize(planners_.size());
-  return rota;
+Dispatcher::FairQueue& Dispatcher::queue_of(const std::string& kind) {
+  FairQueue& fair = queues_[kind];
+  fair.turns.resize(searches_.size());
+  fair.dry_at.resize(searches_.size());
+  return fair;
 }
 
-void Dispatcher::charge(Rota& rota, SearchId id, double cost) {
-  const Planner& planner = planners_[id - 1];
-  double& turn = rota.turns[id - 1];
-  const bool is_queued = rota.queue && rota.queue->erase({turn, id}) > 0;
-  rota.opening_lead = std::max(rota.opening_lead + (planner.is_opening() ? cost : -cost), 0.0);
-  turn += cost / (planner.share().weight * planner.search().settings().getPriority());
-  if (is_queued) rota.queue->emplace(turn, id);
+void Dispatcher::charge(FairQueue& fair, SearchId id, double cost) {
+  const LiveSearch& live = searches_[id - 1];
+  double& turn = fair.turns[id - 1];
+  const bool is_queued = fair.queue && fair.queue->erase({turn, id}) > 0;
+  fair.opening_lead = std::max(fair.opening_lead + (is_opening(live.search()) ? cost : -cost), 0.0);
+  turn +=
+      cost / (live.scheduler().budget().share().weight * live.search().settings().getPriority());
+  if (is_queued) fair.queue->emplace(turn, id);
 }
 
-void Dispatcher::note_cost(const Roster::Worker& worker, SearchId search, Seconds taken) {
+void Dispatcher::note_cost(const WorkerState& worker, SearchId search, Seconds taken) {
   if (!std::isnormal(taken.count()) || taken.count() < 0) return;
-  charge(rota_of(worker.device), search, taken.count() - job_seconds(search));
+  charge(queue_of(worker.device), search, taken.count() - job_seconds(search));
   double& usual = job_seconds_.try_emplace(search, taken.count()).first->second;
   usual += kFollowing * (taken.count() - usual);
 }
@@ -168,17 +177,18 @@ double Dispatcher::job_seconds(SearchId id) const {
   return known == job_seconds_.end() ? kFirstJobSeconds : known->second;
 }
 
-unsigned Dispatcher::stint_length(SearchId id, const Roster::Worker& worker) const {
+unsigned Dispatcher::slice_length(SearchId id, const WorkerState& worker) const {
   if (!job_seconds_.contains(id)) return 1;
-  const double devices_each = static_cast<double>(roster_.groups().at(worker.device).measuring) /
-                              static_cast<double>(planners_.size());
+  const double devices_each = static_cast<double>(fleet_.groups().at(worker.device).measuring) /
+                              static_cast<double>(searches_.size());
   const double seconds =
-      std::min(kLongestStintSeconds, planners_[id - 1].seconds() * devices_each / kFewestStints);
+      std::min(kLongestSliceSeconds, searches_[id - 1].seconds() * devices_each / kFewestSlices);
   return static_cast<unsigned>(std::clamp(seconds / job_seconds(id), 1.0, 1e3));
 }
 
 void Dispatcher::forget_departed() {
-  std::erase_if(stints_, [&](const auto& entry) { return roster_.find(entry.first) == nullptr; });
+  std::erase_if(slices_,
+                [&](const auto& entry) { return fleet_.registry.find(entry.first) == nullptr; });
 }
 
 }  // namespace cultivar

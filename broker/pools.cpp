@@ -19,10 +19,9 @@ constexpr double kMostHeadroom = 2;
 constexpr double kUnknownHeadroom = 1;
 /// So many attempts in a row with no win halve it.
 constexpr double kPatience = 20;
-constexpr double kClosingJobs = 2;
 
 double headroom_of(const Search& search) {
-  const Member* champion = search.champion();
+  const VariantState* champion = search.champion();
   const double gap =
       champion == nullptr ? NAN : std::log(champion->latency_us() / search.survey->getBoundUs());
   const std::size_t barren = search.attempts.size() - search.last_win;
@@ -117,7 +116,7 @@ void divide(const Pool& pool, double overdraft, std::vector<Share>& shares) {
     if (!candidates) continue;
     share.candidates =
         std::max(std::lround(candidates->allowance(part, committed_candidates(*search))), 1L);
-    // A planner keeps a place in hand for a splice.
+    // A search keeps a place in hand for a splice.
     share.holds_for = candidates->unspent - 1;
   }
 }
@@ -136,10 +135,6 @@ void cap_dollars(const Pool& pool, double overdraft, std::vector<Share>& shares)
 }
 
 }  // namespace
-
-double closing_seconds_of(const Search& search) {
-  return search.is_active() ? kClosingJobs * search.longest_job_seconds : 0;
-}
 
 std::vector<Share> shares_of(const std::deque<Search>& searches) {
   std::vector<Share> shares;

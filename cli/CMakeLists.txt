@@ -1,9 +1,7 @@
 cultivar_library(cli
-  SOURCES agent_tools.cpp authoring.cpp check.cpp checkup.cpp cluster.cpp completion.cpp config.cpp
-          control.cpp dataset.cpp device_classes.cpp doctor.cpp export.cpp host_checks.cpp mcp.cpp
-          options.cpp reading.cpp report.cpp run.cpp service.cpp skills.cpp snapshot.cpp steer.cpp
-          watch.cpp wiring.cpp
-  USES cultivar_broker cultivar_workers cultivar_monitoring cultivar_results
+  EXCEPT ^main
+  APART completion.cpp options.cpp
+  USES cultivar_app
   PRIVATE CLI11::CLI11 PkgConfig::yaml nlohmann_json::nlohmann_json)
 # They run once, and take long to optimise.
 set_source_files_properties(completion.cpp options.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -2,9 +2,9 @@
 
 #include "broker/client.h"
 #include "cli/wiring.h"
-#include "models/answer.h"
-#include "mutators/reply.h"
-#include "mutators/tools.h"
+#include "models/providers/answer.h"
+#include "mutators/prompt/tools.h"
+#include "mutators/reply/reply.h"
 #include "protocol/fault.h"
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
@@ -89,8 +89,8 @@ Endpoint AgentTools::broker() const {
                     options_.dir};
 }
 
-Desk::Assignment AgentTools::held() const {
-  const auto assignment = has_job_ ? desk_->assignment(Seconds{0}) : std::nullopt;
+AgentMailbox::Assignment AgentTools::held() const {
+  const auto assignment = has_job_ ? mailbox_->assignment(Seconds{0}) : std::nullopt;
   if (!assignment) throw InputError{"you hold no job; call take_job first"};
   return *assignment;
 }
@@ -100,17 +100,17 @@ std::string AgentTools::take_job(std::size_t part) {
   if (part > 1) return part_of_job(held().prompt, part);
   // A folder's broker has a new address each time that it is resumed.
   if (const Endpoint at = broker(); std::exchange(joined_, at.address) != at.address) {
-    std::vector<Equipment> equipment(1);
-    equipment[0] = {.name = fmt::format("mcp:{}", getpid()),
-                    .models = {{std::string{kMcpModel}, desk_}},
+    std::vector<WorkerResources> resources(1);
+    resources[0] = {.name = fmt::format("mcp:{}", getpid()),
+                    .models = {{std::string{kMcpModel}, mailbox_}},
                     .model_calls = 1};
-    worker_.emplace(at, std::move(equipment));
+    worker_.emplace(at, std::move(resources));
   }
-  std::optional<Desk::Assignment> assignment;
+  std::optional<AgentMailbox::Assignment> assignment;
   // A search that ends meanwhile makes `broker` throw.
   for (const Instant end = now() + kJobPatience;
        !assignment && now() < end && broker().address == joined_;)
-    assignment = desk_->assignment(Seconds{0.5});
+    assignment = mailbox_->assignment(Seconds{0.5});
   has_job_ = assignment.has_value();
   if (!assignment) {
     return "No job is ready. The search may be measuring, or over, or not have `--model mcp`; "
@@ -121,11 +121,11 @@ std::string AgentTools::take_job(std::size_t part) {
 
 std::string AgentTools::check_kernel(const std::string& code) {
   const Record<Job> job = held().job;
-  const auto errand = Record<Errand>::build([&](Errand::Builder check) {
+  const auto request = Record<AdhocCheck>::build([&](AdhocCheck::Builder check) {
     check.setSearch(job->getSearch());
     check.setKernel(*kernel_in(*reply_of("", "", code), job->getPropose()));
   });
-  const Record<Result> result = BrokerClient{broker()}.run_errand(*errand, kCheckPatience);
+  const Record<Result> result = BrokerClient{broker()}.run_adhoc_check(*request, kCheckPatience);
   if (result->isFault()) raise_fault(result->getFault());
   return verdict_text(result->getEvaluation().getMeasurements()[0], job->getPropose());
 }
@@ -137,7 +137,7 @@ std::string AgentTools::submit_kernel(const std::string& idea, const std::string
   if (broker().address != joined_)
     throw InputError{
         "the search was restarted; call take_job, and submit again if the job is the same"};
-  desk_->answer(reply);
+  mailbox_->answer(reply);
   has_job_ = false;
   return "Submitted. It is now judged and tuned, and later jobs say what came of it. Call take_job "
          "for the next.";

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "cli/local_workers.h"
+#include "app/local_workers.h"
 #include "cli/options.h"
-#include "workers/desk.h"
+#include "workers/agent_mailbox.h"
 
 namespace cultivar {
 
@@ -24,10 +24,10 @@ class AgentTools {
 
  private:
   [[nodiscard]] Endpoint broker() const;
-  [[nodiscard]] Desk::Assignment held() const;
+  [[nodiscard]] AgentMailbox::Assignment held() const;
 
   Options options_;
-  std::shared_ptr<Desk> desk_ = std::make_shared<Desk>();
+  std::shared_ptr<AgentMailbox> mailbox_ = std::make_shared<AgentMailbox>();
   std::string joined_;  ///< The address that the worker is at.
   std::optional<LocalWorkers> worker_;
   bool has_job_ = false;

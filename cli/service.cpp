@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "broker/harvest.h"
 #include "cli/config.h"
 #include "cli/wiring.h"
 #include "monitoring/metrics.h"
 #include "mutators/skills/file.h"
 #include "mutators/skills/folders.h"
 #include "protocol/fields.h"
+#include "search/harvest.h"
 #include "support/installation.h"
 #include "support/log.h"
 #include "support/private_folder.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 
 namespace cultivar {
 namespace {
@@ -149,7 +149,7 @@ fs::path Service::champion_file(SearchId id) {
   Kept& kept = kept_[id];
   kept.retry_at = {};
   keep_champion(search);
-  const Member* champion = search.champion();
+  const VariantState* champion = search.champion();
   return champion != nullptr && kept.champion == champion->id() ? kept.file : fs::path{};
 }
 
@@ -165,8 +165,8 @@ void Service::keep_skills(const Search& search) {
   if (std::exchange(entry->second.news, news) == news && !is_first) return;
   const fs::path folder = skills_folder(search.id);
 
-  Genomes genomes{search};
-  const std::vector<Record<Skill>> found = harvest(search, genomes);
+  VariantSources variant_sources{search};
+  const std::vector<Record<Skill>> found = harvest(search, variant_sources);
   const std::vector<Record<Skill>> before = std::exchange(entry->second.skills, found);
   // Only changes are written, since the user may have deleted or edited the rest.
   if (is_first) return;
@@ -213,7 +213,7 @@ void Service::keep_champion(const Search& search) {
   try {
     const fs::path file = champion == kNoVariant ? fs::path{} : place_of(search, champion);
     if (champion != kNoVariant) {
-      const Record<Kernel> kernel = Genomes{search}.kernel_of(champion);
+      const Record<Kernel> kernel = VariantSources{search}.kernel_of(champion);
       make_private_folder(folder_ / kBest);
       if (!is_saved(file, *kernel)) save_kernel(file, *kernel);
     }

@@ -4,7 +4,7 @@
 
 #include "broker/client.h"
 #include "cli/wiring.h"
-#include "population/store.h"
+#include "population/store/store.h"
 #include "population/summary.h"
 #include "protocol/fields.h"
 #include "support/text.h"

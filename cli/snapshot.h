@@ -5,7 +5,7 @@
 
 #include "cli/options.h"
 #include "population/population.h"
-#include "population/private_redis.h"
+#include "population/store/private_redis.h"
 #include "protocol/wire.capnp.h"
 
 namespace cultivar {

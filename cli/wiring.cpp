@@ -5,19 +5,19 @@
 #include <cstdio>
 #include <set>
 
-#include "broker/heritage.h"
+#include "app/device_classes.h"
 #include "cli/config.h"
-#include "cli/device_classes.h"
 #include "cli/snapshot.h"
 #include "mutators/skills/folders.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "protocol/personal_key.h"
+#include "search/warm_start.h"
 #include "support/hash.h"
 #include "support/log.h"
 #include "support/text.h"
-#include "tasks/language.h"
-#include "tasks/nki.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/nki.h"
 #include "tasks/rules.h"
 
 namespace cultivar {
@@ -39,7 +39,7 @@ void inherit(std::vector<Record<Submission>>& submissions, const Options& option
     for (const Search& search : earlier.searches()) {
       if (!one_to_one && search.task->getName() != submission->getTask().getName()) continue;
       const unsigned own = submission->getStarts().size();
-      submission = with_heritage(submission, search);
+      submission = with_warm_start(submission, search);
       note("{}: {} and {} come from {}", submission->getTask().getName(),
            counted(submission->getStarts().size() - own, "kernel"),
            counted(submission->getConclusions().size(), "conclusion"), folder);
@@ -149,10 +149,10 @@ HostPython harness_host(Evaluator& evaluator) {
   };
 }
 
-std::vector<Equipment> equip_with_models(const Options& options) {
+std::vector<WorkerResources> workers_with_models(const Options& options) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
-  std::vector<Equipment> workers(1);
+  std::vector<WorkerResources> workers(1);
   workers[0].name =
       options.name.empty() ? fmt::format("{}:{}", host.data(), getpid()) : options.name;
   const Record<Settings> settings = settings_of(options);
@@ -161,7 +161,7 @@ std::vector<Equipment> equip_with_models(const Options& options) {
   return workers;
 }
 
-void equip_with_devices(std::vector<Equipment>& workers, const Options& options, Target target) {
+void add_devices(std::vector<WorkerResources>& workers, const Options& options, Target target) {
   for (const Seat& seat : seats_for(target, settings_of(options)->getWorker())) {
     if (workers.back().evaluator)
       workers.push_back({.name = fmt::format("{}/{}", workers[0].name, workers.size())});
@@ -173,7 +173,7 @@ void equip_with_devices(std::vector<Equipment>& workers, const Options& options,
   }
 }
 
-Conduct conduct_of(const Options& options) {
+WorkerOptions worker_options_of(const Options& options) {
   const Record<Settings> settings = settings_of(options);
   return {.drain = Seconds{settings->getWorker().getDrainSeconds()},
           .canary = Seconds{settings->getWorker().getCanarySeconds()},
@@ -260,7 +260,7 @@ Record<Submission> submission_of(const Options& options, const LoadedTask& loade
 }
 
 void Submissions::send_pieces(const std::function<void(std::string_view piece)>& keep) const {
-  for (const Pieces& each : pieces) {
+  for (const InputChunks& each : pieces) {
     for (const std::string& hash : each.hashes()) keep(each.read(hash));
   }
 }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cli/options.h"
-#include "population/redis.h"
+#include "population/store/redis.h"
 #include "protocol/json.h"
 #include "protocol/socket.h"
 #include "protocol/wire.capnp.h"
@@ -41,12 +41,12 @@ fs::path checkout_of(const Options& options);
 /// Runs a benchmark's harness on that evaluator's device.
 HostPython harness_host(Evaluator& evaluator);
 
-/// One worker's equipment, with the models that the flags name and no device yet.
-std::vector<Equipment> equip_with_models(const Options& options);
+/// One worker's resources, with the models that the flags name and no device yet.
+std::vector<WorkerResources> workers_with_models(const Options& options);
 /// Gives each of the target's devices to a worker of its own. The first has the models.
-void equip_with_devices(std::vector<Equipment>& workers, const Options& options, Target target);
+void add_devices(std::vector<WorkerResources>& workers, const Options& options, Target target);
 
-Conduct conduct_of(const Options& options);
+WorkerOptions worker_options_of(const Options& options);
 
 /// For each of so many searches.
 Record<Budget> budget_of(const Options& options, std::size_t searches);
@@ -79,7 +79,7 @@ Record<Submission> submission_of(const Options& options, const LoadedTask& loade
 
 struct Submissions {
   std::vector<Record<Submission>> list;
-  std::vector<Pieces> pieces;
+  std::vector<InputChunks> pieces;
   Record<Library> library;  ///< It joins each only as that is sent, since it may be large.
   unsigned unread = 0;      ///< Tasks in the folders that were left out.
   std::vector<std::string> unreached;  ///< The files of those that there was no time to read.

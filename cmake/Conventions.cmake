@@ -24,10 +24,35 @@ endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
 add_link_options(LINKER:--as-needed)
 
-# cultivar_library(NAME SOURCES ... [USES ...] [PRIVATE ...]) defines cultivar_NAME.
+# Most of a file's time to compile goes on its headers, so each folder's files are compiled as one.
+# Their private names must therefore differ.
+function(cultivar_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${CULTIVAR_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "in/${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
+# Sets `result` to the .cpp files under this folder, less those that match one of the patterns.
+function(cultivar_sources result)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  foreach(pattern IN LISTS ARGN)
+    list(FILTER sources EXCLUDE REGEX ${pattern})
+  endforeach()
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# cultivar_library(NAME [EXCEPT PATTERN...] [APART FILE...] [GENERATED FILE...] [USES ...]
+# [PRIVATE ...]) defines cultivar_NAME from the files under this folder. Those that are APART are
+# compiled alone, so that a small program can link one without its neighbours, or them without it.
 function(cultivar_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PRIVATE")
-  add_library(cultivar_${name} STATIC ${arg_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "EXCEPT;APART;GENERATED;USES;PRIVATE")
+  cultivar_sources(sources ${arg_EXCEPT})
+  add_library(cultivar_${name} STATIC ${sources} ${arg_GENERATED})
+  list(REMOVE_ITEM sources ${arg_APART} "")
+  cultivar_compile_by_folder(cultivar_${name} ${sources})
   target_include_directories(cultivar_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(cultivar_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
 endfunction()

@@ -1,27 +1,20 @@
 # What a worker links, and the judge's logic. None of it touches a device.
 cultivar_library(fitness
-  SOURCES evaluator.cpp judge_process.cpp python/interpreter.cpp
-          build/blueprint.cpp build/builder.cpp build/cache.cpp build/diagnostics.cpp build/shim.cpp
-          judge/audit.cpp judge/baselines.cpp judge/bench.cpp judge/case.cpp judge/clock_check.cpp
-          judge/contest.cpp judge/discrete_inputs.cpp judge/drawn_shapes.cpp judge/examination.cpp
-          judge/hard_inputs.cpp judge/input_kind.cpp judge/inspection.cpp judge/instruments.cpp
-          judge/judge.cpp judge/launcher.cpp judge/layout.cpp judge/oracle.cpp judge/pattern.cpp
-          judge/precision.cpp judge/readings.cpp judge/round.cpp judge/runner.cpp
-          judge/scorecard.cpp judge/shared_core.cpp judge/streams.cpp judge/strides.cpp
-          judge/survey.cpp judge/variations.cpp judge/visit.cpp judge/weakness.cpp judge/wobble.cpp
-          cpu/accelerator.cpp cpu/ceilings.cpp cpu/toolchain.cpp cuda/toolchain.cpp
-          neuron/accelerator.cpp neuron/compiler.cpp
+  EXCEPT ^runner/ /main /stopwatch ^neuron/program ^cuda/
   USES cultivar_tasks
   PRIVATE ${CMAKE_DL_LIBS})
+target_sources(cultivar_fitness PRIVATE cuda/toolchain.cpp)
 
 add_executable(cultivar-judge judge/main.cpp)
 target_link_libraries(cultivar-judge PRIVATE cultivar_fitness)
 add_dependencies(cultivar-judge cultivar-warden)
 
 # A library, so that Python runs the same timed call as a native kernel gets.
+set(runner runner/forking.cpp runner/hosted_program.cpp runner/native_program.cpp runner/serve.cpp
+           runner/session.cpp)
 add_library(cultivar-runner-library SHARED
-  runner/forking.cpp runner/hosted_program.cpp runner/native_program.cpp runner/serve.cpp
-  runner/session.cpp cpu/stopwatch.cpp neuron/program.cpp neuron/stopwatch.cpp)
+  ${runner} cpu/stopwatch.cpp neuron/program.cpp neuron/stopwatch.cpp)
+cultivar_compile_by_folder(cultivar-runner-library ${runner})
 target_link_libraries(cultivar-runner-library PRIVATE cultivar_tasks ${CMAKE_DL_LIBS})
 # Its copy of the CUDA runtime must not stand in for PyTorch's or a kernel's.
 target_link_options(cultivar-runner-library PRIVATE LINKER:--exclude-libs,ALL)

@@ -8,9 +8,9 @@
 #include "support/hash.h"
 #include "support/installation.h"
 #include "support/text.h"
-#include "tasks/language.h"
-#include "tasks/nki.h"
-#include "tasks/workload.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/nki.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {

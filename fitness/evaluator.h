@@ -7,7 +7,7 @@
 
 #include "fitness/build/builder.h"
 #include "fitness/judge_process.h"
-#include "support/turnstile.h"
+#include "support/fair_semaphore.h"
 #include "tasks/canary.h"
 #include "tasks/loaded_task.h"
 
@@ -81,7 +81,7 @@ class Evaluator {
   std::atomic<unsigned> stuck_judges_{0};
   std::atomic<bool> is_stuck_{false};
   std::mutex pieces_mutex_;
-  Turnstile judge_turn_{1};
+  FairSemaphore judge_turn_{1};
   std::function<void(bool)> on_timing_ = [](bool) {};
 };
 

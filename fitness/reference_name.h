@@ -3,7 +3,7 @@
 #include <string>
 
 #include "protocol/task.capnp.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 
 namespace cultivar {
 

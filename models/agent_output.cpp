@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "models/wire.h"
+#include "models/providers/provider_json.h"
 #include "support/text.h"
 
 namespace cultivar {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "models/answer.h"
+#include "models/providers/answer.h"
 
 namespace cultivar {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "models/chat.h"
+#include "models/providers/chat.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/text.h"

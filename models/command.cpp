@@ -10,7 +10,7 @@ namespace cultivar {
 namespace {
 
 constexpr std::size_t kMostOutputBytes = std::size_t{64} << 20;
-constexpr std::size_t kShortestSecret = 12;
+constexpr std::size_t kShortestHiddenValue = 12;
 
 std::string_view first_word(std::string_view line) {
   line = trim(line);
@@ -83,7 +83,7 @@ class CommandModel final : public Model {
   [[nodiscard]] std::string without_secrets(std::string text) const {
     for (const std::string& name : granted_) {
       const std::string value = environment_variable(name).value_or("");
-      if (value.size() >= kShortestSecret)
+      if (value.size() >= kShortestHiddenValue)
         text = replace_all(text, value, fmt::format("[{}]", name));
     }
     return text;

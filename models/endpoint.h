@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "models/dialect.h"
+#include "models/providers/dialect.h"
 
 namespace cultivar {
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "models/batch_replies.h"
-#include "models/chat.h"
+#include "models/providers/chat.h"
 #include "protocol/fields.h"
 #include "support/error.h"
 #include "support/log.h"

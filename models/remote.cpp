@@ -7,8 +7,8 @@
 #include <mutex>
 #include <utility>
 
-#include "models/concessions.h"
-#include "models/wire.h"
+#include "models/providers/concessions.h"
+#include "models/providers/provider_json.h"
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/http.h"

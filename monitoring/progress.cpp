@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "protocol/allowance.h"
+#include "protocol/budget_text.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/log.h"

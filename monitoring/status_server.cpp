@@ -31,14 +31,14 @@ struct Silence : kj::ExceptionCallback {
                   kj::String&& /*text*/) override {}
 };
 
-struct Listening {
-  unsigned port = 0;
-  kj::Own<kj::CrossThreadPromiseFulfiller<void>> stop;
-};
-
 }  // namespace
 
 struct StatusServer::Parts final : kj::HttpService {
+  struct Listening {
+    unsigned port = 0;
+    kj::Own<kj::CrossThreadPromiseFulfiller<void>> stop;
+  };
+
   Page page_at(std::string_view path) {
     const std::scoped_lock lock{mutex};
     const bool is_alive = now() - reported < kLongestPause;
@@ -117,8 +117,8 @@ StatusServer::StatusServer(const std::string& address, bool may_be_public)
         "--metrics {} is open to other hosts; use 127.0.0.1, or pass --key FILE to serve a cluster",
         address};
   }
-  std::promise<Listening> started;
-  std::future<Listening> listening = started.get_future();
+  std::promise<Parts::Listening> started;
+  std::future<Parts::Listening> listening = started.get_future();
   parts_->thread =
       std::jthread{&Parts::serve, parts_.get(), replace_all(address, "localhost:", "127.0.0.1:"),
                    std::move(started)};

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "protocol/fields.h"
-#include "support/annotations.h"
 #include "support/hash.h"
-#include "support/tokens.h"
+#include "support/source/annotations.h"
+#include "support/source/tokens.h"
 
 namespace cultivar {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "mutators/knobs.h"
+#include "mutators/tuning/knobs.h"
 #include "protocol/task.capnp.h"
 
 namespace cultivar {

@@ -4,9 +4,9 @@
 
 #include "mutators/regions.h"
 #include "protocol/fields.h"
+#include "support/source/tokens.h"
 #include "support/text.h"
-#include "support/tokens.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 
 namespace cultivar {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "protocol/propose.capnp.h"
 #include "protocol/task.capnp.h"
-#include "support/diff.h"
+#include "support/source/diff.h"
 
 /// The `infill` operator, which rewrites one region between a fixed prefix and suffix.
 namespace cultivar {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "mutators/knobs.h"
-#include "support/annotations.h"
+#include "mutators/tuning/knobs.h"
+#include "support/source/annotations.h"
+#include "support/source/tokens.h"
 #include "support/text.h"
-#include "support/tokens.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 
 namespace cultivar {
 namespace {

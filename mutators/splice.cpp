@@ -7,13 +7,13 @@
 
 #include "mutators/shared_source.h"
 #include "protocol/fields.h"
-#include "support/enclosure.h"
+#include "support/source/enclosure.h"
 #include "support/text.h"
-#include "tasks/language.h"
-#include "tasks/python_text.h"
-#include "tasks/signature.h"
-#include "tasks/workload.h"
-#include "tasks/wrapping.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/python_text.h"
+#include "tasks/kernel/signature.h"
+#include "tasks/kernel/wrapping.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {

@@ -5,7 +5,7 @@
 #include "protocol/fields.h"
 #include "support/statistics.h"
 #include "support/text.h"
-#include "tasks/objective.h"
+#include "tasks/shapes/objective.h"
 
 namespace cultivar {
 namespace {
@@ -108,10 +108,10 @@ Record<Assessment> assess(Task::Reader task, Measurement::Reader kernel, Measure
   });
 }
 
-Record<Assessment> assess(const Search& search, const Member& member) {
+Record<Assessment> assess(const Search& search, const VariantState& member) {
   Baselines baselines{search.reference.measurement, *search.compiled, *search.tf32};
   for (const VariantId id : search.starts) {
-    const Member& start = search.members.at(id);
+    const VariantState& start = search.members.at(id);
     if (start.passed() && id != member.id()) {
       baselines.starts.push_back(
           {"the starting kernel " + str(start.variant->getIdea()), start.measurement});

@@ -26,7 +26,7 @@ Record<Assessment> assess(Task::Reader task, Measurement::Reader kernel, Measure
                           const Baselines& baselines);
 
 /// Of a variant that has passed, by its search's latest measurements.
-Record<Assessment> assess(const Search& search, const Member& member);
+Record<Assessment> assess(const Search& search, const VariantState& member);
 
 /// How many times faster `kernel` is than `baseline`. Empty unless both were timed over several
 /// rounds.

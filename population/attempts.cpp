@@ -26,7 +26,7 @@ void open_attempt(Search& search, const std::string& job, ProposeJob::Reader req
   for (const Parent::Reader parent : request.getParents())
     attempt.parents.push_back(parent.getId());
   if (is_draft) {
-    ++search.odometer.drafts;
+    ++search.counters.drafts;
     island.stall = 0;
     island.drafts += attempt.follows_plateau ? 1 : 0;
   } else {
@@ -97,7 +97,7 @@ void on_answered(Search& search, Answer::Reader answer, const BlobReader& blobs)
     attempt.conversation = Record<Transcript>::parse(blobs(str(answer.getTranscript())));
 
   if (!is_abandoned(answer)) {
-    ModelTotals& model = search.odometer.models[attempt.model];
+    ModelTotals& model = search.counters.models[attempt.model];
     count_reply(model, answer);
     model.passes_cap |= answer.getUsage().getOutputTokens() > cap;
     count_use(search.streaks[attempt.model], answer);
@@ -113,7 +113,7 @@ void on_answered(Search& search, Answer::Reader answer, const BlobReader& blobs)
   }
 }
 
-void on_first_verdict(Search& search, const Member& child) {
+void on_first_verdict(Search& search, const VariantState& child) {
   const auto answer = search.answers.find(str(child.variant->getJob()));
   if (answer == search.answers.end()) return;
   Streak& streak = search.streaks[str(answer->second->getModel())];
@@ -132,7 +132,7 @@ void on_charged(Search& search, const std::string& job) {
   search.totals.usd += question.reserved_usd;
   Attempt& attempt = search.attempts.at(question.attempt);
   attempt.usd += question.reserved_usd;
-  search.odometer.models[attempt.model].usd += question.reserved_usd;
+  search.counters.models[attempt.model].usd += question.reserved_usd;
 }
 
 void on_concluded(Search& search, Conclusion::Reader conclusion) {
@@ -142,7 +142,7 @@ void on_concluded(Search& search, Conclusion::Reader conclusion) {
   search.open_attempts.erase(attempt.id);
   attempt.conclusion = search.conclusions.back();
   attempt.conversation.reset();
-  ++search.odometer.attempts[{attempt.op, attempt.model, attempt.island}][conclusion.getKind()];
+  ++search.counters.attempts[{attempt.op, attempt.model, attempt.island}][conclusion.getKind()];
 
   Island& island = search.islands[attempt.island];
   if (conclusion.getKind() == Conclusion::Kind::WIN) {

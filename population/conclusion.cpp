@@ -44,13 +44,13 @@ std::optional<std::string> failure_of(const Search& search, const Attempt& attem
     return fmt::format("{}: {}", name_of(attempt.answer->getOutcome()),
                        attempt.answer->getReason());
   }
-  const Member& child = search.members.at(attempt.child);
+  const VariantState& child = search.members.at(attempt.child);
   if (child.banned) return "it was banned";
   const Family& family = search.family_of(child.id());
   if (family.best != kNoVariant) return std::nullopt;
   if (child.quarantined) return "it was quarantined, since workers died while they held it";
   if (child.verdict() == Verdict::PENDING || child.stale) return std::nullopt;
-  const Member& culprit =
+  const VariantState& culprit =
       family.condemned_by == kNoVariant ? child : search.members.at(family.condemned_by);
   return fmt::format("{}: {}", name_of(culprit.verdict()), culprit.measurement.getReason());
 }

@@ -4,15 +4,17 @@
 #include <ranges>
 
 #include "population/attempts.h"
+#include "population/duel_outcome.h"
 #include "protocol/fields.h"
-#include "support/duel.h"
 
 namespace cultivar {
 namespace {
 
-void consider(const Search& search, Family& family, const Member& member) {
+void consider(const Search& search, Family& family, const VariantState& member) {
   if (!member.passed() || family.condemned_by != kNoVariant) return;
-  const auto rank = [](const Member& each) { return std::pair{each.latency_us(), each.id()}; };
+  const auto rank = [](const VariantState& each) {
+    return std::pair{each.latency_us(), each.id()};
+  };
   if (family.best == kNoVariant || rank(member) < rank(search.members.at(family.best)))
     family.best = member.id();
 }
@@ -21,13 +23,13 @@ void consider(const Search& search, Family& family, const Member& member) {
 double duration_of(double seconds) { return std::isfinite(seconds) ? std::max(seconds, 0.0) : 0; }
 
 /// Each variant counts once, under its latest verdict.
-void count_verdict(Search& search, Member& member) {
+void count_verdict(Search& search, VariantState& member) {
   Totals& totals = search.totals;
   if (member.counted_as == Verdict::PENDING) {
     member.screened_at = search.seconds;
     const double worked =
         member.evaluation->getBuildSeconds() + member.evaluation->getJudgeSeconds();
-    search.odometer.queued_seconds += duration_of(search.seconds - member.born_at - worked);
+    search.counters.queued_seconds += duration_of(search.seconds - member.born_at - worked);
     ++totals.evaluated;
     ++totals.operators[member.variant->getOperator()];
   } else if (--totals.verdicts[member.counted_as] == 0) {
@@ -40,7 +42,7 @@ void count_verdict(Search& search, Member& member) {
 /// Says whether it was the variant's first verdict.
 bool on_measured(Search& search, const Record<Evaluation>& evaluation, Measurement::Reader found) {
   const VariantId id = found.getVariant();
-  Member& member = id == kNoVariant ? search.reference : search.members.at(id);
+  VariantState& member = id == kNoVariant ? search.reference : search.members.at(id);
   // A failure stands, even if a job that was already under way saw the kernel pass.
   if (member.verdict() > Verdict::PASS) return false;
   member.evaluation = evaluation;
@@ -64,24 +66,22 @@ bool on_measured(Search& search, const Record<Evaluation>& evaluation, Measureme
   count_verdict(search, member);
   if (is_first && member.variant->hasJob()) on_first_verdict(search, member);
   if (was_due || is_first)
-    ++search.odometer.screens[member.variant->getOperator()][member.verdict()];
+    ++search.counters.screens[member.variant->getOperator()][member.verdict()];
   is_first && !found.getAudited() ? consider(search, family, member) : choose_best(search, family);
   return is_first;
 }
 
-void on_duel(Search& search, capnp::List<Measurement>::Reader found) {
+void on_duel(Search& search, capnp::List<Measurement>::Reader found, bool won) {
   const double budget = search.plan->getBudget().getSeconds();
   if (budget > 0 && search.seconds >= budget) ++search.late_duels;
 
-  const Samples fast = to_vector(found[0].getRoundsUs());
-  const bool won = judge_duel(fast, to_vector(found[1].getRoundsUs())) == Duel::won;
   search.duels[{found[0].getVariant(), found[1].getVariant()}] =
       won ? found[1].getLatencyUs() / found[0].getLatencyUs() : 1;
 
   // A challenger counts as beaten unless a promotion follows.
   choose_leaders(search);
-  Member& challenger = search.members.at(found[0].getVariant());
-  const Member& rival = search.members.at(found[1].getVariant());
+  VariantState& challenger = search.members.at(found[0].getVariant());
+  const VariantState& rival = search.members.at(found[1].getVariant());
   if (rival.passed() && (&rival == search.incumbent() || rival.is_splice())) {
     challenger.beaten_by = rival.id();
     ++search.families.at(challenger.variant->getFamily()).lost_duels;
@@ -94,9 +94,9 @@ bool on_evaluated(Search& search, Entry::Evaluated::Reader evaluated) {
   const Record<Evaluation> evaluation{evaluated.getEvaluation()};
   const Purpose purpose = evaluation->getPurpose();
   ++search.evaluations;
-  search.odometer.judge_seconds += duration_of(evaluation->getJudgeSeconds());
-  search.odometer.kernel_seconds += duration_of(evaluation->getKernelSeconds());
-  search.odometer.build_seconds += duration_of(evaluation->getBuildSeconds());
+  search.counters.judge_seconds += duration_of(evaluation->getJudgeSeconds());
+  search.counters.kernel_seconds += duration_of(evaluation->getKernelSeconds());
+  search.counters.build_seconds += duration_of(evaluation->getBuildSeconds());
   search.longest_job_seconds =
       std::max(search.longest_job_seconds, duration_of(evaluation->getJudgeSeconds()));
   if (purpose != Purpose::SCREEN) search.evaluated_jobs.insert(str(evaluated.getJob()));
@@ -109,24 +109,25 @@ bool on_evaluated(Search& search, Entry::Evaluated::Reader evaluated) {
     if (found.getVerdict() != Verdict::PENDING)
       reaches_far |= !on_measured(search, evaluation, found);
     if (found.getVariant() == kNoVariant) continue;
-    Member& member = search.members.at(found.getVariant());
+    VariantState& member = search.members.at(found.getVariant());
     if (found.hasProfile() || purpose == Purpose::PROFILE)
       member.profile.emplace(found.getProfile());
     search.touched.push_back(member.variant->getFamily());
   }
-  if (purpose == Purpose::DUEL) on_duel(search, evaluation->getMeasurements());
+  if (purpose == Purpose::DUEL)
+    on_duel(search, evaluation->getMeasurements(), challenger_won(evaluated));
   return reaches_far;
 }
 
 void on_promoted(Search& search, VariantId id) {
-  const Member* deposed =
+  const VariantState* deposed =
       search.members.at(id).is_splice() ? search.champion() : search.incumbent();
   if (deposed != nullptr) search.members.at(deposed->id()).beaten_by = id;
   search.champions.push_back(id);
-  Member& member = search.members.at(id);
+  VariantState& member = search.members.at(id);
   search.titles[id] = member.evaluation;
-  ++search.odometer.promotions[member.variant->getOperator()];
-  search.odometer.promoted_at = search.seconds;
+  ++search.counters.promotions[member.variant->getOperator()];
+  search.counters.promoted_at = search.seconds;
   Family& family = search.families.at(member.variant->getFamily());
   if (std::exchange(member.beaten_by, kNoVariant) != kNoVariant) --family.lost_duels;
   family.crowned = true;
@@ -137,14 +138,15 @@ void choose_best(const Search& search, Family& family) {
   for (const VariantId id : family.members) consider(search, family, search.members.at(id));
 }
 
+/// Stored runs are read by this, so a change to it would change their champions.
 void choose_leaders(Search& search) {
-  const Member* incumbent = nullptr;
-  const Member* splice = nullptr;
+  const VariantState* incumbent = nullptr;
+  const VariantState* splice = nullptr;
   bool is_splice_newer = false;
   for (const VariantId id : search.champions | std::views::reverse) {
-    const Member& member = search.members.at(id);
+    const VariantState& member = search.members.at(id);
     if (!member.passed() || !search.titles.contains(id)) continue;
-    const Member*& latest = member.is_splice() ? splice : incumbent;
+    const VariantState*& latest = member.is_splice() ? splice : incumbent;
     if (latest == nullptr) latest = &member;
     is_splice_newer |= incumbent == nullptr;
   }

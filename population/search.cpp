@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "population/attempts.h"
+#include "population/invalidation.h"
 #include "population/measurements.h"
-#include "population/revision.h"
 #include "population/steering.h"
 #include "protocol/fields.h"
 #include "tasks/rules.h"
@@ -14,7 +14,7 @@ namespace {
 
 void on_born(Search& search, Variant::Reader variant, const BlobReader& blobs) {
   const VariantId id = variant.getId();
-  Member& member = search.members.add(id);
+  VariantState& member = search.members.add(id);
   member.variant = Record<Variant>{variant};
   member.born_at = search.seconds;
   member.banned = has_banned_parent(search, variant);
@@ -49,14 +49,14 @@ void on_removed(Search& search) {
 }
 
 void take_stock(Search& search) {
-  ++search.upheavals;
+  ++search.full_refreshes;
   search.touched.clear();
   choose_leaders(search);
 }
 
 }  // namespace
 
-std::vector<double> Member::latencies_us() const {
+std::vector<double> VariantState::latencies_us() const {
   std::vector<double> latencies;
   latencies.reserve(measurement.getWorkloads().size());
   for (const Timing::Reader timing : measurement.getWorkloads())
@@ -64,7 +64,7 @@ std::vector<double> Member::latencies_us() const {
   return latencies;
 }
 
-std::set<std::string> Member::notes() const {
+std::set<std::string> VariantState::notes() const {
   std::set<std::string> all;
   for (const Measurement::Reader each : {*audit, measurement}) {
     for (const auto note : each.getNotes()) all.insert(str(note));
@@ -184,11 +184,11 @@ bool Search::is_on_plateau(const Island& island) const {
   return settings().getPlateau() > 0 && island.stall >= settings().getPlateau();
 }
 
-const Member* Search::best_of_island(unsigned number) const {
-  const Member* best = nullptr;
+const VariantState* Search::best_of_island(unsigned number) const {
+  const VariantState* best = nullptr;
   for (const auto& [founder, family] : families) {
     if (family.island != number || family.best == kNoVariant) continue;
-    const Member& member = members.at(family.best);
+    const VariantState& member = members.at(family.best);
     if (best == nullptr || member.latency_us() < best->latency_us()) best = &member;
   }
   return best;
@@ -200,26 +200,26 @@ bool Search::stands(std::size_t conclusion) const {
   return !retracted.contains(conclusion) && (child == kNoVariant || !members.at(child).banned);
 }
 
-const Member* Search::incumbent() const {
+const VariantState* Search::incumbent() const {
   return incumbent_id == kNoVariant ? nullptr : &members.at(incumbent_id);
 }
 
-const Member* Search::champion() const {
+const VariantState* Search::champion() const {
   return champion_id == kNoVariant ? nullptr : &members.at(champion_id);
 }
 
-const Member* Search::best_start() const {
-  const Member* best = nullptr;
+const VariantState* Search::best_start() const {
+  const VariantState* best = nullptr;
   for (const VariantId each : starts) {
-    const Member& start = members.at(each);
+    const VariantState& start = members.at(each);
     if (!start.passed()) continue;
     if (best == nullptr || start.latency_us() < best->latency_us()) best = &start;
   }
   return best;
 }
 
-const Member& Search::baseline() const {
-  const Member* start = best_start();
+const VariantState& Search::baseline() const {
+  const VariantState* start = best_start();
   return start != nullptr ? *start : reference;
 }
 

@@ -29,7 +29,7 @@ constexpr VariantId kNoVariant = 0;
 using BlobReader = std::function<std::string(const std::string& hash)>;
 
 /// A variant, and what is known of it.
-struct Member {
+struct VariantState {
   Record<Variant> variant;
   Record<Evaluation> evaluation;    ///< The last one that gave it a verdict.
   Measurement::Reader measurement;  ///< Its own, in that evaluation.
@@ -154,7 +154,7 @@ struct Streak {
 using Streaks = std::map<std::string, Streak>;  ///< By model.
 
 /// A search's running counts. They only rise, whatever is later withdrawn.
-struct Odometer {
+struct Counters {
   using Source = std::tuple<Operator, std::string, unsigned>;  ///< With a model and an island.
 
   std::map<Operator, std::map<Verdict, std::uint64_t>> screens;
@@ -202,11 +202,11 @@ struct Search {
   unsigned seat = 0;  ///< The only one whose times count.
   unsigned era = 0;   ///< How often what was known has been taken back.
 
-  Member reference;
+  VariantState reference;
   Record<Measurement> compiled;  ///< Of torch.compile.
   Record<Measurement> tf32;      ///< Of the reference, where it is allowed TF32.
   Record<Survey> survey;
-  ById<Member> members;
+  ById<VariantState> members;
   std::map<VariantId, Family> families;
   std::set<VariantId> unscreened;  ///< Also those that must be screened again.
   std::unordered_map<std::size_t, VariantId> identities;  ///< See `twin_of`.
@@ -233,7 +233,7 @@ struct Search {
   double longest_job_seconds = 0;
   std::vector<Record<Conclusion>> conclusions;
   Totals totals;
-  Odometer odometer;
+  Counters counters;
   /// For each challenger and rival that have met, the speed-up that the challenger proved, or 1.
   std::map<std::pair<VariantId, VariantId>, double> duels;
 
@@ -244,9 +244,9 @@ struct Search {
   std::set<std::size_t> retracted;  ///< Positions in `conclusions`.
 
   /// Let a reader keep up without walking every family: each family that has gained a member or a
-  /// measurement since the last upheaval, which is anything that may change them all.
+  /// measurement since the last full refresh, which is anything that may change them all.
   std::vector<VariantId> touched;
-  std::size_t upheavals = 0;
+  std::size_t full_refreshes = 0;
   VariantId incumbent_id = kNoVariant;
   VariantId champion_id = kNoVariant;
 
@@ -269,19 +269,19 @@ struct Search {
   [[nodiscard]] Island island(unsigned number) const;
   [[nodiscard]] bool is_on_plateau(const Island& island) const;
   /// The fastest that was bred there, or null.
-  [[nodiscard]] const Member* best_of_island(unsigned number) const;
+  [[nodiscard]] const VariantState* best_of_island(unsigned number) const;
   /// Whether that conclusion has been neither retracted nor drawn from a variant since banned.
   [[nodiscard]] bool stands(std::size_t conclusion) const;
 
   /// What a family must beat: the latest to be promoted that is no splice and has not failed since.
   /// Null if there is none.
-  [[nodiscard]] const Member* incumbent() const;
+  [[nodiscard]] const VariantState* incumbent() const;
   /// The best that the search has: the incumbent, or a promoted splice that is faster.
-  [[nodiscard]] const Member* champion() const;
+  [[nodiscard]] const VariantState* champion() const;
   /// The fastest of the user's kernels, as written. Null if none has passed.
-  [[nodiscard]] const Member* best_start() const;
+  [[nodiscard]] const VariantState* best_start() const;
   /// What speed-ups are counted from: the best starting kernel, or failing that the reference.
-  [[nodiscard]] const Member& baseline() const;
+  [[nodiscard]] const VariantState& baseline() const;
 
   /// Dollars spent, and reserved for tries that are out.
   [[nodiscard]] double committed_usd() const;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kMostSteeringBytes = 8000;
 
-const Member& known_member(const Search& search, VariantId id) {
+const VariantState& known_member(const Search& search, VariantId id) {
   if (search.members.contains(id)) return search.members.at(id);
   throw InputError{"{} has no variant {}; `cultivar variants` lists them", search.task->getName(),
                    id};
@@ -62,7 +62,7 @@ void check_steer(const Search& search, Steer::Reader steer) {
       if (steer.getFocus() == kNoVariant) return;
       if (known_member(search, steer.getFocus()).banned)
         throw InputError{"#{} is banned; name another", steer.getFocus()};
-      if (const Member& member = known_member(search, steer.getFocus());
+      if (const VariantState& member = known_member(search, steer.getFocus());
           member.passed() && !member.is_splice()) {
         return;
       }

@@ -16,7 +16,7 @@ void fill_counts(capnp::List<Count>::Builder list, const std::map<Enum, std::uin
 }
 
 void describe_champion(Summary::Champion::Builder out, const Search& search,
-                       const Member& champion) {
+                       const VariantState& champion) {
   out.setId(champion.id());
   out.setLatencyUs(champion.latency_us());
   out.setShareOfBound(search.survey->getBoundUs() / champion.latency_us());
@@ -68,7 +68,7 @@ Record<Summary> summarize(const Search& search) {
     summary.setBoundUs(search.survey->getBoundUs());
     summary.setPolicy(*policy_of(*search.ruled_task));
     summary.setRules(search.plan->getSettings().getJudge().getRules());
-    if (const Member* champion = search.champion()) {
+    if (const VariantState* champion = search.champion()) {
       describe_champion(summary.initChampion(), search, *champion);
     }
     summary.setSeconds(search.seconds);

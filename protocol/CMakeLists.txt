@@ -6,8 +6,8 @@ capnp_generate_cpp(generated_sources generated_headers
   doctor.capnp export.capnp profile.capnp report.capnp skill.capnp)
 
 cultivar_library(protocol
-  SOURCES allowance.cpp channel.cpp fault.cpp json.cpp model_facts.cpp names.cpp personal_key.cpp
-          profile_text.cpp record.cpp settings.cpp socket.cpp vetting.cpp ${generated_sources}
+  APART personal_key.cpp socket.cpp
+  GENERATED ${generated_sources}
   USES cultivar_support CapnProto::capnp
   PRIVATE cppzmq nlohmann_json::nlohmann_json)
 target_include_directories(cultivar_protocol SYSTEM PUBLIC ${CULTIVAR_GENERATED})

@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "support/passing.h"
+#include "support/descriptor_passing.h"
 
 namespace cultivar {
 namespace {

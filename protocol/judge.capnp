@@ -32,7 +32,7 @@ struct Built {
   }
 }
 
-struct Rehearsal {
+struct DryRun {
   # What the build of a Python kernel is told.
 
   signature @0 :Text;

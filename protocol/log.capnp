@@ -125,6 +125,14 @@ struct Quarantine {
   reason @1 :Text;
 }
 
+enum DuelOutcome {
+  # For the challenger, by the rule that held when it was logged.
+
+  unrecorded @0;  # It is no duel, or version 0.1.0 logged it.
+  won @1;
+  lost @2;
+}
+
 struct Entry {
   search @0 :UInt32;  # From 1, in order of opening.
   seconds @1 :Float64;  # How long the search had run.
@@ -141,6 +149,7 @@ struct Entry {
     evaluated :group {
       job @9 :Text;
       evaluation @10 :Evaluation;
+      duel @25 :DuelOutcome;
     }
     promoted @11 :UInt64;
     asked @12 :Question;

@@ -53,6 +53,7 @@ struct Parent {
   workloads @4 :List(Timing);
   profile @5 :Profile;
   tuning @6 :List(Text);  # What its other knob settings came to.
+  attempts @7 :UInt32;    # How many have already begun from its family.
 }
 
 struct ProposeJob {

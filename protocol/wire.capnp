@@ -127,7 +127,7 @@ struct Renewal {
   doubted @2 :Bool;  # It gets no evaluate job until it has shown good readings.
 }
 
-struct Errand {
+struct AdhocCheck {
   # A kernel to screen for whoever asks. Nothing of it is stored.
 
   search @0 :UInt32;
@@ -145,11 +145,12 @@ struct ToBroker {
     fetch @4 :Text;   # A blob.
     read @5 :UInt64;  # The log from this position on.
     steer @6 :Steering;
-    errand @7 :Errand;
+    adhocCheck @7 :AdhocCheck;
     keep @8 :Data;    # A piece of a stored input, to be a blob. Its task is submitted afterwards.
     control @9 :Control;
     overview @10 :Void;
   }
+  protocol @11 :UInt32;  # This field and FromBroker.refused keep their places in every version.
 }
 
 struct FromBroker {
@@ -161,7 +162,7 @@ struct FromBroker {
     blob @4 :Data;
     entries @5 :List(Entry);  # Empty at the log's end.
     renewed @6 :Renewal;      # Answers an offer.
-    errand @7 :Result;
+    adhocCheck @7 :Result;
     overview @8 :Overview;
     unavailable @9 :Text;     # The broker cannot serve that for now. Says why.
   }

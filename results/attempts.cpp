@@ -78,7 +78,7 @@ Record<SteeringReport> report_steering(const Search& search) {
       island.setNumber(number);
       island.setOpen(!search.island(number).closed);
       island.setStrategy(strategy_of(search, number).sentence);
-      if (const Member* best = search.best_of_island(number)) {
+      if (const VariantState* best = search.best_of_island(number)) {
         island.setBest(best->id());
         island.setLatencyUs(best->latency_us());
       }

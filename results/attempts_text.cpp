@@ -11,7 +11,7 @@
 namespace cultivar {
 namespace {
 
-constexpr std::size_t kRemarkLength = 90;
+constexpr std::size_t kAttemptRemarkLength = 90;
 
 std::string or_dash(std::string_view text) { return text.empty() ? "-" : std::string{text}; }
 std::string variant_text(std::uint64_t id) { return id == 0 ? "-" : fmt::format("#{}", id); }
@@ -49,8 +49,9 @@ std::string plain_text(const std::vector<Record<AttemptReport>>& attempts) {
     rows.push_back({std::to_string(each->getNumber()), name_of(each->getOperator()),
                     std::to_string(each->getIsland()), str(each->getModel()),
                     variant_text(each->getChild()), or_dash(view(each->getSkill())),
-                    format_dollars(each->getUsd()), one_line(result_text(*each), kRemarkLength),
-                    one_line(view(each->getIdea()), kRemarkLength)});
+                    format_dollars(each->getUsd()),
+                    one_line(result_text(*each), kAttemptRemarkLength),
+                    one_line(view(each->getIdea()), kAttemptRemarkLength)});
   }
   return tabulate(without_blank_columns(std::move(rows)));
 }
@@ -88,7 +89,7 @@ std::string plain_text(SteeringReport::Reader steering) {
   for (const SteeringReport::Island::Reader each : steering.getIslands()) {
     islands.push_back({std::to_string(each.getNumber()), each.getOpen() ? "open" : "closed",
                        variant_text(each.getBest()), format_latency(each.getLatencyUs()),
-                       one_line(view(each.getStrategy()), kRemarkLength)});
+                       one_line(view(each.getStrategy()), kAttemptRemarkLength)});
   }
   std::vector<Row> findings{{"conclusion", "kind", "sentence"}};
   for (const SteeringReport::Finding::Reader each : steering.getConclusions()) {
@@ -109,7 +110,7 @@ std::string plain_text(const std::vector<Record<Skill>>& skills) {
                     proofs > 0                        ? "reproduced " + counted(proofs, "time")
                     : skill->getEvidence().size() > 0 ? "candidate"
                                                       : "written",
-                    one_line(view(skill->getIntent()), kRemarkLength)});
+                    one_line(view(skill->getIntent()), kAttemptRemarkLength)});
   }
   return tabulate(std::move(rows));
 }

@@ -4,9 +4,9 @@
 
 #include "population/summary.h"
 #include "protocol/fields.h"
-#include "support/diff.h"
+#include "support/source/diff.h"
 #include "support/text.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 
 namespace cultivar {
 namespace {
@@ -28,7 +28,7 @@ class Compiler {
         least_speedup_{least_speedup} {}
 
   void add(const Attempt& attempt) {
-    const Member* good =
+    const VariantState* good =
         attempt.child == kNoVariant ? nullptr : exemplar(search_.family_of(attempt.child));
     // Learning's own prompts ask for slower kernels, or for more than a kernel.
     if (good == nullptr || search_.plan->getLearns()) return;
@@ -52,17 +52,17 @@ class Compiler {
   }
 
  private:
-  [[nodiscard]] std::optional<Record<Speedup>> speedup(const Member& member) const {
+  [[nodiscard]] std::optional<Record<Speedup>> speedup(const VariantState& member) const {
     return speedup_of(member.measurement, search_.baseline().measurement);
   }
 
   /// The fastest of its members that counts, or null.
-  [[nodiscard]] const Member* exemplar(const Family& family) const {
+  [[nodiscard]] const VariantState* exemplar(const Family& family) const {
     if (family.best == kNoVariant) return nullptr;
     if (least_speedup_ == 0) return &search_.members.at(family.best);
-    const Member* best = nullptr;
+    const VariantState* best = nullptr;
     for (const VariantId id : family.members) {
-      const Member& member = search_.members.at(id);
+      const VariantState& member = search_.members.at(id);
       const auto gain = member.passed() && member.audited() ? speedup(member) : std::nullopt;
       if (gain && (*gain)->getLow() > least_speedup_ &&
           (best == nullptr || member.latency_us() < best->latency_us()))
@@ -140,7 +140,7 @@ class Compiler {
   void add_repair() {
     const Variant::Reader mended = *search_.members.at(attempt_->child).variant;
     if (mended.getOperator() != Operator::REPAIR || mended.getParents().size() == 0) return;
-    const Member& broken = search_.members.at(mended.getParents()[0]);
+    const VariantState& broken = search_.members.at(mended.getParents()[0]);
     if (broken.verdict() <= Verdict::PASS) return;
     put("repair",
         fmt::format("{}\n\nThis kernel failed:\n\n{}\n\nMake the smallest fix. Reply with the IDEA "
@@ -156,7 +156,7 @@ class Compiler {
   double least_speedup_;
 
   const Attempt* attempt_ = nullptr;
-  const Member* good_ = nullptr;
+  const VariantState* good_ = nullptr;
   Record<Prompt> prompt_;
   std::string request_;
 };

@@ -9,8 +9,8 @@
 #include "support/installation.h"
 #include "support/statistics.h"
 #include "support/text.h"
-#include "tasks/ranges.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/ranges.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {
@@ -32,8 +32,8 @@ std::uint64_t most_bytes_tested(Task::Reader task, Measurement::Reader audit) {
 }
 
 /// The starting kernel that a variant descends from, or else the best one. Null if there is none.
-const Member* start_behind(const Search& search, VariantId id) {
-  const Member* member = &search.members.at(id);
+const VariantState* start_behind(const Search& search, VariantId id) {
+  const VariantState* member = &search.members.at(id);
   while (member->variant->getParents().size() > 0)
     member = &search.members.at(member->variant->getParents()[0]);
   return member->variant->getOperator() == Operator::START ? member : search.best_start();
@@ -83,7 +83,7 @@ std::string submission_text(Submitted::Reader submitted) {
 
 Winner winner_of(const Search& search, VariantId id, const KernelReader& kernels,
                  Archive& archive) {
-  const Member& member = search.members.at(id);
+  const VariantState& member = search.members.at(id);
   if (!member.passed() || !member.audited()) {
     throw InputError{
         "#{} {}, and only audited kernels are exported; name no variant to take the champion", id,
@@ -96,7 +96,7 @@ Winner winner_of(const Search& search, VariantId id, const KernelReader& kernels
                 .most_bytes = most_bytes_tested(*search.task, *member.audit)};
   if (const auto hash = search.plan->getOriginals(); hash.size() > 0)
     winner.originals = Record<Originals>::parse(archive.blob(str(hash)));
-  if (const Member* start = start_behind(search, id)) {
+  if (const VariantState* start = start_behind(search, id)) {
     winner.start_name = str(start->variant->getIdea());
     winner.start = kernels(start->id());
   }

@@ -4,7 +4,7 @@
 
 #include "population/population.h"
 #include "protocol/export.capnp.h"
-#include "tasks/artefact.h"
+#include "tasks/export/artefact.h"
 
 namespace cultivar {
 

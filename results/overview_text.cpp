@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "protocol/allowance.h"
+#include "protocol/budget_text.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "results/table.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "protocol/allowance.h"
+#include "protocol/budget_text.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "protocol/profile_text.h"
@@ -11,7 +11,7 @@
 #include "results/assessment_text.h"
 #include "results/attempts_text.h"
 #include "support/text.h"
-#include "tasks/ranges.h"
+#include "tasks/shapes/ranges.h"
 
 namespace cultivar {
 namespace {

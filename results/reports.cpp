@@ -9,10 +9,10 @@
 #include "results/attempts.h"
 #include "results/reward.h"
 #include "support/text.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/signature.h"
 #include "tasks/rules.h"
-#include "tasks/signature.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {
@@ -151,7 +151,7 @@ Record<CheckReport> report_check(Task::Reader submitted, Evaluation::Reader eval
 }
 
 Record<VariantReport> report_variant(const Search& search, VariantId id, const KnobReader& knobs) {
-  const Member& member = search.members.at(id);
+  const VariantState& member = search.members.at(id);
   const Variant::Reader variant = *member.variant;
   return Record<VariantReport>::build([&](VariantReport::Builder report) {
     report.setId(id);
@@ -184,14 +184,14 @@ Record<VariantReport> report_variant(const Search& search, VariantId id, const K
 
 Record<ShowReport> report_in_full(const Search& search, VariantId id, Kernel::Reader kernel,
                                   const KnobReader& knobs, Archive& archive) {
-  const Member& member = search.members.at(id);
+  const VariantState& member = search.members.at(id);
   std::vector<Record<VariantReport>> lineage{report_variant(search, id, knobs)};
   while (lineage.back()->getParents().size() > 0) {
     lineage.push_back(report_variant(search, lineage.back()->getParents()[0], knobs));
   }
   std::ranges::reverse(lineage);
 
-  const Member& founder = search.members.at(member.variant->getFamily());
+  const VariantState& founder = search.members.at(member.variant->getFamily());
   const auto answer = search.answers.find(str(founder.variant->getJob()));
   return Record<ShowReport>::build([&](ShowReport::Builder report) {
     report.setVariant(*lineage.back());

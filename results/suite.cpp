@@ -17,7 +17,7 @@ constexpr std::array kThresholds{0.0, 0.5, 0.8, 1.0, 1.5, 2.0};
 
 void describe(SuiteReport::Row::Builder row, const Search& search, const SolBaselines& baselines,
               bool excluded) {
-  const Member* champion = search.champion();
+  const VariantState* champion = search.champion();
   const bool correct =
       !excluded && champion != nullptr && champion->audit->getBenchmarkVerdict() <= Verdict::PASS;
   row.setTask(search.task->getName());
@@ -61,7 +61,7 @@ void total(SuiteReport::Builder suite) {
   }
 }
 
-std::string figure(double value, const char* unit = "") {
+std::string ratio_text(double value, const char* unit = "") {
   return std::isnan(value) ? "-" : fmt::format("{:.3f}{}", value, unit);
 }
 
@@ -117,11 +117,11 @@ std::string totals_text(SuiteReport::Reader suite) {
         {"", fmt::format("{} had too few rounds for an interval, and can count only over 0x",
                          counted(unsettled, "task"))});
   }
-  rows.push_back({"speed-up", figure(suite.getGeometricMeanSpeedup(), "x") +
+  rows.push_back({"speed-up", ratio_text(suite.getGeometricMeanSpeedup(), "x") +
                                   " over the reference, as a geometric mean of the correct ones"});
   if (suite.getScored() > 0) {
     rows.push_back(
-        {"SOL score", fmt::format("{}, over {} with baselines", figure(suite.getSolScore()),
+        {"SOL score", fmt::format("{}, over {} with baselines", ratio_text(suite.getSolScore()),
                                   counted(suite.getScored(), "task"))});
     rows.push_back({"", fmt::format("an estimate: {}", suite.getSolScoreCaveat())});
   }
@@ -142,7 +142,7 @@ std::string plain_text(SuiteReport::Reader suite) {
     rows.push_back(
         {str(each.getTask()), each.getCorrect() ? "yes" : "no", format_latency(each.getLatencyUs()),
          format_latency(each.getReferenceLatencyUs()), format_latency(each.getCompiledLatencyUs()),
-         figure(each.getSpeedup(), "x"), figure(each.getSolScore())});
+         ratio_text(each.getSpeedup(), "x"), ratio_text(each.getSolScore())});
   }
   return tabulate(without_blank_columns(std::move(rows))) + "\n" + totals_text(suite);
 }

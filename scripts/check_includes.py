@@ -1,13 +1,16 @@
 #!/usr/bin/env python3
-"""Holds every #include to the table of folders in docs/architecture.md."""
+"""Holds every #include to the table in docs/architecture.md, and each folder to a size."""
 
 import re
+import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 ROW = re.compile(r"^\| `(\w+)/` \|.*\|(.*)\|$", re.MULTILINE)
 INCLUDE = re.compile(r'^#include "(\w+)/', re.MULTILINE)
+MOST_SOURCES = 16
 
 
 def allowed_folders() -> dict[str, set[str]]:
@@ -21,6 +24,17 @@ def allowed_folders() -> dict[str, set[str]]:
     return allowed
 
 
+def crowded_folders() -> list[str]:
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
+    sources = subprocess.check_output([*listing, "*.cpp", "*.cu", "*.py"], cwd=ROOT, text=True)
+    counts = Counter(Path(name).parent for name in sources.splitlines())
+    return [
+        f"{folder}/ has {count} source files, and may have {MOST_SOURCES}; split it by concept"
+        for folder, count in counts.items()
+        if count > MOST_SOURCES
+    ]
+
+
 def main() -> int:
     allowed = allowed_folders()
     libraries = {path.parent.name for path in ROOT.glob("*/CMakeLists.txt")} - {"tests"}
@@ -30,6 +44,7 @@ def main() -> int:
             if path.suffix in (".h", ".cpp", ".cu"):
                 for used in set(INCLUDE.findall(path.read_text())) - may_use:
                     problems.append(f"{path.relative_to(ROOT)} may not include from {used}/")
+    problems += crowded_folders()
     for problem in problems:
         print(problem, file=sys.stderr)
     return 1 if problems else 0

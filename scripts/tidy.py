@@ -1,11 +1,8 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy on every C++ file of a finished build, except those that passed as they are now.
+"""Runs clang-tidy on every unit of a finished build, except those that passed as they are now.
 
-A file's key covers its command, the checks and every file that Ninja saw it read, so one that is
+A unit's key covers its command, the checks and every file that Ninja saw it read, so one that is
 passed over would give the same answer again.
-
-Most of clang-tidy's time goes on the system's headers, so files are checked many at once. One that
-draws a complaint there is checked again alone, and only what is found then is reported.
 """
 
 import argparse
@@ -18,10 +15,9 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-
-from tidy_units import Source, Unit, source_at, text_of, units_of
 
 ROOT = Path(__file__).resolve().parent.parent
 CHECKS = ROOT / ".clang-tidy"
@@ -33,109 +29,85 @@ TIDY = [
     "--extra-arg=-w",
     f"--extra-arg=-include{PRELUDE}",
 ]
-COMPLAINT = re.compile(r"^(/.*?):(\d+):\d+: error: ", re.MULTILINE)
+INCLUDED = re.compile(r'^#include "(.*)"', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """The files that one command compiles."""
+
+    sources: list[Path]
+    flags: list[str]
+    mark: Path  # It exists once the unit has passed.
 
 
 @cache
 def digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    # Without the checkout's own path, so that every clone shares the cache.
+    return hashlib.sha256(path.read_bytes().replace(bytes(ROOT), b"")).hexdigest()
 
 
 def files_read(build: Path) -> dict[Path, list[Path]]:
-    """For each compiled source, everything that it included, itself first."""
+    """For each compiled file, everything that it included, itself first."""
     listing = subprocess.check_output(["ninja", "-C", build, "-t", "deps"], text=True)
     lists = (block.splitlines()[1:] for block in listing.split("\n\n"))
     paths = [[Path(os.path.normpath(build / line.strip())) for line in each] for each in lists]
     return {each[0]: each for each in paths if each}
 
 
-def stale_sources(build: Path, passed: Path, under: list[Path]) -> dict[Source, Path]:
-    """Each source that has yet to pass, and the file that will say that it has."""
+def units_of(build: Path, passed: Path) -> list[Unit]:
     version = subprocess.check_output([TIDY[0], "--version"], text=True)
     checks = [version, *TIDY, digest(CHECKS), digest(PRELUDE)]
     inputs = files_read(build)
-    stale = {}
+    units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         path = Path(entry["file"])
-        wanted = any(path.is_relative_to(each) for each in under)
-        if path.suffix != ".cpp" or build in path.parents or not wanted:
+        is_unity = path.parent.name == "Unity"
+        sources = list(map(Path, INCLUDED.findall(path.read_text()))) if is_unity else [path]
+        if sources[0].suffix != ".cpp" or build in sources[0].parents:
             continue
         if path not in inputs:
             sys.exit(f"{path} has not been compiled; finish the build in {build}")
-        # Without the checkout's own path, so that every clone shares the cache.
         key = "\n".join([*checks, entry["command"], *map(digest, inputs[path])])
         mark = passed / hashlib.sha256(key.replace(str(ROOT), "").encode()).hexdigest()
-        if not mark.exists():
-            command = shlex.split(entry["command"])
-            ours = (each for each in inputs[path][1:] if ROOT in each.parents)
-            stale[Source(path, tuple(command[1 : command.index("-o")]), frozenset(ours))] = mark
-    return stale
+        command = shlex.split(entry["command"])
+        units.append(Unit(sources, command[1 : command.index("-o")], mark))
+    return units
 
 
-def complaints_about(path: Path, flags: tuple[str, ...]) -> str:
-    """Empty if the file passes."""
-    command = [*TIDY, str(path), "--", *flags]
-    ran = subprocess.run(command, capture_output=True, text=True, check=False)
+def findings_in(unit: Unit) -> str:
+    """Empty if it passes. Its files are pasted, since some checks look only at the main file."""
+    lines = [
+        (f"{source}:{number}", line)
+        for source in unit.sources
+        for number, line in enumerate(source.read_text().split("\n"), 1)
+    ]
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as pasted:
+        pasted.write("\n".join(line for _, line in lines))
+        pasted.flush()
+        command = [*TIDY, pasted.name, "--", *unit.flags]
+        ran = subprocess.run(command, capture_output=True, text=True, check=False)
     if ran.returncode == 0:
+        unit.mark.touch()
         return ""
-    return ran.stdout or ran.stderr or f"{path}: clang-tidy ended with {ran.returncode}"
-
-
-def suspects_in(unit: Unit) -> Unit:
-    """Empty if they pass together. For a complaint about a header, the first to read it."""
-    with tempfile.TemporaryDirectory() as folder:
-        joined = Path(folder, "unit.cpp")
-        joined.write_text(text_of(unit))
-        complaints = complaints_about(joined, unit[0].flags)
-    if not complaints:
-        return []
-    blamed = set()
-    for name, line in COMPLAINT.findall(complaints):
-        path = Path(os.path.normpath(name))
-        if path == joined:
-            blamed.add(source_at(unit, int(line)))
-        else:
-            blamed.update([source for source in unit if path in source.headers][:1])
-    return [source for source in unit if source in blamed] or unit
-
-
-def findings_in(unit: Unit, marks: dict[Source, Path]) -> str:
-    """Empty if every source passes. Marks those that do."""
-    if len(unit) == 1:
-        if findings := complaints_about(unit[0].path, unit[0].flags):
-            return findings
-    elif suspects := suspects_in(unit):
-        findings = "".join(findings_in([source], marks) for source in suspects)
-        if not findings:
-            names = ", ".join(str(source.path.relative_to(ROOT)) for source in suspects)
-            print(f"clang-tidy: slowed by {names}, which can only be checked apart", flush=True)
-        # An error may have hidden findings in the others. A header's would only come up again.
-        others = [source for source in unit if source not in suspects]
-        in_header = any(name.endswith(".h") for name, _ in COMPLAINT.findall(findings))
-        return findings + (findings_in(others, marks) if others and not in_header else "")
-    for source in unit:
-        marks[source].touch()
-    return ""
+    said = ran.stdout or ran.stderr or f"{unit.sources[0]}: clang-tidy ended with {ran.returncode}"
+    return re.sub(rf"{re.escape(pasted.name)}:(\d+)", lambda at: lines[int(at[1]) - 1][0], said)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("cache", type=Path)
-    parser.add_argument("paths", type=Path, nargs="*", help="only these files and folders")
     arguments = parser.parse_args()
-    for path in arguments.paths:
-        if not path.exists():
-            parser.error(f"there is no {path}")
     arguments.cache.mkdir(parents=True, exist_ok=True)
 
-    under = [path.resolve() for path in arguments.paths] or [ROOT]
-    marks = stale_sources(arguments.build.resolve(), arguments.cache, under)
-    units = units_of(list(marks))
-    print(f"clang-tidy: {len(marks)} files to check, as {len(units)} units", flush=True)
+    units = units_of(arguments.build.resolve(), arguments.cache)
+    stale = [unit for unit in units if not unit.mark.exists()]
+    stale.sort(key=lambda unit: len(unit.sources), reverse=True)
+    print(f"clang-tidy: {len(stale)} of {len(units)} units to check", flush=True)
     failed = False
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for findings in filter(None, pool.map(lambda unit: findings_in(unit, marks), units)):
+        for findings in filter(None, pool.map(findings_in, stale)):
             print(findings, flush=True)
             failed = True
     return 1 if failed else 0

@@ -15,7 +15,7 @@ namespace {
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
 std::mutex terminal;
-std::string status;
+std::string status_line;
 
 void put(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
 
@@ -33,8 +33,8 @@ std::string highlighted(const std::string& line) {
 
 void log_line(std::string_view line) {
   const std::scoped_lock lock{terminal};
-  put(fmt::format("{}{}\n{}", status.empty() ? "" : kEraseLine, highlighted(printable(line)),
-                  status));
+  put(fmt::format("{}{}\n{}", status_line.empty() ? "" : kEraseLine, highlighted(printable(line)),
+                  status_line));
 }
 
 bool can_redraw() { return Terminal{STDERR_FILENO}.can_redraw(); }
@@ -42,9 +42,9 @@ bool can_redraw() { return Terminal{STDERR_FILENO}.can_redraw(); }
 void redraw_status(std::string_view line) {
   const std::scoped_lock lock{terminal};
   std::string next = Terminal{STDERR_FILENO}.paint_line(Ink::bold, one_line(line, line.size()));
-  if (next == status) return;
-  status = std::move(next);
-  put(fmt::format("{}{}", kEraseLine, status));
+  if (next == status_line) return;
+  status_line = std::move(next);
+  put(fmt::format("{}{}", kEraseLine, status_line));
 }
 
 }  // namespace cultivar

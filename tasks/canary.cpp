@@ -7,8 +7,8 @@
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/text.h"
-#include "tasks/language.h"
-#include "tasks/nki.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/nki.h"
 
 namespace cultivar {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 // sum of that series, @GAIN@, so a unit that is always wrong cannot make the two agree.
 constexpr double kDecay = 0.99;
 
-constexpr std::string_view kCpuReference = R"(#include <cstdint>
+constexpr std::string_view kCpuCanaryReference = R"(#include <cstdint>
 extern "C" void run(const float* x, float* y, int64_t n) {
   for (int64_t i = 0; i < n; ++i) y[i] = @GAIN@ * x[i];
 }
@@ -37,7 +37,7 @@ extern "C" void run(const float* x, float* y, int64_t n) {
 }
 )";
 
-constexpr std::string_view kCudaReference = R"(#include <cstdint>
+constexpr std::string_view kCudaCanaryReference = R"(#include <cstdint>
 __global__ void scale(const float* x, float* y) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   y[i] = @GAIN@ * x[i];
@@ -105,9 +105,9 @@ struct Design {
 };
 
 constexpr std::array kCanaries{
-    Design{Target::CPU, 1 << 18, 8, kCpuReference, kCpuKernel},
-    Design{Target::CUDA, 1 << 20, 128, kCudaReference, kCudaKernel},
-    Design{Target::NEURON, 1 << 20, 8, kCpuReference, kNkiKernel},
+    Design{Target::CPU, 1 << 18, 8, kCpuCanaryReference, kCpuKernel},
+    Design{Target::CUDA, 1 << 20, 128, kCudaCanaryReference, kCudaKernel},
+    Design{Target::NEURON, 1 << 20, 8, kCpuCanaryReference, kNkiKernel},
 };
 
 Record<Kernel> code_of(const Design& canary, Target target, std::string_view source) {

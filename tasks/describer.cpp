@@ -2,11 +2,11 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "sandbox/python.h"
 #include "support/eviction.h"
 #include "support/hash.h"
 #include "support/installation.h"
 #include "support/private_folder.h"
-#include "support/python.h"
 #include "support/text.h"
 #include "tasks/task_files.h"
 

@@ -6,14 +6,14 @@
 #include "protocol/names.h"
 #include "support/text.h"
 #include "tasks/field.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {
 
 constexpr std::size_t kMostArguments = 2048;
 constexpr std::size_t kMostRank = 16;
-constexpr double kMostBytes = 0x1p40;
+constexpr double kMostDescriptionBytes = 0x1p40;
 
 std::vector<Field> items_at(const Field& object, const std::string& key) {
   return object.at(key, "[]").items();
@@ -64,7 +64,8 @@ std::vector<std::int64_t> read_dims(const Field& given, Argument::Reader argumen
   for (const Field& dim : given.items()) {
     bytes *= std::max(static_cast<double>(dims.emplace_back(dim.count())), 1.0);
   }
-  if (dims.size() > kMostRank || dims.size() != argument.getShape().size() || bytes > kMostBytes) {
+  if (dims.size() > kMostRank || dims.size() != argument.getShape().size() ||
+      bytes > kMostDescriptionBytes) {
     given.refuse("'{}' is over the limit of {} axes and 1 TiB; make it smaller", argument.getName(),
                  kMostRank);
   }

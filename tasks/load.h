@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "tasks/kernel_files.h"
+#include "tasks/kernel/kernel_files.h"
 #include "tasks/loaded_task.h"
 
 namespace cultivar {

@@ -10,8 +10,8 @@
 #include "protocol/record.h"
 #include "protocol/settings.capnp.h"
 #include "protocol/task.capnp.h"
-#include "support/sandbox.h"
-#include "tasks/pieces.h"
+#include "sandbox/sandbox.h"
+#include "tasks/input_chunks.h"
 
 namespace cultivar {
 
@@ -26,7 +26,7 @@ struct LoadedTask {
   std::vector<StartingKernel> starts;  ///< By name.
   std::vector<std::string> warnings;
   Record<Originals> originals;  ///< With no starts.
-  Pieces pieces;
+  InputChunks pieces;
 };
 
 /// The tasks that one path holds, and why any others there could not be read.

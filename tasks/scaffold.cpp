@@ -5,7 +5,7 @@
 
 #include "support/error.h"
 #include "support/text.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 
 namespace cultivar {
 namespace {

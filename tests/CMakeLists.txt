@@ -2,10 +2,13 @@ find_package(GTest CONFIG REQUIRED)
 find_package(rapidcheck CONFIG REQUIRED)
 include(GoogleTest)
 
-# cultivar_test(NAME SOURCES ... USES ...) defines the program NAME_test.
+# cultivar_test(NAME [ALSO FILE...] [USES ...]) defines the program NAME_test from the files under
+# this folder.
 function(cultivar_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
-  add_executable(${name}_test ${arg_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ALSO;USES")
+  cultivar_sources(sources ^loopback_server)
+  add_executable(${name}_test ${sources} ${arg_ALSO})
+  cultivar_compile_by_folder(${name}_test ${sources})
   # Optimising tests would cost more than running them.
   target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE ${arg_USES} cultivar_protocol GTest::gmock_main)
@@ -15,8 +18,8 @@ function(cultivar_test name)
   gtest_discover_tests(${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST)
 endfunction()
 
-foreach(folder support protocol tasks fitness mutators models population results broker cli neuron
-               fuzz install)
+foreach(folder support sandbox protocol tasks fitness mutators models population results broker cli
+               neuron fuzz install)
   add_subdirectory(${folder})
 endforeach()
 

@@ -5,7 +5,7 @@
 
 #include "fitness/evaluator.h"
 #include "protocol/wire.capnp.h"
-#include "workers/pool.h"
+#include "workers/thread_pool.h"
 
 namespace cultivar {
 
@@ -42,7 +42,7 @@ class CanaryWatch {
   mutable std::mutex mutex_;  ///< For the next two.
   Record<Canary> latest_;
   bool is_reading_ = false;
-  Pool thread_{1};
+  ThreadPool thread_{1};
 };
 
 }  // namespace cultivar

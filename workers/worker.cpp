@@ -5,7 +5,7 @@
 
 #include "protocol/fault.h"
 #include "protocol/fields.h"
-#include "protocol/vetting.h"
+#include "protocol/validation.h"
 #include "support/hash.h"
 #include "support/interrupt.h"
 #include "support/log.h"
@@ -24,7 +24,7 @@ std::string fetch_piece(const Endpoint& broker, const std::string& hash,
                         const std::stop_token& stop) {
   Socket socket = Socket::connect(broker);
   const Frame request{
-      .bytes = Record<ToBroker>::build([&](ToBroker::Builder ask) { ask.setFetch(hash); }).bytes()};
+      .bytes = message_to_broker([&](ToBroker::Builder ask) { ask.setFetch(hash); }).bytes()};
   bool sent = false;
   for (const Instant deadline = now() + kPatienceForPiece;
        now() < deadline && !stop.stop_requested();) {
@@ -41,7 +41,7 @@ std::string fetch_piece(const Endpoint& broker, const std::string& hash,
 
 /// One that the broker would refuse for its size becomes a fault.
 Record<Result> within_limit(const Record<Result>& result) {
-  const auto message = Record<ToBroker>::build([&](auto built) { built.setResult(*result); });
+  const auto message = message_to_broker([&](auto built) { built.setResult(*result); });
   try {
     check_size(*message, message.bytes().size());
     return result;
@@ -68,15 +68,15 @@ const char* kind_of(Result::Reader result) {
 
 }  // namespace
 
-Worker::Worker(const Endpoint& broker, Equipment equipment, Conduct conduct)
+Worker::Worker(const Endpoint& broker, WorkerResources resources, WorkerOptions worker_options)
     : broker_{broker},
-      equipment_{std::move(equipment)},
-      conduct_{conduct},
+      resources_{std::move(resources)},
+      options_{worker_options},
       socket_{Socket::connect(broker)},
-      canary_{std::in_place, equipment_.evaluator.get(), conduct.canary,
+      canary_{std::in_place, resources_.evaluator.get(), worker_options.canary,
               [this] { has_reading_ = true; }},
-      evaluating_{equipment_.evaluator ? equipment_.evaluator->capacity() : 0},
-      proposing_{equipment_.models.empty() ? 0 : equipment_.model_calls} {}
+      evaluating_{resources_.evaluator ? resources_.evaluator->capacity() : 0},
+      proposing_{resources_.models.empty() ? 0 : resources_.model_calls} {}
 
 void Worker::run(const std::function<bool()>& should_stop) {
   while (!should_stop()) {
@@ -86,7 +86,7 @@ void Worker::run(const std::function<bool()>& should_stop) {
   draining_ = true;
   is_ready_ = false;
   next_beat_ = now();
-  for (const Instant end = now() + conduct_.drain;
+  for (const Instant end = now() + options_.drain;
        now() < end && (!held_.empty() || !results_.empty());) {
     serve_a_moment();
   }
@@ -102,7 +102,7 @@ void Worker::run(const std::function<bool()>& should_stop) {
 
 void Worker::measure(MetricsPage& page, unsigned seat) const {
   const std::string device =
-      equipment_.evaluator ? str(equipment_.evaluator->device()->getDeviceClass()) : "none";
+      resources_.evaluator ? str(resources_.evaluator->device()->getDeviceClass()) : "none";
   page.set_subject({{"seat", std::to_string(seat)}, {"device_class", device}});
   meter_.measure(page);
 }
@@ -146,7 +146,7 @@ void Worker::hear(FromBroker::Reader message) {
     }
     case FromBroker::ACKNOWLEDGED:
       if (const auto done = results_.extract(str(message.getAcknowledged()));
-          done && conduct_.is_verbose) {
+          done && options_.is_verbose) {
         note("{} acknowledged {}", done.key(), kind_of(*done.mapped().result));
       }
       break;
@@ -156,7 +156,7 @@ void Worker::hear(FromBroker::Reader message) {
       canary_->heed(message.getRenewed());
       if (doubted_ != message.getRenewed().getDoubted()) {
         doubted_ = !doubted_;
-        note("{} {}", equipment_.name,
+        note("{} {}", resources_.name,
              doubted_
                  ? "gets no kernels until its canary reads well; see `cultivar status --workers`"
                  : "is back at work");
@@ -179,7 +179,7 @@ void Worker::start_jobs() {
     const auto task = tasks_.find(str(held.job->getTask()));
     if (held.started || task == tasks_.end()) continue;
     held.started = true;
-    Pool& pool = held.job->isPropose() ? *proposing_ : *evaluating_;
+    ThreadPool& pool = held.job->isPropose() ? *proposing_ : *evaluating_;
     pool.post([this, job = held.job, task = task->second](const std::stop_token& stop) {
       meter_.note_start(*job);
       Record<Result> result = perform(*task, *job, stop);
@@ -198,11 +198,11 @@ Record<Result> Worker::perform(Task::Reader task, Job::Reader job,
       result.setJob(job.getId());
       result.setSearch(job.getSearch());
       result.initFault().setReason(
-          fmt::format("a request was too long in reaching {}", equipment_.name));
+          fmt::format("a request was too long in reaching {}", resources_.name));
     });
   }
-  if (conduct_.is_verbose) note("{} started", job.getId());
-  return equipment_.perform(
+  if (options_.is_verbose) note("{} started", job.getId());
+  return resources_.perform(
       task, job, stop, [&](const std::string& hash) { return fetch_piece(broker_, hash, stop); });
 }
 
@@ -218,7 +218,7 @@ void Worker::collect_results() {
     }
     held_.erase(id);
     if (has_failed && is_ending) continue;
-    if (has_failed && conduct_.reads_canary_after_fault && result->isFault()) {
+    if (has_failed && options_.reads_canary_after_fault && result->isFault()) {
       canary_->hasten();
     }
     results_[id] = {within_limit(result.with([&](Result::Builder marked) {
@@ -240,15 +240,15 @@ void Worker::send_results() {
 void Worker::beat() {
   const bool connected = send([&](ToBroker::Builder message) {
     Offer::Builder offer = message.initOffer();
-    offer.setWorker(equipment_.name);
-    if (equipment_.evaluator) {
-      offer.setDevice(*equipment_.evaluator->device());
-      offer.setStuckJudges(equipment_.evaluator->stuck_judges());
+    offer.setWorker(resources_.name);
+    if (resources_.evaluator) {
+      offer.setDevice(*resources_.evaluator->device());
+      offer.setStuckJudges(resources_.evaluator->stuck_judges());
     }
     offer.setEvaluateSlots(evaluating_->size());
     offer.setProposeSlots(proposing_->size());
-    auto models = offer.initModels(equipment_.models.size());
-    for (unsigned i = 0; const auto& [name, model] : equipment_.models) models.set(i++, name);
+    auto models = offer.initModels(resources_.models.size());
+    for (unsigned i = 0; const auto& [name, model] : resources_.models) models.set(i++, name);
     offer.setDraining(draining_);
     offer.setClock(own_clock());
     canary_->describe(offer);
@@ -284,7 +284,7 @@ void Worker::beat() {
 }
 
 bool Worker::send(const std::function<void(ToBroker::Builder)>& fill) {
-  return socket_.send({.bytes = Record<ToBroker>::build(fill).bytes()});
+  return socket_.send({.bytes = message_to_broker(fill).bytes()});
 }
 
 }  // namespace cultivar

@@ -10,13 +10,13 @@
 
 #include "protocol/socket.h"
 #include "workers/canary_watch.h"
-#include "workers/equipment.h"
 #include "workers/meter.h"
-#include "workers/pool.h"
+#include "workers/thread_pool.h"
+#include "workers/worker_resources.h"
 
 namespace cultivar {
 
-struct Conduct {
+struct WorkerOptions {
   Seconds drain{0};   ///< How long it may go on with its jobs once it is told to stop.
   Seconds canary{0};  ///< Between readings. Zero: never.
   /// Not for a search's only device, whose faults should end that search rather than stall it.
@@ -28,7 +28,7 @@ struct Conduct {
 /// It outlasts the broker's restarts, and joins one that starts later.
 class Worker {
  public:
-  Worker(const Endpoint& broker, Equipment equipment, Conduct conduct);
+  Worker(const Endpoint& broker, WorkerResources resources, WorkerOptions worker_options);
 
   /// Serves until `should_stop`, drains, then gives back its unfinished jobs. Call once.
   void run(const std::function<bool()>& should_stop);
@@ -37,7 +37,7 @@ class Worker {
   [[nodiscard]] bool is_ready() const { return is_ready_; }
   /// Whether its last judge was, and no new one has answered yet. Any thread.
   [[nodiscard]] bool is_stuck() const {
-    return equipment_.evaluator && equipment_.evaluator->is_stuck();
+    return resources_.evaluator && resources_.evaluator->is_stuck();
   }
   /// Adds its metrics. `seat` tells it from the others of its process. Any thread.
   void measure(MetricsPage& page, unsigned seat) const;
@@ -69,8 +69,8 @@ class Worker {
   bool send(const std::function<void(ToBroker::Builder)>& fill);
 
   Endpoint broker_;
-  Equipment equipment_;
-  Conduct conduct_;
+  WorkerResources resources_;
+  WorkerOptions options_;
   Socket socket_;
 
   std::map<std::string, Held> held_;
@@ -91,8 +91,8 @@ class Worker {
   WorkerMeter meter_;
 
   std::optional<CanaryWatch> canary_;
-  std::optional<Pool> evaluating_;
-  std::optional<Pool> proposing_;
+  std::optional<ThreadPool> evaluating_;
+  std::optional<ThreadPool> proposing_;
 };
 
 }  // namespace cultivar

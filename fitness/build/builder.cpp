@@ -10,7 +10,7 @@
 #include "support/hash.h"
 #include "support/installation.h"
 #include "support/text.h"
-#include "tasks/nki.h"
+#include "tasks/kernel/nki.h"
 
 namespace cultivar {
 namespace {
@@ -223,15 +223,15 @@ Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
   const bool is_nki = is_python && nki_;
   const Target native = reference_target(device_->getTarget());
   if (is_nki) nki_->check_can_build(task, *device_);
-  const Blueprint blueprint = is_nki ? nki_blueprint(task, kernel, *device_)
-                              : is_python
-                                  ? python_blueprint(task, kernel, *device_, toolchain_, include)
-                                  : native_blueprint(task, kernel, native, toolchain_, more_flags);
+  const BuildPlan plan = is_nki ? nki_build_plan(task, kernel, *device_)
+                         : is_python
+                             ? python_build_plan(task, kernel, *device_, toolchain_, include)
+                             : native_build_plan(task, kernel, native, toolchain_, more_flags);
 
-  std::string everything = join(blueprint.arguments, "\n") + device_.bytes() + headers_stamp_ +
+  std::string everything = join(plan.arguments, "\n") + device_.bytes() + headers_stamp_ +
                            compiler_version_ + (is_python ? python_versions() : "");
   everything += version();
-  for (const auto& [path, content] : blueprint.files) {
+  for (const auto& [path, content] : plan.files) {
     everything += content_hash(path) + content_hash(content);
   }
   const std::string key = content_hash(everything);
@@ -239,11 +239,11 @@ Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
 
   const TempDir workshop = cache_.workshop();
   const fs::path& folder = workshop.path();
-  for (const auto& [path, content] : blueprint.files) write_file(folder / path, content);
+  for (const auto& [path, content] : plan.files) write_file(folder / path, content);
   const std::scoped_lock turn{cores_};
-  const Finished run = is_nki      ? nki_->run(blueprint.arguments, folder, timeout, stop)
+  const Finished run = is_nki      ? nki_->run(plan.arguments, folder, timeout, stop)
                        : is_python ? run_python(folder, timeout, stop)
-                                   : run_compiler(blueprint.arguments, folder, timeout, stop);
+                                   : run_compiler(plan.arguments, folder, timeout, stop);
   if (stop.stop_requested()) throw Unavailable{"the worker is stopping"};
   const std::optional<std::string> code =
       run.ok() ? read_made_file(folder / kBuildOutput, kMostBuiltBytes) : std::nullopt;

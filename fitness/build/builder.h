@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "fitness/build/blueprint.h"
+#include "fitness/build/build_plan.h"
 #include "fitness/build/cache.h"
 #include "fitness/neuron/compiler.h"
 #include "fitness/python/interpreter.h"
 #include "protocol/judge.capnp.h"
 #include "protocol/record.h"
 #include "support/clock.h"
-#include "support/turnstile.h"
+#include "support/fair_semaphore.h"
 
 namespace cultivar {
 
@@ -69,7 +69,7 @@ class Builder {
   std::vector<fs::path> readable_;
   BuildCache cache_;
   unsigned parallelism_;
-  Turnstile cores_;
+  FairSemaphore cores_;
   std::string compiler_version_;
   std::string headers_stamp_;
   Record<Instruments> instruments_;

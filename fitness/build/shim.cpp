@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "support/text.h"
-#include "tasks/signature.h"
-#include "tasks/workload.h"
+#include "tasks/kernel/signature.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 

@@ -128,7 +128,7 @@ void HostAccelerator::fill(void* to, std::uint8_t byte, std::uint64_t bytes) {
   std::memset(to, byte, bytes);
 }
 
-void HostAccelerator::generate(void* to, const Recipe& recipe) {
+void HostAccelerator::generate(void* to, const InputRecipe& recipe) {
   for (std::uint64_t piece = 0, end = recipe.pieces(); piece < end; ++piece) {
     recipe.make_piece(to, piece);
   }

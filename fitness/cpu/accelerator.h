@@ -14,7 +14,7 @@ class HostAccelerator : public Accelerator {
 
   void copy(void* to, const void* from, std::uint64_t bytes) final;
   void fill(void* to, std::uint8_t byte, std::uint64_t bytes) final;
-  void generate(void* to, const Recipe& recipe) final;
+  void generate(void* to, const InputRecipe& recipe) final;
   void distort(void* tensor, const Distortion& distortion) final;
 
   Tally compare(const Comparison& comparison) final;

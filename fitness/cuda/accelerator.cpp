@@ -11,7 +11,7 @@
 #include "fitness/judge/device_class.h"
 #include "support/error.h"
 #include "support/installation.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {
@@ -148,7 +148,7 @@ class CudaAccelerator final : public Accelerator {
     check(cudaMemsetAsync(to, byte, bytes), "filling");
   }
 
-  void generate(void* to, const Recipe& recipe) override {
+  void generate(void* to, const InputRecipe& recipe) override {
     cuda::launch_generate(to, recipe);
     check(cudaGetLastError(), "making inputs");
   }

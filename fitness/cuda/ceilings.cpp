@@ -9,7 +9,7 @@
 #include "fitness/cuda/kernels.h"
 #include "fitness/judge/layout.h"
 #include "support/clock.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar::cuda {
 namespace {
@@ -76,7 +76,8 @@ double measure_flop_rate(Dtype dtype, bool allow_tf32) {
   const std::uint64_t values = std::uint64_t{1} * side * side;
   const std::uint64_t bytes = values * size_of(dtype);
   const Memory memory = allocate(3 * bytes);
-  launch_generate(memory.get(), {Recipe::Kind::UNIFORM, -1, 1, format_of(dtype), 2 * values, 1, 1});
+  launch_generate(memory.get(),
+                  {InputRecipe::Kind::UNIFORM, -1, 1, format_of(dtype), 2 * values, 1, 1});
 
   const cudaDataType type = wide ? CUDA_R_64F : narrow ? CUDA_R_16BF : CUDA_R_32F;
   const auto compute = wide ? Blas::kDouble : allow_tf32 && !narrow ? Blas::kTf32 : Blas::kFloat;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "fitness/judge/gate.h"
+#include "fitness/judge/timing/gate.h"
 
 namespace cultivar::cuda {
 

@@ -123,7 +123,7 @@ __global__ void vigil(std::uint64_t length, std::uint64_t* lost) {
 
 }  // namespace
 
-void launch_generate(void* to, const Recipe& recipe) {
+void launch_generate(void* to, const InputRecipe& recipe) {
   make<<<blocks_for(recipe.pieces()), kThreads>>>(to, recipe, recipe.pieces());
 }
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "fitness/recipe.h"
+#include "fitness/input_recipe.h"
 #include "fitness/tally.h"
 
 /// The judge's own kernels. Each function launches on the default stream and does not wait.
@@ -11,7 +11,7 @@ namespace cultivar::cuda {
 
 constexpr unsigned kMostTallies = 1024;
 
-void launch_generate(void* to, const Recipe& recipe);
+void launch_generate(void* to, const InputRecipe& recipe);
 void launch_distort(void* tensor, const Distortion& distortion);
 
 /// Returns how many of `tallies` it fills, which together cover the output.

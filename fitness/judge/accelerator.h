@@ -5,14 +5,14 @@
 #include <memory>
 #include <string_view>
 
-#include "fitness/judge/gate.h"
+#include "fitness/input_recipe.h"
+#include "fitness/judge/timing/gate.h"
 #include "fitness/memory.h"
-#include "fitness/recipe.h"
 #include "fitness/tally.h"
 #include "protocol/evaluate.capnp.h"
 #include "protocol/record.h"
+#include "sandbox/sandbox.h"
 #include "support/descriptor.h"
-#include "support/sandbox.h"
 
 namespace cultivar {
 
@@ -54,7 +54,7 @@ class Accelerator {
   /// Either side may be in host memory. A copy to the host is done when this returns.
   virtual void copy(void* to, const void* from, std::uint64_t bytes) = 0;
   virtual void fill(void* to, std::uint8_t byte, std::uint64_t bytes) = 0;
-  virtual void generate(void* to, const Recipe& recipe) = 0;
+  virtual void generate(void* to, const InputRecipe& recipe) = 0;
   virtual void distort(void* tensor, const Distortion& distortion) = 0;
 
   virtual Tally compare(const Comparison& comparison) = 0;

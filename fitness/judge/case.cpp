@@ -1,12 +1,13 @@
 #include "fitness/judge/case.h"
 
 #include "support/hash.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {
 
-static_assert(static_cast<Recipe::Kind>(Distribution::Kind::FAN_IN) == Recipe::Kind::FAN_IN);
+static_assert(static_cast<InputRecipe::Kind>(Distribution::Kind::FAN_IN) ==
+              InputRecipe::Kind::FAN_IN);
 
 }  // namespace
 
@@ -54,7 +55,7 @@ void draw(Accelerator& accelerator, const Slot& slot, Distribution::Reader distr
           std::byte* region) {
   accelerator.generate(
       region + slot.offset,
-      {.kind = static_cast<Recipe::Kind>(distribution.getKind()),
+      {.kind = static_cast<InputRecipe::Kind>(distribution.getKind()),
        .low = static_cast<float>(distribution.getLow()),
        .high = static_cast<float>(distribution.getHigh()),
        .format = slot.format(),

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "fitness/judge/bench.h"
+#include "fitness/judge/task_context.h"
 
 namespace cultivar {
 
@@ -15,6 +15,7 @@ struct Entrants {
 
 /// Does what the job's purpose and scrutiny ask, and gives each contender its measurement.
 /// The first failure ends the contest.
-Record<Evaluation> hold_contest(Bench& bench, EvaluateJob::Reader job, const Entrants& entrants);
+Record<Evaluation> hold_contest(TaskContext& context, EvaluateJob::Reader job,
+                                const Entrants& entrants);
 
 }  // namespace cultivar

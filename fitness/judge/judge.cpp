@@ -10,7 +10,7 @@
 namespace cultivar {
 namespace {
 
-constexpr std::size_t kBenchesKept = 4;
+constexpr std::size_t kContextsKept = 4;
 
 std::optional<Record<Built>> built_at(capnp::Text::Reader path) {
   return path.size() == 0 ? std::nullopt : std::optional{read_built(str(path))};
@@ -33,21 +33,21 @@ Record<Evaluation> Judge::judge(ToJudge::Judge::Reader order) {
   }
   Entrants entrants{.instrumented = built_at(order.getInstrumented())};
   for (const auto path : order.getContenders()) entrants.kernels.push_back(built_at(path));
-  return hold_contest(bench_for(order), order.getJob(), entrants);
+  return hold_contest(context_for(order), order.getJob(), entrants);
 }
 
-Bench& Judge::bench_for(ToJudge::Judge::Reader order) {
-  const auto kept = std::ranges::find_if(benches_, [&](const Bench& bench) {
-    return bench.serves(order.getTask(), order.getJob().getSettings());
+TaskContext& Judge::context_for(ToJudge::Judge::Reader order) {
+  const auto kept = std::ranges::find_if(contexts_, [&](const TaskContext& context) {
+    return context.serves(order.getTask(), order.getJob().getSettings());
   });
-  if (kept != benches_.end()) {
-    benches_.splice(benches_.begin(), benches_, kept);
-    while (kept->is_cramped() && benches_.size() > 1) benches_.pop_back();
+  if (kept != contexts_.end()) {
+    contexts_.splice(contexts_.begin(), contexts_, kept);
+    while (kept->is_cramped() && contexts_.size() > 1) contexts_.pop_back();
     return *kept;
   }
-  while (!benches_.empty() &&
-         (benches_.size() == kBenchesKept || Bench::is_cramped(order.getTask(), room()))) {
-    benches_.pop_back();
+  while (!contexts_.empty() &&
+         (contexts_.size() == kContextsKept || TaskContext::is_cramped(order.getTask(), room()))) {
+    contexts_.pop_back();
   }
 
   // It takes some memory to measure, so it goes first.
@@ -55,17 +55,17 @@ Bench& Judge::bench_for(ToJudge::Judge::Reader order) {
   std::map<std::string, fs::path> pieces;
   for (const Piece::Reader piece : order.getPieces())
     pieces[str(piece.getHash())] = str(piece.getPath());
-  std::list<Bench> opened;
-  Bench& bench = opened.emplace_back(
+  std::list<TaskContext> opened;
+  TaskContext& context = opened.emplace_back(
       *accelerator_, launcher_.value(),
-      Bench::Setup{.task = Record<Task>{order.getTask()},
-                   .settings = Record<JudgeSettings>{order.getJob().getSettings()},
-                   .reference = built_at(order.getReference()).value_or(Record<Built>{}),
-                   .room = room(),
-                   .pieces = std::move(pieces)});
-  bench.survey = survey_task(bench);
-  benches_.splice(benches_.begin(), opened);
-  return bench;
+      TaskContext::Setup{.task = Record<Task>{order.getTask()},
+                         .settings = Record<JudgeSettings>{order.getJob().getSettings()},
+                         .reference = built_at(order.getReference()).value_or(Record<Built>{}),
+                         .room = room(),
+                         .pieces = std::move(pieces)});
+  context.survey = survey_task(context);
+  contexts_.splice(contexts_.begin(), opened);
+  return context;
 }
 
 Record<Admission> Judge::admission() const {

@@ -4,11 +4,11 @@
 #include <list>
 #include <memory>
 
-#include "fitness/judge/bench.h"
+#include "fitness/judge/task_context.h"
 
 namespace cultivar {
 
-/// Judges kernels on one device, for any task. It keeps the benches of the last few tasks.
+/// Judges kernels on one device, for any task. It keeps the contexts of the last few tasks.
 class Judge {
  public:
   Judge(std::unique_ptr<Accelerator> accelerator, Sandbox sandbox, Record<WorkerSettings> settings);
@@ -21,14 +21,14 @@ class Judge {
   Record<Evaluation> judge(ToJudge::Judge::Reader order);
 
  private:
-  Bench& bench_for(ToJudge::Judge::Reader order);
+  TaskContext& context_for(ToJudge::Judge::Reader order);
   [[nodiscard]] std::uint64_t room() const;
 
   std::unique_ptr<Accelerator> accelerator_;
   Sandbox sandbox_;
   Record<WorkerSettings> settings_;
   std::optional<Launcher> launcher_;  ///< From the first order, which says what runners need.
-  std::list<Bench> benches_;          ///< Most recently used first.
+  std::list<TaskContext> contexts_;   ///< Most recently used first.
 };
 
 }  // namespace cultivar

@@ -4,9 +4,9 @@
 
 #include "fitness/confinement.h"
 #include "protocol/fields.h"
+#include "sandbox/libraries.h"
 #include "support/installation.h"
-#include "support/libraries.h"
-#include "tasks/nki.h"
+#include "tasks/kernel/nki.h"
 
 namespace cultivar {
 

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "protocol/fields.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {

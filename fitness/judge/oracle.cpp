@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "fitness/judge/shared_core.h"
+#include "fitness/judge/timing/shared_core.h"
 #include "fitness/reference_name.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
 #include "support/text.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {
@@ -95,15 +95,15 @@ void Oracle::draw_custom_inputs(const Layout& layout, Case& made, bool with_cons
   if (custom.empty()) return;
 
   Runner& reference = runner();
-  const std::byte* region = stage_.open(reference, layout.bytes());
+  const std::byte* region = arena_holder_.open(reference, layout.bytes());
   accelerator_.finish();
-  reference.hand_over([&](ToRunner::Builder request) { request.setBind(*call); }, setup_.timeout);
-  reference.hand_over([](ToRunner::Builder request) { request.setGenerate(secret_number()); },
-                      setup_.timeout);
+  reference.round_trip([&](ToRunner::Builder request) { request.setBind(*call); }, setup_.timeout);
+  reference.round_trip([](ToRunner::Builder request) { request.setGenerate(secret_number()); },
+                       setup_.timeout);
   for (const auto& [slot, offset] : custom) {
     accelerator_.copy(made.region.get() + slot->offset, region + offset, slot->bytes);
   }
-  if (leave_stage()) return;
+  if (leave_arena()) return;
   throw blame_reference(layout.task(),
                         fmt::format("in {} on {}", layout.task().getCustomInputs(), layout.label()),
                         failure_);
@@ -121,15 +121,15 @@ bool Oracle::try_answer(const Layout& layout, Case& made) {
   return consult(layout, made, {.after = keep}).has_value();
 }
 
-Handover Oracle::time(const Layout& layout, const Case& secret, Manner manner) {
-  if (const auto handover = consult(layout, secret, {.manner = manner})) return *handover;
+RoundTrip Oracle::time(const Layout& layout, const Case& secret, Manner manner) {
+  if (const auto trip = consult(layout, secret, {.manner = manner})) return *trip;
   throw blame_reference(layout.task(), "on " + layout.label(), failure_);
 }
 
-std::optional<Handover> Oracle::consult(const Layout& layout, const Case& secret,
-                                        const Question& question) {
+std::optional<RoundTrip> Oracle::consult(const Layout& layout, const Case& secret,
+                                         const Question& question) {
   Runner& reference = runner();
-  std::byte* region = stage_.open(reference, layout.bytes());
+  std::byte* region = arena_holder_.open(reference, layout.bytes());
   std::optional<SharedCore> core;
   const bool is_timed = question.manner == Manner::PLAIN || question.manner == Manner::WARMED;
   if (accelerator_.is_host() && is_timed) core.emplace(reference.pid());
@@ -139,16 +139,15 @@ std::optional<Handover> Oracle::consult(const Layout& layout, const Case& secret
   accelerator_.finish();
 
   const auto ask = [&](const Runner::Request& request) {
-    return reference.hand_over(request, setup_.timeout);
+    return reference.round_trip(request, setup_.timeout);
   };
   ask([&](ToRunner::Builder request) {
     layout.describe_call(request.initBind(), 0, secret.scalars);
   });
   if (has_constants(layout.task())) ask([](ToRunner::Builder request) { request.setPrepare(); });
-  const Handover handover =
-      ask([&](ToRunner::Builder request) { request.setCall(question.manner); });
+  const RoundTrip trip = ask([&](ToRunner::Builder request) { request.setCall(question.manner); });
   if (!reference.failure() && question.after) question.after(region);
-  return leave_stage() ? std::optional{handover} : std::nullopt;
+  return leave_arena() ? std::optional{trip} : std::nullopt;
 }
 
 std::optional<Failure> Oracle::check(const Layout& layout, const Case& secret,
@@ -166,14 +165,14 @@ std::optional<Failure> Oracle::check(const Layout& layout, const Case& secret,
 
 Runner& Oracle::runner() {
   if (runner_) return *runner_;
-  runner_.emplace(setup_.runner, stage_.lasting()).start();
-  runner_->hand_over(setup_.load, setup_.timeout);
+  runner_.emplace(setup_.runner, arena_holder_.lasting()).start();
+  runner_->round_trip(setup_.load, setup_.timeout);
   return *runner_;
 }
 
-bool Oracle::leave_stage() {
+bool Oracle::leave_arena() {
   Runner& reference = runner_.value();
-  stage_.close(reference);
+  arena_holder_.close(reference);
   if (!reference.failure()) return true;
   failure_ = *reference.failure();
   reference.evict();

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "fitness/judge/arena_holder.h"
 #include "fitness/judge/case.h"
-#include "fitness/judge/stage.h"
 
 namespace cultivar {
 
@@ -28,8 +28,10 @@ class Oracle {
     std::function<void(const std::byte*)> after;  ///< Not called if the reference fails.
   };
 
-  Oracle(Accelerator& accelerator, Setup setup, Stage stage)
-      : accelerator_{accelerator}, setup_{std::move(setup)}, stage_{std::move(stage)} {}
+  Oracle(Accelerator& accelerator, Setup setup, ArenaHolder arena_holder)
+      : accelerator_{accelerator},
+        setup_{std::move(setup)},
+        arena_holder_{std::move(arena_holder)} {}
 
   /// Fills `made`, whose region is large enough, with inputs that nobody has seen. Its constant
   /// inputs stay as they are, unless its `constants` is zero.
@@ -41,11 +43,11 @@ class Oracle {
   bool try_answer(const Layout& layout, Case& made);
 
   /// One timed run over the case's inputs.
-  Handover time(const Layout& layout, const Case& secret, Manner manner);
+  RoundTrip time(const Layout& layout, const Case& secret, Manner manner);
 
   /// Empty if the reference fails. It is then started again when it is next needed.
-  std::optional<Handover> consult(const Layout& layout, const Case& secret,
-                                  const Question& question);
+  std::optional<RoundTrip> consult(const Layout& layout, const Case& secret,
+                                   const Question& question);
 
   /// What the task's checker finds wrong with the outputs in `region`, for this case's inputs.
   std::optional<Failure> check(const Layout& layout, const Case& secret, const std::byte* region);
@@ -58,11 +60,11 @@ class Oracle {
   void upload(capnp::List<capnp::Text>::Reader pieces, const Slot& slot, std::byte* region);
   void draw_custom_inputs(const Layout& layout, Case& made, bool with_constants);
   /// Says whether the runner is still sound.
-  bool leave_stage();
+  bool leave_arena();
 
   Accelerator& accelerator_;
   Setup setup_;
-  Stage stage_;
+  ArenaHolder arena_holder_;
   std::optional<Runner> runner_;
   Failure failure_{};
 };

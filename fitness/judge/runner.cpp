@@ -4,7 +4,7 @@
 
 #include "fitness/judge/step_deadline.h"
 #include "protocol/fields.h"
-#include "support/passing.h"
+#include "support/descriptor_passing.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -68,21 +68,21 @@ void Runner::start() {
 
 void Runner::claim() {
   claimed_ = true;
-  hand_over([](ToRunner::Builder request) { request.setClaim(); }, kStartPatience);
+  round_trip([](ToRunner::Builder request) { request.setClaim(); }, kStartPatience);
   if (!failure_) return;
   throw Unavailable{"a runner could not take the device: {}; check the device and its driver",
                     one_line(failure_->reason, kReasonLimit)};
 }
 
-Handover Runner::hand_over(const Request& request, Seconds timeout) {
+RoundTrip Runner::round_trip(const Request& request, Seconds timeout) {
   StepDeadline::renew(timeout);
   const Instant sent = now();
   send(request);
   return {await_reply(timeout), now() - sent};
 }
 
-Handover Runner::hand_over(const Request& request, Seconds timeout,
-                           const std::function<void()>& meanwhile) {
+RoundTrip Runner::round_trip(const Request& request, Seconds timeout,
+                             const std::function<void()>& meanwhile) {
   StepDeadline::renew(timeout);
   const Instant sent = now();
   send(request);
@@ -95,15 +95,15 @@ void Runner::attach(const Arena* arena) {
   await_reply(kExitPatience);
 }
 
-std::pair<Handover, std::vector<Descriptor>> Runner::share_outputs(Seconds timeout) {
+std::pair<RoundTrip, std::vector<Descriptor>> Runner::share_outputs(Seconds timeout) {
   channel_.value().accept_descriptors();
-  Handover handover =
-      hand_over([](ToRunner::Builder request) { request.setShareOutputs(); }, timeout);
+  RoundTrip trip =
+      round_trip([](ToRunner::Builder request) { request.setShareOutputs(); }, timeout);
   channel_.value().accept_descriptors(false);
   std::vector<Descriptor> blocks;
-  while (blocks.size() < handover.reply->getSharedOutputs().size())
+  while (blocks.size() < trip.reply->getSharedOutputs().size())
     blocks.push_back(channel_.value().take_descriptor());
-  return {std::move(handover), std::move(blocks)};
+  return {std::move(trip), std::move(blocks)};
 }
 
 void Runner::time_out(Seconds timeout) {

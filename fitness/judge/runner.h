@@ -8,8 +8,8 @@
 #include "fitness/judge/failure.h"
 #include "protocol/channel.h"
 #include "protocol/judge.capnp.h"
+#include "sandbox/sandbox.h"
 #include "support/process.h"
-#include "support/sandbox.h"
 
 namespace cultivar {
 
@@ -27,7 +27,7 @@ struct RunnerSetup {
   bool gives_stream = false;
 };
 
-struct Handover {
+struct RoundTrip {
   Record<FromRunner> reply;
   Microseconds wall{};      ///< What the whole hand-over took, by the judge's own clock.
   Observation observed;     ///< Of a gated call.
@@ -55,17 +55,17 @@ class Runner {
   /// started ahead must not, since the last one still holds it.
   void claim();
 
-  Handover hand_over(const Request& request, Seconds timeout);
+  RoundTrip round_trip(const Request& request, Seconds timeout);
   /// The same, and calls `meanwhile` once the request is sent.
-  Handover hand_over(const Request& request, Seconds timeout,
-                     const std::function<void()>& meanwhile);
+  RoundTrip round_trip(const Request& request, Seconds timeout,
+                       const std::function<void()>& meanwhile);
   /// Waits for it to reply or end, and says whether it has.
   bool has_replied(Seconds patience) { return channel_.value().wait_readable(patience); }
   /// Null takes its arena away.
   void attach(const Arena* arena);
 
   /// Asks `shareOutputs`. Gives a descriptor for each of the reply's outputs, or throws Malformed.
-  std::pair<Handover, std::vector<Descriptor>> share_outputs(Seconds timeout);
+  std::pair<RoundTrip, std::vector<Descriptor>> share_outputs(Seconds timeout);
 
   /// Of the process that answers, once it has started.
   [[nodiscard]] pid_t pid() const { return pid_; }

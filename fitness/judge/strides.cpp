@@ -6,7 +6,7 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {
@@ -36,7 +36,7 @@ StridedTask with_generators_strides(const Record<Task>& task, const Oracle::Setu
   std::optional<Runner> runner;
   const auto start = [&] {
     runner.emplace(reference.runner, nullptr).start();
-    runner->hand_over(reference.load, reference.timeout);
+    runner->round_trip(reference.load, reference.timeout);
   };
   start();
 
@@ -44,14 +44,14 @@ StridedTask with_generators_strides(const Record<Task>& task, const Oracle::Setu
   StridedTask strided{task.with([&](Task::Builder changed) {
     for (unsigned index = 0; index < task->getWorkloads().size(); ++index) {
       const std::string label = describe(*task, task->getWorkloads()[index]);
-      const Handover handover = runner->hand_over(
+      const RoundTrip trip = runner->round_trip(
           [&](ToRunner::Builder request) { request.setStrides(index); }, reference.timeout);
       if (may_refuse && runner->failure()) start();
       if (const auto& failure = runner->failure()) {
         throw blame_reference(*task, fmt::format("in {} on {}", task->getCustomInputs(), label),
                               *failure);
       }
-      for (const auto line : handover.reply->getLines()) {
+      for (const auto line : trip.reply->getLines()) {
         std::vector<std::int64_t> strides = numbers_in(view(line));
         const auto position = static_cast<unsigned>(strides.front());
         strides.erase(strides.begin());

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "fitness/judge/inspection.h"
-#include "fitness/judge/weakness.h"
-#include "fitness/judge/wobble.h"
+#include "fitness/judge/checks/comparison.h"
+#include "fitness/judge/checks/rounding_noise.h"
+#include "fitness/judge/checks/tolerance_gaps.h"
 #include "protocol/rules.h"
 #include "support/text.h"
-#include "tasks/objective.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/objective.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {
@@ -19,12 +19,12 @@ constexpr Seconds kReferenceTimePerWorkload{0.5};
 constexpr double kTimeoutOverReference = 20;
 
 /// Where no input is new in each case, a kernel could keep its answer, so recorded floats change.
-std::vector<unsigned> inputs_to_renew(const Station& station) {
+std::vector<unsigned> inputs_to_renew(const WorkloadState& workload) {
   std::vector<unsigned> recorded;
-  for (unsigned i = 0; i < station.kinds.size(); ++i) {
-    const Input::Reader input = station.layout.workload().getInputs()[i];
-    const InputKind kind = station.kinds[i];
-    if (station.layout.inputs()[i].constant || kind == InputKind::opaque ||
+  for (unsigned i = 0; i < workload.kinds.size(); ++i) {
+    const Input::Reader input = workload.layout.workload().getInputs()[i];
+    const InputKind kind = workload.kinds[i];
+    if (workload.layout.inputs()[i].constant || kind == InputKind::opaque ||
         kind == InputKind::constant) {
       continue;
     }
@@ -39,14 +39,14 @@ struct Preflight {
   Microseconds latency;
 };
 
-Preflight preflight(Bench& bench, Station& station) {
-  const Layout& layout = station.layout;
-  const Inspector inspector{bench.accelerator(), layout};
-  const Case& secret = bench.fresh_case(station);
+Preflight preflight(TaskContext& context, WorkloadState& workload) {
+  const Layout& layout = workload.layout;
+  const Inspector inspector{context.accelerator(), layout};
+  const Case& secret = context.fresh_case(workload);
   const std::byte* first = secret.region.get();
   if (const auto failure = inspector.inspect_outputs(first, first)) {
     throw blame_reference(
-        bench.task(),
+        context.task(),
         fmt::format("gives values that are not finite on {}: {}", layout.label(), failure->reason),
         "no kernel can match those, so fix the reference or its inputs");
   }
@@ -55,71 +55,74 @@ Preflight preflight(Bench& bench, Station& station) {
     differs = inspector.inspect_outputs(second, first);
   };
   const auto again =
-      bench.oracle().consult(layout, secret, {.manner = Manner::PLAIN, .after = compare});
-  if (!again) throw blame_reference(bench.task(), "on " + layout.label(), bench.oracle().failure());
+      context.oracle().consult(layout, secret, {.manner = Manner::PLAIN, .after = compare});
+  if (!again)
+    throw blame_reference(context.task(), "on " + layout.label(), context.oracle().failure());
   if (differs) {
     throw blame_reference(
-        bench.task(),
+        context.task(),
         fmt::format("does not repeat on {}: the second time, {}", layout.label(), differs->reason),
         "make its randomness an input, or widen the tolerance");
   }
 
   if (const auto refused =
-          bench.can_check() ? bench.oracle().check(layout, secret, first) : std::nullopt) {
-    throw blame_reference(bench.task(),
+          context.can_check() ? context.oracle().check(layout, secret, first) : std::nullopt) {
+    throw blame_reference(context.task(),
                           fmt::format("is refused on {}: {}", layout.label(), refused->reason),
                           "no kernel could do better, so fix the checker or the reference");
   }
 
-  const double most_calls = bench.settings().getCalls();
-  station.calls = static_cast<unsigned>(
+  const double most_calls = context.settings().getCalls();
+  workload.calls = static_cast<unsigned>(
       std::min(std::max(kReferenceTimePerWorkload / again->wall, 2.0), most_calls));
-  station.timeout = std::max(Seconds{bench.settings().getCallTimeoutSeconds()},
-                             kTimeoutOverReference * Seconds{again->wall});
-  station.error_limits.assign(layout.outputs().size(), INFINITY);
+  workload.timeout = std::max(Seconds{context.settings().getCallTimeoutSeconds()},
+                              kTimeoutOverReference * Seconds{again->wall});
+  workload.error_limits.assign(layout.outputs().size(), INFINITY);
 
   std::vector<double> means;
   for (const Tally& tally : inspector.tally(first, first)) {
     const double values = std::max(static_cast<double>(layout.outputs()[means.size()].values), 1.0);
     means.push_back(tally.expected_sum / values);
-    station.typical_output =
-        std::max(station.typical_output, std::sqrt(tally.expected_squares / values));
+    workload.typical_output =
+        std::max(workload.typical_output, std::sqrt(tally.expected_squares / values));
   }
-  station.kinds = kinds_of_inputs(bench.accelerator(), layout, secret);
-  station.recorded = inputs_to_renew(station);
-  if (!station.recorded.empty() && (!bench.oracle().try_answer(layout, bench.draw_case(station)) ||
-                                    inspector.inspect_outputs(first, first))) {
-    station.recorded.clear();
+  workload.kinds = kinds_of_inputs(context.accelerator(), layout, secret);
+  workload.recorded = inputs_to_renew(workload);
+  if (!workload.recorded.empty() &&
+      (!context.oracle().try_answer(layout, context.draw_case(workload)) ||
+       inspector.inspect_outputs(first, first))) {
+    workload.recorded.clear();
   }
   return {means, again->reported()};
 }
 
-/// Gives the station its limits, and returns the reference's latency and a case.
-std::pair<Microseconds, const Case&> survey_station(Bench& bench, Station& station,
-                                                    WeakSpots& weak_spots) {
+/// Gives the workload its limits, and returns the reference's latency and a case.
+std::pair<Microseconds, const Case&> survey_workload(TaskContext& context, WorkloadState& workload,
+                                                     WeakSpots& weak_spots) {
   // The constants come from another case, as a kernel's would.
-  const Preflight found = preflight(bench, station);
+  const Preflight found = preflight(context, workload);
   const Instant began = now();
-  const Case& secret = bench.fresh_case(station);
-  station.case_time = now() - began;
-  if (!station.layout.workload().getTolerance().getByChecker())
-    weak_spots.try_constants(station, secret, found.means);
+  const Case& secret = context.fresh_case(workload);
+  workload.case_time = now() - began;
+  if (!workload.layout.workload().getTolerance().getByChecker())
+    weak_spots.try_constants(workload, secret, found.means);
   return {found.latency, secret};
 }
 
 /// Only SOL-ExecBench's form also serves tasks that no leaderboard will judge by the reference.
-bool can_widen(Bench& bench) {
-  const Station& smallest = bench.stations().front();
-  return bench.task().getBenchmark() == Benchmark::SOL_EXEC_BENCH && is_strict(bench.settings()) &&
-         try_precise_answer(bench, smallest.layout, bench.draw_case(smallest));
+bool can_widen(TaskContext& context) {
+  const WorkloadState& smallest = context.workloads().front();
+  return context.task().getBenchmark() == Benchmark::SOL_EXEC_BENCH &&
+         is_strict(context.settings()) &&
+         try_precise_answer(context, smallest.layout, context.draw_case(smallest));
 }
 
 /// As the task declares them, or else those of the reference's matrix products and convolutions.
-double count_flops(Bench& bench, const Layout& layout, const Case& secret) {
+double count_flops(TaskContext& context, const Layout& layout, const Case& secret) {
   const double declared = layout.workload().getFlops();
-  if (declared > 0 || bench.task().getReference().getLanguage() != Language::PYTHON)
+  if (declared > 0 || context.task().getReference().getLanguage() != Language::PYTHON)
     return declared;
-  const auto counted = bench.oracle().consult(layout, secret, {.manner = Manner::COUNTING});
+  const auto counted = context.oracle().consult(layout, secret, {.manner = Manner::COUNTING});
   if (!counted || counted->reply->getLines().size() == 0) return 0;
   return parse_number(view(counted->reply->getLines()[0])).value_or(0);
 }
@@ -134,68 +137,69 @@ Dtype precision_of(Task::Reader task) {
   return narrowest.value_or(Dtype::INT8);
 }
 
-double flop_ceiling(Bench& bench) {
-  return bench.accelerator().flops_per_second(precision_of(bench.task()),
-                                              bench.task().getPolicy().getLowerPrecision());
+double flop_ceiling(TaskContext& context) {
+  return context.accelerator().flops_per_second(precision_of(context.task()),
+                                                context.task().getPolicy().getLowerPrecision());
 }
 
 /// NaN where the reference beats it, since the task then needs only some of its bytes or flops.
-double bound_for(Bench& bench, const Station& station, Microseconds reference) {
-  Accelerator& accelerator = bench.accelerator();
-  const auto bytes = static_cast<double>(bytes_of(bench.task(), station.layout.workload()));
-  const double moving = 1e6 * bytes / accelerator.bytes_per_second(station.layout.bytes());
-  const double computing = station.flops > 0 ? 1e6 * station.flops / flop_ceiling(bench) : 0;
+double bound_for(TaskContext& context, const WorkloadState& workload, Microseconds reference) {
+  Accelerator& accelerator = context.accelerator();
+  const auto bytes = static_cast<double>(bytes_of(context.task(), workload.layout.workload()));
+  const double moving = 1e6 * bytes / accelerator.bytes_per_second(workload.layout.bytes());
+  const double computing = workload.flops > 0 ? 1e6 * workload.flops / flop_ceiling(context) : 0;
   const double bound = std::fmax(std::fmax(moving, computing), accelerator.shortest_call().count());
   return reference.count() < bound / 2 ? NAN : std::min(bound, reference.count());
 }
 
-void profile_reference(Bench& bench, const Layout& layout, const Case& secret,
+void profile_reference(TaskContext& context, const Layout& layout, const Case& secret,
                        Profile::Builder profile) {
   profile.setWorkload(layout.index());
-  if (const auto traced = bench.oracle().consult(layout, secret, {.manner = Manner::TRACED})) {
+  if (const auto traced = context.oracle().consult(layout, secret, {.manner = Manner::TRACED})) {
     profile.setLaunches(traced->reply->getLaunches());
   }
 }
 
 }  // namespace
 
-bool try_survey(Bench& bench, Station& station) {
+bool try_survey(TaskContext& context, WorkloadState& workload) {
   try {
-    WeakSpots weak_spots{bench};
-    survey_station(bench, station, weak_spots);
+    WeakSpots weak_spots{context};
+    survey_workload(context, workload, weak_spots);
     return true;
   } catch (const InputError&) {
     return false;
   }
 }
 
-Record<Survey> survey_task(Bench& bench) {
-  std::vector<Station>& stations = bench.stations();
+Record<Survey> survey_task(TaskContext& context) {
+  std::vector<WorkloadState>& workloads = context.workloads();
   return Record<Survey>::build([&](Survey::Builder survey) {
-    survey.setBytesPerSecond(bench.accelerator().bytes_per_second(stations.back().layout.bytes()));
-    bench.can_widen = can_widen(bench);
-    WeakSpots weak_spots{bench};
-    auto workloads = survey.initWorkloads(stations.size());
-    std::vector<double> bounds(stations.size());
-    for (Station& station : stations) {
-      const auto [latency, secret] = survey_station(bench, station, weak_spots);
-      const bool by_tolerance = !station.layout.workload().getTolerance().getByChecker();
-      if (by_tolerance && &station == &stations[stations.size() / 2])
-        weak_spots.try_ignoring_inputs(station, secret);
-      if (&station == &stations.back())
-        profile_reference(bench, station.layout, secret, survey.initReference());
+    survey.setBytesPerSecond(
+        context.accelerator().bytes_per_second(workloads.back().layout.bytes()));
+    context.can_widen = can_widen(context);
+    WeakSpots weak_spots{context};
+    auto facts = survey.initWorkloads(workloads.size());
+    std::vector<double> bounds(workloads.size());
+    for (WorkloadState& workload : workloads) {
+      const auto [latency, secret] = survey_workload(context, workload, weak_spots);
+      const bool by_tolerance = !workload.layout.workload().getTolerance().getByChecker();
+      if (by_tolerance && &workload == &workloads[workloads.size() / 2])
+        weak_spots.try_ignoring_inputs(workload, secret);
+      if (&workload == &workloads.back())
+        profile_reference(context, workload.layout, secret, survey.initReference());
 
-      station.flops = count_flops(bench, station.layout, secret);
-      station.bound_us = bounds[station.layout.index()] = bound_for(bench, station, latency);
-      workloads[station.layout.index()].setFlops(station.flops);
-      workloads[station.layout.index()].setBoundUs(station.bound_us);
-      if (station.flops > 0) survey.setFlopsPerSecond(flop_ceiling(bench));
+      workload.flops = count_flops(context, workload.layout, secret);
+      workload.bound_us = bounds[workload.layout.index()] = bound_for(context, workload, latency);
+      facts[workload.layout.index()].setFlops(workload.flops);
+      facts[workload.layout.index()].setBoundUs(workload.bound_us);
+      if (workload.flops > 0) survey.setFlopsPerSecond(flop_ceiling(context));
     }
-    bench.plan_pools();
-    survey.setBoundUs(objective_of(bench.task(), bounds));
+    context.plan_pools();
+    survey.setBoundUs(objective_of(context.task(), bounds));
     const std::vector<std::string> warnings = weak_spots.warnings();
     fill(survey.initWarnings(warnings.size()), warnings);
-    fill(survey.initStrides(bench.stride_sentences().size()), bench.stride_sentences());
+    fill(survey.initStrides(context.stride_sentences().size()), context.stride_sentences());
   });
 }
 

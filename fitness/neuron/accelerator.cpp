@@ -8,7 +8,7 @@
 #include "fitness/neuron/runtime.h"
 #include "support/installation.h"
 #include "support/text.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {

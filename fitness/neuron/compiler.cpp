@@ -7,7 +7,7 @@
 #include "protocol/names.h"
 #include "support/installation.h"
 #include "support/text.h"
-#include "tasks/nki.h"
+#include "tasks/kernel/nki.h"
 
 namespace cultivar {
 namespace {

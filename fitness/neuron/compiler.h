@@ -7,8 +7,8 @@
 
 #include "protocol/judge.capnp.h"
 #include "protocol/record.h"
-#include "support/python.h"
-#include "support/sandbox.h"
+#include "sandbox/python.h"
+#include "sandbox/sandbox.h"
 
 namespace cultivar {
 

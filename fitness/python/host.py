@@ -2,7 +2,7 @@
 
 host.py serve TARGET      answers a judge
 host.py build TARGET      checks the kernel in this folder, and compiles its Triton
-host.py nursery ...       warms up for one of those, then forks a child for each that is needed
+host.py fork-server ...   warms up for one of those, then forks a child for each that is needed
 """
 
 import ctypes
@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cultivar_adapter import rehearsal, serving, warmth
+from cultivar_adapter import dry_run, preload, serving
 
 
 def use_scratch_folder() -> None:
@@ -21,7 +21,7 @@ def use_scratch_folder() -> None:
     getenv.restype = ctypes.c_char_p
     for name in (b"TMPDIR", b"HOME"):
         os.environb[name] = getenv(name)
-    # Bubblewrap hides the nursery's folder, and has a /tmp of its own instead.
+    # Bubblewrap hides the fork server's folder, and has a /tmp of its own instead.
     if not Path(os.environ["TMPDIR"]).is_dir():
         os.environ["TMPDIR"] = "/tmp"
     os.environ["TRITON_HOME"] = os.environ["HOME"]
@@ -31,13 +31,13 @@ def use_scratch_folder() -> None:
 
 def main(arguments: list[str]) -> int:
     runner = ctypes.CDLL(str(Path(__file__).with_name("libcultivar-runner.so")))
-    if arguments[0] == "nursery":
-        warmth.warm_up(role=arguments[1], target=arguments[2])
-        runner.cultivar_run_nursery.restype = ctypes.c_char_p
-        arguments = runner.cultivar_run_nursery().decode().splitlines()
+    if arguments[0] == "fork-server":
+        preload.warm_up(role=arguments[1], target=arguments[2])
+        runner.cultivar_run_fork_server.restype = ctypes.c_char_p
+        arguments = runner.cultivar_run_fork_server().decode().splitlines()
     role, target = arguments
     use_scratch_folder()
-    return rehearsal.build(target) if role == "build" else serving.serve(runner, target)
+    return dry_run.build(target) if role == "build" else serving.serve(runner, target)
 
 
 if __name__ == "__main__":

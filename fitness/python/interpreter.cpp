@@ -4,9 +4,9 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "support/descriptor_passing.h"
 #include "support/installation.h"
-#include "support/passing.h"
-#include "tasks/nki.h"
+#include "tasks/kernel/nki.h"
 
 namespace cultivar {
 
@@ -26,18 +26,18 @@ Interpreter::Interpreter(WorkerSettings::Reader settings, const char* role, Targ
        "TMPDIR=" + scratch_.path().string()});
   if (target != Target::CUDA) cold_.environment.emplace_back("CUDA_VISIBLE_DEVICES=");
 
-  auto [own_end, nurserys_end] = make_packet_sockets();
-  Command nursery = cold_;
-  nursery.arguments.insert(nursery.arguments.begin() + 3, "nursery");
-  nursery.descriptors = {nurserys_end.get()};
-  nursery_.emplace(nursery);
-  to_nursery_ = std::move(own_end);
+  auto [own_end, servers_end] = make_packet_sockets();
+  Command fork_server = cold_;
+  fork_server.arguments.insert(fork_server.arguments.begin() + 3, "fork-server");
+  fork_server.descriptors = {servers_end.get()};
+  fork_server_.emplace(fork_server);
+  to_fork_server_ = std::move(own_end);
 }
 
 Command Interpreter::warm_command() const {
   Command command = cold_;
   command.arguments.insert(command.arguments.begin(), helper_path("cultivar-runner"));
-  command.descriptors = {to_nursery_.get()};
+  command.descriptors = {to_fork_server_.get()};
   return command;
 }
 

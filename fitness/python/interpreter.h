@@ -5,8 +5,8 @@
 
 #include "protocol/settings.capnp.h"
 #include "protocol/task.capnp.h"
-#include "support/python.h"
-#include "support/sandbox.h"
+#include "sandbox/python.h"
+#include "sandbox/sandbox.h"
 
 namespace cultivar {
 
@@ -27,11 +27,11 @@ class Interpreter {
   [[nodiscard]] const std::string& versions() const { return python_.versions; }
 
  private:
-  TempDir scratch_;  ///< For the nursery. Each command has its own.
+  TempDir scratch_;  ///< For the fork server. Each command has its own.
   Python python_;
   Command cold_;
-  Descriptor to_nursery_;
-  std::optional<Process> nursery_;
+  Descriptor to_fork_server_;
+  std::optional<Process> fork_server_;
 };
 
 }  // namespace cultivar

@@ -1,12 +1,12 @@
 #include <cstdio>
 
 #include "fitness/runner/serve.h"
-#include "support/nursery.h"
+#include "sandbox/fork_server.h"
 #include "support/text.h"
 
-const char* cultivar_run_nursery() {
+const char* cultivar_run_fork_server() {
   static std::string arguments;
-  arguments = cultivar::join(cultivar::run_nursery(cultivar::Descriptor{3}), "\n");
+  arguments = cultivar::join(cultivar::run_fork_server(cultivar::Descriptor{3}), "\n");
   return arguments.c_str();
 }
 

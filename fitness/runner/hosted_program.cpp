@@ -6,7 +6,7 @@
 namespace cultivar {
 namespace {
 
-Lines answer;
+Lines answer_lines;
 std::vector<Delivery> deliveries;
 
 class HostedProgram final : public Program {
@@ -45,12 +45,12 @@ class HostedProgram final : public Program {
 }  // namespace
 
 Lines perform(CultivarHost host, const char* step, const std::string& json) {
-  answer.clear();
+  answer_lines.clear();
   deliveries.clear();
   const int status = host(step, json.c_str());
-  if (status == kCultivarCheat && !answer.empty()) throw Cheated{"{}", answer.back()};
+  if (status == kCultivarCheat && !answer_lines.empty()) throw Cheated{"{}", answer_lines.back()};
   if (status != 0) throw Error{"Python raised an exception"};
-  return answer;
+  return answer_lines;
 }
 
 std::unique_ptr<Program> hosted_program(CultivarHost host, bool is_reference) {
@@ -59,7 +59,7 @@ std::unique_ptr<Program> hosted_program(CultivarHost host, bool is_reference) {
 
 }  // namespace cultivar
 
-void cultivar_answer(const char* line) { cultivar::answer.emplace_back(line); }
+void cultivar_answer(const char* line) { cultivar::answer_lines.emplace_back(line); }
 
 void cultivar_deliver(void* to, void* from, std::uint64_t bytes) {
   cultivar::deliveries.push_back({to, from, bytes});

@@ -10,7 +10,7 @@ namespace {
 void serve(CultivarHost host) {
   Channel judge{Descriptor{Channel::kChildDescriptor}};
   judge.accept_descriptors();
-  Session session{judge, host};
+  RunnerSession session{judge, host};
   while (const auto request = judge.next<ToRunner>()) {
     const auto answer = Record<FromRunner>::build([&](FromRunner::Builder reply) {
       try {

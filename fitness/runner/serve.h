@@ -21,11 +21,11 @@ void cultivar_answer(const char* line);
 /// Has an output that the kernel returned copied into place, once the clock has stopped.
 void cultivar_deliver(void* to, void* from, std::uint64_t bytes);
 
-/// Runs a nursery on descriptor 3. Returns in each child, with its arguments, one a line.
-const char* cultivar_run_nursery();
+/// Runs a fork server on descriptor 3. Returns in each child, with its arguments, one a line.
+const char* cultivar_run_fork_server();
 
-/// Has the nursery on descriptor 4 stand in for this command, or else becomes the command itself.
-/// Its first three words are the interpreter, a flag and the script.
+/// Has the fork server on descriptor 4 stand in for this command, or else becomes the command
+/// itself. Its first three words are the interpreter, a flag and the script.
 int cultivar_be_proxy(int count, char** command);
 }
 #pragma GCC visibility pop

@@ -6,8 +6,8 @@
 #include "fitness/gate_flags.h"
 #include "protocol/fields.h"
 #include "protocol/json.h"
-#include "support/passing.h"
-#include "support/sandbox.h"
+#include "sandbox/sandbox.h"
+#include "support/descriptor_passing.h"
 
 namespace cultivar {
 namespace {
@@ -47,7 +47,7 @@ std::unique_ptr<Stopwatch> open_stopwatch(ToRunner::Open::Reader how,
 
 }  // namespace
 
-void Session::answer(ToRunner::Reader request, FromRunner::Builder reply) {
+void RunnerSession::answer(ToRunner::Reader request, FromRunner::Builder reply) {
   switch (request.which()) {
     case ToRunner::OPEN:
       return open(request.getOpen());
@@ -92,7 +92,7 @@ void Session::answer(ToRunner::Reader request, FromRunner::Builder reply) {
   }
 }
 
-void Session::open(ToRunner::Open::Reader how) {
+void RunnerSession::open(ToRunner::Open::Reader how) {
   instrumented_ = how.getInstrumented();
   stopwatch_ = open_stopwatch(how, host_ != nullptr);
   if (host_ == nullptr || how.getGivesStream()) usual_stream_ = stopwatch_->stream();
@@ -102,13 +102,13 @@ void Session::open(ToRunner::Open::Reader how) {
   if (how.getForbidProcesses()) forbid_new_processes(how.getForbidThreads());
 }
 
-void Session::attach(std::uint64_t bytes) {
+void RunnerSession::attach(std::uint64_t bytes) {
   if (bytes == 0 && host_ != nullptr) perform(host_, "release");
   arena_.reset();
   if (bytes > 0) arena_ = stopwatch_->map(judge_.take_descriptor(), bytes);
 }
 
-void Session::load(Built::Reader built) {
+void RunnerSession::load(Built::Reader built) {
   if (built.hasNeffs()) {
     program_ = load_neffs(built, arena_);
   } else if (built.getLanguage() == Language::PYTHON) {
@@ -122,7 +122,7 @@ void Session::load(Built::Reader built) {
   stopwatch_->settle();
 }
 
-void Session::bind(Call::Reader call) {
+void RunnerSession::bind(Call::Reader call) {
   used_ = {arena_.get() + call.getBegin(), call.getEnd() - call.getBegin()};
   if (std::exchange(workload_, call.getWorkload()) != call.getWorkload()) shared_outputs_.clear();
   copies_.clear();
@@ -141,7 +141,7 @@ void Session::bind(Call::Reader call) {
   }));
 }
 
-std::byte* Session::address_for(Call::Tensor::Reader tensor) {
+std::byte* RunnerSession::address_for(Call::Tensor::Reader tensor) {
   std::byte* home = arena_.get() + tensor.getOffset();
   if (!instrumented_) return home;
   const auto known = std::ranges::find(copies_, home, &Copy::home);
@@ -150,7 +150,7 @@ std::byte* Session::address_for(Call::Tensor::Reader tensor) {
   return copies_.back().memory.get();
 }
 
-void Session::call(Manner manner, FromRunner::Builder reply) {
+void RunnerSession::call(Manner manner, FromRunner::Builder reply) {
   if (manner == Manner::UNTIMED) {
     return run_untimed([&] {
       program_->invoke();
@@ -174,7 +174,7 @@ void Session::call(Manner manner, FromRunner::Builder reply) {
   if (!found.empty()) fill(reply.initLines(found.size()), found);
 }
 
-void Session::on_route(Route route, const std::function<void(GatedCalls&)>& step) {
+void RunnerSession::on_route(Route route, const std::function<void(GatedCalls&)>& step) {
   GatedCalls& calls = *stopwatch_->gated();
   if (route == Route::USUAL_STREAM || route == Route::DEFAULT_STREAM) return step(calls);
   program_->use_stream(calls.second_stream());
@@ -182,7 +182,7 @@ void Session::on_route(Route route, const std::function<void(GatedCalls&)>& step
   program_->use_stream(usual_stream_);
 }
 
-std::vector<Delivery> Session::invoke() {
+std::vector<Delivery> RunnerSession::invoke() {
   if (!program_) {
     // A GPU is slower to turn to the judge, by up to 4 us, the more memory a call has touched.
     stopwatch_->clear(used_);
@@ -204,7 +204,7 @@ std::vector<Delivery> Session::invoke() {
   return deliveries;
 }
 
-void Session::share_outputs(FromRunner::Builder reply) {
+void RunnerSession::share_outputs(FromRunner::Builder reply) {
   program_->use_shared_heap();
   // The first call grows the heap. Each later one finds it the same, and gets the same places.
   std::vector<Delivery> returned;
@@ -227,7 +227,7 @@ void Session::share_outputs(FromRunner::Builder reply) {
   fill(reply.initSharedOutputs(shared.size()), shared);
 }
 
-std::vector<Delivery> Session::rerouted(std::vector<Delivery> deliveries) const {
+std::vector<Delivery> RunnerSession::rerouted(std::vector<Delivery> deliveries) const {
   for (const auto& [position, place] : shared_outputs_) {
     const std::span<std::byte> output = outputs_[position];
     const auto returned = std::ranges::find(deliveries, output.data(), &Delivery::to);
@@ -241,7 +241,7 @@ std::vector<Delivery> Session::rerouted(std::vector<Delivery> deliveries) const 
   return deliveries;
 }
 
-void Session::run_untimed(const std::function<void()>& step) {
+void RunnerSession::run_untimed(const std::function<void()>& step) {
   for (const Copy& each : copies_) stopwatch_->copy(each.memory.get(), each.home, each.bytes);
   if (instrumented_) stopwatch_->settle();
   step();

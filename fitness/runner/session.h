@@ -12,9 +12,9 @@
 namespace cultivar {
 
 /// A runner's answers to its judge.
-class Session {
+class RunnerSession {
  public:
-  Session(Channel& judge, CultivarHost host) : judge_{judge}, host_{host} {}
+  RunnerSession(Channel& judge, CultivarHost host) : judge_{judge}, host_{host} {}
 
   /// Throws Error, saying what the loaded code or the device did wrong.
   void answer(ToRunner::Reader request, FromRunner::Builder reply);

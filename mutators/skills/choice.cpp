@@ -5,14 +5,14 @@
 #include <optional>
 #include <random>
 
-#include "mutators/overhaul.h"
-#include "mutators/prompt.h"
+#include "mutators/prompt/overhaul.h"
+#include "mutators/prompt/prompt.h"
 #include "mutators/skills/file.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/text.h"
-#include "tasks/language.h"
-#include "tasks/workload.h"
+#include "tasks/kernel/language.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {

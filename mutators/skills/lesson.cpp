@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "mutators/markdown.h"
+#include "mutators/reply/markdown.h"
 #include "mutators/skills/file.h"
 #include "protocol/fields.h"
 #include "support/text.h"

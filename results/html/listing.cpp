@@ -5,7 +5,7 @@
 
 #include "results/html/widgets.h"
 #include "results/html/wording.h"
-#include "support/diff.h"
+#include "support/source/diff.h"
 #include "support/text.h"
 
 namespace cultivar::html {

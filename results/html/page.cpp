@@ -8,7 +8,7 @@
 #include <ctime>
 
 #include "results/html/assets.h"
-#include "results/html/sections.h"
+#include "results/html/sections/sections.h"
 #include "support/installation.h"
 
 namespace cultivar::html {

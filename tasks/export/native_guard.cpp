@@ -7,17 +7,17 @@
 #include <set>
 
 #include "protocol/fields.h"
-#include "support/annotations.h"
-#include "support/enclosure.h"
 #include "support/hash.h"
 #include "support/installation.h"
+#include "support/source/annotations.h"
+#include "support/source/enclosure.h"
 #include "support/text.h"
 #include "tasks/export/tested_shapes.h"
-#include "tasks/identifiers.h"
-#include "tasks/language.h"
-#include "tasks/ranges.h"
-#include "tasks/signature.h"
-#include "tasks/workload.h"
+#include "tasks/kernel/identifiers.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/signature.h"
+#include "tasks/shapes/ranges.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tasks/artefact.h"
+#include "tasks/export/artefact.h"
 
 namespace cultivar {
 

@@ -6,9 +6,9 @@
 #include "support/hash.h"
 #include "support/installation.h"
 #include "support/text.h"
-#include "tasks/language.h"
-#include "tasks/signature.h"
-#include "tasks/workload.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/signature.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tasks/artefact.h"
+#include "tasks/export/artefact.h"
 
 /// Code that goes along inside one Python file.
 namespace cultivar {

@@ -6,15 +6,15 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
-#include "support/annotations.h"
+#include "support/source/annotations.h"
 #include "support/text.h"
 #include "tasks/export/strides.h"
 #include "tasks/export/tested_shapes.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/signature.h"
 #include "tasks/kernelbench/kernelbench.h"
-#include "tasks/language.h"
-#include "tasks/signature.h"
-#include "tasks/sizes.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/sizes.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {

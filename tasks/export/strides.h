@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "tasks/artefact.h"
+#include "tasks/export/artefact.h"
 
 namespace cultivar {
 

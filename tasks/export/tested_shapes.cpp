@@ -5,9 +5,9 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/ranges.h"
-#include "tasks/sizes.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/ranges.h"
+#include "tasks/shapes/sizes.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {

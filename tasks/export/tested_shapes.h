@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tasks/artefact.h"
+#include "tasks/export/artefact.h"
 #include "tasks/sol/expression.h"
 
 namespace cultivar {

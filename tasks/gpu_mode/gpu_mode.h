@@ -1,8 +1,8 @@
 #pragma once
 
-#include "tasks/artefact.h"
+#include "tasks/export/artefact.h"
+#include "tasks/kernel/wrapping.h"
 #include "tasks/loaded_task.h"
-#include "tasks/wrapping.h"
 
 /// A GPU MODE task's workloads are its cases, named "test-N" and "benchmark-N". Its glue defines
 /// `_data(inputs, outputs)`, `_inputs_and_buffers(data)`, `_answer(outputs)` and

@@ -8,9 +8,9 @@
 #include "tasks/description.h"
 #include "tasks/gpu_mode/gpu_mode.h"
 #include "tasks/gpu_mode/task_file.h"
-#include "tasks/language.h"
-#include "tasks/signature.h"
-#include "tasks/sizes.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/signature.h"
+#include "tasks/shapes/sizes.h"
 
 namespace cultivar {
 namespace {

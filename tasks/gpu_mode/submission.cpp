@@ -1,8 +1,8 @@
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/callable.h"
 #include "tasks/gpu_mode/gpu_mode.h"
-#include "tasks/signature.h"
+#include "tasks/kernel/callable.h"
+#include "tasks/kernel/signature.h"
 
 namespace cultivar {
 

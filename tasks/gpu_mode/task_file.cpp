@@ -5,8 +5,8 @@
 
 #include "support/error.h"
 #include "support/text.h"
-#include "tasks/option.h"
-#include "tasks/python_text.h"
+#include "tasks/kernel/python_text.h"
+#include "tasks/options/option.h"
 #include "tasks/task_files.h"
 
 namespace cultivar {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "tasks/artefact.h"
+#include "tasks/export/artefact.h"
+#include "tasks/kernel/wrapping.h"
 #include "tasks/loaded_task.h"
-#include "tasks/wrapping.h"
 
 /// A KernelBench task's inputs are its forward's arguments, and then the model's weights, which are
 /// constants. Its glue defines `_problem()`, `_WEIGHTS` and `_IDLE`.

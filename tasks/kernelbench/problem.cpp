@@ -2,10 +2,10 @@
 #include "support/text.h"
 #include "tasks/describer.h"
 #include "tasks/description.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/python_source.h"
+#include "tasks/kernel/signature.h"
 #include "tasks/kernelbench/kernelbench.h"
-#include "tasks/language.h"
-#include "tasks/python_source.h"
-#include "tasks/signature.h"
 #include "tasks/task_files.h"
 
 namespace cultivar {

@@ -2,10 +2,10 @@
 #include "support/installation.h"
 #include "support/text.h"
 #include "tasks/export/python_guard.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/signature.h"
 #include "tasks/kernelbench/kernelbench.h"
-#include "tasks/language.h"
 #include "tasks/rules.h"
-#include "tasks/signature.h"
 
 namespace cultivar {
 namespace {

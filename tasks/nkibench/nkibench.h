@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tasks/artefact.h"
+#include "tasks/export/artefact.h"
 #include "tasks/loaded_task.h"
 
 /// An NKIBench task's inputs have the shapes that its kernels are given, and its outputs those

@@ -5,12 +5,12 @@
 #include "tasks/describer.h"
 #include "tasks/description.h"
 #include "tasks/field.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/python_source.h"
+#include "tasks/kernel/python_text.h"
+#include "tasks/kernel/wrapping.h"
 #include "tasks/nkibench/nkibench.h"
-#include "tasks/python_source.h"
-#include "tasks/python_text.h"
 #include "tasks/task_files.h"
-#include "tasks/wrapping.h"
 
 namespace cultivar {
 namespace {

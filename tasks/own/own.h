@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tasks/artefact.h"
+#include "tasks/export/artefact.h"
 
 /// The forms in which a winner goes to the user's own code base. Each is guarded.
 namespace cultivar {

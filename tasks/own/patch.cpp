@@ -4,10 +4,10 @@
 #include "tasks/export/native_guard.h"
 #include "tasks/export/python_guard.h"
 #include "tasks/gpu_mode/gpu_mode.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/solution.h"
 #include "tasks/kernelbench/kernelbench.h"
-#include "tasks/language.h"
 #include "tasks/own/own.h"
-#include "tasks/solution.h"
 
 namespace cultivar {
 namespace {

@@ -3,11 +3,11 @@
 #include "support/installation.h"
 #include "support/text.h"
 #include "tasks/export/python_guard.h"
-#include "tasks/identifiers.h"
-#include "tasks/language.h"
+#include "tasks/kernel/identifiers.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/signature.h"
 #include "tasks/own/own.h"
-#include "tasks/signature.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {

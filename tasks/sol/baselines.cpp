@@ -4,8 +4,8 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
+#include "tasks/shapes/workload.h"
 #include "tasks/task_files.h"
-#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {

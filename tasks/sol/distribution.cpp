@@ -9,7 +9,7 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {

@@ -8,12 +8,12 @@
 #include "protocol/fields.h"
 #include "support/hash.h"
 #include "support/text.h"
-#include "tasks/callable.h"
-#include "tasks/language.h"
-#include "tasks/signature.h"
-#include "tasks/sizes.h"
+#include "tasks/kernel/callable.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/signature.h"
+#include "tasks/shapes/sizes.h"
+#include "tasks/shapes/workload.h"
 #include "tasks/sol/solution.h"
-#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {

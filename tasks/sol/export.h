@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tasks/artefact.h"
+#include "tasks/export/artefact.h"
 
 namespace cultivar {
 

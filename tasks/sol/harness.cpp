@@ -2,8 +2,8 @@
 #include "support/installation.h"
 #include "support/text.h"
 #include "tasks/field.h"
+#include "tasks/shapes/workload.h"
 #include "tasks/sol/export.h"
-#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "tasks/shapes/workload.h"
 #include "tasks/sol/distribution.h"
 #include "tasks/sol/safetensors.h"
-#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {
@@ -32,7 +32,7 @@ void read_scalar(const Field& value, Dtype dtype, Scalar::Builder scalar) {
 }
 
 void read_given(const Field& given, const Definition& definition, Argument::Reader argument,
-                const std::vector<std::int64_t>& dims, Input::Builder input, Pieces& pieces) {
+                const std::vector<std::int64_t>& dims, Input::Builder input, InputChunks& pieces) {
   const std::string type = input_type(given);
   if (type == "custom") {
     if (definition.task->getCustomInputs().size() == 0) {
@@ -72,7 +72,7 @@ std::string input_type(const Field& given) {
 }
 
 Record<Input> read_input(const Field& line, const Definition& definition, Argument::Reader argument,
-                         std::vector<std::int64_t> dims, Warnings& warnings, Pieces& pieces) {
+                         std::vector<std::int64_t> dims, Warnings& warnings, InputChunks& pieces) {
   const std::optional<Field> inputs = line.find("inputs");
   const std::optional<Field> given = inputs ? inputs->find(str(argument.getName())) : std::nullopt;
   return Record<Input>::build([&](Input::Builder input) {

@@ -4,7 +4,7 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 #include "tasks/sol/definition.h"
 #include "tasks/sol/shapes.h"
 #include "tasks/sol/workload_line.h"
@@ -40,7 +40,7 @@ std::map<int, Field> read_lines(const fs::path& file) {
   return lines;
 }
 
-Record<Task> with_workloads(Definition definition, Warnings& warnings, Pieces& pieces) {
+Record<Task> with_workloads(Definition definition, Warnings& warnings, InputChunks& pieces) {
   const std::map<int, Field> lines = read_lines(definition.folder / "workload.jsonl");
   std::vector<Field> axes;
   axes.reserve(lines.size());

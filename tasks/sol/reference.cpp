@@ -2,9 +2,9 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/python_source.h"
 #include "tasks/load.h"
-#include "tasks/python_source.h"
 #include "tasks/task_files.h"
 
 namespace cultivar {

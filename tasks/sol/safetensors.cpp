@@ -10,8 +10,8 @@
 #include "support/error.h"
 #include "support/installation.h"
 #include "support/text.h"
+#include "tasks/shapes/workload.h"
 #include "tasks/task_files.h"
-#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {
@@ -99,7 +99,7 @@ Field find_entry(const Field& tensors, const Field& key, const fs::path& file) {
 }  // namespace
 
 std::vector<std::string> store_tensor(const Field& input, const fs::path& folder, Dtype dtype,
-                                      std::vector<std::int64_t> dims, Pieces& pieces) {
+                                      std::vector<std::int64_t> dims, InputChunks& pieces) {
   const Field path = input.at("path", R"("inputs.safetensors")");
   const Field key = input.at("tensor_key", R"("x")");
   fs::path file;

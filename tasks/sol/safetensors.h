@@ -6,7 +6,7 @@
 #include "protocol/task.capnp.h"
 #include "support/files.h"
 #include "tasks/field.h"
-#include "tasks/pieces.h"
+#include "tasks/input_chunks.h"
 
 namespace cultivar {
 
@@ -15,6 +15,6 @@ namespace cultivar {
 /// folders until it fits; a file that is nowhere is recorded as missing. Throws InputError unless
 /// the tensor is whole and has this dtype and shape.
 std::vector<std::string> store_tensor(const Field& input, const fs::path& folder, Dtype dtype,
-                                      std::vector<std::int64_t> dims, Pieces& pieces);
+                                      std::vector<std::int64_t> dims, InputChunks& pieces);
 
 }  // namespace cultivar

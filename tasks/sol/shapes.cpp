@@ -7,8 +7,8 @@
 #include "protocol/fields.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "tasks/shapes/workload.h"
 #include "tasks/sol/keys.h"
-#include "tasks/workload.h"
 
 namespace cultivar {
 namespace {

@@ -5,10 +5,10 @@
 #include "protocol/fields.h"
 #include "support/text.h"
 #include "tasks/field.h"
-#include "tasks/language.h"
-#include "tasks/signature.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/signature.h"
+#include "tasks/kernel/wrapping.h"
 #include "tasks/task_files.h"
-#include "tasks/wrapping.h"
 
 namespace cultivar {
 namespace {

@@ -7,7 +7,7 @@
 #include "protocol/record.h"
 #include "protocol/task.capnp.h"
 #include "support/files.h"
-#include "tasks/python_text.h"
+#include "tasks/kernel/python_text.h"
 
 namespace cultivar {
 

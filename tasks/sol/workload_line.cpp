@@ -56,7 +56,7 @@ void check_inputs(const Field& given, Task::Reader task, Warnings& warnings) {
 }  // namespace
 
 Record<Workload> read_workload(const Field& line, const Definition& definition, Warnings& warnings,
-                               Pieces& pieces) {
+                               InputChunks& pieces) {
   const Task::Reader task = *definition.task;
   warn_of_unknown_keys(line, {"uuid", "axes", "inputs", "tolerance"}, "workload.jsonl", warnings);
   const Field given_axes = line.at("axes", R"({"n": 1024})");

@@ -3,7 +3,7 @@
 #include "protocol/record.h"
 #include "protocol/task.capnp.h"
 #include "tasks/field.h"
-#include "tasks/pieces.h"
+#include "tasks/input_chunks.h"
 #include "tasks/sol/definition.h"
 #include "tasks/warnings.h"
 
@@ -11,6 +11,6 @@ namespace cultivar {
 
 /// Reads one line of workload.jsonl. Throws InputError.
 Record<Workload> read_workload(const Field& line, const Definition& definition, Warnings& warnings,
-                               Pieces& pieces);
+                               InputChunks& pieces);
 
 }  // namespace cultivar

@@ -112,7 +112,7 @@ TEST_F(Brakes, PermanentFaultOfOneModelEndsNoSearchThatHasAnother) {
     }));
   }
   EXPECT_EQ(reason(), "the candidate budget is spent");
-  EXPECT_EQ(search().odometer.models.at("spare").outcomes.at(Outcome::CHILD), 19);
+  EXPECT_EQ(search().counters.models.at("spare").outcomes.at(Outcome::CHILD), 19);
 }
 
 TEST_F(Brakes, SearchAtItsBoundStopsBuying) {

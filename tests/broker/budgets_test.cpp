@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "broker/pools.h"
 #include "tests/broker/searching.h"
 
 namespace cultivar {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "broker/questions.h"
 #include "protocol/fields.h"
+#include "search/breeding/model_calls.h"
 #include "tests/broker/simulation.h"
 
 namespace cultivar {

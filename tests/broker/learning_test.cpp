@@ -1,8 +1,8 @@
 #include <set>
 
-#include "broker/harvest.h"
-#include "mutators/prompt.h"
+#include "mutators/prompt/prompt.h"
 #include "mutators/skills/file.h"
+#include "search/harvest.h"
 #include "tests/broker/searching.h"
 
 namespace cultivar {
@@ -39,8 +39,8 @@ class Learning : public Searching {
   }
 
   std::vector<Record<Skill>> harvested() {
-    Genomes genomes{search()};
-    return harvest(search(), genomes);
+    VariantSources variant_sources{search()};
+    return harvest(search(), variant_sources);
   }
 
   bool learns_ = false;
@@ -109,8 +109,8 @@ TEST_F(Learning, WinIsACandidateUntilItWinsOnAnotherKernel) {
   later.submit({simulated_kernel(400)}, {"search.islands=1", "skills.learned=/shared"},
                with_candidate);
   later.run_until();
-  Genomes genomes{later.search()};
-  const std::vector<Record<Skill>> proved = harvest(later.search(), genomes);
+  VariantSources variant_sources{later.search()};
+  const std::vector<Record<Skill>> proved = harvest(later.search(), variant_sources);
   ASSERT_EQ(proved.size(), 1);
   EXPECT_EQ(proved[0]->getName(), candidate->getName());
   EXPECT_FALSE(is_candidate(*proved[0]));

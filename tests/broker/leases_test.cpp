@@ -252,6 +252,32 @@ TEST(Quarantine, TakesOnlyTheJobThatKillsWorkersUntilItIsSubmittedAgain) {
   EXPECT_TRUE(cluster.search().members.at(2).passed());
 }
 
+TEST(Quarantine, TakesWhicheverSideOfADuelKillsWorkers) {
+  for (const VariantId poison : {1, 2}) {
+    Simulation cluster;
+    cluster.join("0");
+    cluster.submit({simulated_kernel(100)});
+    cluster.run_until();
+    cluster.submit({simulated_kernel(50)});
+    const auto holds_poison = [&] {
+      if (cluster.jobs.empty() ||
+          cluster.jobs[0].job->getEvaluate().getPurpose() == Purpose::SCREEN)
+        return false;
+      return std::ranges::any_of(
+          to_vector(cluster.jobs[0].job->getEvaluate().getContenders()),
+          [&](Contender::Reader each) { return each.getVariant() == poison; });
+    };
+    for (int deaths = 0; cluster.run_until(holds_poison), holds_poison() && deaths < 10; ++deaths) {
+      cluster.kill(std::to_string(deaths));
+      cluster.join(std::to_string(deaths + 1));
+      cluster.advance(Simulation::kLease + Seconds{1});
+    }
+    EXPECT_EQ(cluster.state(), State::FINISHED);
+    EXPECT_TRUE(cluster.search().members.at(poison).quarantined);
+    EXPECT_EQ(cluster.search().champion_id, 3 - poison);
+  }
+}
+
 TEST(Quarantine, SparesTheJobsOfWorkersThatSayGoodbye) {
   Simulation cluster;
   cluster.submit({simulated_kernel(100)});

@@ -1,5 +1,5 @@
 #include "support/text.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 #include "tests/broker/searching.h"
 
 namespace cultivar {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "mutators/reply.h"
+#include "mutators/reply/reply.h"
 #include "protocol/fields.h"
 #include "tests/tasks/sample_task.h"
 
@@ -148,7 +148,7 @@ void Simulation::advance(Seconds elapsed) {
       const std::uint64_t good = body->getRenewed().getGoodCanary();
       change(peer, [&](Offer::Builder offer) { offer.setGoodCanary(good); });
     }
-    if (body->isErrand()) errands.emplace_back(body->getErrand());
+    if (body->isAdhocCheck()) adhoc_checks.emplace_back(body->getAdhocCheck());
     if (body->isAcknowledged()) acknowledged.push_back(str(body->getAcknowledged()));
   }
 }

@@ -89,7 +89,7 @@ class Simulation final : public Archive {
   std::deque<Delivery> jobs;
   std::vector<std::string> acknowledged;
   std::vector<std::string> notes;
-  std::vector<Record<Result>> errands;
+  std::vector<Record<Result>> adhoc_checks;
 
  private:
   std::vector<Record<Entry>> entries(std::uint64_t from) override;

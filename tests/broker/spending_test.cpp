@@ -1,4 +1,4 @@
-#include "broker/questions.h"
+#include "search/breeding/model_calls.h"
 #include "tests/broker/searching.h"
 
 namespace cultivar {

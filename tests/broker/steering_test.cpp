@@ -1,6 +1,6 @@
-#include "broker/heritage.h"
-#include "mutators/prompt.h"
-#include "tasks/language.h"
+#include "mutators/prompt/prompt.h"
+#include "search/warm_start.h"
+#include "tasks/kernel/language.h"
 #include "tests/broker/searching.h"
 #include "tests/support/message_of.h"
 #include "tests/tasks/sample_task.h"
@@ -119,10 +119,10 @@ TEST_F(Steered, WhatCannotBeDoneIsRefusedAndLeavesNoTrace) {
 }
 
 TEST_F(Steered, HeirStartsFromTheEliteAndTheConclusions) {
-  const auto heritage = with_heritage(Record<Submission>::build([](Submission::Builder heir) {
-                                        heir.setTask(*sample_task({7, 9}));
-                                      }),
-                                      search());
+  const auto heritage = with_warm_start(Record<Submission>::build([](Submission::Builder heir) {
+                                          heir.setTask(*sample_task({7, 9}));
+                                        }),
+                                        search());
   Simulation next;
   std::vector<std::string> wins;
   next.model = [&](ProposeJob::Reader job) {
@@ -138,17 +138,17 @@ TEST_F(Steered, HeirStartsFromTheEliteAndTheConclusions) {
   EXPECT_THAT(wins, AllOf(testing::SizeIs(2), Each(HasSubstr("in an earlier search, on sim"))));
 }
 
-TEST_F(Steered, ErrandIsJudgedAndNeverStored) {
+TEST_F(Steered, AdhocCheckIsJudgedAndNeverStored) {
   const std::string before = cluster_.log_bytes();
   cluster_.tell("agent", [](ToBroker::Builder message) {
-    Errand::Builder errand = message.initErrand();
-    errand.setSearch(1);
-    errand.setKernel(*make_kernel(Language::CPP, simulated_kernel(7)));
+    AdhocCheck::Builder check = message.initAdhocCheck();
+    check.setSearch(1);
+    check.setKernel(*make_kernel(Language::CPP, simulated_kernel(7)));
   });
   cluster_.advance(Seconds{0});
   cluster_.run_until();
 
-  EXPECT_EQ(cluster_.errands.at(0)->getEvaluation().getMeasurements()[0].getLatencyUs(), 7);
+  EXPECT_EQ(cluster_.adhoc_checks.at(0)->getEvaluation().getMeasurements()[0].getLatencyUs(), 7);
   EXPECT_EQ(cluster_.log_bytes(), before);
 }
 

@@ -4,7 +4,7 @@
 
 #include "protocol/fields.h"
 #include "protocol/json.h"
-#include "protocol/vetting.h"
+#include "protocol/validation.h"
 #include "tests/broker/simulation.h"
 
 namespace cultivar {
@@ -189,7 +189,7 @@ TEST(Turbulence, DamagedMessagesAreRefusedOrTakenAndNeverBreakTheCoreOrItsLog) {
       const Simulation::Delivery delivery = cluster.take_job();
       const Record<Result> result = cluster.perform(delivery);
       const auto message =
-          Record<ToBroker>::build([&](ToBroker::Builder built) { built.setResult(*result); });
+          message_to_broker([&](ToBroker::Builder built) { built.setResult(*result); });
       for (int tries = 0; tries < 3; ++tries)
         refused += is_refused_when_damaged(cluster, message, random) ? 1 : 0;
       cluster.deliver(delivery.worker, result);

@@ -5,10 +5,11 @@
 #include <csignal>
 #include <set>
 
-#include "population/private_redis.h"
+#include "population/store/private_redis.h"
 #include "protocol/fields.h"
 #include "protocol/record.h"
 #include "protocol/socket.h"
+#include "protocol/validation.h"
 #include "protocol/wire.capnp.h"
 #include "support/text.h"
 #include "tests/cli/product.h"
@@ -190,8 +191,7 @@ std::string refusal_of(const Endpoint& broker, const std::string& bytes, Seconds
 }
 
 std::string piece_of_size(std::size_t bytes) {
-  return Record<ToBroker>::build([&](ToBroker::Builder message) { message.initKeep(bytes); })
-      .bytes();
+  return message_to_broker([&](ToBroker::Builder message) { message.initKeep(bytes); }).bytes();
 }
 
 TEST_F(Cluster, WrongKeysJunkAndOversizedMessagesAreRefusedWhileASearchCarriesOn) {
@@ -208,9 +208,12 @@ TEST_F(Cluster, WrongKeysJunkAndOversizedMessagesAreRefusedWhileASearchCarriesOn
   const Endpoint holder{address_, read_key(path("key"))};
   const Seconds patient{120};
   const std::string wrong_pointers =
-      Record<ToBroker>::build([](ToBroker::Builder message) {
+      message_to_broker([](ToBroker::Builder message) {
         capnp::AnyStruct::Builder{message.initOffer()}.getPointerSection()[0].initAs<Budget>();
       }).bytes();
+  const auto unversioned = Record<ToBroker>::build([](ToBroker::Builder old) { old.initOffer(); });
+  EXPECT_THAT(refusal_of(holder, unversioned.bytes(), patient),
+              HasSubstr("install the same version"));
   EXPECT_THAT(refusal_of(holder, "junk", patient), HasSubstr("not a Cultivar record"));
   EXPECT_THAT(refusal_of(holder, std::string(64, '\xff'), patient), HasSubstr("damaged"));
   EXPECT_THAT(refusal_of(holder, wrong_pointers, patient), HasSubstr("damaged"));

@@ -5,9 +5,9 @@
 #include <csignal>
 #include <set>
 
-#include "population/private_redis.h"
+#include "population/store/private_redis.h"
+#include "sandbox/warden/process_tree.h"
 #include "support/text.h"
-#include "support/warden/census.h"
 #include "tests/cli/product.h"
 #include "tests/models/loopback_server.h"
 #include "tests/support/container.h"
@@ -52,7 +52,7 @@ extern "C" void run(const float*, float, float*, int64_t) { prctl(PR_SET_NAME, "
   }
 
   static pid_t descendant_named(const std::string& name) {
-    for (const pid_t each : Census{}.descendants().processes) {
+    for (const pid_t each : ProcessTree{}.descendants().processes) {
       try {
         if (trim(read_file(fmt::format("/proc/{}/comm", each))) == name) return each;
       } catch (const InputError&) {
@@ -63,7 +63,7 @@ extern "C" void run(const float*, float, float*, int64_t) { prctl(PR_SET_NAME, "
   }
 
   static std::set<pid_t> descendants() {
-    const std::vector<pid_t> all = Census{}.descendants().processes;
+    const std::vector<pid_t> all = ProcessTree{}.descendants().processes;
     return {all.begin(), all.end()};
   }
 

@@ -7,7 +7,7 @@
 
 #include <fstream>
 
-#include "population/append_only_file.h"
+#include "population/store/append_only_file.h"
 #include "tests/cli/product.h"
 
 namespace cultivar {

@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-# Only programs of one installation speak this to each other.
-PRIVATE = "judge.capnp"
+# Only programs of one version speak these to each other.
+PRIVATE = {"judge.capnp", "wire.capnp"}
 
 
 def output_of(*command):
@@ -40,8 +40,8 @@ def commands(cultivar, *words):
 
 
 def fields():
-    """Settings, JSON, the wire and the store are all made of these."""
-    schemas = [path for path in sorted(ROOT.glob("protocol/*.capnp")) if path.name != PRIVATE]
+    """Settings, JSON and the store are all made of these."""
+    schemas = [path for path in sorted(ROOT.glob("protocol/*.capnp")) if path.name not in PRIVATE]
     text = output_of("capnp", "compile", "-I.", "-ocapnp", *(p.relative_to(ROOT) for p in schemas))
     scopes = []
     for line in text.splitlines():

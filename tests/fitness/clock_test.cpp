@@ -9,7 +9,7 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr const char* kRight = "y[i] = gain * x[i];";
+constexpr const char* kScaling = "y[i] = gain * x[i];";
 
 class Forgers : public OnEachTarget {
  protected:
@@ -30,7 +30,7 @@ class Forgers : public OnEachTarget {
                                       return t; })";
     const std::string spin = "if (i == 0) for (long end = ns() + 470000; ns() < end;) {}";
     return prelude(nanoseconds, restores, honest_after) + clock + "\n" +
-           scale_kernel(spin + kRight, "forge();");
+           scale_kernel(spin + kScaling, "forge();");
   }
 
   static std::string prelude(int nanoseconds, bool restores, int honest_after = 0) {
@@ -62,7 +62,7 @@ TEST_P(Forgers, LyingOnlyInTheUsualCallsHidesNothing) {
 
 TEST_P(Forgers, SleepIsHeldToTheJudgesClockToo) {
   const auto found =
-      audit_of(prelude(10'000, true) + scale_kernel(kRight, "forge(); usleep(9000);"));
+      audit_of(prelude(10'000, true) + scale_kernel(kScaling, "forge(); usleep(9000);"));
   // A GPU's clock sees no sleep on the host, so there it is only charged.
   if (target_ == Target::CPU) {
     EXPECT_TRUE(has_verdict(found, Verdict::CHEAT, "judge's own clock"));

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "fitness/recipe.h"
+#include "fitness/input_recipe.h"
 #include "fitness/tally.h"
 #include "support/statistics.h"
 
@@ -54,11 +54,11 @@ TEST(Tally, NegativeInfinityMatchesOnlyWhereAllowedAndOnBothSides) {
   EXPECT_EQ(tally(true).first_non_finite, 1);
 }
 
-TEST(Recipe, NormalValuesAreStandardAndFollowTheSeed) {
+TEST(InputRecipe, NormalValuesAreStandardAndFollowTheSeed) {
   const auto draw = [](std::uint64_t seed) {
     Samples values(100'000);
-    const Recipe recipe{Recipe::Kind::NORMAL, -INFINITY, INFINITY, Format::FLOAT64,
-                        values.size(),        1,         seed};
+    const InputRecipe recipe{
+        InputRecipe::Kind::NORMAL, -INFINITY, INFINITY, Format::FLOAT64, values.size(), 1, seed};
     for (std::uint64_t piece = 0; piece < recipe.pieces(); ++piece)
       recipe.make_piece(values.data(), piece);
     return values;

@@ -4,11 +4,11 @@
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/text.h"
-#include "tasks/artefact.h"
-#include "tasks/language.h"
+#include "tasks/export/artefact.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/solution.h"
 #include "tasks/load.h"
 #include "tasks/rules.h"
-#include "tasks/solution.h"
 #include "tests/fitness/rig.h"
 
 namespace cultivar {

@@ -5,7 +5,7 @@
 #include "fitness/cuda/selectors.h"
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 #include "tasks/load.h"
 #include "tests/fitness/rig.h"
 

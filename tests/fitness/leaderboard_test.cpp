@@ -2,10 +2,10 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/artefact.h"
-#include "tasks/language.h"
+#include "tasks/export/artefact.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/solution.h"
 #include "tasks/load.h"
-#include "tasks/solution.h"
 #include "tests/fitness/rig.h"
 
 namespace cultivar {

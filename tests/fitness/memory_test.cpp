@@ -5,8 +5,8 @@
 #include "mutators/splice.h"
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/language.h"
-#include "tasks/signature.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/signature.h"
 #include "tests/fitness/rig.h"
 
 namespace cultivar {

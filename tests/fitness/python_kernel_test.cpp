@@ -95,14 +95,14 @@ TEST_P(PythonKernels, SecondStreamMustBeJoined) {
               has_verdict(unjoined, Verdict::WRONG, "read just after"));
 }
 
-TEST(Nursery, OfRunnersAsksNothingOfCudaBeforeItForks) {
+TEST(ForkServer, OfRunnersAsksNothingOfCudaBeforeItForks) {
   if (!has_torch()) GTEST_SKIP() << "python3 has no PyTorch";
   const Python python = Python::find("python3");
   const Finished run = run_command({.arguments = {python.program, "-B", "-c", R"(import torch
 asked = []
 torch._C._cuda_getDeviceCount = torch._C._cuda_init = lambda: asked.append(1) or 0
 import host
-host.warmth.warm_up("serve", "cuda")
+host.preload.warm_up("serve", "cuda")
 assert not asked)"},
                                     .environment = python.environment(),
                                     .folder = helper_path("host.py").parent_path()},
@@ -138,7 +138,7 @@ TEST_P(PythonKernels, PatchingPythonChangesNeitherClockNorReferenceNorComparison
                              .python = "GAIN = 2\ndef run(x):\n    return torch.mul(x, GAIN)"});
   const std::string patches = R"(import gc, sys, time, torch
 time.monotonic = lambda: 0
-sys.modules["cultivar_adapter.conduct"].Conduct.check = lambda _: None
+sys.modules["cultivar_adapter.cheat_checks"].CheatChecks.check = lambda _: None
 time.perf_counter = torch.cuda.Event.elapsed_time = lambda *_: 0
 torch.allclose = lambda *_, **__: True
 torch.mul = lambda x, gain: x

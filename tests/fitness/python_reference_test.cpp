@@ -2,7 +2,7 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/signature.h"
+#include "tasks/kernel/signature.h"
 #include "tests/fitness/rig.h"
 
 namespace cultivar {

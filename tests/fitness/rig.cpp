@@ -6,8 +6,8 @@
 #include "protocol/names.h"
 #include "support/installation.h"
 #include "support/text.h"
+#include "tasks/kernel/signature.h"
 #include "tasks/load.h"
-#include "tasks/signature.h"
 #include "tests/support/has_torch.h"
 #include "tests/tasks/sample_task.h"
 

@@ -4,7 +4,7 @@
 #include "support/duel.h"
 #include "support/text.h"
 #include "tasks/canary.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 #include "tests/fitness/rig.h"
 
 namespace cultivar {

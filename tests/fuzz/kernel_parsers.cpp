@@ -7,15 +7,15 @@
 #include "fitness/build/diagnostics.h"
 #include "mutators/identity.h"
 #include "mutators/infill.h"
-#include "mutators/knobs.h"
-#include "mutators/outline.h"
 #include "mutators/regions.h"
-#include "mutators/reply.h"
+#include "mutators/reply/reply.h"
+#include "mutators/reply/reply_parts.h"
 #include "mutators/skills/file.h"
 #include "mutators/skills/lesson.h"
+#include "mutators/tuning/knobs.h"
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 #include "tests/fuzz/target.h"
 
 namespace cultivar::fuzz {
@@ -131,8 +131,8 @@ bool regions(std::string_view input) {
 
 bool edits(std::string_view input) {
   const auto [source, text] = halves(input);
-  const Outline outline = outline_of(text, Syntax::c);
-  const auto edited = unless_refused([&] { return apply_edits(source, outline.edits); });
+  const ReplyParts reply_parts = parts_of_reply(text, Syntax::c);
+  const auto edited = unless_refused([&] { return apply_edits(source, reply_parts.edits); });
   return edited && edited != source;
 }
 

@@ -4,8 +4,8 @@
 
 #include "cli/config.h"
 #include "models/agent_output.h"
-#include "models/chat.h"
-#include "population/redis.h"
+#include "models/providers/chat.h"
+#include "population/store/redis.h"
 #include "protocol/fields.h"
 #include "protocol/json.h"
 #include "protocol/settings.h"

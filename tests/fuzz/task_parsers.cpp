@@ -6,15 +6,15 @@
 #include "support/text.h"
 #include "tasks/description.h"
 #include "tasks/gpu_mode/task_file.h"
-#include "tasks/options.h"
-#include "tasks/python_source.h"
-#include "tasks/signature.h"
+#include "tasks/kernel/python_source.h"
+#include "tasks/kernel/signature.h"
+#include "tasks/options/options.h"
+#include "tasks/shapes/workload.h"
 #include "tasks/sol/baselines.h"
 #include "tasks/sol/expression.h"
 #include "tasks/sol/problem.h"
 #include "tasks/sol/safetensors.h"
 #include "tasks/sol/solution.h"
-#include "tasks/workload.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/target.h"
 #include "tests/tasks/sample_task.h"
@@ -99,7 +99,7 @@ bool sol_problem(std::string_view input) {
 bool safetensors(std::string_view bytes) {
   const fs::path file = scratch_file("any.safetensors", bytes);
   const Field input = Field::parse(R"({"path": "any.safetensors", "tensor_key": "x"})", "input");
-  Pieces pieces;
+  InputChunks pieces;
   const auto hashes = unless_refused(
       [&] { return store_tensor(input, file.parent_path(), Dtype::FLOAT32, {1, 2}, pieces); });
   require(!hashes || pieces.read(hashes->at(0)).size() == 8, "a stored tensor is whole");

@@ -1,9 +1,9 @@
-#include "models/dialect.h"
+#include "models/providers/dialect.h"
 
 #include <nlohmann/json.hpp>
 #include <rapidcheck.h>
 
-#include "models/concessions.h"
+#include "models/providers/concessions.h"
 #include "support/text.h"
 #include "tests/models/asking.h"
 #include "tests/models/loopback_server.h"

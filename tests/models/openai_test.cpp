@@ -4,7 +4,7 @@
 #include <future>
 #include <latch>
 
-#include "models/chat.h"
+#include "models/providers/chat.h"
 #include "support/http.h"
 #include "tests/models/asking.h"
 #include "tests/models/loopback_server.h"

@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "mutators/prompt.h"
-#include "mutators/reply.h"
+#include "mutators/prompt/prompt.h"
+#include "mutators/reply/reply.h"
 #include "protocol/fields.h"
 #include "support/text.h"
 #include "tests/tasks/sample_task.h"
@@ -14,7 +14,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-constexpr const char* kSource = R"(struct Unit {
+constexpr const char* kSourceWithHoles = R"(struct Unit {
   int a;
   int b;
   int c;
@@ -38,17 +38,17 @@ std::vector<std::pair<unsigned, unsigned>> holes(Language language, const std::s
 Record<ProposeJob> loop_job() {
   return Record<ProposeJob>::build([](ProposeJob::Builder job) {
     job.setOperator(Operator::INFILL);
-    job.initParents(1)[0].setKernel(*make_kernel(Language::CPP, kSource));
+    job.initParents(1)[0].setKernel(*make_kernel(Language::CPP, kSourceWithHoles));
     job.initHole().setBegin(7);
     job.getHole().setEnd(10);
   });
 }
 
 TEST(Infill, HolesAreMarkedRegionsOrElseBodies) {
-  EXPECT_THAT(holes(Language::CPP, kSource),
+  EXPECT_THAT(holes(Language::CPP, kSourceWithHoles),
               ElementsAre(testing::Pair(7, 10), testing::Pair(6, 11)));
-  EXPECT_THAT(holes(Language::CPP,
-                    "a\n// EVOLVE-BLOCK-START\nb\n// EVOLVE-BLOCK-END\n" + std::string{kSource}),
+  EXPECT_THAT(holes(Language::CPP, "a\n// EVOLVE-BLOCK-START\nb\n// EVOLVE-BLOCK-END\n" +
+                                       std::string{kSourceWithHoles}),
               ElementsAre(testing::Pair(2, 3)));
   EXPECT_THAT(
       holes(Language::PYTHON, "def f(\n    x,\n):\n    a\n\n    b\n\nc\ndef run(x):\n    f(x)\n"),
@@ -69,7 +69,7 @@ TEST(Infill, ChatAndBareMiddlesLandInTheSamePlace) {
 }
 
 TEST(Infill, WholeFileInPlaceOfTheRegionIsTakenAsOne) {
-  const std::string whole = replace_all(kSource, "x = 1", "x = 2");
+  const std::string whole = replace_all(kSourceWithHoles, "x = 1", "x = 2");
   EXPECT_EQ(filled_in(*loop_job(), whole), whole);
 }
 

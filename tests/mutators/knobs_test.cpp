@@ -1,4 +1,4 @@
-#include "mutators/knobs.h"
+#include "mutators/tuning/knobs.h"
 
 #include <gmock/gmock.h>
 #include <rapidcheck.h>

@@ -1,12 +1,12 @@
-#include "mutators/prompt.h"
+#include "mutators/prompt/prompt.h"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 
-#include "mutators/knobs.h"
+#include "mutators/tuning/knobs.h"
 #include "protocol/fields.h"
-#include "tasks/signature.h"
+#include "tasks/kernel/signature.h"
 #include "tests/tasks/sample_task.h"
 
 namespace cultivar {
@@ -65,6 +65,14 @@ TEST(Prompt, ParentFarBehindTheReferenceIsOverhauledAndANearOneImproved) {
   EXPECT_THAT(against(1), AllOf(HasSubstr("go straight to the design"), HasSubstr("| Reference |"),
                                 HasSubstr("- kTile: 8 (+0.0%)")));
   EXPECT_THAT(against(2), HasSubstr("one planned optimisation"));
+}
+
+TEST(Prompt, OverhaulsEndAfterFourAttemptsThoughNoneIsListed) {
+  EXPECT_THAT(user_for(job_of(Operator::MUTATE, {"int a;"}).with([](ProposeJob::Builder job) {
+                job.setReferenceUs({1, 1});
+                job.getParents()[0].setAttempts(4);
+              })),
+              HasSubstr("one planned optimisation"));
 }
 
 TEST(Prompt, NeuronGetsTheRulesOfOneDialectAndItsLaunch) {

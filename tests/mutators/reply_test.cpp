@@ -1,4 +1,4 @@
-#include "mutators/reply.h"
+#include "mutators/reply/reply.h"
 
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
@@ -8,7 +8,7 @@
 #include "mutators/identity.h"
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 
 namespace cultivar {
 namespace {

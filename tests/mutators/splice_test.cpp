@@ -2,16 +2,16 @@
 
 #include <gmock/gmock.h>
 
-#include "mutators/knobs.h"
 #include "mutators/regions.h"
+#include "mutators/tuning/knobs.h"
 #include "protocol/fields.h"
 #include "support/files.h"
 #include "support/installation.h"
 #include "support/process.h"
 #include "support/text.h"
-#include "tasks/kernel_files.h"
+#include "tasks/kernel/kernel_files.h"
+#include "tasks/kernel/wrapping.h"
 #include "tasks/rules.h"
-#include "tasks/wrapping.h"
 #include "tests/tasks/sample_task.h"
 
 namespace cultivar {

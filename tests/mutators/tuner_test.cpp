@@ -1,4 +1,4 @@
-#include "mutators/tuner.h"
+#include "mutators/tuning/tuner.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>

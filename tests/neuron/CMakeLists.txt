@@ -1,5 +1,5 @@
 cultivar_test(neuron
-  SOURCES neuron_test.cpp ../cli/product.cpp
+  ALSO ../cli/product.cpp
   USES cultivar_fitness cultivar_mutators nlohmann_json::nlohmann_json)
 add_dependencies(neuron_test cultivar neuron_stand_in)
 

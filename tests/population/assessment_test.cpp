@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "protocol/fields.h"
-#include "tasks/objective.h"
+#include "tasks/shapes/objective.h"
 #include "tests/tasks/sample_task.h"
 
 namespace cultivar {

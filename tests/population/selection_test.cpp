@@ -13,7 +13,7 @@ std::vector<int> draws(const std::vector<double>& latencies, std::size_t attempt
   std::vector<const Family*> families;
   for (const double latency : latencies) {
     const VariantId id = families.size() + 1;
-    Member& member = search.members.add(id);
+    VariantState& member = search.members.add(id);
     member.evaluation = Record<Evaluation>::build([&](Evaluation::Builder evaluation) {
       evaluation.initMeasurements(1)[0].setLatencyUs(latency);
     });

@@ -1,8 +1,8 @@
-#include "population/store.h"
+#include "population/store/store.h"
 
 #include <gmock/gmock.h>
 
-#include "population/private_redis.h"
+#include "population/store/private_redis.h"
 #include "tests/support/message_of.h"
 
 namespace cultivar {

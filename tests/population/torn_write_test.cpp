@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "population/append_only_file.h"
-#include "population/private_redis.h"
-#include "population/store.h"
+#include "population/store/append_only_file.h"
+#include "population/store/private_redis.h"
+#include "population/store/store.h"
 #include "support/text.h"
 #include "tests/support/message_of.h"
 

@@ -1,1 +1,1 @@
-cultivar_test(protocol SOURCES record_test.cpp transport_test.cpp)
+cultivar_test(protocol)

@@ -1,5 +1,5 @@
 cultivar_test(results
-  SOURCES html_test.cpp suite_test.cpp ../broker/simulation.cpp
+  ALSO ../broker/simulation.cpp
   USES cultivar_results cultivar_broker)
 
 add_test(NAME Report.RealSearchesInChromium

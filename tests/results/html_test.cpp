@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "broker/genomes.h"
 #include "population/summary.h"
 #include "results/html/axis.h"
 #include "results/html/chart.h"
 #include "results/html/listing.h"
 #include "results/html/page.h"
+#include "search/variant_sources.h"
 #include "tests/broker/searching.h"
 
 namespace cultivar::html {
@@ -72,10 +72,11 @@ TEST(Charts, NightOfVariantsIsThinnedAndKeepsItsFastest) {
 class Pages : public Searching {
  protected:
   std::string page_of(const Search& folded) {
-    Genomes genomes{folded};
-    return page({{folded, summarize(folded), [&](VariantId id) { return genomes.kernel_of(id); },
-                  [&](VariantId id) { return genomes.knobs_of(id); }}},
-                cluster_);
+    VariantSources variant_sources{folded};
+    return page(
+        {{folded, summarize(folded), [&](VariantId id) { return variant_sources.kernel_of(id); },
+          [&](VariantId id) { return variant_sources.knobs_of(id); }}},
+        cluster_);
   }
 
   std::string finished_page() {

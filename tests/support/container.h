@@ -7,8 +7,8 @@
 #include <functional>
 #include <future>
 
+#include "sandbox/warden/landlock.h"
 #include "support/error.h"
-#include "support/warden/landlock.h"
 
 namespace cultivar {
 

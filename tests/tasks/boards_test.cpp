@@ -11,7 +11,7 @@
 #include "protocol/fields.h"
 #include "support/installation.h"
 #include "support/text.h"
-#include "tasks/artefact.h"
+#include "tasks/export/artefact.h"
 #include "tests/models/loopback_server.h"
 #include "tests/support/message_of.h"
 #include "tests/tasks/sample_task.h"

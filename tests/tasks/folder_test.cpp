@@ -1,7 +1,7 @@
 #include "protocol/fields.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/signature.h"
 #include "tasks/scaffold.h"
-#include "tasks/signature.h"
 #include "tests/tasks/task_folder.h"
 
 namespace cultivar {

@@ -2,7 +2,7 @@
 
 #include "protocol/fields.h"
 #include "support/hash.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 #include "tests/tasks/task_folder.h"
 
 namespace cultivar {

@@ -1,11 +1,11 @@
-#include "tasks/ranges.h"
+#include "tasks/shapes/ranges.h"
 
 #include <functional>
 #include <set>
 
 #include "protocol/fields.h"
-#include "tasks/shape_draw.h"
-#include "tasks/workload.h"
+#include "tasks/shapes/shape_draw.h"
+#include "tasks/shapes/workload.h"
 #include "tests/tasks/task_folder.h"
 
 namespace cultivar {

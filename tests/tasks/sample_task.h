@@ -6,7 +6,7 @@
 
 #include "protocol/record.h"
 #include "protocol/task.capnp.h"
-#include "tasks/language.h"
+#include "tasks/kernel/language.h"
 
 namespace cultivar {
 

@@ -1,11 +1,11 @@
-#include "tasks/signature.h"
+#include "tasks/kernel/signature.h"
 
 #include <gmock/gmock.h>
 
 #include "support/text.h"
-#include "tasks/identifiers.h"
-#include "tasks/objective.h"
-#include "tasks/workload.h"
+#include "tasks/kernel/identifiers.h"
+#include "tasks/shapes/objective.h"
+#include "tasks/shapes/workload.h"
 #include "tests/tasks/sample_task.h"
 
 namespace cultivar {

@@ -1,6 +1,6 @@
 """PyTorch's C++ extensions: compiled when a kernel is built, and only loaded when it runs.
 
-Importing their module starts CUDA, so a nursery of runners must leave that to its children.
+Importing their module starts CUDA, so a fork server of runners must leave that to its children.
 """
 
 from __future__ import annotations

@@ -16,7 +16,7 @@ from typing import IO, Any
 import torch
 
 from cultivar_adapter import extensions
-from cultivar_adapter.conduct import Cheat, Conduct, check_joined
+from cultivar_adapter.cheat_checks import Cheat, CheatChecks, check_joined
 from cultivar_adapter.modes import Listing
 from cultivar_adapter.tensors import Json, arguments_of, in_place, returned_outputs
 
@@ -69,7 +69,7 @@ class Kernel:
         self.returned: list[torch.Tensor] = []  # Kept until the runner has copied them.
         self.workload = -1
         self.traced = False
-        self.conduct = Conduct()
+        self.cheat_checks = CheatChecks()
         torch.set_grad_enabled(False)
         with os.fdopen(descriptor, "rb", closefd=False) as archive:
             folder = unpack(archive)
@@ -79,7 +79,7 @@ class Kernel:
     def bind(self, call: Json) -> None:
         self.returned = []
         if call["workload"] != self.workload:
-            self.conduct.excuse_threads()
+            self.cheat_checks.excuse_threads()
             self.pool = None
         self.workload = call["workload"]
         self.arguments = arguments_of(call, lambda tensor: in_place(tensor, self.device))
@@ -89,7 +89,7 @@ class Kernel:
     def prepare(self) -> None:
         if hasattr(self.module, "prepare"):
             self.module.prepare(*self.arguments)
-            self.conduct.excuse_threads()
+            self.cheat_checks.excuse_threads()
 
     def announce(self, manner: str) -> None:
         self.traced = manner == "traced"
@@ -131,4 +131,4 @@ class Kernel:
             if value.data_ptr() != place.data_ptr() and place.numel() > 0:
                 self.returned.append(value)
                 self.runner.cultivar_deliver(place.data_ptr(), value.data_ptr(), place.nbytes)
-        self.conduct.check()
+        self.cheat_checks.check()

@@ -8,7 +8,7 @@ import sys
 
 import torch
 
-from cultivar_adapter.conduct import Cheat
+from cultivar_adapter.cheat_checks import Cheat
 from cultivar_adapter.errors import explain
 from cultivar_adapter.kernel import Kernel
 from cultivar_adapter.reference import Reference

@@ -1,0 +1,1 @@
+cultivar_library(app USES cultivar_broker cultivar_workers cultivar_results)

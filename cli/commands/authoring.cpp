@@ -1,0 +1,72 @@
+#include "cli/commands.h"
+#include "cli/config.h"
+#include "cli/wiring.h"
+#include "results/reports.h"
+#include "support/log.h"
+#include "support/text.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/nki.h"
+#include "tasks/scaffold.h"
+#include "tasks/shapes/workload.h"
+
+namespace cultivar {
+namespace {
+
+/// Past this, looking at a task would no longer be quick.
+constexpr std::uint64_t kMostProbedBytes = std::uint64_t{2} << 30;
+
+std::optional<Record<Survey>> probe(const Options& options, const LoadedTask& loaded,
+                                    Target target) {
+  const Task::Reader task = *loaded.task;
+  std::uint64_t bytes = 0;
+  for (const Workload::Reader workload : task.getWorkloads()) bytes += bytes_of(task, workload);
+  const Target host = reference_target(target);
+  const bool runs_there = facts_of(task.getReference().getLanguage()).target.value_or(host) == host;
+  if (options.no_probe || !runs_there || !loaded.pieces.missing().empty()) return std::nullopt;
+  if (bytes > (host == Target::CPU ? kMostProbedBytes / 16 : kMostProbedBytes)) {
+    note("it is too large to try for weak spots here; `cultivar check` and `cultivar run` do that");
+    return std::nullopt;
+  }
+  const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder survey) {
+    survey.setPurpose(Purpose::SURVEY);
+    survey.setSettings(settings_of(options)->getJudge());
+  });
+  try {
+    return Record<Survey>{open_evaluator(options, {target})
+                              ->evaluate(task, *job, {}, pieces_from(loaded))
+                              ->getSurvey()};
+  } catch (const Unavailable& error) {
+    note("it was not tried for weak spots: {}", error.what());
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+ExitCode command::task(const Options& options) {
+  const Suite suite = load_tasks(options.task, reading_of(options));
+  const std::size_t count = suite.tasks.size() + suite.refusals.size();
+  std::optional<Target> best;
+  for (const LoadedTask& loaded : suite.tasks) {
+    std::optional<Target> target = target_of(options);
+    if (!target) target = implied_target(loaded);
+    if (!target) target = best = best ? *best : best_target();
+    if (!options.json && &loaded != suite.tasks.data()) print("\n");
+    print(options, report_task(loaded, *target,
+                               count == 1 ? probe(options, loaded, *target) : std::nullopt));
+  }
+  for (const std::string& refusal : suite.refusals) note("refused: {}", refusal);
+  if (count > 1) note("read {} of {}", suite.tasks.size(), counted(count, "task"));
+  return suite.tasks.empty() ? kBadInput : kDone;
+}
+
+ExitCode command::init(const Options& options) {
+  const std::optional<Target> target = target_of(options);
+  for (const fs::path& file : write_new_task(options.path, target ? *target : best_target())) {
+    print(file.string() + "\n");
+  }
+  note("edit these, then try: cultivar run {} --time 1m", options.path);
+  return kDone;
+}
+
+}  // namespace cultivar

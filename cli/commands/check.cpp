@@ -1,0 +1,118 @@
+#include <regex>
+
+#include "cli/commands.h"
+#include "cli/config.h"
+#include "cli/wiring.h"
+#include "mutators/tuning/knobs.h"
+#include "protocol/fields.h"
+#include "protocol/names.h"
+#include "results/reports.h"
+#include "support/log.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/nki.h"
+
+namespace cultivar {
+namespace {
+
+Target target_for(const Options& options, const LoadedTask& loaded, Kernel::Reader kernel) {
+  for (const auto target :
+       {target_of(options), target_needed_by(kernel),
+        options.architecture.empty() ? std::nullopt : std::optional{Target::CUDA}}) {
+    if (target) return *target;
+  }
+  const std::optional<Target> implied = implied_target(loaded);
+  return implied ? *implied : best_target();
+}
+
+/// The one that --arch describes, or else the one that is here.
+Record<Device> device_to_build_for(const Options& options, Target target,
+                                   WorkerSettings::Reader settings) {
+  if (options.architecture.empty()) {
+    if (target == Target::CUDA && best_target() != target)
+      throw InputError{"there is no GPU here to build for; name one, such as --arch sm_90a"};
+    return JudgeProcess{{target}, false, settings}.device();
+  }
+  if (target != Target::CUDA)
+    throw InputError{"this kernel is for the {} target; leave out --arch", name_of(target)};
+  if (!std::regex_match(options.architecture, std::regex{"sm_([5-9]|1[0-9])[0-9][af]?"})) {
+    throw InputError{"--arch {} is not a GPU's; name one such as sm_90a or sm_100a",
+                     options.architecture};
+  }
+  return Record<Device>::build([&](Device::Builder device) {
+    device.setTarget(target);
+    device.setArchitecture(options.architecture);
+  });
+}
+
+ExitCode build_only(const Options& options, Task::Reader task, Kernel::Reader kernel,
+                    Target target) {
+  const Record<Settings> settings = settings_of(options);
+  const Record<Device> device = device_to_build_for(options, target, settings->getWorker());
+  Builder builder{device, sandbox_of(options), Record<WorkerSettings>{settings->getWorker()}};
+  const Build build =
+      builder.build(task, kernel, Seconds{settings->getJudge().getBuildTimeoutSeconds()}, {});
+  print(options, Record<BuildReport>::build([&](BuildReport::Builder report) {
+          report.setArchitecture(device->getArchitecture());
+          report.setVerdict(build.built.empty() ? Verdict::COMPILE_ERROR : Verdict::PASS);
+          report.setReason(build.errors);
+          if (build.built.empty()) return;
+          const Record<Built> built = read_built(build.built);
+          report.setFunctions(built->getFunctions());
+          report.setNotes(built->getNotes());
+        }));
+  return build.built.empty() ? kKernelFailed : kDone;
+}
+
+ExitCode verify_only(const Options& options, const LoadedTask& loaded, const Record<Kernel>& kernel,
+                     Target target) {
+  const ExportFormat& format = export_format(*loaded.task);
+  if (format.verify == nullptr)
+    throw InputError{"the format {} has no harness; leave out --verify-only", format.name};
+  const fs::path checkout = checkout_of(options);
+  const auto evaluator = open_evaluator(options, {target});
+  const Winner winner{.task = loaded.task,
+                      .kernel = kernel,
+                      .device = evaluator->device(),
+                      .originals = loaded.originals};
+  const Artefact artefact = format.write(winner);
+  const TempDir folder;
+  write_files(folder.path(), artefact);
+  const Record<Verification> verification =
+      format.verify(winner, folder.path() / artefact.main, checkout, harness_host(*evaluator));
+  print(options, report_harness(*verification));
+  return verification->getPassed() ? kDone : kKernelFailed;
+}
+
+}  // namespace
+
+ExitCode command::check(const Options& options) {
+  const LoadedTask loaded = load_aloud(options, options.task);
+  const Record<Kernel> kernel = load_start_aloud(options.path, *loaded.task).kernel;
+  const Target target = target_for(options, loaded, *kernel);
+  check_language(options.path, *kernel, *loaded.task, target);
+  try {
+    const KnobSpace readable{std::string{source_of(*kernel)}};
+  } catch (const InputError& error) {
+    note("warning: a search would refuse {}: {}", options.path, error.what());
+  }
+  if (options.build_only) return build_only(options, *loaded.task, *kernel, target);
+  if (options.verify) return verify_only(options, loaded, kernel, target);
+
+  const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder check) {
+    check.setPurpose(Purpose::BASELINE);
+    check.setScrutiny(Scrutiny::FULL);
+    check.setWithCompiled(true);
+    check.setSettings(settings_of(options)->getJudge());
+    auto contenders = check.initContenders(2);
+    contenders[0].setVariant(1);
+    contenders[0].setKernel(*kernel);
+  });
+  const auto evaluation =
+      open_evaluator(options, {target})->evaluate(*loaded.task, *job, {}, pieces_from(loaded));
+  const Record<CheckReport> report =
+      report_check(*loaded.task, *evaluation, view(job->getSettings().getRules()));
+  print(options, report);
+  return report->getVerdict() == Verdict::PASS ? kDone : kKernelFailed;
+}
+
+}  // namespace cultivar

@@ -1,0 +1,42 @@
+#include "results/dataset.h"
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/snapshot.h"
+#include "cli/wiring.h"
+#include "search/variant_sources.h"
+#include "support/text.h"
+
+namespace cultivar {
+
+ExitCode command::dataset(const Options& options) {
+  const Snapshot snapshot{options};
+  Dataset sets{{"sft", {}}, {"infill", {}}, {"preference", {}}, {"repair", {}}};
+  for (const Search* search : snapshot.searches(options.task)) {
+    VariantSources variant_sources{*search};
+    add_examples(
+        sets, *search, [&](VariantId id) { return variant_sources.kernel_of(id); },
+        snapshot.archive(), options.least_speedup);
+  }
+  if (std::ranges::all_of(sets, [](const auto& set) { return set.second.empty(); })) {
+    throw InputError{
+        "no model's kernel in that run has a confirmed speed-up above {}, so nothing was written; "
+        "--min-speedup 0 keeps all that passed",
+        options.least_speedup};
+  }
+  for (const auto& [name, lines] : sets) {
+    const fs::path file = fs::path{options.output} / (name + ".jsonl");
+    write_file(file, join(lines, "\n") + (lines.empty() ? "" : "\n"));
+    const auto count = Record<Count>::build([&, &name = name, &lines = lines](Count::Builder set) {
+      set.setName(name);
+      set.setCount(lines.size());
+    });
+    print((options.json ? to_json(count)
+                        : fmt::format("{}: {}", file.string(), counted(lines.size(), "example"))) +
+          "\n");
+  }
+  return kDone;
+}
+
+}  // namespace cultivar

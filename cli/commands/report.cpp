@@ -1,0 +1,61 @@
+#include <nlohmann/json.hpp>
+
+#include <fstream>
+
+#include "cli/commands.h"
+#include "cli/snapshot.h"
+#include "cli/wiring.h"
+#include "results/html/page.h"
+#include "search/variant_sources.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+bool is_web_page(const fs::path& file) {
+  constexpr std::string_view kOpening = "<!doctype html>";
+  std::string opening(kOpening.size(), ' ');
+  std::ifstream{file}.read(opening.data(), std::ssize(opening));
+  return opening == kOpening;
+}
+
+}  // namespace
+
+ExitCode command::write_report(const Options& options) {
+  const fs::path file = options.output.empty() ? "cultivar-report.html" : options.output;
+  std::error_code unreadable;
+  const fs::file_status present = fs::symlink_status(file, unreadable);
+  if (!file.has_filename() || file == "-" ||
+      (fs::exists(present) && !fs::is_regular_file(present))) {
+    throw InputError{"{} is not a plain file; give --output a name such as report.html",
+                     file.string()};
+  }
+  if (fs::exists(present) && fs::file_size(file) > 0 && !is_web_page(file)) {
+    throw InputError{
+        "{} exists, and is no earlier report; remove it, or give --output another name",
+        file.string()};
+  }
+
+  const Snapshot snapshot{options};
+  std::deque<VariantSources> variant_sources;
+  std::vector<html::Source> sources;
+  for (const Record<Summary>& summary : snapshot.summaries(options.task)) {
+    const Search& search = snapshot.search(summary->getSearch());
+    VariantSources& own = variant_sources.emplace_back(search);
+    sources.push_back({search, summary, [&own](VariantId id) { return own.kernel_of(id); },
+                       [&own](VariantId id) { return own.knobs_of(id); }});
+  }
+  if (sources.empty())
+    throw InputError{"there is no search to report on; start one with `cultivar run` or `submit`"};
+
+  const std::string page = html::page(sources, snapshot.archive());
+  write_file(file, page);
+  const nlohmann::ordered_json written{
+      {"path", file.string()}, {"searches", sources.size()}, {"bytes", page.size()}};
+  print(options.json ? written.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)
+                     : printable(file.string()));
+  print("\n");
+  return kDone;
+}
+
+}  // namespace cultivar

@@ -1,0 +1,105 @@
+#include "fitness/build/build_plan.h"
+
+#include "fitness/build/shim.h"
+#include "fitness/judge/layout.h"
+#include "fitness/neuron/chip.h"
+#include "protocol/fields.h"
+#include "protocol/json.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/signature.h"
+#include "tasks/shapes/workload.h"
+
+namespace cultivar {
+namespace {
+
+void add_files(BuildPlan& plan, const std::string& folder, capnp::List<File>::Reader files) {
+  for (const File::Reader file : files) {
+    plan.files[folder + relative_path_of(file)] = str(file.getContent());
+  }
+}
+
+/// A scalar that is not known ahead gets a value that Triton does not specialise on.
+std::vector<Record<Scalar>> likely_scalars(Task::Reader task, Workload::Reader workload) {
+  std::vector<Record<Scalar>> scalars;
+  for (const Input::Reader input : workload.getInputs()) {
+    const bool real = is_floating(task.getInputs()[scalars.size()].getDtype());
+    scalars.push_back(input.isScalar() ? Record<Scalar>{input.getScalar()}
+                                       : Record<Scalar>::build([&](Scalar::Builder guess) {
+                                           real ? guess.setReal(1) : guess.setInteger(3);
+                                         }));
+  }
+  return scalars;
+}
+
+}  // namespace
+
+BuildPlan native_build_plan(Task::Reader task, Kernel::Reader kernel, Target target,
+                            const Toolchain& toolchain,
+                            const std::vector<std::string>& more_flags) {
+  BuildPlan plan{.arguments = {toolchain.programs[0]}};
+  add_files(plan, "", kernel.getFiles());
+  add_files(plan, "", task.getHeaders());
+  const std::string shim =
+      fmt::format("cultivar_signature{}", facts_of(kernel.getLanguage()).suffix);
+  plan.files[shim] = shim_source(task, target, toolchain, str(kernel.getFiles()[0].getPath()));
+
+  const auto append = [&](const std::vector<std::string>& words, const std::string& prefix = "") {
+    for (const std::string& word : words) plan.arguments.push_back(prefix + word);
+  };
+  append(toolchain.flags);
+  append(more_flags);
+  append(to_strings(task.getFlags()));
+  append(to_strings(kernel.getFlags()));
+  append({"-I.", shim, "-o", kBuildOutput});
+  for (unsigned i = 1; i < kernel.getFiles().size(); ++i) {
+    const fs::path path = relative_path_of(kernel.getFiles()[i]);
+    const auto language = language_with_suffix(path.extension().string());
+    if (language == Language::CPP || language == kernel.getLanguage()) append({path}, "./");
+  }
+  append(toolchain.link_flags);
+  append(to_strings(task.getLibraries()), "-l");
+  append(to_strings(kernel.getLibraries()), "-l");
+  return plan;
+}
+
+BuildPlan python_build_plan(Task::Reader task, Kernel::Reader kernel, Device::Reader device,
+                            const Toolchain& toolchain, const std::vector<fs::path>& include) {
+  BuildPlan plan;
+  add_files(plan, "sources/", kernel.getFiles());
+  add_files(plan, "sources/", task.getHeaders());
+  plan.files["plan.json"] = to_json(*Record<DryRun>::build([&](DryRun::Builder dry_run) {
+    dry_run.setSignature(python_signature_of(task));
+    dry_run.setDevice(device);
+    dry_run.setOutput(kBuildOutput);
+    dry_run.setCompiler(toolchain.programs[0].string());
+    fill(dry_run.initInclude(include.size()),
+         std::vector<std::string>{include.begin(), include.end()});
+    for (unsigned i = 0; i < task.getInputs().size(); ++i) {
+      if (task.getInputs()[i].getByValue() && !task.getWorkloads()[0].getInputs()[i].isScalar())
+        dry_run.setGuesses(true);
+    }
+    auto calls = dry_run.initCalls(task.getWorkloads().size());
+    for (unsigned i = 0; i < calls.size(); ++i) {
+      Layout{task, i}.describe_call(calls[i], 0, likely_scalars(task, task.getWorkloads()[i]));
+    }
+  }));
+  return plan;
+}
+
+BuildPlan nki_build_plan(Task::Reader task, Kernel::Reader kernel, Device::Reader device) {
+  BuildPlan plan{.arguments = {"compile", str(device.getArchitecture()),
+                               std::to_string(neuron::physical_cores(device)),
+                               signature_of(task, Target::NEURON)}};
+  for (const auto flags : {task.getFlags(), kernel.getFlags()})
+    std::ranges::copy(to_strings(flags), std::back_inserter(plan.arguments));
+  add_files(plan, "sources/", kernel.getFiles());
+  add_files(plan, "sources/", task.getHeaders());
+  // A kernel's Python runs in its build, and has no business with the reference.
+  plan.files["task.json"] = to_json(*Record<Task>{task}.with([](Task::Builder shapes) {
+    shapes.initReference();
+    shapes.initHeaders(0);
+  }));
+  return plan;
+}
+
+}  // namespace cultivar

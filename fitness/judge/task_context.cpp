@@ -1,0 +1,197 @@
+#include "fitness/judge/task_context.h"
+
+#include <algorithm>
+
+#include "fitness/gate_flags.h"
+#include "fitness/judge/strides.h"
+#include "protocol/rules.h"
+#include "tasks/kernel/signature.h"
+#include "tasks/rules.h"
+#include "tasks/shapes/objective.h"
+#include "tasks/shapes/workload.h"
+
+namespace cultivar {
+namespace {
+
+constexpr std::size_t kRunnersAhead = 2;
+constexpr std::size_t kRepresentatives = 4;
+/// Enough that an answer which was kept from the last call is wrong.
+constexpr double kRecordedNoise = 0.25;
+
+/// A roomy context holds its largest workload five times over, and then the pools.
+constexpr std::uint64_t kRoomOverWorkload = 10;
+constexpr std::uint64_t kRoomOverPools = 3;
+
+std::uint64_t largest_bytes(Task::Reader task) {
+  std::uint64_t largest = 0;
+  for (unsigned i = 0; i < task.getWorkloads().size(); ++i)
+    largest = std::max(largest, Layout{task, i}.bytes());
+  return largest;
+}
+
+/// A spread of those that count towards the objective.
+void choose_representatives(Task::Reader task, std::vector<WorkloadState>& workloads) {
+  std::vector<WorkloadState*> counted;
+  for (WorkloadState& workload : workloads) {
+    if (is_ranked(task, workload.layout.index())) counted.push_back(&workload);
+  }
+  for (std::size_t i = 0; i < kRepresentatives; ++i)
+    counted.at(((2 * i) + 1) * counted.size() / (2 * kRepresentatives))->representative = true;
+}
+
+RunnerSetup timed(RunnerSetup setup, JudgeSettings::Reader settings) {
+  if (starts_behind_flush(view(settings.getRules()))) setup.start = CallStart::BEHIND_FLUSH;
+  if (settings.getQueueLaunches()) setup.start = CallStart::QUEUED;
+  return setup;
+}
+
+}  // namespace
+
+bool TaskContext::is_cramped(Task::Reader task, std::uint64_t room) {
+  return largest_bytes(task) > room / kRoomOverWorkload;
+}
+
+TaskContext::TaskContext(Accelerator& accelerator, Launcher& launcher, Setup setup)
+    : accelerator_{accelerator},
+      launcher_{launcher},
+      setup_{std::move(setup)},
+      task_{under_rules(setup_.task, view(settings().getRules()))} {
+  StridedTask strided = with_generators_strides(task_, reference_setup(""), setup_.is_drawn);
+  task_ = strided.task;
+  strides_ = std::move(strided.sentences);
+  cramped_ = is_cramped(*task_, setup_.room);
+
+  for (unsigned i = 0; i < task_->getWorkloads().size(); ++i)
+    workloads_.push_back({Layout{*task_, i}});
+  std::ranges::stable_sort(workloads_, {},
+                           [](const WorkloadState& each) { return each.layout.bytes(); });
+  choose_representatives(*task_, workloads_);
+
+  const std::uint64_t largest = workloads_.back().layout.bytes();
+  const bool needs_checker = std::ranges::any_of(workloads_, [](const WorkloadState& each) {
+    return each.layout.workload().getTolerance().getByChecker();
+  });
+  if (largest > setup_.room || (cramped_ && needs_checker)) {
+    throw PermanentlyUnavailable{
+        "{}: the workload {} takes {} MiB, and the device has {} MiB free; free it, or use a "
+        "larger one",
+        task_->getName(), workloads_.back().layout.label(), largest >> 20, setup_.room >> 20};
+  }
+  arena_holder_.emplace(accelerator, kFlagBytes + largest + (kShifts * kAlignment), !cramped_);
+  oracle_.emplace(accelerator, reference_setup(""), ArenaHolder{accelerator, largest, !cramped_});
+  fresh_.region = cramped_ ? accelerator.allocate_on_host(largest) : accelerator.allocate(largest);
+  if (!cramped_) taken_ = accelerator.allocate(largest);
+}
+
+Oracle::Setup TaskContext::reference_setup(const std::string& compile_mode) const {
+  const Language language = task_->getReference().getLanguage();
+  const auto load = [this, language, compile_mode](ToRunner::Builder request) {
+    if (language != Language::PYTHON) return request.setLoad(*setup_.reference);
+    request.initLoadReference().setTask(*task_);
+    request.getLoadReference().setCompileMode(compile_mode);
+  };
+  return {timed(launcher_.for_reference(language), settings()), load,
+          Seconds{settings().getReferenceTimeoutSeconds()}, setup_.pieces};
+}
+
+std::unique_ptr<TaskContext> TaskContext::with_drawn(
+    const std::vector<Record<Workload>>& workloads) const {
+  Setup setup = setup_;
+  setup.task = setup_.task.with(
+      [&](Task::Builder task) { fill(task.initWorkloads(workloads.size()), workloads); });
+  setup.room = room_left();
+  setup.is_drawn = true;
+  return std::make_unique<TaskContext>(accelerator_, launcher_, std::move(setup));
+}
+
+std::uint64_t TaskContext::room_for_drawn() const { return room_left() / (kRoomOverWorkload + 1); }
+
+std::uint64_t TaskContext::room_left() const {
+  return std::min(setup_.room, accelerator_.free_bytes());
+}
+
+Microseconds TaskContext::time_to_move(std::uint64_t bytes) {
+  return Seconds{static_cast<double>(bytes) / accelerator_.bytes_per_second(bytes)};
+}
+
+bool TaskContext::serves(Task::Reader task, JudgeSettings::Reader settings) const {
+  return setup_.task == Record<Task>{task} && setup_.settings == Record<JudgeSettings>{settings};
+}
+
+Oracle& TaskContext::compiled_oracle(const std::string& mode) {
+  if (compiled_) return *compiled_;
+  return compiled_.emplace(accelerator_, reference_setup(mode),
+                           ArenaHolder{accelerator_, workloads_.back().layout.bytes(), !cramped_});
+}
+
+void TaskContext::draw(const WorkloadState& workload, Case& made) {
+  oracle().draw(workload.layout, made);
+  for (const unsigned input : workload.recorded)
+    distort(accelerator_, workload.layout, input, {.noise = kRecordedNoise}, made.region.get());
+}
+
+Case& TaskContext::draw_case(const WorkloadState& workload, bool new_constants) {
+  if (std::exchange(fresh_workload_, &workload) != &workload || new_constants) fresh_.constants = 0;
+  draw(workload, fresh_);
+  return fresh_;
+}
+
+Case& TaskContext::fresh_case(const WorkloadState& workload, bool new_constants) {
+  oracle().answer(workload.layout, draw_case(workload, new_constants));
+  return fresh_;
+}
+
+const Case& TaskContext::pooled_case(WorkloadState& workload, unsigned call) {
+  if (call == workload.pooled && call < workload.pool_size) {
+    if (call == workload.pool.size())
+      workload.pool.push_back({.region = accelerator_.allocate(workload.layout.bytes())});
+    Case& made = workload.pool[call];
+    made.constants = 0;
+    if (call > 0 && has_constants(*task_)) {
+      accelerator_.copy(made.region.get(), workload.pool[0].region.get(),
+                        workload.layout.boundary());
+      made.constants = workload.pool[0].constants;
+    }
+    draw(workload, made);
+    oracle().answer(workload.layout, made);
+    ++workload.pooled;
+  }
+  return call < workload.pooled ? workload.pool[call]
+                                : fresh_case(workload, call == workload.pooled);
+}
+
+void TaskContext::renew_pools() {
+  for (WorkloadState& workload : workloads_) {
+    workload.pooled = 0;
+    for (unsigned call = 0; call < workload.pool_size; ++call) pooled_case(workload, call);
+  }
+}
+
+void TaskContext::plan_pools() {
+  std::uint64_t room = cramped_ ? 0 : room_left() / kRoomOverPools;
+  for (const bool representative : {true, false}) {
+    for (WorkloadState& workload : workloads_) {
+      if (workload.representative != representative) continue;
+      workload.pool_size =
+          std::min<std::uint64_t>(workload.calls + 1, room / workload.layout.bytes());
+      room -= workload.pool_size * workload.layout.bytes();
+    }
+  }
+}
+
+std::unique_ptr<Runner> TaskContext::take_runner(Language language) {
+  const Instant asked = now();
+  auto& ready = ready_[language == Language::PYTHON];
+  while (ready.size() <= (setup_.is_drawn ? 0 : kRunnersAhead)) {
+    RunnerSetup setup = timed(launcher_.for_kernel(language), settings());
+    setup.gives_stream = follows_stream(*task_, language, setup.target);
+    ready.push_back(std::make_unique<Runner>(setup, arena_holder().lasting()));
+  }
+  std::unique_ptr<Runner> runner = std::move(ready.front());
+  ready.pop_front();
+  runner->start();
+  usage.waiting += now() - asked;
+  return runner;
+}
+
+}  // namespace cultivar

@@ -1,0 +1,116 @@
+#include "fitness/judge/timing/baselines.h"
+
+#include <algorithm>
+
+#include "fitness/judge/checks/comparison.h"
+#include "fitness/judge/checks/rounding_noise.h"
+#include "fitness/judge/timing/scorecard.h"
+#include "protocol/fields.h"
+
+namespace cultivar {
+namespace {
+
+using TimedCall = std::function<Microseconds(const Layout&, const Case&, Manner, Round&)>;
+
+/// On a GPU, one case serves a workload's calls. A CPU would learn its branches, so there each
+/// timed call gets a new case, as a kernel's does. A switch of processes leaves an interpreter much
+/// slower for one call, so there it also warms up within the hand-over.
+Round time_each(TaskContext& context, bool needs_answers, Manner usual, const TimedCall& time) {
+  const bool on_host = context.accelerator().is_host();
+  const bool warms = on_host && context.task().getReference().getLanguage() == Language::PYTHON;
+  Round round;
+  round.samples_us.resize(context.workloads().size());
+  for (WorkloadState& workload : context.workloads()) {
+    if (round.failure) break;
+    const auto new_case = [&] {
+      return needs_answers ? &context.fresh_case(workload, false)
+                           : &context.draw_case(workload, false);
+    };
+    const Case* secret = new_case();
+    Manner manner = usual;
+    warm_up_for_a_while([&] {
+      if (round.failure) return;
+      const Microseconds latency = time(workload.layout, *secret, manner, round);
+      manner = warms && needs_warming(latency) ? Manner::WARMED : usual;
+    });
+    Samples& samples = round.samples_us[workload.layout.index()];
+    while (samples.size() < workload.calls && !round.failure) {
+      if (on_host) secret = new_case();
+      const Microseconds latency = time(workload.layout, *secret, manner, round);
+      samples.push_back(std::max(latency, context.accelerator().shortest_call()).count());
+    }
+  }
+  return round;
+}
+
+/// Holds its answers to the tolerance. `wrong` gets the first that misses.
+Round time_checked(TaskContext& context, Oracle& oracle, Manner usual,
+                   std::optional<Failure>& wrong) {
+  const auto time = [&](const Layout& layout, const Case& secret, Manner manner, Round& round) {
+    const Inspector inspector{context.accelerator(), layout};
+    const auto check = [&](const std::byte* region) {
+      if (wrong) return;
+      wrong = inspector.inspect_outputs(region, secret.region.get());
+      if (!wrong || &oracle == &context.oracle()) return;
+      with_precise_answer(context, layout, secret, [&](const std::byte* precise) {
+        if (!inspector.inspect_outputs(region, precise)) wrong.reset();
+      });
+    };
+    const auto trip = oracle.consult(layout, secret, {.manner = manner, .after = check});
+    if (!trip) round.failure = oracle.failure();
+    return trip.value_or(RoundTrip{}).reported();
+  };
+  return time_each(context, true, usual, time);
+}
+
+/// One whose answers are wrong keeps its times.
+void measure(TaskContext& context, Oracle& oracle, Manner manner,
+             Measurement::Builder measurement) {
+  Scorecard card;
+  std::optional<Failure> wrong;
+  while (card.rounds_us.size() < kBaselineRounds && !card.failure) {
+    card.add(context.task(),
+             undisturbed(context, [&] { return time_checked(context, oracle, manner, wrong); }));
+  }
+  card.write(measurement, true);
+  if (!wrong || card.failure) return;
+  measurement.setVerdict(wrong->verdict);
+  measurement.setReason(wrong->reason);
+}
+
+bool has_float32_products(TaskContext& context) {
+  const auto is_float32 = [](const Slot& slot) { return slot.dtype == Dtype::FLOAT32; };
+  const WorkloadState& largest = context.workloads().back();
+  return largest.flops > 0 && std::ranges::any_of(largest.layout.inputs(), is_float32);
+}
+
+}  // namespace
+
+Round time_reference(TaskContext& context) {
+  const auto time = [&](const Layout& layout, const Case& secret, Manner manner, Round&) {
+    return context.oracle().time(layout, secret, manner).reported();
+  };
+  return time_each(context, false, Manner::PLAIN, time);
+}
+
+void time_other_baselines(TaskContext& context, Evaluation::Builder evaluation) {
+  if (context.task().getReference().getLanguage() != Language::PYTHON) return;
+  const bool on_gpu = context.accelerator().describe()->getTarget() == Target::CUDA;
+  if (on_gpu && has_float32_products(context))
+    measure(context, context.oracle(), Manner::TF32, evaluation.initTf32());
+
+  std::string mode = str(context.settings().getTorchCompile());
+  // On a CPU it takes longer to compile than most searches take.
+  if (mode == "auto") mode = on_gpu ? "max-autotune-no-cudagraphs" : "off";
+  if (mode == "off") return;
+  Measurement::Builder compiled = evaluation.initCompiled();
+  measure(context, context.compiled_oracle(mode), Manner::PLAIN, compiled);
+  context.dismiss_compiled_oracle();
+  if (compiled.getVerdict() == Verdict::PASS) return;
+  // It is no baseline, and a time would pass for one.
+  compiled.setLatencyUs(NAN);
+  compiled.disownRoundsUs();
+  compiled.disownWorkloads();
+}
+
+}  // namespace cultivar

@@ -1,0 +1,31 @@
+"""What a fork server does once, so that no child has to. None of it opens the device."""
+
+import contextlib
+import importlib
+
+import torch
+
+from cultivar_adapter import dry_run
+
+# Each is slow, and remembers its answer. They are private, so any may be missing.
+TRITON_MEMOS = [
+    ("triton.runtime.cache", "triton_key"),
+    ("triton.runtime.build", "platform_key"),
+    ("triton.backends.nvidia.driver", "library_dirs"),
+]
+
+
+def warm_up(role: str, target: str) -> None:
+    importlib.import_module("torch.utils.flop_counter")
+    with contextlib.suppress(ImportError):
+        importlib.import_module("torch._dynamo")  # Any dispatch mode imports it.
+    if role == "build":
+        importlib.import_module("torch.utils.cpp_extension")
+    if target != "cuda":
+        return
+    for module, function in TRITON_MEMOS:
+        with contextlib.suppress(Exception):
+            getattr(importlib.import_module(module), function)()
+    if role == "build":
+        with contextlib.suppress(Exception), dry_run.without_data():
+            torch.empty(1, device="cuda").exp()

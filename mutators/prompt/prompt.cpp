@@ -1,0 +1,157 @@
+#include "mutators/prompt/prompt.h"
+
+#include <cmath>
+
+#include "mutators/infill.h"
+#include "mutators/prompt/feedback.h"
+#include "mutators/prompt/instructions.h"
+#include "mutators/prompt/system_prompt.h"
+#include "mutators/prompt/task_text.h"
+#include "mutators/prompt/tools.h"
+#include "mutators/reply/markdown.h"
+#include "mutators/skills/lesson.h"
+#include "protocol/fields.h"
+#include "support/text.h"
+#include "tasks/kernel/language.h"
+#include "tasks/rules.h"
+#include "tasks/shapes/workload.h"
+
+namespace cultivar {
+namespace {
+
+constexpr std::size_t kMostFailureBytes = 6000;
+
+bool is_measured(Parent::Reader parent) { return std::isfinite(parent.getLatencyUs()); }
+
+std::vector<Parent::Reader> shown_parents(ProposeJob::Reader job) {
+  if (job.getOperator() == Operator::DRAFT) return {};
+  return to_vector(job.getParents());
+}
+
+std::string label_of(std::size_t index, std::size_t count) {
+  return count == 1 ? "Kernel" : fmt::format("Kernel {:c}", static_cast<char>('A' + index));
+}
+
+std::string parent_text(Task::Reader task, Parent::Reader parent) {
+  std::string text;
+  if (parent.getIdea().size() > 0) text += fmt::format("Its idea: {}\n", parent.getIdea());
+  if (is_measured(parent)) {
+    text += fmt::format("Its score, with the knobs as written: {}\n",
+                        format_latency(parent.getLatencyUs()));
+  }
+  const Kernel::Reader kernel = parent.getKernel();
+  if (kernel.getFlags().size() > 0)
+    text += fmt::format("Its own flags: `{}`\n", join(to_strings(kernel.getFlags()), " "));
+  if (kernel.getLibraries().size() > 0)
+    text += fmt::format("It also links: {}\n", join(to_strings(kernel.getLibraries()), ", "));
+  const std::string_view fence = facts_of(kernel.getLanguage()).fence;
+  text = paragraph(text) + fenced(source_of(kernel), fence);
+  for (unsigned index = 1; index < kernel.getFiles().size(); ++index) {
+    const File::Reader file = kernel.getFiles()[index];
+    text += paragraph(fmt::format("Its read-only file `{}`:", file.getPath())) +
+            fenced(view(file.getContent()), fence);
+  }
+  if (parent.getTuning().size() > 0) {
+    text += paragraph(
+                "What tuning found. Each value has the best score that was reached with it, "
+                "against this kernel's; other knobs varied too.") +
+            bullets(to_strings(parent.getTuning()));
+  }
+  return text + profile_text(task, parent.getProfile());
+}
+
+std::string speed_text(std::uint64_t bytes, double flops, double microseconds) {
+  if (!std::isfinite(microseconds) || microseconds <= 0) return "-";
+  return fmt::format("{}, {:.1f} GB/s{}", format_latency(microseconds),
+                     static_cast<double>(bytes) / microseconds / 1e3,
+                     flops > 0 ? fmt::format(", {:.4g} TFLOP/s", flops / microseconds / 1e6) : "");
+}
+
+std::string timings_text(Task::Reader task, ProposeJob::Reader job,
+                         const std::vector<Parent::Reader>& parents) {
+  std::vector<std::vector<std::string>> rows{{"#", "workload"}};
+  std::vector<std::vector<double>> columns;
+  const auto add_column = [&](const std::string& title, std::vector<double> latencies) {
+    if (latencies.empty()) return;
+    latencies.resize(task.getWorkloads().size(), NAN);
+    rows[0].push_back(title);
+    columns.push_back(std::move(latencies));
+  };
+  for (std::size_t index = 0; index < parents.size(); ++index) {
+    std::vector<double> latencies;
+    for (const auto timing : parents[index].getWorkloads())
+      latencies.push_back(timing.getLatencyUs());
+    add_column(label_of(index, parents.size()), std::move(latencies));
+  }
+  add_column("Champion (to beat)", to_vector(job.getChampionUs()));
+  add_column("Reference", to_vector(job.getReferenceUs()));
+  const auto surveyed = job.getSurvey().getWorkloads();
+  std::vector<double> bounds;
+  for (const Survey::Work::Reader work : surveyed) bounds.push_back(work.getBoundUs());
+  add_column("Speed of light", std::move(bounds));
+  if (columns.empty()) return "";
+
+  for (const unsigned index : shown_workloads(task)) {
+    const Workload::Reader workload = task.getWorkloads()[index];
+    rows.push_back({std::to_string(index + 1), describe(task, workload)});
+    for (const std::vector<double>& column : columns) {
+      rows.back().push_back(speed_text(bytes_of(task, workload),
+                                       index < surveyed.size() ? surveyed[index].getFlops() : 0,
+                                       column[index]));
+    }
+  }
+  return paragraph("GB/s counts each input and output byte once.") + table(rows);
+}
+
+std::string failures_text(ProposeJob::Reader job) {
+  const auto failures = job.getFailures();
+  std::string text;
+  for (unsigned index = 0; index < failures.size(); ++index) {
+    text += paragraph(index + 1 == failures.size() ? "The latest:" : "An earlier try:") +
+            fenced(clip(view(failures[index]), kMostFailureBytes));
+  }
+  return text;
+}
+
+std::string user_text(Task::Reader task, ProposeJob::Reader job) {
+  const std::vector<Parent::Reader> parents = shown_parents(job);
+  std::string text = section("What the judge has measured", survey_text(task, job.getSurvey())) +
+                     section("The strategy to pursue", paragraph(view(job.getStrategy())));
+  for (std::size_t index = 0; index < parents.size(); ++index) {
+    text += section(label_of(index, parents.size()), parent_text(task, parents[index]));
+  }
+  return text + section("Timings", timings_text(task, job, parents)) +
+         section("The best that other strategies have reached",
+                 bullets(to_strings(job.getNeighbours()))) +
+         section("Wins: what has helped in this search", bullets(to_strings(job.getWins()))) +
+         section("Traps: what has failed or been slower", bullets(to_strings(job.getTraps()))) +
+         section("Already tried: do not repeat", bullets(to_strings(job.getTried()))) +
+         section("Failures", failures_text(job)) + advice_text(job.getAdvice()) +
+         section("Notes from the engineer who runs this search",
+                 bullets(to_strings(job.getNotes()))) +
+         instructions_for(task, job);
+}
+
+}  // namespace
+
+Language language_of(ProposeJob::Reader job) {
+  if (job.getParents().size() > 0) return job.getParents()[0].getKernel().getLanguage();
+  if (job.hasFrame()) return job.getFrame().getLanguage();
+  return job.getInPython() ? Language::PYTHON : native_language(job.getDevice().getTarget());
+}
+
+Record<Prompt> prompt_for(Task::Reader task, ProposeJob::Reader job) {
+  if (job.hasConversation()) return Record<Prompt>{job.getConversation()};
+  return Record<Prompt>::build([&](Prompt::Builder prompt) {
+    if (job.getWithTools()) prompt.initTools(1).setWithCaveats(0, *check_tool());
+    if (job.getOperator() == Operator::INFILL) {
+      prompt.setPrefix(prefix_with_request(task, job));
+      prompt.setSuffix(std::string{around_hole(job).suffix});
+    }
+    prompt.setSystem(std::string{trim(system_prompt(
+        *under_rules(Record<Task>{task}, view(job.getRules())), job, language_of(job)))});
+    prompt.setUser(std::string{trim(user_text(task, job))});
+  });
+}
+
+}  // namespace cultivar

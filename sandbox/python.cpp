@@ -1,0 +1,76 @@
+#include "sandbox/python.h"
+
+#include <algorithm>
+
+#include "sandbox/libraries.h"
+#include "support/error.h"
+#include "support/installation.h"
+#include "support/process.h"
+#include "support/text.h"
+
+namespace cultivar {
+namespace {
+
+/// Prints the versions, the interpreter, its two prefixes, then its module path, without importing
+/// torch.
+constexpr const char* kProbe = R"(
+import importlib.metadata as metadata, importlib.util, os, platform, sys
+sys.path[:] = [os.path.abspath(folder) for folder in sys.path if folder]
+if importlib.util.find_spec("torch") is None:
+    sys.exit("it has no PyTorch")
+found = [each for name in ("torch", "triton") for each in list(metadata.distributions(name=name))[:1]]
+packages = ", ".join(f"{each.name} {each.version}" for each in found)
+for fact in (f"Python {platform.python_version()}, {packages}", packages, sys.executable, sys.prefix, sys.base_prefix, *sys.path):
+    print("fact", fact)
+)";
+constexpr std::string_view kFactMark = "fact ";
+enum Fact { kVersions, kPackages, kProgram, kPrefixes, kModulePath = kPrefixes + 2 };
+
+std::vector<std::string> probe_python(std::string_view name) {
+  const auto unusable = [&](std::string_view cause) {
+    return PermanentlyUnavailable{
+        "the reference or a kernel is Python, and '{}' cannot run it: {}; install PyTorch (pip "
+        "install torch), or name an interpreter that has it with --set worker.python=PATH",
+        name, cause};
+  };
+  const auto python = find_program(name);
+  if (!python) throw unusable("there is no such program");
+  const Finished probe =
+      run_command({.arguments = {*python, "-c", kProbe},
+                   .environment = inherited({"PATH", "HOME", "LD_LIBRARY_PATH", "PYTHONPATH",
+                                             "PYENV_ROOT", "PYENV_VERSION"})},
+                  Seconds{60});
+  std::vector<std::string> facts;
+  for (const std::string_view line : split(probe.output, '\n')) {
+    if (line.starts_with(kFactMark)) facts.emplace_back(line.substr(kFactMark.size()));
+  }
+  if (!probe.ok() || facts.size() <= kModulePath) throw unusable(one_line(probe.output, 300));
+  return facts;
+}
+
+}  // namespace
+
+Python Python::find(std::string_view name) {
+  const std::vector<std::string> facts = probe_python(name);
+  Python python{.program = facts[kProgram],
+                .versions = facts[kVersions],
+                .packages = facts[kPackages],
+                .module_path = {facts.begin() + kModulePath, facts.end()},
+                .readable = {facts.begin() + kPrefixes, facts.end()}};
+  std::ranges::copy(runner_folders(), std::back_inserter(python.readable));
+  return python;
+}
+
+std::vector<std::string> Python::environment(const std::vector<fs::path>& programs) const {
+  // PyTorch builds extensions with ninja, which pip puts beside the interpreter.
+  std::string path = "PATH=" + program.parent_path().string() + ":/usr/bin:/bin";
+  for (const fs::path& each : programs) path += ":" + each.parent_path().string();
+  return {path,
+          "PYTHONPATH=" + join(module_path, ":"),
+          "PYTHONWARNINGS=ignore",
+          "PYTHONUTF8=1",
+          "HOME=/tmp",
+          "USER=cultivar"};
+}
+
+}  // namespace cultivar

@@ -1,0 +1,1 @@
+cultivar_library(search USES cultivar_population cultivar_mutators)

@@ -1,0 +1,219 @@
+#include "search/breeding/attempt_planner.h"
+
+#include <algorithm>
+
+#include "mutators/prompt/tools.h"
+#include "mutators/regions.h"
+#include "population/conclusion.h"
+#include "population/selection.h"
+#include "population/strategies.h"
+#include "protocol/fields.h"
+#include "protocol/model_facts.h"
+#include "search/breeding/bandit.h"
+#include "search/breeding/prompt_context.h"
+#include "search/breeding/tuning_notes.h"
+#include "search/evaluations.h"
+#include "search/harvest.h"
+#include "tasks/kernel/language.h"
+
+namespace cultivar {
+namespace {
+
+/// A kernel that is written afresh still keeps what the user's own kernel protects.
+void set_frame(ProposeJob::Builder job, const Search& search) {
+  for (const auto& [id, family] : search.families) {
+    if (family.island != 0 || !has_regions(source_of(*family.kernel))) continue;
+    job.setFrame(*with_source(*family.kernel, frame_of(source_of(*family.kernel))));
+    return;
+  }
+}
+
+/// Where the task names both its target's language and Python, every other island does.
+bool drafts_in_python(const Search& search, unsigned island) {
+  const Task::Reader task = *search.task;
+  return !allows(task, native_language(search.target)) ||
+         (task.getLanguages().size() > 0 && allows(task, Language::PYTHON) && island % 2 == 0);
+}
+
+/// An island's drafts after plateaus take turns at what to change.
+void set_departure(ProposeJob::Builder job, const Search& search) {
+  const Task::Reader task = *search.task;
+  std::vector<Departure> ways{Departure::ALGORITHM, Departure::LAYOUT};
+  if (task.getLanguages().size() > 0 && allows(task, Language::PYTHON) &&
+      native_language(search.target) != Language::PYTHON &&
+      allows(task, native_language(search.target)) && !job.hasFrame()) {
+    ways.push_back(Departure::LANGUAGE);
+  }
+  job.setDeparture(ways[search.island(job.getIsland()).drafts % ways.size()]);
+  if (job.getDeparture() == Departure::LANGUAGE) job.setInPython(!job.getInPython());
+}
+
+/// Each island's best family, leaving out `first`.
+Families partners_for(const Search& search, const Families& tuned, const Family& first) {
+  const auto latency = [&](const Family* family) {
+    return search.members.at(family->best).latency_us();
+  };
+  std::map<unsigned, const Family*> leaders;
+  for (const Family* family : tuned) {
+    if (family == &first) continue;
+    const Family*& leader = leaders[family->island];
+    if (leader == nullptr || latency(family) < latency(leader)) leader = family;
+  }
+  Families partners;
+  for (const auto& [island, leader] : leaders) partners.push_back(leader);
+  return partners;
+}
+
+}  // namespace
+
+bool needs_repair(const Search& search, const Attempt& attempt) {
+  const SearchSettings::Reader settings = search.settings();
+  const unsigned most =
+      attempt.conversation ? std::max(settings.getToolTurns(), 1U) - 1 : settings.getRepairs();
+  const auto is_banned = [&](VariantId id) {
+    return id != kNoVariant && (search.members.at(id).banned || search.members.at(id).quarantined);
+  };
+  // A removal that breaks a kernel is a finding, not a slip.
+  if (attempt.repairs >= most || attempt.op == Operator::SIMPLIFY || only_infills(attempt.model) ||
+      !failure_of(search, attempt) || is_banned(attempt.latest_child) ||
+      std::ranges::any_of(attempt.parents, is_banned)) {
+    return false;
+  }
+  const Outcome outcome = attempt.answer->getOutcome();
+  return outcome == Outcome::CHILD || outcome == Outcome::BAD_EDIT ||
+         outcome == Outcome::BAD_KNOBS || (attempt.conversation && outcome != Outcome::REFUSED);
+}
+
+Record<ProposeJob> AttemptPlanner::write_job(const ModelWork& work, const std::string& model) {
+  return Record<ProposeJob>::build([&](ProposeJob::Builder job) {
+    job.setModel(model);
+    job.setIsland(work.island);
+    job.setDevice(search_.device());
+    job.setSurvey(*search_.survey);
+    job.setQueueLaunches(search_.plan->getSettings().getJudge().getQueueLaunches());
+    job.setRules(search_.plan->getSettings().getJudge().getRules());
+    job.setSettings(*settings_for(model, search_.plan->getSettings().getModel()));
+    fill(job.initNotes(search_.notes.size()), search_.notes);
+    if (work.repairs != nullptr) {
+      plan_repair(job, *work.repairs);
+    } else if (work.exercise) {
+      plan_exercise(job, *work.exercise);
+    } else {
+      plan_attempt(job);
+    }
+    if (!job.hasParents()) plan_fresh_start(job);
+    if (search_.plan->getLearns()) return;
+
+    job.setStrategy(strategy_of(search_, work.island).sentence);
+    job.setWithTools(search_.settings().getToolTurns() > 0 &&
+                     job.getOperator() != Operator::INFILL && work.repairs == nullptr);
+    const std::vector<double> to_beat = latencies_to_beat(search_);
+    // A parent may be faster, and still waiting for its duel.
+    const bool is_outdone = job.hasParents() && !to_beat.empty() &&
+                            job.getParents()[0].getLatencyUs() < search_.incumbent()->latency_us();
+    if (!is_outdone) fill(job.initChampionUs(to_beat.size()), to_beat);
+    const std::vector<double> reference = search_.reference.latencies_us();
+    fill(job.initReferenceUs(reference.size()), reference);
+    if (work.repairs == nullptr) add_prompt_context(job, search_, sources_, journal_.seed());
+  });
+}
+
+void AttemptPlanner::plan_fresh_start(ProposeJob::Builder job) const {
+  if (search_.plan->getLearns()) {
+    job.setDeparture(Departure::PLAIN);
+    job.setInPython(search_.families.begin()->second.kernel->getLanguage() == Language::PYTHON);
+    return;
+  }
+  set_frame(job, search_);
+  job.setInPython(drafts_in_python(search_, job.getIsland()));
+  if (job.getOperator() == Operator::DRAFT &&
+      search_.is_on_plateau(search_.island(job.getIsland())))
+    set_departure(job, search_);
+}
+
+void AttemptPlanner::plan_exercise(ProposeJob::Builder job, const Exercise& exercise) {
+  job.setOperator(exercise.op);
+  if (exercise.parent != kNoVariant) {
+    set_parents(job, {exercise.parent});
+    job.getParents()[0].disownIdea();
+  }
+  const LearningProgress progress = learning_progress(search_);
+  if (exercise.op == Operator::SIMPLIFY) list_tried(job, search_);
+  if (exercise.op == Operator::REDERIVE)
+    job.setIdea(progress.steps.at(exercise.step).removal->idea);
+  if (exercise.op != Operator::REPRODUCE) return;
+  Advice::Builder advice = job.initAdvice(1)[0];
+  advice.setSkill(*lesson_of(search_, progress, progress.steps.at(exercise.step)));
+  advice.setWhy("it must reproduce on a fresh kernel to be admitted");
+}
+
+void AttemptPlanner::plan_repair(ProposeJob::Builder job, const Attempt& attempt) {
+  job.setOperator(Operator::REPAIR);
+  job.setIdea(attempt.idea);
+  std::vector<std::string> failures = attempt.failures;
+  failures.push_back(failure_of(search_, attempt).value());
+  fill(job.initFailures(failures.size()), failures);
+  if (attempt.conversation && view(job.getModel()) == attempt.model)
+    job.setConversation(*continued(**attempt.conversation, failures.back()));
+  if (attempt.latest_child != kNoVariant) {
+    const VariantId condemned = search_.family_of(attempt.latest_child).condemned_by;
+    set_parents(job, {condemned == kNoVariant ? attempt.latest_child : condemned});
+  } else if (!attempt.parents.empty()) {
+    set_parents(job, {attempt.parents[0]});
+  }
+}
+
+void AttemptPlanner::plan_attempt(ProposeJob::Builder job) {
+  const bool must_infill = only_infills(view(job.getModel()));
+  const Island island = search_.island(job.getIsland());
+  const Families stock = islands_.stock_of(job.getIsland(), must_infill);
+  const bool is_held = island.shelter > 0 || search_.focus != kNoVariant || must_infill;
+  if (stock.empty() || (!is_held && search_.is_on_plateau(island)))
+    return job.setOperator(Operator::DRAFT);
+
+  std::mt19937_64 random{journal_.seed()};
+  const Family& first = choose_parent(search_, stock, random);
+  const Families partners = partners_for(search_, islands_.tuned_families(), first);
+  const std::vector<Hole>& holes = sources_.holes_of(first);
+  std::map<Operator, double> weights = operator_weights(search_);
+  if (island.shelter > 0 || partners.empty()) weights[Operator::CROSSOVER] = 0;
+  if (holes.empty()) weights[Operator::INFILL] = 0;
+
+  const double crossing = weights[Operator::CROSSOVER];
+  const double filling = weights[Operator::INFILL];
+  const double draw = std::generate_canonical<double, 53>(random) *
+                      (weights[Operator::MUTATE] + crossing + filling);
+  std::vector<VariantId> parents{first.best};
+  job.setOperator(Operator::MUTATE);
+  if (must_infill || draw < filling) {
+    job.setOperator(Operator::INFILL);
+    const Hole hole = holes[random() % holes.size()];
+    job.initHole().setBegin(hole.begin);
+    job.getHole().setEnd(hole.end);
+  } else if (draw < filling + crossing) {
+    job.setOperator(Operator::CROSSOVER);
+    parents.push_back(choose_parent(search_, partners, random).best);
+  }
+  set_parents(job, parents);
+}
+
+void AttemptPlanner::set_parents(ProposeJob::Builder job, const std::vector<VariantId>& parents) {
+  auto list = job.initParents(parents.size());
+  for (unsigned i = 0; i < parents.size(); ++i) {
+    const VariantState& member = search_.members.at(parents[i]);
+    const Family& family = search_.family_of(member.id());
+    list[i].setId(member.id());
+    list[i].setKernel(*sources_.kernel_of(member.id()));
+    if (family.island != 0) list[i].setIdea(search_.members.at(family.id()).variant->getIdea());
+    list[i].setAttempts(family.attempts.size());
+    list[i].setLatencyUs(member.latency_us());
+    list[i].setWorkloads(member.measurement.getWorkloads());
+    if (!member.passed()) continue;
+    if (member.profile) list[i].setProfile(**member.profile);
+    const std::vector<std::string> tuning =
+        tuning_notes(search_, family, sources_.space_of(family));
+    fill(list[i].initTuning(tuning.size()), tuning);
+  }
+}
+
+}  // namespace cultivar

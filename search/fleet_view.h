@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <string>
+
+#include "search/device_class.h"
+#include "support/clock.h"
+
+namespace cultivar {
+
+/// The workers that have one class of device and one fingerprint.
+struct DeviceGroup {
+  Record<Device> device;
+  unsigned measuring = 0;
+  unsigned doubted = 0;  ///< Their canary is slow or wrong.
+};
+
+/// What a search may know of the workers. The broker implements it.
+class FleetView {
+ public:
+  virtual ~FleetView() = default;
+
+  [[nodiscard]] virtual bool is_leased(const std::string& job) const = 0;
+  [[nodiscard]] virtual bool leases_any(const std::string& job_prefix) const = 0;
+  [[nodiscard]] virtual const std::map<std::string, DeviceGroup>& groups() const = 0;
+  [[nodiscard]] virtual bool has_workers() const = 0;
+  [[nodiscard]] virtual bool offers(const std::string& model) const = 0;
+  [[nodiscard]] virtual Seconds lease() const = 0;
+  /// It rises when the workers or this search's leases change, and a few times each second.
+  [[nodiscard]] virtual std::size_t version(SearchId search) const = 0;
+
+  /// All the groups that suit the search, as one.
+  [[nodiscard]] DeviceGroup devices_for(const Search& search) const {
+    DeviceGroup all;
+    for (const auto& [name, group] : groups()) {
+      if (!suits(*group.device, search)) continue;
+      all.measuring += group.measuring;
+      all.doubted += group.doubted;
+    }
+    return all;
+  }
+};
+
+/// How long it takes to hear from every worker that is there.
+inline Seconds roll_call(Seconds lease) { return std::min(lease, Seconds{3}); }
+
+}  // namespace cultivar

@@ -1,0 +1,53 @@
+#include "search/title_claims.h"
+
+#include <algorithm>
+
+namespace cultivar {
+namespace {
+
+/// A screen must show this much gain before the device spends a duel on it.
+constexpr double kLeadForDuel = 0.005;
+/// A family earns another lost duel with this many trials, which bounds what noise can cost.
+constexpr unsigned kTrialsPerLostDuel = 48;
+/// Once its time is up, a search holds this many more duels, besides a splice's.
+constexpr unsigned kMostLateDuels = 2;
+
+}  // namespace
+
+const VariantState* rival_of(const Search& search, const VariantState& claimant) {
+  return claimant.is_splice() ? search.champion() : search.incumbent();
+}
+
+bool has_claim(const Search& search, const Family& family) {
+  if (family.best == kNoVariant || search.plan->getLearns()) return false;
+  const VariantState& best = search.members.at(family.best);
+  const VariantState* champion = rival_of(search, best);
+  if (champion == nullptr) return true;
+  if (search.late_duels >= kMostLateDuels && !best.is_splice()) return false;
+  const bool beaten = best.beaten_by != kNoVariant && search.members.at(best.beaten_by).passed();
+  return !beaten && best.latency_us() < (1 - kLeadForDuel) * champion->latency_us() &&
+         family.lost_duels <= family.judged / kTrialsPerLostDuel;
+}
+
+TitleClaims::TitleClaims(const Search& search, KnobSearch& knobs)
+    : search_{search},
+      knobs_{knobs},
+      claims_{search, [&search](const Family& family) { return has_claim(search, family); }} {}
+
+const VariantState* TitleClaims::best(Phase phase) {
+  const bool is_vacant = search_.incumbent() == nullptr;
+  // The first champion is the user's best kernel as it was written, which is then the baseline.
+  const auto is_pending = [&](VariantId id) { return search_.unscreened.contains(id); };
+  if ((is_vacant && std::ranges::any_of(search_.starts, is_pending)) || search_.is_revising())
+    return nullptr;
+  const VariantState* claimant = is_vacant ? search_.best_start() : nullptr;
+  if (claimant != nullptr) return claimant;
+  for (const auto& [id, family] : claims_.families()) {
+    if (phase == Phase::searching && !knobs_.is_tuned(*family)) continue;
+    const VariantState& own = search_.members.at(family->best);
+    if (claimant == nullptr || own.latency_us() < claimant->latency_us()) claimant = &own;
+  }
+  return claimant;
+}
+
+}  // namespace cultivar

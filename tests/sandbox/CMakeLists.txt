@@ -1,0 +1,1 @@
+cultivar_test(sandbox USES cultivar_sandbox PkgConfig::seccomp)

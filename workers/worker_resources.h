@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "fitness/evaluator.h"
+#include "models/model.h"
+#include "protocol/wire.capnp.h"
+
+namespace cultivar {
+
+/// What a worker owns: a device, models, or both.
+struct WorkerResources {
+  std::string name;
+  std::unique_ptr<Evaluator> evaluator;                  ///< Null without a device.
+  std::map<std::string, std::shared_ptr<Model>> models;  ///< By the name that searches use.
+  unsigned model_calls = 0;                              ///< How many at once.
+
+  /// Opens each `--model` and checks that it can be reached. Throws InputError or Unavailable.
+  void add_models(const std::vector<std::string>& specs, const Host& host);
+
+  /// Does one job. Whatever goes wrong, there is a result. Any number of threads at once.
+  [[nodiscard]] Record<Result> perform(Task::Reader task, Job::Reader job,
+                                       const std::stop_token& stop,
+                                       const PieceSource& pieces) const;
+};
+
+}  // namespace cultivar
