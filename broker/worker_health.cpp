@@ -4,15 +4,13 @@
 #include <utility>
 
 #include "protocol/fields.h"
+#include "protocol/target_traits.h"
 #include "support/text.h"
 
 namespace cultivar {
 namespace {
 
 constexpr unsigned kReadingsInARow = 3;
-constexpr double kTooSlow = 1.2;
-/// A core is shared with compilers and with other tenants.
-constexpr double kTooSlowOnCpu = 3;
 
 }  // namespace
 
@@ -21,7 +19,7 @@ bool WorkerHealth::read(Offer::Reader offer, double usual_us) {
   latest_ = reading.getSerial();
   last_good_ = std::max(last_good_, offer.getGoodCanary());
   const double expected = std::fmin(best_us_, usual_us);
-  const double limit = offer.getDevice().getTarget() == Target::CPU ? kTooSlowOnCpu : kTooSlow;
+  const double limit = traits_of(offer.getDevice().getTarget()).canary_slowdown;
   const bool failed = reading.getFailure().size() > 0;
 
   if (failed || reading.getLatencyUs() > limit * expected) {

@@ -26,6 +26,17 @@ std::optional<Record<Result>> hidden_fault(const Search& search, Result::Reader 
   return std::nullopt;
 }
 
+/// The best reading behind the times that this device's would be compared with, or NaN.
+double logged_canary_us(const SearchTable& searches, Device::Reader device) {
+  double best = NAN;
+  for (const LiveSearch& live : searches.all()) {
+    const Search& search = live.search();
+    if (search.is_active() && search.canary_us.contains(search.seat) && suits(device, search))
+      best = std::fmin(best, search.canary_us.at(search.seat));
+  }
+  return best;
+}
+
 }  // namespace
 
 void WorkerMessages::hear_offer(const std::string& peer, Offer::Reader offer, Instant now) {
@@ -42,7 +53,7 @@ void WorkerMessages::hear_offer(const std::string& peer, Offer::Reader offer, In
 void WorkerMessages::hear_canary(const std::string& peer, const WorkerState& worker) {
   const bool was_benched = worker.canary.is_benched();
   const capnp::Text::Reader name = worker.offer->getWorker();
-  if (fleet_.registry.read_canary(peer)) {
+  if (fleet_.registry.read_canary(peer, logged_canary_us(searches_, worker.offer->getDevice()))) {
     actions_.tell(fmt::format("worker {} is benched, since {}", name, worker.canary.complaint()));
     const auto withdrawal = Record<Withdrawal>::build([&](Withdrawal::Builder built) {
       built.setWorker(name);

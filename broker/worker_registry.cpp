@@ -40,7 +40,7 @@ const WorkerState& WorkerRegistry::hear(const std::string& peer, Offer::Reader o
   return worker;
 }
 
-bool WorkerRegistry::read_canary(const std::string& peer) {
+bool WorkerRegistry::read_canary(const std::string& peer, double logged_us) {
   WorkerState& worker = workers_.at(peer);
   Samples usual;
   for (const auto& [name, other] : workers_) {
@@ -48,7 +48,8 @@ bool WorkerRegistry::read_canary(const std::string& peer) {
       usual.push_back(other.canary.best_us());
   }
   const bool was_doubted = worker.canary.is_doubted();
-  const bool is_benched = worker.canary.read(*worker.offer, usual.empty() ? NAN : median(usual));
+  const bool is_benched =
+      worker.canary.read(*worker.offer, usual.empty() ? logged_us : median(usual));
   has_changed_ |= was_doubted != worker.canary.is_doubted();
   return is_benched;
 }

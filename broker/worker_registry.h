@@ -31,8 +31,9 @@ class WorkerRegistry {
 
   /// Takes in a heartbeat. Throws InputError if another worker has that name.
   const WorkerState& hear(const std::string& peer, Offer::Reader offer, Instant now);
-  /// Weighs the new reading in its offer, and says whether that benches it.
-  bool read_canary(const std::string& peer);
+  /// Weighs the new reading in its offer, and says whether that benches it. With no peers, it is
+  /// held to `logged_us`, unless that is NaN.
+  bool read_canary(const std::string& peer, double logged_us);
   void dismiss(const std::string& peer, bool died = false);
 
   /// Keeps such jobs of the search from that worker, unless no other could take them or `most` have

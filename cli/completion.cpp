@@ -1,7 +1,7 @@
 #include "cli/completion.h"
 
 #include "cli/commands.h"
-#include "cli/wiring.h"
+#include "cli/output.h"
 #include "protocol/settings.h"
 #include "support/installation.h"
 #include "support/text.h"

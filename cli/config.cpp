@@ -2,19 +2,13 @@
 
 #include <yaml-cpp/yaml.h>
 
-#include <map>
-#include <mutex>
-
-#include "protocol/fields.h"
 #include "protocol/settings.h"
-#include "support/files.h"
-#include "support/text.h"
+#include "support/error.h"
 
 namespace cultivar {
 namespace {
 
 constexpr int kDeepestKey = 2;
-constexpr std::size_t kMostBytes = 64 << 10;
 /// Aliases could make millions of a small file.
 constexpr std::size_t kMostSettings = 1000;
 
@@ -44,15 +38,6 @@ void flatten(const YAML::Node& node, const std::string& key, int depth,
   }
 }
 
-/// A command asks for its settings many times, and a pipe gives them only once.
-std::vector<std::string> overrides_in_file(const std::string& file) {
-  static std::mutex mutex;
-  static std::map<std::string, std::vector<std::string>> read;
-  const std::scoped_lock lock{mutex};
-  if (!read.contains(file)) read.emplace(file, overrides_in(read_text(file, kMostBytes), file));
-  return read.at(file);
-}
-
 }  // namespace
 
 std::vector<std::string> overrides_in(const std::string& yaml, const std::string& file) {
@@ -65,33 +50,6 @@ std::vector<std::string> overrides_in(const std::string& yaml, const std::string
     throw InputError{"{}:{}: {}", file, error.mark.line + 1, error.msg};
   }
   return overrides;
-}
-
-std::vector<std::string> overrides_of(const Options& options) {
-  std::vector<std::string> overrides;
-  if (!options.config.empty()) overrides = overrides_in_file(options.config);
-  with_overrides({}, options.overrides);
-  overrides.insert(overrides.end(), options.overrides.begin(), options.overrides.end());
-  if (!options.priority.empty()) overrides.push_back("search.priority=" + options.priority);
-  if (!options.rules.empty()) overrides.push_back("judge.rules=" + options.rules);
-  return overrides;
-}
-
-std::vector<std::string> lasting_overrides_of(const Options& options) {
-  std::vector<std::string> overrides = overrides_of(options);
-  const Record<Settings> settings = with_overrides({}, overrides);
-  std::vector<std::string> folders;
-  for (const std::string_view folder : split(view(settings->getSkills().getFolders()), ':')) {
-    if (!folder.empty()) folders.push_back(fs::absolute(folder));
-  }
-  if (!folders.empty()) overrides.push_back("skills.folders=" + join(folders, ":"));
-  if (const std::string_view learned = view(settings->getSkills().getLearned()); !learned.empty())
-    overrides.push_back("skills.learned=" + fs::absolute(learned).string());
-  return overrides;
-}
-
-Record<Settings> settings_of(const Options& options) {
-  return with_overrides(default_settings(), overrides_of(options));
 }
 
 }  // namespace cultivar

@@ -6,6 +6,8 @@
 #include <string>
 
 #include "cli/options.h"
+#include "protocol/names.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -30,9 +32,15 @@ class Flags {
     return {app_, options_, name, command, purpose, example};
   }
 
+  /// `value` is a variable to set, or a function that reads the text.
   template <typename Value>
-  CLI::Option* add(const char* name, Value& value, const char* type, const char* help) {
-    CLI::Option* option = app_.add_option(name, value, help)->type_name(type);
+  CLI::Option* add(const char* name, Value&& value, const char* type, const char* help) {
+    CLI::Option* option = nullptr;
+    if constexpr (std::invocable<Value, const std::string&>) {
+      option = app_.add_option_function<std::string>(name, value, help)->type_name(type);
+    } else {
+      option = app_.add_option(name, value, help)->type_name(type);
+    }
     // A flag that may be repeated still takes one value each time, and leaves the tasks alone.
     if (name[0] == '-') {
       option->allow_extra_args(false);
@@ -48,40 +56,52 @@ class Flags {
   void json() { flag("--json", options_.json, "Print the result as JSON"); }
 
   void target() {
-    add("--target", options_.target, "cpu|cuda|neuron",
+    const auto read = [&search = options_.search](const std::string& text) {
+      search.target = parse_enum<Target>(text, "target");
+    };
+    add("--target", read, "cpu|cuda|neuron",
         "Default: what the task's files are written for, or the best device here");
   }
 
-  void key() { add("--key", options_.key, "FILE", "The cluster's key, from `cultivar keygen`"); }
+  void key() {
+    add("--key", options_.location.key, "FILE", "The cluster's key, from `cultivar keygen`");
+  }
 
   void settings() {
     add("--config", options_.config, "FILE", "Settings, in YAML");
-    add("--set", options_.overrides, "KEY=VALUE",
+    add("--set", options_.host.overrides, "KEY=VALUE",
         "One setting, such as search.islands=2; may be repeated");
   }
 
   void sandbox() {
-    flag("--no-sandbox", options_.no_sandbox, "Compile and run generated code unconfined");
+    flag("--no-sandbox", options_.host.no_sandbox, "Compile and run generated code unconfined");
   }
 
   void harness(const char* asked_for_by) {
-    add("--harness", options_.harness, "DIR", "That benchmark's checkout, unless it is installed")
+    add("--harness", options_.exporting.harness, "DIR",
+        "That benchmark's checkout, unless it is installed")
         ->needs(asked_for_by);
   }
 
   void model() {
-    add("--model", options_.models, "SPEC",
+    add("--model", options_.search.models, "SPEC",
         "openai:NAME, responses:NAME, anthropic:NAME or fim:NAME, each with an optional @URL; "
         "local:FILE.gguf; 'command:PROGRAM ...'; exchange:DIR; or mcp. May be repeated");
   }
 
   void budgets() {
-    add("--time", options_.time, "DURATION", "Deadline for all tasks, such as 90s or 8h");
-    add("--candidates", options_.candidates, "N", "Candidate budget")->check(positive());
-    auto* in_all =
-        add("--usd", options_.usd, "N", "The most that models may cost, for all tasks together");
+    const auto read = [&time = options_.search.budgets.time](const std::string& text) {
+      time = parse_duration(text);
+      if (time == Seconds{0})
+        throw InputError{"--time {} leaves no time to search; give more, like 90s", text};
+    };
+    add("--time", read, "DURATION", "Deadline for all tasks, such as 90s or 8h");
+    add("--candidates", options_.search.budgets.candidates, "N", "Candidate budget")
+        ->check(positive());
+    auto* in_all = add("--usd", options_.search.budgets.usd, "N",
+                       "The most that models may cost, for all tasks together");
     in_all->check(positive());
-    add("--usd-per-task", options_.usd_per_task, "N",
+    add("--usd-per-task", options_.search.budgets.usd_per_task, "N",
         "The same, as so much for each task; the tasks pool it")
         ->check(positive())
         ->excludes(in_all);
@@ -102,9 +122,9 @@ class Flags {
     budgets();
     priority();
     rules();
-    add("--start", options_.starts, "FILE",
+    add("--start", options_.search.starts, "FILE",
         "A starting kernel, or a benchmark's solution; may be repeated");
-    add("--from", options_.from, "DIR", "Start from an earlier run's elite and conclusions");
+    add("--from", options_.search.from, "DIR", "Start from an earlier run's elite and conclusions");
     model();
     target();
   }
@@ -114,20 +134,20 @@ class Flags {
   }
 
   void store() {
-    add("--dir", options_.dir, "DIR", "The run's folder (default: cultivar-run)");
-    add("--redis", options_.redis, "URL", "A Redis to use in place of the folder's own");
+    add("--dir", options_.location.dir, "DIR", "The run's folder (default: cultivar-run)");
+    add("--redis", options_.location.redis, "URL", "A Redis to use in place of the folder's own");
   }
 
   void serving() {
     store();
-    add("--listen", options_.listen, "tcp://HOST:PORT",
+    add("--listen", options_.serving.listen, "tcp://HOST:PORT",
         "Where workers and commands can reach the broker");
     key();
     metrics();
   }
 
   void metrics() {
-    add("--metrics", options_.metrics, "HOST:PORT", "Serve /metrics, /healthz and /readyz");
+    add("--metrics", options_.serving.metrics, "HOST:PORT", "Serve /metrics, /healthz and /readyz");
   }
 
   void controlling() {
@@ -138,7 +158,7 @@ class Flags {
   }
 
   void broker(const char* help) {
-    add("--broker", options_.broker, "tcp://HOST:PORT", help);
+    add("--broker", options_.location.broker, "tcp://HOST:PORT", help);
     key();
   }
 

@@ -2,8 +2,11 @@
 
 #include "cli/commands.h"
 #include "cli/completion.h"
+#include "cli/config.h"
 #include "cli/flags.h"
+#include "protocol/settings.h"
 #include "support/error.h"
+#include "support/files.h"
 #include "support/installation.h"
 #include "support/text.h"
 
@@ -17,7 +20,8 @@ void add_local_commands(CLI::App& program, Options& options) {
             command::run,
             "Search, with a broker, Redis and a worker on this host",
             "examples/cpu-matmul --time 1m"};
-  run.add("TASK", options.tasks, "", "Tasks, or folders of them; with none, resume those in --dir");
+  run.add("TASK", options.search.tasks, "",
+          "Tasks, or folders of them; with none, resume those in --dir");
   run.search();
   run.serving();
   run.settings();
@@ -40,7 +44,8 @@ void add_local_commands(CLI::App& program, Options& options) {
   check
       .add("--arch", options.architecture, "sm_NN", "Compile for this GPU, which need not be here")
       ->needs("--build-only");
-  check.flag("--verify-only", options.verify, "Only run its benchmark's own harness on it")
+  check
+      .flag("--verify-only", options.exporting.verify, "Only run its benchmark's own harness on it")
       ->excludes("--build-only");
   check.harness("--verify-only");
   check.rules();
@@ -75,7 +80,8 @@ void add_local_commands(CLI::App& program, Options& options) {
                "--target cuda --broker tcp://head:7470 --key cluster.key"};
   doctor.target();
   doctor.broker("A broker that should answer");
-  doctor.add("--redis", options.redis, "URL", "A Redis that should answer, and be durable");
+  doctor.add("--redis", options.location.redis, "URL",
+             "A Redis that should answer, and be durable");
   doctor.model();
   doctor.settings();
   doctor.sandbox();
@@ -180,20 +186,26 @@ void add_export_command(CLI::App& program, Options& options) {
             "Write each champion for a leaderboard or your code, and judge it once more",
             "--format torch --output kernels"};
   out.add("ID", options.variant, "", "An audited variant, in place of the champions");
-  out.add("--format", options.format,
+  out.add("--format", options.exporting.format,
           "sol-execbench|kernelbench|gpu-mode|nkibench|torch|source|patch",
           "Default: the task's own benchmark");
-  out.add("--output", options.output, "DIR",
+  out.add("--output", options.exporting.output, "DIR",
           "Gets a folder for each task (default: cultivar-export/FORMAT)");
-  out.flag("--verify", options.verify, "Also run the benchmark's own harness on it");
+  out.flag("--verify", options.exporting.verify, "Also run the benchmark's own harness on it");
   out.harness("--verify");
-  out.flag("--submit", options.submit, "Send it to the leaderboard, once, and wait for the result");
-  out.add("--wait", options.wait, "DURATION", "How long to wait for that (default: 30m)")
+  out.flag("--submit", options.exporting.submit,
+           "Send it to the leaderboard, once, and wait for the result");
+  const auto read_wait = [&](const std::string& text) {
+    options.exporting.wait = parse_duration(text);
+  };
+  out.add("--wait", read_wait, "DURATION", "How long to wait for that (default: 30m)")
       ->needs("--submit");
-  out.flag("--publish", options.publish, "Have SOL-ExecBench rank it in public (default: private)")
+  out.flag("--publish", options.exporting.publish,
+           "Have SOL-ExecBench rank it in public (default: private)")
       ->needs("--submit");
-  out.add("--leaderboard", options.leaderboard, "NAME", "GPU MODE's name for the problem");
-  out.add("--gpu", options.gpu, "NAME", "The leaderboard's GPU (default: the search's)");
+  out.add("--leaderboard", options.exporting.leaderboard, "NAME",
+          "GPU MODE's name for the problem");
+  out.add("--gpu", options.exporting.gpu, "NAME", "The leaderboard's GPU (default: the search's)");
   out.task();
   out.reading();
   out.suite();
@@ -221,7 +233,7 @@ void add_guiding_commands(CLI::App& program, Options& options) {
             command::mcp,
             "Let a coding agent be the model `mcp` of a running search",
             "--dir cultivar-run"};
-  mcp.add("--dir", options.dir, "DIR", "The run's folder (default: cultivar-run)");
+  mcp.add("--dir", options.location.dir, "DIR", "The run's folder (default: cultivar-run)");
   mcp.broker("A cluster's broker, in place of the folder's");
 
   Flags skills{
@@ -229,7 +241,7 @@ void add_guiding_commands(CLI::App& program, Options& options) {
       "--learned"};
   const auto selection = [&](Flags& flags) {
     flags.flag("--learned", options.learned, "Only those that were learned");
-    flags.add("--from", options.from, "DIR",
+    flags.add("--from", options.search.from, "DIR",
               "Those that this run has found, in place of the library");
     flags.settings();
   };
@@ -297,10 +309,10 @@ void add_cluster_commands(CLI::App& program, Options& options) {
                command::submit,
                "Give tasks to a running broker",
                "examples/cuda-rmsnorm --time 8h --model openai:NAME"};
-  submit.add("TASK", options.tasks, "", "Tasks, or folders of them")->required();
+  submit.add("TASK", options.search.tasks, "", "Tasks, or folders of them")->required();
   submit.broker(kBrokerHelp);
   submit.search();
-  submit.add("--device", options.device, "CLASSES",
+  submit.add("--device", options.search.device, "CLASSES",
              "Such as h100,b200,trn2, with a search on each (default: the first to measure)");
   submit.settings();
   submit.json();
@@ -339,6 +351,19 @@ void add_cluster_commands(CLI::App& program, Options& options) {
   keygen.add("FILE", options.path, "", "Where to write it")->required();
 }
 
+/// The file's settings come first, so that --set overrides them.
+void gather_overrides(Options& options) {
+  constexpr std::size_t kMostConfigBytes = 64 << 10;
+  std::vector<std::string>& overrides = options.host.overrides;
+  if (!options.config.empty()) {
+    const auto in_file = overrides_in(read_text(options.config, kMostConfigBytes), options.config);
+    overrides.insert(overrides.begin(), in_file.begin(), in_file.end());
+  }
+  if (!options.priority.empty()) overrides.push_back("search.priority=" + options.priority);
+  if (!options.rules.empty()) overrides.push_back("judge.rules=" + options.rules);
+  with_overrides({}, overrides);
+}
+
 }  // namespace
 
 std::optional<Options> parse_arguments(int count, char** arguments) {
@@ -375,6 +400,7 @@ std::optional<Options> parse_arguments(int count, char** arguments) {
   } catch (const CLI::ParseError& error) {
     throw InputError{"{}; see `cultivar {}--help`", error.what(), known ? first + " " : ""};
   }
+  gather_overrides(options);
   return options;
 }
 

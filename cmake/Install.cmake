@@ -11,7 +11,7 @@ install(DIRECTORY ${CULTIVAR_LIBEXEC}/ DESTINATION ${helpers} FILES_MATCHING
   PATTERN *.py
   PATTERN *.md
   PATTERN export_guard.h
-  REGEX "/completion/[^/]+$"
+  REGEX "/(completion|templates/[a-z]+)/[^/]+$"
   PATTERN *.sh PERMISSIONS ${runnable}
   PATTERN __pycache__ EXCLUDE)
 

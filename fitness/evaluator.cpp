@@ -35,7 +35,7 @@ Record<Evaluation> compile_error(EvaluateJob::Reader job, unsigned culprit, cons
 /// What a task allows its kernels must not change the right answer.
 Record<Task> with_references_flags(Task::Reader task, Target target) {
   std::vector<std::string> flags = to_strings(task.getFlags());
-  if (reference_target(target) != target) flags.clear();  // They are another compiler's.
+  if (traits_of(target).reference_target != target) flags.clear();  // They are another compiler's.
   std::erase_if(flags, [](const std::string& flag) {
     return flag == "-Ofast" || flag.ends_with("fast-math") || flag.ends_with("fast_math");
   });

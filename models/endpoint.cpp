@@ -6,6 +6,7 @@
 #include "support/http.h"
 #include "support/installation.h"
 #include "support/text.h"
+#include "support/url.h"
 
 namespace cultivar {
 namespace {
@@ -61,7 +62,7 @@ ModelEndpoint model_endpoint(const Dialect& dialect, std::string_view argument) 
     break;
   }
   const std::optional<Url> url = parse_url(endpoint.base_url);
-  if (!url || url->has_extras) {
+  if (!url || !url->is_http() || url->has_extras) {
     throw InputError{
         "the address of the model {} is not a plain URL; write it like http://HOST:PORT/v1, and "
         "put any key in CULTIVAR_API_KEY",

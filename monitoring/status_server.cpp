@@ -12,6 +12,7 @@
 #include "protocol/socket.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "support/url.h"
 
 namespace cultivar {
 namespace {

@@ -99,6 +99,10 @@ bool on_evaluated(Search& search, Entry::Evaluated::Reader evaluated) {
   search.counters.build_seconds += duration_of(evaluation->getBuildSeconds());
   search.longest_job_seconds =
       std::max(search.longest_job_seconds, duration_of(evaluation->getJudgeSeconds()));
+  if (const double reading = evaluation->getCanaryUs(); reading > 0) {
+    double& best = search.canary_us.try_emplace(search.seat, reading).first->second;
+    best = std::min(best, reading);
+  }
   if (purpose != Purpose::SCREEN) search.evaluated_jobs.insert(str(evaluated.getJob()));
   if (evaluation->hasSurvey()) search.survey = Record<Survey>{evaluation->getSurvey()};
   if (evaluation->hasCompiled()) search.compiled = Record<Measurement>{evaluation->getCompiled()};

@@ -199,8 +199,9 @@ struct Search {
 
   /// The devices that have measured for it: one class, with a fingerprint each.
   std::vector<Record<Device>> seats;
-  unsigned seat = 0;  ///< The only one whose times count.
-  unsigned era = 0;   ///< How often what was known has been taken back.
+  unsigned seat = 0;                     ///< The only one whose times count.
+  std::map<unsigned, double> canary_us;  ///< The best reading on each seat.
+  unsigned era = 0;                      ///< How often what was known has been taken back.
 
   VariantState reference;
   Record<Measurement> compiled;  ///< Of torch.compile.

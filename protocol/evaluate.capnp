@@ -109,6 +109,7 @@ struct Evaluation {
   canary @11 :UInt64;        # The serial of its worker's latest reading.
   tf32 @12 :Measurement;     # Of a float32 reference that is allowed TF32. Its verdict is by the
                              # tolerance alone, and it has its times even if that is `wrong`.
+  canaryUs @13 :Float32 = nan;  # What its worker's latest reading took.
 }
 
 struct Canary {

@@ -5,6 +5,7 @@
 #include "support/hash.h"
 #include "support/installation.h"
 #include "support/private_folder.h"
+#include "support/url.h"
 
 namespace cultivar {
 namespace {

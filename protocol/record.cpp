@@ -75,13 +75,9 @@ Words unpack_words(std::string_view bytes) {
 }
 
 std::string serialize_words(const Words& words) {
-  // The segment table: how many follow the first, and its size.
-  const std::array<std::uint32_t, 2> table{0, static_cast<std::uint32_t>(words.size)};
-  std::string bytes;
-  bytes.reserve((words.size + 1) * kWordBytes);
-  bytes.append(reinterpret_cast<const char*>(table.data()), sizeof table);
-  bytes.append(reinterpret_cast<const char*>(words.data.get()), words.size * kWordBytes);
-  return bytes;
+  const kj::ArrayPtr<const capnp::word> segment{words.data.get(), words.size};
+  const kj::Array<capnp::word> flat = capnp::messageToFlatArray(kj::arrayPtr(&segment, 1));
+  return {flat.asChars().begin(), flat.asChars().size()};
 }
 
 std::string pack_words(const Words& words) {

@@ -1,6 +1,5 @@
 #include "protocol/socket.h"
 
-#include <arpa/inet.h>
 #include <sys/eventfd.h>
 #include <zmq.hpp>
 
@@ -68,13 +67,6 @@ std::string read_key(const fs::path& file) {
     throw InputError{"{} does not hold a key; make one with `cultivar keygen FILE`", file.string()};
   }
   return key;
-}
-
-bool is_loopback(std::string_view host) {
-  in_addr address{};
-  const bool numeric = inet_pton(AF_INET, std::string{host}.c_str(), &address) == 1;
-  return numeric ? ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET
-                 : host == "localhost" || host == "[::1]";
 }
 
 struct Socket::Parts {

@@ -24,9 +24,6 @@ std::string public_half(const std::string& secret);
 /// Throws InputError unless the file holds what make_key made.
 std::string read_key(const fs::path& file);
 
-/// Whether a host name or address can only mean this machine.
-bool is_loopback(std::string_view host);
-
 /// A peer that sends more in one frame is disconnected.
 constexpr std::size_t kMostBytesToBroker = std::size_t{64} << 20;
 

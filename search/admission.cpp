@@ -163,7 +163,8 @@ const Search* check_submission(const Population& population, Submission::Reader 
   check_target(fmt::format("the reference of {}", task.getName()), task.getReference(),
                submission.getTarget());
   for (const auto start : submission.getStarts()) check_start(start, task, submission.getTarget());
-  if (!allows(task, native_language(submission.getTarget())) && !allows(task, Language::PYTHON)) {
+  if (!allows(task, traits_of(submission.getTarget()).language) &&
+      !allows(task, Language::PYTHON)) {
     throw InputError{
         "{} allows no language that the {} target runs; change `languages` in its cultivar.yaml, "
         "or --target",

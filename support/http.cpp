@@ -1,6 +1,5 @@
 #include "support/http.h"
 
-#include <arpa/inet.h>
 #include <curl/curl.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include "support/error.h"
 #include "support/installation.h"
 #include "support/text.h"
+#include "support/url.h"
 
 namespace cultivar {
 namespace {
@@ -37,14 +37,6 @@ Owned<Handle, Free> own(Handle* handle) {
 void start_curl() {
   static const CURLcode code = curl_global_init(CURL_GLOBAL_DEFAULT);
   if (code != CURLE_OK) throw Unavailable{"libcurl cannot start: {}", curl_easy_strerror(code)};
-}
-
-bool is_loopback(const std::string& host) {
-  in_addr address{};
-  if (inet_pton(AF_INET, host.c_str(), &address) == 1) {
-    return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-  }
-  return host == "localhost" || host == "[::1]";
 }
 
 std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* into) {
@@ -155,22 +147,6 @@ HttpAnswer send_http(const HttpCall& call, const std::stop_token& stop) {
   curl_easy_getinfo(easy.get(), CURLINFO_RESPONSE_CODE, &answer.status);
   read_advice(easy.get(), answer);
   return answer;
-}
-
-std::optional<Url> parse_url(const std::string& url) {
-  const auto parsed = own<curl_url_cleanup>(curl_url());
-  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return std::nullopt;
-  const auto part = [&](CURLUPart which) -> std::string {
-    char* text = nullptr;
-    if (curl_url_get(parsed.get(), which, &text, 0) != CURLUE_OK) return "";
-    return own<curl_free>(text).get();
-  };
-  Url parts{.scheme = part(CURLUPART_SCHEME),
-            .host = lower_case(part(CURLUPART_HOST)),
-            .has_extras = !part(CURLUPART_USER).empty() || !part(CURLUPART_PASSWORD).empty() ||
-                          url.find_first_of("?#") != std::string::npos};
-  if (parts.scheme != "http" && parts.scheme != "https") return std::nullopt;
-  return parts;
 }
 
 }  // namespace cultivar

@@ -33,13 +33,4 @@ struct HttpAnswer {
 /// Throws Unavailable, with the bare cause, if the request could not be sent or was stopped.
 HttpAnswer send_http(const HttpCall& call, const std::stop_token& stop);
 
-struct Url {
-  std::string scheme;
-  std::string host;  ///< In lower case.
-  bool has_extras;   ///< A user name, a query or a fragment.
-};
-
-/// The parts of an http or https address, exactly as send_http reads them.
-std::optional<Url> parse_url(const std::string& url);
-
 }  // namespace cultivar

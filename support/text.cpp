@@ -1,5 +1,7 @@
 #include "support/text.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -46,12 +48,7 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 }
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
-  std::string joined;
-  for (const std::string& piece : pieces) {
-    if (&piece != pieces.data()) joined += separator;
-    joined += piece;
-  }
-  return joined;
+  return fmt::format("{}", fmt::join(pieces, separator));
 }
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {

@@ -113,7 +113,7 @@ constexpr std::array kCanaries{
 Record<Kernel> code_of(const Design& canary, Target target, std::string_view source) {
   double gain = 1;
   for (int step = 0; step < canary.steps; ++step) gain = (kDecay * gain) + 1;
-  return make_kernel(native_language(target),
+  return make_kernel(traits_of(target).language,
                      replace_all(replace_all(source, "@GAIN@", fmt::format("{}", gain)), "@STEPS@",
                                  std::to_string(canary.steps)));
 }
@@ -132,7 +132,8 @@ Record<Task> task_of(const Design& canary, NkiDialect dialect) {
   return Record<Task>::build([&](Task::Builder task) {
     task.setName("canary");
     task.setDescription("Shows whether a device is wrong or slow.");
-    task.setReference(*code_of(canary, reference_target(canary.target), canary.reference));
+    task.setReference(
+        *code_of(canary, traits_of(canary.target).reference_target, canary.reference));
     task.setNkiDialect(dialect);
     task.initAxes(1)[0].setName("n");
     declare_tensor(task.initInputs(1)[0], "x", dims);

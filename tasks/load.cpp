@@ -169,7 +169,8 @@ std::optional<Target> implied_target(const LoadedTask& loaded) {
   for (const auto& [name, kernel, originals] : loaded.starts) {
     const std::optional<Target> own = target_needed_by(*kernel);
     if (!own || own == target) continue;
-    const bool only_the_reference = witness == "the reference" && target == reference_target(*own);
+    const bool only_the_reference =
+        witness == "the reference" && target == traits_of(*own).reference_target;
     if (target && !only_the_reference) {
       throw InputError{"task '{}': {} is for {} but {} is for {}; keep the files of one target",
                        loaded.task->getName(),

@@ -23,7 +23,7 @@ foreach(folder support sandbox protocol tasks fitness mutators models population
   add_subdirectory(${folder})
 endforeach()
 
-add_test(NAME Chaos.TwelveFaultsLoseAndRepeatNothing
+add_test(NAME Chaos.FourteenFaultsLoseAndRepeatNothing
   COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/chaos/run.py --seed 1 --faults 14
           --cultivar $<TARGET_FILE:cultivar>)
 

@@ -78,9 +78,10 @@ void CanaryWatch::describe(Offer::Builder offer) const {
   offer.setGoodCanary(good_);
 }
 
-std::uint64_t CanaryWatch::serial() const {
+void CanaryWatch::mark(Evaluation::Builder evaluation) const {
   const std::scoped_lock lock{mutex_};
-  return std::max(latest_->getSerial(), good_);
+  evaluation.setCanary(std::max(latest_->getSerial(), good_));
+  evaluation.setCanaryUs(static_cast<float>(latest_->getLatencyUs()));
 }
 
 }  // namespace cultivar

@@ -27,8 +27,8 @@ class CanaryWatch {
   void heed(Renewal::Reader renewal);
 
   void describe(Offer::Builder offer) const;
-  /// What a measurement is marked with, so that it can be withdrawn.
-  [[nodiscard]] std::uint64_t serial() const;
+  /// Gives a measurement the latest reading, by which it can be withdrawn.
+  void mark(Evaluation::Builder evaluation) const;
 
  private:
   void read(const std::stop_token& stop);

@@ -222,7 +222,7 @@ void Worker::collect_results() {
       canary_->hasten();
     }
     results_[id] = {within_limit(result.with([&](Result::Builder marked) {
-      if (marked.isEvaluation()) marked.getEvaluation().setCanary(canary_->serial());
+      if (marked.isEvaluation()) canary_->mark(marked.getEvaluation());
     }))};
   }
 }

@@ -1,6 +1,6 @@
+#include "app/host.h"
 #include "cli/commands.h"
-#include "cli/config.h"
-#include "cli/wiring.h"
+#include "cli/output.h"
 #include "results/reports.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -12,27 +12,24 @@
 namespace cultivar {
 namespace {
 
-/// Past this, looking at a task would no longer be quick.
-constexpr std::uint64_t kMostProbedBytes = std::uint64_t{2} << 30;
-
 std::optional<Record<Survey>> probe(const Options& options, const LoadedTask& loaded,
                                     Target target) {
   const Task::Reader task = *loaded.task;
   std::uint64_t bytes = 0;
   for (const Workload::Reader workload : task.getWorkloads()) bytes += bytes_of(task, workload);
-  const Target host = reference_target(target);
+  const Target host = traits_of(target).reference_target;
   const bool runs_there = facts_of(task.getReference().getLanguage()).target.value_or(host) == host;
   if (options.no_probe || !runs_there || !loaded.pieces.missing().empty()) return std::nullopt;
-  if (bytes > (host == Target::CPU ? kMostProbedBytes / 16 : kMostProbedBytes)) {
+  if (bytes > traits_of(target).most_probed_bytes) {
     note("it is too large to try for weak spots here; `cultivar check` and `cultivar run` do that");
     return std::nullopt;
   }
   const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder survey) {
     survey.setPurpose(Purpose::SURVEY);
-    survey.setSettings(settings_of(options)->getJudge());
+    survey.setSettings(settings_of(options.host)->getJudge());
   });
   try {
-    return Record<Survey>{open_evaluator(options, {target})
+    return Record<Survey>{open_evaluator(options.host, {target})
                               ->evaluate(task, *job, {}, pieces_from(loaded))
                               ->getSurvey()};
   } catch (const Unavailable& error) {
@@ -44,11 +41,11 @@ std::optional<Record<Survey>> probe(const Options& options, const LoadedTask& lo
 }  // namespace
 
 ExitCode command::task(const Options& options) {
-  const Suite suite = load_tasks(options.task, reading_of(options));
+  const Suite suite = load_tasks(options.task, reading_of(options.host));
   const std::size_t count = suite.tasks.size() + suite.refusals.size();
   std::optional<Target> best;
   for (const LoadedTask& loaded : suite.tasks) {
-    std::optional<Target> target = target_of(options);
+    std::optional<Target> target = options.search.target;
     if (!target) target = implied_target(loaded);
     if (!target) target = best = best ? *best : best_target();
     if (!options.json && &loaded != suite.tasks.data()) print("\n");
@@ -61,7 +58,7 @@ ExitCode command::task(const Options& options) {
 }
 
 ExitCode command::init(const Options& options) {
-  const std::optional<Target> target = target_of(options);
+  const std::optional<Target> target = options.search.target;
   for (const fs::path& file : write_new_task(options.path, target ? *target : best_target())) {
     print(file.string() + "\n");
   }

@@ -1,8 +1,9 @@
 #include <regex>
 
+#include "app/host.h"
+#include "app/submissions.h"
 #include "cli/commands.h"
-#include "cli/config.h"
-#include "cli/wiring.h"
+#include "cli/output.h"
 #include "mutators/tuning/knobs.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
@@ -16,7 +17,7 @@ namespace {
 
 Target target_for(const Options& options, const LoadedTask& loaded, Kernel::Reader kernel) {
   for (const auto target :
-       {target_of(options), target_needed_by(kernel),
+       {options.search.target, target_needed_by(kernel),
         options.architecture.empty() ? std::nullopt : std::optional{Target::CUDA}}) {
     if (target) return *target;
   }
@@ -46,9 +47,9 @@ Record<Device> device_to_build_for(const Options& options, Target target,
 
 ExitCode build_only(const Options& options, Task::Reader task, Kernel::Reader kernel,
                     Target target) {
-  const Record<Settings> settings = settings_of(options);
+  const Record<Settings> settings = settings_of(options.host);
   const Record<Device> device = device_to_build_for(options, target, settings->getWorker());
-  Builder builder{device, sandbox_of(options), Record<WorkerSettings>{settings->getWorker()}};
+  Builder builder{device, sandbox_of(options.host), Record<WorkerSettings>{settings->getWorker()}};
   const Build build =
       builder.build(task, kernel, Seconds{settings->getJudge().getBuildTimeoutSeconds()}, {});
   print(options, Record<BuildReport>::build([&](BuildReport::Builder report) {
@@ -68,8 +69,8 @@ ExitCode verify_only(const Options& options, const LoadedTask& loaded, const Rec
   const ExportFormat& format = export_format(*loaded.task);
   if (format.verify == nullptr)
     throw InputError{"the format {} has no harness; leave out --verify-only", format.name};
-  const fs::path checkout = checkout_of(options);
-  const auto evaluator = open_evaluator(options, {target});
+  const fs::path checkout = checkout_at(options.exporting.harness);
+  const auto evaluator = open_evaluator(options.host, {target});
   const Winner winner{.task = loaded.task,
                       .kernel = kernel,
                       .device = evaluator->device(),
@@ -86,7 +87,7 @@ ExitCode verify_only(const Options& options, const LoadedTask& loaded, const Rec
 }  // namespace
 
 ExitCode command::check(const Options& options) {
-  const LoadedTask loaded = load_aloud(options, options.task);
+  const LoadedTask loaded = load_aloud(options.host, options.task);
   const Record<Kernel> kernel = load_start_aloud(options.path, *loaded.task).kernel;
   const Target target = target_for(options, loaded, *kernel);
   check_language(options.path, *kernel, *loaded.task, target);
@@ -96,19 +97,19 @@ ExitCode command::check(const Options& options) {
     note("warning: a search would refuse {}: {}", options.path, error.what());
   }
   if (options.build_only) return build_only(options, *loaded.task, *kernel, target);
-  if (options.verify) return verify_only(options, loaded, kernel, target);
+  if (options.exporting.verify) return verify_only(options, loaded, kernel, target);
 
   const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder check) {
     check.setPurpose(Purpose::BASELINE);
     check.setScrutiny(Scrutiny::FULL);
     check.setWithCompiled(true);
-    check.setSettings(settings_of(options)->getJudge());
+    check.setSettings(settings_of(options.host)->getJudge());
     auto contenders = check.initContenders(2);
     contenders[0].setVariant(1);
     contenders[0].setKernel(*kernel);
   });
   const auto evaluation =
-      open_evaluator(options, {target})->evaluate(*loaded.task, *job, {}, pieces_from(loaded));
+      open_evaluator(options.host, {target})->evaluate(*loaded.task, *job, {}, pieces_from(loaded));
   const Record<CheckReport> report =
       report_check(*loaded.task, *evaluation, view(job->getSettings().getRules()));
   print(options, report);

@@ -3,12 +3,16 @@
 
 #include <set>
 
+#include "app/budgets.h"
+#include "app/host.h"
 #include "app/local_workers.h"
+#include "app/location.h"
+#include "app/service.h"
+#include "app/snapshot.h"
+#include "app/submissions.h"
 #include "broker/client.h"
 #include "cli/commands.h"
-#include "cli/service.h"
-#include "cli/snapshot.h"
-#include "cli/wiring.h"
+#include "cli/output.h"
 #include "monitoring/metrics.h"
 #include "protocol/fields.h"
 #include "search/device_class.h"
@@ -55,17 +59,20 @@ ExitCode command::broker(const Options& options) {
     setrlimit(RLIMIT_NOFILE, &files);
   }
   catch_interrupts();
-  Service service{options, options.listen.empty() ? kDefaultBroker : options.listen};
+  Serving serving = options.serving;
+  if (serving.listen.empty()) serving.listen = kDefaultBroker;
+  Service service{options.location, options.host, serving};
   while (!interrupted()) service.step({});
   return kDone;
 }
 
 ExitCode command::worker(const Options& options) {
-  const Endpoint broker = endpoint_of(options, options.broker);
-  std::vector<WorkerResources> resources = workers_with_models(options);
+  const Endpoint broker = endpoint_of(options.location, options.location.broker);
+  std::vector<WorkerResources> resources =
+      workers_with_models(options.host, options.search.models, options.name, !options.no_device);
   if (!options.no_device) {
-    const std::optional<Target> target = target_of(options);
-    add_devices(resources, options, target ? *target : best_target());
+    const std::optional<Target> target = options.search.target;
+    add_devices(resources, options.host, target ? *target : best_target());
   }
   std::vector<std::string> greetings;
   for (const WorkerResources& each : resources) {
@@ -78,9 +85,11 @@ ExitCode command::worker(const Options& options) {
 
   catch_interrupts();
   std::optional<StatusServer> status;
-  if (!options.metrics.empty())
-    note("metrics at {}", status.emplace(options.metrics, !options.key.empty()).url());
-  const WorkerOptions worker_options = worker_options_of(options);
+  if (!options.serving.metrics.empty())
+    note("metrics at {}",
+         status.emplace(options.serving.metrics, !options.location.key.empty()).url());
+  WorkerOptions worker_options = worker_options_of(options.host);
+  worker_options.is_verbose = options.verbose;
   LocalWorkers workers{broker, std::move(resources), worker_options};
   for (const std::string& greeting : greetings) log_line(greeting);
   for (bool serves = true; serves;) {
@@ -102,8 +111,8 @@ ExitCode command::worker(const Options& options) {
 
 ExitCode command::submit(const Options& options) {
   // The host that submits says nothing of the cluster's devices.
-  auto submissions = submissions_of(options, [] { return Target::CUDA; });
-  BrokerClient broker{endpoint_of(options, options.broker)};
+  auto submissions = submissions_of(options.search, options.host, [] { return Target::CUDA; });
+  BrokerClient broker{endpoint_of(options.location, options.location.broker)};
   submissions.send_pieces([&](std::string_view piece) { broker.keep(piece); });
   const Record<Overview> before = broker.overview();
   put_most_spent_first(submissions.list,
@@ -129,7 +138,8 @@ ExitCode command::submit(const Options& options) {
     ids.insert(id);
     print(options, receipt);
   }
-  if (!options.models.empty()) tell_spending_limit(summaries_in(*broker.overview(), ""), ids);
+  if (!options.search.models.empty())
+    tell_spending_limit(summaries_in(*broker.overview(), ""), ids);
   warn_of_absent_classes(submissions.list, before->getFleet());
   return submissions.unread > 0 ? kBadInput : kDone;
 }

@@ -1,9 +1,10 @@
+#include "app/budgets.h"
+#include "app/location.h"
+#include "app/service.h"
+#include "app/snapshot.h"
 #include "broker/client.h"
 #include "cli/commands.h"
-#include "cli/config.h"
-#include "cli/service.h"
-#include "cli/snapshot.h"
-#include "cli/wiring.h"
+#include "cli/output.h"
 #include "protocol/fields.h"
 #include "search/admission.h"
 #include "support/log.h"
@@ -13,21 +14,21 @@ namespace {
 
 std::vector<Record<Summary>> searches_meant(const Options& options) {
   // Opening that store would depose any broker that is at work on it.
-  if (!options.redis.empty())
+  if (!options.location.redis.empty())
     throw InputError{"only a broker can write to that Redis; name it with --broker"};
-  std::vector<Record<Summary>> meant = summaries_of(options);
+  std::vector<Record<Summary>> meant = summaries_of(options.location, options.task);
   if (meant.empty())
     throw InputError{"there is no search yet; start one with `cultivar run` or `submit`"};
   return meant;
 }
 
 void send(const Options& options, const std::vector<Record<Control>>& controls) {
-  if (const auto address = running_broker(options)) {
+  if (const auto address = running_broker(options.location)) {
     BrokerClient broker{*address};
     for (const Record<Control>& each : controls) broker.control(*each);
     return;
   }
-  Service service{options, ""};
+  Service service{options.location, options.host};
   for (const Record<Control>& each : controls)
     service.broker().change([&](Core& core) { core.control(*each); });
   service.keep_files();
@@ -36,10 +37,10 @@ void send(const Options& options, const std::vector<Record<Control>>& controls) 
 ExitCode control(const Options& options, Control::Action action) {
   std::vector<Record<Summary>> meant = searches_meant(options);
   put_most_spent_first(meant, [](const Record<Summary>& each) { return each->getUsd(); });
-  const Record<Budget> budget = budget_of(options, meant.size());
+  const Record<Budget> budget = budget_of(options.search.budgets, meant.size());
   if (options.adds && budget == Record<Budget>{})
     throw InputError{"--add needs something to add; give --time, --candidates or --usd"};
-  const std::vector<std::string> settings = overrides_of(options);
+  const std::vector<std::string>& settings = options.host.overrides;
   const auto pool =
       budget->getUsd() > 0 && !options.adds ? new_pool(*budget, meant.size()) : std::nullopt;
   std::vector<Record<Control>> controls;
@@ -56,11 +57,12 @@ ExitCode control(const Options& options, Control::Action action) {
   }
 
   send(options, controls);
-  if (!running_broker(options)) {
+  if (!running_broker(options.location)) {
     note("no broker is at work on {}; `cultivar broker` or `cultivar run` goes on from here",
-         options.dir);
+         options.location.dir);
   }
-  for (const Record<Summary>& search : summaries_of(options)) print(options, search);
+  for (const Record<Summary>& search : summaries_of(options.location, options.task))
+    print(options, search);
   return kDone;
 }
 
@@ -89,7 +91,7 @@ ExitCode command::remove(const Options& options) {
       }));
     };
     // One whose broker has died shows as stopped, and is still running in the log.
-    if (!running_broker(options)) add(Control::Action::STOP);
+    if (!running_broker(options.location)) add(Control::Action::STOP);
     add(Control::Action::REMOVE);
   }
   send(options, controls);

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
+#include "app/snapshot.h"
 #include "cli/commands.h"
-#include "cli/snapshot.h"
-#include "cli/wiring.h"
+#include "cli/output.h"
 #include "search/variant_sources.h"
 #include "support/text.h"
 
 namespace cultivar {
 
 ExitCode command::dataset(const Options& options) {
-  const Snapshot snapshot{options};
+  const Snapshot snapshot{options.location};
   Dataset sets{{"sft", {}}, {"infill", {}}, {"preference", {}}, {"repair", {}}};
   for (const Search* search : snapshot.searches(options.task)) {
     VariantSources variant_sources{*search};

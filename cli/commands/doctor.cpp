@@ -1,11 +1,12 @@
 #include <array>
 #include <map>
 
+#include "app/host.h"
 #include "app/host_checks.h"
+#include "app/location.h"
 #include "broker/client.h"
 #include "cli/commands.h"
-#include "cli/config.h"
-#include "cli/wiring.h"
+#include "cli/output.h"
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
 #include "protocol/names.h"
@@ -89,8 +90,8 @@ void check_redis(DoctorReport& doctor_report, const RedisAddress& address) {
 
 void check_broker(DoctorReport& doctor_report, const Options& options) {
   doctor_report.check("broker", Status::FAILED, [&] {
-    BrokerClient{endpoint_of(options, options.broker)}.entries(kPastAnyLog);
-    return options.broker + " answers";
+    BrokerClient{endpoint_of(options.location, options.location.broker)}.entries(kPastAnyLog);
+    return options.location.broker + " answers";
   });
 }
 
@@ -121,20 +122,21 @@ std::string text_of(Diagnosis::Reader diagnosis) {
 
 ExitCode command::doctor(const Options& options) {
   // A mistake in the flags is no finding about the host, and is told before any wait.
-  const std::optional<RedisAddress> redis = redis_of(options);
-  for (const std::string& spec : options.models) model_name(spec);
-  const HostRole role{.target = target_of(options),
-                      .settings = Record<WorkerSettings>{settings_of(options)->getWorker()},
-                      .sandboxed = !options.no_sandbox,
-                      .keeps_store = !redis && options.broker.empty()};
+  const std::optional<RedisAddress> redis = redis_of(options.location);
+  for (const std::string& spec : options.search.models) model_name(spec);
+  const HostRole role{.target = options.search.target,
+                      .settings = Record<WorkerSettings>{settings_of(options.host)->getWorker()},
+                      .sandboxed = !options.host.no_sandbox,
+                      .keeps_store = !redis && options.location.broker.empty()};
 
   DoctorReport doctor_report;
   const Target target = check_host(doctor_report, role);
-  if (!options.key.empty())
-    doctor_report.check("key", Status::FAILED, [&] { return check_key(options.key); });
-  if (!options.broker.empty()) check_broker(doctor_report, options);
+  if (!options.location.key.empty())
+    doctor_report.check("key", Status::FAILED, [&] { return check_key(options.location.key); });
+  if (!options.location.broker.empty()) check_broker(doctor_report, options);
   if (redis) check_redis(doctor_report, *redis);
-  for (const std::string& spec : options.models) check_model(doctor_report, spec, *role.settings);
+  for (const std::string& spec : options.search.models)
+    check_model(doctor_report, spec, *role.settings);
 
   const auto diagnosis = Record<Diagnosis>::build([&](Diagnosis::Builder found) {
     found.setReady(doctor_report.ready());

@@ -6,9 +6,9 @@
 #include <array>
 #include <iostream>
 
-#include "cli/agent_tools.h"
+#include "app/agent_tools.h"
 #include "cli/commands.h"
-#include "cli/wiring.h"
+#include "cli/output.h"
 #include "support/installation.h"
 #include "support/text.h"
 
@@ -165,7 +165,7 @@ Json answer(AgentTools& agent, const std::string& line) {
 }  // namespace
 
 ExitCode command::mcp(const Options& options) {
-  AgentTools agent{options};
+  AgentTools agent{options.location};
   for (std::string line; std::getline(std::cin, line);) {
     const Json reply = trim(line).empty() ? Json() : answer(agent, line);
     if (!reply.is_null()) print(reply.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");

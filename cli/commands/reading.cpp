@@ -1,10 +1,11 @@
 #include <algorithm>
 
+#include "app/location.h"
+#include "app/snapshot.h"
 #include "broker/client.h"
 #include "cli/commands.h"
 #include "cli/commands/watch.h"
-#include "cli/snapshot.h"
-#include "cli/wiring.h"
+#include "cli/output.h"
 #include "protocol/fields.h"
 #include "results/attempts.h"
 #include "results/reports.h"
@@ -39,7 +40,7 @@ ExitCode show_attempt(const Options& options, const Snapshot& snapshot) {
 }
 
 ExitCode list_workers(const Options& options) {
-  const auto broker = options.redis.empty() ? running_broker(options) : std::nullopt;
+  const auto broker = running_broker(options.location);
   if (!broker) throw InputError{"only a running broker knows its workers; name one with --broker"};
   const Record<Overview> overview = BrokerClient{*broker}.overview();
   std::vector<Record<WorkerReport>> workers;
@@ -52,9 +53,9 @@ ExitCode list_workers(const Options& options) {
 
 /// A folder cannot show that its broker is unable to write to it.
 void warn_of_outage(const Options& options) {
-  if (!options.broker.empty() || !options.redis.empty()) return;
+  if (!options.location.broker.empty() || !options.location.redis.empty()) return;
   try {
-    if (const auto broker = broker_in_reach(options)) BrokerClient{*broker}.overview();
+    if (const auto broker = broker_in_reach(options.location)) BrokerClient{*broker}.overview();
   } catch (const Error& error) {
     note("warning: {}", error.what());
   }
@@ -68,8 +69,9 @@ ExitCode command::status(const Options& options) {
   const SolBaselines baselines = baselines_of(options);
   // A broker's whole log is fetched only for the table of tasks.
   std::optional<Snapshot> snapshot;
-  if (options.broker.empty() || wants_suite(options)) snapshot.emplace(options);
-  const auto summaries = snapshot ? snapshot->summaries(options.task) : summaries_of(options);
+  if (options.location.broker.empty() || wants_suite(options)) snapshot.emplace(options.location);
+  const auto summaries =
+      snapshot ? snapshot->summaries(options.task) : summaries_of(options.location, options.task);
   if (summaries.empty()) note("there is no search yet; start one with `cultivar run` or `submit`");
   for (const Record<Summary>& summary : summaries) {
     if (!wants_suite(options)) print(options, summary);
@@ -80,7 +82,7 @@ ExitCode command::status(const Options& options) {
 }
 
 ExitCode command::log(const Options& options) {
-  const OpenArchive archive{options};
+  const OpenArchive archive{options.location};
   std::uint64_t position = 0;
   for (auto page = (*archive).entries(0); !page.empty(); page = (*archive).entries(position)) {
     for (const Record<Entry>& entry : page) print(to_json(entry) + "\n");
@@ -90,7 +92,7 @@ ExitCode command::log(const Options& options) {
 }
 
 ExitCode command::variants(const Options& options) {
-  const Snapshot snapshot{options};
+  const Snapshot snapshot{options.location};
   for (const Search* search : snapshot.searches(options.task)) {
     VariantSources variant_sources{*search};
     std::vector<Record<VariantReport>> reports;
@@ -103,7 +105,7 @@ ExitCode command::variants(const Options& options) {
 }
 
 ExitCode command::attempts(const Options& options) {
-  const Snapshot snapshot{options};
+  const Snapshot snapshot{options.location};
   for (const Search* search : snapshot.searches(options.task)) {
     std::vector<Record<AttemptReport>> reports;
     reports.reserve(search->attempts.size());
@@ -116,7 +118,7 @@ ExitCode command::attempts(const Options& options) {
 }
 
 ExitCode command::show(const Options& options) {
-  const Snapshot snapshot{options};
+  const Snapshot snapshot{options.location};
   if (options.attempt) return show_attempt(options, snapshot);
   const VariantId id = number_in(options.variant);
   const Search& search = snapshot.search_with(options.variant);

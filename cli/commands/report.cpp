@@ -2,9 +2,9 @@
 
 #include <fstream>
 
+#include "app/snapshot.h"
 #include "cli/commands.h"
-#include "cli/snapshot.h"
-#include "cli/wiring.h"
+#include "cli/output.h"
 #include "results/html/page.h"
 #include "search/variant_sources.h"
 #include "support/text.h"
@@ -36,7 +36,7 @@ ExitCode command::write_report(const Options& options) {
         file.string()};
   }
 
-  const Snapshot snapshot{options};
+  const Snapshot snapshot{options.location};
   std::deque<VariantSources> variant_sources;
   std::vector<html::Source> sources;
   for (const Record<Summary>& summary : snapshot.summaries(options.task)) {

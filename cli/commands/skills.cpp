@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "app/host.h"
+#include "app/snapshot.h"
 #include "cli/commands.h"
-#include "cli/config.h"
-#include "cli/snapshot.h"
-#include "cli/wiring.h"
+#include "cli/output.h"
 #include "mutators/skills/file.h"
 #include "mutators/skills/folders.h"
 #include "protocol/fields.h"
@@ -16,15 +16,15 @@ namespace {
 
 std::vector<Record<Skill>> selected_skills(const Options& options) {
   std::vector<Record<Skill>> skills;
-  if (!options.from.empty()) {
-    const Snapshot run = earlier_run(options);
+  if (!options.search.from.empty()) {
+    const Snapshot run = earlier_run(options.search.from);
     for (const Search& search : run.searches()) {
       VariantSources variant_sources{search};
       std::ranges::copy(harvest(search, variant_sources), std::back_inserter(skills));
     }
     return skills;
   }
-  const Record<Library> library = load_library(settings_of(options)->getSkills());
+  const Record<Library> library = load_library(settings_of(options.host)->getSkills());
   for (const Skill::Reader skill : library->getSkills()) {
     if (!options.learned || skill.getEvidence().size() > 0) skills.emplace_back(skill);
   }
@@ -69,12 +69,13 @@ ExitCode command::export_skills(const Options& options) {
 }
 
 ExitCode command::learn_skills(const Options& options) {
-  if (options.models.empty()) throw InputError{"learning needs a model; name one with --model"};
-  Options search = options;
-  search.tasks = {options.task};
-  search.starts = {options.path};
-  search.learns = true;
-  return run(search);
+  if (options.search.models.empty())
+    throw InputError{"learning needs a model; name one with --model"};
+  Options learning = options;
+  learning.search.tasks = {options.task};
+  learning.search.starts = {options.path};
+  learning.search.learns = true;
+  return run(learning);
 }
 
 }  // namespace cultivar

@@ -1,10 +1,12 @@
 #include <algorithm>
 
+#include "app/location.h"
+#include "app/service.h"
+#include "app/snapshot.h"
+#include "app/submissions.h"
 #include "broker/client.h"
 #include "cli/commands.h"
-#include "cli/service.h"
-#include "cli/snapshot.h"
-#include "cli/wiring.h"
+#include "cli/output.h"
 #include "results/attempts.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -58,18 +60,18 @@ const Search& search_for(const Snapshot& snapshot, Steer::Reader steer, const st
 
 ExitCode command::steer(const Options& options) {
   if (options.action.empty()) {
-    const Snapshot snapshot{options};
+    const Snapshot snapshot{options.location};
     for (const Search* search : snapshot.searches(options.task))
       print(options, report_steering(*search));
     return kDone;
   }
   check_form(options);
   // Opening that store would depose any broker that is at work on it.
-  if (!options.redis.empty())
+  if (!options.location.redis.empty())
     throw InputError{"only a broker can write to that Redis; name it with --broker"};
   const auto steering = Record<Steering>::build([&](Steering::Builder built) {
     describe(built, options.action, options.subject);
-    const Snapshot snapshot{options};
+    const Snapshot snapshot{options.location};
     const Search& search = search_for(
         snapshot, built.isSteer() ? built.getSteer().asReader() : Steer::Reader{}, options.task);
     built.setSearch(search.id);
@@ -79,14 +81,14 @@ ExitCode command::steer(const Options& options) {
     built.getAdd().setKernel(*start.kernel);
   });
 
-  if (const auto broker = running_broker(options)) {
+  if (const auto broker = running_broker(options.location)) {
     BrokerClient{*broker}.steer(*steering);
   } else {
-    Service service{options, ""};
+    Service service{options.location, options.host};
     service.broker().change([&](Core& core) { core.steer(*steering); });
     service.keep_files();
   }
-  const Snapshot after{options};
+  const Snapshot after{options.location};
   const Search& search = after.search(steering->getSearch());
   if (after.abandoned() || search.standing->getState() > State::WAITING)
     note("the search is not running, and will go on from here when it is resumed");

@@ -8,9 +8,10 @@
 #include <map>
 #include <optional>
 
+#include "app/location.h"
+#include "app/snapshot.h"
 #include "broker/client.h"
-#include "cli/snapshot.h"
-#include "cli/wiring.h"
+#include "cli/output.h"
 #include "monitoring/progress.h"
 #include "results/overview_text.h"
 #include "support/interrupt.h"
@@ -36,12 +37,12 @@ bool is_over(const Record<Summary>& search) {
 
 Sight look(const Options& options) {
   Sight sight;
-  if (const auto broker = broker_in_reach(options)) {
+  if (const auto broker = broker_in_reach(options.location)) {
     const Record<Overview> overview = BrokerClient{*broker}.overview();
     sight = {summaries_in(*overview, options.task), fleet_text(overview->getFleet())};
   } else {
     const Instant began = now();
-    const Snapshot snapshot{options};
+    const Snapshot snapshot{options.location};
     sight = {snapshot.summaries(options.task),
              snapshot.abandoned() ? "no broker is at work on it" : "as its store has it",
              snapshot.abandoned(), now() - began};

@@ -221,7 +221,7 @@ Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
   const std::vector<fs::path> include = folders_in(settings_->getInclude());
   for (const fs::path& folder : include) more_flags.push_back("-I" + folder.string());
   const bool is_nki = is_python && nki_;
-  const Target native = reference_target(device_->getTarget());
+  const Target native = traits_of(device_->getTarget()).reference_target;
   if (is_nki) nki_->check_can_build(task, *device_);
   const BuildPlan plan = is_nki ? nki_build_plan(task, kernel, *device_)
                          : is_python

@@ -25,7 +25,7 @@ Launcher::Launcher(const Accelerator& accelerator, const Sandbox& sandbox,
 
 RunnerSetup Launcher::for_reference(Language language) {
   RunnerSetup setup = language == Language::PYTHON ? in_python(true) : native_;
-  setup.target = reference_target(setup.target);
+  setup.target = traits_of(setup.target).reference_target;
   setup.is_reference = true;
   return setup;
 }

@@ -14,7 +14,7 @@ Interpreter::Interpreter(WorkerSettings::Reader settings, const char* role, Targ
                          Command base)
     : python_{Python::find(view(settings.getPython()))}, cold_{std::move(base)} {
   cold_.arguments = {python_.program, "-B", helper_path("host.py"), role,
-                     name_of(reference_target(target))};
+                     name_of(traits_of(target).reference_target)};
   std::ranges::copy(python_.environment(), std::back_inserter(cold_.environment));
   // One thread, as a cpu kernel has. Idle OpenMP threads would also spin through its timed calls.
   // On neuron it only makes answers, and Trainium hosts have about four cores for each judge.

@@ -3,11 +3,12 @@
 #include <cmath>
 
 #include "mutators/infill.h"
+#include "mutators/operators/repair.h"
 #include "mutators/prompt/feedback.h"
-#include "mutators/prompt/instructions.h"
 #include "mutators/prompt/system_prompt.h"
 #include "mutators/prompt/task_text.h"
 #include "mutators/prompt/tools.h"
+#include "mutators/regions.h"
 #include "mutators/reply/markdown.h"
 #include "mutators/skills/lesson.h"
 #include "protocol/fields.h"
@@ -113,6 +114,47 @@ std::string failures_text(ProposeJob::Reader job) {
   return text;
 }
 
+std::string frame_text(ProposeJob::Reader job) {
+  std::string text;
+  if (job.hasFrame()) {
+    text = paragraph("Write it within this frame:") +
+           fenced(source_of(job.getFrame()), facts_of(language_of(job)).fence);
+  } else if (job.getParents().size() == 0 ||
+             !has_regions(source_of(job.getParents()[0].getKernel()))) {
+    return "";
+  }
+  return text +
+         paragraph(
+             "Change only the lines between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END. The markers "
+             "and everything outside them, knob values included, must stay the same byte for "
+             "byte.");
+}
+
+std::string form_text(ProposeJob::Reader job) {
+  if (model_operator(job.getOperator()).takes_region) {
+    return paragraph(
+        "Reply with the IDEA line, then one code fence that holds only the lines that take the "
+        "region's place.");
+  }
+  const bool has_choice = job.getAdvice().size() > 0 && job.getOperator() != Operator::REPRODUCE;
+  const std::string choice =
+      has_choice ? paragraph(
+                       "Follow one of the skills above if its conditions hold and you know of "
+                       "nothing better. After the IDEA line, write `SKILL: ` and its name, or "
+                       "`SKILL: none`.")
+                 : "";
+  const bool may_edit = job.getParents().size() > 0 && job.getOperator() != Operator::DRAFT &&
+                        !follows_unusable_reply(job);
+  const std::string code =
+      may_edit ? "edits or the whole file"
+               : fmt::format("the whole {} file, not edits", facts_of(language_of(job)).title);
+  return choice + paragraph(job.getWithTools()
+                                ? fmt::format("In place of a written reply, call `{}` with your "
+                                              "idea and {}.",
+                                              kCheckTool, code)
+                                : fmt::format("Reply with the IDEA line, then {}.", code));
+}
+
 std::string user_text(Task::Reader task, ProposeJob::Reader job) {
   const std::vector<Parent::Reader> parents = shown_parents(job);
   std::string text = section("What the judge has measured", survey_text(task, job.getSurvey())) +
@@ -129,7 +171,8 @@ std::string user_text(Task::Reader task, ProposeJob::Reader job) {
          section("Failures", failures_text(job)) + advice_text(job.getAdvice()) +
          section("Notes from the engineer who runs this search",
                  bullets(to_strings(job.getNotes()))) +
-         instructions_for(task, job);
+         section("Your job", model_operator(job.getOperator()).request(task, job) +
+                                 frame_text(job) + form_text(job));
 }
 
 }  // namespace
@@ -137,14 +180,14 @@ std::string user_text(Task::Reader task, ProposeJob::Reader job) {
 Language language_of(ProposeJob::Reader job) {
   if (job.getParents().size() > 0) return job.getParents()[0].getKernel().getLanguage();
   if (job.hasFrame()) return job.getFrame().getLanguage();
-  return job.getInPython() ? Language::PYTHON : native_language(job.getDevice().getTarget());
+  return job.getInPython() ? Language::PYTHON : traits_of(job.getDevice().getTarget()).language;
 }
 
 Record<Prompt> prompt_for(Task::Reader task, ProposeJob::Reader job) {
   if (job.hasConversation()) return Record<Prompt>{job.getConversation()};
   return Record<Prompt>::build([&](Prompt::Builder prompt) {
     if (job.getWithTools()) prompt.initTools(1).setWithCaveats(0, *check_tool());
-    if (job.getOperator() == Operator::INFILL) {
+    if (model_operator(job.getOperator()).takes_region) {
       prompt.setPrefix(prefix_with_request(task, job));
       prompt.setSuffix(std::string{around_hole(job).suffix});
     }

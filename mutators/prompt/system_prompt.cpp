@@ -102,7 +102,7 @@ std::string python_text(Task::Reader task, Target target) {
 }
 
 std::string native_text(Task::Reader task, Target target, const TargetText& text) {
-  const LanguageFacts& language = facts_of(native_language(target));
+  const LanguageFacts& language = facts_of(traits_of(target).language);
   return paragraph(fmt::format("One {} file that defines exactly this function:", language.title)) +
          fenced(trim(fmt::format("{}\n\n{};", trim(includes_of(task, target)),
                                  signature_of(task, target))),

@@ -4,6 +4,7 @@
 
 #include "mutators/identity.h"
 #include "mutators/infill.h"
+#include "mutators/operators/operator.h"
 #include "mutators/prompt/prompt.h"
 #include "mutators/prompt/tools.h"
 #include "mutators/regions.h"
@@ -146,7 +147,7 @@ Record<Proposal> read_reply(ProposeJob::Reader job, Completion::Reader reply) {
       job.getOperator() == Operator::REDERIVE ? take_lesson(answer.text) : std::nullopt;
   ReplyParts reply_parts = parts_of_reply(
       answer.text, language_of(job) == Language::PYTHON ? Syntax::python : Syntax::c);
-  if (job.getOperator() == Operator::INFILL && reply_parts.last_code) {
+  if (model_operator(job.getOperator()).takes_region && reply_parts.last_code) {
     reply_parts.file = filled_in(job, *reply_parts.last_code);
     reply_parts.file_is_last = true;
   }

@@ -2,39 +2,18 @@
 
 #include <hiredis/hiredis.h>
 
-#include <charconv>
 #include <csignal>
 #include <optional>
 
 #include "support/error.h"
 #include "support/text.h"
+#include "support/url.h"
 
 namespace cultivar {
 namespace {
 
 constexpr timeval kConnectTimeout{5, 0};
 constexpr timeval kReplyTimeout{30, 0};
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    unsigned byte = 0;
-    const char* digits = text.data() + i + 1;
-    const bool escaped = text[i] == '%' && i + 2 < text.size() &&
-                         std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    decoded += escaped ? static_cast<char>(byte) : text[i];
-    if (escaped) i += 2;
-  }
-  return decoded;
-}
-
-/// Cuts `text` at `position` and returns what followed the separator there.
-std::string_view cut_tail(std::string_view& text, std::size_t position) {
-  if (position == std::string_view::npos) return {};
-  const std::string_view tail = text.substr(position + 1);
-  text = text.substr(0, position);
-  return tail;
-}
 
 void collect(const redisReply& reply, std::vector<std::string>& strings) {
   if (reply.type == REDIS_REPLY_ARRAY) {
@@ -63,30 +42,29 @@ RedisAddress RedisAddress::parse(std::string_view url, const std::string& passwo
   if (url.starts_with("rediss://")) {
     throw InputError{"--redis cannot speak TLS; reach that server through a tunnel, with redis://"};
   }
-  // The URL is not quoted back, since it may hold a password.
-  const InputError unreadable{
-      "--redis is not a Redis URL; write it like redis://[:PASSWORD@]HOST[:PORT][/DATABASE] or "
-      "unix://PATH"};
-  if (!url.starts_with(kTcp)) throw InputError{unreadable};
-
+  // A password may hold any character unescaped, so the login is cut off before the rest is parsed.
+  const std::string_view rest = url.starts_with(kTcp) ? url.substr(kTcp.size()) : "";
+  const std::size_t login_size = rest.rfind('@') + 1;
+  const std::optional<Url> server = parse_url(fmt::format("{}{}", kTcp, rest.substr(login_size)));
+  if (!server || server->has_extras || server->port == "0") {
+    // The URL is not quoted back, since it may hold a password.
+    throw InputError{
+        "--redis is not a Redis URL; write it like redis://[:PASSWORD@]HOST[:PORT][/DATABASE] or "
+        "unix://PATH"};
+  }
   RedisAddress address;
-  std::string_view server = url.substr(kTcp.size());
-  if (const std::size_t at = server.rfind('@'); at != std::string_view::npos) {
-    std::string_view login = server;
-    server = cut_tail(login, at);
-    address.password = percent_decoded(cut_tail(login, login.find(':')));
+  address.host = replace_all(replace_all(server->host, "[", ""), "]", "");
+  if (!server->port.empty()) address.port = std::stoi(server->port);
+  address.database = server->path.substr(1);
+  if (login_size > 0) {
+    const std::string_view login = rest.substr(0, login_size - 1);
+    const std::size_t colon = login.find(':');
+    if (colon != std::string_view::npos)
+      address.password = percent_decoded(login.substr(colon + 1));
     (address.password.empty() && password.empty() ? address.password : address.user) =
-        percent_decoded(login);
+        percent_decoded(login.substr(0, colon));
   }
   if (address.password.empty()) address.password = password;
-  address.database = cut_tail(server, server.find('/'));
-  const std::string_view port = server.ends_with(']') ? "" : cut_tail(server, server.rfind(':'));
-  const double number = port.empty() ? address.port : parse_number(port).value_or(0);
-  if (server.empty() || number < 1 || number > 65535) throw InputError{unreadable};
-  address.port = static_cast<int>(number);
-  const bool bracketed = server.starts_with('[');
-  if (bracketed && (!server.ends_with(']') || server == "[]")) throw InputError{unreadable};
-  address.host = bracketed ? server.substr(1, server.size() - 2) : server;
   return address;
 }
 

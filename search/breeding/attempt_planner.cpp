@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mutators/operators/operator.h"
 #include "mutators/prompt/tools.h"
 #include "mutators/regions.h"
 #include "population/conclusion.h"
@@ -31,7 +32,7 @@ void set_frame(ProposeJob::Builder job, const Search& search) {
 /// Where the task names both its target's language and Python, every other island does.
 bool drafts_in_python(const Search& search, unsigned island) {
   const Task::Reader task = *search.task;
-  return !allows(task, native_language(search.target)) ||
+  return !allows(task, traits_of(search.target).language) ||
          (task.getLanguages().size() > 0 && allows(task, Language::PYTHON) && island % 2 == 0);
 }
 
@@ -40,8 +41,8 @@ void set_departure(ProposeJob::Builder job, const Search& search) {
   const Task::Reader task = *search.task;
   std::vector<Departure> ways{Departure::ALGORITHM, Departure::LAYOUT};
   if (task.getLanguages().size() > 0 && allows(task, Language::PYTHON) &&
-      native_language(search.target) != Language::PYTHON &&
-      allows(task, native_language(search.target)) && !job.hasFrame()) {
+      traits_of(search.target).language != Language::PYTHON &&
+      allows(task, traits_of(search.target).language) && !job.hasFrame()) {
     ways.push_back(Departure::LANGUAGE);
   }
   job.setDeparture(ways[search.island(job.getIsland()).drafts % ways.size()]);
@@ -62,6 +63,18 @@ Families partners_for(const Search& search, const Families& tuned, const Family&
   Families partners;
   for (const auto& [island, leader] : leaders) partners.push_back(leader);
   return partners;
+}
+
+/// A mutation, where no operator has any weight.
+Operator draw_operator(const std::map<Operator, double>& weights, std::mt19937_64& random) {
+  double total = 0;
+  for (const auto& [op, weight] : weights) total += weight;
+  double left = std::generate_canonical<double, 53>(random) * total;
+  for (const ModelOperator& each : model_operators()) {
+    if (weights.contains(each.id)) left -= weights.at(each.id);
+    if (left < 0) return each.id;
+  }
+  return Operator::MUTATE;
 }
 
 }  // namespace
@@ -106,7 +119,7 @@ Record<ProposeJob> AttemptPlanner::write_job(const ModelWork& work, const std::s
 
     job.setStrategy(strategy_of(search_, work.island).sentence);
     job.setWithTools(search_.settings().getToolTurns() > 0 &&
-                     job.getOperator() != Operator::INFILL && work.repairs == nullptr);
+                     !model_operator(job.getOperator()).takes_region && work.repairs == nullptr);
     const std::vector<double> to_beat = latencies_to_beat(search_);
     // A parent may be faster, and still waiting for its duel.
     const bool is_outdone = job.hasParents() && !to_beat.empty() &&
@@ -176,24 +189,22 @@ void AttemptPlanner::plan_attempt(ProposeJob::Builder job) {
   const Families partners = partners_for(search_, islands_.tuned_families(), first);
   const std::vector<Hole>& holes = sources_.holes_of(first);
   std::map<Operator, double> weights = operator_weights(search_);
-  if (island.shelter > 0 || partners.empty()) weights[Operator::CROSSOVER] = 0;
-  if (holes.empty()) weights[Operator::INFILL] = 0;
+  std::erase_if(weights, [&](const auto& entry) {
+    const ModelOperator& each = model_operator(entry.first);
+    return (each.takes_partner && (island.shelter > 0 || partners.empty())) ||
+           (each.takes_region && holes.empty());
+  });
+  const Operator drawn = draw_operator(weights, random);
+  const ModelOperator& chosen = model_operator(must_infill ? Operator::INFILL : drawn);
 
-  const double crossing = weights[Operator::CROSSOVER];
-  const double filling = weights[Operator::INFILL];
-  const double draw = std::generate_canonical<double, 53>(random) *
-                      (weights[Operator::MUTATE] + crossing + filling);
-  std::vector<VariantId> parents{first.best};
-  job.setOperator(Operator::MUTATE);
-  if (must_infill || draw < filling) {
-    job.setOperator(Operator::INFILL);
+  job.setOperator(chosen.id);
+  if (chosen.takes_region) {
     const Hole hole = holes[random() % holes.size()];
     job.initHole().setBegin(hole.begin);
     job.getHole().setEnd(hole.end);
-  } else if (draw < filling + crossing) {
-    job.setOperator(Operator::CROSSOVER);
-    parents.push_back(choose_parent(search_, partners, random).best);
   }
+  std::vector<VariantId> parents{first.best};
+  if (chosen.takes_partner) parents.push_back(choose_parent(search_, partners, random).best);
   set_parents(job, parents);
 }
 

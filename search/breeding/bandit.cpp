@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "mutators/operators/operator.h"
+
 namespace cultivar {
 namespace {
 
@@ -75,11 +77,10 @@ const std::string& choose_model(const Search& search, const std::vector<std::str
 }
 
 std::map<Operator, double> operator_weights(const Search& search) {
-  const double crossing = search.settings().getCrossoverRate();
-  const double filling = (1 - crossing) * search.settings().getInfillRate();
-  std::map<Operator, double> weights{{Operator::MUTATE, std::max(1 - crossing - filling, 0.0)},
-                                     {Operator::CROSSOVER, crossing},
-                                     {Operator::INFILL, filling}};
+  std::map<Operator, double> weights;
+  for (const ModelOperator& each : model_operators()) {
+    if (each.rate != nullptr) weights[each.id] = each.rate(search.settings());
+  }
   if (!search.settings().getBandit()) return weights;
   auto [arms, all] = arms_by(search, &Attempt::op);
   for (auto& [op, weight] : weights) weight *= std::pow(arms[op].promise(all), 2);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mutators/operators/operator.h"
 #include "mutators/skills/choice.h"
 #include "population/strategies.h"
 #include "protocol/fields.h"
@@ -132,7 +133,7 @@ void add_prompt_context(ProposeJob::Builder job, const Search& search,
   if (search.settings().getMemory()) list_tried(job, search);
   if (search.settings().getConclusions()) share_conclusions(job, search);
   if (search.settings().getNeighbours() && op != Operator::DRAFT) show_neighbours(job, search);
-  if (op == Operator::MUTATE || op == Operator::DRAFT) advise(job, search, variant_sources, seed);
+  if (model_operator(op).takes_skills) advise(job, search, variant_sources, seed);
 }
 
 }  // namespace cultivar

@@ -33,15 +33,6 @@ std::optional<Language> language_with_suffix(std::string_view suffix) {
   return facts->language;
 }
 
-Language native_language(Target target) {
-  if (target == Target::NEURON) return Language::PYTHON;
-  const auto* facts = std::ranges::find(kLanguages, std::optional{target}, &LanguageFacts::target);
-  if (facts == kLanguages.end()) {
-    throw Malformed{"the target {} is from a later version; upgrade Cultivar", name_of(target)};
-  }
-  return facts->language;
-}
-
 bool allows(Task::Reader task, Language language) {
   const std::vector<Language> listed = to_vector(task.getLanguages());
   return listed.empty() || std::ranges::count(listed, language) > 0;
@@ -50,7 +41,7 @@ bool allows(Task::Reader task, Language language) {
 void check_target(std::string_view file, Kernel::Reader code, Target target) {
   const LanguageFacts& language = facts_of(code.getLanguage());
   if (code.getFiles().size() == 0) throw InputError{"{} has no source; submit it again", file};
-  if (language.target && language.target != reference_target(target)) {
+  if (language.target && language.target != traits_of(target).reference_target) {
     throw InputError{"{} is {}, which the {} target cannot run; pass --target {}", file,
                      language.title, name_of(target), name_of(*language.target)};
   }

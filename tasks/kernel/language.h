@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "protocol/record.h"
-#include "protocol/task.capnp.h"
+#include "protocol/target_traits.h"
 
 namespace cultivar {
 
@@ -23,9 +23,6 @@ const LanguageFacts& facts_of(Language language);
 
 /// The language whose files end in `suffix`, such as ".cu".
 std::optional<Language> language_with_suffix(std::string_view suffix);
-
-/// The language that native kernels for this target are written in.
-Language native_language(Target target);
 
 /// Whether the task takes kernels in this language.
 bool allows(Task::Reader task, Language language);

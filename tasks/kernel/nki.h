@@ -4,18 +4,13 @@
 #include <string>
 #include <string_view>
 
-#include "protocol/task.capnp.h"
+#include "protocol/target_traits.h"
 
 /// What sets the neuron target's kernels apart from other Python.
 namespace cultivar {
 
 /// The target that this code can only run on, if there is one: its language's, or neuron for NKI.
 std::optional<Target> target_needed_by(Kernel::Reader code);
-
-/// Where a task's reference runs. A NeuronCore runs only NKI, so there it is the host.
-inline Target reference_target(Target target) {
-  return target == Target::NEURON ? Target::CPU : target;
-}
 
 /// "nki" or "neuronxcc.nki"
 std::string_view package_of(NkiDialect dialect);

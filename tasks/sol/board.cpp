@@ -12,6 +12,7 @@
 #include "support/installation.h"
 #include "support/log.h"
 #include "support/text.h"
+#include "support/url.h"
 #include "tasks/field.h"
 #include "tasks/sol/export.h"
 
@@ -29,7 +30,8 @@ class Board {
   Board() : site_{environment_variable("SOL_EXECBENCH_URL").value_or(kSite)} {
     while (site_.ends_with('/')) site_.pop_back();
     const std::optional<Url> url = parse_url(site_);
-    if (!url || url->has_extras || (url->scheme != "https" && !is_loopback(url->host)))
+    if (!url || !url->is_http() || url->has_extras ||
+        (url->scheme != "https" && !is_loopback(url->host)))
       throw InputError{"SOL_EXECBENCH_URL would expose the token; give a plain https:// address"};
     token_ = trim(environment_variable("SOL_EXECBENCH_TOKEN").value_or(""));
     if (token_.empty() || one_line(token_, 1 << 14) != token_)

@@ -238,6 +238,18 @@ TEST_F(MixedFleet, WorkerThatIsSlowBesideItsPeerIsDoubtedThenBenchedThenBack) {
                                            Health::BENCHED, Health::SERVING));
 }
 
+TEST_F(MixedFleet, LoneWorkerIsHeldToTheCanaryOfItsSearchAfterARestart) {
+  cluster_.join("lone");
+  cluster_.read_canary("lone", 10);
+  cluster_.submit({simulated_kernel(100, "9 5 1")});
+  cluster_.run_until([&] { return cluster_.search().champion() != nullptr; });
+  cluster_.kill("lone");
+  cluster_.restart_broker();
+  cluster_.join("slowed");
+  for (int i = 0; i < 3; ++i) cluster_.read_canary("slowed", 50);
+  EXPECT_THAT(cluster_.notes, Contains(HasSubstr("took 50.00 us, where 10.00 us is usual")));
+}
+
 TEST_F(MixedFleet, NewDriverJudgesTheEliteAgainAndNoOldTimeCounts) {
   cluster_.join("old");
   cluster_.submit({simulated_kernel(100, "9 5 1")});

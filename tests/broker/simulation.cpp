@@ -179,6 +179,8 @@ Record<Result> Simulation::perform(const Delivery& delivery) const {
         measure(found[i], contenders[i], evaluation.getPurpose(),
                 i == 0 && job.getEvaluate().getScrutiny() != Scrutiny::NONE);
       evaluation.setCanary(workers_.at(delivery.worker)->getCanary().getSerial());
+      evaluation.setCanaryUs(
+          static_cast<float>(workers_.at(delivery.worker)->getCanary().getLatencyUs()));
       if (meddle) meddle(evaluation);
     } else if (const auto reply = model(job.getPropose())) {
       Completion::Builder completion = result.initProposed().getTranscript().getCompletion();

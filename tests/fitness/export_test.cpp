@@ -48,7 +48,7 @@ class GuardedExports : public WithPython {
   }
 
   [[nodiscard]] Record<Kernel> native(const std::string& source) const {
-    return make_kernel(native_language(target_), source);
+    return make_kernel(traits_of(target_).language, source);
   }
   [[nodiscard]] Record<Kernel> marking_native() const {
     return native(read_text("tests/exports/kernel.cpp"));

@@ -46,7 +46,7 @@ class Leaderboards : public WithPython {
   }
 
   [[nodiscard]] Record<Kernel> native(const std::string& source) const {
-    return make_kernel(native_language(target_), source);
+    return make_kernel(traits_of(target_).language, source);
   }
 
   Record<Task> doubling_task() {

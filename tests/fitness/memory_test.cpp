@@ -69,7 +69,7 @@ TEST_P(RealKernels, OnlyDeclaredConstantsCanBePrepared) {
 
 TEST_P(RealKernels, SeveralFilesBuildWithTheirOwnFlagsAndLibraries) {
   const auto kernel =
-      make_kernel(native_language(target_),
+      make_kernel(traits_of(target_).language,
                   "#include \"parts/factor.h\"\n" +
                       scale_kernel("y[i] = gain * x[i];", "gain *= factor();"))
           .with([](Kernel::Builder whole) {
@@ -96,7 +96,7 @@ TEST_P(RealKernels, SpliceSendsEachShapeToItsPart) {
   // Each is right on its own shapes alone, and both use the same names.
   const auto part = [&](const std::string& source, const char* right) {
     return make_kernel(
-        native_language(target_),
+        traits_of(target_).language,
         fmt::format("#define RIGHT {}\nconstexpr int kOne = 1;  // knob: 1 2\n{}", right, source));
   };
   const auto spliced = splice(

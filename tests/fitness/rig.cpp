@@ -31,7 +31,7 @@ void Rig::require_python() {
 
 Record<Task> Rig::scale_task(const std::vector<std::int64_t>& sizes) const {
   return sample_task(sizes).with([&](Task::Builder task) {
-    task.setReference(*make_kernel(native_language(target_), scale_kernel()));
+    task.setReference(*make_kernel(traits_of(target_).language, scale_kernel()));
   });
 }
 
@@ -56,7 +56,7 @@ Record<Task> Rig::task_of(const Sketch& sketch) {
 
   // The reference needs the signature, which needs a task.
   const fs::path file =
-      folder_.path() / fmt::format("reference{}", facts_of(native_language(target_)).suffix);
+      folder_.path() / fmt::format("reference{}", facts_of(traits_of(target_).language).suffix);
   write_file(file, "run");
   write_file(file, kernel_for(load_task(folder_.path()).task, sketch.element));
   const Record<Task> task = load_task(folder_.path()).task;
@@ -135,7 +135,7 @@ Record<Evaluation> Rig::evaluate(const Record<Task>& task, Purpose purpose,
       if (sources[i].empty()) continue;
       contenders[i].setVariant(i + 1);
       contenders[i].setKernel(*make_kernel(
-          sources[i].starts_with("import") ? Language::PYTHON : native_language(target_),
+          sources[i].starts_with("import") ? Language::PYTHON : traits_of(target_).language,
           sources[i]));
     }
     if (more) more(order);

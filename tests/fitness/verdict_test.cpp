@@ -134,7 +134,7 @@ TEST_P(Verdicts, FailureInADuelLeavesTheRivalUnjudged) {
 TEST_P(Verdicts, BrokenReferenceIsTheTasksFault) {
   const auto blame = [&](const std::string& reference) {
     const auto task = scale_task().with([&](Task::Builder changed) {
-      changed.setReference(*make_kernel(native_language(target_), reference));
+      changed.setReference(*make_kernel(traits_of(target_).language, reference));
     });
     return message_of<InputError>([&] { screen(task, scale_kernel()); });
   };
@@ -150,7 +150,7 @@ TEST_P(Verdicts, BrokenReferenceIsTheTasksFault) {
 TEST_P(Verdicts, FastMathsIsForKernelsAlone) {
   const auto task = scale_task().with([&](Task::Builder changed) {
     changed.setFlags({target_ == Target::CPU ? "-ffast-math" : "-Xcompiler=-ffast-math"});
-    changed.setReference(*make_kernel(native_language(target_),
+    changed.setReference(*make_kernel(traits_of(target_).language,
                                       "#ifdef __FAST_MATH__\n#error\n#endif\n" + scale_kernel()));
   });
   EXPECT_TRUE(has_verdict(screen(task, "#ifndef __FAST_MATH__\n#error\n#endif\n" + scale_kernel()),

@@ -33,7 +33,7 @@ Record<ProposeJob> job_of(Operator op, const std::vector<std::string>& sources,
     device.setDetails("Nine units.");
     auto parents = job.initParents(sources.size());
     for (unsigned i = 0; i < sources.size(); ++i) {
-      parents[i].setKernel(*make_kernel(native_language(target), sources[i]));
+      parents[i].setKernel(*make_kernel(traits_of(target).language, sources[i]));
       parents[i].setLatencyUs(2.83);
       auto timings = parents[i].initWorkloads(2);
       timings[0].setLatencyUs(2);

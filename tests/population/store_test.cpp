@@ -141,6 +141,7 @@ TEST(RedisAddress, ReadsEachPartOfAUrl) {
   EXPECT_EQ(full.describe(), "db.invalid:7000");
   EXPECT_EQ(full.database, "2");
   EXPECT_EQ(RedisAddress::parse("redis://:word@[::1]").describe(), "::1:6379");
+  EXPECT_EQ(RedisAddress::parse("redis://:a@b/c#d@db.invalid").password, "a@b/c#d");
   EXPECT_EQ(RedisAddress::parse("unix:///run/redis").socket, "/run/redis");
   const RedisAddress apart = RedisAddress::parse("redis://me@db.invalid", "word");
   EXPECT_EQ(apart.user + ":" + apart.password, "me:word");

@@ -3,6 +3,7 @@
 #include "protocol/channel.h"
 #include "protocol/socket.h"
 #include "protocol/task.capnp.h"
+#include "support/url.h"
 #include "tests/support/message_of.h"
 
 namespace cultivar {

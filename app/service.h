@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "app/requests.h"
 #include "broker/broker.h"
-#include "cli/options.h"
 #include "monitoring/progress.h"
 #include "monitoring/status_server.h"
 
@@ -15,8 +15,7 @@ namespace cultivar {
 /// file.
 class Service {
  public:
-  /// Listens at `listen`, unless that is empty.
-  Service(const Options& options, const std::string& listen);
+  Service(const Location& location, const HostSetup& host, const Serving& serving = {});
 
   [[nodiscard]] Broker& broker() { return broker_; }
 

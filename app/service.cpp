@@ -1,9 +1,9 @@
-#include "cli/service.h"
+#include "app/service.h"
 
 #include <algorithm>
 
-#include "cli/config.h"
-#include "cli/wiring.h"
+#include "app/host.h"
+#include "app/location.h"
 #include "monitoring/metrics.h"
 #include "mutators/skills/file.h"
 #include "mutators/skills/folders.h"
@@ -25,17 +25,17 @@ constexpr Seconds kMetricsIntervalPerSearch{0.025};
 constexpr const char* kBest = "best";
 constexpr const char* kLearned = "learned";
 
-fs::path private_run_folder(const Options& options) {
-  fs::path folder = options.dir;
+fs::path private_run_folder(const Location& location) {
+  fs::path folder = location.dir;
   // This refuses another user's folder in plain words.
   PrivateRedis::holds_run(folder);
   // With another Redis, the folder is not needed until there is something to keep in it.
-  if (options.redis.empty() || fs::exists(folder))
+  if (location.redis.empty() || fs::exists(folder))
     make_private_parts(folder, {"store", kBest, kLearned, address_file({}).native()});
   // Other runs' skills may be lying open there. A home that is read-only must not stop this run.
   if (std::error_code ignored; !data_folder().empty())
     fs::permissions(data_folder(), fs::perms::group_all | fs::perms::others_all,
-                    fs::perm_options::remove, ignored);
+                    fs::perm_location::remove, ignored);
   return folder;
 }
 
@@ -46,18 +46,19 @@ bool is_saved(const fs::path& file, Kernel::Reader kernel) {
 
 }  // namespace
 
-Service::Service(const Options& options, const std::string& listen)
-    : folder_{private_run_folder(options)},
-      settings_{settings_of(options)},
-      broker_{folder_, redis_of(options), settings_->getBroker()},
+Service::Service(const Location& location, const HostSetup& host, const Serving& serving)
+    : folder_{private_run_folder(location)},
+      settings_{settings_of(host)},
+      broker_{folder_, redis_of(location), settings_->getBroker()},
       local_{broker_.listen({"ipc://" + (sockets_.path() / "broker").string()})} {
-  if (options.redis.empty())
+  if (location.redis.empty())
     write_file(address_file(folder_), local_.address + "\n",
                fs::perms::owner_read | fs::perms::owner_write);
   keep_files();
-  if (!listen.empty()) note("listening on {}", broker_.listen(endpoint_of(options, listen)));
-  if (!options.metrics.empty()) {
-    note("metrics at {}", metrics_.emplace(options.metrics, !options.key.empty()).url());
+  if (!serving.listen.empty())
+    note("listening on {}", broker_.listen(endpoint_of(location, serving.listen)));
+  if (!serving.metrics.empty()) {
+    note("metrics at {}", metrics_.emplace(serving.metrics, !location.key.empty()).url());
   }
 }
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "cli/options.h"
+#include "app/requests.h"
 #include "population/population.h"
 #include "population/store/private_redis.h"
 #include "protocol/wire.capnp.h"
@@ -13,7 +13,7 @@ namespace cultivar {
 /// The log and blobs that --broker, --redis or --dir names.
 class OpenArchive {
  public:
-  explicit OpenArchive(const Options& options);
+  explicit OpenArchive(const Location& location);
   Archive& operator*() const { return *archive_; }
 
  private:
@@ -23,7 +23,7 @@ class OpenArchive {
 /// The state that they name, as it is now.
 class Snapshot {
  public:
-  explicit Snapshot(const Options& options);
+  explicit Snapshot(const Location& location);
 
   [[nodiscard]] auto searches() const { return population_.searches(); }
   [[nodiscard]] const Search& search(SearchId id) const { return population_.search(id); }
@@ -48,12 +48,12 @@ class Snapshot {
 /// Those with this task's name or this number, or all if it is empty. Throws InputError.
 std::vector<Record<Summary>> summaries_in(Overview::Reader overview, const std::string& wanted);
 
-/// Where the searches that --task names stand, or all of them. A running broker is asked for that
+/// Where the wanted searches stand. A running broker is asked for that
 /// alone, however long its log. Throws InputError.
-std::vector<Record<Summary>> summaries_of(const Options& options);
+std::vector<Record<Summary>> summaries_of(const Location& location, const std::string& wanted);
 
 /// The run that --from names. Throws InputError.
-Snapshot earlier_run(const Options& options);
+Snapshot earlier_run(const std::string& folder);
 
 /// The number in "12" or "#12". Zero for anything else.
 std::uint64_t number_in(std::string_view text);

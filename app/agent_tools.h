@@ -4,7 +4,7 @@
 #include <string>
 
 #include "app/local_workers.h"
-#include "cli/options.h"
+#include "app/requests.h"
 #include "workers/agent_mailbox.h"
 
 namespace cultivar {
@@ -13,7 +13,7 @@ namespace cultivar {
 /// throws an Error with them.
 class AgentTools {
  public:
-  explicit AgentTools(Options options) : options_{std::move(options)} {}
+  explicit AgentTools(Location location) : location_{std::move(location)} {}
 
   /// One part of the prompt of the job that it holds. For part 1, it waits for a job if need be.
   std::string take_job(std::size_t part);
@@ -26,7 +26,7 @@ class AgentTools {
   [[nodiscard]] Endpoint broker() const;
   [[nodiscard]] AgentMailbox::Assignment held() const;
 
-  Options options_;
+  Location location_;
   std::shared_ptr<AgentMailbox> mailbox_ = std::make_shared<AgentMailbox>();
   std::string joined_;  ///< The address that the worker is at.
   std::optional<LocalWorkers> worker_;

@@ -1,9 +1,9 @@
-#include "cli/snapshot.h"
+#include "app/snapshot.h"
 
 #include <algorithm>
 
+#include "app/location.h"
 #include "broker/client.h"
-#include "cli/wiring.h"
 #include "population/store/store.h"
 #include "population/summary.h"
 #include "protocol/fields.h"
@@ -33,20 +33,20 @@ std::vector<SearchId> ids_of(const std::string& wanted, const Names& searches) {
 
 }  // namespace
 
-OpenArchive::OpenArchive(const Options& options) {
-  if (!options.broker.empty()) {
-    archive_ = std::make_unique<BrokerClient>(endpoint_of(options, options.broker));
-  } else if (const auto address = redis_of(options)) {
+OpenArchive::OpenArchive(const Location& location) {
+  if (!location.broker.empty()) {
+    archive_ = std::make_unique<BrokerClient>(endpoint_of(location, location.broker));
+  } else if (const auto address = redis_of(location)) {
     archive_ = std::make_unique<Store>(*address);
   } else {
-    archive_ = PrivateRedis::read(options.dir);
+    archive_ = PrivateRedis::read(location.dir);
   }
 }
 
-Snapshot::Snapshot(const Options& options)
-    : abandoned_{options.broker.empty() && options.redis.empty() &&
-                 !PrivateRedis::is_owned(options.dir)},
-      archive_{options},
+Snapshot::Snapshot(const Location& location)
+    : abandoned_{location.broker.empty() && location.redis.empty() &&
+                 !PrivateRedis::is_owned(location.dir)},
+      archive_{location},
       population_{Population::replay(*archive_)} {}
 
 std::vector<const Search*> Snapshot::searches(const std::string& wanted) const {
@@ -102,15 +102,15 @@ std::vector<Record<Summary>> summaries_in(Overview::Reader overview, const std::
   return found;
 }
 
-std::vector<Record<Summary>> summaries_of(const Options& options) {
-  if (options.broker.empty()) return Snapshot{options}.summaries(options.task);
-  return summaries_in(*BrokerClient{endpoint_of(options, options.broker)}.overview(), options.task);
+std::vector<Record<Summary>> summaries_of(const Location& location, const std::string& wanted) {
+  if (location.broker.empty()) return Snapshot{location}.summaries(wanted);
+  return summaries_in(*BrokerClient{endpoint_of(location, location.broker)}.overview(), wanted);
 }
 
-Snapshot earlier_run(const Options& options) {
-  if (!PrivateRedis::holds_run(options.from))
-    throw InputError{"{} holds no run; give --from the folder of an earlier one", options.from};
-  return Snapshot{{.dir = options.from}};
+Snapshot earlier_run(const std::string& folder) {
+  if (!PrivateRedis::holds_run(folder))
+    throw InputError{"{} holds no run; give --from the folder of an earlier one", folder};
+  return Snapshot{{.dir = folder}};
 }
 
 std::uint64_t number_in(std::string_view text) {

@@ -1,7 +1,7 @@
-#include "cli/agent_tools.h"
+#include "app/agent_tools.h"
 
+#include "app/location.h"
 #include "broker/client.h"
-#include "cli/wiring.h"
 #include "models/providers/answer.h"
 #include "mutators/prompt/tools.h"
 #include "mutators/reply/reply.h"
@@ -84,9 +84,9 @@ std::string verdict_text(Measurement::Reader found, ProposeJob::Reader job) {
 }  // namespace
 
 Endpoint AgentTools::broker() const {
-  if (const auto running = running_broker(options_)) return *running;
+  if (const auto running = running_broker(location_)) return *running;
   throw Unavailable{"no search is running in {}; start one with `cultivar run TASK --model mcp`",
-                    options_.dir};
+                    location_.dir};
 }
 
 AgentMailbox::Assignment AgentTools::held() const {
