@@ -48,7 +48,12 @@ install(FILES cli/completion/cultivar.fish
   DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 
 set(shared ${CMAKE_INSTALL_DATADIR}/cultivar)
-install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE DESTINATION ${shared})
+# An installation's README leaves out the part that needs a checkout.
+file(READ README.md readme)
+string(REGEX REPLACE "<!-- checkout -->.*<!-- /checkout -->\n\n" "" readme "${readme}")
+file(WRITE ${PROJECT_BINARY_DIR}/README.md "${readme}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS README.md)
+install(FILES ${PROJECT_BINARY_DIR}/README.md CHANGELOG.md LICENSE DESTINATION ${shared})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/cultivar RENAME copyright)
 install(DIRECTORY docs examples deploy DESTINATION ${shared}
   PATTERN *.sh PERMISSIONS ${runnable}

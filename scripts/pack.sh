@@ -35,7 +35,7 @@ supply() {
 }
 
 cmake --install "$build" --component cultivar --prefix "$bundle" >/dev/null
-ln -s share/cultivar/{README.md,CHANGELOG.md,CONTRIBUTING.md,LICENSE,deploy,docs,examples} "$bundle"
+ln -s share/cultivar/{README.md,CHANGELOG.md,LICENSE,deploy,docs,examples} "$bundle"
 install "$(command -v redis-server)" "$(command -v bwrap)" "$helpers"
 [[ -z ${3-} ]] || install "$build"/{tests-bin/fitness_test,bin/cultivar-bench} "$bundle/bin"
 for program in "$bundle"/bin/* "$helpers"/{*cultivar-*,redis-server,bwrap}; do

@@ -56,7 +56,11 @@ search() {
 # Fails unless the prefix holds, for all to read, each file that is installed as it is in the checkout.
 expect_files() {
   local name
-  for name in README.md LICENSE docs examples deploy; do
+  while read -r name; do
+    [[ -e $1/share/cultivar/$name ]] || fail "the README cites $name, which is not installed"
+  done < <(grep -oP '(\]\((?!https:)|(src|srcset)=")\K[^)#"]+|\b(scripts|build|bench|tests)/[\w./-]+' \
+    "$1/share/cultivar/README.md" || echo README.md)
+  for name in LICENSE docs examples deploy; do
     diff -r -x secrets -x .env -x cultivar-run -x __pycache__ "$root/$name" "$1/share/cultivar/$name" ||
       fail "$name is not installed whole"
   done
