@@ -4,7 +4,8 @@ cultivar_library(cli
   USES cultivar_app
   PRIVATE CLI11::CLI11 PkgConfig::yaml nlohmann_json::nlohmann_json)
 # They run once, and take long to optimise.
-set_source_files_properties(completion.cpp options.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(completion.cpp options.cpp PROPERTIES
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(cultivar main.cpp)
 target_link_libraries(cultivar PRIVATE cultivar_cli)

@@ -18,10 +18,12 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME cultivar)
 find_program(CCACHE ccache)
 if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
-                                  ${CCACHE})
+                                  CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
+# hiredis asks for this, and a precompiled header needs all its users to agree.
+add_compile_definitions(_FILE_OFFSET_BITS=64)
 add_link_options(LINKER:--as-needed)
 
 # Most of a file's time to compile goes on its headers, so each folder's files are compiled as one.
@@ -55,4 +57,7 @@ function(cultivar_library name)
   cultivar_compile_by_folder(cultivar_${name} ${sources})
   target_include_directories(cultivar_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(cultivar_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
+  if(TARGET cultivar_protocol AND NOT name STREQUAL protocol)
+    target_precompile_headers(cultivar_${name} REUSE_FROM cultivar_protocol)
+  endif()
 endfunction()

@@ -11,3 +11,8 @@ cultivar_library(protocol
   USES cultivar_support CapnProto::capnp
   PRIVATE cppzmq nlohmann_json::nlohmann_json)
 target_include_directories(cultivar_protocol SYSTEM PUBLIC ${CULTIVAR_GENERATED})
+# Every library after this one reuses them.
+target_precompile_headers(cultivar_protocol PRIVATE
+  <algorithm> <array> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory> <mutex>
+  <optional> <random> <ranges> <set> <string> <thread> <unordered_map> <variant> <vector>
+  <fmt/format.h> <fmt/ranges.h> <capnp/generated-header-support.h> <capnp/message.h>)

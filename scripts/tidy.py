@@ -30,6 +30,8 @@ TIDY = [
     f"--extra-arg=-include{PRELUDE}",
 ]
 INCLUDED = re.compile(r'^#include "(.*)"', re.MULTILINE)
+# Clang cannot read GCC's precompiled headers, and without them a missing include shows.
+PRECOMPILED = re.compile(r" -include \S+/cmake_pch\.hxx")
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def units_of(build: Path, passed: Path) -> list[Unit]:
             sys.exit(f"{path} has not been compiled; finish the build in {build}")
         key = "\n".join([*checks, entry["command"], *map(digest, inputs[path])])
         mark = passed / hashlib.sha256(key.replace(str(ROOT), "").encode()).hexdigest()
-        command = shlex.split(entry["command"])
+        command = shlex.split(PRECOMPILED.sub("", entry["command"]))
         units.append(Unit(sources, command[1 : command.index("-o")], mark))
     return units
 
