@@ -24,7 +24,7 @@ class AdhocChecks {
   /// Forgets those of the search, and returns their clients.
   std::vector<std::string> cancel(SearchId search);
 
-  /// Forgets the ad hoc check and returns its client. Empty if the job is no ad hoc check.
+  /// Forgets the check and returns its client. Empty if the job is not one of these.
   std::optional<std::string> finish(const std::string& job);
 
  private:

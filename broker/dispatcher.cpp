@@ -35,7 +35,7 @@ void Dispatcher::share_out() {
 void Dispatcher::dispatch(Instant now, const Send& send) {
   fill_slots(true, now, send);
   fill_slots(false, now, send);
-  for (auto& [kind, fair] : queues_) fair.queue.reset();
+  for (auto& [kind, queue] : queues_) queue.order.reset();
 }
 
 void Dispatcher::fill_slots(bool proposes, Instant now, const Send& send) {
@@ -81,48 +81,48 @@ std::optional<Record<Job>> Dispatcher::evaluation_for(const std::string& peer,
   };
   if (auto check = adhoc_checks_.next(can_check, fleet_)) return check;
 
-  FairQueue& fair = queue_of(worker.device);
+  FairQueue& queue = queue_of(worker.device);
   if (const auto slice = slices_.find(peer); slice != slices_.end()) {
     const SearchId id = slice->second.search;
     auto job = suits(worker.offer->getDevice(), population_.search(id))
                    ? ask(id, worker, false, now)
                    : std::nullopt;
-    if (!job) charge(fair, id, -job_seconds(id) * slice->second.jobs_left);
+    if (!job) charge(queue, id, -job_seconds(id) * slice->second.jobs_left);
     if (!job || --slice->second.jobs_left == 0) slices_.erase(slice);
     if (job) return job;
   }
-  auto job = next_in_turn(fair, worker, false, now, fair.opening_lead <= 0);
-  if (!job && fair.opening_lead > 0) job = next_in_turn(fair, worker, false, now);
+  auto job = next_in_turn(queue, worker, false, now, queue.opening_lead <= 0);
+  if (!job && queue.opening_lead > 0) job = next_in_turn(queue, worker, false, now);
   if (!job) return std::nullopt;
   const SearchId id = (*job)->getSearch();
   const unsigned length = slice_length(id, worker);
-  charge(fair, id, job_seconds(id) * length);
+  charge(queue, id, job_seconds(id) * length);
   if (length > 1) slices_[peer] = {id, length - 1};
   return job;
 }
 
-std::optional<Record<Job>> Dispatcher::next_in_turn(FairQueue& fair, const WorkerState& worker,
+std::optional<Record<Job>> Dispatcher::next_in_turn(FairQueue& queue, const WorkerState& worker,
                                                     bool proposes, Instant now, bool opens_any) {
-  if (!fair.queue) {
-    fair.queue.emplace();
+  if (!queue.order) {
+    queue.order.emplace();
     for (std::size_t i = 0; i < searches_.size(); ++i) {
       const Search& search = searches_[i].search();
       // A search that has had nothing to ask for saves up no turns.
-      fair.turns[i] = std::max(fair.turns[i], fair.present);
-      if (fair.dry_at[i] != searches_[i].scheduler().version() && search.is_active() &&
+      queue.turns[i] = std::max(queue.turns[i], queue.present);
+      if (queue.dry_at[i] != searches_[i].scheduler().version() && search.is_active() &&
           (proposes || suits(worker.offer->getDevice(), search))) {
-        fair.queue->emplace(fair.turns[i], search.id);
+        queue.order->emplace(queue.turns[i], search.id);
       }
     }
   }
-  for (auto next = fair.queue->begin(); next != fair.queue->end();) {
+  for (auto next = queue.order->begin(); next != queue.order->end();) {
     const auto [turn, id] = *next;
     if (!opens_any && searches_[id - 1].placement().is_unreached()) {
       ++next;
       continue;
     }
     if (auto job = ask(id, worker, proposes, now)) {
-      fair.present = std::max(fair.present, fair.queue->begin()->first);
+      queue.present = std::max(queue.present, queue.order->begin()->first);
       return job;
     }
     // It may have something for a worker that is less particular.
@@ -130,8 +130,8 @@ std::optional<Record<Job>> Dispatcher::next_in_turn(FairQueue& fair, const Worke
       ++next;
       continue;
     }
-    fair.dry_at[id - 1] = searches_[id - 1].scheduler().version();
-    next = fair.queue->erase(next);
+    queue.dry_at[id - 1] = searches_[id - 1].scheduler().version();
+    next = queue.order->erase(next);
   }
   return std::nullopt;
 }
@@ -149,20 +149,21 @@ std::optional<Record<Job>> Dispatcher::ask(SearchId id, const WorkerState& worke
 }
 
 Dispatcher::FairQueue& Dispatcher::queue_of(const std::string& kind) {
-  FairQueue& fair = queues_[kind];
-  fair.turns.resize(searches_.size());
-  fair.dry_at.resize(searches_.size());
-  return fair;
+  FairQueue& queue = queues_[kind];
+  queue.turns.resize(searches_.size());
+  queue.dry_at.resize(searches_.size());
+  return queue;
 }
 
-void Dispatcher::charge(FairQueue& fair, SearchId id, double cost) {
+void Dispatcher::charge(FairQueue& queue, SearchId id, double cost) {
   const LiveSearch& live = searches_[id - 1];
-  double& turn = fair.turns[id - 1];
-  const bool is_queued = fair.queue && fair.queue->erase({turn, id}) > 0;
-  fair.opening_lead = std::max(fair.opening_lead + (is_opening(live.search()) ? cost : -cost), 0.0);
+  double& turn = queue.turns[id - 1];
+  const bool is_queued = queue.order && queue.order->erase({turn, id}) > 0;
+  queue.opening_lead =
+      std::max(queue.opening_lead + (is_opening(live.search()) ? cost : -cost), 0.0);
   turn +=
       cost / (live.scheduler().budget().share().weight * live.search().settings().getPriority());
-  if (is_queued) fair.queue->emplace(turn, id);
+  if (is_queued) queue.order->emplace(turn, id);
 }
 
 void Dispatcher::note_cost(const WorkerState& worker, SearchId search, Seconds taken) {

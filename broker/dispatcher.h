@@ -43,7 +43,7 @@ class Dispatcher {
     double opening_lead = 0;  ///< How much longer it has spent opening searches than on open ones.
     std::vector<double> turns;
     std::vector<std::optional<Scheduler::Version>> dry_at;  ///< When a search last had nothing.
-    std::optional<std::set<std::pair<double, SearchId>>> queue;  ///< During one dispatch.
+    std::optional<std::set<std::pair<double, SearchId>>> order;  ///< During one dispatch.
   };
   struct TimeSlice {
     SearchId search;
@@ -53,12 +53,12 @@ class Dispatcher {
   void fill_slots(bool proposes, Instant now, const Send& send);
   std::optional<Record<Job>> evaluation_for(const std::string& peer, const WorkerState& worker,
                                             Instant now);
-  std::optional<Record<Job>> next_in_turn(FairQueue& fair, const WorkerState& worker, bool proposes,
-                                          Instant now, bool opens_any = true);
+  std::optional<Record<Job>> next_in_turn(FairQueue& queue, const WorkerState& worker,
+                                          bool proposes, Instant now, bool opens_any = true);
   std::optional<Record<Job>> ask(SearchId id, const WorkerState& worker, bool proposes,
                                  Instant now);
   FairQueue& queue_of(const std::string& kind);
-  void charge(FairQueue& fair, SearchId id, double cost);
+  void charge(FairQueue& queue, SearchId id, double cost);
   [[nodiscard]] double job_seconds(SearchId id) const;
   [[nodiscard]] unsigned slice_length(SearchId id, const WorkerState& worker) const;
 

@@ -205,7 +205,7 @@ std::vector<Record<Piece>> Evaluator::cache_pieces(Task::Reader task, const Piec
 
 Finished Evaluator::host(Command guest, const std::vector<fs::path>& libraries, Seconds timeout) {
   const std::scoped_lock turn{judge_turn_};
-  // Its benches hold memory that the guest may need.
+  // Its tasks' contexts hold memory that the guest may need.
   judge_.reset();
   Python python = Python::find(view(settings_->getPython()));
   python.module_path.insert(python.module_path.begin(), libraries.begin(), libraries.end());

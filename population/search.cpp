@@ -48,7 +48,7 @@ void on_removed(Search& search) {
             .overdrafts = search.overdrafts};
 }
 
-void take_stock(Search& search) {
+void refresh_fully(Search& search) {
   ++search.full_refreshes;
   search.touched.clear();
   choose_leaders(search);
@@ -93,27 +93,27 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
                                    : Record<Library>{};
       streaks.clear();
       late_duels = 0;
-      return take_stock(*this);
+      return refresh_fully(*this);
     case Entry::STANDING:
       standing = Record<Standing>{entry.getStanding()};
       return;
     case Entry::BORN:
       return on_born(*this, entry.getBorn(), blobs);
     case Entry::EVALUATED:
-      if (on_evaluated(*this, entry.getEvaluated())) take_stock(*this);
+      if (on_evaluated(*this, entry.getEvaluated())) refresh_fully(*this);
       return;
     case Entry::PROMOTED:
       on_promoted(*this, entry.getPromoted());
-      return take_stock(*this);
+      return refresh_fully(*this);
     case Entry::SEATED:
       on_seated(*this, entry.getSeated());
-      return take_stock(*this);
+      return refresh_fully(*this);
     case Entry::WITHDRAWN:
       on_withdrawn(*this, entry.getWithdrawn());
-      return take_stock(*this);
+      return refresh_fully(*this);
     case Entry::QUARANTINED:
       on_quarantined(*this, entry.getQuarantined());
-      return take_stock(*this);
+      return refresh_fully(*this);
     case Entry::ASKED:
       return on_asked(*this, entry.getAsked(), blobs);
     case Entry::ANSWERED:
@@ -131,7 +131,7 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
     }
     case Entry::STEERED:
       on_steered(*this, entry.getSteered());
-      return take_stock(*this);
+      return refresh_fully(*this);
     case Entry::CONCLUDED:
       return on_concluded(*this, entry.getConcluded());
     case Entry::REMOVED:

@@ -16,6 +16,6 @@ std::string candidate_name(const Attempt& win);
 
 /// From a search that learns, the lessons that reproduced. From any other, a candidate for each win
 /// that was a model's own idea, and each learned skill that has won again, with that added to it.
-std::vector<Record<Skill>> harvest(const Search& search, VariantSources& variant_sources);
+std::vector<Record<Skill>> harvest(const Search& search, VariantSources& sources);
 
 }  // namespace cultivar

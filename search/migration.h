@@ -10,12 +10,12 @@ namespace cultivar {
 /// the log shows that it has is passed over, so none of this is stored.
 class Migration {
  public:
-  Migration(Journal& journal, VariantSources& variant_sources)
-      : journal_{journal}, search_{journal.search()}, sources_{variant_sources} {}
+  Migration(Journal& journal, VariantSources& sources)
+      : journal_{journal}, search_{journal.search()}, sources_{sources} {}
 
-  void take_conclusions(const Search& kin);
+  void take_conclusions(const Search& other);
   /// Makes at most one candidate.
-  void take_winner(const Search& kin);
+  void take_winner(const Search& other);
 
  private:
   struct Taken {

@@ -36,8 +36,8 @@ class Scheduler {
   }
 
   [[nodiscard]] bool is_reviewed() const { return reviewed_ == version(); }
-  /// Takes in what the searches of the same task on other devices have
-  /// found, concludes the attempts that have run their course, and sets the search's state.
+  /// Takes in what the searches of the same task on other devices have found, concludes the
+  /// attempts that have run their course, and sets the search's state.
   std::optional<std::string> review(const std::vector<const Search*>& same_task);
   std::optional<Record<Job>> next_job(const WorkerSlot& slot);
 

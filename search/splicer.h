@@ -10,8 +10,8 @@ namespace cultivar {
 /// Decides when the variants that are best on each workload are worth joining into one kernel.
 class Splicer {
  public:
-  Splicer(Journal& journal, VariantSources& variant_sources)
-      : journal_{journal}, search_{journal.search()}, sources_{variant_sources} {}
+  Splicer(Journal& journal, VariantSources& sources)
+      : journal_{journal}, search_{journal.search()}, sources_{sources} {}
 
   /// Whether the screens promise a gain from a table that has not been tried.
   bool has_plan();

@@ -39,9 +39,9 @@ std::vector<Record<Conclusion>> conclusions_of(const Search& search) {
 Record<Submission> with_warm_start(const Record<Submission>& submission, const Search& earlier) {
   std::vector<Record<Submission::Start>> starts;
   for (const auto start : submission->getStarts()) starts.emplace_back(start);
-  VariantSources variant_sources{earlier};
+  VariantSources sources{earlier};
   for (const VariantId id : elite_of(earlier)) {
-    const Record<Kernel> kernel = variant_sources.kernel_of(id);
+    const Record<Kernel> kernel = sources.kernel_of(id);
     const Target target = submission->getTarget();
     if (!allows(submission->getTask(), kernel->getLanguage()) ||
         facts_of(kernel->getLanguage()).target.value_or(earlier.target) != target) {
@@ -53,9 +53,9 @@ Record<Submission> with_warm_start(const Record<Submission>& submission, const S
     }));
   }
   const std::vector<Record<Conclusion>> conclusions = conclusions_of(earlier);
-  return submission.with([&](Submission::Builder heir) {
-    fill(heir.initStarts(starts.size()), starts);
-    fill(heir.initConclusions(conclusions.size()), conclusions);
+  return submission.with([&](Submission::Builder warm) {
+    fill(warm.initStarts(starts.size()), starts);
+    fill(warm.initConclusions(conclusions.size()), conclusions);
   });
 }
 

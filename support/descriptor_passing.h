@@ -8,7 +8,7 @@
 
 #include "support/descriptor.h"
 
-/// `send` and `recv` on a Unix socket, with up to 16 descriptors beside the bytes.
+/// `send` and `recv` on a Unix socket, with descriptors beside the bytes.
 namespace cultivar {
 
 /// No more go with one message.

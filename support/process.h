@@ -78,8 +78,8 @@ class Process {
 };
 
 struct Finished {
-  std::optional<Exit>
-      exit;  ///< Empty if the command was killed, for taking too long or on request.
+  /// Empty if the command was killed, for taking too long or on request.
+  std::optional<Exit> exit;
   std::string output;
 
   [[nodiscard]] bool ok() const { return exit && exit->ok(); }

@@ -68,12 +68,12 @@ const char* kind_of(Result::Reader result) {
 
 }  // namespace
 
-Worker::Worker(const Endpoint& broker, WorkerResources resources, WorkerOptions worker_options)
+Worker::Worker(const Endpoint& broker, WorkerResources resources, WorkerOptions options)
     : broker_{broker},
       resources_{std::move(resources)},
-      options_{worker_options},
+      options_{options},
       socket_{Socket::connect(broker)},
-      canary_{std::in_place, resources_.evaluator.get(), worker_options.canary,
+      canary_{std::in_place, resources_.evaluator.get(), options.canary,
               [this] { has_reading_ = true; }},
       evaluating_{resources_.evaluator ? resources_.evaluator->capacity() : 0},
       proposing_{resources_.models.empty() ? 0 : resources_.model_calls} {}

@@ -28,7 +28,7 @@ struct WorkerOptions {
 /// It outlasts the broker's restarts, and joins one that starts later.
 class Worker {
  public:
-  Worker(const Endpoint& broker, WorkerResources resources, WorkerOptions worker_options);
+  Worker(const Endpoint& broker, WorkerResources resources, WorkerOptions options);
 
   /// Serves until `should_stop`, drains, then gives back its unfinished jobs. Call once.
   void run(const std::function<bool()>& should_stop);

@@ -8,8 +8,8 @@
 namespace cultivar {
 
 struct Entrants {
-  std::vector<std::optional<Record<Built>>>
-      kernels;                                ///< For each contender. Empty for the reference.
+  /// For each contender. Empty for the reference.
+  std::vector<std::optional<Record<Built>>> kernels;
   std::optional<Record<Built>> instrumented;  ///< The first again, for AddressSanitizer.
 };
 

@@ -19,7 +19,7 @@ struct CallPlan {
   bool zeroed = false;  ///< The outputs are, where the rules would have them poisoned.
 };
 
-/// One kernel's stay in one runner. Its first failure stands, and every later step does nothing.
+/// One kernel in one runner. Its first failure stands, and every later step does nothing.
 class KernelSession {
  public:
   /// In a runner from the context.

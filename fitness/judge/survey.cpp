@@ -98,14 +98,14 @@ Preflight preflight(TaskContext& context, WorkloadState& workload) {
 
 /// Gives the workload its limits, and returns the reference's latency and a case.
 std::pair<Microseconds, const Case&> survey_workload(TaskContext& context, WorkloadState& workload,
-                                                     WeakSpots& weak_spots) {
+                                                     ToleranceGaps& gaps) {
   // The constants come from another case, as a kernel's would.
   const Preflight found = preflight(context, workload);
   const Instant began = now();
   const Case& secret = context.fresh_case(workload);
   workload.case_time = now() - began;
   if (!workload.layout.workload().getTolerance().getByChecker())
-    weak_spots.try_constants(workload, secret, found.means);
+    gaps.try_constants(workload, secret, found.means);
   return {found.latency, secret};
 }
 
@@ -164,8 +164,8 @@ void profile_reference(TaskContext& context, const Layout& layout, const Case& s
 
 bool try_survey(TaskContext& context, WorkloadState& workload) {
   try {
-    WeakSpots weak_spots{context};
-    survey_workload(context, workload, weak_spots);
+    ToleranceGaps gaps{context};
+    survey_workload(context, workload, gaps);
     return true;
   } catch (const InputError&) {
     return false;
@@ -178,14 +178,14 @@ Record<Survey> survey_task(TaskContext& context) {
     survey.setBytesPerSecond(
         context.accelerator().bytes_per_second(workloads.back().layout.bytes()));
     context.can_widen = can_widen(context);
-    WeakSpots weak_spots{context};
+    ToleranceGaps gaps{context};
     auto facts = survey.initWorkloads(workloads.size());
     std::vector<double> bounds(workloads.size());
     for (WorkloadState& workload : workloads) {
-      const auto [latency, secret] = survey_workload(context, workload, weak_spots);
+      const auto [latency, secret] = survey_workload(context, workload, gaps);
       const bool by_tolerance = !workload.layout.workload().getTolerance().getByChecker();
       if (by_tolerance && &workload == &workloads[workloads.size() / 2])
-        weak_spots.try_ignoring_inputs(workload, secret);
+        gaps.try_ignoring_inputs(workload, secret);
       if (&workload == &workloads.back())
         profile_reference(context, workload.layout, secret, survey.initReference());
 
@@ -197,7 +197,7 @@ Record<Survey> survey_task(TaskContext& context) {
     }
     context.plan_pools();
     survey.setBoundUs(objective_of(context.task(), bounds));
-    const std::vector<std::string> warnings = weak_spots.warnings();
+    const std::vector<std::string> warnings = gaps.warnings();
     fill(survey.initWarnings(warnings.size()), warnings);
     fill(survey.initStrides(context.stride_sentences().size()), context.stride_sentences());
   });

@@ -87,7 +87,7 @@ class TaskContext {
   Oracle& compiled_oracle(const std::string& mode);
   void dismiss_compiled_oracle() { compiled_.reset(); }
 
-  /// Room for a region's outputs, out of any runner's reach. Null on a cramped context.
+  /// Room for a region's outputs, out of any runner's reach. Null if the context is cramped.
   [[nodiscard]] std::byte* taken() const { return taken_.get(); }
 
   /// Inputs that nobody has seen, with no outputs yet. They last until the next such case.

@@ -26,7 +26,7 @@ class NkiCompiler {
   /// Throws InputError or PermanentlyUnavailable if no kernel for this task could be built here.
   void check_can_build(Task::Reader task, Device::Reader device) const;
 
-  /// Simulates and compiles what an NKI blueprint has put in `folder`.
+  /// Simulates and compiles what an NKI build plan has put in `folder`.
   [[nodiscard]] Finished run(const std::vector<std::string>& arguments, const fs::path& folder,
                              Seconds timeout, const std::stop_token& stop) const;
 

@@ -6,7 +6,7 @@
 #include "protocol/evaluate.capnp.h"
 #include "protocol/task.capnp.h"
 
-/// What a briefing says on the neuron target.
+/// What the system prompt says on the neuron target.
 namespace cultivar {
 
 /// The form of a kernel, and the rules of the hardware and of the task's dialect.

@@ -15,10 +15,10 @@ constexpr std::size_t kChampionShares = 3;
 
 }  // namespace
 
-KnobSearch::KnobSearch(Journal& journal, VariantSources& variant_sources, FitBudget& fit_budget)
+KnobSearch::KnobSearch(Journal& journal, VariantSources& sources, FitBudget& fit_budget)
     : journal_{journal},
       search_{journal.search()},
-      sources_{variant_sources},
+      sources_{sources},
       fit_budget_{fit_budget},
       under_share_{search_,
                    [this](const Family& family) {

@@ -14,7 +14,7 @@ namespace cultivar {
 /// Decides which family's knobs to try next, and when a family has had its share.
 class KnobSearch {
  public:
-  KnobSearch(Journal& journal, VariantSources& variant_sources, FitBudget& fit_budget);
+  KnobSearch(Journal& journal, VariantSources& sources, FitBudget& fit_budget);
 
   /// Whether the family has had its trials, so that its best may duel and breed.
   bool is_tuned(const Family& family);

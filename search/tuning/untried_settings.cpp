@@ -64,7 +64,7 @@ VariantId UntriedSettings::good_member(std::uint64_t seed) const {
 
 std::vector<Trial> UntriedSettings::history(std::optional<std::size_t> workload) const {
   std::vector<Trial> trials;
-  const auto add_prompt_context = [&](Setting setting, VariantId id) {
+  const auto add_trial = [&](Setting setting, VariantId id) {
     const VariantState& member = search_.members.at(id);
     if (member.stale) return;
     Trial& trial = trials.emplace_back(Trial{std::move(setting)});
@@ -76,10 +76,10 @@ std::vector<Trial> UntriedSettings::history(std::optional<std::size_t> workload)
   const std::vector<VariantId>& members = family_.members;
   const std::size_t first = members.size() - std::min(members.size(), kMostRecalled);
   if (family_.best != kNoVariant && family_.best < members[first])
-    add_prompt_context(setting_of(family_.best), family_.best);
+    add_trial(setting_of(family_.best), family_.best);
   for (std::size_t i = first; i < members.size(); ++i)
-    add_prompt_context(setting_of(members[i]), members[i]);
-  for (const auto& [setting, id] : borrowed_) add_prompt_context(setting, id);
+    add_trial(setting_of(members[i]), members[i]);
+  for (const auto& [setting, id] : borrowed_) add_trial(setting, id);
   return trials;
 }
 

@@ -4,10 +4,9 @@
 
 namespace cultivar {
 
-/// Looks for what the tolerance lets through: values that are never right,
-/// races, lower precision and libraries against the task's policy, and shortcuts that hold only
-/// for its usual inputs or stream. Unless it must look `everywhere`, it may leave out some of many
-/// slow workloads.
+/// Looks for what the tolerance lets through: values that are never right, races, lower precision
+/// and libraries against the task's policy, and shortcuts that hold only for its usual inputs or
+/// stream. Unless it must look `everywhere`, it may leave out some of many slow workloads.
 Findings audit(TaskContext& context, Built::Reader kernel, bool everywhere);
 
 /// The smallest workload, a middling one and the largest, leaving out any over `most_bytes` that

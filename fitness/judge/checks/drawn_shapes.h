@@ -24,8 +24,8 @@ class DrawnShapes {
   [[nodiscard]] const std::vector<Record<DrawnShape>>& timings() const { return timings_; }
 
  private:
-  std::unique_ptr<TaskContext>
-      context_;  ///< Null if the ranges hold no other shapes than the workloads'.
+  /// Null if the ranges hold no other shapes than the workloads'.
+  std::unique_ptr<TaskContext> context_;
   std::vector<const WorkloadState*> workloads_;
   std::set<std::string> notes_;
   std::vector<Record<DrawnShape>> timings_;

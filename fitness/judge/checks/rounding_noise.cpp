@@ -7,7 +7,7 @@
 namespace cultivar {
 namespace {
 
-/// A kernel rounds at each step, and the rounding noise only at the first.
+/// A kernel rounds at each step, and `rounding_noise` only at the first.
 constexpr double kErrorOverRoundingNoise = 4;
 
 }  // namespace

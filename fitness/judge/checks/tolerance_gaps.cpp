@@ -17,8 +17,8 @@ constexpr Seconds kTimeForInputs{10};
 
 }  // namespace
 
-void WeakSpots::try_constants(WorkloadState& workload, const Case& secret,
-                              const std::vector<double>& levels) {
+void ToleranceGaps::try_constants(WorkloadState& workload, const Case& secret,
+                                  const std::vector<double>& levels) {
   const Inspector inspector{context_.accelerator(), workload.layout};
   for (unsigned i = 0; i < levels.size(); ++i) {
     const Slot& output = workload.layout.outputs()[i];
@@ -32,7 +32,7 @@ void WeakSpots::try_constants(WorkloadState& workload, const Case& secret,
   }
 }
 
-void WeakSpots::try_ignoring_inputs(WorkloadState& workload, const Case& secret) {
+void ToleranceGaps::try_ignoring_inputs(WorkloadState& workload, const Case& secret) {
   const Layout& layout = workload.layout;
   const Inspector inspector{context_.accelerator(), layout};
   const Instant deadline = now() + kTimeForInputs;
@@ -68,8 +68,8 @@ void WeakSpots::try_ignoring_inputs(WorkloadState& workload, const Case& secret)
   }
 }
 
-void WeakSpots::mend(WorkloadState& workload, const Case& secret, unsigned output, double error,
-                     const std::string& what) {
+void ToleranceGaps::mend(WorkloadState& workload, const Case& secret, unsigned output, double error,
+                         const std::string& what) {
   double limit = INFINITY;
   if (workload.layout.outputs()[output].values >= kFewestValues) {
     const std::vector<double> honest = honest_errors(context_, workload, secret);
@@ -78,21 +78,20 @@ void WeakSpots::mend(WorkloadState& workload, const Case& secret, unsigned outpu
   }
   if (!(limit < error)) limit = INFINITY;
   workload.error_limits[output] = std::min(workload.error_limits[output], limit);
-  Spot& spot = spots_[what];
-  spot.workloads.push_back(workload.layout.label());
-  spot.limit = std::max(spot.limit, limit);
+  Gap& gap = gaps_[what];
+  gap.workloads.push_back(workload.layout.label());
+  gap.limit = std::max(gap.limit, limit);
 }
 
-std::vector<std::string> WeakSpots::warnings() const {
+std::vector<std::string> ToleranceGaps::warnings() const {
   std::vector<std::string> lines;
-  for (const auto& [what, spot] : spots_) {
-    const std::size_t more = spot.workloads.size() - 1;
+  for (const auto& [what, gap] : gaps_) {
+    const std::size_t more = gap.workloads.size() - 1;
     lines.push_back(fmt::format(
-        "{} on {}{}; {}", what, spot.workloads[0],
-        more > 0 ? fmt::format(" and {} more", more) : "",
-        std::isfinite(spot.limit)
+        "{} on {}{}; {}", what, gap.workloads[0], more > 0 ? fmt::format(" and {} more", more) : "",
+        std::isfinite(gap.limit)
             ? fmt::format("so errors are also held to {:.2g}% of the output's scale, or less",
-                          100 * spot.limit)
+                          100 * gap.limit)
             : "no check can tell that from rounding, so give the task more telling inputs"));
   }
   return lines;

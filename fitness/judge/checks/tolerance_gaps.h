@@ -11,9 +11,9 @@ namespace cultivar {
 /// Looks for answers that are plainly wrong and that a task's tolerance would pass. Where it finds
 /// one, it gives the workload a limit on that output's relative error, if one can tell the two
 /// apart.
-class WeakSpots {
+class ToleranceGaps {
  public:
-  explicit WeakSpots(TaskContext& context) : context_{context} {}
+  explicit ToleranceGaps(TaskContext& context) : context_{context} {}
 
   /// Tries zeros, and for each output the constant in `levels`.
   void try_constants(WorkloadState& workload, const Case& secret,
@@ -25,7 +25,7 @@ class WeakSpots {
   [[nodiscard]] std::vector<std::string> warnings() const;
 
  private:
-  struct Spot {
+  struct Gap {
     std::vector<std::string> workloads;
     double limit = 0;  ///< The widest.
   };
@@ -35,7 +35,7 @@ class WeakSpots {
             const std::string& what);
 
   TaskContext& context_;
-  std::map<std::string, Spot> spots_;
+  std::map<std::string, Gap> gaps_;
 };
 
 }  // namespace cultivar
