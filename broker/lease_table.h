@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "broker/worker_state.h"
+#include "support/lookup.h"
 
 namespace cultivar {
 
@@ -36,8 +37,7 @@ class LeaseTable {
   [[nodiscard]] const std::map<std::string, Lease>& all() const { return leases_; }
   /// How often a job of this search has been leased or freed.
   [[nodiscard]] std::size_t version(SearchId search) const {
-    const auto found = versions_.find(search);
-    return found == versions_.end() ? 0 : found->second;
+    return at_or_default(versions_, search);
   }
 
   /// A suspect is a job that has been lost with a worker before.

@@ -1,6 +1,7 @@
 #include "broker/search_table.h"
 
 #include "search/admission.h"
+#include "support/lookup.h"
 
 namespace cultivar {
 
@@ -27,9 +28,7 @@ LiveSearch& SearchTable::at(SearchId id) {
 }
 
 const std::vector<const Search*>& SearchTable::of_task(const std::string& hash) const {
-  static const std::vector<const Search*> kNone;
-  const auto found = by_task_.find(hash);
-  return found == by_task_.end() ? kNone : found->second;
+  return at_or_default(by_task_, hash);
 }
 
 SearchId SearchTable::submit(Submission::Reader submission, std::mt19937_64& random) {

@@ -7,6 +7,7 @@
 #include "population/measurements.h"
 #include "population/steering.h"
 #include "protocol/fields.h"
+#include "support/lookup.h"
 #include "tasks/rules.h"
 
 namespace cultivar {
@@ -153,8 +154,8 @@ bool Search::is_revising() const {
 Device::Reader Search::device() const { return seats.empty() ? Device::Reader{} : *seats[seat]; }
 
 VariantId Search::twin_of(std::string_view identity) const {
-  const auto twin = identities.find(std::hash<std::string_view>{}(identity));
-  return twin == identities.end() ? kNoVariant : twin->second;
+  static_assert(kNoVariant == VariantId{});
+  return at_or_default(identities, std::hash<std::string_view>{}(identity));
 }
 
 const Family& Search::family_of(VariantId variant) const {
@@ -175,10 +176,7 @@ std::vector<unsigned> Search::island_numbers() const {
   return numbers;
 }
 
-Island Search::island(unsigned number) const {
-  const auto known = islands.find(number);
-  return known == islands.end() ? Island{} : known->second;
-}
+Island Search::island(unsigned number) const { return at_or_default(islands, number); }
 
 bool Search::is_on_plateau(const Island& island) const {
   return settings().getPlateau() > 0 && island.stall >= settings().getPlateau();
@@ -231,9 +229,7 @@ double Search::committed_usd() const {
 }
 
 std::uint64_t Search::candidates() const {
-  const auto children = totals.outcomes.find(Outcome::CHILD);
-  return members.size() + answers.size() -
-         (children == totals.outcomes.end() ? 0 : children->second);
+  return members.size() + answers.size() - at_or_default(totals.outcomes, Outcome::CHILD);
 }
 
 }  // namespace cultivar

@@ -1,5 +1,6 @@
 #include "search/brakes.h"
 
+#include "support/lookup.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -28,21 +29,18 @@ std::optional<std::string> reason_to_give_up(const Search& search, const std::st
     return fmt::format("{} gave {} useless replies in a row. The last was {}", model,
                        streak.useless, one_line(streak.last_failure, kReasonLength));
   };
-  if (const auto own = search.streaks.find(model); own != search.streaks.end()) {
-    if (own->second.refusals >= kRefusalsTolerated) {
-      return fmt::format(
-          "{} turned down {} requests in a row. The last was {}; if its context is too small, "
-          "lower model.max_tokens",
-          model, own->second.refusals, one_line(own->second.last_failure, kReasonLength));
-    }
-    if (most > 0 && own->second.useless >= most) return in_words(own->second);
+  const Streak& own = at_or_default(search.streaks, model);
+  if (own.refusals >= kRefusalsTolerated) {
+    return fmt::format(
+        "{} turned down {} requests in a row. The last was {}; if its context is too small, "
+        "lower model.max_tokens",
+        model, own.refusals, one_line(own.last_failure, kReasonLength));
   }
-  const auto all = in_pool.find(model);
-  if (most == 0 || all == in_pool.end() || all->second.has_helped ||
-      all->second.useless < kPoolsPatience * most) {
-    return std::nullopt;
-  }
-  return in_words(all->second);
+  if (most == 0) return std::nullopt;
+  if (own.useless >= most) return in_words(own);
+  const Streak& all = at_or_default(in_pool, model);
+  if (all.has_helped || all.useless < kPoolsPatience * most) return std::nullopt;
+  return in_words(all);
 }
 
 std::optional<std::string> reason_to_stop_asking(const Search& search) {

@@ -16,12 +16,6 @@ constexpr unsigned kFaultsTolerated = 3;
 
 bool Retries::Retry::persists() const { return faults >= kFaultsTolerated; }
 
-const Retries::Retry& Retries::of(const std::string& job) const {
-  static const Retry none;
-  const auto retry = jobs_.find(job);
-  return retry == jobs_.end() ? none : retry->second;
-}
-
 void Retries::note_deferred(const std::string& job, std::string advice, Instant now) {
   jobs_[job] = {.retry_at = now + kPollInterval, .deferred = std::move(advice)};
 }

@@ -6,6 +6,7 @@
 
 #include "protocol/evaluate.capnp.h"
 #include "support/clock.h"
+#include "support/lookup.h"
 
 namespace cultivar {
 
@@ -24,7 +25,7 @@ class Retries {
     [[nodiscard]] bool persists() const;
   };
 
-  [[nodiscard]] const Retry& of(const std::string& job) const;
+  [[nodiscard]] const Retry& of(const std::string& job) const { return at_or_default(jobs_, job); }
 
   /// How many jobs have come back without a result that could be recorded.
   [[nodiscard]] std::size_t version() const { return version_; }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "protocol/fields.h"
+#include "support/lookup.h"
 
 namespace cultivar {
 namespace {
@@ -11,13 +12,6 @@ std::string_view cause_of(Fault::Reader fault) {
   if (fault.getOutOfCredit()) return "quota";
   if (fault.getMayBeBilled()) return "lost";
   return fault.getPermanent() ? "permanent" : "transient";
-}
-
-template <typename Value>
-const Value& at_or_zero(const std::map<std::string, Value>& values, const std::string& name) {
-  static const Value zero{};
-  const auto found = values.find(name);
-  return found == values.end() ? zero : found->second;
 }
 
 }  // namespace
@@ -44,13 +38,11 @@ void JobMeter::measure(MetricsPage& page, const FleetState& fleet) const {
 
   const auto add_errors = [&](const char* name, const char* help, const Jobs& jobs,
                               std::initializer_list<const char*> causes) {
-    for (const char* cause : causes) {
-      const auto count = jobs.errors.find(cause);
-      page.add(name, help, count == jobs.errors.end() ? 0 : count->second, {{"cause", cause}});
-    }
+    for (const char* cause : causes)
+      page.add(name, help, at_or_default(jobs.errors, cause), {{"cause", cause}});
   };
   for (const std::string& model : models) {
-    const Jobs& jobs = at_or_zero(by_model_, model);
+    const Jobs& jobs = at_or_default(by_model_, model);
     page.set_subject({{"model", model}});
     page.add("model_request_duration_seconds", "From handing a request out to hearing its reply.",
              jobs.durations);
@@ -58,7 +50,7 @@ void JobMeter::measure(MetricsPage& page, const FleetState& fleet) const {
                {"quota", "lost", "permanent", "transient"});
   }
   for (const std::string& device : devices) {
-    const Jobs& jobs = at_or_zero(by_device_, device);
+    const Jobs& jobs = at_or_default(by_device_, device);
     page.set_subject({{"device_class", device}});
     page.add("evaluation_duration_seconds", "From handing kernels out to hearing their verdicts.",
              jobs.durations);

@@ -3,18 +3,13 @@
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "search/breeding/model_calls.h"
+#include "support/lookup.h"
 
 // Counters are shown from zero where they can be, since Prometheus sees no rise in a first sample.
 namespace cultivar {
 namespace {
 
 constexpr double kMicrosecond = 1e-6;
-
-template <typename Key>
-std::uint64_t count_of(const std::map<Key, std::uint64_t>& counts, Key key) {
-  const auto found = counts.find(key);
-  return found == counts.end() ? 0 : found->second;
-}
 
 void measure_standing(MetricsPage& page, const LiveSearch& live, const FleetState& fleet) {
   const Search& search = live.search();
@@ -52,11 +47,10 @@ void measure_budgets(MetricsPage& page, const LiveSearch& live) {
   };
   const Search& search = live.search();
   add("seconds", search.plan->getBudget().getSeconds(), live.seconds());
-  add("candidates", static_cast<double>(live.scheduler().budget().share().candidates),
+  const Share& share = live.scheduler().budget().share();
+  add("candidates", static_cast<double>(share.candidates),
       static_cast<double>(search.candidates()));
-  add("usd",
-      std::min(live.scheduler().budget().share().usd,
-               std::max(live.scheduler().budget().share().usd_due, search.committed_usd())),
+  add("usd", std::min(share.usd, std::max(share.usd_due, search.committed_usd())),
       search.committed_usd());
 }
 
@@ -78,10 +72,10 @@ void measure_yield(MetricsPage& page, const Counters& counters) {
     const Label made_by{"operator", name_of(op)};
     for (const Verdict verdict : {Verdict::PASS, Verdict::COMPILE_ERROR, Verdict::WRONG,
                                   Verdict::CRASH, Verdict::TIMEOUT, Verdict::CHEAT}) {
-      page.add("verdicts_total", "Screens, by what made the variant.", count_of(verdicts, verdict),
-               {made_by, {"verdict", name_of(verdict)}});
+      page.add("verdicts_total", "Screens, by what made the variant.",
+               at_or_default(verdicts, verdict), {made_by, {"verdict", name_of(verdict)}});
     }
-    page.add("promotions_total", "Champions crowned.", count_of(counters.promotions, op),
+    page.add("promotions_total", "Champions crowned.", at_or_default(counters.promotions, op),
              {made_by});
   }
   for (const auto& [source, results] : counters.attempts) {
@@ -89,7 +83,7 @@ void measure_yield(MetricsPage& page, const Counters& counters) {
     const auto& [op, model, island] = source;
     for (const Kind kind : {Kind::WIN, Kind::TRAP, Kind::NOTHING}) {
       page.add("attempts_total", "Models' ideas that have run their course.",
-               count_of(results, kind),
+               at_or_default(results, kind),
                {{"operator", name_of(op)},
                 {"model", model},
                 {"island", std::to_string(island)},

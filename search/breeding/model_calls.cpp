@@ -7,6 +7,7 @@
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
 #include "search/variant_sources.h"
+#include "support/lookup.h"
 #include "tasks/kernel/language.h"
 
 namespace cultivar {
@@ -63,7 +64,7 @@ Record<Proposal> reviewed(const Search& search, Proposal::Reader proposal) {
 
 bool bills_past_cap(const Population& population, const std::string& model) {
   const auto has_seen_it = [&](const Search& search) {
-    return search.counters.models.contains(model) && search.counters.models.at(model).passes_cap;
+    return at_or_default(search.counters.models, model).passes_cap;
   };
   return reasons_past_cap(model) || std::ranges::any_of(population.searches(), has_seen_it);
 }
