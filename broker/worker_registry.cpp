@@ -85,7 +85,7 @@ bool WorkerRegistry::pass_over(const std::string& peer, const Search& search, bo
 
 void WorkerRegistry::give_second_chances(const Search& search) {
   if (!has_fit_worker(search, false, nullptr) ||
-      (search.plan->getModels().size() > 0 && !has_fit_worker(search, true, nullptr))) {
+      (search.has_models() && !has_fit_worker(search, true, nullptr))) {
     forget_unfitness(search.id);
   }
 }

@@ -31,7 +31,7 @@ std::pair<Kind, std::string> finding_of(const Search& search, const Attempt& att
     result += fmt::format(", {:.3f} times its parent's speed", parent / latency);
     if (latency > kTrapSlowdown * parent) kind = Kind::TRAP;
   }
-  if (search.plan->getLearns()) return {Kind::NOTHING, result};
+  if (search.learns()) return {Kind::NOTHING, result};
   if (family.crowned) return {Kind::WIN, result + ", a confirmed new best"};
   return {kind, result + ", no new best"};
 }

@@ -254,6 +254,9 @@ struct Search {
   void apply(Entry::Reader entry, const BlobReader& blobs);
 
   [[nodiscard]] bool is_active() const;
+  [[nodiscard]] bool has_models() const { return plan->getModels().size() > 0; }
+  /// Whether it learns skills from a kernel, instead of looking for a faster one.
+  [[nodiscard]] bool learns() const { return plan->getLearns(); }
   /// Whether a time that was taken back is still to be measured again.
   [[nodiscard]] bool is_revising() const;
   /// Empty until something has been measured.

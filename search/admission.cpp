@@ -124,13 +124,13 @@ void check_purpose(const Search& search, Submission::Reader submission) {
   const auto is_known = [&](Submission::Start::Reader start) {
     return search.twin_of(identity_of(start.getKernel())) != kNoVariant;
   };
-  if (search.plan->getLearns() == submission.getLearns() &&
+  if (search.learns() == submission.getLearns() &&
       (!submission.getLearns() ||
        std::ranges::all_of(to_vector(submission.getStarts()), is_known))) {
     return;
   }
   throw InputError{"this store already {} for {}; name another folder with --dir",
-                   search.plan->getLearns() ? "learns skills from a kernel" : "holds a search",
+                   search.learns() ? "learns skills from a kernel" : "holds a search",
                    search.task->getName()};
 }
 

@@ -44,7 +44,7 @@ std::optional<std::string> reason_to_give_up(const Search& search, const std::st
 }
 
 std::optional<std::string> reason_to_stop_asking(const Search& search) {
-  if (search.plan->getLearns()) return std::nullopt;
+  if (search.learns()) return std::nullopt;
   if (is_at_bound(search))
     return "its champion is at the bound; set search.bound_margin=0 to go on";
   const unsigned most = search.settings().getFruitlessDrafts();

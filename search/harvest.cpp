@@ -129,7 +129,7 @@ std::string candidate_name(const Attempt& win) {
 }
 
 std::vector<Record<Skill>> harvest(const Search& search, VariantSources& sources) {
-  if (!search.plan->getLearns()) {
+  if (!search.learns()) {
     return search.plan->getSettings().getSkills().getHarvest() ? from_wins(search, sources)
                                                                : std::vector<Record<Skill>>{};
   }

@@ -9,9 +9,9 @@ namespace cultivar {
 
 std::optional<std::string> why_nothing_is_left(SearchContext& context) {
   const Search& search = context.search;
-  const bool has_model = search.plan->getModels().size() > 0;
   if (auto reason = context.models.brake()) return reason;
-  if (has_model && context.has_room() && context.budget.waits_for_dollars()) return std::nullopt;
+  if (search.has_models() && context.has_room() && context.budget.waits_for_dollars())
+    return std::nullopt;
   if (const double usd = context.budget.uncovered_usd(); usd > 0) {
     const auto passes_cap = [&](const std::string& model) {
       return bills_past_cap(context.journal.population(), model);
@@ -23,11 +23,10 @@ std::optional<std::string> why_nothing_is_left(SearchContext& context) {
         std::ranges::any_of(context.models.left(), passes_cap) ? "model.context_tokens"
                                                                : "model.max_tokens");
   }
-  if (search.plan->getLearns() && search.best_start() == nullptr)
-    return "the expert's kernel did not pass";
-  if (search.plan->getLearns()) return "nothing is left to learn from this kernel";
-  if (has_model && !context.has_room()) return "the candidate budget is spent";
-  if (has_model)
+  if (search.learns() && search.best_start() == nullptr) return "the expert's kernel did not pass";
+  if (search.learns()) return "nothing is left to learn from this kernel";
+  if (search.has_models() && !context.has_room()) return "the candidate budget is spent";
+  if (search.has_models())
     return "no kernel that passed has a region to infill; add a --model that can write one";
   return search.champion() != nullptr
              ? "no knob setting is left to try; name a --model to go on"

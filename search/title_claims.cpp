@@ -19,7 +19,7 @@ const VariantState* rival_of(const Search& search, const VariantState& claimant)
 }
 
 bool has_claim(const Search& search, const Family& family) {
-  if (family.best == kNoVariant || search.plan->getLearns()) return false;
+  if (family.best == kNoVariant || search.learns()) return false;
   const VariantState& best = search.members.at(family.best);
   const VariantState* champion = rival_of(search, best);
   if (champion == nullptr) return true;

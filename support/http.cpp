@@ -20,18 +20,10 @@ constexpr long kConnectSeconds = 30;
 constexpr int kPollMs = 250;
 constexpr double kLongestTimeoutMs = 2e9;
 
-template <auto Free>
-struct FreeWith {
-  void operator()(auto* handle) const noexcept { Free(handle); }
-};
-
-template <typename Handle, auto Free>
-using Owned = std::unique_ptr<Handle, FreeWith<Free>>;
-
-template <auto Free, typename Handle>
-Owned<Handle, Free> own(Handle* handle) {
+template <typename Handle, typename Free>
+std::unique_ptr<Handle, Free> own(Handle* handle, Free release) {
   if (handle == nullptr) throw std::bad_alloc{};
-  return Owned<Handle, Free>{handle};
+  return {handle, release};
 }
 
 void start_curl() {
@@ -75,7 +67,7 @@ curl_off_t bytes_moved(CURL* easy) {
 /// which curl's own limit on speed would not tell from a slow stream.
 std::optional<CURLcode> perform(CURL* easy, std::optional<Seconds> longest_silence,
                                 const std::stop_token& stop) {
-  const auto multi = own<curl_multi_cleanup>(curl_multi_init());
+  const auto multi = own(curl_multi_init(), curl_multi_cleanup);
   const std::stop_callback wake{stop, [&] { curl_multi_wakeup(multi.get()); }};
   curl_multi_add_handle(multi.get(), easy);
   int running = 0;
@@ -101,7 +93,7 @@ std::optional<CURLcode> perform(CURL* easy, std::optional<Seconds> longest_silen
 
 HttpAnswer send_http(const HttpCall& call, const std::stop_token& stop) {
   start_curl();
-  auto headers = own<curl_slist_free_all>(curl_slist_append(nullptr, "Expect:"));
+  auto headers = own(curl_slist_append(nullptr, "Expect:"), curl_slist_free_all);
   for (const std::string& header : call.headers) {
     if (curl_slist_append(headers.get(), header.c_str()) == nullptr) throw std::bad_alloc{};
   }
@@ -109,7 +101,7 @@ HttpAnswer send_http(const HttpCall& call, const std::stop_token& stop) {
   std::array<char, CURL_ERROR_SIZE> cause{};
   const double timeout_ms = std::clamp(call.timeout.count() * 1e3, 1.0, kLongestTimeoutMs);
 
-  const auto easy = own<curl_easy_cleanup>(curl_easy_init());
+  const auto easy = own(curl_easy_init(), curl_easy_cleanup);
   const auto set = [&](CURLoption option, auto value) {
     curl_easy_setopt(easy.get(), option, value);
   };

@@ -135,7 +135,7 @@ void measure_search(MetricsPage& page, const LiveSearch& live, const FleetState&
   measure_budgets(page, live);
   measure_work(page, search);
   measure_yield(page, search.counters);
-  if (search.plan->getModels().size() == 0 && search.attempts.empty()) return;
+  if (!search.has_models() && search.attempts.empty()) return;
   measure_islands(page, search);
   measure_models(page, search);
 }

@@ -74,19 +74,12 @@ void Runner::claim() {
                     one_line(failure_->reason, kReasonLimit)};
 }
 
-RoundTrip Runner::round_trip(const Request& request, Seconds timeout) {
-  StepDeadline::renew(timeout);
-  const Instant sent = now();
-  send(request);
-  return {await_reply(timeout), now() - sent};
-}
-
 RoundTrip Runner::round_trip(const Request& request, Seconds timeout,
                              const std::function<void()>& meanwhile) {
   StepDeadline::renew(timeout);
   const Instant sent = now();
   send(request);
-  meanwhile();
+  if (meanwhile) meanwhile();
   return {await_reply(timeout), now() - sent};
 }
 

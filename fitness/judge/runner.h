@@ -55,10 +55,9 @@ class Runner {
   /// started ahead must not, since the last one still holds it.
   void claim();
 
-  RoundTrip round_trip(const Request& request, Seconds timeout);
-  /// The same, and calls `meanwhile` once the request is sent.
+  /// Calls `meanwhile`, if there is one, once the request is sent.
   RoundTrip round_trip(const Request& request, Seconds timeout,
-                       const std::function<void()>& meanwhile);
+                       const std::function<void()>& meanwhile = {});
   /// Waits for it to reply or end, and says whether it has.
   bool has_replied(Seconds patience) { return channel_.value().wait_readable(patience); }
   /// Null takes its arena away.

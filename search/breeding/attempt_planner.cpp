@@ -115,7 +115,7 @@ Record<ProposeJob> AttemptPlanner::write_job(const ModelWork& work, const std::s
       plan_attempt(job);
     }
     if (!job.hasParents()) plan_fresh_start(job);
-    if (search_.plan->getLearns()) return;
+    if (search_.learns()) return;
 
     job.setStrategy(strategy_of(search_, work.island).sentence);
     job.setWithTools(search_.settings().getToolTurns() > 0 &&
@@ -132,7 +132,7 @@ Record<ProposeJob> AttemptPlanner::write_job(const ModelWork& work, const std::s
 }
 
 void AttemptPlanner::plan_fresh_start(ProposeJob::Builder job) const {
-  if (search_.plan->getLearns()) {
+  if (search_.learns()) {
     job.setDeparture(Departure::PLAIN);
     job.setInPython(search_.families.begin()->second.kernel->getLanguage() == Language::PYTHON);
     return;

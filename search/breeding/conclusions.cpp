@@ -9,9 +9,7 @@ namespace {
 
 void abandon_unanswerable(SearchContext& context) {
   const Search& search = context.search;
-  if (search.open_questions.empty() || search.plan->getModels().size() == 0 ||
-      !all_only_infill(search))
-    return;
+  if (search.open_questions.empty() || !search.has_models() || !all_only_infill(search)) return;
   for (const auto& [job, question] : std::map{search.open_questions}) {
     if (question.request->getOperator() == Operator::INFILL || context.fleet.is_leased(job))
       continue;

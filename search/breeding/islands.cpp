@@ -20,7 +20,7 @@ Islands::Islands(const Search& search, VariantSources& sources, KnobSearch& knob
                   }} {}
 
 const Family* Islands::unprofiled() {
-  if (search_.plan->getModels().size() == 0 || search_.plan->getLearns()) return nullptr;
+  if (!search_.has_models() || search_.learns()) return nullptr;
   for (const auto& [id, family] : unprofiled_.families()) {
     const auto waits_for_it = [&, family = family](unsigned island) {
       return is_stock(*family, island) && has_free_place(island);

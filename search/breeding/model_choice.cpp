@@ -43,7 +43,7 @@ bool ModelChoice::waits_for_ailing_model() const {
 }
 
 std::optional<std::string> ModelChoice::brake() const {
-  if (search_.plan->getModels().size() == 0) return std::nullopt;
+  if (!search_.has_models()) return std::nullopt;
   if (!left().empty()) return reason_to_stop_asking(search_);
   std::vector<std::string> reasons;
   for (const std::string& model : to_strings(search_.plan->getModels())) {

@@ -135,7 +135,7 @@ class Tutor {
 }  // namespace
 
 LearningProgress learning_progress(const Search& search) {
-  return search.plan->getLearns() ? Tutor{search}.review() : LearningProgress{};
+  return search.learns() ? Tutor{search}.review() : LearningProgress{};
 }
 
 }  // namespace cultivar

@@ -66,7 +66,7 @@ std::optional<std::string> DeviceSource::give_up(const std::string& job,
 
 std::string DeviceSource::abandon(const DeviceWork& work, const std::string& reason) {
   // Where the reference runs too, no one kernel is to blame, and the search cannot do without it.
-  if (std::ranges::count(work.contenders, kNoVariant) > 0 || search_.plan->getLearns()) {
+  if (std::ranges::count(work.contenders, kNoVariant) > 0 || search_.learns()) {
     context_.journal.set_state(
         State::FAILED, fmt::format("the job {} is quarantined, since {}; look at those workers, "
                                    "then `cultivar resume`",

@@ -15,7 +15,7 @@ class FinalTiming final : public DeviceSource {
 
   bool due(Phase phase, const Take& take) override {
     const VariantState* champion = search_.champion();
-    if (phase != Phase::closing || champion == nullptr || search_.plan->getLearns()) return false;
+    if (phase != Phase::closing || champion == nullptr || search_.learns()) return false;
     const bool is_title_at_stake =
         context_.fleet.leases_any(context_.journal.job_id(ChampionDuels::kKind));
     DeviceWork work{job_id(fmt::format("{}-{}-{}", champion->id(), search_.baseline().id(),

@@ -11,10 +11,9 @@ namespace cultivar {
 
 bool ModelSource::may_ask(Phase phase) {
   // A prompt needs the device, which the first measurement names.
-  return phase == Phase::searching && search_.plan->getModels().size() > 0 &&
-         search_.reference.passed() && !search_.is_revising() && context_.has_room() &&
-         context_.budget.uncovered_usd() == 0 && !context_.budget.waits_for_dollars() &&
-         !context_.models.brake();
+  return phase == Phase::searching && search_.has_models() && search_.reference.passed() &&
+         !search_.is_revising() && context_.has_room() && context_.budget.uncovered_usd() == 0 &&
+         !context_.budget.waits_for_dollars() && !context_.models.brake();
 }
 
 bool ModelSource::can_infill(const ModelWork& work) {

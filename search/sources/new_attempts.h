@@ -10,7 +10,7 @@ class NewAttempts final : public ModelSource {
   using ModelSource::ModelSource;
 
   bool due(Phase phase, const Take& take) override {
-    if (search_.plan->getLearns() || !may_ask(phase)) return false;
+    if (search_.learns() || !may_ask(phase)) return false;
     for (const VariantId start : search_.starts) {
       if (!context_.knobs.is_tuned(search_.families.at(start))) return false;
     }

@@ -15,8 +15,7 @@ class ResentCalls final : public ModelSource {
 
   bool due(Phase phase, const Take& take) override {
     const auto& open = search_.open_questions;
-    if (phase != Phase::searching || open.empty() || search_.plan->getModels().size() == 0)
-      return false;
+    if (phase != Phase::searching || open.empty() || !search_.has_models()) return false;
     const bool has_model = !context_.models.left().empty();
     for (auto next = open.begin(); next != open.end();) {
       // Taking a question may close it.

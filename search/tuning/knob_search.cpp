@@ -38,7 +38,7 @@ std::size_t KnobSearch::share_of(const Family& family) const {
 
 bool KnobSearch::is_tuned(const Family& family) {
   const bool settled = family.judged == family.members.size();
-  if (family.best == kNoVariant || search_.plan->getLearns()) return settled;
+  if (family.best == kNoVariant || search_.learns()) return settled;
   return family.judged >= share_of(family) || (settled && !can_grow(family));
 }
 
@@ -51,7 +51,7 @@ bool KnobSearch::may_be_sampled(const VariantState& member) const {
 }
 
 const Family* KnobSearch::neediest() {
-  if (search_.plan->getLearns()) return nullptr;
+  if (search_.learns()) return nullptr;
   const auto pending = [](const Family* family) { return family->members.size() - family->judged; };
   const Family* needy = nullptr;
   // Spread over the families, each trial is chosen knowing more of the ones before it.
@@ -63,7 +63,7 @@ const Family* KnobSearch::neediest() {
 
 const Family* KnobSearch::spare_time_family() {
   if (search_.settings().getKnobTrials() == 0) return nullptr;
-  if (search_.plan->getModels().size() > 0) {
+  if (search_.has_models()) {
     if (search_.incumbent() == nullptr) return nullptr;
     const Family& family = search_.family_of(search_.incumbent_id);
     const bool may_grow =
