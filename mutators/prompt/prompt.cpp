@@ -4,7 +4,6 @@
 
 #include "mutators/infill.h"
 #include "mutators/operators/repair.h"
-#include "mutators/prompt/feedback.h"
 #include "mutators/prompt/system_prompt.h"
 #include "mutators/prompt/task_text.h"
 #include "mutators/prompt/tools.h"
@@ -12,6 +11,7 @@
 #include "mutators/reply/markdown.h"
 #include "mutators/skills/lesson.h"
 #include "protocol/fields.h"
+#include "protocol/profile_text.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
 #include "tasks/rules.h"
@@ -31,6 +31,29 @@ std::vector<Parent::Reader> shown_parents(ProposeJob::Reader job) {
 
 std::string label_of(std::size_t index, std::size_t count) {
   return count == 1 ? "Kernel" : fmt::format("Kernel {:c}", static_cast<char>('A' + index));
+}
+
+/// Empty if there is nothing to say.
+std::string profile_text(Task::Reader task, Profile::Reader profile) {
+  const bool is_empty = profile.getLaunches().size() == 0 && !profile.hasEvidence();
+  if (is_empty || profile.getWorkload() >= task.getWorkloads().size()) return "";
+  std::string text = paragraph(
+      fmt::format("On {}{}{}.", describe(task, task.getWorkloads()[profile.getWorkload()]),
+                  profile.hasEvidence() ? ": " : "", bottleneck_text(profile)));
+  return profile.getLaunches().size() == 0 ? text
+                                           : text + table(launch_rows(profile.getLaunches()));
+}
+
+/// The device's ceilings, the generator's strides, the task's weak spots and the reference's
+/// profile.
+std::string survey_text(Task::Reader task, Survey::Reader survey) {
+  std::vector<std::string> facts = to_strings(survey.getStrides());
+  if (!std::isnan(survey.getBytesPerSecond()))
+    facts.push_back("This device peaks at " + ceilings_text(survey));
+  for (const auto warning : survey.getWarnings()) facts.push_back(str(warning));
+  const std::string reference = profile_text(task, survey.getReference());
+  return bullets(facts) +
+         (reference.empty() ? "" : paragraph("What the reference launches:") + reference);
 }
 
 std::string parent_text(Task::Reader task, Parent::Reader parent) {
