@@ -39,8 +39,7 @@ constexpr Strategies kCpu{{
 constexpr Strategies kNeuron{{
     {"memory",
      "Memory access: move each byte between HBM and SBUF once, in large transfers, and keep what "
-     "is "
-     "reused on the chip."},
+     "is reused on the chip."},
     {"partition",
      "Layout: fill all 128 partitions, and choose tiles that need no transposes and no spills."},
     {"algorithm",

@@ -18,9 +18,8 @@ std::vector<std::string> hardware_rules() {
       "Instructions work on tiles in SBUF or PSUM, never on HBM. Reductions run along the last "
       "axes, never across partitions.",
       "`nisa.nc_matmul` computes `stationary[K, M].T @ moving[K, N]`, with K and M at most 128. "
-      "Its "
-      "operands are in SBUF, and its result is float32 in PSUM. A float32 operand needs a float32 "
-      "partner.",
+      "Its operands are in SBUF, and its result is float32 in PSUM. A float32 operand needs a "
+      "float32 partner.",
       "DMA cannot read PSUM, so copy a result to SBUF before storing it."};
 }
 
@@ -62,8 +61,7 @@ std::string nki_text(Task::Reader task, Device::Reader device) {
   if (device.getUnits() > 1) {
     contract +=
         " It is launched as `run[2]`: both cores run it, each with its own SBUF and PSUM, so "
-        "divide "
-        "the work by `nl.program_id(0)`.";
+        "divide the work by `nl.program_id(0)`.";
   }
   if (task.getFlags().size() > 0)
     contract += fmt::format(" The compiler gets `{}`.", join(to_strings(task.getFlags()), " "));

@@ -38,19 +38,17 @@ std::string_view gaps_text(ProposeJob::Reader job) {
 TargetText target_text(ProposeJob::Reader job) {
   const Device::Reader device = job.getDevice();
   if (device.getTarget() == Target::CUDA) {
-    return {
-        fmt::format("`nvcc -O3 -std=c++20` for {}", device.getArchitecture()),
-        "The CUDA runtime and the driver API (`<cuda.h>`) are linked.",
-        fmt::format(
-            "`run` is host code, and tensors are in device memory. Latency is measured on the "
-            "device, from the start of the call's first activity (kernel, copy or memset) to the "
-            "end "
-            "of its last, with a cold L2 cache. Up to half a millisecond of host time before the "
-            "first launch is free. Gaps between launches count, {}. Do not wait for the device.",
-            gaps_text(job)),
-        "constexpr int kThreads = 256;  // knob: 64 128 256 512\n"
-        "constexpr int kVector = 4;     // knob: 2 4 8\n"
-        "// require: kThreads * kVector <= 2048\n"};
+    return {fmt::format("`nvcc -O3 -std=c++20` for {}", device.getArchitecture()),
+            "The CUDA runtime and the driver API (`<cuda.h>`) are linked.",
+            fmt::format("`run` is host code, and tensors are in device memory. Latency is measured "
+                        "on the device, from the start of the call's first activity (kernel, copy "
+                        "or memset) to the end of its last, with a cold L2 cache. Up to half a "
+                        "millisecond of host time before the first launch is free. Gaps between "
+                        "launches count, {}. Do not wait for the device.",
+                        gaps_text(job)),
+            "constexpr int kThreads = 256;  // knob: 64 128 256 512\n"
+            "constexpr int kVector = 4;     // knob: 2 4 8\n"
+            "// require: kThreads * kVector <= 2048\n"};
   }
   return {"`g++ -O3 -march=native -std=c++20 -fopenmp-simd`", "The standard library is linked.",
           "Latency is the wall-clock time of the call, on one thread, with its tensors as warm as "
@@ -88,11 +86,11 @@ std::string build_text(Task::Reader task, const TargetText& target) {
 }
 
 std::string python_text(Task::Reader task, Target target) {
-  const char* tools = target == Target::CUDA
-                          ? "Write the computation in Triton, and compile no C++. Constants with "
-                            "knobs are tuned for "
-                            "you, so do not use `triton.autotune`; pass them to the launch."
-                          : "It runs on one thread.";
+  const char* tools =
+      target == Target::CUDA
+          ? "Write the computation in Triton, and compile no C++. Constants with knobs are tuned "
+            "for you, so do not use `triton.autotune`; pass them to the launch."
+          : "It runs on one thread.";
   return paragraph(
              "One Python file that defines this function, over PyTorch tensors and plain "
              "scalars:") +
@@ -202,10 +200,9 @@ std::string knobs_text(Task::Reader task, std::string_view example, const Langua
 std::string reply_text() {
   return paragraph(
              "Start with one line, `IDEA: ` and one specific sentence, of at most 50 words, on "
-             "what you changed and why "
-             "it is faster. Later attempts learn from that sentence alone. Then give either the "
-             "whole file in one code fence, with nothing left out, or edits to the first kernel "
-             "shown:") +
+             "what you changed and why it is faster. Later attempts learn from that sentence "
+             "alone. Then give either the whole file in one code fence, with nothing left out, or "
+             "edits to the first kernel shown:") +
          fenced(
              "<<<<<<< SEARCH\n"
              "whole lines copied exactly, enough to match one place only\n"
