@@ -1,15 +1,10 @@
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <string>
-#include <utility>
 
-#include "protocol/fields.h"
-#include "protocol/target_traits.h"
 #include "protocol/wire.capnp.h"
-#include "support/text.h"
 
 namespace cultivar {
 
@@ -20,31 +15,7 @@ class WorkerHealth {
   [[nodiscard]] bool is_new(Canary::Reader reading) const { return reading.getSerial() > latest_; }
 
   /// `usual_us` is what the canary takes on its peers, or NaN. Says whether this benches it.
-  bool read(Offer::Reader offer, double usual_us) {
-    const Canary::Reader reading = offer.getCanary();
-    latest_ = reading.getSerial();
-    last_good_ = std::max(last_good_, offer.getGoodCanary());
-    const double expected = std::fmin(best_us_, usual_us);
-    const double limit = traits_of(offer.getDevice().getTarget()).canary_slowdown;
-    const bool failed = reading.getFailure().size() > 0;
-
-    if (failed || reading.getLatencyUs() > limit * expected) {
-      complaint_ =
-          failed ? "its canary failed: " + one_line(view(reading.getFailure()), 400)
-                 : fmt::format("its canary took {}, where {} is usual",
-                               format_latency(reading.getLatencyUs()), format_latency(expected));
-      good_readings_ = 0;
-      const bool is_proven = ++bad_readings_ >= kReadingsInARow || failed;
-      return is_proven && !std::exchange(is_benched_, true);
-    }
-    bad_readings_ = 0;
-    best_us_ = std::fmin(best_us_, reading.getLatencyUs());
-    if (is_benched_ && ++good_readings_ < kReadingsInARow) return false;
-    if (std::exchange(is_benched_, false)) back_since_ = latest_;
-    last_good_ = latest_;
-    complaint_.clear();
-    return false;
-  }
+  bool read(Offer::Reader offer, double usual_us);
 
   /// Whether it should get no evaluate job. A benched one is doubted too.
   [[nodiscard]] bool is_doubted() const { return is_benched_ || bad_readings_ > 0; }
@@ -59,8 +30,6 @@ class WorkerHealth {
   [[nodiscard]] double best_us() const { return best_us_; }
 
  private:
-  static constexpr unsigned kReadingsInARow = 3;
-
   std::uint64_t latest_ = 0;
   std::uint64_t last_good_ = 0;
   std::uint64_t back_since_ = 0;

@@ -19,6 +19,7 @@ inline const Family& choose_parent(const Search& search, const std::vector<const
   constexpr double kPressure = 4;
   // Keeps the best family well ahead where most are far above the median, and all weigh the same.
   constexpr double kLeaderBonus = 4;
+
   Samples scores;
   for (const Family* family : families) {
     scores.push_back(-std::log(search.members.at(family->best).latency_us()));

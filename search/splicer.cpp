@@ -165,13 +165,14 @@ VariantId Splicer::add_splice() {
   }
   for (const VariantId id : parents) parts[id] = sources_.kernel_of(id);
 
-  return found_family(
-      journal_, splice(*search_.task, parts, table, base), [&](Variant::Builder variant) {
-        variant.setOperator(Operator::SPLICE);
-        variant.setIdea(fmt::format("each shape goes to the fastest of {} variants", parts.size()));
-        fill(variant.initParents(parents.size()), parents);
-        fill(variant.initTable(table.size()), table);
-      });
+  const VariantId id = journal_.next_variant_id();
+  found_family(journal_, splice(*search_.task, parts, table, base), [&](Variant::Builder variant) {
+    variant.setOperator(Operator::SPLICE);
+    variant.setIdea(fmt::format("each shape goes to the fastest of {} variants", parts.size()));
+    fill(variant.initParents(parents.size()), parents);
+    fill(variant.initTable(table.size()), table);
+  });
+  return id;
 }
 
 }  // namespace cultivar

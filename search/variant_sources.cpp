@@ -37,20 +37,18 @@ std::vector<Record<KnobValue>> VariantSources::knobs_of(VariantId id) {
   return values;
 }
 
-VariantId found_family(Journal& journal, const Record<Kernel>& kernel,
-                       const std::function<void(Variant::Builder)>& describe) {
+void found_family(Journal& journal, const Record<Kernel>& kernel,
+                  const std::function<void(Variant::Builder)>& describe) {
   const Setting written = KnobSpace{std::string{source_of(*kernel)}}.written();
-  const VariantId id = journal.next_variant_id();
   journal.record([&](Entry::Builder entry) {
     Variant::Builder variant = entry.initBorn();
-    variant.setId(id);
-    variant.setFamily(id);
+    variant.setId(journal.next_variant_id());
+    variant.setFamily(journal.next_variant_id());
     variant.setKernel(journal.keep(kernel));
     variant.setIdentity(identity_of(*kernel));
     fill(variant.initKnobs(written.size()), written);
     describe(variant);
   });
-  return id;
 }
 
 VariantId add_to_family(Journal& journal, const Family& family, Operator op, const Setting& setting,

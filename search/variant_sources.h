@@ -32,8 +32,8 @@ class VariantSources {
 
 /// Records the first variant of a new family. The caller has checked the kernel's knobs, and
 /// `describe` gives the operator, parents, island and idea.
-VariantId found_family(Journal& journal, const Record<Kernel>& kernel,
-                       const std::function<void(Variant::Builder)>& describe);
+void found_family(Journal& journal, const Record<Kernel>& kernel,
+                  const std::function<void(Variant::Builder)>& describe);
 
 /// Records one more of a family's knob settings.
 VariantId add_to_family(Journal& journal, const Family& family, Operator op, const Setting& setting,

@@ -13,6 +13,7 @@ inline bool needs_overhaul(Task::Reader task, ProposeJob::Reader job) {
   constexpr double kFarFromReference = 2;
   constexpr double kFarFromLight = 4;
   constexpr unsigned kMostOverhauls = 4;
+
   if (job.getOperator() != Operator::MUTATE || job.getParents().size() == 0) return false;
   const Parent::Reader parent = job.getParents()[0];
   if (parent.getIdea().size() > 0 || parent.getAttempts() >= kMostOverhauls) return false;

@@ -44,7 +44,7 @@ std::string profile_text(Task::Reader task, Profile::Reader profile) {
                                            : text + table(launch_rows(profile.getLaunches()));
 }
 
-/// The device's ceilings, the generator's strides, the task's weak spots and the reference's
+/// The device's ceilings, the generator's strides, the gaps in the tolerance and the reference's
 /// profile.
 std::string survey_text(Task::Reader task, Survey::Reader survey) {
   std::vector<std::string> facts = to_strings(survey.getStrides());

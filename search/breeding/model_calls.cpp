@@ -150,18 +150,18 @@ void record_answer(Journal& journal, const std::string& job, Result::Proposed::R
   const std::string model = str(proposed.getTranscript().getModel());
   const auto prices = settings_for(model, search.plan->getSettings().getModel());
 
-  VariantId child = kNoVariant;
-  if (proposal->getOutcome() == Outcome::CHILD) {
-    child =
-        found_family(journal, Record<Kernel>{proposal->getKernel()}, [&](Variant::Builder variant) {
-          variant.setOperator(request->getOperator());
-          variant.setIsland(request->getIsland());
-          variant.setIdea(proposal->getIdea());
-          variant.setJob(job);
-          auto parents = variant.initParents(request->getParents().size());
-          for (unsigned i = 0; i < parents.size(); ++i)
-            parents.set(i, request->getParents()[i].getId());
-        });
+  const bool has_child = proposal->getOutcome() == Outcome::CHILD;
+  const VariantId child = has_child ? journal.next_variant_id() : kNoVariant;
+  if (has_child) {
+    found_family(journal, Record<Kernel>{proposal->getKernel()}, [&](Variant::Builder variant) {
+      variant.setOperator(request->getOperator());
+      variant.setIsland(request->getIsland());
+      variant.setIdea(proposal->getIdea());
+      variant.setJob(job);
+      auto parents = variant.initParents(request->getParents().size());
+      for (unsigned i = 0; i < parents.size(); ++i)
+        parents.set(i, request->getParents()[i].getId());
+    });
   }
   journal.record([&](Entry::Builder entry) {
     Answer::Builder answer = entry.initAnswered();
