@@ -6,7 +6,6 @@
 #include "fitness/reference_name.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
-#include "support/installation.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/nki.h"

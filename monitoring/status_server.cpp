@@ -9,7 +9,6 @@
 #include <thread>
 
 #include "monitoring/metrics.h"
-#include "protocol/socket.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/url.h"

@@ -2,7 +2,6 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
-#include "search/breeding/model_calls.h"
 #include "support/lookup.h"
 
 // Counters are shown from zero where they can be, since Prometheus sees no rise in a first sample.

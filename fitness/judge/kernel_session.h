@@ -3,7 +3,6 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "fitness/judge/task_context.h"
 #include "fitness/judge/timing/shared_core.h"

@@ -1,7 +1,5 @@
 #include "fitness/judge/oracle.h"
 
-#include <algorithm>
-
 #include "fitness/judge/timing/shared_core.h"
 #include "fitness/reference_name.h"
 #include "protocol/fields.h"

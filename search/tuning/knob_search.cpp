@@ -1,8 +1,5 @@
 #include "search/tuning/knob_search.h"
 
-#include <algorithm>
-
-#include "protocol/fields.h"
 #include "tasks/shapes/objective.h"
 
 namespace cultivar {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <set>
 
 #include "fitness/judge/checks/comparison.h"
 #include "fitness/judge/checks/discrete_inputs.h"
