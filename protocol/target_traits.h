@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "protocol/names.h"
+#include "protocol/record.h"
 #include "protocol/task.capnp.h"
-#include "support/error.h"
 
 namespace cultivar {
 
