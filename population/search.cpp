@@ -7,6 +7,7 @@
 #include "population/measurements.h"
 #include "population/steering.h"
 #include "protocol/fields.h"
+#include "support/lookup.h"
 #include "tasks/rules.h"
 
 namespace cultivar {
@@ -48,7 +49,7 @@ void on_removed(Search& search) {
             .overdrafts = search.overdrafts};
 }
 
-void take_stock(Search& search) {
+void refresh_fully(Search& search) {
   ++search.full_refreshes;
   search.touched.clear();
   choose_leaders(search);
@@ -93,27 +94,27 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
                                    : Record<Library>{};
       streaks.clear();
       late_duels = 0;
-      return take_stock(*this);
+      return refresh_fully(*this);
     case Entry::STANDING:
       standing = Record<Standing>{entry.getStanding()};
       return;
     case Entry::BORN:
       return on_born(*this, entry.getBorn(), blobs);
     case Entry::EVALUATED:
-      if (on_evaluated(*this, entry.getEvaluated())) take_stock(*this);
+      if (on_evaluated(*this, entry.getEvaluated())) refresh_fully(*this);
       return;
     case Entry::PROMOTED:
       on_promoted(*this, entry.getPromoted());
-      return take_stock(*this);
+      return refresh_fully(*this);
     case Entry::SEATED:
       on_seated(*this, entry.getSeated());
-      return take_stock(*this);
+      return refresh_fully(*this);
     case Entry::WITHDRAWN:
       on_withdrawn(*this, entry.getWithdrawn());
-      return take_stock(*this);
+      return refresh_fully(*this);
     case Entry::QUARANTINED:
       on_quarantined(*this, entry.getQuarantined());
-      return take_stock(*this);
+      return refresh_fully(*this);
     case Entry::ASKED:
       return on_asked(*this, entry.getAsked(), blobs);
     case Entry::ANSWERED:
@@ -131,7 +132,7 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
     }
     case Entry::STEERED:
       on_steered(*this, entry.getSteered());
-      return take_stock(*this);
+      return refresh_fully(*this);
     case Entry::CONCLUDED:
       return on_concluded(*this, entry.getConcluded());
     case Entry::REMOVED:
@@ -153,8 +154,8 @@ bool Search::is_revising() const {
 Device::Reader Search::device() const { return seats.empty() ? Device::Reader{} : *seats[seat]; }
 
 VariantId Search::twin_of(std::string_view identity) const {
-  const auto twin = identities.find(std::hash<std::string_view>{}(identity));
-  return twin == identities.end() ? kNoVariant : twin->second;
+  static_assert(kNoVariant == VariantId{});
+  return at_or_default(identities, std::hash<std::string_view>{}(identity));
 }
 
 const Family& Search::family_of(VariantId variant) const {
@@ -175,10 +176,7 @@ std::vector<unsigned> Search::island_numbers() const {
   return numbers;
 }
 
-Island Search::island(unsigned number) const {
-  const auto known = islands.find(number);
-  return known == islands.end() ? Island{} : known->second;
-}
+Island Search::island(unsigned number) const { return at_or_default(islands, number); }
 
 bool Search::is_on_plateau(const Island& island) const {
   return settings().getPlateau() > 0 && island.stall >= settings().getPlateau();
@@ -231,9 +229,7 @@ double Search::committed_usd() const {
 }
 
 std::uint64_t Search::candidates() const {
-  const auto children = totals.outcomes.find(Outcome::CHILD);
-  return members.size() + answers.size() -
-         (children == totals.outcomes.end() ? 0 : children->second);
+  return members.size() + answers.size() - at_or_default(totals.outcomes, Outcome::CHILD);
 }
 
 }  // namespace cultivar

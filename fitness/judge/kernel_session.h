@@ -3,7 +3,6 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "fitness/judge/task_context.h"
 #include "fitness/judge/timing/shared_core.h"
@@ -19,7 +18,7 @@ struct CallPlan {
   bool zeroed = false;  ///< The outputs are, where the rules would have them poisoned.
 };
 
-/// One kernel's stay in one runner. Its first failure stands, and every later step does nothing.
+/// One kernel in one runner. Its first failure stands, and every later step does nothing.
 class KernelSession {
  public:
   /// In a runner from the context.

@@ -1,8 +1,5 @@
 #include "search/tuning/knob_search.h"
 
-#include <algorithm>
-
-#include "protocol/fields.h"
 #include "tasks/shapes/objective.h"
 
 namespace cultivar {
@@ -15,10 +12,10 @@ constexpr std::size_t kChampionShares = 3;
 
 }  // namespace
 
-KnobSearch::KnobSearch(Journal& journal, VariantSources& variant_sources, FitBudget& fit_budget)
+KnobSearch::KnobSearch(Journal& journal, VariantSources& sources, FitBudget& fit_budget)
     : journal_{journal},
       search_{journal.search()},
-      sources_{variant_sources},
+      sources_{sources},
       fit_budget_{fit_budget},
       under_share_{search_,
                    [this](const Family& family) {
@@ -38,7 +35,7 @@ std::size_t KnobSearch::share_of(const Family& family) const {
 
 bool KnobSearch::is_tuned(const Family& family) {
   const bool settled = family.judged == family.members.size();
-  if (family.best == kNoVariant || search_.plan->getLearns()) return settled;
+  if (family.best == kNoVariant || search_.learns()) return settled;
   return family.judged >= share_of(family) || (settled && !can_grow(family));
 }
 
@@ -51,7 +48,7 @@ bool KnobSearch::may_be_sampled(const VariantState& member) const {
 }
 
 const Family* KnobSearch::neediest() {
-  if (search_.plan->getLearns()) return nullptr;
+  if (search_.learns()) return nullptr;
   const auto pending = [](const Family* family) { return family->members.size() - family->judged; };
   const Family* needy = nullptr;
   // Spread over the families, each trial is chosen knowing more of the ones before it.
@@ -63,7 +60,7 @@ const Family* KnobSearch::neediest() {
 
 const Family* KnobSearch::spare_time_family() {
   if (search_.settings().getKnobTrials() == 0) return nullptr;
-  if (search_.plan->getModels().size() > 0) {
+  if (search_.has_models()) {
     if (search_.incumbent() == nullptr) return nullptr;
     const Family& family = search_.family_of(search_.incumbent_id);
     const bool may_grow =
