@@ -44,11 +44,11 @@ TextFiles headers_of(Task::Reader task, Kernel::Reader kernel) {
 std::string native_dispatch(Task::Reader task, Target target, const Table& table,
                             std::uint64_t fallback, const std::string& function,
                             const std::set<std::uint64_t>& having_it) {
-  const std::vector<Parameter> parameters = parameters_of(task, target);
+  const std::vector<Parameter> parameters = parameters_and_stream(task, target);
   std::vector<std::string> names;
   names.reserve(parameters.size());
   for (const Parameter& parameter : parameters) names.push_back(parameter.name);
-  const std::string arguments = join(names, ", ") + (takes_stream(task, target) ? ", stream" : "");
+  const std::string arguments = join(names, ", ");
   const auto hand_to = [&](std::uint64_t part) {
     return having_it.contains(part)
                ? fmt::format("return variant_{}::{}({});", part, function, arguments)

@@ -95,6 +95,10 @@ std::vector<std::string> describe_problems(Benchmark benchmark,
 
 }  // namespace
 
+ProblemFiles read_lone_problem(const fs::path& file) {
+  return {{"reference.py", read_task_file(file)}};
+}
+
 void describe_each(Benchmark benchmark, const std::vector<fs::path>& files, const Reading& reading,
                    const TakeTask& take, const ReadFiles& read, const MakeTask& make) {
   std::vector<fs::path> readable;

@@ -11,6 +11,12 @@ namespace cultivar {
 /// A problem's files by name. Its code is reference.py.
 using ProblemFiles = std::map<std::string, std::string>;
 
+/// Of a problem that is one Python file.
+ProblemFiles read_lone_problem(const fs::path& file);
+
+/// The function of a described problem's reference that makes its inputs.
+constexpr const char* kInputGenerator = "cultivar_inputs";
+
 using ReadFiles = std::function<ProblemFiles(const fs::path& file)>;
 using MakeTask = std::function<LoadedTask(const fs::path& file, const ProblemFiles& problem,
                                           const std::string& description)>;

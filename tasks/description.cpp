@@ -24,14 +24,9 @@ const Field& item_at(const Field& object, const std::vector<Field>& items, std::
   return items[index];
 }
 
-std::string text_at(const Field& object, const std::string& key) {
-  const std::optional<Field> field = object.find(key);
-  return field ? field->text() : "";
-}
-
 void read_axis(const Field& given, Axis::Builder axis) {
   axis.setName(given.at("name", "").name());
-  axis.setDescription(text_at(given, "description"));
+  axis.setDescription(given.text_at("description"));
   const std::string kind = given.at("kind", "").choice({"variable", "constant", "setting"});
   if (kind == "constant") axis.setConstant(item_at(given, items_at(given, "values"), 0).integer());
   if (kind == "setting") axis.setSetting();
@@ -44,7 +39,7 @@ std::vector<Record<Argument>> read_arguments(const Field& root, const std::strin
       root.refuse("over the limit of {} {}; split the model", kMostArguments, key);
     arguments.push_back(Record<Argument>::build([&](Argument::Builder argument) {
       argument.setName(given.at("name", "").name());
-      argument.setDescription(text_at(given, "description"));
+      argument.setDescription(given.text_at("description"));
       argument.setDtype(parse_enum<Dtype>(given.at("dtype", "").name(), "dtype"));
       argument.setOfModel(given.find("of_model").has_value());
       argument.setConstant(argument.getOfModel());
@@ -126,8 +121,8 @@ Record<Task> read_description(const std::string& json, const std::string& file) 
   if (outputs.empty() || workloads.empty()) root.refuse("it gives no output; return a tensor");
 
   return Record<Task>::build([&](Task::Builder task) {
-    task.setDescription(text_at(root, "description"));
-    task.setGlue(text_at(root, "glue"));
+    task.setDescription(root.text_at("description"));
+    task.setGlue(root.text_at("glue"));
     fill(task.initInputs(inputs.size()), inputs);
     fill(task.initOutputs(outputs.size()), outputs);
     task.initAxes(axes.size());

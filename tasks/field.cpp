@@ -108,6 +108,11 @@ Field Field::at(const std::string& key, std::string_view example) const {
   return child(*found, key, "." + key);
 }
 
+std::string Field::text_at(const std::string& key) const {
+  const std::optional<Field> member = find(key);
+  return member ? member->text() : "";
+}
+
 std::vector<Field> Field::members() const {
   expect(value_->is_object(), "an object in braces");
   std::vector<Field> members;
@@ -115,6 +120,12 @@ std::vector<Field> Field::members() const {
     members.push_back(child(*member, member.key(), "." + member.key()));
   }
   return members;
+}
+
+std::vector<std::string> Field::keys() const {
+  std::vector<std::string> keys;
+  for (const Field& member : members()) keys.push_back(member.key());
+  return keys;
 }
 
 std::vector<Field> Field::items() const {

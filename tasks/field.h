@@ -24,8 +24,11 @@ class Field {
   [[nodiscard]] std::optional<Field> find(const std::string& key) const;
   /// This object's member, which may be null. If it is missing, the error offers `example`.
   [[nodiscard]] Field at(const std::string& key, std::string_view example) const;
+  /// The text of this object's member, which is empty if the member is missing or null.
+  [[nodiscard]] std::string text_at(const std::string& key) const;
   /// This object's members, in the order written.
   [[nodiscard]] std::vector<Field> members() const;
+  [[nodiscard]] std::vector<std::string> keys() const;
   /// This list's items.
   [[nodiscard]] std::vector<Field> items() const;
 

@@ -52,10 +52,7 @@ std::vector<std::string> TestedShapes::dims(unsigned argument) const {
 }
 
 std::string TestedShapes::bytes(unsigned argument) const {
-  const unsigned inputs = task_.getInputs().size();
-  const Argument::Reader tensor =
-      argument < inputs ? task_.getInputs()[argument] : task_.getOutputs()[argument - inputs];
-  std::string code = fmt::format("{}.0", size_of(tensor.getDtype()));
+  std::string code = fmt::format("{}.0", size_of(argument_at(task_, argument).getDtype()));
   for (const std::string& size : dims(argument)) code += fmt::format(" * ({})", size);
   return code;
 }

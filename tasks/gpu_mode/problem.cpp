@@ -11,11 +11,11 @@
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/signature.h"
 #include "tasks/shapes/sizes.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {
 
-constexpr const char* kGenerator = "cultivar_inputs";
 constexpr const char* kChecker = "cultivar_check";
 
 struct WeightedCase {
@@ -56,8 +56,7 @@ std::string reference_source(Task::Reader task, std::string_view own,
                          fmt::join(to_vector(task.getWorkloads()[i].getAxes()), " "),
                          cases[i].spec.json);
   }
-  std::vector<std::string> names;
-  for (const Argument::Reader input : task.getInputs()) names.push_back(str(input.getName()));
+  const std::vector<std::string> names = names_of(task.getInputs());
   return fmt::format(R"({own}
 {mark}import os
 import random
@@ -95,8 +94,9 @@ def {checker}(*arguments):
                      fmt::arg("table", table), fmt::arg("glue", view(task.getGlue())),
                      fmt::arg("outputs_for", python_outputs_for(task, Target::CUDA)),
                      fmt::arg("inputs", join(python_names_of(task).inputs, ", ")),
-                     fmt::arg("generator", kGenerator), fmt::arg("names", python_strings(names)),
-                     fmt::arg("checker", kChecker), fmt::arg("count", names.size()));
+                     fmt::arg("generator", kInputGenerator),
+                     fmt::arg("names", python_strings(names)), fmt::arg("checker", kChecker),
+                     fmt::arg("count", names.size()));
 }
 
 Record<Originals> originals_of(const TaskFile& given, const fs::path& file) {
@@ -124,7 +124,7 @@ LoadedTask task_from(const fs::path& file, const ProblemFiles& /*described*/,
     task.setDescription(given.description);
     task.setBenchmark(Benchmark::GPU_MODE);
     task.setObjective(given.objective);
-    task.setCustomInputs(kGenerator);
+    task.setCustomInputs(kInputGenerator);
     task.setChecker(kChecker);
     // Its checker says how exact is exact enough.
     task.getPolicy().setLowerPrecision(true);

@@ -97,8 +97,6 @@ std::string before_running(Task::Reader task) {
 std::string callable_source(const Winner& winner, std::string_view entry) {
   const Task::Reader task = *winner.task;
   check_callable(winner);
-  std::vector<std::string> names;
-  for (const Argument::Reader output : task.getOutputs()) names.push_back(str(output.getName()));
   const bool is_python = winner.kernel->getLanguage() == Language::PYTHON;
   const std::string ending = fmt::format(R"(    if isinstance(returned, dict):
         return [returned[name] for name in {}]
@@ -107,7 +105,7 @@ std::string callable_source(const Winner& winner, std::string_view entry) {
     if isinstance(returned, torch.Tensor) and len(outputs) == 1:
         return [returned]
 )",
-                                         python_strings(names));
+                                         python_strings(names_of(task.getOutputs())));
   return fmt::format(R"({}
 
 {}

@@ -6,12 +6,11 @@
 #include "tasks/kernel/python_source.h"
 #include "tasks/kernel/signature.h"
 #include "tasks/kernelbench/kernelbench.h"
+#include "tasks/shapes/workload.h"
 #include "tasks/task_files.h"
 
 namespace cultivar {
 namespace {
-
-constexpr const char* kGenerator = "cultivar_inputs";
 
 std::string reference_source(Task::Reader task, std::string_view problem, bool generates) {
   const std::string_view glue = view(task.getGlue());
@@ -34,8 +33,6 @@ def run({}):
                   join(python_names_of(task).inputs, ", "), join(names.weights, ", "),
                   join(names.arguments, ", "));
   if (!generates) return source;
-  std::vector<std::string> inputs;
-  for (const Argument::Reader input : task.getInputs()) inputs.push_back(str(input.getName()));
   return source + fmt::format(R"(
 
 def {}(axes, device):
@@ -46,11 +43,12 @@ def {}(axes, device):
         values = [*get_inputs(), *(operator.attrgetter(path)(model) for path in _WEIGHTS)]
     return dict(zip({}, values))
 )",
-                              kGenerator, python_strings(inputs));
+                              kInputGenerator, python_strings(names_of(task.getInputs())));
 }
 
-LoadedTask task_from(const fs::path& file, const std::string& problem,
+LoadedTask task_from(const fs::path& file, const ProblemFiles& files,
                      const std::string& description) {
+  const std::string& problem = files.at("reference.py");
   LoadedTask loaded;
   loaded.task = read_description(description, file.string()).with([&](Task::Builder task) {
     bool generates = false;
@@ -59,7 +57,7 @@ LoadedTask task_from(const fs::path& file, const std::string& problem,
     task.setName(one_line(file.stem().string(), 256));
     task.setBenchmark(Benchmark::KERNELBENCH);
     task.getWorkloads()[0].setId("all");
-    task.setCustomInputs(generates ? kGenerator : "");
+    task.setCustomInputs(generates ? kInputGenerator : "");
     task.setReference(*make_kernel(Language::PYTHON, reference_source(task, problem, generates)));
   });
   loaded.originals = Record<Originals>::build([&](Originals::Builder originals) {
@@ -90,12 +88,7 @@ bool is_kernelbench_problem(const fs::path& path) {
 
 void read_kernelbench_problems(const std::vector<fs::path>& files, const Reading& reading,
                                const TakeTask& take) {
-  describe_each(
-      Benchmark::KERNELBENCH, files, reading, take,
-      [](const fs::path& file) { return ProblemFiles{{"reference.py", read_task_file(file)}}; },
-      [](const fs::path& file, const ProblemFiles& problem, const std::string& description) {
-        return task_from(file, problem.at("reference.py"), description);
-      });
+  describe_each(Benchmark::KERNELBENCH, files, reading, take, read_lone_problem, task_from);
 }
 
 }  // namespace cultivar

@@ -10,18 +10,16 @@
 #include "tasks/kernel/python_text.h"
 #include "tasks/kernel/wrapping.h"
 #include "tasks/nkibench/nkibench.h"
+#include "tasks/shapes/workload.h"
 #include "tasks/task_files.h"
 
 namespace cultivar {
 namespace {
 
-constexpr const char* kGenerator = "cultivar_inputs";
 constexpr double kMostRelativeL2 = 2e-5;
 
 /// The glue defines `_SHAPES`: each input's as `forward` takes it, or None for a scalar.
 std::string reference_source(Task::Reader task, std::string_view problem) {
-  std::vector<std::string> names;
-  for (const Argument::Reader input : task.getInputs()) names.push_back(str(input.getName()));
   return fmt::format(R"({problem}
 {mark}{glue}
 
@@ -46,8 +44,8 @@ def {generator}(axes, device):
     return dict(zip({names}, made))
 )",
                      fmt::arg("problem", trim(problem)), fmt::arg("mark", kWrappingMark),
-                     fmt::arg("glue", view(task.getGlue())), fmt::arg("generator", kGenerator),
-                     fmt::arg("names", python_strings(names)));
+                     fmt::arg("glue", view(task.getGlue())), fmt::arg("generator", kInputGenerator),
+                     fmt::arg("names", python_strings(names_of(task.getInputs()))));
 }
 
 LoadedTask task_from(const fs::path& file, const ProblemFiles& files,
@@ -58,7 +56,7 @@ LoadedTask task_from(const fs::path& file, const ProblemFiles& files,
     task.setName(one_line(file.stem().string(), 256));
     task.setBenchmark(Benchmark::NKIBENCH);
     task.setNkiDialect(NkiDialect::LEGACY);
-    task.setCustomInputs(kGenerator);
+    task.setCustomInputs(kInputGenerator);
     task.setFlags({"--disable-dge"});
     task.setReference(*make_kernel(Language::PYTHON, reference_source(task, problem)));
     Workload::Builder workload = task.getWorkloads()[0];
@@ -97,10 +95,7 @@ bool is_nkibench_problem(const fs::path& path) {
 
 void read_nkibench_problems(const std::vector<fs::path>& files, const Reading& reading,
                             const TakeTask& take) {
-  describe_each(
-      Benchmark::NKIBENCH, files, reading, take,
-      [](const fs::path& file) { return ProblemFiles{{"reference.py", read_task_file(file)}}; },
-      task_from);
+  describe_each(Benchmark::NKIBENCH, files, reading, take, read_lone_problem, task_from);
 }
 
 std::vector<fs::path> nkibench_baselines(const fs::path& problem) {

@@ -12,12 +12,6 @@ namespace {
 
 constexpr double kMostSpanBytes = 0x1p40;
 
-std::vector<std::string> names_of(capnp::List<Argument>::Reader arguments) {
-  std::vector<std::string> names;
-  for (const Argument::Reader argument : arguments) names.push_back(str(argument.getName()));
-  return names;
-}
-
 unsigned position_of(const std::string& name, const std::vector<std::string>& names) {
   return std::ranges::find(names, name) - names.begin();
 }

@@ -9,6 +9,7 @@
 #include "protocol/fields.h"
 #include "support/text.h"
 #include "tasks/shapes/ranges.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {
@@ -91,10 +92,8 @@ void set_ranges(const Option& option, Task::Builder task) {
         "this problem's shapes are fixed by its benchmark; remove the key, or write the task as a "
         "definition.json");
   }
-  std::vector<std::string> names;
-  for (const Axis::Reader axis : task.asReader().getAxes()) names.push_back(str(axis.getName()));
   std::vector<Record<AxisRange>> ranges;
-  for (const Option& entry : option.entries(names)) {
+  for (const Option& entry : option.entries(names_of(task.asReader().getAxes()))) {
     check_axis(entry, task);
     ranges.push_back(read_range(entry));
   }

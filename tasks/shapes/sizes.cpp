@@ -9,6 +9,7 @@
 #include "support/text.h"
 #include "tasks/kernel/python_text.h"
 #include "tasks/shapes/ranges.h"
+#include "tasks/shapes/workload.h"
 #include "tasks/sol/expression.h"
 
 namespace cultivar {
@@ -50,11 +51,6 @@ bool is_linear(Task::Reader task, unsigned derived, unsigned axis) try {
 
 }  // namespace
 
-Argument::Reader Sizes::argument_at(unsigned position) const {
-  const unsigned inputs = task_.getInputs().size();
-  return position < inputs ? task_.getInputs()[position] : task_.getOutputs()[position - inputs];
-}
-
 Sizes::Column Sizes::column_of(unsigned argument, unsigned dim) const {
   const unsigned inputs = task_.getInputs().size();
   Column column;
@@ -88,7 +84,7 @@ std::optional<std::string> Sizes::shown(unsigned position) const {
       task_.getInputs().size() + (dialect_ == Dialect::pybind ? task_.getOutputs().size() : 0);
   const Column values = column_of(position);
   for (unsigned argument = 0; argument < given; ++argument) {
-    const auto shape = argument_at(argument).getShape();
+    const auto shape = argument_at(task_, argument).getShape();
     for (unsigned dim = 0; dim < shape.size(); ++dim) {
       if (shape[dim] != axis.getName()) continue;
       if (column_of(argument, dim) == values) return size_of(argument, dim);
@@ -144,7 +140,7 @@ std::map<Sizes::Column, std::string> Sizes::varying_clues() const {
   const bool python = dialect_ == Dialect::python;
   std::map<Column, std::string> clues;
   for (unsigned i = 0; i < task_.getInputs().size(); ++i) {
-    for (unsigned dim = 0; dim < argument_at(i).getShape().size(); ++dim)
+    for (unsigned dim = 0; dim < argument_at(task_, i).getShape().size(); ++dim)
       clues.emplace(column_of(i, dim), python ? "int(" + size_of(i, dim) + ")" : size_of(i, dim));
     Column scalars;
     for (const Workload::Reader workload : task_.getWorkloads()) {
@@ -200,7 +196,7 @@ std::vector<std::string> Sizes::dims(unsigned argument,
                                      const std::function<std::string(unsigned)>& axis_code,
                                      std::string_view division) const {
   std::vector<std::string> codes;
-  for (const auto name : argument_at(argument).getShape()) {
+  for (const auto name : argument_at(task_, argument).getShape()) {
     const Column values = column_of(argument, codes.size());
     unsigned axis = 0;
     while (axis < task_.getAxes().size() && task_.getAxes()[axis].getName() != name) ++axis;

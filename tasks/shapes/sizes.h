@@ -35,7 +35,6 @@ class Sizes {
  private:
   using Column = std::vector<std::int64_t>;  ///< A value for each workload.
 
-  [[nodiscard]] Argument::Reader argument_at(unsigned position) const;
   [[nodiscard]] Column column_of(unsigned argument, unsigned dim) const;
   [[nodiscard]] Column column_of(unsigned axis) const;
   [[nodiscard]] std::string size_of(unsigned argument, unsigned dim) const;

@@ -51,6 +51,11 @@ std::uint64_t span_of(Input::Reader input) {
   return span;
 }
 
+Argument::Reader argument_at(Task::Reader task, unsigned position) {
+  const unsigned inputs = task.getInputs().size();
+  return position < inputs ? task.getInputs()[position] : task.getOutputs()[position - inputs];
+}
+
 bool has_constants(Task::Reader task) {
   bool any = false;
   for (const Argument::Reader input : task.getInputs()) any |= input.getConstant();

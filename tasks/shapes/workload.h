@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "protocol/fields.h"
 #include "protocol/task.capnp.h"
 
 namespace cultivar {
@@ -20,6 +21,17 @@ std::uint64_t element_count(capnp::List<std::int64_t>::Reader dims);
 
 /// The elements from an input's first to its last, which are more or fewer if it is strided.
 std::uint64_t span_of(Input::Reader input);
+
+/// Of a task's inputs, outputs or axes.
+template <typename List>
+std::vector<std::string> names_of(const List& list) {
+  std::vector<std::string> names(list.size());
+  for (unsigned i = 0; i < list.size(); ++i) names[i] = str(list[i].getName());
+  return names;
+}
+
+/// An input, or past those, an output.
+Argument::Reader argument_at(Task::Reader task, unsigned position);
 
 bool has_constants(Task::Reader task);
 

@@ -141,12 +141,9 @@ void read_standing(const Board& board, const Field& standing, Submitted::Builder
   const auto holds = [&](const char* key) {
     return standing.find(key) && standing.at(key, "").boolean();
   };
-  const auto text = [&](const char* key) {
-    return standing.find(key) ? standing.at(key, "").text() : "";
-  };
   const auto reject = [&](const std::string& verdict) {
-    const std::string why =
-        board.quoted(trim(text("disqualification_reason") + " " + text("error_log")));
+    const std::string why = board.quoted(
+        trim(standing.text_at("disqualification_reason") + " " + standing.text_at("error_log")));
     submitted.setState(Submitted::State::REJECTED);
     submitted.setDetail(why.empty() ? verdict : verdict + ": " + why);
   };
@@ -154,11 +151,11 @@ void read_standing(const Board& board, const Field& standing, Submitted::Builder
   submitted.setDetail(status);
   submitted.setHeldUntil("");
   if (standing.find("submission_mode"))
-    submitted.setPublished(text("submission_mode") == "release");
+    submitted.setPublished(standing.text_at("submission_mode") == "release");
   for (const char* ending : {"fail", "error", "cancel", "reject", "timeout"}) {
     if (status.find(ending) != std::string::npos) return reject(status);
   }
-  if (const std::string shown_at = text("result_available_at");
+  if (const std::string shown_at = standing.text_at("result_available_at");
       time_until(shown_at) > Seconds{} && !standing.find("is_correct")) {
     return submitted.setHeldUntil(fmt::format("{:%FT%TZ}", fmt::gmtime(epoch_seconds(shown_at))));
   }

@@ -16,24 +16,12 @@ namespace {
 constexpr std::size_t kMaxMembers = 128;
 constexpr std::size_t kMaxRank = 16;
 
-std::string optional_text(const Field& object, const std::string& key) {
-  const std::optional<Field> field = object.find(key);
-  return field ? field->text() : "";
-}
-
 std::vector<Field> limited_members(const Field& object) {
   std::vector<Field> members = object.members();
   if (members.size() > kMaxMembers) {
     object.refuse("over the limit of {} entries; merge or remove some", kMaxMembers);
   }
   return members;
-}
-
-std::vector<std::string> keys_of(const std::vector<Field>& members) {
-  std::vector<std::string> keys;
-  keys.reserve(members.size());
-  for (const Field& member : members) keys.push_back(member.key());
-  return keys;
 }
 
 bool is_digits(std::string_view text) {
@@ -49,7 +37,7 @@ std::string axis_type(const Field& field) {
 void read_axis(const Field& field, Axis::Builder axis) {
   if (is_digits(field.key())) field.refuse("shapes would read this name as a size; rename it");
   axis.setName(field.key());
-  axis.setDescription(optional_text(field, "description"));
+  axis.setDescription(field.text_at("description"));
   const std::string type = axis_type(field);
   if (type == "const") axis.setConstant(field.at("value", "4096").count());
   if (type == "expr") axis.setExpression(field.at("expression", R"("n // 2")").text());
@@ -82,7 +70,7 @@ std::vector<std::string> read_shape(const Field& field, const std::vector<std::s
 void read_argument(const Field& field, const std::vector<std::string>& axes,
                    Argument::Builder argument) {
   argument.setName(field.key());
-  argument.setDescription(optional_text(field, "description"));
+  argument.setDescription(field.text_at("description"));
   argument.setDtype(read_dtype(field.at("dtype", R"("float32")")));
   const Field shape = field.at("shape", R"(["n"], or null for a scalar)");
   const auto dims = shape.is_null() ? std::vector<std::string>{} : read_shape(shape, axes);
@@ -107,7 +95,7 @@ void read_signature(const Field& root, Task::Builder task) {
   refuse_shared_names(inputs, axes, "an axis");
   refuse_shared_names(outputs, inputs, "an input");
 
-  const std::vector<std::string> axis_names = keys_of(axes);
+  const std::vector<std::string> axis_names = root.at("axes", "").keys();
   task.initAxes(axes.size());
   task.initInputs(inputs.size());
   task.initOutputs(outputs.size());
@@ -132,11 +120,11 @@ Definition read_definition(const fs::path& folder, Warnings& warnings) {
                        "definition.json", warnings);
   const auto task = Record<Task>::build([&](Task::Builder built) {
     built.setName(root.at("name", R"("softmax")").name());
-    built.setDescription(optional_text(root, "description"));
+    built.setDescription(root.text_at("description"));
     read_signature(root, built);
     read_reference(root, folder, built, warnings);
   });
-  return {task, folder, optional_text(root, "op_type") == "sampling"};
+  return {task, folder, root.text_at("op_type") == "sampling"};
 }
 
 }  // namespace cultivar

@@ -1,12 +1,12 @@
 #include "tasks/sol/expression.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <initializer_list>
 #include <optional>
 
 #include "support/error.h"
+#include "support/source/tokens.h"
 #include "support/text.h"
 #include "tasks/sol/number.h"
 
@@ -15,10 +15,6 @@ namespace {
 
 constexpr std::size_t kMaxLength = 1024;
 constexpr int kMaxDepth = 64;
-
-bool continues_name(unsigned char letter) {
-  return std::isalnum(letter) != 0 || letter == '_' || letter >= 0x80;
-}
 
 /// C++ that works a value out in doubles.
 struct Formula {
@@ -101,7 +97,7 @@ class Evaluator {
   }
 
   Value axis() {
-    const std::string_view name{rest_.begin(), std::ranges::find_if_not(rest_, continues_name)};
+    const std::string_view name{rest_.begin(), std::ranges::find_if_not(rest_, is_word_character)};
     if (name.empty()) refuse_syntax("a number, an axis or '('");
     const auto found = axes_->find(name);
     if (found == axes_->end()) {
@@ -151,7 +147,7 @@ std::string axis_in_python(std::string_view expression, const AxisCodes& axes) {
   std::string code;
   while (!expression.empty()) {
     const std::string_view word{expression.begin(),
-                                std::ranges::find_if_not(expression, continues_name)};
+                                std::ranges::find_if_not(expression, is_word_character)};
     const std::string_view token = word.empty() ? expression.substr(0, 1) : word;
     const auto axis = axes.find(word);
     code += axis != axes.end() ? axis->second : std::string{token};

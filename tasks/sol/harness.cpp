@@ -22,10 +22,9 @@ std::map<std::string, Field> evaluations_in(const std::string& traces) {
 }
 
 std::string complaint_in(const Field& evaluation) {
-  const std::optional<Field> log = evaluation.find("log");
   const std::optional<Field> errors = evaluation.find("correctness");
   return one_line(fmt::format("{} {} {}", evaluation.at("status", "").name(),
-                              errors ? errors->json() : "", log ? log->text() : ""),
+                              errors ? errors->json() : "", evaluation.text_at("log")),
                   1000);
 }
 

@@ -5,6 +5,7 @@
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/python_source.h"
 #include "tasks/load.h"
+#include "tasks/shapes/workload.h"
 #include "tasks/task_files.h"
 
 namespace cultivar {
@@ -33,8 +34,7 @@ Record<Kernel> native_reference(const Field& definition, const fs::path& folder)
 
 /// Inputs are passed by position, so parameters in another order would get the wrong tensors.
 Record<Kernel> python_reference(const Field& field, Task::Reader task) {
-  std::vector<std::string> inputs;
-  for (const Argument::Reader input : task.getInputs()) inputs.push_back(str(input.getName()));
+  const std::vector<std::string> inputs = names_of(task.getInputs());
   const std::string source = field.text();
   const auto parameters = python_parameters(source, "run");
   if (!parameters) {

@@ -91,9 +91,8 @@ std::vector<std::int64_t> counts_in(const Field& list) {
 
 Field find_entry(const Field& tensors, const Field& key, const fs::path& file) {
   if (const auto entry = tensors.find(key.name())) return *entry;
-  std::vector<std::string> known;
-  for (const Field& member : tensors.members()) known.push_back(member.key());
-  key.refuse("{} has no tensor '{}'; {}", file.string(), key.name(), suggestion(key.name(), known));
+  key.refuse("{} has no tensor '{}'; {}", file.string(), key.name(),
+             suggestion(key.name(), tensors.keys()));
 }
 
 }  // namespace

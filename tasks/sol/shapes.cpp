@@ -29,8 +29,7 @@ std::int64_t derived_value(Axis::Reader axis, const AxisValues& values, const Fi
 
 Record<Task> with_undeclared_axes(const Record<Task>& task, const std::vector<Field>& given,
                                   Warnings& warnings) {
-  std::vector<std::string> declared;
-  for (const Axis::Reader axis : task->getAxes()) declared.push_back(str(axis.getName()));
+  const std::vector<std::string> declared = names_of(task->getAxes());
   if (task->getCustomInputs().size() == 0) {
     for (const Field& axes : given)
       warn_of_unknown_keys(axes, declared, "workload.jsonl: axes", warnings);

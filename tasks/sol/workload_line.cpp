@@ -4,6 +4,7 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
+#include "tasks/shapes/workload.h"
 #include "tasks/sol/input.h"
 #include "tasks/sol/keys.h"
 #include "tasks/sol/shapes.h"
@@ -43,9 +44,7 @@ void read_tolerance(const Field& given, Tolerance::Builder tolerance, Warnings& 
 }
 
 void check_inputs(const Field& given, Task::Reader task, Warnings& warnings) {
-  std::vector<std::string> names;
-  for (const Argument::Reader input : task.getInputs()) names.push_back(str(input.getName()));
-  warn_of_unknown_keys(given, names, "workload.jsonl: inputs", warnings);
+  warn_of_unknown_keys(given, names_of(task.getInputs()), "workload.jsonl: inputs", warnings);
   const std::vector<Field> inputs = given.members();
   const auto is_custom = [](const Field& input) { return input_type(input) == "custom"; };
   if (std::ranges::any_of(inputs, is_custom) && !std::ranges::all_of(inputs, is_custom)) {
