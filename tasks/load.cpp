@@ -14,7 +14,7 @@
 #include "tasks/kernelbench/kernelbench.h"
 #include "tasks/nkibench/nkibench.h"
 #include "tasks/options/options.h"
-#include "tasks/sol/problem.h"
+#include "tasks/sol/sol.h"
 #include "tasks/task_files.h"
 #include "tasks/warnings.h"
 

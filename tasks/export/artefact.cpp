@@ -11,7 +11,7 @@
 #include "tasks/kernelbench/kernelbench.h"
 #include "tasks/nkibench/nkibench.h"
 #include "tasks/own/own.h"
-#include "tasks/sol/export.h"
+#include "tasks/sol/sol.h"
 
 namespace cultivar {
 namespace {

@@ -13,7 +13,7 @@
 #include "support/log.h"
 #include "support/text.h"
 #include "tasks/field.h"
-#include "tasks/sol/export.h"
+#include "tasks/sol/sol.h"
 
 namespace cultivar {
 namespace {

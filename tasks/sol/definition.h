@@ -3,6 +3,7 @@
 #include "protocol/record.h"
 #include "protocol/task.capnp.h"
 #include "support/files.h"
+#include "tasks/field.h"
 #include "tasks/warnings.h"
 
 namespace cultivar {
@@ -16,5 +17,9 @@ struct Definition {
 /// Reads the folder's definition.json, and its native reference if that has none.
 /// Throws InputError.
 Definition read_definition(const fs::path& folder, Warnings& warnings);
+
+/// The format ignores keys that it does not know, which would leave a misspelling unnoticed.
+void warn_of_unknown_keys(const Field& object, const std::vector<std::string>& known,
+                          std::string_view place, Warnings& warnings);
 
 }  // namespace cultivar

@@ -1,5 +1,3 @@
-#include "tasks/sol/export.h"
-
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -13,6 +11,7 @@
 #include "tasks/kernel/signature.h"
 #include "tasks/shapes/sizes.h"
 #include "tasks/shapes/workload.h"
+#include "tasks/sol/sol.h"
 #include "tasks/sol/solution.h"
 
 namespace cultivar {

@@ -3,7 +3,7 @@
 #include "support/text.h"
 #include "tasks/field.h"
 #include "tasks/shapes/workload.h"
-#include "tasks/sol/export.h"
+#include "tasks/sol/sol.h"
 
 namespace cultivar {
 namespace {

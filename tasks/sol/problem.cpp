@@ -1,5 +1,3 @@
-#include "tasks/sol/problem.h"
-
 #include <map>
 
 #include "protocol/fields.h"
@@ -7,6 +5,7 @@
 #include "tasks/kernel/language.h"
 #include "tasks/sol/definition.h"
 #include "tasks/sol/shapes.h"
+#include "tasks/sol/sol.h"
 #include "tasks/sol/workload_line.h"
 #include "tasks/task_files.h"
 

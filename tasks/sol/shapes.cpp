@@ -8,7 +8,7 @@
 #include "support/error.h"
 #include "support/text.h"
 #include "tasks/shapes/workload.h"
-#include "tasks/sol/keys.h"
+#include "tasks/sol/definition.h"
 
 namespace cultivar {
 namespace {
