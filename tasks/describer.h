@@ -27,4 +27,8 @@ using MakeTask = std::function<LoadedTask(const fs::path& file, const ProblemFil
 void describe_each(Benchmark benchmark, const std::vector<fs::path>& files, const Reading& reading,
                    const TakeTask& take, const ReadFiles& read, const MakeTask& make);
 
+/// The axes, arguments, workloads and glue that `describe_each` found. Throws InputError, under
+/// the name of the problem's `file`, for a refusal or anything past a limit.
+Record<Task> read_description(const std::string& json, const std::string& file);
+
 }  // namespace cultivar

@@ -1,10 +1,9 @@
-#include "tasks/description.h"
-
 #include <cmath>
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/text.h"
+#include "tasks/describer.h"
 #include "tasks/field.h"
 #include "tasks/shapes/workload.h"
 

@@ -15,7 +15,11 @@ Suite load_tasks(const fs::path& path, const Reading& reading = {});
 /// The same, where that must be one task.
 LoadedTask load_task(const fs::path& path, const Reading& reading = {});
 
-/// A kernel of ours, or a solution in the form that the task's benchmark takes. Throws InputError.
+/// A kernel of ours as it is; or, wrapped as one, a SOL-ExecBench solution.json, a KernelBench
+/// ModelNew or a GPU MODE submission. Throws InputError.
+Record<Kernel> load_solution(const fs::path& path, Task::Reader task);
+
+/// The same, with its name and its files as they are on disk.
 StartingKernel load_start(const fs::path& path, Task::Reader task);
 
 /// The target that the task's native reference and starting kernels are written for, if it has any.

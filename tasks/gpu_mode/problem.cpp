@@ -5,7 +5,6 @@
 #include "protocol/fields.h"
 #include "support/text.h"
 #include "tasks/describer.h"
-#include "tasks/description.h"
 #include "tasks/gpu_mode/gpu_mode.h"
 #include "tasks/gpu_mode/task_file.h"
 #include "tasks/kernel/language.h"

@@ -1,7 +1,6 @@
 #include "protocol/fields.h"
 #include "support/text.h"
 #include "tasks/describer.h"
-#include "tasks/description.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/python_source.h"
 #include "tasks/kernel/signature.h"

@@ -1,9 +1,8 @@
-#include "tasks/options/memory_options.h"
-
 #include <algorithm>
 
 #include "protocol/fields.h"
 #include "support/error.h"
+#include "tasks/options/keys.h"
 #include "tasks/shapes/workload.h"
 #include "tasks/sol/expression.h"
 

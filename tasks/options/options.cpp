@@ -9,9 +9,8 @@
 #include "protocol/names.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
-#include "tasks/options/memory_options.h"
+#include "tasks/options/keys.h"
 #include "tasks/options/option.h"
-#include "tasks/options/range_options.h"
 #include "tasks/task_files.h"
 
 namespace cultivar {

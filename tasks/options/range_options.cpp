@@ -1,5 +1,3 @@
-#include "tasks/options/range_options.h"
-
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -8,6 +6,7 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
+#include "tasks/options/keys.h"
 #include "tasks/shapes/ranges.h"
 #include "tasks/shapes/workload.h"
 

@@ -5,8 +5,8 @@
 #include "tasks/export/python_guard.h"
 #include "tasks/gpu_mode/gpu_mode.h"
 #include "tasks/kernel/language.h"
-#include "tasks/kernel/solution.h"
 #include "tasks/kernelbench/kernelbench.h"
+#include "tasks/load.h"
 #include "tasks/own/own.h"
 
 namespace cultivar {

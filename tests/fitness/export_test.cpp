@@ -6,7 +6,6 @@
 #include "support/text.h"
 #include "tasks/export/artefact.h"
 #include "tasks/kernel/language.h"
-#include "tasks/kernel/solution.h"
 #include "tasks/load.h"
 #include "tasks/rules.h"
 #include "tests/fitness/rig.h"

@@ -4,7 +4,7 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/description.h"
+#include "tasks/describer.h"
 #include "tasks/gpu_mode/task_file.h"
 #include "tasks/kernel/python_source.h"
 #include "tasks/kernel/signature.h"

@@ -7,7 +7,7 @@
 #include "tasks/kernel/python_source.h"
 #include "tasks/kernel/python_text.h"
 #include "tasks/kernel/signature.h"
-#include "tasks/kernel/solution.h"
+#include "tasks/load.h"
 #include "tasks/rules.h"
 #include "tasks/shapes/sizes.h"
 #include "tasks/sol/baselines.h"

@@ -5,8 +5,11 @@
 #include "protocol/task.capnp.h"
 #include "tasks/options/option.h"
 
-/// The keys of cultivar.yaml that say how a task's tensors lie in memory. Each throws InputError.
+/// The keys of cultivar.yaml that say what shapes a task's tensors take, and how they lie in
+/// memory. Each throws InputError.
 namespace cultivar {
+
+void set_ranges(const Option& option, Task::Builder task);
 
 void set_constants(const Option& option, Task::Builder task);
 void set_in_place(const Option& option, Task::Builder task);
