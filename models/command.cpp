@@ -1,6 +1,5 @@
-#include "models/command.h"
-
 #include "models/agent_output.h"
+#include "models/backends.h"
 #include "protocol/fields.h"
 #include "support/installation.h"
 #include "support/process.h"

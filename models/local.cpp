@@ -1,4 +1,3 @@
-#include "models/local.h"
 
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -8,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "models/remote.h"
+#include "models/backends.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
 #include "support/http.h"

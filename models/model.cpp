@@ -3,10 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "models/command.h"
-#include "models/exchange.h"
-#include "models/local.h"
-#include "models/remote.h"
+#include "models/backends.h"
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
 #include "support/error.h"

@@ -1,5 +1,3 @@
-#include "models/remote.h"
-
 #include <algorithm>
 #include <atomic>
 #include <cmath>
@@ -7,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "models/backends.h"
 #include "models/providers/concessions.h"
 #include "models/providers/provider_json.h"
 #include "support/error.h"

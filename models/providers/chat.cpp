@@ -12,7 +12,6 @@ namespace cultivar {
 namespace {
 
 using namespace wire;
-using Ending = Completion::Ending;
 
 Json request_body(const Request& request, const Recipient& recipient) {
   const ModelSettings::Reader settings = request.settings;
@@ -101,27 +100,22 @@ struct ChatReply {
   /// `part` is "message" in a whole reply, and "delta" in a stream.
   void add(const Json& document, const char* part) {
     const Json& choice = first_or_self(member(document, "choices"));
-    text += content_text(member(member(choice, part), "content"));
-    refusal += text_of(member(member(choice, part), "refusal"));
-    for (const Json& piece : member(member(choice, part), "tool_calls")) {
+    const Json& said = member(choice, part);
+    text += content_text(member(said, "content"));
+    refusal += text_of(member(said, "refusal"));
+    for (const Json& piece : member(said, "tool_calls")) {
       if (piece.is_object()) add_call(piece);
     }
     for (const char* key : {"reasoning", "reasoning_content"}) {
-      append_text(thoughts, key, member(member(choice, part), key));
+      append_text(thoughts, key, member(said, key));
     }
-    for (const Json& piece : member(member(choice, part), "reasoning_details")) {
+    for (const Json& piece : member(said, "reasoning_details")) {
       if (piece.is_object()) add_detail(piece, std::string_view{part} == "delta");
     }
     if (!text_of(member(choice, "finish_reason")).empty())
       finish = text_of(member(choice, "finish_reason"));
     const Json& usage = member(document, "usage");
-    if (!usage.is_object()) return;
-    const Json& details = member(usage, "prompt_tokens_details");
-    tokens = {.input = count_of(member(usage, "prompt_tokens")),
-              .cache_read = count_of(member(details, "cached_tokens")),
-              .cache_written = count_of(member(details, "cache_write_tokens")),
-              .output = count_of(member(usage, "completion_tokens"))};
-    tokens.output = billed_output(usage, tokens.input, tokens.output);
+    if (usage.is_object()) tokens = tokens_in(usage, "prompt_tokens", "completion_tokens");
   }
 
   [[nodiscard]] Record<Completion> whole() const {

@@ -8,7 +8,6 @@ namespace cultivar {
 namespace {
 
 using namespace wire;
-using Ending = Completion::Ending;
 
 constexpr std::string_view kLlamaPath = "/infill";
 /// Mercury takes no more, and no region needs it.

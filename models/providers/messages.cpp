@@ -10,7 +10,6 @@ namespace cultivar {
 namespace {
 
 using namespace wire;
-using Ending = Completion::Ending;
 
 Json write_messages_request(const Request& request, const Recipient& recipient) {
   const ModelSettings::Reader settings = request.settings;

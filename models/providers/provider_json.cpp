@@ -8,8 +8,6 @@
 namespace cultivar::wire {
 namespace {
 
-using Ending = Completion::Ending;
-
 /// Every string that is near the top of an error, since providers put their codes anywhere.
 std::string words_in(const Json& error, int depth = 5) {
   if (!error.is_structured() || depth == 0) return text_of(error);
@@ -121,6 +119,16 @@ std::uint64_t billed_output(const Json& usage, std::uint64_t input, std::uint64_
   if (reasoning > output) output += reasoning;
   const std::uint64_t total = count_of(member(usage, "total_tokens"));
   return std::max(output, total - std::min(total, input));
+}
+
+Tokens tokens_in(const Json& usage, const std::string& input, const char* output) {
+  const std::string details_key = input + "_details";
+  const Json& details = member(usage, details_key.c_str());
+  const std::uint64_t read = count_of(member(usage, input.c_str()));
+  return {.input = read,
+          .cache_read = count_of(member(details, "cached_tokens")),
+          .cache_written = count_of(member(details, "cache_write_tokens")),
+          .output = billed_output(usage, read, count_of(member(usage, output)))};
 }
 
 Record<Completion> completion(const std::string& text, Ending ending, const Tokens& tokens) {

@@ -15,6 +15,7 @@
 namespace cultivar::wire {
 
 using Json = nlohmann::json;
+using Ending = Completion::Ending;
 
 constexpr std::size_t kMostCauseBytes = 400;
 
@@ -47,8 +48,10 @@ struct Tokens {
 /// reasoning out of that count, and show it only in a total or apart.
 std::uint64_t billed_output(const Json& usage, std::uint64_t input, std::uint64_t output);
 
-Record<Completion> completion(const std::string& text, Completion::Ending ending,
-                              const Tokens& tokens);
+/// As both of OpenAI's formats count, under these two names.
+Tokens tokens_in(const Json& usage, const std::string& input, const char* output);
+
+Record<Completion> completion(const std::string& text, Ending ending, const Tokens& tokens);
 
 /// An error is an object with a message, or the message alone.
 std::string message_of(const Json& error);

@@ -9,7 +9,6 @@ namespace cultivar {
 namespace {
 
 using namespace wire;
-using Ending = Completion::Ending;
 
 /// What the model said in one turn. A stored search may have had it through Chat Completions.
 Json items_of(const Json& verbatim) {
@@ -69,13 +68,7 @@ Json write_responses_request(const Request& request, const Recipient& recipient)
 }
 
 Record<Completion> completion_of(const Json& response) {
-  const Json& usage = member(response, "usage");
-  const Json& details = member(usage, "input_tokens_details");
-  Tokens tokens{.input = count_of(member(usage, "input_tokens")),
-                .cache_read = count_of(member(details, "cached_tokens")),
-                .cache_written = count_of(member(details, "cache_write_tokens")),
-                .output = count_of(member(usage, "output_tokens"))};
-  tokens.output = billed_output(usage, tokens.input, tokens.output);
+  const Tokens tokens = tokens_in(member(response, "usage"), "input_tokens", "output_tokens");
   std::string text;
   std::vector<Called> called;
   for (const Json& item : member(response, "output")) {
