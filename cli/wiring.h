@@ -12,7 +12,6 @@
 #include "protocol/json.h"
 #include "protocol/socket.h"
 #include "protocol/wire.capnp.h"
-#include "results/attempts_text.h"
 #include "results/evidence.h"
 #include "results/plain_text.h"
 #include "results/suite.h"

@@ -1,10 +1,9 @@
-#include "results/attempts.h"
-
 #include <algorithm>
 
 #include "population/conclusion.h"
 #include "population/strategies.h"
 #include "protocol/fields.h"
+#include "results/reports.h"
 
 namespace cultivar {
 namespace {

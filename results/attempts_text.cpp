@@ -1,11 +1,10 @@
-#include "results/attempts_text.h"
-
 #include <fmt/ranges.h>
 
 #include <cmath>
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "results/plain_text.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -13,7 +12,6 @@ namespace {
 
 constexpr std::size_t kAttemptRemarkLength = 90;
 
-std::string or_dash(std::string_view text) { return text.empty() ? "-" : std::string{text}; }
 std::string variant_text(std::uint64_t id) { return id == 0 ? "-" : fmt::format("#{}", id); }
 
 std::string result_text(AttemptReport::Reader attempt) {

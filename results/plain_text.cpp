@@ -9,7 +9,6 @@
 #include "protocol/profile_text.h"
 #include "protocol/rules.h"
 #include "results/assessment_text.h"
-#include "results/attempts_text.h"
 #include "support/text.h"
 #include "tasks/shapes/ranges.h"
 
@@ -300,7 +299,6 @@ std::string plain_text(Receipt::Reader receipt) {
 
 std::string plain_text(const std::vector<Record<WorkerReport>>& workers) {
   std::vector<Row> rows{{"worker", "state", "device", "models", "jobs", "canary", "remark"}};
-  const auto or_dash = [](const std::string& text) { return text.empty() ? "-" : text; };
   for (const Record<WorkerReport>& each : workers) {
     rows.push_back({str(each->getName()), name_of(each->getState()),
                     or_dash(str(each->getDeviceClass())),

@@ -5,9 +5,8 @@
 #include <algorithm>
 
 #include "population/summary.h"
+#include "protocol/evaluate.capnp.h"
 #include "protocol/fields.h"
-#include "results/attempts.h"
-#include "results/reward.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/signature.h"
@@ -68,6 +67,27 @@ void fill_workloads(capnp::List<WorkloadReport>::Builder rows, Task::Reader task
     if (surveyed[i].getFlops() > 0)
       rows[i].setFlopsPerSecond(1e6 * surveyed[i].getFlops() / rows[i].getLatencyUs());
   }
+}
+
+/// How well a kernel did, for reinforcement learning: from -1 for a cheat, through how far a
+/// failure got, to between 0.5 and 1 by its speed beside the reference's.
+double reward_for(Measurement::Reader kernel, Measurement::Reader reference) {
+  const double for_progress = 0.2 * kernel.getProgress();
+  switch (kernel.getVerdict()) {
+    case Verdict::PASS:
+      return 0.5 + (0.5 / (1 + (kernel.getLatencyUs() / reference.getLatencyUs())));
+    case Verdict::WRONG:
+      return 0.2 + for_progress;
+    case Verdict::CRASH:
+    case Verdict::TIMEOUT:
+      return 0.1 + for_progress;
+    case Verdict::CHEAT:
+      return -1;
+    case Verdict::COMPILE_ERROR:
+    case Verdict::PENDING:
+      break;
+  }
+  return 0;
 }
 
 }  // namespace

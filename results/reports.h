@@ -25,4 +25,10 @@ Record<VariantReport> report_variant(const Search& search, VariantId id, const K
 Record<ShowReport> report_in_full(const Search& search, VariantId id, Kernel::Reader kernel,
                                   const KnobReader& knobs, Archive& archive);
 
+/// With an `archive`, it has every prompt and reply.
+Record<AttemptReport> report_attempt(const Search& search, const Attempt& attempt,
+                                     Archive* archive = nullptr);
+
+Record<SteeringReport> report_steering(const Search& search);
+
 }  // namespace cultivar

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace cultivar {
 
 using Row = std::vector<std::string>;
+
+inline std::string or_dash(std::string_view text) { return std::string{text.empty() ? "-" : text}; }
 
 /// Less each column that has only "-" under its title.
 std::vector<Row> without_blank_columns(std::vector<Row> rows);

@@ -6,7 +6,6 @@
 #include "cli/snapshot.h"
 #include "cli/wiring.h"
 #include "protocol/fields.h"
-#include "results/attempts.h"
 #include "results/reports.h"
 #include "search/variant_sources.h"
 #include "support/log.h"

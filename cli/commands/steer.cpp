@@ -5,7 +5,7 @@
 #include "cli/service.h"
 #include "cli/snapshot.h"
 #include "cli/wiring.h"
-#include "results/attempts.h"
+#include "results/reports.h"
 #include "support/log.h"
 #include "support/text.h"
 

@@ -18,7 +18,6 @@ Markup verdict(const Subject& subject) {
                     number_cell(each.getTf32LatencyUs(), latency),
                     {each.getLoss() ? markup(R"(<b class="badge caveat">Loss</b>)") : Markup{}}});
   }
-  if (rows.empty()) return {};
   return section("Is it worth shipping?", assessment.getSentence(),
                  table({"Workload", "Champion", "Strongest baseline", "Its time", "Speed-up",
                         "With TF32", "Outcome"},
@@ -33,7 +32,6 @@ Markup drawn_shapes(const Subject& subject) {
                     number_cell(each.getReferenceLatencyUs(), latency),
                     number_cell(each.getReferenceLatencyUs() / each.getLatencyUs(), times)});
   }
-  if (rows.empty()) return {};
   return section("Drawn shapes",
                  "The audit drew these from the task’s ranges, and the champion was right at each. "
                  "A time is the quickest of a few calls.",
