@@ -21,6 +21,8 @@ struct Match {
   bool whole_lines = true;
 };
 
+std::string join_lines(Lines lines) { return join({lines.begin(), lines.end()}, "\n"); }
+
 Lines without_blank_ends(Lines lines) {
   while (!lines.empty() && trim(lines.front()).empty()) lines = lines.subspan(1);
   while (!lines.empty() && trim(lines.back()).empty()) lines = lines.first(lines.size() - 1);
@@ -132,10 +134,6 @@ std::string fitted_replacement(const Edit& edit, const Match& match) {
 }
 
 }  // namespace
-
-std::string join_lines(const std::vector<std::string_view>& lines) {
-  return join({lines.begin(), lines.end()}, "\n");
-}
 
 std::string apply_edits(std::string_view source, const std::vector<Edit>& edits) {
   std::string edited{source};

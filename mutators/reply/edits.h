@@ -17,7 +17,4 @@ struct Edit {
 /// Throws InputError, quoting the edit and the lines that are most like it.
 std::string apply_edits(std::string_view source, const std::vector<Edit>& edits);
 
-/// The lines as one text, with a line end between each two.
-std::string join_lines(const std::vector<std::string_view>& lines);
-
 }  // namespace cultivar

@@ -168,11 +168,6 @@ class SettingGenerator {
 }  // namespace
 
 std::optional<Setting> next_setting(const KnobSpace& space, const std::vector<Trial>& trials,
-                                    std::uint64_t seed) {
-  return next_setting(space, trials, seed, [](const Setting&) { return true; });
-}
-
-std::optional<Setting> next_setting(const KnobSpace& space, const std::vector<Trial>& trials,
                                     std::uint64_t seed, const Restriction& permits) {
   SettingGenerator breeder{space, trials, seed, permits};
   if (breeder.is_open(space.written())) return space.written();
