@@ -80,7 +80,7 @@ void set_constants(const Option& option, Task::Builder task) {
 }
 
 void set_in_place(const Option& option, Task::Builder task) {
-  const std::vector<std::string> outputs = names_of(task.getOutputs());
+  const std::vector<std::string> outputs = names_of(task.asReader().getOutputs());
   for (const Option& entry : option.entries(outputs)) {
     const unsigned input = tensor_named_by(entry, task);
     const unsigned output = position_of(entry.key, outputs);
@@ -98,7 +98,7 @@ void set_in_place(const Option& option, Task::Builder task) {
 }
 
 void set_strides(const Option& option, Task::Builder task) {
-  const std::vector<std::string> inputs = names_of(task.getInputs());
+  const std::vector<std::string> inputs = names_of(task.asReader().getInputs());
   for (const Option& entry : option.entries(inputs)) {
     for (Workload::Builder workload : task.getWorkloads()) {
       set_input_strides(entry, task, workload, position_of(entry.key, inputs));
