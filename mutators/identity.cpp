@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <vector>
 
 #include "protocol/fields.h"
 #include "support/hash.h"

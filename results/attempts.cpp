@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "population/conclusion.h"
 #include "population/strategies.h"

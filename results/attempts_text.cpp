@@ -1,6 +1,5 @@
 #include <fmt/ranges.h>
 
-#include <cmath>
 
 #include "protocol/fields.h"
 #include "protocol/names.h"

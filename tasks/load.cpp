@@ -6,7 +6,6 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
-#include "support/text.h"
 #include "tasks/gpu_mode/gpu_mode.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/nki.h"

@@ -1,7 +1,6 @@
 #include "tasks/export/tested_shapes.h"
 
 #include <algorithm>
-#include <set>
 
 #include "protocol/fields.h"
 #include "support/text.h"

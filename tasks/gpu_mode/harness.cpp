@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "protocol/fields.h"
 #include "support/text.h"

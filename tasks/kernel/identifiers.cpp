@@ -4,7 +4,6 @@
 
 #include <cctype>
 #include <set>
-#include <string_view>
 
 #include "support/text.h"
 

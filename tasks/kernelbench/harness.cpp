@@ -1,4 +1,3 @@
-#include "protocol/fields.h"
 #include "support/installation.h"
 #include "support/text.h"
 #include "tasks/field.h"

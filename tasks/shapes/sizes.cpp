@@ -1,7 +1,6 @@
 #include "tasks/shapes/sizes.h"
 
 #include <algorithm>
-#include <map>
 
 #include "protocol/fields.h"
 #include "protocol/names.h"

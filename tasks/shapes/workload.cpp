@@ -1,6 +1,5 @@
 #include "tasks/shapes/workload.h"
 
-#include "protocol/fields.h"
 #include "protocol/names.h"
 #include "protocol/record.h"
 #include "support/text.h"

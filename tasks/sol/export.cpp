@@ -7,7 +7,6 @@
 #include "support/hash.h"
 #include "support/text.h"
 #include "tasks/kernel/callable.h"
-#include "tasks/kernel/language.h"
 #include "tasks/kernel/signature.h"
 #include "tasks/shapes/sizes.h"
 #include "tasks/shapes/workload.h"

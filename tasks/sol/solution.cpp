@@ -5,7 +5,6 @@
 #include "protocol/fields.h"
 #include "support/text.h"
 #include "tasks/field.h"
-#include "tasks/kernel/language.h"
 #include "tasks/kernel/signature.h"
 #include "tasks/kernel/wrapping.h"
 #include "tasks/task_files.h"

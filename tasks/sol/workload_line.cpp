@@ -2,14 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <limits>
-#include <string>
-#include <vector>
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
-#include "support/text.h"
 #include "tasks/shapes/workload.h"
 #include "tasks/sol/distribution.h"
 #include "tasks/sol/safetensors.h"
