@@ -5,7 +5,6 @@
 
 #include "cli/options.h"
 #include "protocol/json.h"
-#include "results/attempts_text.h"
 #include "results/evidence.h"
 #include "results/plain_text.h"
 #include "results/suite.h"

@@ -1,12 +1,10 @@
-#include "models/remote.h"
-
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <condition_variable>
 #include <mutex>
 #include <utility>
 
+#include "models/backends.h"
 #include "models/providers/concessions.h"
 #include "models/providers/provider_json.h"
 #include "support/error.h"

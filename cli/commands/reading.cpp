@@ -7,7 +7,6 @@
 #include "cli/commands/watch.h"
 #include "cli/output.h"
 #include "protocol/fields.h"
-#include "results/attempts.h"
 #include "results/reports.h"
 #include "search/variant_sources.h"
 #include "support/log.h"

@@ -7,7 +7,7 @@
 #include "broker/client.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "results/attempts.h"
+#include "results/reports.h"
 #include "support/log.h"
 #include "support/text.h"
 

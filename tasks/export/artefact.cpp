@@ -7,11 +7,11 @@
 #include "support/text.h"
 #include "tasks/gpu_mode/gpu_mode.h"
 #include "tasks/kernel/language.h"
-#include "tasks/kernel/solution.h"
 #include "tasks/kernelbench/kernelbench.h"
+#include "tasks/load.h"
 #include "tasks/nkibench/nkibench.h"
 #include "tasks/own/own.h"
-#include "tasks/sol/export.h"
+#include "tasks/sol/sol.h"
 
 namespace cultivar {
 namespace {

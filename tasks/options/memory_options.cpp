@@ -1,9 +1,8 @@
-#include "tasks/options/memory_options.h"
-
 #include <algorithm>
 
 #include "protocol/fields.h"
 #include "support/error.h"
+#include "tasks/options/keys.h"
 #include "tasks/shapes/workload.h"
 #include "tasks/sol/expression.h"
 
@@ -11,12 +10,6 @@ namespace cultivar {
 namespace {
 
 constexpr double kMostSpanBytes = 0x1p40;
-
-std::vector<std::string> names_of(capnp::List<Argument>::Reader arguments) {
-  std::vector<std::string> names;
-  for (const Argument::Reader argument : arguments) names.push_back(str(argument.getName()));
-  return names;
-}
 
 unsigned position_of(const std::string& name, const std::vector<std::string>& names) {
   return std::ranges::find(names, name) - names.begin();
@@ -87,7 +80,7 @@ void set_constants(const Option& option, Task::Builder task) {
 }
 
 void set_in_place(const Option& option, Task::Builder task) {
-  const std::vector<std::string> outputs = names_of(task.getOutputs());
+  const std::vector<std::string> outputs = names_of(task.asReader().getOutputs());
   for (const Option& entry : option.entries(outputs)) {
     const unsigned input = tensor_named_by(entry, task);
     const unsigned output = position_of(entry.key, outputs);
@@ -105,7 +98,7 @@ void set_in_place(const Option& option, Task::Builder task) {
 }
 
 void set_strides(const Option& option, Task::Builder task) {
-  const std::vector<std::string> inputs = names_of(task.getInputs());
+  const std::vector<std::string> inputs = names_of(task.asReader().getInputs());
   for (const Option& entry : option.entries(inputs)) {
     for (Workload::Builder workload : task.getWorkloads()) {
       set_input_strides(entry, task, workload, position_of(entry.key, inputs));

@@ -1,6 +1,5 @@
 #include "tasks/shapes/workload.h"
 
-#include "protocol/fields.h"
 #include "protocol/names.h"
 #include "protocol/record.h"
 #include "support/text.h"
@@ -49,6 +48,11 @@ std::uint64_t span_of(Input::Reader input) {
     span += (input.getDims()[axis] - 1) * input.getStrides()[axis];
   }
   return span;
+}
+
+Argument::Reader argument_at(Task::Reader task, unsigned position) {
+  const unsigned inputs = task.getInputs().size();
+  return position < inputs ? task.getInputs()[position] : task.getOutputs()[position - inputs];
 }
 
 bool has_constants(Task::Reader task) {

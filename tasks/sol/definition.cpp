@@ -5,9 +5,10 @@
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/text.h"
-#include "tasks/field.h"
-#include "tasks/sol/keys.h"
-#include "tasks/sol/reference.h"
+#include "tasks/kernel/kernel_files.h"
+#include "tasks/kernel/language.h"
+#include "tasks/kernel/python_source.h"
+#include "tasks/shapes/workload.h"
 #include "tasks/task_files.h"
 
 namespace cultivar {
@@ -16,24 +17,12 @@ namespace {
 constexpr std::size_t kMaxMembers = 128;
 constexpr std::size_t kMaxRank = 16;
 
-std::string optional_text(const Field& object, const std::string& key) {
-  const std::optional<Field> field = object.find(key);
-  return field ? field->text() : "";
-}
-
 std::vector<Field> limited_members(const Field& object) {
   std::vector<Field> members = object.members();
   if (members.size() > kMaxMembers) {
     object.refuse("over the limit of {} entries; merge or remove some", kMaxMembers);
   }
   return members;
-}
-
-std::vector<std::string> keys_of(const std::vector<Field>& members) {
-  std::vector<std::string> keys;
-  keys.reserve(members.size());
-  for (const Field& member : members) keys.push_back(member.key());
-  return keys;
 }
 
 bool is_digits(std::string_view text) {
@@ -49,7 +38,7 @@ std::string axis_type(const Field& field) {
 void read_axis(const Field& field, Axis::Builder axis) {
   if (is_digits(field.key())) field.refuse("shapes would read this name as a size; rename it");
   axis.setName(field.key());
-  axis.setDescription(optional_text(field, "description"));
+  axis.setDescription(field.text_at("description"));
   const std::string type = axis_type(field);
   if (type == "const") axis.setConstant(field.at("value", "4096").count());
   if (type == "expr") axis.setExpression(field.at("expression", R"("n // 2")").text());
@@ -82,7 +71,7 @@ std::vector<std::string> read_shape(const Field& field, const std::vector<std::s
 void read_argument(const Field& field, const std::vector<std::string>& axes,
                    Argument::Builder argument) {
   argument.setName(field.key());
-  argument.setDescription(optional_text(field, "description"));
+  argument.setDescription(field.text_at("description"));
   argument.setDtype(read_dtype(field.at("dtype", R"("float32")")));
   const Field shape = field.at("shape", R"(["n"], or null for a scalar)");
   const auto dims = shape.is_null() ? std::vector<std::string>{} : read_shape(shape, axes);
@@ -107,7 +96,7 @@ void read_signature(const Field& root, Task::Builder task) {
   refuse_shared_names(inputs, axes, "an axis");
   refuse_shared_names(outputs, inputs, "an input");
 
-  const std::vector<std::string> axis_names = keys_of(axes);
+  const std::vector<std::string> axis_names = root.at("axes", "").keys();
   task.initAxes(axes.size());
   task.initInputs(inputs.size());
   task.initOutputs(outputs.size());
@@ -121,7 +110,82 @@ void read_signature(const Field& root, Task::Builder task) {
   }
 }
 
+std::vector<std::string> native_references(const fs::path& folder) {
+  std::vector<std::string> names;
+  for (const char* name : {"reference.cpp", "reference.cu"}) {
+    if (is_file(folder / name)) names.emplace_back(name);
+  }
+  return names;
+}
+
+Record<Kernel> native_reference(const Field& definition, const fs::path& folder) {
+  const std::vector<std::string> names = native_references(folder);
+  if (names.empty()) {
+    definition.refuse(
+        "there is no reference; put Python source in a \"reference\" field, or write reference.cpp "
+        "or reference.cu beside this file");
+  }
+  if (names.size() > 1) {
+    definition.refuse("{} could each be the reference; keep one", join(names, " and "));
+  }
+  return load_kernel(folder / names.front());
+}
+
+/// Inputs are passed by position, so parameters in another order would get the wrong tensors.
+Record<Kernel> python_reference(const Field& field, Task::Reader task) {
+  const std::vector<std::string> inputs = names_of(task.getInputs());
+  const std::string source = field.text();
+  const auto parameters = python_parameters(source, "run");
+  if (!parameters) {
+    field.refuse("there is no top-level `run`; write Python source with `def run({}):`",
+                 join(inputs, ", "));
+  }
+  if (*parameters != inputs) {
+    field.refuse("`run` takes ({}) but the inputs are ({}); use the same names in the same order",
+                 join(*parameters, ", "), join(inputs, ", "));
+  }
+  return make_kernel(Language::PYTHON, source);
+}
+
+std::string custom_inputs_function(const Field& field, Kernel::Reader reference) {
+  std::string name = field.name();
+  if (reference.getLanguage() != Language::PYTHON) {
+    field.refuse("custom inputs need a Python reference; add a \"reference\" field or remove this");
+  }
+  if (!python_parameters(source_of(reference), name)) {
+    field.refuse("the reference has no top-level `{0}`; add `def {0}(axes, device):`", name);
+  }
+  return name;
+}
+
+/// Sets the reference and the custom input function of a task whose inputs are already set.
+/// The reference is the definition's Python or, failing that, a native file in `folder`.
+/// Throws InputError.
+void read_reference(const Field& definition, const fs::path& folder, Task::Builder task,
+                    Warnings& warnings) {
+  if (const auto python = definition.find("reference")) {
+    task.setReference(*python_reference(*python, task));
+    for (const std::string& name : native_references(folder)) {
+      warnings.add("{} is passed over, because definition.json has a \"reference\" field", name);
+    }
+  } else {
+    task.setReference(*native_reference(definition, folder));
+  }
+  if (const auto entrypoint = definition.find("custom_inputs_entrypoint")) {
+    task.setCustomInputs(custom_inputs_function(*entrypoint, task.getReference()));
+  }
+}
+
 }  // namespace
+
+void warn_of_unknown_keys(const Field& object, const std::vector<std::string>& known,
+                          std::string_view place, Warnings& warnings) {
+  for (const Field& member : object.members()) {
+    if (std::ranges::find(known, member.key()) != known.end()) continue;
+    warnings.add("{}: '{}' is ignored, as it is by the official harness; {}", place, member.key(),
+                 known.empty() ? "remove it" : suggestion(member.key(), known));
+  }
+}
 
 Definition read_definition(const fs::path& folder, Warnings& warnings) {
   const fs::path file = folder / "definition.json";
@@ -132,11 +196,11 @@ Definition read_definition(const fs::path& folder, Warnings& warnings) {
                        "definition.json", warnings);
   const auto task = Record<Task>::build([&](Task::Builder built) {
     built.setName(root.at("name", R"("softmax")").name());
-    built.setDescription(optional_text(root, "description"));
+    built.setDescription(root.text_at("description"));
     read_signature(root, built);
     read_reference(root, folder, built, warnings);
   });
-  return {task, folder, optional_text(root, "op_type") == "sampling"};
+  return {task, folder, root.text_at("op_type") == "sampling"};
 }
 
 }  // namespace cultivar

@@ -1,5 +1,3 @@
-#include "tasks/sol/export.h"
-
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -9,10 +7,10 @@
 #include "support/hash.h"
 #include "support/text.h"
 #include "tasks/kernel/callable.h"
-#include "tasks/kernel/language.h"
 #include "tasks/kernel/signature.h"
 #include "tasks/shapes/sizes.h"
 #include "tasks/shapes/workload.h"
+#include "tasks/sol/sol.h"
 #include "tasks/sol/solution.h"
 
 namespace cultivar {

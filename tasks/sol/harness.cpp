@@ -3,7 +3,7 @@
 #include "support/text.h"
 #include "tasks/field.h"
 #include "tasks/shapes/workload.h"
-#include "tasks/sol/export.h"
+#include "tasks/sol/sol.h"
 
 namespace cultivar {
 namespace {
@@ -22,10 +22,9 @@ std::map<std::string, Field> evaluations_in(const std::string& traces) {
 }
 
 std::string complaint_in(const Field& evaluation) {
-  const std::optional<Field> log = evaluation.find("log");
   const std::optional<Field> errors = evaluation.find("correctness");
   return one_line(fmt::format("{} {} {}", evaluation.at("status", "").name(),
-                              errors ? errors->json() : "", log ? log->text() : ""),
+                              errors ? errors->json() : "", evaluation.text_at("log")),
                   1000);
 }
 

@@ -4,7 +4,7 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/description.h"
+#include "tasks/describer.h"
 #include "tasks/gpu_mode/task_file.h"
 #include "tasks/kernel/python_source.h"
 #include "tasks/kernel/signature.h"
@@ -12,8 +12,8 @@
 #include "tasks/shapes/workload.h"
 #include "tasks/sol/baselines.h"
 #include "tasks/sol/expression.h"
-#include "tasks/sol/problem.h"
 #include "tasks/sol/safetensors.h"
+#include "tasks/sol/sol.h"
 #include "tasks/sol/solution.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/target.h"
