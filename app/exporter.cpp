@@ -17,6 +17,7 @@
 #include "support/hash.h"
 #include "support/log.h"
 #include "support/text.h"
+#include "tasks/field.h"
 #include "tasks/kernel/language.h"
 #include "tasks/rules.h"
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "app/requests.h"
+#include "tasks/export/artefact.h"
 #include "tasks/load.h"
 #include "workers/worker.h"
 

@@ -35,7 +35,7 @@ fs::path private_run_folder(const Location& location) {
   // Other runs' skills may be lying open there. A home that is read-only must not stop this run.
   if (std::error_code ignored; !data_folder().empty())
     fs::permissions(data_folder(), fs::perms::group_all | fs::perms::others_all,
-                    fs::perm_location::remove, ignored);
+                    fs::perm_options::remove, ignored);
   return folder;
 }
 

@@ -15,21 +15,20 @@ namespace cultivar {
 /// One command's flags. Each function adds a group that several commands share.
 class Flags {
  public:
-  Flags(CLI::App& program, Options& options, const char* name, ExitCode (*command)(const Options&),
-        const char* purpose, const char* example)
-      : app_{*program.add_subcommand(name, purpose)}, options_{options} {
-    const std::string parent = program.get_parent() != nullptr ? program.get_name() + " " : "";
-    app_.require_subcommand(0, 1);
-    app_.footer(fmt::format("Example:\n  cultivar {}{} {}", parent, name, example));
-    // A subcommand's callback runs before its parent's.
-    app_.callback([&options, command] {
-      if (options.command == nullptr) options.command = command;
-    });
-  }
+  Flags(CLI::App& app, Options& options) : app_{app}, options_{options} {}
 
+  /// Adds a command under this one.
   Flags sub(const char* name, ExitCode (*command)(const Options&), const char* purpose,
             const char* example) {
-    return {app_, options_, name, command, purpose, example};
+    CLI::App& added = *app_.add_subcommand(name, purpose);
+    const std::string parent = app_.get_parent() != nullptr ? app_.get_name() + " " : "";
+    added.require_subcommand(0, 1);
+    added.footer(fmt::format("Example:\n  cultivar {}{} {}", parent, name, example));
+    // A subcommand's callback runs before its parent's.
+    added.callback([&options = options_, command] {
+      if (options.command == nullptr) options.command = command;
+    });
+    return {added, options_};
   }
 
   /// `value` is a variable to set, or a function that reads the text.

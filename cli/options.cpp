@@ -13,13 +13,10 @@
 namespace cultivar {
 namespace {
 
-void add_local_commands(CLI::App& program, Options& options) {
-  Flags run{program,
-            options,
-            "run",
-            command::run,
-            "Search, with a broker, Redis and a worker on this host",
-            "examples/cpu-matmul --time 1m"};
+void add_local_commands(Flags& program, Options& options) {
+  Flags run =
+      program.sub("run", command::run, "Search, with a broker, Redis and a worker on this host",
+                  "examples/cpu-matmul --time 1m");
   run.add("TASK", options.search.tasks, "",
           "Tasks, or folders of them; with none, resume those in --dir");
   run.search();
@@ -28,12 +25,8 @@ void add_local_commands(CLI::App& program, Options& options) {
   run.sandbox();
   run.json();
 
-  Flags check{program,
-              options,
-              "check",
-              command::check,
-              "Judge and audit one kernel",
-              "examples/cpu-matmul examples/cpu-matmul/start.cpp"};
+  Flags check = program.sub("check", command::check, "Judge and audit one kernel",
+                            "examples/cpu-matmul examples/cpu-matmul/start.cpp");
   check.add("TASK", options.task, "", "A task's folder, or a KernelBench problem")->required();
   check
       .add("KERNEL", options.path, "",
@@ -54,12 +47,9 @@ void add_local_commands(CLI::App& program, Options& options) {
   check.sandbox();
   check.json();
 
-  Flags task{program,
-             options,
-             "task",
-             command::task,
-             "Show a task's signature, workloads and weak spots",
-             "examples/cuda-rmsnorm"};
+  Flags task =
+      program.sub("task", command::task, "Show a task's signature, workloads and weak spots",
+                  "examples/cuda-rmsnorm");
   task.add("TASK", options.task, "", "A task, or a folder of them")->required();
   task.flag("--no-probe", options.no_probe, "Do not run its reference to look for weak spots");
   task.target();
@@ -67,17 +57,12 @@ void add_local_commands(CLI::App& program, Options& options) {
   task.sandbox();
   task.json();
 
-  Flags init{
-      program, options, "init", command::init, "Write a new task", "my-kernel --target cuda"};
+  Flags init = program.sub("init", command::init, "Write a new task", "my-kernel --target cuda");
   init.add("DIR", options.path, "", "The folder to write it in")->required();
   init.target();
 
-  Flags doctor{program,
-               options,
-               "doctor",
-               command::doctor,
-               "Check this host, and name each remedy",
-               "--target cuda --broker tcp://head:7470 --key cluster.key"};
+  Flags doctor = program.sub("doctor", command::doctor, "Check this host, and name each remedy",
+                             "--target cuda --broker tcp://head:7470 --key cluster.key");
   doctor.target();
   doctor.broker("A broker that should answer");
   doctor.add("--redis", options.location.redis, "URL",
@@ -87,22 +72,16 @@ void add_local_commands(CLI::App& program, Options& options) {
   doctor.sandbox();
   doctor.json();
 
-  Flags completion{program,
-                   options,
-                   "completion",
-                   command::completion,
-                   "Print the script that makes a shell complete commands, flags and settings",
-                   "bash >> ~/.bashrc"};
+  Flags completion =
+      program.sub("completion", command::completion,
+                  "Print the script that makes a shell complete commands, flags and settings",
+                  "bash >> ~/.bashrc");
   completion.add("SHELL", options.name, "bash|zsh|fish", "")->required();
 }
 
-void add_reading_commands(CLI::App& program, Options& options) {
-  Flags status{program,
-               options,
-               "status",
-               command::status,
-               "Show where each search stands",
-               "--dir cultivar-run --watch"};
+void add_reading_commands(Flags& program, Options& options) {
+  Flags status = program.sub("status", command::status, "Show where each search stands",
+                             "--dir cultivar-run --watch");
   status.task();
   status.reading();
   status.suite();
@@ -114,24 +93,18 @@ void add_reading_commands(CLI::App& program, Options& options) {
            "Between looks (default: 1s on a terminal, and 15s in a pipe)")
       ->needs("--watch");
 
-  Flags variants{
-      program, options, "variants", command::variants, "List the kernels that were tried",
-      "--json"};
+  Flags variants =
+      program.sub("variants", command::variants, "List the kernels that were tried", "--json");
   variants.task();
   variants.reading();
 
-  Flags attempts{program,
-                 options,
-                 "attempts",
-                 command::attempts,
-                 "List what models were asked, and what came of it",
-                 "--json"};
+  Flags attempts = program.sub("attempts", command::attempts,
+                               "List what models were asked, and what came of it", "--json");
   attempts.task();
   attempts.reading();
 
-  Flags show{
-      program, options, "show", command::show, "Show one variant: timings, lineage and source",
-      "12"};
+  Flags show =
+      program.sub("show", command::show, "Show one variant: timings, lineage and source", "12");
   show.add("ID", options.variant, "", "From `cultivar variants`")->required();
   show.reading();
   show.flag("--source", options.source, "Print only its source")->excludes("--json");
@@ -144,31 +117,22 @@ void add_reading_commands(CLI::App& program, Options& options) {
       ->excludes("--transcript");
   show.task();
 
-  Flags log{program,
-            options,
-            "log",
-            command::log,
-            "Print the store's log, as a line of JSON for each entry",
-            "--dir cultivar-run"};
+  Flags log =
+      program.sub("log", command::log, "Print the store's log, as a line of JSON for each entry",
+                  "--dir cultivar-run");
   log.reading();
 
-  Flags report{program,
-               options,
-               "report",
-               command::write_report,
-               "Write a web page of what won, why, and whether to trust it",
-               "--dir cultivar-run --output report.html"};
+  Flags report = program.sub("report", command::write_report,
+                             "Write a web page of what won, why, and whether to trust it",
+                             "--dir cultivar-run --output report.html");
   report.add("--output", options.output, "FILE",
              "Where to write it (default: cultivar-report.html)");
   report.task();
   report.reading();
 
-  Flags dataset{program,
-                options,
-                "dataset",
-                command::dataset,
-                "Write verified examples to train models on",
-                "--output data --min-speedup 1.5"};
+  Flags dataset =
+      program.sub("dataset", command::dataset, "Write verified examples to train models on",
+                  "--output data --min-speedup 1.5");
   dataset.add("--output", options.output, "DIR", "Where to write the four JSONL files")->required();
   dataset
       .add("--min-speedup", options.least_speedup, "X",
@@ -178,13 +142,11 @@ void add_reading_commands(CLI::App& program, Options& options) {
   dataset.reading();
 }
 
-void add_export_command(CLI::App& program, Options& options) {
-  Flags out{program,
-            options,
-            "export",
-            command::export_winners,
-            "Write each champion for a leaderboard or your code, and judge it once more",
-            "--format torch --output kernels"};
+void add_export_command(Flags& program, Options& options) {
+  Flags out =
+      program.sub("export", command::export_winners,
+                  "Write each champion for a leaderboard or your code, and judge it once more",
+                  "--format torch --output kernels");
   out.add("ID", options.variant, "", "An audited variant, in place of the champions");
   out.add("--format", options.exporting.format,
           "sol-execbench|kernelbench|gpu-mode|nkibench|torch|source|patch",
@@ -213,13 +175,10 @@ void add_export_command(CLI::App& program, Options& options) {
   out.sandbox();
 }
 
-void add_guiding_commands(CLI::App& program, Options& options) {
-  Flags steer{program,
-              options,
-              "steer",
-              command::steer,
-              "Steer a search; with no action, show its islands and conclusions",
-              "note 'Try a persistent kernel'"};
+void add_guiding_commands(Flags& program, Options& options) {
+  Flags steer = program.sub("steer", command::steer,
+                            "Steer a search; with no action, show its islands and conclusions",
+                            "note 'Try a persistent kernel'");
   steer.add("ACTION", options.action, "note|unnote|add|ban|unban|focus|unfocus|open|close|retract",
             "note TEXT, unnote, add KERNEL, ban ID, unban ID, focus ID, unfocus, "
             "open STRATEGY|ISLAND, close ISLAND, retract CONCLUSION");
@@ -227,18 +186,14 @@ void add_guiding_commands(CLI::App& program, Options& options) {
   steer.task();
   steer.reading();
 
-  Flags mcp{program,
-            options,
-            "mcp",
-            command::mcp,
-            "Let a coding agent be the model `mcp` of a running search",
-            "--dir cultivar-run"};
+  Flags mcp =
+      program.sub("mcp", command::mcp, "Let a coding agent be the model `mcp` of a running search",
+                  "--dir cultivar-run");
   mcp.add("--dir", options.location.dir, "DIR", "The run's folder (default: cultivar-run)");
   mcp.broker("A cluster's broker, in place of the folder's");
 
-  Flags skills{
-      program,    options, "skills", command::list_skills, "List, show, export and learn skills",
-      "--learned"};
+  Flags skills = program.sub("skills", command::list_skills, "List, show, export and learn skills",
+                             "--learned");
   const auto selection = [&](Flags& flags) {
     flags.flag("--learned", options.learned, "Only those that were learned");
     flags.add("--from", options.search.from, "DIR",
@@ -272,23 +227,16 @@ void add_guiding_commands(CLI::App& program, Options& options) {
   learn.json();
 }
 
-void add_cluster_commands(CLI::App& program, Options& options) {
+void add_cluster_commands(Flags& program, Options& options) {
   constexpr const char* kBrokerHelp = "The broker (default: tcp://127.0.0.1:7470)";
-  Flags broker{program,
-               options,
-               "broker",
-               command::broker,
-               "Keep the searches and hand out their jobs",
-               "--listen tcp://0.0.0.0:7470 --key cluster.key"};
+  Flags broker = program.sub("broker", command::broker, "Keep the searches and hand out their jobs",
+                             "--listen tcp://0.0.0.0:7470 --key cluster.key");
   broker.serving();
   broker.settings();
 
-  Flags worker{program,
-               options,
-               "worker",
-               command::worker,
-               "Lend this host's devices and models to a broker",
-               "--broker tcp://head:7470 --key cluster.key"};
+  Flags worker =
+      program.sub("worker", command::worker, "Lend this host's devices and models to a broker",
+                  "--broker tcp://head:7470 --key cluster.key");
   worker.broker(kBrokerHelp);
   worker.target();
   worker.model();
@@ -303,12 +251,8 @@ void add_cluster_commands(CLI::App& program, Options& options) {
   worker.settings();
   worker.sandbox();
 
-  Flags submit{program,
-               options,
-               "submit",
-               command::submit,
-               "Give tasks to a running broker",
-               "examples/cuda-rmsnorm --time 8h --model openai:NAME"};
+  Flags submit = program.sub("submit", command::submit, "Give tasks to a running broker",
+                             "examples/cuda-rmsnorm --time 8h --model openai:NAME");
   submit.add("TASK", options.search.tasks, "", "Tasks, or folders of them")->required();
   submit.broker(kBrokerHelp);
   submit.search();
@@ -317,37 +261,26 @@ void add_cluster_commands(CLI::App& program, Options& options) {
   submit.settings();
   submit.json();
 
-  Flags{program,
-        options,
-        "pause",
-        command::pause,
-        "Hand out no more of a search's jobs for now",
-        "--task rmsnorm"}
+  program
+      .sub("pause", command::pause, "Hand out no more of a search's jobs for now", "--task rmsnorm")
       .controlling();
-  Flags resume{program,
-               options,
-               "resume",
-               command::resume,
-               "Set searches going, or change their budgets, priority or settings",
-               "--add --time 2h"};
+  Flags resume = program.sub("resume", command::resume,
+                             "Set searches going, or change their budgets, priority or settings",
+                             "--add --time 2h");
   resume.controlling();
   resume.budgets();
   resume.flag("--add", options.adds, "Add to the budgets, in place of setting them");
   resume.priority();
   resume.settings();
-  Flags{program, options, "stop", command::stop, "End searches where they stand", "--task rmsnorm"}
+  program.sub("stop", command::stop, "End searches where they stand", "--task rmsnorm")
       .controlling();
-  Flags{program,
-        options,
-        "remove",
-        command::remove,
-        "Forget a search that has ended, and delete its champion's file",
-        "--task rmsnorm"}
+  program
+      .sub("remove", command::remove,
+           "Forget a search that has ended, and delete its champion's file", "--task rmsnorm")
       .controlling();
 
-  Flags keygen{
-      program,      options, "keygen", command::keygen, "Make the key that a cluster shares",
-      "cluster.key"};
+  Flags keygen =
+      program.sub("keygen", command::keygen, "Make the key that a cluster shares", "cluster.key");
   keygen.add("FILE", options.path, "", "Where to write it")->required();
 }
 
@@ -374,11 +307,12 @@ std::optional<Options> parse_arguments(int count, char** arguments) {
   program.require_subcommand(1);
   program.footer(
       "Example:\n  cultivar init my-task && cultivar run my-task --time 1m && cultivar report");
-  add_local_commands(program, options);
-  add_reading_commands(program, options);
-  add_export_command(program, options);
-  add_guiding_commands(program, options);
-  add_cluster_commands(program, options);
+  Flags flags{program, options};
+  add_local_commands(flags, options);
+  add_reading_commands(flags, options);
+  add_export_command(flags, options);
+  add_guiding_commands(flags, options);
+  add_cluster_commands(flags, options);
 
   const std::string first = count > 1 ? arguments[1] : "";
   if (first == kAskForCompletions) {
