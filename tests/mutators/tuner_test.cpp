@@ -106,17 +106,22 @@ std::vector<Trial> judged_trials(const KnobSpace& space, std::size_t count, std:
   return trials;
 }
 
+std::optional<Setting> tuned_setting(const KnobSpace& space, const std::vector<Trial>& trials,
+                                     std::uint64_t seed) {
+  return next_setting(space, trials, seed);
+}
+
 TEST(Tuner, BeatsRandomSearchInTwoDozenTrials) {
   for (const int knobs : {3, 4, 6}) {
     const double random = mean_regret(random_setting, knobs, 1);
-    EXPECT_LT(mean_regret(next_setting, knobs, 1), 0.4 * random) << knobs << " knobs";
+    EXPECT_LT(mean_regret(tuned_setting, knobs, 1), 0.4 * random) << knobs << " knobs";
     // With 16 in flight, even the last choice has seen only eight results.
-    EXPECT_LT(mean_regret(next_setting, knobs, 16), 0.9 * random) << knobs << " knobs";
+    EXPECT_LT(mean_regret(tuned_setting, knobs, 16), 0.9 * random) << knobs << " knobs";
   }
 }
 
 TEST(Tuner, BeatsRandomSearchWithNearlyAsManyKnobsAsTrials) {
-  EXPECT_LT(mean_regret(next_setting, 20, 1), 0.9 * mean_regret(random_setting, 20, 1));
+  EXPECT_LT(mean_regret(tuned_setting, 20, 1), 0.9 * mean_regret(random_setting, 20, 1));
 }
 
 TEST(Tuner, FindsAnOptimumThatIsNoPowerOfTwo) {
