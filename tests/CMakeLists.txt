@@ -35,3 +35,4 @@ endfunction()
 
 cultivar_pytest(Compatibility.ReleasedInterfacesAndStoresStillWork compatibility)
 cultivar_pytest(Monitoring.DashboardsAndAlertsFitARealSearch monitoring)
+cultivar_pytest(Guides.EveryCommandRuns guides)
