@@ -13,7 +13,6 @@
 #include "protocol/settings.h"
 #include "results/evidence.h"
 #include "results/reports.h"
-#include "search/variant_sources.h"
 #include "support/hash.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -70,11 +69,7 @@ const ExportFormat& format_for(const ExportRequest& request, Task::Reader task) 
   return format;
 }
 
-Winner described(const ExportRequest& request, const Snapshot& snapshot, const Search& search,
-                 VariantId id, VariantSources& variant_sources) {
-  Winner winner = winner_of(
-      search, id, [&](VariantId each) { return variant_sources.kernel_of(each); },
-      snapshot.archive());
+Winner as_requested(Winner winner, const ExportRequest& request) {
   winner.gpu = request.gpu;
   if (request.leaderboard.empty() || winner.task->getBenchmark() != Benchmark::GPU_MODE)
     return winner;
@@ -133,8 +128,8 @@ Exporter::Exporter(const ExportRequest& request, const Location& location, const
 
 Record<Evidence> Exporter::export_variant(const Search& search, VariantId id) {
   const ExportFormat& format = format_for(request_, *search.task);
-  VariantSources variant_sources{search};
-  const Winner winner = described(request_, snapshot_, search, id, variant_sources);
+  const VariantReader reader = reader_of(search);
+  const Winner winner = as_requested(winner_of(search, id, reader, snapshot_.archive()), request_);
   const Artefact artefact = format.write(winner);
   if (const auto rule = format.benchmark
                             ? broken_rule(*winner.task, artefact.files.at(artefact.main))
@@ -151,9 +146,7 @@ Record<Evidence> Exporter::export_variant(const Search& search, VariantId id) {
   if (is_strict) settings = under_strict_rules(settings);
   const auto judged = judge(search, format.read_back(winner, scratch.path() / artefact.main),
                             settings->getJudge(), is_strict);
-  const auto shown = report_in_full(
-      search, id, *winner.kernel, [&](VariantId each) { return variant_sources.knobs_of(each); },
-      snapshot_.archive());
+  const auto shown = report_in_full(search, id, reader, snapshot_.archive());
   const fs::path folder = folder_for(request_, snapshot_, search, format);
   const std::string refusal = refusal_of(judged->getMeasurements()[0], format);
   auto evidence =

@@ -7,6 +7,7 @@
 #include "population/store/store.h"
 #include "population/summary.h"
 #include "protocol/fields.h"
+#include "search/variant_sources.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -33,20 +34,17 @@ std::vector<SearchId> ids_of(const std::string& wanted, const Names& searches) {
 
 }  // namespace
 
-OpenArchive::OpenArchive(const Location& location) {
-  if (!location.broker.empty()) {
-    archive_ = std::make_unique<BrokerClient>(endpoint_of(location, location.broker));
-  } else if (const auto address = redis_of(location)) {
-    archive_ = std::make_unique<Store>(*address);
-  } else {
-    archive_ = PrivateRedis::read(location.dir);
-  }
+std::unique_ptr<Archive> open_archive(const Location& location) {
+  if (!location.broker.empty())
+    return std::make_unique<BrokerClient>(endpoint_of(location, location.broker));
+  if (const auto address = redis_of(location)) return std::make_unique<Store>(*address);
+  return PrivateRedis::read(location.dir);
 }
 
 Snapshot::Snapshot(const Location& location)
     : abandoned_{location.broker.empty() && location.redis.empty() &&
                  !PrivateRedis::is_owned(location.dir)},
-      archive_{location},
+      archive_{open_archive(location)},
       population_{Population::replay(*archive_)} {}
 
 std::vector<const Search*> Snapshot::searches(const std::string& wanted) const {
@@ -105,6 +103,12 @@ std::vector<Record<Summary>> summaries_in(Overview::Reader overview, const std::
 std::vector<Record<Summary>> summaries_of(const Location& location, const std::string& wanted) {
   if (location.broker.empty()) return Snapshot{location}.summaries(wanted);
   return summaries_in(*BrokerClient{endpoint_of(location, location.broker)}.overview(), wanted);
+}
+
+VariantReader reader_of(const Search& search) {
+  const auto sources = std::make_shared<VariantSources>(search);
+  return {std::bind_front(&VariantSources::kernel_of, sources),
+          std::bind_front(&VariantSources::knobs_of, sources)};
 }
 
 Snapshot earlier_run(const std::string& folder) {

@@ -7,18 +7,12 @@
 #include "population/population.h"
 #include "population/store/private_redis.h"
 #include "protocol/wire.capnp.h"
+#include "results/reports.h"
 
 namespace cultivar {
 
 /// The log and blobs that --broker, --redis or --dir names.
-class OpenArchive {
- public:
-  explicit OpenArchive(const Location& location);
-  Archive& operator*() const { return *archive_; }
-
- private:
-  std::unique_ptr<Archive> archive_;
-};
+std::unique_ptr<Archive> open_archive(const Location& location);
 
 /// The state that they name, as it is now.
 class Snapshot {
@@ -41,7 +35,7 @@ class Snapshot {
 
  private:
   bool abandoned_;
-  OpenArchive archive_;
+  std::unique_ptr<Archive> archive_;
   Population population_;
 };
 
@@ -51,6 +45,9 @@ std::vector<Record<Summary>> summaries_in(Overview::Reader overview, const std::
 /// Where the wanted searches stand. A running broker is asked for that
 /// alone, however long its log. Throws InputError.
 std::vector<Record<Summary>> summaries_of(const Location& location, const std::string& wanted);
+
+/// It must not outlive the search.
+VariantReader reader_of(const Search& search);
 
 /// The run that --from names. Throws InputError.
 Snapshot earlier_run(const std::string& folder);

@@ -15,13 +15,16 @@ std::string last_news_of(const Search& search, const Attempt& attempt) {
 
 }  // namespace
 
+Record<Transcript> transcript_of(const Search& search, const std::string& job, Archive& archive) {
+  return Record<Transcript>::parse(archive.blob(str(search.answers.at(job)->getTranscript())));
+}
+
 Record<AttemptReport> report_attempt(const Search& search, const Attempt& attempt,
                                      Archive* archive) {
   std::vector<Record<Transcript>> transcripts;
   for (const std::string& job : attempt.jobs) {
-    if (archive == nullptr || !search.answers.contains(job)) continue;
-    transcripts.push_back(
-        Record<Transcript>::parse(archive->blob(str(search.answers.at(job)->getTranscript()))));
+    if (archive != nullptr && search.answers.contains(job))
+      transcripts.push_back(transcript_of(search, job, *archive));
   }
   return Record<AttemptReport>::build([&](AttemptReport::Builder report) {
     report.setNumber(attempt.number);

@@ -19,11 +19,11 @@ Json message(const char* role, std::string_view content) {
 
 class Compiler {
  public:
-  Compiler(Dataset& dataset, const Search& search, const KernelReader& kernels, Archive& archive,
+  Compiler(Dataset& dataset, const Search& search, const VariantReader& reader, Archive& archive,
            double least_speedup)
       : dataset_{dataset},
         search_{search},
-        kernels_{kernels},
+        reader_{reader},
         archive_{archive},
         least_speedup_{least_speedup} {}
 
@@ -32,8 +32,7 @@ class Compiler {
         attempt.child == kNoVariant ? nullptr : exemplar(search_.family_of(attempt.child));
     // Learning's own prompts ask for slower kernels, or for more than a kernel.
     if (good == nullptr || search_.plan->getLearns()) return;
-    const auto transcript = Record<Transcript>::parse(
-        archive_.blob(str(search_.answers.at(attempt.id)->getTranscript())));
+    const auto transcript = transcript_of(search_, attempt.id, archive_);
     prompt_ = Record<Prompt>{transcript->getPrompt()};
     good_ = good;
     attempt_ = &attempt;
@@ -72,7 +71,7 @@ class Compiler {
   }
 
   [[nodiscard]] std::string source(VariantId id) const {
-    return std::string{source_of(*kernels_(id))};
+    return std::string{source_of(*reader_.kernel_of(id))};
   }
 
   [[nodiscard]] std::string fenced(std::string_view code) const {
@@ -151,7 +150,7 @@ class Compiler {
 
   Dataset& dataset_;
   const Search& search_;
-  const KernelReader& kernels_;
+  const VariantReader& reader_;
   Archive& archive_;
   double least_speedup_;
 
@@ -163,9 +162,9 @@ class Compiler {
 
 }  // namespace
 
-void add_examples(Dataset& dataset, const Search& search, const KernelReader& kernels,
+void add_examples(Dataset& dataset, const Search& search, const VariantReader& reader,
                   Archive& archive, double least_speedup) {
-  Compiler compiler{dataset, search, kernels, archive, least_speedup};
+  Compiler compiler{dataset, search, reader, archive, least_speedup};
   for (const std::string& id : search.attempt_order) compiler.add(search.attempts.at(id));
 }
 

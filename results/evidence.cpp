@@ -3,7 +3,6 @@
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "results/assessment_text.h"
-#include "results/reports.h"
 #include "results/table.h"
 #include "support/hash.h"
 #include "support/installation.h"
@@ -81,7 +80,7 @@ std::string submission_text(Submitted::Reader submitted) {
 
 }  // namespace
 
-Winner winner_of(const Search& search, VariantId id, const KernelReader& kernels,
+Winner winner_of(const Search& search, VariantId id, const VariantReader& reader,
                  Archive& archive) {
   const VariantState& member = search.members.at(id);
   if (!member.passed() || !member.audited()) {
@@ -90,7 +89,7 @@ Winner winner_of(const Search& search, VariantId id, const KernelReader& kernels
         member.passed() ? "has not been audited" : "has not passed, or is banned"};
   }
   Winner winner{.task = search.task,
-                .kernel = kernels(id),
+                .kernel = reader.kernel_of(id),
                 .device = search.seats.at(member.seat),
                 .survey = search.survey,
                 .most_bytes = most_bytes_tested(*search.task, *member.audit)};
@@ -98,7 +97,7 @@ Winner winner_of(const Search& search, VariantId id, const KernelReader& kernels
     winner.originals = Record<Originals>::parse(archive.blob(str(hash)));
   if (const VariantState* start = start_behind(search, id)) {
     winner.start_name = str(start->variant->getIdea());
-    winner.start = kernels(start->id());
+    winner.start = reader.kernel_of(start->id());
   }
   return winner;
 }

@@ -2,16 +2,14 @@
 
 #include <string>
 
-#include "population/population.h"
 #include "protocol/export.capnp.h"
+#include "results/reports.h"
 #include "tasks/export/artefact.h"
 
 namespace cultivar {
 
-using KernelReader = std::function<Record<Kernel>(VariantId)>;
-
 /// What an export needs of a variant. Throws InputError unless it has passed an audit.
-Winner winner_of(const Search& search, VariantId id, const KernelReader& kernels, Archive& archive);
+Winner winner_of(const Search& search, VariantId id, const VariantReader& reader, Archive& archive);
 
 /// All but what comes of verifying and submitting. `judged` is the artefact's evaluation.
 Record<Evidence> evidence_for(const Winner& winner, ShowReport::Reader shown,

@@ -170,7 +170,8 @@ Record<CheckReport> report_check(Task::Reader submitted, Evaluation::Reader eval
   });
 }
 
-Record<VariantReport> report_variant(const Search& search, VariantId id, const KnobReader& knobs) {
+Record<VariantReport> report_variant(const Search& search, VariantId id,
+                                     const VariantReader& reader) {
   const VariantState& member = search.members.at(id);
   const Variant::Reader variant = *member.variant;
   return Record<VariantReport>::build([&](VariantReport::Builder report) {
@@ -185,7 +186,7 @@ Record<VariantReport> report_variant(const Search& search, VariantId id, const K
     report.setChampion(search.champion() == &member);
     report.setIsland(variant.getIsland());
     report.setFamily(variant.getFamily());
-    const std::vector<Record<KnobValue>> values = knobs(id);
+    const std::vector<Record<KnobValue>> values = reader.knobs_of(id);
     fill(report.initKnobs(values.size()), values);
     report.setIdea(variant.getIdea());
     report.setReason(member.measurement.getReason());
@@ -202,17 +203,17 @@ Record<VariantReport> report_variant(const Search& search, VariantId id, const K
   });
 }
 
-Record<ShowReport> report_in_full(const Search& search, VariantId id, Kernel::Reader kernel,
-                                  const KnobReader& knobs, Archive& archive) {
+Record<ShowReport> report_in_full(const Search& search, VariantId id, const VariantReader& reader,
+                                  Archive& archive) {
   const VariantState& member = search.members.at(id);
-  std::vector<Record<VariantReport>> lineage{report_variant(search, id, knobs)};
+  std::vector<Record<VariantReport>> lineage{report_variant(search, id, reader)};
   while (lineage.back()->getParents().size() > 0) {
-    lineage.push_back(report_variant(search, lineage.back()->getParents()[0], knobs));
+    lineage.push_back(report_variant(search, lineage.back()->getParents()[0], reader));
   }
   std::ranges::reverse(lineage);
 
   const VariantState& founder = search.members.at(member.variant->getFamily());
-  const auto answer = search.answers.find(str(founder.variant->getJob()));
+  const std::string job = str(founder.variant->getJob());
   return Record<ShowReport>::build([&](ShowReport::Builder report) {
     report.setVariant(*lineage.back());
     fill(report.initLineage(lineage.size()), lineage);
@@ -221,7 +222,7 @@ Record<ShowReport> report_in_full(const Search& search, VariantId id, Kernel::Re
                    {search.reference.measurement, *search.compiled, *search.tf32}, *search.survey);
     if (member.passed()) report.setAssessment(*assess(search, member));
     for (unsigned i = 0; const VariantId part : member.variant->getTable()) {
-      report.getWorkloads()[i++].setServedBy(*report_variant(search, part, knobs));
+      report.getWorkloads()[i++].setServedBy(*report_variant(search, part, reader));
     }
     if (member.profile) report.setProfile(**member.profile);
     report.setSurvey(*search.survey);
@@ -230,13 +231,10 @@ Record<ShowReport> report_in_full(const Search& search, VariantId id, Kernel::Re
     fill(report.initNotes(notes.size()), notes);
     report.setWorker(member.evaluation->getWorker());
     if (member.evaluation->hasWorker()) report.setDevice(*search.seats.at(member.seat));
-    report.setFiles(kernel.getFiles());
+    report.setFiles(reader.kernel_of(id)->getFiles());
     if (const Attempt* attempt = search.attempt_behind(id))
       report.setAttempt(*report_attempt(search, *attempt));
-    if (answer != search.answers.end()) {
-      report.setTranscript(
-          *Record<Transcript>::parse(archive.blob(str(answer->second->getTranscript()))));
-    }
+    if (search.answers.contains(job)) report.setTranscript(*transcript_of(search, job, archive));
   });
 }
 

@@ -10,7 +10,11 @@
 /// The records that commands print, as JSON or as text.
 namespace cultivar {
 
-using KnobReader = std::function<std::vector<Record<KnobValue>>(VariantId)>;
+/// Turns the stored knob settings of one search's variants back into sources and named values.
+struct VariantReader {
+  std::function<Record<Kernel>(VariantId)> kernel_of;
+  std::function<std::vector<Record<KnobValue>>(VariantId)> knobs_of;
+};
 
 Record<TaskReport> report_task(const LoadedTask& loaded, Target target,
                                const std::optional<Record<Survey>>& survey);
@@ -19,11 +23,15 @@ Record<TaskReport> report_task(const LoadedTask& loaded, Target target,
 Record<CheckReport> report_check(Task::Reader submitted, Evaluation::Reader evaluation,
                                  std::string_view rules);
 
-Record<VariantReport> report_variant(const Search& search, VariantId id, const KnobReader& knobs);
+Record<VariantReport> report_variant(const Search& search, VariantId id,
+                                     const VariantReader& reader);
 
-/// `kernel` is the variant's. `archive` holds the conversation that its family came from.
-Record<ShowReport> report_in_full(const Search& search, VariantId id, Kernel::Reader kernel,
-                                  const KnobReader& knobs, Archive& archive);
+/// `archive` holds the conversation that the variant's family came from.
+Record<ShowReport> report_in_full(const Search& search, VariantId id, const VariantReader& reader,
+                                  Archive& archive);
+
+/// The prompt and reply of a job that has been answered.
+Record<Transcript> transcript_of(const Search& search, const std::string& job, Archive& archive);
 
 /// With an `archive`, it has every prompt and reply.
 Record<AttemptReport> report_attempt(const Search& search, const Attempt& attempt,

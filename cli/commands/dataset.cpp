@@ -5,7 +5,6 @@
 #include "app/snapshot.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "search/variant_sources.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -13,12 +12,8 @@ namespace cultivar {
 ExitCode command::dataset(const Options& options) {
   const Snapshot snapshot{options.location};
   Dataset sets{{"sft", {}}, {"infill", {}}, {"preference", {}}, {"repair", {}}};
-  for (const Search* search : snapshot.searches(options.task)) {
-    VariantSources variant_sources{*search};
-    add_examples(
-        sets, *search, [&](VariantId id) { return variant_sources.kernel_of(id); },
-        snapshot.archive(), options.least_speedup);
-  }
+  for (const Search* search : snapshot.searches(options.task))
+    add_examples(sets, *search, reader_of(*search), snapshot.archive(), options.least_speedup);
   if (std::ranges::all_of(sets, [](const auto& set) { return set.second.empty(); })) {
     throw InputError{
         "no model's kernel in that run has a confirmed speed-up above {}, so nothing was written; "

@@ -8,17 +8,12 @@
 #include "cli/output.h"
 #include "protocol/fields.h"
 #include "results/reports.h"
-#include "search/variant_sources.h"
 #include "support/log.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
 
 namespace cultivar {
 namespace {
-
-KnobReader knobs_from(VariantSources& variant_sources) {
-  return [&variant_sources](VariantId id) { return variant_sources.knobs_of(id); };
-}
 
 template <typename Report>
 void print_list(const Options& options, const Search& search,
@@ -81,9 +76,9 @@ ExitCode command::status(const Options& options) {
 }
 
 ExitCode command::log(const Options& options) {
-  const OpenArchive archive{options.location};
+  const std::unique_ptr<Archive> archive = open_archive(options.location);
   std::uint64_t position = 0;
-  for (auto page = (*archive).entries(0); !page.empty(); page = (*archive).entries(position)) {
+  for (auto page = archive->entries(0); !page.empty(); page = archive->entries(position)) {
     for (const Record<Entry>& entry : page) print(to_json(entry) + "\n");
     position += page.size();
   }
@@ -93,11 +88,11 @@ ExitCode command::log(const Options& options) {
 ExitCode command::variants(const Options& options) {
   const Snapshot snapshot{options.location};
   for (const Search* search : snapshot.searches(options.task)) {
-    VariantSources variant_sources{*search};
+    const VariantReader reader = reader_of(*search);
     std::vector<Record<VariantReport>> reports;
     reports.reserve(search->members.size());
     for (const auto& [id, member] : search->members)
-      reports.push_back(report_variant(*search, id, knobs_from(variant_sources)));
+      reports.push_back(report_variant(*search, id, reader));
     print_list(options, *search, reports);
   }
   return kDone;
@@ -121,13 +116,11 @@ ExitCode command::show(const Options& options) {
   if (options.attempt) return show_attempt(options, snapshot);
   const VariantId id = number_in(options.variant);
   const Search& search = snapshot.search_with(options.variant);
-  VariantSources variant_sources{search};
-  const Record<Kernel> kernel = variant_sources.kernel_of(id);
-  const auto report =
-      report_in_full(search, id, *kernel, knobs_from(variant_sources), snapshot.archive());
+  const VariantReader reader = reader_of(search);
+  const auto report = report_in_full(search, id, reader, snapshot.archive());
   if (options.source) {
-    print(isatty(STDOUT_FILENO) == 1 ? printable(source_of(*kernel))
-                                     : std::string{source_of(*kernel)});
+    const std::string source{source_of(*reader.kernel_of(id))};
+    print(isatty(STDOUT_FILENO) == 1 ? printable(source) : source);
   } else if (!options.transcript) {
     print(options, report);
   } else if (report->hasTranscript()) {

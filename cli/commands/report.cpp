@@ -6,7 +6,6 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "results/html/page.h"
-#include "search/variant_sources.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -37,13 +36,10 @@ ExitCode command::write_report(const Options& options) {
   }
 
   const Snapshot snapshot{options.location};
-  std::deque<VariantSources> variant_sources;
   std::vector<html::Source> sources;
   for (const Record<Summary>& summary : snapshot.summaries(options.task)) {
     const Search& search = snapshot.search(summary->getSearch());
-    VariantSources& own = variant_sources.emplace_back(search);
-    sources.push_back({search, summary, [&own](VariantId id) { return own.kernel_of(id); },
-                       [&own](VariantId id) { return own.knobs_of(id); }});
+    sources.push_back({search, summary, reader_of(search)});
   }
   if (sources.empty())
     throw InputError{"there is no search to report on; start one with `cultivar run` or `submit`"};

@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "results/evidence.h"
 #include "results/reports.h"
 
 namespace cultivar::html {
@@ -12,8 +11,7 @@ namespace cultivar::html {
 struct Source {
   const Search& search;
   Record<Summary> summary;
-  KernelReader kernels;
-  KnobReader knobs;
+  VariantReader reader;
 };
 
 /// A whole HTML document that needs no other file and may make no request. It needs at least one

@@ -73,10 +73,9 @@ class Pages : public Searching {
  protected:
   std::string page_of(const Search& folded) {
     VariantSources variant_sources{folded};
-    return page(
-        {{folded, summarize(folded), [&](VariantId id) { return variant_sources.kernel_of(id); },
-          [&](VariantId id) { return variant_sources.knobs_of(id); }}},
-        cluster_);
+    const VariantReader reader{[&](VariantId id) { return variant_sources.kernel_of(id); },
+                               [&](VariantId id) { return variant_sources.knobs_of(id); }};
+    return page({{folded, summarize(folded), reader}}, cluster_);
   }
 
   std::string finished_page() {

@@ -53,8 +53,9 @@ Markup intent_of(Variant::Reader variant) {
 
 /// Those in which a variant differs from the first of its family.
 Markup settings_of(const Subject& subject, const VariantState& member) {
-  const std::vector<Record<KnobValue>> before = subject.knobs(member.variant->getFamily());
-  const std::vector<Record<KnobValue>> after = subject.knobs(member.id());
+  const std::vector<Record<KnobValue>> before =
+      subject.reader.knobs_of(member.variant->getFamily());
+  const std::vector<Record<KnobValue>> after = subject.reader.knobs_of(member.id());
   Markup items;
   for (std::size_t i = 0; i < after.size(); ++i) {
     if (before[i] == after[i]) continue;
@@ -86,8 +87,8 @@ Markup changes_of(const Subject& subject, const VariantState& member, std::size_
   const Variant::Reader variant = *member.variant;
   if (variant.getOperator() == Operator::KNOB) return settings_of(subject, member);
   if (member.is_splice() || variant.getParents().size() == 0) return {};
-  const Record<Kernel> parent = subject.kernels(variant.getParents()[0]);
-  const Record<Kernel> child = subject.kernels(member.id());
+  const Record<Kernel> parent = subject.reader.kernel_of(variant.getParents()[0]);
+  const Record<Kernel> child = subject.reader.kernel_of(member.id());
   std::map<std::string_view, std::pair<std::string_view, std::string_view>> files;
   for (const File::Reader file : parent->getFiles())
     files[view(file.getPath())].first = view(file.getContent());
