@@ -17,7 +17,7 @@ struct Report {
   double usd = NAN;
 
   void add(const Json& event) {
-    const std::string type = text_of(member(event, "type"));
+    const std::string type = text_of(event, "type");
     read_text(event, type);
     read_error(event, type);
     count_usage(member(event, "usage"));
@@ -32,7 +32,7 @@ struct Report {
     for (const Json& said :
          {member(event, "result"), member(event, "response"),
           member(item, "type") == "agent_message" ? member(item, "text") : Json{},
-          type == "text" ? member(member(event, "part"), "text") : Json{}}) {
+          type == "text" ? member(event, "part", "text") : Json{}}) {
       if (!said.is_string()) continue;
       text = text_of(said);
       error.clear();
@@ -50,7 +50,7 @@ struct Report {
     if (member(event, "severity") == "warning" || type == "tool_result") return;
     const Json& cause = member(event, "error");
     if (member(event, "is_error") == true) {
-      error = text.value_or(text_of(member(event, "subtype")));
+      error = text.value_or(text_of(event, "subtype"));
     } else if (type == "result" && member(event, "status") == "success") {
       error.clear();
       if (!text) text.emplace();
@@ -64,37 +64,36 @@ struct Report {
 
   /// As Claude Code and Codex count.
   void count_usage(const Json& usage) {
-    const std::uint64_t read = count_of(member(usage, "cache_read_input_tokens"));
-    const std::uint64_t written = count_of(member(usage, "cache_creation_input_tokens"));
-    const std::uint64_t input = count_of(member(usage, "input_tokens")) + read + written;
+    const std::uint64_t read = count_of(usage, "cache_read_input_tokens");
+    const std::uint64_t written = count_of(usage, "cache_creation_input_tokens");
+    const std::uint64_t input = count_of(usage, "input_tokens") + read + written;
     tokens.input += input;
-    tokens.cache_read += read + count_of(member(usage, "cached_input_tokens"));
+    tokens.cache_read += read + count_of(usage, "cached_input_tokens");
     tokens.cache_written += written;
-    tokens.output += billed_output(usage, input, count_of(member(usage, "output_tokens")));
+    tokens.output += billed_output(usage, input, count_of(usage, "output_tokens"));
   }
 
   /// As Gemini CLI counts: in sums when it streams, and otherwise for each model.
   void count_stats(const Json& stats) {
     count_usage(stats);
-    tokens.cache_read += count_of(member(stats, "cached"));
+    tokens.cache_read += count_of(stats, "cached");
     for (const Json& model : member(stats, "models")) {
       const Json& counts = member(model, "tokens");
-      tokens.input += count_of(member(counts, "prompt")) + count_of(member(counts, "tool"));
-      tokens.cache_read += count_of(member(counts, "cached"));
-      tokens.output +=
-          count_of(member(counts, "candidates")) + count_of(member(counts, "thoughts"));
+      tokens.input += count_of(counts, "prompt") + count_of(counts, "tool");
+      tokens.cache_read += count_of(counts, "cached");
+      tokens.output += count_of(counts, "candidates") + count_of(counts, "thoughts");
     }
   }
 
   /// As opencode counts. Its cost is zero for a model whose price it does not know.
   void count_step(const Json& step) {
     const Json& counts = member(step, "tokens");
-    const std::uint64_t read = count_of(member(member(counts, "cache"), "read"));
-    const std::uint64_t written = count_of(member(member(counts, "cache"), "write"));
-    tokens.input += count_of(member(counts, "input")) + read + written;
+    const std::uint64_t read = count_of(counts, "cache", "read");
+    const std::uint64_t written = count_of(counts, "cache", "write");
+    tokens.input += count_of(counts, "input") + read + written;
     tokens.cache_read += read;
     tokens.cache_written += written;
-    tokens.output += count_of(member(counts, "output")) + count_of(member(counts, "reasoning"));
+    tokens.output += count_of(counts, "output") + count_of(counts, "reasoning");
     if (const Json& cost = member(step, "cost"); cost.is_number() && cost > 0)
       usd = std::fmax(usd, 0) + cost.get<double>();
   }

@@ -66,7 +66,7 @@ struct ChatReply {
     const Json& index = member(piece, "index");
     Json& call = calls[index.is_null() ? calls.size() : count_of(index)];
     const auto of_function = [](const Json& each, const char* key) {
-      const Json& value = member(member(each, "function"), key);
+      const Json& value = member(each, "function", key);
       return value.is_object() ? dump(value) : text_of(value);
     };
     const std::string name = of_function(of_function(call, "name").empty() ? piece : call, "name");
@@ -102,7 +102,7 @@ struct ChatReply {
     const Json& choice = first_or_self(member(document, "choices"));
     const Json& said = member(choice, part);
     text += content_text(member(said, "content"));
-    refusal += text_of(member(said, "refusal"));
+    refusal += text_of(said, "refusal");
     for (const Json& piece : member(said, "tool_calls")) {
       if (piece.is_object()) add_call(piece);
     }
@@ -112,8 +112,7 @@ struct ChatReply {
     for (const Json& piece : member(said, "reasoning_details")) {
       if (piece.is_object()) add_detail(piece, std::string_view{part} == "delta");
     }
-    if (!text_of(member(choice, "finish_reason")).empty())
-      finish = text_of(member(choice, "finish_reason"));
+    if (!text_of(choice, "finish_reason").empty()) finish = text_of(choice, "finish_reason");
     const Json& usage = member(document, "usage");
     if (usage.is_object()) tokens = tokens_in(usage, "prompt_tokens", "completion_tokens");
   }
@@ -130,7 +129,7 @@ struct ChatReply {
       // Some servers read the arguments of past calls, and refuse a request over broken ones.
       if (!parse(text_of(sent_back)).is_object()) sent_back = "{}";
       called.push_back(
-          {text_of(member(call, "id")), call["function"]["name"], call["function"]["arguments"]});
+          {text_of(call, "id"), call["function"]["name"], call["function"]["arguments"]});
     }
     return with_calls(
         completion(text, finish == "length" ? Ending::TRUNCATED : Ending::COMPLETE, tokens), called,
@@ -202,7 +201,7 @@ std::string batch_request(const Request& request, const Recipient& recipient) {
 
 std::optional<BatchReply> read_batch_reply(std::string_view line) {
   const Json json = parse(line);
-  const std::string id = text_of(member(json, "custom_id"));
+  const std::string id = text_of(json, "custom_id");
   const Json& error = member(json, "error");
   const Json& response = member(json, "response");
   if (id.empty() || (error.is_null() && !response.is_object())) return std::nullopt;
@@ -211,7 +210,7 @@ std::optional<BatchReply> read_batch_reply(std::string_view line) {
     return BatchReply{id, plain_completion(one_line(cause, kMostCauseBytes), Ending::REFUSED)};
   };
   if (!error.is_null()) return refused(message_of(error).empty() ? line : message_of(error));
-  const auto status = static_cast<long>(count_of(member(response, "status_code")));
+  const auto status = static_cast<long>(count_of(response, "status_code"));
   const ModelAnswer answer =
       chat_answer_of(status == 0 ? 200 : status, member(response, "body"), line);
   if (const auto* failure = std::get_if<ModelFailure>(&answer)) return refused(failure->cause);

@@ -67,11 +67,10 @@ bool mentions_any(std::string_view words, const std::vector<std::string_view>& n
 /// The error's message and the parameter that it blames, in lower case.
 std::string words_of(std::string_view refusal) {
   const Json document = parse(refusal);
-  const Json& outer = first_or_self(document);
-  const Json& error = member(outer, "error").is_null() ? outer : member(outer, "error");
+  const Json& error = error_in(first_or_self(document));
   // A gateway quotes the provider's own error here.
-  const std::string message = message_of(error) + text_of(member(member(error, "metadata"), "raw"));
-  return lower_case(fmt::format("{} {}", text_of(member(error, "param")),
+  const std::string message = message_of(error) + text_of(error, "metadata", "raw");
+  return lower_case(fmt::format("{} {}", text_of(error, "param"),
                                 clip(message.empty() ? refusal : message, kMostErrorBytes)));
 }
 
@@ -139,7 +138,7 @@ bool Concessions::make_for(const Json& sent, std::string_view refusal) {
 
 bool Concessions::concede_cap(const Json& sent, std::string_view words) {
   std::uint64_t cap = 0;
-  for (const char* field : kCapFields) cap = std::max(cap, count_of(member(sent, field)));
+  for (const char* field : kCapFields) cap = std::max(cap, count_of(sent, field));
   const std::vector<std::uint64_t> numbers = numbers_in(words);
 
   if (mentions_any(words, {"context length", "context limit", "context size", "context window"})) {

@@ -34,16 +34,15 @@ ModelAnswer read_fim_answer(long status, std::string_view body) {
   const Json document = parse(body);
   const Json& choice = first_or_self(member(document, "choices"));
   const Json& usage = member(document, "usage");
-  for (const Json* text : {&member(choice, "text"), &member(member(choice, "message"), "content"),
+  for (const Json* text : {&member(choice, "text"), &member(choice, "message", "content"),
                            &member(document, "content")}) {
     if (status != 200 || !text->is_string() || !member(document, "error").is_null()) continue;
     const bool is_cut =
         member(choice, "finish_reason") == "length" || member(document, "stop_type") == "limit";
-    Tokens tokens{.input = count_of(member(usage, "prompt_tokens")) +
-                           count_of(member(document, "tokens_evaluated")),
-                  .cache_read = count_of(member(usage, "cached_input_tokens")),
-                  .output = count_of(member(usage, "completion_tokens")) +
-                            count_of(member(document, "tokens_predicted"))};
+    Tokens tokens{
+        .input = count_of(usage, "prompt_tokens") + count_of(document, "tokens_evaluated"),
+        .cache_read = count_of(usage, "cached_input_tokens"),
+        .output = count_of(usage, "completion_tokens") + count_of(document, "tokens_predicted")};
     tokens.output = billed_output(usage, tokens.input, tokens.output);
     return completion(text_of(*text), is_cut ? Ending::TRUNCATED : Ending::COMPLETE, tokens)
         .with([](Completion::Builder middle) { middle.setIsMiddle(true); });

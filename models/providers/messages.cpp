@@ -49,9 +49,9 @@ Json write_messages_request(const Request& request, const Recipient& recipient) 
 
 std::string refusal_in(const Json& stop_details) {
   std::string cause = "the model declined to answer";
-  if (const std::string category = text_of(member(stop_details, "category")); !category.empty())
+  if (const std::string category = text_of(stop_details, "category"); !category.empty())
     cause += fmt::format(" ({})", category);
-  if (const std::string why = text_of(member(stop_details, "explanation")); !why.empty())
+  if (const std::string why = text_of(stop_details, "explanation"); !why.empty())
     cause += ": " + why;
   return cause;
 }
@@ -69,10 +69,10 @@ struct MessagesReply {
     for (const auto& [name, total] : {std::pair{"input_tokens", &uncached},
                                       {"cache_read_input_tokens", &tokens.cache_read},
                                       {"cache_creation_input_tokens", &tokens.cache_written}}) {
-      *total = std::max(*total, count_of(member(usage, name)));
+      *total = std::max(*total, count_of(usage, name));
     }
     tokens.input = uncached + tokens.cache_read + tokens.cache_written;
-    const std::uint64_t output = count_of(member(usage, "output_tokens"));
+    const std::uint64_t output = count_of(usage, "output_tokens");
     tokens.output = std::max(tokens.output, billed_output(usage, tokens.input, output));
   }
 
@@ -86,11 +86,10 @@ struct MessagesReply {
     Json sent_back = Json::array();
     for (const Json& block : blocks) {
       // The format refuses a blank text.
-      if (member(block, "type") != "text" || !trim(text_of(member(block, "text"))).empty())
+      if (member(block, "type") != "text" || !trim(text_of(block, "text")).empty())
         sent_back.push_back(block);
       if (member(block, "type") != "tool_use") continue;
-      called.push_back(
-          {text_of(member(block, "id")), text_of(member(block, "name")), member(block, "input")});
+      called.push_back({text_of(block, "id"), text_of(block, "name"), member(block, "input")});
     }
     return with_calls(
         completion(content_text(blocks), is_cut ? Ending::TRUNCATED : Ending::COMPLETE, tokens),
@@ -103,21 +102,21 @@ class Blocks {
  public:
   void add(const Json& event) {
     const Json& start = member(event, "content_block");
-    if (start.is_object()) blocks_[count_of(member(event, "index"))] = start;
+    if (start.is_object()) blocks_[count_of(event, "index")] = start;
     const Json& delta = member(event, "delta");
     for (const char* key : {"text", "thinking", "signature", "partial_json"}) {
       if (!member(delta, key).is_string()) continue;
-      Json& block = blocks_[count_of(member(event, "index"))];
+      Json& block = blocks_[count_of(event, "index")];
       if (!block.contains("type")) block["type"] = key;
       if (!block[key].is_string()) block[key] = "";
-      block[key].get_ref<std::string&>() += text_of(member(delta, key));
+      block[key].get_ref<std::string&>() += text_of(delta, key);
     }
   }
 
   Json whole() && {
     Json all = Json::array();
     for (auto& [index, block] : blocks_) {
-      const Json input = parse(text_of(member(block, "partial_json")));
+      const Json input = parse(text_of(block, "partial_json"));
       if (input.is_object()) block["input"] = input;
       block.erase("partial_json");
       all.push_back(std::move(block));
@@ -134,15 +133,15 @@ ModelAnswer messages_answer_of(const std::vector<Json>& events) {
   Blocks blocks;
   bool had_output = false;
   for (const Json& event : events) {
-    const std::string type = text_of(member(event, "type"));
+    const std::string type = text_of(event, "type");
     const Json& delta = member(event, "delta");
     if (type == "error") return answer_to_broken_stream(member(event, "error"), had_output);
-    if (type == "message_start") reply.count(member(member(event, "message"), "usage"));
+    if (type == "message_start") reply.count(member(event, "message", "usage"));
     blocks.add(event);
     had_output |= type == "content_block_delta";
     if (type != "message_delta") continue;
     reply.count(member(event, "usage"));
-    reply.stop_reason = text_of(member(delta, "stop_reason"));
+    reply.stop_reason = text_of(delta, "stop_reason");
     if (reply.stop_reason.empty()) continue;
     reply.stop_details = member(delta, "stop_details");
     reply.blocks = std::move(blocks).whole();
@@ -157,7 +156,7 @@ ModelAnswer read_messages_answer(long status, std::string_view body) {
   const Json message = parse(body);
   if (status != 200 || !member(message, "content").is_array())
     return answer_to_error(status, message, body);
-  MessagesReply reply{member(message, "content"), text_of(member(message, "stop_reason")),
+  MessagesReply reply{member(message, "content"), text_of(message, "stop_reason"),
                       member(message, "stop_details")};
   reply.count(member(message, "usage"));
   return reply.whole();

@@ -64,28 +64,16 @@ Json parse(std::string_view text) {
   return json;
 }
 
-const Json& member(const Json& json, const char* key) {
-  static const Json null;
-  const auto found = json.find(key);
-  return found != json.end() ? *found : null;
-}
-
 const Json& first_or_self(const Json& json) {
   return json.is_array() && !json.empty() ? json.front() : json;
-}
-
-std::string text_of(const Json& json) { return json.is_string() ? json.get<std::string>() : ""; }
-
-std::uint64_t count_of(const Json& json) {
-  return json.is_number_unsigned() ? json.get<std::uint64_t>() : 0;
 }
 
 std::string content_text(const Json& content) {
   if (!content.is_array()) return text_of(content);
   std::string text;
   for (const Json& part : content) {
-    const std::string type = text_of(member(part, "type"));
-    if (type == "text" || type == "output_text") text += text_of(member(part, "text"));
+    const std::string type = text_of(part, "type");
+    if (type == "text" || type == "output_text") text += text_of(part, "text");
   }
   return text;
 }
@@ -113,22 +101,22 @@ std::uint64_t billed_output(const Json& usage, std::uint64_t input, std::uint64_
   std::uint64_t reasoning = 0;
   for (const Json* part : {&usage, &member(usage, "completion_tokens_details"),
                            &member(usage, "output_tokens_details")}) {
-    reasoning = std::max({reasoning, count_of(member(*part, "reasoning_tokens")),
-                          count_of(member(*part, "thinking_tokens"))});
+    reasoning = std::max(
+        {reasoning, count_of(*part, "reasoning_tokens"), count_of(*part, "thinking_tokens")});
   }
   if (reasoning > output) output += reasoning;
-  const std::uint64_t total = count_of(member(usage, "total_tokens"));
+  const std::uint64_t total = count_of(usage, "total_tokens");
   return std::max(output, total - std::min(total, input));
 }
 
 Tokens tokens_in(const Json& usage, const std::string& input, const char* output) {
   const std::string details_key = input + "_details";
   const Json& details = member(usage, details_key.c_str());
-  const std::uint64_t read = count_of(member(usage, input.c_str()));
+  const std::uint64_t read = count_of(usage, input.c_str());
   return {.input = read,
-          .cache_read = count_of(member(details, "cached_tokens")),
-          .cache_written = count_of(member(details, "cache_write_tokens")),
-          .output = billed_output(usage, read, count_of(member(usage, output)))};
+          .cache_read = count_of(details, "cached_tokens"),
+          .cache_written = count_of(details, "cache_write_tokens"),
+          .output = billed_output(usage, read, count_of(usage, output))};
 }
 
 Record<Completion> completion(const std::string& text, Ending ending, const Tokens& tokens) {
@@ -141,15 +129,18 @@ Record<Completion> completion(const std::string& text, Ending ending, const Toke
   });
 }
 
+const Json& error_in(const Json& document) {
+  return member(document, "error").is_null() ? document : member(document, "error");
+}
+
 std::string message_of(const Json& error) {
-  return error.is_object() ? text_of(member(error, "message")) : text_of(error);
+  return error.is_object() ? text_of(error, "message") : text_of(error);
 }
 
 ModelAnswer answer_to_error(long status, const Json& document, std::string_view raw) {
-  // Some servers put an error's fields at the top; some gateways put its status inside a 200.
-  const Json& error = member(document, "error").is_null() ? document : member(document, "error");
-  if (const auto code = count_of(member(error, "code"));
-      status == 200 && code >= 400 && code < 600) {
+  const Json& error = error_in(document);
+  // Some gateways put an error's status inside a 200.
+  if (const auto code = count_of(error, "code"); status == 200 && code >= 400 && code < 600) {
     status = static_cast<long>(code);
   }
   std::string message = message_of(error);
@@ -173,9 +164,8 @@ ModelAnswer answer_to_broken_stream(const Json& error, bool had_output) {
 
 std::optional<Seconds> retry_delay_in(std::string_view body) {
   const Json document = parse(body);
-  for (const Json& detail : member(member(first_or_self(document), "error"), "details")) {
-    if (const auto seconds =
-            parse_number(replace_all(text_of(member(detail, "retryDelay")), "s", "")))
+  for (const Json& detail : member(first_or_self(document), "error", "details")) {
+    if (const auto seconds = parse_number(replace_all(text_of(detail, "retryDelay"), "s", "")))
       return Seconds{*seconds};
   }
   return std::nullopt;

@@ -22,10 +22,30 @@ constexpr std::size_t kMostCauseBytes = 400;
 std::string dump(const Json& json);
 Json parse(std::string_view text);
 
-const Json& member(const Json& json, const char* key);
+/// What is under these keys, each inside the last: `member(event, "message", "usage")`.
+template <std::same_as<const char*>... Keys>
+const Json& member(const Json& json, Keys... keys) {
+  static const Json null;
+  const Json* inner = &json;
+  for (const char* key : std::initializer_list<const char*>{keys...}) {
+    const auto found = inner->find(key);
+    if (found == inner->end()) return null;
+    inner = &*found;
+  }
+  return *inner;
+}
+
+std::string text_of(const Json& json, auto... keys) {
+  const Json& value = member(json, keys...);
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
+std::uint64_t count_of(const Json& json, auto... keys) {
+  const Json& value = member(json, keys...);
+  return value.is_number_unsigned() ? value.get<std::uint64_t>() : 0;
+}
+
 const Json& first_or_self(const Json& json);
-std::string text_of(const Json& json);
-std::uint64_t count_of(const Json& json);
 
 /// Content is a string, null, or parts of which only some are the answer.
 std::string content_text(const Json& content);
@@ -52,6 +72,9 @@ std::uint64_t billed_output(const Json& usage, std::uint64_t input, std::uint64_
 Tokens tokens_in(const Json& usage, const std::string& input, const char* output);
 
 Record<Completion> completion(const std::string& text, Ending ending, const Tokens& tokens);
+
+/// Some servers put an error's fields at the top of the document.
+const Json& error_in(const Json& document);
 
 /// An error is an object with a message, or the message alone.
 std::string message_of(const Json& error);

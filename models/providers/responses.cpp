@@ -17,8 +17,8 @@ Json items_of(const Json& verbatim) {
   for (const Json& call : member(verbatim, "tool_calls")) {
     items.push_back({{"type", "function_call"},
                      {"call_id", member(call, "id")},
-                     {"name", member(member(call, "function"), "name")},
-                     {"arguments", member(member(call, "function"), "arguments")}});
+                     {"name", member(call, "function", "name")},
+                     {"arguments", member(call, "function", "arguments")}});
   }
   return items;
 }
@@ -73,16 +73,16 @@ Record<Completion> completion_of(const Json& response) {
   std::vector<Called> called;
   for (const Json& item : member(response, "output")) {
     if (member(item, "type") == "function_call")
-      called.push_back({text_of(member(item, "call_id")), text_of(member(item, "name")),
-                        member(item, "arguments")});
+      called.push_back(
+          {text_of(item, "call_id"), text_of(item, "name"), member(item, "arguments")});
     if (member(item, "type") != "message") continue;
     for (const Json& part : member(item, "content")) {
       if (member(part, "type") == "refusal")
-        return completion(text_of(member(part, "refusal")), Ending::REFUSED, tokens);
+        return completion(text_of(part, "refusal"), Ending::REFUSED, tokens);
     }
     text += content_text(member(item, "content"));
   }
-  if (member(member(response, "incomplete_details"), "reason") == "content_filter") {
+  if (member(response, "incomplete_details", "reason") == "content_filter") {
     return completion("a content filter stopped the reply", Ending::REFUSED, tokens);
   }
   const Ending ending =
@@ -94,7 +94,7 @@ Record<Completion> completion_of(const Json& response) {
 ModelAnswer responses_answer_of(const std::vector<Json>& events) {
   bool had_output = false;
   for (const Json& event : events) {
-    const std::string type = text_of(member(event, "type"));
+    const std::string type = text_of(event, "type");
     const Json& response = member(event, "response");
     if (type == "response.completed" || type == "response.incomplete")
       return completion_of(response);
