@@ -19,12 +19,9 @@ Json request_body(const Request& request, const Recipient& recipient) {
             {"messages",
              {{{"role", "system"}, {"content", view(request.prompt.getSystem())}},
               {{"role", "user"}, {"content", view(request.prompt.getUser())}}}}};
-  for (const Tool::Reader tool : request.prompt.getTools()) {
-    const Json function{{"name", view(tool.getName())},
-                        {"description", view(tool.getDescription())},
-                        {"parameters", schema_of(tool)}};
-    body["tools"].push_back({{"type", "function"}, {"function", function}});
-  }
+  for (const Tool::Reader tool : request.prompt.getTools())
+    body["tools"].push_back(
+        {{"type", "function"}, {"function", declaration_of(tool, "parameters")}});
   for (const Prompt::Turn::Reader turn : request.prompt.getTurns()) {
     body["messages"].push_back(parse(view(turn.getVerbatim())));
     for (const Pair::Reader result : turn.getResults()) {

@@ -22,11 +22,8 @@ Json write_messages_request(const Request& request, const Recipient& recipient) 
             {"messages", Json::array({user})},
             {"max_tokens", settings.getMaxTokens()},
             {"stream", true}};
-  for (const Tool::Reader tool : request.prompt.getTools()) {
-    body["tools"].push_back({{"name", view(tool.getName())},
-                             {"description", view(tool.getDescription())},
-                             {"input_schema", schema_of(tool)}});
-  }
+  for (const Tool::Reader tool : request.prompt.getTools())
+    body["tools"].push_back(declaration_of(tool, "input_schema"));
   for (const Prompt::Turn::Reader turn : request.prompt.getTurns()) {
     Json results = Json::array();
     for (const Pair::Reader result : turn.getResults()) {
@@ -97,54 +94,44 @@ struct MessagesReply {
   }
 };
 
-/// Puts a stream's blocks together again.
-class Blocks {
- public:
-  void add(const Json& event) {
-    const Json& start = member(event, "content_block");
-    if (start.is_object()) blocks_[count_of(event, "index")] = start;
-    const Json& delta = member(event, "delta");
-    for (const char* key : {"text", "thinking", "signature", "partial_json"}) {
-      if (!member(delta, key).is_string()) continue;
-      Json& block = blocks_[count_of(event, "index")];
-      if (!block.contains("type")) block["type"] = key;
-      if (!block[key].is_string()) block[key] = "";
-      block[key].get_ref<std::string&>() += text_of(delta, key);
-    }
+/// Puts a stream's blocks together again, by their indexes.
+void add_to_blocks(std::map<std::uint64_t, Json>& blocks, const Json& event) {
+  const std::uint64_t index = count_of(event, "index");
+  if (const Json& start = member(event, "content_block"); start.is_object()) blocks[index] = start;
+  for (const char* key : {"text", "thinking", "signature", "partial_json"}) {
+    if (!member(event, "delta", key).is_string()) continue;
+    Json& block = blocks[index];
+    if (!block.contains("type")) block["type"] = key;
+    if (!block[key].is_string()) block[key] = "";
+    block[key].get_ref<std::string&>() += text_of(event, "delta", key);
   }
+}
 
-  Json whole() && {
-    Json all = Json::array();
-    for (auto& [index, block] : blocks_) {
-      const Json input = parse(text_of(block, "partial_json"));
-      if (input.is_object()) block["input"] = input;
-      block.erase("partial_json");
-      all.push_back(std::move(block));
-    }
-    return all;
-  }
-
- private:
-  std::map<std::uint64_t, Json> blocks_;
-};
+/// A tool's input is streamed as text.
+Json with_parsed_input(Json block) {
+  if (const Json input = parse(text_of(block, "partial_json")); input.is_object())
+    block["input"] = input;
+  block.erase("partial_json");
+  return block;
+}
 
 ModelAnswer messages_answer_of(const std::vector<Json>& events) {
   MessagesReply reply;
-  Blocks blocks;
+  std::map<std::uint64_t, Json> blocks;
   bool had_output = false;
   for (const Json& event : events) {
     const std::string type = text_of(event, "type");
     const Json& delta = member(event, "delta");
     if (type == "error") return answer_to_broken_stream(member(event, "error"), had_output);
     if (type == "message_start") reply.count(member(event, "message", "usage"));
-    blocks.add(event);
+    add_to_blocks(blocks, event);
     had_output |= type == "content_block_delta";
     if (type != "message_delta") continue;
     reply.count(member(event, "usage"));
     reply.stop_reason = text_of(delta, "stop_reason");
     if (reply.stop_reason.empty()) continue;
     reply.stop_details = member(delta, "stop_details");
-    reply.blocks = std::move(blocks).whole();
+    for (const auto& [index, block] : blocks) reply.blocks.push_back(with_parsed_input(block));
     return reply.whole();
   }
   return answer_to_broken_stream({}, had_output);

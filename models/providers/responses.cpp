@@ -45,10 +45,8 @@ Json write_responses_request(const Request& request, const Recipient& recipient)
             {"store", false},
             {"stream", true}};
   for (const Tool::Reader tool : request.prompt.getTools()) {
-    body["tools"].push_back({{"type", "function"},
-                             {"name", view(tool.getName())},
-                             {"description", view(tool.getDescription())},
-                             {"parameters", schema_of(tool)}});
+    body["tools"].push_back(declaration_of(tool, "parameters"));
+    body["tools"].back()["type"] = "function";
     // Nothing is stored, so the reasoning must come here to be sent back.
     body["include"] = Json::array({"reasoning.encrypted_content"});
   }

@@ -4,14 +4,16 @@
 
 namespace cultivar::wire {
 
-Json schema_of(Tool::Reader tool) {
+Json declaration_of(Tool::Reader tool, const char* schema_key) {
   Json schema{{"type", "object"}, {"properties", Json::object()}, {"required", Json::array()}};
   for (const Pair::Reader parameter : tool.getParameters()) {
     schema["properties"][str(parameter.getName())] = {{"type", "string"},
                                                       {"description", view(parameter.getValue())}};
     schema["required"].push_back(view(parameter.getName()));
   }
-  return schema;
+  return {{"name", view(tool.getName())},
+          {"description", view(tool.getDescription())},
+          {schema_key, schema}};
 }
 
 Record<Completion> with_calls(const Record<Completion>& completion,

@@ -7,8 +7,8 @@
 /// What the formats' tool calls have in common.
 namespace cultivar::wire {
 
-/// The JSON Schema of the tool's parameters.
-Json schema_of(Tool::Reader tool);
+/// The tool's name and description, with the JSON Schema of its parameters under `schema_key`.
+Json declaration_of(Tool::Reader tool, const char* schema_key);
 
 struct Called {
   std::string id;
