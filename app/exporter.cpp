@@ -189,15 +189,8 @@ Record<Evaluation> Exporter::judge(const Search& search, const Record<Kernel>& k
     if (result->isFault()) raise_fault(result->getFault());
     return Record<Evaluation>{result->getEvaluation()};
   }
-  const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder check) {
-    check.setPurpose(Purpose::BASELINE);
-    check.setScrutiny(Scrutiny::FULL);
-    check.setSettings(settings);
-    check.initContenders(2)[0].setVariant(1);
-    check.getContenders()[0].setKernel(*kernel);
-  });
   return evaluator_for(search.target)
-      .evaluate(*search.task, *job, {},
+      .evaluate(*search.task, *audit_job(*kernel, settings), {},
                 [&](const std::string& hash) { return snapshot_.archive().blob(hash); });
 }
 

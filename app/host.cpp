@@ -11,14 +11,33 @@ Record<Settings> settings_of(const HostSetup& host) {
   return with_overrides(default_settings(), host.overrides);
 }
 
+Record<WorkerSettings> worker_settings_of(const HostSetup& host) {
+  return Record<WorkerSettings>{settings_of(host)->getWorker()};
+}
+
+Target host_target() {
+  static const Target best = best_target();
+  return best;
+}
+
 Sandbox sandbox_of(const HostSetup& host) {
   if (host.no_sandbox) return Sandbox::none();
-  return Sandbox::named(view(settings_of(host)->getWorker().getSandbox()));
+  return Sandbox::named(view(worker_settings_of(host)->getSandbox()));
 }
 
 std::unique_ptr<Evaluator> open_evaluator(const HostSetup& host, const Seat& seat) {
-  return std::make_unique<Evaluator>(seat, sandbox_of(host),
-                                     Record<WorkerSettings>{settings_of(host)->getWorker()});
+  return std::make_unique<Evaluator>(seat, sandbox_of(host), worker_settings_of(host));
+}
+
+Record<EvaluateJob> audit_job(Kernel::Reader kernel, JudgeSettings::Reader settings) {
+  return Record<EvaluateJob>::build([&](EvaluateJob::Builder job) {
+    job.setPurpose(Purpose::BASELINE);
+    job.setScrutiny(Scrutiny::FULL);
+    job.setSettings(settings);
+    auto contenders = job.initContenders(2);
+    contenders[0].setVariant(1);
+    contenders[0].setKernel(kernel);
+  });
 }
 
 fs::path checkout_at(const std::string& harness) {
@@ -42,9 +61,9 @@ std::vector<WorkerResources> workers_with_models(const HostSetup& host,
   gethostname(host_name.data(), host_name.size() - 1);
   std::vector<WorkerResources> workers(1);
   workers[0].name = name.empty() ? fmt::format("{}:{}", host_name.data(), getpid()) : name;
-  const Record<Settings> settings = settings_of(host);
-  workers[0].model_calls = settings->getWorker().getModelCalls();
-  workers[0].add_models(models, {settings->getWorker(), has_device});
+  const Record<WorkerSettings> settings = worker_settings_of(host);
+  workers[0].model_calls = settings->getModelCalls();
+  workers[0].add_models(models, {*settings, has_device});
   return workers;
 }
 
@@ -61,15 +80,14 @@ void add_devices(std::vector<WorkerResources>& workers, const HostSetup& host, T
 }
 
 WorkerOptions worker_options_of(const HostSetup& host) {
-  const Record<Settings> settings = settings_of(host);
-  return {.drain = Seconds{settings->getWorker().getDrainSeconds()},
-          .canary = Seconds{settings->getWorker().getCanarySeconds()},
+  const Record<WorkerSettings> settings = worker_settings_of(host);
+  return {.drain = Seconds{settings->getDrainSeconds()},
+          .canary = Seconds{settings->getCanarySeconds()},
           .reads_canary_after_fault = true};
 }
 
 Reading reading_of(const HostSetup& host) {
-  return {Record<WorkerSettings>{settings_of(host)->getWorker()},
-          [&host] { return sandbox_of(host); }};
+  return {worker_settings_of(host), [&host] { return sandbox_of(host); }};
 }
 
 }  // namespace cultivar

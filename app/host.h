@@ -14,8 +14,14 @@ namespace cultivar {
 
 /// The defaults, with the overrides applied.
 Record<Settings> settings_of(const HostSetup& host);
+Record<WorkerSettings> worker_settings_of(const HostSetup& host);
+/// `best_target`, which starts judges to find out, asked only once.
+Target host_target();
 Sandbox sandbox_of(const HostSetup& host);
 std::unique_ptr<Evaluator> open_evaluator(const HostSetup& host, const Seat& seat);
+
+/// Judges a kernel in full, beside the reference.
+Record<EvaluateJob> audit_job(Kernel::Reader kernel, JudgeSettings::Reader settings);
 
 /// The checkout that --harness names, or else nothing.
 fs::path checkout_at(const std::string& harness);

@@ -150,7 +150,7 @@ void run_locally(const SearchRequest& request, const Location& location, const H
         request.from};
   }
   const Submissions given =
-      submissions_of(request, host, best_target, reading_deadline(request.budgets.time));
+      submissions_of(request, host, host_target, reading_deadline(request.budgets.time));
   std::vector<Record<Submission>> submissions = given.list;
   if (location.redis.empty() && !PrivateRedis::holds_run(location.dir)) {
     // Whatever can be refused is refused before a folder is made.

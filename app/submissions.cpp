@@ -160,7 +160,6 @@ Submissions submissions_of(const SearchRequest& request, const HostSetup& host,
   if (!request.models.empty() && !request.learns)
     submissions.library = load_library(settings_of(host)->getSkills());
   std::set<std::string> names;
-  std::optional<Target> otherwise;
   for (LoadedTask& loaded : tasks) {
     if (!names.insert(str(loaded.task->getName())).second)
       throw InputError{"two tasks are named '{}'; rename one", loaded.task->getName()};
@@ -168,7 +167,7 @@ Submissions submissions_of(const SearchRequest& request, const HostSetup& host,
     if (!target) target = implied_target(request.device.empty() ? loaded : without_nki(loaded));
     if (!target && !request.starts.empty())
       target = target_needed_by(*load_start(request.starts[0], *loaded.task).kernel);
-    if (!target) target = otherwise = otherwise ? *otherwise : fallback();
+    if (!target) target = fallback();
     if (request.learns) loaded.starts.clear();
     submissions.list.push_back(submission_of(request, host, loaded, *target));
     submissions.pieces.push_back(std::move(loaded.pieces));

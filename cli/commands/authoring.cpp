@@ -43,11 +43,10 @@ std::optional<Record<Survey>> probe(const Options& options, const LoadedTask& lo
 ExitCode command::task(const Options& options) {
   const Suite suite = load_tasks(options.task, reading_of(options.host));
   const std::size_t count = suite.tasks.size() + suite.refusals.size();
-  std::optional<Target> best;
   for (const LoadedTask& loaded : suite.tasks) {
     std::optional<Target> target = options.search.target;
     if (!target) target = implied_target(loaded);
-    if (!target) target = best = best ? *best : best_target();
+    if (!target) target = host_target();
     if (!options.json && &loaded != suite.tasks.data()) print("\n");
     print(options, report_task(loaded, *target,
                                count == 1 ? probe(options, loaded, *target) : std::nullopt));
@@ -59,7 +58,7 @@ ExitCode command::task(const Options& options) {
 
 ExitCode command::init(const Options& options) {
   const std::optional<Target> target = options.search.target;
-  for (const fs::path& file : write_new_task(options.path, target ? *target : best_target())) {
+  for (const fs::path& file : write_new_task(options.path, target ? *target : host_target())) {
     print(file.string() + "\n");
   }
   note("edit these, then try: cultivar run {} --time 1m", options.path);

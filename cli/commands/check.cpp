@@ -22,14 +22,14 @@ Target target_for(const Options& options, const LoadedTask& loaded, Kernel::Read
     if (target) return *target;
   }
   const std::optional<Target> implied = implied_target(loaded);
-  return implied ? *implied : best_target();
+  return implied ? *implied : host_target();
 }
 
 /// The one that --arch describes, or else the one that is here.
 Record<Device> device_to_build_for(const Options& options, Target target,
                                    WorkerSettings::Reader settings) {
   if (options.architecture.empty()) {
-    if (target == Target::CUDA && best_target() != target)
+    if (target == Target::CUDA && host_target() != target)
       throw InputError{"there is no GPU here to build for; name one, such as --arch sm_90a"};
     return JudgeProcess{{target}, false, settings}.device();
   }
@@ -99,15 +99,8 @@ ExitCode command::check(const Options& options) {
   if (options.build_only) return build_only(options, *loaded.task, *kernel, target);
   if (options.exporting.verify) return verify_only(options, loaded, kernel, target);
 
-  const auto job = Record<EvaluateJob>::build([&](EvaluateJob::Builder check) {
-    check.setPurpose(Purpose::BASELINE);
-    check.setScrutiny(Scrutiny::FULL);
-    check.setWithCompiled(true);
-    check.setSettings(settings_of(options.host)->getJudge());
-    auto contenders = check.initContenders(2);
-    contenders[0].setVariant(1);
-    contenders[0].setKernel(*kernel);
-  });
+  const auto job = audit_job(*kernel, settings_of(options.host)->getJudge())
+                       .with([](EvaluateJob::Builder audit) { audit.setWithCompiled(true); });
   const auto evaluation =
       open_evaluator(options.host, {target})->evaluate(*loaded.task, *job, {}, pieces_from(loaded));
   const Record<CheckReport> report =

@@ -72,7 +72,7 @@ ExitCode command::worker(const Options& options) {
       workers_with_models(options.host, options.search.models, options.name, !options.no_device);
   if (!options.no_device) {
     const std::optional<Target> target = options.search.target;
-    add_devices(resources, options.host, target ? *target : best_target());
+    add_devices(resources, options.host, target ? *target : host_target());
   }
   std::vector<std::string> greetings;
   for (const WorkerResources& each : resources) {

@@ -125,7 +125,7 @@ ExitCode command::doctor(const Options& options) {
   const std::optional<RedisAddress> redis = redis_of(options.location);
   for (const std::string& spec : options.search.models) model_name(spec);
   const HostRole role{.target = options.search.target,
-                      .settings = Record<WorkerSettings>{settings_of(options.host)->getWorker()},
+                      .settings = worker_settings_of(options.host),
                       .sandboxed = !options.host.no_sandbox,
                       .keeps_store = !redis && options.location.broker.empty()};
 
