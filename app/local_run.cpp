@@ -140,8 +140,8 @@ bool any_under_way(const Broker& broker, const std::vector<SearchId>& searches) 
 
 }  // namespace
 
-void run_locally(const SearchRequest& request, const Location& location, const HostSetup& host,
-                 const Serving& serving, const std::function<void(const RunOutcome&)>& report) {
+RunOutcome run_locally(const SearchRequest& request, const Location& location,
+                       const HostSetup& host, const Serving& serving) {
   const Instant began = now();
   if (std::error_code missing;
       location.redis.empty() && fs::equivalent(request.from, location.dir, missing)) {
@@ -149,7 +149,7 @@ void run_locally(const SearchRequest& request, const Location& location, const H
         "{} is this run's own folder; name a new one with --dir, or leave out --from to resume",
         request.from};
   }
-  const Submissions given =
+  Submissions given =
       submissions_of(request, host, host_target, reading_deadline(request.budgets.time));
   std::vector<Record<Submission>> submissions = given.list;
   if (location.redis.empty() && !PrivateRedis::holds_run(location.dir)) {
@@ -165,8 +165,8 @@ void run_locally(const SearchRequest& request, const Location& location, const H
   open_devices(resources, host, submissions);
 
   catch_interrupts();
-  Service service{location, host, serving};
-  Broker& broker = service.broker();
+  auto service = std::make_unique<Service>(location, host, serving);
+  Broker& broker = service->broker();
   given.send_pieces([&](std::string_view piece) { broker.keep(piece); });
   if (submissions.empty())
     submissions = stored_submissions(request, host, broker.core()->population());
@@ -185,10 +185,10 @@ void run_locally(const SearchRequest& request, const Location& location, const H
   WorkerOptions worker_options = worker_options_of(host);
   worker_options.drain = {};
   worker_options.reads_canary_after_fault = resources.size() > 1 || !serving.listen.empty();
-  std::optional<LocalWorkers> workers{std::in_place, service.local(), std::move(resources),
+  std::optional<LocalWorkers> workers{std::in_place, service->local(), std::move(resources),
                                       worker_options};
   while (!interrupted() && any_under_way(broker, searches)) {
-    service.step(searches, workers->any_stuck());
+    service->step(searches, workers->any_stuck());
     workers->check();
   }
   broker.change([&](Core& core) {
@@ -199,11 +199,11 @@ void run_locally(const SearchRequest& request, const Location& location, const H
   });
   workers.reset();
   // For results that the workers sent as they left.
-  service.step(searches);
+  service->step(searches);
   redraw_status("");
   if (broker.core() == nullptr)
     throw Unavailable{"the store failed at the very end; mend it, then run again"};
-  report({service, searches, given});
+  return {std::move(service), searches, std::move(given)};
 }
 
 }  // namespace cultivar

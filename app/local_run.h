@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <memory>
 #include <vector>
 
 #include "app/service.h"
@@ -8,16 +8,16 @@
 
 namespace cultivar {
 
-/// How a local run ended. It is valid during the call that it is given to.
+/// How a local run ended.
 struct RunOutcome {
-  Service& service;
-  const std::vector<SearchId>& searches;
-  const Submissions& given;
+  std::unique_ptr<Service> service;  ///< Its workers have left, and its store is well.
+  std::vector<SearchId> searches;
+  Submissions given;
 };
 
 /// Searches with a broker and workers on this host, until all searches end or the user interrupts.
 /// With no task, it resumes those in the store.
-void run_locally(const SearchRequest& request, const Location& location, const HostSetup& host,
-                 const Serving& serving, const std::function<void(const RunOutcome&)>& report);
+RunOutcome run_locally(const SearchRequest& request, const Location& location,
+                       const HostSetup& host, const Serving& serving);
 
 }  // namespace cultivar

@@ -76,11 +76,10 @@ void Service::step(const std::vector<SearchId>& watched, bool has_stuck_judge) {
                                                        core->population().all_searches().size());
 
   std::vector<Record<Summary>> summaries;
-  for (const Search& search : core->population().searches())
-    summaries.push_back(core->summary(search.id));
-  std::erase_if(summaries, [&](const Record<Summary>& summary) {
-    return !watched.empty() && std::ranges::count(watched, summary->getSearch()) == 0;
-  });
+  for (const Search& search : core->population().searches()) {
+    if (watched.empty() || std::ranges::count(watched, search.id) > 0)
+      summaries.push_back(core->summary(search.id));
+  }
   progress_.update(summaries);
 }
 

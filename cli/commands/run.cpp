@@ -31,8 +31,8 @@ ExitCode report_learning(const Options& options, const Search& search, const fs:
              : kDone;
 }
 
-ExitCode report(const Options& options, const Search& search, const Record<Summary>& summary,
-                Service& service) {
+ExitCode report_search(const Options& options, const Search& search, const Record<Summary>& summary,
+                       Service& service) {
   const bool failed = summary->getState() == State::FAILED;
   if (search.plan->getLearns() && !failed)
     return report_learning(options, search, service.skills_folder(search.id));
@@ -52,9 +52,12 @@ ExitCode report(const Options& options, const Search& search, const Record<Summa
   return summary->getState() == State::FINISHED && !summary->hasChampion() ? kKernelFailed : kDone;
 }
 
-ExitCode report_all(const Options& options, const RunOutcome& outcome) {
-  const auto& [service, searches, given] = outcome;
-  const Core& core = *service.broker().core();
+}  // namespace
+
+ExitCode command::run(const Options& options) {
+  const auto [service, searches, given] =
+      run_locally(options.search, options.location, options.host, options.serving);
+  const Core& core = *service->broker().core();
   ExitCode worst = given.unread > 0 ? kBadInput : kDone;
   std::vector<const Search*> reported;
   std::vector<std::string> unreached;
@@ -67,7 +70,7 @@ ExitCode report_all(const Options& options, const RunOutcome& outcome) {
       if (options.json) print(options, core.summary(id));
       continue;
     }
-    worst = std::max(worst, report(options, search, core.summary(id), service));
+    worst = std::max(worst, report_search(options, search, core.summary(id), *service));
     reported.push_back(&search);
   }
   unreached.insert(unreached.end(), given.unreached.begin(), given.unreached.end());
@@ -78,15 +81,6 @@ ExitCode report_all(const Options& options, const RunOutcome& outcome) {
   }
   print_suites(options, report_suites(reported, {}, {}, given.unread));
   return worst;
-}
-
-}  // namespace
-
-ExitCode command::run(const Options& options) {
-  ExitCode code = kDone;
-  run_locally(options.search, options.location, options.host, options.serving,
-              [&](const RunOutcome& outcome) { code = report_all(options, outcome); });
-  return code;
 }
 
 }  // namespace cultivar
