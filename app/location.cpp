@@ -33,4 +33,10 @@ std::optional<Endpoint> broker_in_reach(const Location& location) {
   return access(socket.c_str(), W_OK) == 0 ? broker : std::nullopt;
 }
 
+void check_writable(const Location& location) {
+  // Opening that store would depose any broker that is at work on it.
+  if (!location.redis.empty())
+    throw InputError{"only a broker can write to that Redis; name it with --broker"};
+}
+
 }  // namespace cultivar

@@ -22,4 +22,7 @@ std::optional<Endpoint> running_broker(const Location& location);
 /// The same, unless the folder's broker is another user's or on another host.
 std::optional<Endpoint> broker_in_reach(const Location& location);
 
+/// Throws InputError if a command may not change the searches there.
+void check_writable(const Location& location);
+
 }  // namespace cultivar

@@ -4,8 +4,10 @@
 #include <optional>
 #include <vector>
 
+#include "app/location.h"
 #include "app/requests.h"
 #include "broker/broker.h"
+#include "broker/client.h"
 #include "monitoring/progress.h"
 #include "monitoring/status_server.h"
 
@@ -70,5 +72,21 @@ class Service {
   std::map<SearchId, Harvest> harvests_;
   Instant next_shown_;
 };
+
+/// Calls `send(broker, request)` for each request, with the BrokerClient of the running broker or,
+/// if there is none, the Core of one that lasts just that long.
+template <typename Request, typename Send>
+void send_each(const Location& location, const HostSetup& host,
+               const std::vector<Record<Request>>& requests, const Send& send) {
+  if (const auto address = running_broker(location)) {
+    BrokerClient broker{*address};
+    for (const Record<Request>& each : requests) send(broker, *each);
+    return;
+  }
+  Service service{location, host};
+  for (const Record<Request>& each : requests)
+    service.broker().change([&](Core& core) { send(core, *each); });
+  service.keep_files();
+}
 
 }  // namespace cultivar

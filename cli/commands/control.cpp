@@ -2,7 +2,6 @@
 #include "app/location.h"
 #include "app/service.h"
 #include "app/snapshot.h"
-#include "broker/client.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "protocol/fields.h"
@@ -13,9 +12,7 @@ namespace cultivar {
 namespace {
 
 std::vector<Record<Summary>> searches_meant(const Options& options) {
-  // Opening that store would depose any broker that is at work on it.
-  if (!options.location.redis.empty())
-    throw InputError{"only a broker can write to that Redis; name it with --broker"};
+  check_writable(options.location);
   std::vector<Record<Summary>> meant = summaries_of(options.location, options.task);
   if (meant.empty())
     throw InputError{"there is no search yet; start one with `cultivar run` or `submit`"};
@@ -23,15 +20,8 @@ std::vector<Record<Summary>> searches_meant(const Options& options) {
 }
 
 void send(const Options& options, const std::vector<Record<Control>>& controls) {
-  if (const auto address = running_broker(options.location)) {
-    BrokerClient broker{*address};
-    for (const Record<Control>& each : controls) broker.control(*each);
-    return;
-  }
-  Service service{options.location, options.host};
-  for (const Record<Control>& each : controls)
-    service.broker().change([&](Core& core) { core.control(*each); });
-  service.keep_files();
+  send_each(options.location, options.host, controls,
+            [](auto& broker, Control::Reader each) { broker.control(each); });
 }
 
 ExitCode control(const Options& options, Control::Action action) {

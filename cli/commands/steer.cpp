@@ -4,7 +4,6 @@
 #include "app/service.h"
 #include "app/snapshot.h"
 #include "app/submissions.h"
-#include "broker/client.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "results/reports.h"
@@ -66,9 +65,7 @@ ExitCode command::steer(const Options& options) {
     return kDone;
   }
   check_form(options);
-  // Opening that store would depose any broker that is at work on it.
-  if (!options.location.redis.empty())
-    throw InputError{"only a broker can write to that Redis; name it with --broker"};
+  check_writable(options.location);
   const auto steering = Record<Steering>::build([&](Steering::Builder built) {
     describe(built, options.action, options.subject);
     const Snapshot snapshot{options.location};
@@ -81,13 +78,8 @@ ExitCode command::steer(const Options& options) {
     built.getAdd().setKernel(*start.kernel);
   });
 
-  if (const auto broker = running_broker(options.location)) {
-    BrokerClient{*broker}.steer(*steering);
-  } else {
-    Service service{options.location, options.host};
-    service.broker().change([&](Core& core) { core.steer(*steering); });
-    service.keep_files();
-  }
+  send_each<Steering>(options.location, options.host, {steering},
+                      [](auto& broker, Steering::Reader each) { broker.steer(each); });
   const Snapshot after{options.location};
   const Search& search = after.search(steering->getSearch());
   if (after.abandoned() || search.standing->getState() > State::WAITING)
