@@ -48,6 +48,12 @@ class Flags {
     return option;
   }
 
+  /// A positional argument that must be given.
+  template <typename Value>
+  void argument(const char* name, Value& value, const char* help) {
+    add(name, value, "", help)->required();
+  }
+
   CLI::Option* flag(const char* name, bool& value, const char* help) {
     return app_.add_flag(name, value, help);
   }
@@ -72,7 +78,9 @@ class Flags {
         "One setting, such as search.islands=2; may be repeated");
   }
 
-  void sandbox() {
+  /// For a command that builds or runs kernels on this host.
+  void host() {
+    settings();
     flag("--no-sandbox", options_.host.no_sandbox, "Compile and run generated code unconfined");
   }
 
@@ -165,6 +173,11 @@ class Flags {
     store();
     broker("Read from a running broker");
     json();
+  }
+
+  void reading_by_task() {
+    task();
+    reading();
   }
 
   void suite() {

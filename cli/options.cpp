@@ -21,17 +21,14 @@ void add_local_commands(Flags& program, Options& options) {
           "Tasks, or folders of them; with none, resume those in --dir");
   run.search();
   run.serving();
-  run.settings();
-  run.sandbox();
+  run.host();
   run.json();
 
   Flags check = program.sub("check", command::check, "Judge and audit one kernel",
                             "examples/cpu-matmul examples/cpu-matmul/start.cpp");
-  check.add("TASK", options.task, "", "A task's folder, or a KernelBench problem")->required();
-  check
-      .add("KERNEL", options.path, "",
-           "A .cpp, .cu or .py file, a kernel's folder, or a benchmark's solution")
-      ->required();
+  check.argument("TASK", options.task, "A task's folder, or a KernelBench problem");
+  check.argument("KERNEL", options.path,
+                 "A .cpp, .cu or .py file, a kernel's folder, or a benchmark's solution");
   check.flag("--build-only", options.build_only,
              "Only compile it, and show what each function needs");
   check
@@ -43,22 +40,20 @@ void add_local_commands(Flags& program, Options& options) {
   check.harness("--verify-only");
   check.rules();
   check.target();
-  check.settings();
-  check.sandbox();
+  check.host();
   check.json();
 
   Flags task =
       program.sub("task", command::task, "Show a task's signature, workloads and weak spots",
                   "examples/cuda-rmsnorm");
-  task.add("TASK", options.task, "", "A task, or a folder of them")->required();
+  task.argument("TASK", options.task, "A task, or a folder of them");
   task.flag("--no-probe", options.no_probe, "Do not run its reference to look for weak spots");
   task.target();
-  task.settings();
-  task.sandbox();
+  task.host();
   task.json();
 
   Flags init = program.sub("init", command::init, "Write a new task", "my-kernel --target cuda");
-  init.add("DIR", options.path, "", "The folder to write it in")->required();
+  init.argument("DIR", options.path, "The folder to write it in");
   init.target();
 
   Flags doctor = program.sub("doctor", command::doctor, "Check this host, and name each remedy",
@@ -68,8 +63,7 @@ void add_local_commands(Flags& program, Options& options) {
   doctor.add("--redis", options.location.redis, "URL",
              "A Redis that should answer, and be durable");
   doctor.model();
-  doctor.settings();
-  doctor.sandbox();
+  doctor.host();
   doctor.json();
 
   Flags completion =
@@ -82,8 +76,7 @@ void add_local_commands(Flags& program, Options& options) {
 void add_reading_commands(Flags& program, Options& options) {
   Flags status = program.sub("status", command::status, "Show where each search stands",
                              "--dir cultivar-run --watch");
-  status.task();
-  status.reading();
+  status.reading_by_task();
   status.suite();
   status.flag("--workers", options.workers, "List a running broker's workers instead");
   status.flag("--watch", options.watch, "Keep it up to date until the searches end")
@@ -93,42 +86,37 @@ void add_reading_commands(Flags& program, Options& options) {
            "Between looks (default: 1s on a terminal, and 15s in a pipe)")
       ->needs("--watch");
 
-  Flags variants =
-      program.sub("variants", command::variants, "List the kernels that were tried", "--json");
-  variants.task();
-  variants.reading();
+  program.sub("variants", command::variants, "List the kernels that were tried", "--json")
+      .reading_by_task();
 
-  Flags attempts = program.sub("attempts", command::attempts,
-                               "List what models were asked, and what came of it", "--json");
-  attempts.task();
-  attempts.reading();
+  program
+      .sub("attempts", command::attempts, "List what models were asked, and what came of it",
+           "--json")
+      .reading_by_task();
 
   Flags show =
       program.sub("show", command::show, "Show one variant: timings, lineage and source", "12");
-  show.add("ID", options.variant, "", "From `cultivar variants`")->required();
+  show.argument("ID", options.variant, "From `cultivar variants`");
   show.reading();
   show.flag("--source", options.source, "Print only its source")->excludes("--json");
   show.flag("--transcript", options.transcript, "Print only the prompt and reply that it came from")
-      ->excludes("--json")
-      ->excludes("--source");
+      ->excludes("--json", "--source");
   show.flag("--attempt", options.attempt,
             "ID is from `cultivar attempts`: show its every prompt and reply")
-      ->excludes("--source")
-      ->excludes("--transcript");
+      ->excludes("--source", "--transcript");
   show.task();
 
-  Flags log =
-      program.sub("log", command::log, "Print the store's log, as a line of JSON for each entry",
-                  "--dir cultivar-run");
-  log.reading();
+  program
+      .sub("log", command::log, "Print the store's log, as a line of JSON for each entry",
+           "--dir cultivar-run")
+      .reading();
 
   Flags report = program.sub("report", command::write_report,
                              "Write a web page of what won, why, and whether to trust it",
                              "--dir cultivar-run --output report.html");
   report.add("--output", options.output, "FILE",
              "Where to write it (default: cultivar-report.html)");
-  report.task();
-  report.reading();
+  report.reading_by_task();
 
   Flags dataset =
       program.sub("dataset", command::dataset, "Write verified examples to train models on",
@@ -138,8 +126,7 @@ void add_reading_commands(Flags& program, Options& options) {
       .add("--min-speedup", options.least_speedup, "X",
            "Confirmed, over the baseline (default: 1); 0 keeps all that passed")
       ->check(CLI::Range(0.0, 1e9).description(""));
-  dataset.task();
-  dataset.reading();
+  dataset.reading_by_task();
 }
 
 void add_export_command(Flags& program, Options& options) {
@@ -168,11 +155,9 @@ void add_export_command(Flags& program, Options& options) {
   out.add("--leaderboard", options.exporting.leaderboard, "NAME",
           "GPU MODE's name for the problem");
   out.add("--gpu", options.exporting.gpu, "NAME", "The leaderboard's GPU (default: the search's)");
-  out.task();
-  out.reading();
+  out.reading_by_task();
   out.suite();
-  out.settings();
-  out.sandbox();
+  out.host();
 }
 
 void add_guiding_commands(Flags& program, Options& options) {
@@ -183,8 +168,7 @@ void add_guiding_commands(Flags& program, Options& options) {
             "note TEXT, unnote, add KERNEL, ban ID, unban ID, focus ID, unfocus, "
             "open STRATEGY|ISLAND, close ISLAND, retract CONCLUSION");
   steer.add("WHAT", options.subject, "", "What the action takes");
-  steer.task();
-  steer.reading();
+  steer.reading_by_task();
 
   Flags mcp =
       program.sub("mcp", command::mcp, "Let a coding agent be the model `mcp` of a running search",
@@ -204,26 +188,25 @@ void add_guiding_commands(Flags& program, Options& options) {
   skills.json();
 
   Flags show = skills.sub("show", command::show_skill, "Print one skill", "wide-accesses");
-  show.add("NAME", options.name, "", "From `cultivar skills`")->required();
+  show.argument("NAME", options.name, "From `cultivar skills`");
   selection(show);
   show.json();
 
   Flags save = skills.sub("export", command::export_skills, "Write skills as Markdown files",
                           "my-skills --learned");
-  save.add("DIR", options.output, "", "Where to write them")->required();
+  save.argument("DIR", options.output, "Where to write them");
   selection(save);
 
   Flags learn =
       skills.sub("learn", command::learn_skills, "Learn skills by taking an expert's kernel apart",
                  "my-task expert.cu --model openai:NAME");
-  learn.add("TASK", options.task, "", "A task's folder, or a KernelBench problem")->required();
-  learn.add("EXPERT_KERNEL", options.path, "", "A fast kernel for it")->required();
+  learn.argument("TASK", options.task, "A task's folder, or a KernelBench problem");
+  learn.argument("EXPERT_KERNEL", options.path, "A fast kernel for it");
   learn.model();
   learn.budgets();
   learn.target();
   learn.serving();
-  learn.settings();
-  learn.sandbox();
+  learn.host();
   learn.json();
 }
 
@@ -248,12 +231,11 @@ void add_cluster_commands(Flags& program, Options& options) {
   worker.metrics();
   worker.flag("--verbose", options.verbose,
               "Say when each job starts, and when it is acknowledged");
-  worker.settings();
-  worker.sandbox();
+  worker.host();
 
   Flags submit = program.sub("submit", command::submit, "Give tasks to a running broker",
                              "examples/cuda-rmsnorm --time 8h --model openai:NAME");
-  submit.add("TASK", options.search.tasks, "", "Tasks, or folders of them")->required();
+  submit.argument("TASK", options.search.tasks, "Tasks, or folders of them");
   submit.broker(kBrokerHelp);
   submit.search();
   submit.add("--device", options.search.device, "CLASSES",
@@ -279,9 +261,8 @@ void add_cluster_commands(Flags& program, Options& options) {
            "Forget a search that has ended, and delete its champion's file", "--task rmsnorm")
       .controlling();
 
-  Flags keygen =
-      program.sub("keygen", command::keygen, "Make the key that a cluster shares", "cluster.key");
-  keygen.add("FILE", options.path, "", "Where to write it")->required();
+  program.sub("keygen", command::keygen, "Make the key that a cluster shares", "cluster.key")
+      .argument("FILE", options.path, "Where to write it");
 }
 
 /// The file's settings come first, so that --set overrides them.
