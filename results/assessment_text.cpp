@@ -24,24 +24,16 @@ std::string drawn_shapes_text(capnp::List<ShapeReport>::Reader drawn) {
       "geometric mean; "
       "the worst is {:.2f}x, on {}",
       counted(shapes.size(), "shape"), std::exp(mean(logarithms(speedups))), speedup_at(worst),
-      shape_text(worst.getAxes()));
+      assignments(worst.getAxes()));
 }
 
 }  // namespace
-
-std::string shape_text(capnp::List<AxisValue>::Reader axes, std::string_view otherwise) {
-  std::vector<std::string> pieces;
-  for (const AxisValue::Reader axis : axes)
-    pieces.push_back(fmt::format("{}={}", axis.getName(), axis.getValue()));
-  return pieces.empty() ? std::string{otherwise} : join(pieces, " ");
-}
 
 std::vector<Row> assessment_rows(Assessment::Reader assessment) {
   std::vector<Row> rows{{"verdict", str(assessment.getSentence())}};
   for (const Assessment::Row::Reader each : assessment.getWorkloads()) {
     if (!each.getLoss()) continue;
-    rows.push_back({"loss", fmt::format("on {} it takes {}, and {} takes {}",
-                                        shape_text(each.getAxes(), view(each.getId())),
+    rows.push_back({"loss", fmt::format("on {} it takes {}, and {} takes {}", label_of(each),
                                         format_latency(each.getLatencyUs()), each.getBaseline(),
                                         format_latency(each.getBaselineLatencyUs()))});
   }
@@ -59,8 +51,7 @@ std::string baselines_table(Assessment::Reader assessment) {
   std::vector<Row> rows{
       {"workload", "latency", "strongest baseline", "takes", "speed-up", "with TF32"}};
   for (const Assessment::Row::Reader each : assessment.getWorkloads()) {
-    rows.push_back({shape_text(each.getAxes(), view(each.getId())),
-                    format_latency(each.getLatencyUs()), str(each.getBaseline()),
+    rows.push_back({label_of(each), format_latency(each.getLatencyUs()), str(each.getBaseline()),
                     format_latency(each.getBaselineLatencyUs()),
                     fmt::format("{:.2f}x{}", each.getBaselineLatencyUs() / each.getLatencyUs(),
                                 each.getLoss() ? ", a loss" : ""),
@@ -73,7 +64,7 @@ std::string drawn_shapes_table(Assessment::Reader assessment) {
   if (assessment.getDrawnShapes().size() == 0) return "";
   std::vector<Row> rows{{"drawn shape", "latency", "reference", "speed-up"}};
   for (const ShapeReport::Reader each : assessment.getDrawnShapes()) {
-    rows.push_back({shape_text(each.getAxes()), format_latency(each.getLatencyUs()),
+    rows.push_back({assignments(each.getAxes()), format_latency(each.getLatencyUs()),
                     format_latency(each.getReferenceLatencyUs()),
                     fmt::format("{:.2f}x", speedup_at(each))});
   }

@@ -24,15 +24,11 @@ std::string joined(const List& list, std::string_view separator, const Describe&
   return join(pieces, separator);
 }
 
-template <typename List>
-std::string assignments(const List& list) {
-  return joined(list, " ",
-                [](auto each) { return fmt::format("{}={}", each.getName(), each.getValue()); });
-}
-
-template <typename WorkloadRow>
-std::string label_of(WorkloadRow workload) {
-  return shape_text(workload.getAxes(), view(workload.getId()));
+/// Its class of device or, until that is known, its target.
+template <typename Report>
+std::string device_text(Report report) {
+  return report.getDeviceClass().size() > 0 ? str(report.getDeviceClass())
+                                            : name_of(report.getTarget());
 }
 
 std::string counts_text(capnp::List<Count>::Reader counts) {
@@ -292,9 +288,7 @@ std::string plain_text(BuildReport::Reader build) {
 
 std::string plain_text(Receipt::Reader receipt) {
   return printable(fmt::format("{} is search {}, for {} workers\n", receipt.getTask(),
-                               receipt.getSearch(),
-                               receipt.getDeviceClass().size() > 0 ? str(receipt.getDeviceClass())
-                                                                   : name_of(receipt.getTarget())));
+                               receipt.getSearch(), device_text(receipt)));
 }
 
 std::string plain_text(const std::vector<Record<WorkerReport>>& workers) {
@@ -335,14 +329,12 @@ std::string plain_text(Summary::Reader search) {
   rows.push_back({"model", model_cost(search)});
   if (search.getAwaitedReplies() > 0)
     rows.push_back({"awaited", "replies to " + counted(search.getAwaitedReplies(), "request")});
-  const std::string device = search.getDeviceClass().size() > 0 ? str(search.getDeviceClass())
-                                                                : name_of(search.getTarget());
   const bool has_ended =
       search.getState() == State::FINISHED || search.getState() == State::STOPPED;
   return printable(fmt::format(
-      "{} on {} (search {}): {}{}{}\n{}{}", search.getTask(), device, search.getSearch(),
-      name_of(search.getState()), search.getReason().size() > 0 ? "; " : "", search.getReason(),
-      tabulate(std::move(rows), "  "),
+      "{} on {} (search {}): {}{}{}\n{}{}", search.getTask(), device_text(search),
+      search.getSearch(), name_of(search.getState()), search.getReason().size() > 0 ? "; " : "",
+      search.getReason(), tabulate(std::move(rows), "  "),
       has_ended ? baselines_table(search.getChampion().getAssessment()) : ""));
 }
 

@@ -1,4 +1,3 @@
-#include "protocol/fields.h"
 #include "results/assessment_text.h"
 #include "results/html/sections/sections.h"
 #include "results/html/widgets.h"
@@ -10,7 +9,7 @@ Markup verdict(const Subject& subject) {
   const Assessment::Reader assessment = subject.summary->getChampion().getAssessment();
   std::vector<std::vector<Cell>> rows;
   for (const Assessment::Row::Reader each : assessment.getWorkloads()) {
-    rows.push_back({{shape_text(each.getAxes(), view(each.getId()))},
+    rows.push_back({{label_of(each)},
                     number_cell(each.getLatencyUs(), latency),
                     {each.getBaseline()},
                     number_cell(each.getBaselineLatencyUs(), latency),
@@ -27,7 +26,7 @@ Markup verdict(const Subject& subject) {
 Markup drawn_shapes(const Subject& subject) {
   std::vector<std::vector<Cell>> rows;
   for (const auto each : subject.summary->getChampion().getAssessment().getDrawnShapes()) {
-    rows.push_back({{shape_text(each.getAxes())},
+    rows.push_back({{assignments(each.getAxes())},
                     number_cell(each.getLatencyUs(), latency),
                     number_cell(each.getReferenceLatencyUs(), latency),
                     number_cell(each.getReferenceLatencyUs() / each.getLatencyUs(), times)});

@@ -2,6 +2,7 @@
 
 #include "protocol/fields.h"
 #include "protocol/profile_text.h"
+#include "results/assessment_text.h"
 #include "results/html/sections/sections.h"
 #include "results/html/widgets.h"
 #include "results/html/wording.h"
@@ -46,11 +47,8 @@ Markup bars_of(WorkloadReport::Reader workload, double start_us) {
 }
 
 Markup title_of(WorkloadReport::Reader workload) {
-  std::vector<std::string> axes;
-  for (const AxisValue::Reader axis : workload.getAxes())
-    axes.push_back(fmt::format("{}={}", axis.getName(), axis.getValue()));
-  return markup("<h3>{}</h3><p>{}</p>", axes.empty() ? str(workload.getId()) : join(axes, ", "),
-                axes.empty() ? "" : view(workload.getId()));
+  return markup("<h3>{}</h3><p>{}</p>", label_of(workload, ", "),
+                workload.getAxes().size() == 0 ? "" : view(workload.getId()));
 }
 
 Markup rates_of(WorkloadReport::Reader workload) {
