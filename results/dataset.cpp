@@ -17,113 +17,104 @@ Json message(const char* role, std::string_view content) {
   return {{"role", role}, {"content", content}};
 }
 
-class Compiler {
- public:
-  Compiler(Dataset& dataset, const Search& search, const VariantReader& reader, Archive& archive,
-           double least_speedup)
-      : dataset_{dataset},
-        search_{search},
-        reader_{reader},
-        archive_{archive},
-        least_speedup_{least_speedup} {}
+std::optional<Record<Speedup>> over_baseline(const Search& search, const VariantState& member) {
+  return speedup_of(member.measurement, search.baseline().measurement);
+}
 
-  void add(const Attempt& attempt) {
-    const VariantState* good =
-        attempt.child == kNoVariant ? nullptr : exemplar(search_.family_of(attempt.child));
-    // Learning's own prompts ask for slower kernels, or for more than a kernel.
-    if (good == nullptr || search_.plan->getLearns()) return;
-    const auto transcript = transcript_of(search_, attempt.id, archive_);
-    prompt_ = Record<Prompt>{transcript->getPrompt()};
-    good_ = good;
-    attempt_ = &attempt;
+/// The fastest of its members that counts, or null.
+const VariantState* exemplar(const Search& search, const Family& family, double least_speedup) {
+  if (family.best == kNoVariant) return nullptr;
+  if (least_speedup == 0) return &search.members.at(family.best);
+  const VariantState* best = nullptr;
+  for (const VariantId id : family.members) {
+    const VariantState& member = search.members.at(id);
+    const auto gain =
+        member.passed() && member.audited() ? over_baseline(search, member) : std::nullopt;
+    if (gain && (*gain)->getLow() > least_speedup &&
+        (best == nullptr || member.latency_us() < best->latency_us()))
+      best = &member;
+  }
+  return best;
+}
 
-    // Its last paragraph may ask for a tool call or a region, and the examples are whole files.
-    const std::string_view asked = view(prompt_->getUser());
-    request_ = fmt::format("{}\n\nReply with the IDEA line, then the whole file.",
-                           asked.substr(0, asked.rfind("\n\n")));
+/// The examples that come of one attempt, whose family has a `good` kernel.
+struct Examples {
+  Dataset& dataset;
+  const Search& search;
+  const VariantReader& reader;
+  const Attempt& attempt;
+  const VariantState& good;
+  Record<Transcript> transcript;
 
+  void add_all() {
     if (!transcript->getCompletion().getIsMiddle()) {
-      put("sft", request_, {{"completion", answer(attempt, good->id())}});
+      put("sft", whole_file_request(), {{"completion", answer(attempt, good.id())}});
       add_preference();
     }
     add_infill();
     add_repair();
   }
 
- private:
-  [[nodiscard]] std::optional<Record<Speedup>> speedup(const VariantState& member) const {
-    return speedup_of(member.measurement, search_.baseline().measurement);
-  }
-
-  /// The fastest of its members that counts, or null.
-  [[nodiscard]] const VariantState* exemplar(const Family& family) const {
-    if (family.best == kNoVariant) return nullptr;
-    if (least_speedup_ == 0) return &search_.members.at(family.best);
-    const VariantState* best = nullptr;
-    for (const VariantId id : family.members) {
-      const VariantState& member = search_.members.at(id);
-      const auto gain = member.passed() && member.audited() ? speedup(member) : std::nullopt;
-      if (gain && (*gain)->getLow() > least_speedup_ &&
-          (best == nullptr || member.latency_us() < best->latency_us()))
-        best = &member;
-    }
-    return best;
+  /// The prompt's last paragraph may ask for a tool call or a region.
+  [[nodiscard]] std::string whole_file_request() const {
+    const std::string_view asked = view(transcript->getPrompt().getUser());
+    return fmt::format("{}\n\nReply with the IDEA line, then the whole file.",
+                       asked.substr(0, asked.rfind("\n\n")));
   }
 
   [[nodiscard]] std::string source(VariantId id) const {
-    return std::string{source_of(*reader_.kernel_of(id))};
+    return std::string{source_of(*reader.kernel_of(id))};
   }
 
   [[nodiscard]] std::string fenced(std::string_view code) const {
     return fmt::format("```{}\n{}{}```",
-                       facts_of(search_.family_of(good_->id()).kernel->getLanguage()).fence, code,
+                       facts_of(search.family_of(good.id()).kernel->getLanguage()).fence, code,
                        code.ends_with('\n') ? "" : "\n");
   }
 
-  [[nodiscard]] Json answer(const Attempt& attempt, VariantId kernel) const {
+  [[nodiscard]] Json answer(const Attempt& author, VariantId kernel) const {
     const std::string skill =
-        attempt_->offered.empty()
+        attempt.offered.empty()
             ? ""
-            : fmt::format("SKILL: {}\n", attempt.skill.empty() ? "none" : attempt.skill);
+            : fmt::format("SKILL: {}\n", author.skill.empty() ? "none" : author.skill);
     return Json::array({message(
-        "assistant", fmt::format("IDEA: {}\n{}{}", attempt.idea, skill, fenced(source(kernel))))});
+        "assistant", fmt::format("IDEA: {}\n{}{}", author.idea, skill, fenced(source(kernel))))});
   }
 
   void put(const char* set, std::string_view request, const Json& fields) {
     // Its last section gives the form of a whole reply.
-    std::string_view system = view(prompt_->getSystem());
+    std::string_view system = view(transcript->getPrompt().getSystem());
     if (fields.contains("middle")) system = system.substr(0, system.rfind("\n\n# "));
     Json row{{"prompt", Json::array({message("system", system), message("user", request)})}};
     row.update(fields);
-    const auto gain = speedup(*good_);
-    row.update({{"task", view(search_.task->getName())},
-                {"device", search_.device_class},
-                {"variant", good_->id()},
+    const auto gain = over_baseline(search, good);
+    row.update({{"task", view(search.task->getName())},
+                {"device", search.device_class},
+                {"variant", good.id()},
                 {"speedup", gain ? Json((*gain)->getRatio()) : Json()}});
-    dataset_[set].push_back(row.dump(-1, ' ', false, Json::error_handler_t::replace));
+    dataset[set].push_back(row.dump(-1, ' ', false, Json::error_handler_t::replace));
   }
 
   /// Against each attempt on the same parent that ended as a trap.
   void add_preference() {
-    if (attempt_->parents.empty()) return;
-    for (const std::string& id : search_.family_of(attempt_->parents[0]).attempts) {
-      const Attempt& other = search_.attempts.at(id);
+    if (attempt.parents.empty()) return;
+    for (const std::string& id : search.family_of(attempt.parents[0]).attempts) {
+      const Attempt& other = search.attempts.at(id);
       if (!other.conclusion || (*other.conclusion)->getKind() != Conclusion::Kind::TRAP ||
-          &other == attempt_)
+          &other == &attempt)
         continue;
-      const VariantId best = search_.family_of(other.child).best;
-      if (best != kNoVariant && search_.members.at(best).latency_us() <= good_->latency_us())
-        continue;
-      put("preference", request_,
-          {{"chosen", answer(*attempt_, good_->id())},
+      const VariantId best = search.family_of(other.child).best;
+      if (best != kNoVariant && search.members.at(best).latency_us() <= good.latency_us()) continue;
+      put("preference", whole_file_request(),
+          {{"chosen", answer(attempt, good.id())},
            {"rejected", answer(other, best == kNoVariant ? other.child : best)}});
     }
   }
 
   void add_infill() {
-    if (attempt_->parents.empty()) return;
-    const std::string after = source(good_->id());
-    const auto [prefix, middle, suffix] = changed_part(source(attempt_->parents[0]), after);
+    if (attempt.parents.empty()) return;
+    const std::string after = source(good.id());
+    const auto [prefix, middle, suffix] = changed_part(source(attempt.parents[0]), after);
     if (trim(prefix).empty() || trim(middle).empty()) return;
     put("infill",
         fmt::format("Write the lines that take the place of <FILL>, to make this kernel as fast as "
@@ -137,35 +128,31 @@ class Compiler {
   }
 
   void add_repair() {
-    const Variant::Reader mended = *search_.members.at(attempt_->child).variant;
+    const Variant::Reader mended = *search.members.at(attempt.child).variant;
     if (mended.getOperator() != Operator::REPAIR || mended.getParents().size() == 0) return;
-    const VariantState& broken = search_.members.at(mended.getParents()[0]);
+    const VariantState& broken = search.members.at(mended.getParents()[0]);
     if (broken.verdict() <= Verdict::PASS) return;
     put("repair",
         fmt::format("{}\n\nThis kernel failed:\n\n{}\n\nMake the smallest fix. Reply with the IDEA "
                     "line, then the whole file.",
                     fenced(source(broken.id())), broken.measurement.getReason()),
-        {{"completion", answer(*attempt_, attempt_->child)}});
+        {{"completion", answer(attempt, attempt.child)}});
   }
-
-  Dataset& dataset_;
-  const Search& search_;
-  const VariantReader& reader_;
-  Archive& archive_;
-  double least_speedup_;
-
-  const Attempt* attempt_ = nullptr;
-  const VariantState* good_ = nullptr;
-  Record<Prompt> prompt_;
-  std::string request_;
 };
 
 }  // namespace
 
 void add_examples(Dataset& dataset, const Search& search, const VariantReader& reader,
                   Archive& archive, double least_speedup) {
-  Compiler compiler{dataset, search, reader, archive, least_speedup};
-  for (const std::string& id : search.attempt_order) compiler.add(search.attempts.at(id));
+  // Learning's own prompts ask for slower kernels, or for more than a kernel.
+  if (search.plan->getLearns()) return;
+  for (const std::string& id : search.attempt_order) {
+    const Attempt& attempt = search.attempts.at(id);
+    if (attempt.child == kNoVariant) continue;
+    if (const VariantState* good = exemplar(search, search.family_of(attempt.child), least_speedup))
+      Examples{dataset, search, reader, attempt, *good, transcript_of(search, attempt.id, archive)}
+          .add_all();
+  }
 }
 
 }  // namespace cultivar
