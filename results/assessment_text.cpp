@@ -57,7 +57,7 @@ std::string baselines_table(Assessment::Reader assessment) {
                                 each.getLoss() ? ", a loss" : ""),
                     format_latency(each.getTf32LatencyUs())});
   }
-  return "\n" + tabulate(without_blank_columns(std::move(rows)), "  ");
+  return "\n" + tabulate_sparse(std::move(rows), "  ");
 }
 
 std::string drawn_shapes_table(Assessment::Reader assessment) {

@@ -1,6 +1,5 @@
 #include <fmt/ranges.h>
 
-
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "results/plain_text.h"
@@ -50,7 +49,7 @@ std::string plain_text(const std::vector<Record<AttemptReport>>& attempts) {
                     one_line(result_text(*each), kAttemptRemarkLength),
                     one_line(view(each->getIdea()), kAttemptRemarkLength)});
   }
-  return tabulate(without_blank_columns(std::move(rows)));
+  return tabulate_sparse(std::move(rows));
 }
 
 std::string plain_text(Transcript::Reader transcript) {

@@ -76,7 +76,7 @@ std::vector<std::string> overview_lines(std::vector<Record<Summary>> searches,
 
   std::vector<std::string> lines;
   if (!searches.empty()) {
-    const std::string table = tabulate(without_blank_columns(std::move(rows)));
+    const std::string table = tabulate_sparse(std::move(rows));
     for (const std::string_view line : split(trim(table), '\n')) {
       const Ink ink = lines.empty() ? Ink::bold : ink_of(searches[lines.size() - 1]->getState());
       lines.push_back(terminal.paint_line(ink, line));

@@ -82,11 +82,11 @@ std::string timings_text(capnp::List<WorkloadReport>::Reader workloads) {
                     format_latency(each.getTf32LatencyUs()),
                     each.hasServedBy() ? part_text(each.getServedBy(), workloads) : "-"});
   }
-  return tabulate(without_blank_columns(std::move(rows)), "  ");
+  return tabulate_sparse(std::move(rows), "  ");
 }
 
 std::string launches_text(capnp::List<Launch>::Reader launches) {
-  return launches.size() == 0 ? "" : tabulate(without_blank_columns(launch_rows(launches)), "  ");
+  return launches.size() == 0 ? "" : tabulate_sparse(launch_rows(launches), "  ");
 }
 
 template <typename Report>
@@ -300,7 +300,7 @@ std::string plain_text(const std::vector<Record<WorkerReport>>& workers) {
                     std::to_string(each->getJobs()), format_latency(each->getCanaryUs()),
                     or_dash(one_line(view(each->getReason()), kRemarkLength))});
   }
-  return workers.empty() ? "" : tabulate(without_blank_columns(std::move(rows)));
+  return workers.empty() ? "" : tabulate_sparse(std::move(rows));
 }
 
 std::string plain_text(Summary::Reader search) {

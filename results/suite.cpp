@@ -144,7 +144,7 @@ std::string plain_text(SuiteReport::Reader suite) {
          format_latency(each.getReferenceLatencyUs()), format_latency(each.getCompiledLatencyUs()),
          ratio_text(each.getSpeedup(), "x"), ratio_text(each.getSolScore())});
   }
-  return tabulate(without_blank_columns(std::move(rows))) + "\n" + totals_text(suite);
+  return tabulate_sparse(std::move(rows)) + "\n" + totals_text(suite);
 }
 
 std::string csv_text(const std::vector<Record<SuiteReport>>& suites) {

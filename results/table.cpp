@@ -8,14 +8,14 @@
 
 namespace cultivar {
 
-std::vector<Row> without_blank_columns(std::vector<Row> rows) {
+std::string tabulate_sparse(std::vector<Row> rows, const std::string& indent) {
   for (std::size_t column = rows.at(0).size(); column-- > 0;) {
     if (!std::all_of(rows.begin() + 1, rows.end(),
                      [&](const Row& row) { return row[column] == "-"; }))
       continue;
     for (Row& row : rows) row.erase(row.begin() + static_cast<std::ptrdiff_t>(column));
   }
-  return rows;
+  return tabulate(std::move(rows), indent);
 }
 
 std::string tabulate(std::vector<Row> rows, const std::string& indent) {
