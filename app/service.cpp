@@ -149,8 +149,8 @@ fs::path Service::champion_file(SearchId id) {
   Kept& kept = kept_[id];
   kept.retry_at = {};
   keep_champion(search);
-  const VariantState* champion = search.champion();
-  return champion != nullptr && kept.champion == champion->id() ? kept.file : fs::path{};
+  return search.champion_id != kNoVariant && kept.champion == search.champion_id ? kept.file
+                                                                                 : fs::path{};
 }
 
 fs::path Service::skills_folder(SearchId id) const {
@@ -198,7 +198,7 @@ void Service::remove_champions(const Search& search, const fs::path& spared) con
 }
 
 void Service::keep_champion(const Search& search) {
-  const VariantId champion = search.champion() != nullptr ? search.champion()->id() : kNoVariant;
+  const VariantId champion = search.champion_id;
   if (search.plan->getLearns()) return;
   Kept& kept = kept_[search.id];
   // One that is being judged again stays where it is meanwhile.

@@ -43,12 +43,7 @@ class BatchReplies {
   }
 
  private:
-  struct Stamp {
-    fs::file_time_type changed;
-    std::uintmax_t size = 0;
-
-    bool operator==(const Stamp&) const = default;
-  };
+  using Stamp = std::pair<fs::file_time_type, std::uintmax_t>;  ///< Its last change, and its size.
 
   struct BatchFile {
     Stamp stamp;

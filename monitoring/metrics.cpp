@@ -30,8 +30,7 @@ void MetricsPage::add(std::string_view name, const char* help, const Durations& 
   add_sample(name, help, MetricType::Histogram, durations.collect(), more);
 }
 
-void MetricsPage::add_number(std::string_view name, const char* help, double value,
-                             const Labels& more) {
+void MetricsPage::add(std::string_view name, const char* help, double value, const Labels& more) {
   if (std::isnan(value)) return;
   prometheus::ClientMetric sample;
   sample.counter.value = sample.gauge.value = value;

@@ -35,17 +35,13 @@ class MetricsPage {
 
   /// `name` gets the prefix cultivar_. One that ends in _total is a counter, and any other a gauge.
   /// A NaN is left out. A label's value may be any bytes.
-  template <typename Number>
-  void add(std::string_view name, const char* help, const Number& value, const Labels& more = {}) {
-    add_number(name, help, static_cast<double>(value), more);
-  }
+  void add(std::string_view name, const char* help, double value, const Labels& more = {});
   void add(std::string_view name, const char* help, const Durations& durations,
            const Labels& more = {});
 
   [[nodiscard]] std::string text() const;
 
  private:
-  void add_number(std::string_view name, const char* help, double value, const Labels& more);
   void add_sample(std::string_view name, const char* help, prometheus::MetricType type,
                   prometheus::ClientMetric sample, const Labels& more);
 

@@ -14,7 +14,6 @@ namespace {
 /// One task's failure must not cost the others their exports.
 ExitCode export_search(const Options& options, Exporter& exporter, const Search& search,
                        VariantId id) {
-  ExitCode code = kKernelFailed;
   Record<Evidence> evidence = refused(search, "it has no champion");
   try {
     if (id != kNoVariant) evidence = exporter.export_variant(search, id);
@@ -25,13 +24,12 @@ ExitCode export_search(const Options& options, Exporter& exporter, const Search&
     if (options.json && !wants_suite(options)) print(options, refused(search, error.what()));
     return dynamic_cast<const InputError*>(&error) != nullptr ? kBadInput : kMachineryFailed;
   }
-  if (went_well(*evidence)) code = kDone;
-  if (evidence->hasSubmission() &&
-      evidence->getSubmission().getState() == Submitted::State::UNKNOWN)
-    code = kMachineryFailed;
   // Stdout is then the suite's alone.
   wants_suite(options) ? note("{}", trim(plain_text(*evidence))) : print(options, evidence);
-  return code;
+  if (evidence->hasSubmission() &&
+      evidence->getSubmission().getState() == Submitted::State::UNKNOWN)
+    return kMachineryFailed;
+  return went_well(*evidence) ? kDone : kKernelFailed;
 }
 
 }  // namespace
@@ -51,9 +49,7 @@ ExitCode command::export_winners(const Options& options) {
   ExitCode worst = kDone;
   std::set<SearchId> failed;
   for (const Search* search : searches) {
-    const VariantState* champion = search->champion();
-    const ExitCode code = export_search(options, exporter, *search,
-                                        champion != nullptr ? champion->id() : kNoVariant);
+    const ExitCode code = export_search(options, exporter, *search, search->champion_id);
     if (code == kKernelFailed) failed.insert(search->id);
     worst = std::max(worst, code);
   }
