@@ -76,11 +76,10 @@ void Service::step(const std::vector<SearchId>& watched, bool has_stuck_judge) {
                                                        core->population().all_searches().size());
 
   std::vector<Record<Summary>> summaries;
-  for (const Search& search : core->population().searches())
-    summaries.push_back(core->summary(search.id));
-  std::erase_if(summaries, [&](const Record<Summary>& summary) {
-    return !watched.empty() && std::ranges::count(watched, summary->getSearch()) == 0;
-  });
+  for (const Search& search : core->population().searches()) {
+    if (watched.empty() || std::ranges::count(watched, search.id) > 0)
+      summaries.push_back(core->summary(search.id));
+  }
   progress_.update(summaries);
 }
 
@@ -150,8 +149,8 @@ fs::path Service::champion_file(SearchId id) {
   Kept& kept = kept_[id];
   kept.retry_at = {};
   keep_champion(search);
-  const VariantState* champion = search.champion();
-  return champion != nullptr && kept.champion == champion->id() ? kept.file : fs::path{};
+  return search.champion_id != kNoVariant && kept.champion == search.champion_id ? kept.file
+                                                                                 : fs::path{};
 }
 
 fs::path Service::skills_folder(SearchId id) const {
@@ -199,7 +198,7 @@ void Service::remove_champions(const Search& search, const fs::path& spared) con
 }
 
 void Service::keep_champion(const Search& search) {
-  const VariantId champion = search.champion() != nullptr ? search.champion()->id() : kNoVariant;
+  const VariantId champion = search.champion_id;
   if (search.plan->getLearns()) return;
   Kept& kept = kept_[search.id];
   // One that is being judged again stays where it is meanwhile.
