@@ -8,35 +8,12 @@
 
 #include "protocol/fields.h"
 #include "tasks/kernel/identifiers.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {
 
 constexpr std::size_t kColumns = 100;
-
-/// How a dtype is written: as a tensor's element on each target, and as a scalar.
-struct Spelling {
-  Dtype dtype;
-  std::string_view cpu;
-  std::string_view cuda;
-  std::string_view by_value;
-};
-
-constexpr std::array kSpellings{
-    Spelling{Dtype::FLOAT64, "double", "double", "double"},
-    Spelling{Dtype::FLOAT32, "float", "float", "float"},
-    Spelling{Dtype::FLOAT16, "_Float16", "__half", "float"},
-    Spelling{Dtype::BFLOAT16, "uint16_t", "__nv_bfloat16", "float"},
-    Spelling{Dtype::FLOAT8_E4M3FN, "uint8_t", "__nv_fp8_e4m3", "float"},
-    Spelling{Dtype::FLOAT8_E5M2, "uint8_t", "__nv_fp8_e5m2", "float"},
-    Spelling{Dtype::FLOAT4_E2M1, "uint8_t", "uint8_t", "float"},
-    Spelling{Dtype::INT64, "int64_t", "int64_t", "int64_t"},
-    Spelling{Dtype::INT32, "int32_t", "int32_t", "int32_t"},
-    Spelling{Dtype::INT16, "int16_t", "int16_t", "int16_t"},
-    Spelling{Dtype::INT8, "int8_t", "int8_t", "int8_t"},
-    Spelling{Dtype::UINT8, "uint8_t", "uint8_t", "uint8_t"},
-    Spelling{Dtype::BOOL, "bool", "bool", "bool"},
-};
 
 /// The header that declares every type whose name holds `fragment`.
 struct Header {
@@ -52,14 +29,9 @@ constexpr std::array kHeaders{
     Header{"int", "cstdint"},
 };
 
-const Spelling& spelling_of(Argument::Reader argument) {
-  return kSpellings.at(std::ranges::find(kSpellings, argument.getDtype(), &Spelling::dtype) -
-                       kSpellings.begin());
-}
-
 std::string pointer_to(Argument::Reader tensor, Target target) {
-  const Spelling& spelling = spelling_of(tensor);
-  return fmt::format("{}*", target == Target::CUDA ? spelling.cuda : spelling.cpu);
+  const DtypeFacts& facts = facts_of(tensor.getDtype());
+  return fmt::format("{}*", target == Target::CUDA ? facts.cuda : facts.cpu);
 }
 
 }  // namespace
@@ -73,7 +45,7 @@ std::vector<Parameter> parameters_of(Task::Reader task, Target target) {
   };
   for (const Argument::Reader input : task.getInputs()) {
     if (input.getByValue()) {
-      add(input.getName(), std::string{spelling_of(input).by_value}, true);
+      add(input.getName(), std::string{facts_of(input.getDtype()).by_value}, true);
     } else {
       add(input.getName(), "const " + pointer_to(input, target), false);
     }

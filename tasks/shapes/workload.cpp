@@ -1,32 +1,38 @@
 #include "tasks/shapes/workload.h"
 
+#include <algorithm>
+#include <array>
+
 #include "protocol/names.h"
 #include "protocol/record.h"
 #include "support/text.h"
 
 namespace cultivar {
+namespace {
 
-std::uint64_t size_of(Dtype dtype) {
-  switch (dtype) {
-    case Dtype::FLOAT64:
-    case Dtype::INT64:
-      return 8;
-    case Dtype::FLOAT32:
-    case Dtype::INT32:
-      return 4;
-    case Dtype::FLOAT16:
-    case Dtype::BFLOAT16:
-    case Dtype::INT16:
-      return 2;
-    case Dtype::FLOAT8_E4M3FN:
-    case Dtype::FLOAT8_E5M2:
-    case Dtype::FLOAT4_E2M1:
-    case Dtype::INT8:
-    case Dtype::UINT8:
-    case Dtype::BOOL:
-      return 1;
-  }
-  throw Malformed{"the dtype {} is from a later version; upgrade Cultivar", name_of(dtype)};
+constexpr std::array kDtypes{
+    DtypeFacts{Dtype::FLOAT64, 8, "double", "double", "double", "F64"},
+    DtypeFacts{Dtype::FLOAT32, 4, "float", "float", "float", "F32"},
+    DtypeFacts{Dtype::FLOAT16, 2, "_Float16", "__half", "float", "F16"},
+    DtypeFacts{Dtype::BFLOAT16, 2, "uint16_t", "__nv_bfloat16", "float", "BF16"},
+    DtypeFacts{Dtype::FLOAT8_E4M3FN, 1, "uint8_t", "__nv_fp8_e4m3", "float", "F8_E4M3"},
+    DtypeFacts{Dtype::FLOAT8_E5M2, 1, "uint8_t", "__nv_fp8_e5m2", "float", "F8_E5M2"},
+    DtypeFacts{Dtype::FLOAT4_E2M1, 1, "uint8_t", "uint8_t", "float", "F4"},
+    DtypeFacts{Dtype::INT64, 8, "int64_t", "int64_t", "int64_t", "I64"},
+    DtypeFacts{Dtype::INT32, 4, "int32_t", "int32_t", "int32_t", "I32"},
+    DtypeFacts{Dtype::INT16, 2, "int16_t", "int16_t", "int16_t", "I16"},
+    DtypeFacts{Dtype::INT8, 1, "int8_t", "int8_t", "int8_t", "I8"},
+    DtypeFacts{Dtype::UINT8, 1, "uint8_t", "uint8_t", "uint8_t", "U8"},
+    DtypeFacts{Dtype::BOOL, 1, "bool", "bool", "bool", "BOOL"},
+};
+
+}  // namespace
+
+const DtypeFacts& facts_of(Dtype dtype) {
+  const auto* facts = std::ranges::find(kDtypes, dtype, &DtypeFacts::dtype);
+  if (facts == kDtypes.end())
+    throw Malformed{"the dtype {} is from a later version; upgrade Cultivar", name_of(dtype)};
+  return *facts;
 }
 
 bool is_floating(Dtype dtype) {

@@ -11,8 +11,19 @@
 
 namespace cultivar {
 
+struct DtypeFacts {
+  Dtype dtype;
+  std::uint64_t bytes;
+  std::string_view cpu;          ///< The C++ type of a tensor's element.
+  std::string_view cuda;         ///< Likewise.
+  std::string_view by_value;     ///< That of a scalar.
+  std::string_view safetensors;  ///< Its name in such a file.
+};
+
+const DtypeFacts& facts_of(Dtype dtype);
+
 /// Bytes in one stored element.
-std::uint64_t size_of(Dtype dtype);
+inline std::uint64_t size_of(Dtype dtype) { return facts_of(dtype).bytes; }
 
 bool is_floating(Dtype dtype);
 

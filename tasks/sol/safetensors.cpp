@@ -4,7 +4,6 @@
 
 #include <fstream>
 #include <functional>
-#include <map>
 #include <numeric>
 
 #include "support/error.h"
@@ -17,23 +16,6 @@ namespace cultivar {
 namespace {
 
 constexpr std::uint64_t kMaxHeaderBytes = std::uint64_t{4} << 20;
-
-std::string stored_name(Dtype dtype) {
-  static const std::map<Dtype, std::string> names{{Dtype::FLOAT64, "F64"},
-                                                  {Dtype::FLOAT32, "F32"},
-                                                  {Dtype::FLOAT16, "F16"},
-                                                  {Dtype::BFLOAT16, "BF16"},
-                                                  {Dtype::FLOAT8_E4M3FN, "F8_E4M3"},
-                                                  {Dtype::FLOAT8_E5M2, "F8_E5M2"},
-                                                  {Dtype::FLOAT4_E2M1, "F4"},
-                                                  {Dtype::INT64, "I64"},
-                                                  {Dtype::INT32, "I32"},
-                                                  {Dtype::INT16, "I16"},
-                                                  {Dtype::INT8, "I8"},
-                                                  {Dtype::UINT8, "U8"},
-                                                  {Dtype::BOOL, "BOOL"}};
-  return names.at(dtype);
-}
 
 std::optional<fs::path> find_under(const fs::path& root, const fs::path& path) {
   for (auto first = path.begin(); first != path.end(); ++first) {
@@ -116,10 +98,10 @@ std::vector<std::string> store_tensor(const Field& input, const fs::path& folder
   if (dtype == Dtype::FLOAT4_E2M1 && !dims.empty()) dims.back() *= 2;
   const std::string found_dtype = entry.at("dtype", R"("F32")").name();
   const std::vector<std::int64_t> found_dims = counts_in(entry.at("shape", "[8]"));
-  if (found_dtype != stored_name(dtype) || found_dims != dims) {
+  if (found_dtype != facts_of(dtype).safetensors || found_dims != dims) {
     input.refuse("'{}' in {} is {}[{}] but the task needs {}[{}]; correct the axes or the file",
                  key.name(), file.string(), found_dtype, fmt::join(found_dims, ", "),
-                 stored_name(dtype), fmt::join(dims, ", "));
+                 facts_of(dtype).safetensors, fmt::join(dims, ", "));
   }
 
   const std::vector<std::int64_t> span = counts_in(entry.at("data_offsets", "[0, 32]"));
