@@ -41,21 +41,38 @@ std::optional<std::string> broken_for_nkibench(std::string_view line) {
   return "NKIBench refuses the letters `float16`, also in `bfloat16`";
 }
 
-}  // namespace
+struct Leaderboard {
+  std::string_view rules;
+  std::optional<std::string> (*broken_by)(std::string_view line);  ///< Null if it reads no source.
+  std::string_view advice;
+};
 
-std::string_view leaderboard_rules(Task::Reader task) {
+Leaderboard leaderboard_for(Task::Reader task) {
   switch (task.getBenchmark()) {
     case Benchmark::SOL_EXEC_BENCH:
-      return kSolExecBenchRules;
+      return {kSolExecBenchRules, nullptr, ""};
     case Benchmark::KERNELBENCH:
-      return kKernelBenchRules;
+      return {kKernelBenchRules, broken_for_kernelbench,
+              "The leaderboard reads the source. It needs at least one `__global__` or "
+              "`@triton.jit` function of your own, and refuses the words `pass`, `except`, "
+              "`threading` and `multiprocessing` anywhere but after `//` or `#`."};
     case Benchmark::GPU_MODE:
-      return kGpuModeRules;
+      return {kGpuModeRules, broken_for_gpu_mode,
+              "The leaderboard refuses any source that has the letters s-t-r-e-a-m together, in "
+              "any case, even in a comment or a longer word. Launch with "
+              "`<<<grid, block, shared>>>` alone."};
     case Benchmark::NKIBENCH:
-      break;
+      return {"", broken_for_nkibench,
+              "The benchmark refuses any source that has `float16` or `bfloat16` anywhere but "
+              "after `#`. It reshapes what `run` returns, so an output may have any shape that "
+              "keeps its elements in order."};
   }
-  return "";
+  return {};
 }
+
+}  // namespace
+
+std::string_view leaderboard_rules(Task::Reader task) { return leaderboard_for(task).rules; }
 
 Record<Task> under_rules(const Record<Task>& task, std::string_view rules) {
   if (rules == kStrictRules) return task;
@@ -70,32 +87,11 @@ Record<Task> under_rules(const Record<Task>& task, std::string_view rules) {
   });
 }
 
-std::string_view rules_of(Task::Reader task) {
-  switch (task.getBenchmark()) {
-    case Benchmark::KERNELBENCH:
-      return "The leaderboard reads the source. It needs at least one `__global__` or "
-             "`@triton.jit` "
-             "function of your own, and refuses the words `pass`, `except`, `threading` and "
-             "`multiprocessing` anywhere but after `//` or `#`.";
-    case Benchmark::GPU_MODE:
-      return "The leaderboard refuses any source that has the letters s-t-r-e-a-m together, in any "
-             "case, even in a comment or a longer word. Launch with `<<<grid, block, shared>>>` "
-             "alone.";
-    case Benchmark::NKIBENCH:
-      return "The benchmark refuses any source that has `float16` or `bfloat16` anywhere but after "
-             "`#`. It reshapes what `run` returns, so an output may have any shape that keeps its "
-             "elements in order.";
-    case Benchmark::SOL_EXEC_BENCH:
-      break;
-  }
-  return "";
-}
+std::string_view rules_of(Task::Reader task) { return leaderboard_for(task).advice; }
 
 std::optional<std::string> broken_rule(Task::Reader task, std::string_view source) {
-  if (task.getBenchmark() == Benchmark::SOL_EXEC_BENCH) return std::nullopt;
-  const auto check = task.getBenchmark() == Benchmark::GPU_MODE   ? broken_for_gpu_mode
-                     : task.getBenchmark() == Benchmark::NKIBENCH ? broken_for_nkibench
-                                                                  : broken_for_kernelbench;
+  const auto check = leaderboard_for(task).broken_by;
+  if (check == nullptr) return std::nullopt;
   for (const std::string_view line : split(source, '\n')) {
     if (const auto rule = check(line))
       return fmt::format("{}; write this line without: {}", *rule, one_line(line, 120));
