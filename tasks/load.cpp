@@ -28,15 +28,16 @@ constexpr std::size_t kMostTasks = 2000;
 struct Format {
   /// The file that makes a folder a task in this format. Empty where a task is one file.
   std::string_view marker;
-  bool (*is_task)(const fs::path& file);  ///< Null where there is a marker.
+  std::array<std::string_view, 2> names;  ///< What such a file, in Python, defines.
   /// Reads some of those files, calling `take` on each with the way to its task.
   void (*read)(const std::vector<fs::path>& files, const Reading& reading, const TakeTask& take);
 };
 
-constexpr std::array kFormats{Format{"definition.json", nullptr, read_sol_problems},
-                              Format{"task.yml", nullptr, read_gpu_mode_problems},
-                              Format{"", is_kernelbench_problem, read_kernelbench_problems},
-                              Format{"", is_nkibench_problem, read_nkibench_problems}};
+constexpr std::array kFormats{
+    Format{"definition.json", {}, read_sol_problems},
+    Format{"task.yml", {}, read_gpu_mode_problems},
+    Format{"", {"Model", "get_inputs"}, read_kernelbench_problems},
+    Format{"", {"forward", "transform_to_nki_inputs"}, read_nkibench_problems}};
 
 using Found = std::array<std::vector<fs::path>, kFormats.size()>;
 
@@ -57,11 +58,22 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
   return entries;
 }
 
+bool is_task_file(const fs::path& path, const Format& format) {
+  if (!format.marker.empty()) return path.filename() == format.marker && is_file(path);
+  if (path.extension() != ".py" || !is_file(path)) return false;
+  try {
+    const std::string source = read_task_file(path);
+    return std::ranges::all_of(format.names,
+                               [&](std::string_view name) { return python_defines(source, name); });
+  } catch (const InputError&) {
+    return true;  // Reading it again will say why.
+  }
+}
+
 void find_tasks(const fs::path& path, int depth, Found& found) {
   for (std::size_t i = 0; i < kFormats.size(); ++i) {
     const std::string_view marker = kFormats[i].marker;
-    if (marker.empty() ? kFormats[i].is_task(path) : path.filename() == marker && is_file(path))
-      return found[i].push_back(path);
+    if (is_task_file(path, kFormats[i])) return found[i].push_back(path);
     if (!marker.empty() && !path.empty() && is_file(path / marker))
       return found[i].push_back(path / marker);
   }
@@ -113,8 +125,7 @@ Suite load_tasks(const fs::path& path, const Reading& reading) {
   if (std::error_code ignored; count == 0) {
     throw InputError{
         "{} {}; name a folder that holds definition.json or task.yml, a KernelBench or NKIBench "
-        "problem, or a "
-        "folder of those, or write a task with `cultivar init DIR`",
+        "problem, or a folder of those, or write a task with `cultivar init DIR`",
         path.string(), fs::exists(path, ignored) ? "is not a task" : "does not exist"};
   }
   if (count > kMostTasks)

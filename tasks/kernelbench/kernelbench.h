@@ -8,8 +8,6 @@
 /// constants. Its glue defines `_problem()`, `_WEIGHTS` and `_IDLE`.
 namespace cultivar {
 
-/// Whether this is a Python file with a `Model` and a `get_inputs`. Never throws.
-bool is_kernelbench_problem(const fs::path& path);
 void read_kernelbench_problems(const std::vector<fs::path>& files, const Reading& reading,
                                const TakeTask& take);
 

@@ -2,11 +2,9 @@
 #include "support/text.h"
 #include "tasks/describer.h"
 #include "tasks/kernel/language.h"
-#include "tasks/kernel/python_source.h"
 #include "tasks/kernel/signature.h"
 #include "tasks/kernelbench/kernelbench.h"
 #include "tasks/shapes/workload.h"
-#include "tasks/task_files.h"
 
 namespace cultivar {
 namespace {
@@ -72,16 +70,6 @@ ModelNames::ModelNames(Task::Reader task) {
   PythonNames names = python_names_of(task);
   for (unsigned i = 0; std::string & name : names.inputs) {
     (task.getInputs()[i++].getOfModel() ? weights : arguments).push_back(std::move(name));
-  }
-}
-
-bool is_kernelbench_problem(const fs::path& path) {
-  if (path.extension() != ".py" || !is_file(path)) return false;
-  try {
-    const std::string source = read_task_file(path);
-    return python_defines(source, "Model") && python_defines(source, "get_inputs");
-  } catch (const InputError&) {
-    return true;  // Reading it again will say why.
   }
 }
 

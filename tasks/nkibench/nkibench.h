@@ -7,8 +7,6 @@
 /// that `forward` returns.
 namespace cultivar {
 
-/// Whether this is a Python file with a `forward` and a `transform_to_nki_inputs`. Never throws.
-bool is_nkibench_problem(const fs::path& path);
 void read_nkibench_problems(const std::vector<fs::path>& files, const Reading& reading,
                             const TakeTask& take);
 

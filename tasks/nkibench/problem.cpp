@@ -5,7 +5,6 @@
 #include "tasks/describer.h"
 #include "tasks/field.h"
 #include "tasks/kernel/language.h"
-#include "tasks/kernel/python_source.h"
 #include "tasks/kernel/python_text.h"
 #include "tasks/kernel/wrapping.h"
 #include "tasks/nkibench/nkibench.h"
@@ -81,16 +80,6 @@ fs::path file_within(const fs::path& suite, const Field& name) {
 }
 
 }  // namespace
-
-bool is_nkibench_problem(const fs::path& path) {
-  if (path.extension() != ".py" || !is_file(path)) return false;
-  try {
-    const std::string source = read_task_file(path);
-    return python_defines(source, "forward") && python_defines(source, "transform_to_nki_inputs");
-  } catch (const InputError&) {
-    return false;
-  }
-}
 
 void read_nkibench_problems(const std::vector<fs::path>& files, const Reading& reading,
                             const TakeTask& take) {
