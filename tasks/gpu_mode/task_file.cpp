@@ -24,13 +24,12 @@ const Option* find(const std::vector<Option>& entries, std::string_view key) {
 
 Option required(const Option& mapping, std::string_view key) {
   const std::vector<Option> entries = mapping.entries();
-  if (find(entries, key) == nullptr) mapping.refuse(fmt::format("'{}' is missing; add it", key));
+  if (find(entries, key) == nullptr) mapping.refuse("'{}' is missing; add it", key);
   return *find(entries, key);
 }
 
 std::vector<Option> limited(std::vector<Option> items, std::size_t most) {
-  if (items.size() > most)
-    items[most].refuse(fmt::format("over the limit of {} entries; keep fewer", most));
+  if (items.size() > most) items[most].refuse("over the limit of {} entries; keep fewer", most);
   return items;
 }
 
@@ -51,7 +50,7 @@ GpuModeCase read_case(const Option& item, std::string id) {
     if (!plain) entry.refuse("write a whole number or a word; lists are not read");
     const std::string value = entry.text();
     if (parse_number(value) && !is_whole(value))
-      entry.refuse(fmt::format("'{}' could be read two ways; write a plain whole number", value));
+      entry.refuse("'{}' could be read two ways; write a plain whole number", value);
     members.push_back(python_string(entry.key) + ": " +
                       (is_whole(value) ? value : python_string(value)));
     words.push_back(entry.key + ": " + value);
@@ -80,9 +79,9 @@ std::map<std::string, std::string> read_files(const Option& list) {
     // They are shown to models, so a task must not bring in any file that it likes.
     const fs::path path = list.file.parent_path() / source.text();
     if (!is_file(path) || fs::canonical(path).extension() != ".py")
-      source.refuse(fmt::format("there is no Python file {}; put it there", path.string()));
+      source.refuse("there is no Python file {}; put it there", path.string());
     if (!files.emplace(name.text(), read_task_file(path)).second)
-      name.refuse(fmt::format("'{}' appears twice; remove one", name.text()));
+      name.refuse("'{}' appears twice; remove one", name.text());
   }
   if (!files.contains("reference.py")) list.refuse("none is named reference.py; add it");
   return files;

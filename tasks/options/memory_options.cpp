@@ -17,9 +17,8 @@ unsigned position_of(const std::string& name, const std::vector<std::string>& na
 
 unsigned tensor_named_by(const Option& option, Task::Reader task) {
   const unsigned input = option.choice(names_of(task.getInputs()));
-  if (task.getInputs()[input].getByValue()) {
-    option.refuse(fmt::format("'{}' is a scalar; name a tensor", option.text()));
-  }
+  if (task.getInputs()[input].getByValue())
+    option.refuse("'{}' is a scalar; name a tensor", option.text());
   return input;
 }
 
@@ -34,22 +33,19 @@ bool has_structure(Input::Reader input) {
 void set_input_strides(const Option& entry, Task::Reader task, Workload::Builder workload,
                        unsigned index) {
   Input::Builder input = workload.getInputs()[index];
-  if (has_structure(input)) {
+  if (has_structure(input))
     entry.refuse("this input cannot be strided; make it with custom_inputs_entrypoint instead");
-  }
   const std::vector<Option> items = entry.items();
-  if (items.size() != input.getDims().size()) {
-    entry.refuse(fmt::format("give one stride for each of its {} axes", input.getDims().size()));
-  }
+  if (items.size() != input.getDims().size())
+    entry.refuse("give one stride for each of its {} axes", input.getDims().size());
   auto strides = input.initStrides(items.size());
   double span = 0;
   for (unsigned axis = 0; axis < items.size(); ++axis) {
     strides.set(axis, count_in(items[axis], task, workload));
     span += static_cast<double>(strides[axis]) * static_cast<double>(input.getDims()[axis]);
   }
-  if (span * static_cast<double>(size_of(task.getInputs()[index].getDtype())) > kMostSpanBytes) {
+  if (span * static_cast<double>(size_of(task.getInputs()[index].getDtype())) > kMostSpanBytes)
     entry.refuse("these strides span over 1 TiB; use smaller ones");
-  }
 }
 
 }  // namespace
@@ -64,11 +60,11 @@ std::int64_t count_in(const Option& expression, Task::Reader task, Workload::Rea
   try {
     value = evaluate_axis(text, axes);
   } catch (const InputError& error) {
-    expression.refuse(error.what());
+    expression.refuse("{}", error.what());
   }
   if (value < 0) {
-    expression.refuse(fmt::format("'{}' is {} on {}; make it zero or more", text, value,
-                                  describe(task, workload)));
+    expression.refuse("'{}' is {} on {}; make it zero or more", text, value,
+                      describe(task, workload));
   }
   return value;
 }
@@ -114,9 +110,8 @@ void check_memory_options(const Option& latest, Task::Reader task) {
     const std::optional<unsigned> input = overwritten_by(task, output);
     if (input && (task.getInputs()[*input].getConstant() ||
                   task.getWorkloads()[0].getInputs()[*input].hasStrides())) {
-      latest.refuse(
-          fmt::format("'{}' is overwritten, so it cannot be constant or strided; drop one",
-                      output.getOverwrites()));
+      latest.refuse("'{}' is overwritten, so it cannot be constant or strided; drop one",
+                    output.getOverwrites());
     }
   }
 }

@@ -15,7 +15,7 @@ Option Option::document(const fs::path& file) {
     document.value = YAML::Load(read_task_file(file));
   } catch (const YAML::Exception& error) {
     document.line = error.mark.line + 1;
-    document.refuse(error.msg + "; check the indentation, brackets and quotes");
+    document.refuse("{}; check the indentation, brackets and quotes", error.msg);
   }
   return document;
 }
@@ -30,7 +30,7 @@ std::vector<Option> Option::read(const fs::path& file, const std::vector<std::st
   return given;
 }
 
-void Option::refuse(std::string_view complaint) const {
+void Option::raise(std::string_view complaint) const {
   throw InputError{"{}:{}: {}{}{}",    file.string(),           line,
                    one_line(key, 100), key.empty() ? "" : ": ", one_line(complaint, 1000)};
 }
@@ -49,8 +49,7 @@ bool Option::flag() const {
 unsigned Option::choice(const std::vector<std::string>& known) const {
   const std::string name = clip(text(), 300);
   const auto found = std::ranges::find(known, name);
-  if (found == known.end())
-    refuse(fmt::format("'{}' is unknown; {}", name, suggestion(name, known)));
+  if (found == known.end()) refuse("'{}' is unknown; {}", name, suggestion(name, known));
   return found - known.begin();
 }
 
@@ -70,9 +69,8 @@ std::vector<std::string> Option::texts() const {
 std::vector<std::string> Option::libraries() const {
   for (const Option& item : items()) {
     const std::string name = item.text();
-    if (name.empty() || name.starts_with('-') || name.find_first_of(" /") != std::string::npos) {
-      item.refuse(fmt::format("'{}' is not a name; write what follows -l, like cublas", name));
-    }
+    if (name.empty() || name.starts_with('-') || name.find_first_of(" /") != std::string::npos)
+      item.refuse("'{}' is not a name; write what follows -l, like cublas", name);
   }
   return texts();
 }
@@ -94,7 +92,7 @@ std::vector<Option> Option::entries(const std::vector<std::string>& known) const
   std::vector<Option> all = entries();
   for (const Option& option : all) {
     if (std::ranges::find(known, option.key) == known.end())
-      option.refuse("unknown key; " + suggestion(option.key, known));
+      option.refuse("unknown key; {}", suggestion(option.key, known));
   }
   return all;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fmt/core.h>
 #include <yaml-cpp/yaml.h>
 
 #include <string>
@@ -21,7 +22,11 @@ struct Option {
   /// The file's entries that have a value. Each key is one of `known`.
   static std::vector<Option> read(const fs::path& file, const std::vector<std::string>& known);
 
-  [[noreturn]] void refuse(std::string_view complaint) const;
+  template <typename... Args>
+  [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) const {
+    raise(fmt::format(format, std::forward<Args>(args)...));
+  }
+  [[noreturn]] void raise(std::string_view complaint) const;
 
   [[nodiscard]] std::string text() const;
   [[nodiscard]] bool flag() const;

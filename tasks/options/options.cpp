@@ -24,7 +24,7 @@ void set_objective(const Option& option, Task::Builder task) {
   try {
     task.setObjective(parse_enum<Objective>(name, "objective"));
   } catch (const InputError& error) {
-    option.refuse(error.what());
+    option.refuse("{}", error.what());
   }
 }
 
@@ -34,8 +34,8 @@ void set_weights(const Option& option, Task::Builder task) {
   for (const Option& entry : option.entries(ids)) {
     const double weight = parse_number(entry.value.Scalar()).value_or(-1);
     if (weight < 0 || weight > kMaxWeight) {
-      entry.refuse(fmt::format("'{}' is not a weight; write a number from 0 to {:g}",
-                               entry.value.Scalar(), kMaxWeight));
+      entry.refuse("'{}' is not a weight; write a number from 0 to {:g}", entry.value.Scalar(),
+                   kMaxWeight);
     }
     task.getWorkloads()[std::ranges::find(ids, entry.key) - ids.begin()].setWeight(weight);
   }
@@ -48,18 +48,15 @@ void set_notes(const Option& option, Task::Builder task) {
 Record<File> read_header(const Option& item) {
   const fs::path folder = item.file.parent_path();
   const fs::path path = fs::path{item.text()}.lexically_normal();
-  if (!is_file(folder / path)) {
-    item.refuse(fmt::format("there is no file '{}'; name one in the task's folder", item.text()));
-  }
+  if (!is_file(folder / path))
+    item.refuse("there is no file '{}'; name one in the task's folder", item.text());
   // Headers are shown to models, so a link must not bring in a file from elsewhere.
   const fs::path real = fs::relative(folder / path, folder);
   if (path.is_absolute() || *path.begin() == ".." || *real.begin() == "..") {
-    item.refuse(fmt::format("'{}' is not a path inside the task's folder; copy the file there",
-                            item.text()));
+    item.refuse("'{}' is not a path inside the task's folder; copy the file there", item.text());
   }
-  if (path.string().starts_with("kernel.") && language_with_suffix(path.extension().string())) {
-    item.refuse(fmt::format("'{}' is the name that candidates take; rename it", item.text()));
-  }
+  if (path.string().starts_with("kernel.") && language_with_suffix(path.extension().string()))
+    item.refuse("'{}' is the name that candidates take; rename it", item.text());
   return make_file(path.string(), read_task_file(folder / path));
 }
 
@@ -71,9 +68,8 @@ void set_headers(const Option& option, Task::Builder task) {
     const Record<File> header = read_header(item);
     if (!paths.insert(str(header->getPath())).second) continue;
     bytes += header->getContent().size();
-    if (bytes > kMaxHeaderMebibytes << 20) {
-      item.refuse(fmt::format("over the limit of {} MiB in all; list fewer", kMaxHeaderMebibytes));
-    }
+    if (bytes > kMaxHeaderMebibytes << 20)
+      item.refuse("over the limit of {} MiB in all; list fewer", kMaxHeaderMebibytes);
     headers.push_back(header);
   }
   fill(task.initHeaders(headers.size()), headers);

@@ -18,27 +18,27 @@ constexpr double kLargestAxis = 0x1p40;
 std::int64_t whole_number(const Option& entry, double least) {
   const double number = parse_number(entry.text()).value_or(-1);
   if (number < least || number > kLargestAxis || number != std::floor(number)) {
-    entry.refuse(fmt::format("'{}' does not fit here; write a whole number from {} to {:.0f}",
-                             entry.text(), least, kLargestAxis));
+    entry.refuse("'{}' does not fit here; write a whole number from {} to {:.0f}", entry.text(),
+                 least, kLargestAxis);
   }
   return static_cast<std::int64_t>(number);
 }
 
 Record<AxisRange> read_range(const Option& entry) {
   constexpr const char* kRemedy = "write it like {min: 1, max: 2048, multiple_of: 1}";
-  if (!entry.value.IsMap()) entry.refuse(fmt::format("this is not a range; {}", kRemedy));
+  if (!entry.value.IsMap()) entry.refuse("this is not a range; {}", kRemedy);
   std::map<std::string, std::int64_t> given{{"multiple_of", 1}};
   for (const Option& each : entry.entries({"min", "max", "multiple_of"}))
     given[each.key] = whole_number(each, each.key == "multiple_of" ? 1 : 0);
-  if (given.size() < 3) entry.refuse(fmt::format("a range needs both ends; {}", kRemedy));
+  if (given.size() < 3) entry.refuse("a range needs both ends; {}", kRemedy);
 
   const std::int64_t step = given["multiple_of"];
   const std::int64_t least = (given["min"] + step - 1) / step * step;
   const std::int64_t most = given["max"] / step * step;
   if (least > most) {
-    entry.refuse(fmt::format("no {} lies from {} to {}; widen the range",
-                             step > 1 ? fmt::format("multiple of {}", step) : "value", given["min"],
-                             given["max"]));
+    entry.refuse("no {} lies from {} to {}; widen the range",
+                 step > 1 ? fmt::format("multiple of {}", step) : "value", given["min"],
+                 given["max"]);
   }
   return Record<AxisRange>::build([&](AxisRange::Builder range) {
     range.setAxis(entry.key);
@@ -74,10 +74,10 @@ void check_axis(const Option& entry, Task::Reader task) {
     for (unsigned i = 0; const Argument::Reader input : task.getInputs()) {
       if (workload.getInputs()[i++].isStored() &&
           std::ranges::any_of(to_strings(input.getShape()), changes)) {
-        entry.refuse(fmt::format(
+        entry.refuse(
             "the input '{}' is recorded, and has no values at another size; remove this range, or "
             "make that input with custom_inputs_entrypoint",
-            input.getName()));
+            input.getName());
       }
     }
   }
