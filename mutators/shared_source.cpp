@@ -1,6 +1,9 @@
 #include "mutators/shared_source.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <ranges>
 
 #include "mutators/tuning/knobs.h"
 #include "support/source/annotations.h"
@@ -56,11 +59,10 @@ struct Form {
 std::string with_choices(const std::vector<Form>& family, std::string_view choice) {
   std::vector<std::string> literals = family[0].values;
   for (std::size_t knob = 0; knob < literals.size(); ++knob) {
-    std::vector<std::string> values;
-    values.reserve(family.size());
-    for (const Form& form : family) values.push_back(form.values[knob]);
-    if (std::ranges::count(values, values[0]) < std::ssize(values))
-      literals[knob] = fmt::format("{}({})", choice, join(values, ", "));
+    const auto values =
+        std::views::transform(family, [&](const Form& form) { return form.values[knob]; });
+    if (std::ranges::count(values, values[0]) < std::ssize(family))
+      literals[knob] = fmt::format("{}({})", choice, fmt::join(values, ", "));
   }
   return family[0].filled(literals);
 }

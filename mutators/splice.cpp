@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "mutators/shared_source.h"
@@ -43,16 +44,12 @@ TextFiles headers_of(Task::Reader task, Kernel::Reader kernel) {
 
 std::string native_dispatch(Task::Reader task, Target target, const Table& table,
                             std::uint64_t fallback, const std::string& function,
-                            const std::set<std::uint64_t>& having_it) {
+                            const std::set<std::uint64_t>& lacking_it = {}) {
   const std::vector<Parameter> parameters = parameters_and_stream(task, target);
-  std::vector<std::string> names;
-  names.reserve(parameters.size());
-  for (const Parameter& parameter : parameters) names.push_back(parameter.name);
-  const std::string arguments = join(names, ", ");
+  const auto names = std::views::transform(parameters, &Parameter::name);
   const auto hand_to = [&](std::uint64_t part) {
-    return having_it.contains(part)
-               ? fmt::format("return variant_{}::{}({});", part, function, arguments)
-               : "return;";
+    if (lacking_it.contains(part)) return std::string{"return;"};
+    return fmt::format("return variant_{}::{}({});", part, function, fmt::join(names, ", "));
   };
 
   std::string text =
@@ -91,17 +88,15 @@ std::string native_source(Task::Reader task, Target target, const Parts& parts, 
   const TextFiles headers = headers_of(task, *parts.at(fallback));
   std::string inclusions;
   std::string sources;
-  std::set<std::uint64_t> all;
-  std::set<std::uint64_t> preparing;
+  std::set<std::uint64_t> unprepared;
   for (unsigned number = 1; const SharedSource& family : share_sources(parts, prefix + "CHOICE")) {
     const Enclosure enclosure = enclose(family.text, prefix + "VARIANT", headers);
     inclusions += inclusions_of(family, number, prefix);
     sources += fmt::format("\n#elif {}FAMILY == {}  // variant_{}\n\n{}\n", prefix, number++,
                            fmt::join(family.variants, ", variant_"), enclosure.text);
-    all.insert(family.variants.begin(), family.variants.end());
-    if (enclosure.prepares && has_constants(task))
-      preparing.insert(family.variants.begin(), family.variants.end());
+    if (!enclosure.prepares) unprepared.insert(family.variants.begin(), family.variants.end());
   }
+  const bool prepares = has_constants(task) && unprepared.size() < parts.size();
   return fmt::format(
       R"(// Each shape goes to the variant that was fastest on it.
 //
@@ -120,20 +115,18 @@ std::string native_source(Task::Reader task, Target target, const Parts& parts, 
 #endif
 )",
       prefix, inclusions, includes_of(task, target),
-      preparing.empty() ? "" : native_dispatch(task, target, table, fallback, "prepare", preparing),
-      native_dispatch(task, target, table, fallback, "run", all), sources);
+      prepares ? native_dispatch(task, target, table, fallback, "prepare", unprepared) : "",
+      native_dispatch(task, target, table, fallback, "run"), sources);
 }
 
 std::string python_table(Task::Reader task, const Table& table) {
   std::string text;
   for (unsigned i = 0; i < table.size(); ++i) {
-    std::vector<std::string> shapes;
-    const auto add = [&](auto dims) {
-      shapes.push_back(fmt::format("[{}]", fmt::join(to_vector(dims), ", ")));
-    };
-    for (const Input::Reader input : task.getWorkloads()[i].getInputs()) add(input.getDims());
-    for (const Output::Reader output : task.getWorkloads()[i].getOutputs()) add(output.getDims());
-    text += fmt::format("    ([{}], variant_{}),\n", join(shapes, ", "), table[i]);
+    const Workload::Reader workload = task.getWorkloads()[i];
+    std::vector<std::vector<std::int64_t>> shapes;
+    for (const auto input : workload.getInputs()) shapes.push_back(to_vector(input.getDims()));
+    for (const auto output : workload.getOutputs()) shapes.push_back(to_vector(output.getDims()));
+    text += fmt::format("    ({}, variant_{}),\n", shapes, table[i]);
   }
   return text;
 }

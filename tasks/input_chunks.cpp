@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <ranges>
 
 #include "support/error.h"
 #include "support/hash.h"
@@ -45,10 +46,8 @@ void InputChunks::add_missing(std::string why) {
 std::string InputChunks::read(const std::string& hash) const { return extents_.at(hash).read(); }
 
 std::vector<std::string> InputChunks::hashes() const {
-  std::vector<std::string> hashes;
-  hashes.reserve(extents_.size());
-  for (const auto& [hash, extent] : extents_) hashes.push_back(hash);
-  return hashes;
+  const auto keys = std::views::keys(extents_);
+  return {keys.begin(), keys.end()};
 }
 
 }  // namespace cultivar

@@ -10,6 +10,7 @@
 #include "mutators/skills/file.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "support/lookup.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
 #include "tasks/shapes/workload.h"
@@ -158,12 +159,9 @@ std::vector<Record<Advice>> choose_skills(const std::vector<Record<Skill>>& libr
     const std::string name = str(skill->getName());
     if (!experience.spent.contains(name) && applies(*skill, now)) fitting.emplace(name, *skill);
   }
-  const auto bias_of = [&](const std::string& name) {
-    return experience.bias.contains(name) ? experience.bias.at(name) : 0;
-  };
   // One that a model has passed over is taken to be in the kernel already, or of no use to it.
   const auto goes_first = [&](capnp::Text::Reader name) {
-    return fitting.contains(str(name)) && bias_of(str(name)) >= 0;
+    return fitting.contains(str(name)) && at_or_default(experience.bias, str(name)) >= 0;
   };
 
   std::mt19937_64 random{experience.seed};
@@ -171,7 +169,8 @@ std::vector<Record<Advice>> choose_skills(const std::vector<Record<Skill>>& libr
   for (const auto& [name, skill] : fitting) {
     if (!now.starts_afresh && any_is(skill.getAfter(), goes_first)) continue;
     const Merit merit = merit_of(skill, now, experience.strategy);
-    ranked.emplace(merit.score + bias_of(name) + (static_cast<double>(random() % 1000) / 1000),
+    ranked.emplace(merit.score + at_or_default(experience.bias, name) +
+                       (static_cast<double>(random() % 1000) / 1000),
                    Record<Advice>::build([&, &skill = skill](Advice::Builder advice) {
                      advice.setSkill(skill);
                      advice.setWhy(join(merit.reasons, "; "));

@@ -132,10 +132,6 @@ class KnobSpace::Reader {
 
 KnobSpace::KnobSpace(std::string source) : source_{std::move(source)} { Reader{*this}.read(); }
 
-const std::vector<Knob>& KnobSpace::knobs() const { return knobs_; }
-
-const Setting& KnobSpace::written() const { return written_; }
-
 bool KnobSpace::allows(const Setting& setting) const {
   if (setting.size() != knobs_.size()) return false;
   std::array<std::int64_t, kMostKnobs> variables{};

@@ -35,10 +35,10 @@ class KnobSpace {
   /// Throws InputError with the line, the cause and the remedy, in words that a model can act on.
   explicit KnobSpace(std::string source);
 
-  [[nodiscard]] const std::vector<Knob>& knobs() const;
+  [[nodiscard]] const std::vector<Knob>& knobs() const { return knobs_; }
 
   /// The setting that the source was written with. A value missing from its list is added to it.
-  [[nodiscard]] const Setting& written() const;
+  [[nodiscard]] const Setting& written() const { return written_; }
 
   [[nodiscard]] bool allows(const Setting& setting) const;
 

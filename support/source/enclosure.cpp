@@ -229,7 +229,6 @@ Enclosure enclose(std::string_view source, std::string_view space,
 std::vector<std::string> library_configuration(std::string_view source) {
   const std::vector<Line> lines = lines_of(source);
   std::vector<std::string> definitions;
-  std::size_t above_an_include = 0;
   const auto is_used = [&](std::string_view macro) {
     return std::ranges::any_of(lines, [&](const Line& line) {
       const bool guards_or_defines =
@@ -237,15 +236,13 @@ std::vector<std::string> library_configuration(std::string_view source) {
       return !guards_or_defines && std::ranges::count(line.code, macro, &Token::text) > 0;
     });
   };
-  std::vector<const Line*> defines;
-  for (const Line& line : lines) {
-    if (line.directive() == "define") defines.push_back(&line);
-    if (line.directive() == "include" && line.at(2) == "<") above_an_include = defines.size();
-  }
-  for (const Line* line : std::span{defines}.first(above_an_include)) {
-    if (is_used(line->at(2))) continue;
+  const auto last_include = std::find_if(lines.rbegin(), lines.rend(), [](const Line& line) {
+    return line.directive() == "include" && line.at(2) == "<";
+  });
+  for (const Line& line : std::ranges::subrange{last_include, lines.rend()}) {
+    if (line.directive() != "define" || is_used(line.at(2))) continue;
     std::string& definition = definitions.emplace_back();
-    for (const Token& token : line->code) definition.append(token.text).append(" ");
+    for (const Token& token : line.code) definition.append(token.text).append(" ");
   }
   std::ranges::sort(definitions);
   return definitions;

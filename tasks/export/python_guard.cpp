@@ -40,11 +40,6 @@ std::string_view sentence_on(const Winner& winner, unsigned input) {
   return {};
 }
 
-/// Whether the task's generator lays this input out other than row-major, at some workload.
-bool has_generated_strides(const Winner& winner, unsigned input) {
-  return !sentence_on(winner, input).empty();
-}
-
 /// An input's strides as they were tested at a workload. Empty if the survey had no room for them.
 std::optional<std::vector<std::int64_t>> tested_strides(const Winner& winner,
                                                         Workload::Reader workload, unsigned input) {
@@ -74,7 +69,7 @@ std::string strides_code(const Winner& winner, const TestedShapes& shapes, unsig
   for (const auto stride : task.getInputs()[input].getStrides())
     items.push_back(shapes.formula(view(stride)));
   if (!items.empty()) return fmt::format("[{}]", join(items, ", "));
-  if (!has_generated_strides(winner, input) &&
+  if (sentence_on(winner, input).empty() &&
       task.getWorkloads()[0].getInputs()[input].getStrides().size() == 0)
     return "";
   const auto key = [&](const auto& spell) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "protocol/names.h"
 #include "support/text.h"
 
@@ -54,10 +56,7 @@ std::string python_string(std::string_view text) {
 }
 
 std::string python_strings(const std::vector<std::string>& texts) {
-  std::vector<std::string> literals;
-  literals.reserve(texts.size());
-  for (const std::string& text : texts) literals.push_back(python_string(text));
-  return fmt::format("[{}]", join(literals, ", "));
+  return fmt::format("[{}]", fmt::join(std::views::transform(texts, python_string), ", "));
 }
 
 std::string python_dtype(Dtype dtype) {
