@@ -72,17 +72,16 @@ std::string device_text(Device::Reader device) {
 }
 
 std::string build_text(Task::Reader task, const TargetText& target) {
-  std::string text = fmt::format("It is compiled by {}", target.compiler);
-  if (task.getFlags().size() == 0) {
-    text += ", with no fast-math";
-  } else {
-    text += fmt::format(", with no other flags than `{}`", join(to_strings(task.getFlags()), " "));
-  }
-  text += ". There are no framework headers such as PyTorch's. ";
-  text += target.runtime;
-  if (task.getLibraries().size() == 0) return text + " No other library is.";
-  return text + fmt::format(" So are these libraries, and you may call them: {}.",
-                            join(to_strings(task.getLibraries()), ", "));
+  const std::string flags = join(to_strings(task.getFlags()), " ");
+  const std::string libraries = join(to_strings(task.getLibraries()), ", ");
+  return fmt::format(
+      "It is compiled by {}, with no {}. There are no framework headers such as PyTorch's. {} {}.",
+      target.compiler,
+      task.getFlags().size() == 0 ? "fast-math" : "other flags than `" + flags + "`",
+      target.runtime,
+      task.getLibraries().size() == 0
+          ? "No other library is"
+          : "So are these libraries, and you may call them: " + libraries);
 }
 
 std::string python_text(Task::Reader task, Target target) {
@@ -132,19 +131,15 @@ std::vector<std::string> policy_rules(Task::Reader task) {
 
 std::string rules_text(Task::Reader task, ProposeJob::Reader job, const TargetText& target) {
   const Target device = job.getDevice().getTarget();
-  std::vector<std::string> rules;
-  rules.emplace_back(
+  std::vector<std::string> rules{
       "Tensors are 256-byte aligned, and contiguous and row-major unless strides are given. Their "
-      "addresses change between calls.");
-  rules.emplace_back(
+      "addresses change between calls.",
       "Every timed call is checked against the reference, on fresh and secret inputs. Compute the "
-      "answer from them, and never modify them.");
-  rules.emplace_back(
+      "answer from them, and never modify them.",
       "Outputs are poisoned before each call, so write every element. Guard zones surround every "
-      "tensor, so stay within bounds at ragged edges.");
-  rules.emplace_back(
+      "tensor, so stay within bounds at ragged edges.",
       "You may launch several times, dispatch on shape and keep scratch memory between calls. You "
-      "may not keep results between calls.");
+      "may not keep results between calls."};
   if (!task.getPolicy().getLibraryCalls())
     rules.emplace_back("Call no numerical library, and no PyTorch operator that computes.");
   if (has_constants(task)) {

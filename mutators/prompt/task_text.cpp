@@ -224,12 +224,10 @@ std::vector<unsigned> shown_workloads(Task::Reader task) {
 std::string task_text(Task::Reader task, Target target) {
   const std::vector<Parameter> parameters = parameters_of(task, target);
   std::vector<std::string> terms;
-  for (const Argument::Reader input : task.getInputs()) {
-    terms.push_back(argument_text(input, parameters[terms.size()], "input"));
-  }
-  for (const Argument::Reader output : task.getOutputs()) {
-    terms.push_back(argument_text(output, parameters[terms.size()], "output"));
-  }
+  const unsigned inputs = task.getInputs().size();
+  for (unsigned i = 0; i < inputs + task.getOutputs().size(); ++i)
+    terms.push_back(
+        argument_text(argument_at(task, i), parameters[i], i < inputs ? "input" : "output"));
   for (const Axis::Reader axis : task.getAxes()) terms.push_back(axis_text(axis, target));
 
   const Kernel::Reader reference = task.getReference();
