@@ -187,7 +187,8 @@ void warn_of_unknown_keys(const Field& object, const std::vector<std::string>& k
   }
 }
 
-Definition read_definition(const fs::path& folder, Warnings& warnings) {
+Definition read_definition(const fs::path& folder) {
+  Warnings warnings;
   const fs::path file = folder / "definition.json";
   const Field root = Field::parse(read_task_file(file), file.string());
   warn_of_unknown_keys(root,
@@ -200,7 +201,7 @@ Definition read_definition(const fs::path& folder, Warnings& warnings) {
     read_signature(root, built);
     read_reference(root, folder, built, warnings);
   });
-  return {task, folder, root.text_at("op_type") == "sampling"};
+  return {task, folder, root.text_at("op_type") == "sampling", warnings};
 }
 
 }  // namespace cultivar

@@ -39,17 +39,17 @@ std::map<int, Field> read_lines(const fs::path& file) {
   return lines;
 }
 
-Record<Task> with_workloads(Definition definition, Warnings& warnings, InputChunks& pieces) {
+Record<Task> with_workloads(Definition& definition) {
   const std::map<int, Field> lines = read_lines(definition.folder / "workload.jsonl");
   std::vector<Field> axes;
   axes.reserve(lines.size());
   for (const auto& [number, entry] : lines) axes.push_back(entry.at("axes", R"({"n": 1024})"));
-  definition.task = with_undeclared_axes(definition.task, axes, warnings);
+  definition.task = with_undeclared_axes(definition.task, axes, definition.warnings);
 
   std::vector<Record<Workload>> workloads;
   std::map<std::string, int> line_of_id;
   for (const auto& [number, entry] : lines) {
-    workloads.push_back(read_workload(entry, definition, warnings, pieces));
+    workloads.push_back(read_workload(entry, definition));
     const auto [first, is_new] = line_of_id.emplace(str(workloads.back()->getId()), number);
     if (!is_new) {
       entry.refuse("uuid: '{}' is also on line {}; give each workload its own", first->first,
@@ -70,19 +70,17 @@ std::string without_blank_lines(std::string_view text) {
 }
 
 LoadedTask read_problem(const fs::path& folder) {
-  Warnings warnings;
-  LoadedTask loaded;
-  loaded.task = with_workloads(read_definition(folder, warnings), warnings, loaded.pieces);
-  loaded.warnings = warnings.lines();
+  Definition definition = read_definition(folder);
+  const Record<Task> task = with_workloads(definition);
 
   std::vector<Record<File>> files;
   for (const char* name : {"definition.json", "workload.jsonl", "config.json"}) {
     if (is_file(folder / name))
       files.push_back(make_file(name, without_blank_lines(read_task_file(folder / name))));
   }
-  loaded.originals = Record<Originals>::build(
-      [&](Originals::Builder originals) { fill(originals.initProblem(files.size()), files); });
-  return loaded;
+  const auto originals = Record<Originals>::build(
+      [&](Originals::Builder built) { fill(built.initProblem(files.size()), files); });
+  return {task, {}, definition.warnings.lines(), originals, std::move(definition.pieces)};
 }
 
 }  // namespace

@@ -73,8 +73,8 @@ std::string input_type(const Field& given) {
   return given.find("path") ? "safetensors" : "random";
 }
 
-void read_given(const Field& given, const Definition& definition, Argument::Reader argument,
-                const std::vector<std::int64_t>& dims, Input::Builder input, InputChunks& pieces) {
+void read_given(const Field& given, Definition& definition, Argument::Reader argument,
+                const std::vector<std::int64_t>& dims, Input::Builder input) {
   const std::string type = input_type(given);
   if (type == "custom") {
     if (definition.task->getCustomInputs().size() == 0) {
@@ -89,7 +89,8 @@ void read_given(const Field& given, const Definition& definition, Argument::Read
     read_scalar(given.at("value", "0.5"), argument.getDtype(), input.initScalar());
   } else {
     if (argument.getByValue()) given.refuse("this input is a scalar; give it the type \"scalar\"");
-    const auto hashes = store_tensor(given, definition.folder, argument.getDtype(), dims, pieces);
+    const auto hashes =
+        store_tensor(given, definition.folder, argument.getDtype(), dims, definition.pieces);
     fill(input.initStored(hashes.size()), hashes);
   }
 }
@@ -105,20 +106,20 @@ void pack_pairs(const Field& line, Argument::Reader argument, std::vector<std::i
 
 /// Where the workload on `line` gets one input from, given its declared dimensions. An input that
 /// the line leaves out is random. Throws InputError.
-Record<Input> read_input(const Field& line, const Definition& definition, Argument::Reader argument,
-                         std::vector<std::int64_t> dims, Warnings& warnings, InputChunks& pieces) {
+Record<Input> read_input(const Field& line, Definition& definition, Argument::Reader argument,
+                         std::vector<std::int64_t> dims) {
   const std::optional<Field> inputs = line.find("inputs");
   const std::optional<Field> given = inputs ? inputs->find(str(argument.getName())) : std::nullopt;
   return Record<Input>::build([&](Input::Builder input) {
     if (given && input_type(*given) != "random") {
-      read_given(*given, definition, argument, dims, input, pieces);
+      read_given(*given, definition, argument, dims, input);
     } else {
       input.setRandom(*distribution_of(argument, dims, definition.is_sampling));
       const Dtype dtype = argument.getDtype();
       if (dtype == Dtype::FLOAT4_E2M1 && !argument.getByValue()) pack_pairs(line, argument, dims);
       if (dtype == Dtype::FLOAT64 && input.getRandom().getKind() == Distribution::Kind::NORMAL) {
-        warnings.add("input '{}' is random float64, which the official harness refuses",
-                     argument.getName());
+        definition.warnings.add("input '{}' is random float64, which the official harness refuses",
+                                argument.getName());
       }
     }
     fill(input.initDims(dims.size()), dims);
@@ -136,9 +137,9 @@ void check_inputs(const Field& given, Task::Reader task, Warnings& warnings) {
 
 }  // namespace
 
-Record<Workload> read_workload(const Field& line, const Definition& definition, Warnings& warnings,
-                               InputChunks& pieces) {
+Record<Workload> read_workload(const Field& line, Definition& definition) {
   const Task::Reader task = *definition.task;
+  Warnings& warnings = definition.warnings;
   warn_of_unknown_keys(line, {"uuid", "axes", "inputs", "tolerance"}, "workload.jsonl", warnings);
   const Field given_axes = line.at("axes", R"({"n": 1024})");
   const AxisValues axes = resolve_axes(task, given_axes);
@@ -148,10 +149,8 @@ Record<Workload> read_workload(const Field& line, const Definition& definition, 
   std::vector<std::int64_t> values;
   for (const Axis::Reader axis : task.getAxes()) values.push_back(axes.at(str(axis.getName())));
   std::vector<Record<Input>> inputs;
-  for (const Argument::Reader input : task.getInputs()) {
-    inputs.push_back(
-        read_input(line, definition, input, dims_of(input, axes, given_axes), warnings, pieces));
-  }
+  for (const Argument::Reader input : task.getInputs())
+    inputs.push_back(read_input(line, definition, input, dims_of(input, axes, given_axes)));
 
   return Record<Workload>::build([&](Workload::Builder workload) {
     workload.setId(line.at("uuid", R"("small")").name());
