@@ -72,18 +72,6 @@ std::map<unsigned, std::set<std::int64_t>> TestedShapes::listed_scalars() const 
   return listed;
 }
 
-bool TestedShapes::sizes_a_recording(unsigned axis) const {
-  for (const Workload::Reader workload : task_.getWorkloads()) {
-    for (unsigned i = 0; const Argument::Reader input : task_.getInputs()) {
-      if (workload.getInputs()[i++].isStored() &&
-          std::ranges::count(to_strings(input.getShape()), str(task_.getAxes()[axis].getName())) >
-              0)
-        return true;
-    }
-  }
-  return false;
-}
-
 std::string TestedShapes::at_a_workload(const std::vector<unsigned>& axes) const {
   if (axes.empty()) return in_python_ ? "True" : "true";
   std::set<std::string> cases;
@@ -103,7 +91,8 @@ std::string TestedShapes::condition() const {
   std::vector<unsigned> fixed;
   for (unsigned i = 0; i < task_.getAxes().size(); ++i) {
     if (is_given(i)) given.push_back(i);
-    if (is_given(i) || sizes_a_recording(i)) fixed.push_back(i);
+    if (is_given(i) || recording_sized_by(task_, {str(task_.getAxes()[i].getName())}))
+      fixed.push_back(i);
   }
   if (task_.getRanges().size() == 0) return at_a_workload(given);
   std::vector<std::string> tests;

@@ -34,7 +34,6 @@ class TestedShapes {
   [[nodiscard]] std::string condition() const;
 
  private:
-  [[nodiscard]] bool sizes_a_recording(unsigned axis) const;
   [[nodiscard]] std::string at_a_workload(const std::vector<unsigned>& axes) const;
 
   Task::Reader task_;

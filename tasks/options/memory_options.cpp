@@ -51,14 +51,10 @@ void set_input_strides(const Option& entry, Task::Reader task, Workload::Builder
 }  // namespace
 
 std::int64_t count_in(const Option& expression, Task::Reader task, Workload::Reader workload) {
-  AxisValues axes;
-  for (unsigned i = 0; i < task.getAxes().size(); ++i) {
-    axes[str(task.getAxes()[i].getName())] = workload.getAxes()[i];
-  }
   const std::string text = expression.text();
   std::int64_t value = 0;
   try {
-    value = evaluate_axis(text, axes);
+    value = evaluate_axis(text, axis_values(task, workload));
   } catch (const InputError& error) {
     expression.refuse("{}", error.what());
   }

@@ -68,18 +68,11 @@ void check_axis(const Option& entry, Task::Reader task) {
     if (view(axis.getName()) == entry.key && !axis.isVariable())
       entry.refuse("a kernel is told only the var axes; make it one in definition.json");
   }
-  const std::set<std::string> changing = axes_that_follow(entry.key, task);
-  const auto changes = [&](const std::string& size) { return changing.contains(size); };
-  for (const Workload::Reader workload : task.getWorkloads()) {
-    for (unsigned i = 0; const Argument::Reader input : task.getInputs()) {
-      if (workload.getInputs()[i++].isStored() &&
-          std::ranges::any_of(to_strings(input.getShape()), changes)) {
-        entry.refuse(
-            "the input '{}' is recorded, and has no values at another size; remove this range, or "
-            "make that input with custom_inputs_entrypoint",
-            input.getName());
-      }
-    }
+  if (const auto input = recording_sized_by(task, axes_that_follow(entry.key, task))) {
+    entry.refuse(
+        "the input '{}' is recorded, and has no values at another size; remove this range, or "
+        "make that input with custom_inputs_entrypoint",
+        input->getName());
   }
 }
 

@@ -15,9 +15,7 @@ constexpr double kMostElements = 0x1p40;
 
 AxisValues axes_at(Task::Reader task, Workload::Reader base,
                    const std::vector<std::int64_t>& values) {
-  AxisValues axes;
-  for (unsigned i = 0; const Axis::Reader axis : task.getAxes())
-    axes[str(axis.getName())] = base.getAxes()[i++];
+  AxisValues axes = axis_values(task, base);
   for (unsigned i = 0; const AxisRange::Reader range : task.getRanges())
     axes[str(range.getAxis())] = values.at(i++);
   for (const Axis::Reader axis : task.getAxes()) {

@@ -31,9 +31,7 @@ std::vector<std::int64_t> doubled(std::vector<std::int64_t> values) {
 /// another axis, and that line is not level.
 bool is_linear(Task::Reader task, unsigned derived, unsigned axis) try {
   for (const Workload::Reader workload : task.getWorkloads()) {
-    AxisValues values;
-    for (unsigned i = 0; const Axis::Reader each : task.getAxes())
-      values[str(each.getName())] = workload.getAxes()[i++];
+    AxisValues values = axis_values(task, workload);
     const auto at = [&](std::int64_t value) {
       values[str(task.getAxes()[axis].getName())] = value;
       return static_cast<double>(

@@ -99,6 +99,26 @@ std::uint64_t bytes_of(Task::Reader task, Workload::Reader workload) {
   return bytes;
 }
 
+AxisValues axis_values(Task::Reader task, Workload::Reader workload) {
+  AxisValues values;
+  for (unsigned i = 0; const Axis::Reader axis : task.getAxes())
+    values[str(axis.getName())] = workload.getAxes()[i++];
+  return values;
+}
+
+std::optional<Argument::Reader> recording_sized_by(Task::Reader task,
+                                                   const std::set<std::string>& axes) {
+  for (const Workload::Reader workload : task.getWorkloads()) {
+    for (unsigned i = 0; const Argument::Reader input : task.getInputs()) {
+      if (!workload.getInputs()[i++].isStored()) continue;
+      if (std::ranges::any_of(to_strings(input.getShape()),
+                              [&](const std::string& size) { return axes.contains(size); }))
+        return input;
+    }
+  }
+  return std::nullopt;
+}
+
 std::vector<NamedValue> variable_axes(Task::Reader task, Workload::Reader workload) {
   std::vector<NamedValue> values;
   for (unsigned i = 0; i < task.getAxes().size(); ++i) {

@@ -8,6 +8,7 @@
 
 #include "protocol/fields.h"
 #include "protocol/task.capnp.h"
+#include "tasks/sol/expression.h"
 
 namespace cultivar {
 
@@ -54,6 +55,12 @@ std::optional<unsigned> overwritten_by(Task::Reader task, Argument::Reader outpu
 
 /// The bytes of all input and output tensors: the least that a kernel can move.
 std::uint64_t bytes_of(Task::Reader task, Workload::Reader workload);
+
+AxisValues axis_values(Task::Reader task, Workload::Reader workload);
+
+/// The first recorded input that has one of these axes in its shape.
+std::optional<Argument::Reader> recording_sized_by(Task::Reader task,
+                                                   const std::set<std::string>& axes);
 
 struct NamedValue {
   std::string name;
