@@ -120,7 +120,6 @@ std::string tested_code(const Winner& winner, unsigned inputs) {
   std::vector<std::string> dims;
   std::vector<std::string> strides;
   std::vector<std::string> overwrites;
-  std::vector<std::string> follows;
   for (unsigned i = 0; i < inputs; ++i) {
     arguments.push_back(argument_code(task.getInputs()[i], names.inputs[i]));
     dims.push_back(fmt::format("[{}]", join(shapes.dims(i), ", ")));
@@ -135,8 +134,6 @@ std::string tested_code(const Winner& winner, unsigned inputs) {
     if (const auto input = overwritten_by(task, output))
       overwrites.push_back(fmt::format("{}: {}", *input, i));
   }
-  for (const auto& [input, axis] : shapes.follows())
-    follows.push_back(fmt::format("{}: {}", input, axis));
   std::vector<std::string> listed;
   for (const auto& [input, values] : shapes.listed_scalars())
     listed.push_back(fmt::format("{}: [{}]", input, fmt::join(values, ", ")));
@@ -150,7 +147,7 @@ std::string tested_code(const Winner& winner, unsigned inputs) {
     {},
     dims=lambda a: [{}],
     strides=lambda a: {{{}}},
-    follows={{{}}},
+    follows={},
     listed={{{}}},
     is_tested=lambda a: {},
 )
@@ -158,8 +155,7 @@ std::string tested_code(const Winner& winner, unsigned inputs) {
                      python_string(view(task.getName())), name_of(winner.device->getTarget()),
                      capability_of(winner), join(arguments, ", "), join(outputs, ", "),
                      join(overwrites, ", "), axes_code(task, shapes), join(dims, ", "),
-                     join(strides, ", "), join(follows, ", "), join(listed, ", "),
-                     shapes.condition());
+                     join(strides, ", "), shapes.follows(), join(listed, ", "), shapes.condition());
 }
 
 const char* follows_stream_code(const Winner& winner) {
