@@ -8,11 +8,23 @@
 
 #include "protocol/fields.h"
 #include "protocol/task.capnp.h"
+#include "tasks/sol/expression.h"
 
 namespace cultivar {
 
+struct DtypeFacts {
+  Dtype dtype;
+  std::uint64_t bytes;
+  std::string_view cpu;          ///< The C++ type of a tensor's element.
+  std::string_view cuda;         ///< Likewise.
+  std::string_view by_value;     ///< That of a scalar.
+  std::string_view safetensors;  ///< Its name in such a file.
+};
+
+const DtypeFacts& facts_of(Dtype dtype);
+
 /// Bytes in one stored element.
-std::uint64_t size_of(Dtype dtype);
+inline std::uint64_t size_of(Dtype dtype) { return facts_of(dtype).bytes; }
 
 bool is_floating(Dtype dtype);
 
@@ -43,6 +55,12 @@ std::optional<unsigned> overwritten_by(Task::Reader task, Argument::Reader outpu
 
 /// The bytes of all input and output tensors: the least that a kernel can move.
 std::uint64_t bytes_of(Task::Reader task, Workload::Reader workload);
+
+AxisValues axis_values(Task::Reader task, Workload::Reader workload);
+
+/// The first recorded input that has one of these axes in its shape.
+std::optional<Argument::Reader> recording_sized_by(Task::Reader task,
+                                                   const std::set<std::string>& axes);
 
 struct NamedValue {
   std::string name;
