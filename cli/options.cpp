@@ -9,6 +9,7 @@
 #include "support/files.h"
 #include "support/installation.h"
 #include "support/text.h"
+#include "tasks/export/artefact.h"
 
 namespace cultivar {
 namespace {
@@ -135,8 +136,7 @@ void add_export_command(Flags& program, Options& options) {
                   "Write each champion for a leaderboard or your code, and judge it once more",
                   "--format torch --output kernels");
   out.add("ID", options.variant, "", "An audited variant, in place of the champions");
-  out.add("--format", options.exporting.format,
-          "sol-execbench|kernelbench|gpu-mode|nkibench|torch|source|patch",
+  out.add("--format", options.exporting.format, join(export_format_names(), "|").c_str(),
           "Default: the task's own benchmark");
   out.add("--output", options.exporting.output, "DIR",
           "Gets a folder for each task (default: cultivar-export/FORMAT)");

@@ -136,6 +136,29 @@ Record<Assessment> assess(const Search& search, const VariantState& member) {
   });
 }
 
+Record<Assessment> assess_export(Assessment::Reader searched, double kernel_us,
+                                 CheckReport::Reader exported) {
+  const Assessment::Reader own = exported.getAssessment();
+  const double latency_us = exported.getLatencyUs();
+  const bool loses = own.hasSpeedup() && own.getSpeedup().getHigh() < 1;
+  const bool is_dearer =
+      searched.getWorthShipping() && latency_us > (1 + kMarginOfScreen) * kernel_us;
+  return Record<Assessment>{searched}.with([&](Assessment::Builder verdict) {
+    if (!loses && !is_dearer) return;
+    // The export was timed beside the reference alone, and the search may know a stronger baseline.
+    const bool is_outdone = !loses && searched.getBaseline() != own.getBaseline() &&
+                            searched.getBaselineLatencyUs() < own.getBaselineLatencyUs();
+    const bool is_worth =
+        own.getWorthShipping() &&
+        (!is_outdone || searched.getBaselineLatencyUs() > (1 + kMarginOfScreen) * latency_us);
+    verdict.setWorthShipping(is_worth);
+    verdict.setSentence(
+        fmt::format("{} shipping: it is {}. That is as exported, with all that a call of it costs.",
+                    is_worth ? "Worth" : "Not worth",
+                    comparison_text(is_outdone ? searched : own, latency_us)));
+  });
+}
+
 std::optional<Record<Speedup>> speedup_of(Measurement::Reader kernel,
                                           Measurement::Reader baseline) {
   const Samples slow = to_vector(baseline.getRoundsUs());

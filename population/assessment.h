@@ -28,6 +28,10 @@ Record<Assessment> assess(Task::Reader task, Measurement::Reader kernel, Measure
 /// Of a variant that has passed, by its search's latest measurements.
 Record<Assessment> assess(const Search& search, const VariantState& member);
 
+/// An export may cost more than its kernel alone, and then its own time gives the verdict.
+Record<Assessment> assess_export(Assessment::Reader searched, double kernel_us,
+                                 CheckReport::Reader exported);
+
 /// How many times faster `kernel` is than `baseline`. Empty unless both were timed over several
 /// rounds.
 std::optional<Record<Speedup>> speedup_of(Measurement::Reader kernel, Measurement::Reader baseline);

@@ -70,7 +70,7 @@ struct Evidence {
   versions @11 :Text;
   verification @12 :Verification;
   submission @13 :Submitted;
-  assessment @14 :Assessment;  # By the search's measurements.
+  assessment @14 :Assessment;  # By the search's measurements, with the export's own verdict.
   ranges @15 :List(AxisRange);  # The task's. Beside its workloads, the kernel takes shapes in these
   mostBytes @16 :UInt64;        # whose tensors have at most this many bytes in all.
 

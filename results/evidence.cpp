@@ -1,5 +1,6 @@
 #include "results/evidence.h"
 
+#include "population/assessment.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "results/assessment_text.h"
@@ -36,14 +37,6 @@ const VariantState* start_behind(const Search& search, VariantId id) {
   while (member->variant->getParents().size() > 0)
     member = &search.members.at(member->variant->getParents()[0]);
   return member->variant->getOperator() == Operator::START ? member : search.best_start();
-}
-
-/// What is exported may lose to the reference where the kernel alone does not, and that decides.
-void hold_to_the_artefact(Assessment::Builder searched, Assessment::Reader exported) {
-  if (!exported.hasSpeedup() || exported.getSpeedup().getHigh() >= 1) return;
-  searched.setWorthShipping(false);
-  searched.setSentence(fmt::format("{} That is as exported, with all that a call of it costs.",
-                                   exported.getSentence()));
 }
 
 std::string verification_text(Verification::Reader verification) {
@@ -114,9 +107,8 @@ Record<Evidence> evidence_for(const Winner& winner, ShowReport::Reader shown,
     evidence.setRanges(winner.task->getRanges());
     evidence.setMostBytes(winner.most_bytes);
     evidence.setArtefact(*report_check(*winner.task, judged, rules));
-    evidence.setAssessment(shown.getAssessment());
-    hold_to_the_artefact(evidence.getAssessment(),
-                         evidence.asReader().getArtefact().getAssessment());
+    evidence.setAssessment(*assess_export(shown.getAssessment(), shown.getVariant().getLatencyUs(),
+                                          evidence.asReader().getArtefact()));
     evidence.setVersions(fmt::format("Cultivar {}{}{}", version(), judged.hasPython() ? ", " : "",
                                      judged.getPython()));
     auto digests = evidence.initFiles(artefact.files.size());

@@ -20,12 +20,12 @@ struct SearchContext {
   SearchBudget budget{journal, fleet};
   Retries retries;
   ModelChoice models{search, retries, budget};
-  VariantSources sources{search};
-  KnobSearch knobs{journal, sources, fit_budget};
-  Islands islands{search, sources, knobs};
-  AttemptPlanner attempt_planner{journal, sources, islands};
+  VariantSources variant_sources{search};
+  KnobSearch knobs{journal, variant_sources, fit_budget};
+  Islands islands{search, variant_sources, knobs};
+  AttemptPlanner attempt_planner{journal, variant_sources, islands};
   TitleClaims claims{search, knobs};
-  Splicer splicer{journal, sources};
+  Splicer splicer{journal, variant_sources};
 
   /// Whether it may make one more candidate, besides a splice that is planned.
   bool has_room() { return budget.has_places(2) || (budget.has_places(1) && !splicer.has_plan()); }

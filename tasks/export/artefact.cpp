@@ -20,7 +20,7 @@ Record<Kernel> as_solution(const Winner& winner, const fs::path& main) {
   return load_solution(main, *winner.task);
 }
 
-constexpr std::array kFormats{
+constexpr std::array kExportFormats{
     ExportFormat{"sol-execbench", Benchmark::SOL_EXEC_BENCH, write_sol_solution, as_solution,
                  verify_with_sol, submit_to_sol},
     ExportFormat{"kernelbench", Benchmark::KERNELBENCH, write_model_new, as_solution,
@@ -35,19 +35,22 @@ constexpr std::array kFormats{
 
 }  // namespace
 
+std::vector<std::string> export_format_names() {
+  std::vector<std::string> names(kExportFormats.size());
+  std::ranges::transform(kExportFormats, names.begin(), &ExportFormat::name);
+  return names;
+}
+
 const ExportFormat& export_format(std::string_view name) {
-  std::vector<std::string> names;
-  for (const ExportFormat& format : kFormats) {
-    if (format.name == name) return format;
-    names.emplace_back(format.name);
-  }
-  throw InputError{"there is no format '{}'; {}", name, suggestion(name, names)};
+  const auto* found = std::ranges::find(kExportFormats, name, &ExportFormat::name);
+  if (found != kExportFormats.end()) return *found;
+  throw InputError{"there is no format '{}'; {}", name, suggestion(name, export_format_names())};
 }
 
 const ExportFormat& export_format(Task::Reader task) {
-  return kFormats.at(
-      std::ranges::find(kFormats, std::optional{task.getBenchmark()}, &ExportFormat::benchmark) -
-      kFormats.begin());
+  const auto* own = std::ranges::find(kExportFormats, std::optional{task.getBenchmark()},
+                                      &ExportFormat::benchmark);
+  return own != kExportFormats.end() ? *own : export_format("source");
 }
 
 Winner with_kernel(Winner winner, Kernel::Reader kernel) {

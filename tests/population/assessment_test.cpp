@@ -37,6 +37,28 @@ class Assessments : public testing::Test {
   std::vector<Record<Measurement>> kept_;
 };
 
+TEST_F(Assessments, ExportThatCostsMoreThanItsKernelIsJudgedByItsOwnTime) {
+  const auto searched =
+      assessed(timed({10, 10}), {.reference = timed({90, 90}), .compiled = timed({40, 40})});
+  const auto exported_at = [&](double latency_us) {
+    const auto check = Record<CheckReport>::build([&](CheckReport::Builder report) {
+      report.setLatencyUs(latency_us);
+      report.setAssessment(
+          *assessed(timed({latency_us, latency_us}), {.reference = timed({90, 90})}));
+    });
+    return assess_export(*searched, 10, *check);
+  };
+  EXPECT_EQ(exported_at(10.5), searched);
+  EXPECT_TRUE(exported_at(20)->getWorthShipping());
+  EXPECT_THAT(str(exported_at(20)->getSentence()),
+              HasSubstr("2.00 times as fast as torch.compile"));
+  EXPECT_FALSE(exported_at(80)->getWorthShipping());
+  EXPECT_THAT(str(exported_at(80)->getSentence()),
+              HasSubstr("2.00 times as slow as torch.compile"));
+  EXPECT_THAT(str(exported_at(180)->getSentence()),
+              HasSubstr("2.00 times as slow as the reference"));
+}
+
 TEST_F(Assessments, EachWorkloadMeetsItsOwnStrongestBaseline) {
   const auto found = assessed(timed({10, 10}), {.reference = timed({90, 90}),
                                                 .compiled = timed({20, 20}),
