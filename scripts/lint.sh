@@ -20,7 +20,10 @@ each '*.h *.cpp *.cu' clang-format-19 --dry-run --Werror
 each '*.sh *.bash .ci/run' shellcheck
 each '*.py' "$tools/venv/bin/ruff" format --check --quiet
 each '*.py' "$tools/venv/bin/ruff" check --quiet
-each '*.py :!tests' "$tools/venv/bin/mypy" --cache-dir "$tools/mypy"
+# A template has the same module name as an example.
+for sources in '*.py :!tests :!tasks/templates' 'tasks/templates/*.py'; do
+  each "$sources" "$tools/venv/bin/mypy" --cache-dir "$tools/mypy"
+done
 python3 scripts/check_includes.py
 python3 scripts/tidy.py build "$tools/tidy"
 echo "lint: clean"

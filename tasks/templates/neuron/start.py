@@ -7,7 +7,7 @@ WIDTH = 512  # knob: 256 512 1024 2048 4096
 
 
 @nki.jit
-def run(alpha, x, y):
+def run(alpha: float, x: nl.ndarray, y: nl.ndarray) -> nl.ndarray:
     rows, n = x.shape
     out = nl.ndarray((rows, n), dtype=x.dtype, buffer=nl.shared_hbm)
     for first in range(0, n, WIDTH):
