@@ -1,1 +1,1 @@
-cultivar_library(app USES cultivar_broker cultivar_workers cultivar_results)
+cultivar_library(app COLD USES cultivar_broker cultivar_workers cultivar_results)

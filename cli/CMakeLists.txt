@@ -1,4 +1,4 @@
-cultivar_library(cli
+cultivar_library(cli COLD
   EXCEPT ^main
   APART completion.cpp options.cpp
   USES cultivar_app

@@ -18,7 +18,8 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME cultivar)
 find_program(CCACHE ccache)
 if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
-                                  CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
+                                  CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_DEPEND=1
+                                  ${CCACHE})
 endif()
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
@@ -46,17 +47,19 @@ function(cultivar_sources result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
-# cultivar_library(NAME [EXCEPT PATTERN...] [APART FILE...] [GENERATED FILE...] [USES ...]
+# cultivar_library(NAME [COLD] [EXCEPT PATTERN...] [APART FILE...] [GENERATED FILE...] [USES ...]
 # [PRIVATE ...]) defines cultivar_NAME from the files under this folder. Those that are APART are
 # compiled alone, so that a small program can link one without its neighbours, or them without it.
+# A COLD library is not on the path of a screen or its result, so it is optimised less.
 function(cultivar_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "EXCEPT;APART;GENERATED;USES;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "COLD" "" "EXCEPT;APART;GENERATED;USES;PRIVATE")
   cultivar_sources(sources ${arg_EXCEPT})
   add_library(cultivar_${name} STATIC ${sources} ${arg_GENERATED})
   list(REMOVE_ITEM sources ${arg_APART} "")
   cultivar_compile_by_folder(cultivar_${name} ${sources})
   target_include_directories(cultivar_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(cultivar_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
+  target_compile_options(cultivar_${name} PRIVATE $<$<AND:$<BOOL:${arg_COLD}>,$<CONFIG:Release>>:-O1>)
   if(TARGET cultivar_protocol AND NOT name STREQUAL protocol)
     target_precompile_headers(cultivar_${name} REUSE_FROM cultivar_protocol)
   endif()

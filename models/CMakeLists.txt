@@ -1,3 +1,3 @@
-cultivar_library(models
+cultivar_library(models COLD
   USES cultivar_protocol
   PRIVATE nlohmann_json::nlohmann_json)

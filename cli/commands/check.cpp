@@ -1,4 +1,4 @@
-#include <regex>
+#include <fnmatch.h>
 
 #include "app/host.h"
 #include "app/submissions.h"
@@ -35,7 +35,7 @@ Record<Device> device_to_build_for(const Options& options, Target target,
   }
   if (target != Target::CUDA)
     throw InputError{"this kernel is for the {} target; leave out --arch", name_of(target)};
-  if (!std::regex_match(options.architecture, std::regex{"sm_([5-9]|1[0-9])[0-9][af]?"})) {
+  if (fnmatch("sm_@([5-9]|1[0-9])[0-9]?([af])", options.architecture.c_str(), FNM_EXTMATCH) != 0) {
     throw InputError{"--arch {} is not a GPU's; name one such as sm_90a or sm_100a",
                      options.architecture};
   }
