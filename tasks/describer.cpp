@@ -27,8 +27,8 @@ std::string stamp_of(Benchmark benchmark, const Python& python) {
   return stamp;
 }
 
-std::string key_of(const ProblemFiles& problem, std::string stamp) {
-  for (const auto& [name, content] : problem) stamp += content_hash(name) + content_hash(content);
+std::string key_of(const TextFiles& files, std::string stamp) {
+  for (const auto& [name, content] : files) stamp += content_hash(name) + content_hash(content);
   return content_hash(stamp);
 }
 
@@ -56,68 +56,43 @@ bool run_script(Benchmark benchmark, const std::vector<std::string>& folders, co
   return true;
 }
 
-/// Empty for each that the deadline did not reach.
-std::vector<std::string> describe_problems(Benchmark benchmark,
-                                           const std::vector<ProblemFiles>& problems,
-                                           const Reading& reading) {
-  if (problems.empty()) return {};
+}  // namespace
+
+TextFiles lone_problem_files(const fs::path& file) {
+  return {{"reference.py", read_task_file(file)}};
+}
+
+void describe_each(Benchmark benchmark, std::vector<FoundProblem>& problems, const Reading& reading) {
+  if (problems.empty()) return;
   const Python python = Python::find(view(reading.settings->getPython()));
   const std::string stamp = stamp_of(benchmark, python);
   const fs::path cache = cache_folder(view(reading.settings->getCache())) / "descriptions";
   make_private_folder(cache);
   const TempDir scratch;
 
-  std::vector<std::string> keys;
   std::vector<std::string> folders;
-  for (const ProblemFiles& problem : problems) {
-    const std::string& key = keys.emplace_back(key_of(problem, stamp));
-    if (mark_used(cache / key) || fs::exists(scratch.path() / key)) continue;
-    folders.push_back(scratch.path() / key);
-    for (const auto& [name, content] : problem) write_file(scratch.path() / key / name, content);
+  for (const FoundProblem& problem : problems) {
+    const std::string key = key_of(problem.files, stamp);
+    const fs::path folder = scratch.path() / key;
+    if (mark_used(cache / key) || fs::exists(folder)) continue;
+    folders.push_back(folder);
+    for (const auto& [name, content] : problem.files) write_file(folder / name, content);
   }
   const bool is_whole =
       folders.empty() || run_script(benchmark, folders, scratch.path(), python, reading);
 
-  std::vector<std::string> descriptions;
-  for (const std::string& key : keys) {
+  for (FoundProblem& problem : problems) {
+    const std::string key = key_of(problem.files, stamp);
     if (is_file(cache / key)) {
-      descriptions.push_back(read_file(cache / key));
+      problem.description = read_file(cache / key);
       continue;
     }
     const auto made = read_made_file(scratch.path() / key / "described.json");
-    descriptions.push_back(made.value_or(is_whole ? kSilence : ""));
+    problem.description = made.value_or(is_whole ? kSilence : "");
     // A refusal may be mended by installing something.
     if (made && !made->starts_with(R"({"refusal")")) write_file(cache / key, *made);
   }
   if (!folders.empty()) evict_beyond(cache, kMostCachedBytes);
-  return descriptions;
-}
-
-}  // namespace
-
-ProblemFiles read_lone_problem(const fs::path& file) {
-  return {{"reference.py", read_task_file(file)}};
-}
-
-void describe_each(Benchmark benchmark, const std::vector<fs::path>& files, const Reading& reading,
-                   const TakeTask& take, const ReadFiles& read, const MakeTask& make) {
-  std::vector<fs::path> readable;
-  std::vector<ProblemFiles> problems;
-  for (const fs::path& file : files) {
-    try {
-      problems.push_back(read(file));
-      readable.push_back(file);
-    } catch (const InputError& error) {
-      take(file, [&]() -> LoadedTask { throw error; });
-    }
-  }
-  const std::vector<std::string> descriptions = describe_problems(benchmark, problems, reading);
-  for (std::size_t i = 0; i < readable.size(); ++i) {
-    take(readable[i], [&] {
-      if (descriptions[i].empty()) throw Unreached{};
-      return make(readable[i], problems[i], descriptions[i]);
-    });
-  }
 }
 
 }  // namespace cultivar

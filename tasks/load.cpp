@@ -16,7 +16,6 @@
 #include "tasks/sol/sol.h"
 #include "tasks/sol/solution.h"
 #include "tasks/task_files.h"
-#include "tasks/warnings.h"
 
 namespace cultivar {
 namespace {
@@ -26,18 +25,22 @@ constexpr int kSuiteDepth = 2;
 constexpr std::size_t kMostTasks = 2000;
 
 struct Format {
+  Benchmark benchmark;
   /// The file that makes a folder a task in this format. Empty where a task is one file.
   std::string_view marker;
   std::array<std::string_view, 2> names;  ///< What such a file, in Python, defines.
-  /// Reads some of those files, calling `take` on each with the way to its task.
-  void (*read)(const std::vector<fs::path>& files, const Reading& reading, const TakeTask& take);
+  /// Null where a problem states its shapes, so that none of its Python has to run.
+  TextFiles (*files_to_describe)(const fs::path& file);
+  LoadedTask (*read)(const FoundProblem& problem);
 };
 
 constexpr std::array kFormats{
-    Format{"definition.json", {}, read_sol_problems},
-    Format{"task.yml", {}, read_gpu_mode_problems},
-    Format{"", {"Model", "get_inputs"}, read_kernelbench_problems},
-    Format{"", {"forward", "transform_to_nki_inputs"}, read_nkibench_problems}};
+    Format{Benchmark::SOL_EXEC_BENCH, "definition.json", {}, nullptr, read_sol_problem},
+    Format{Benchmark::GPU_MODE, "task.yml", {}, gpu_mode_files, read_gpu_mode_problem},
+    Format{Benchmark::KERNELBENCH, "", {"Model", "get_inputs"}, lone_problem_files,
+           read_kernelbench_problem},
+    Format{Benchmark::NKIBENCH, "", {"forward", "transform_to_nki_inputs"}, lone_problem_files,
+           read_nkibench_problem}};
 
 using Found = std::array<std::vector<fs::path>, kFormats.size()>;
 
@@ -91,9 +94,9 @@ bool is_start(const fs::path& path) {
 /// Applies what the task's folder adds to it.
 LoadedTask completed(LoadedTask loaded, const fs::path& file) {
   const fs::path folder = file.has_parent_path() ? file.parent_path() : ".";
-  Warnings warnings;
-  loaded.task = with_options(loaded.task, folder, warnings);
-  loaded.warnings.insert(loaded.warnings.end(), warnings.lines().begin(), warnings.lines().end());
+  if (is_file(folder / "cultivar.yml"))
+    loaded.warnings.emplace_back("cultivar.yml is not read; rename it to cultivar.yaml");
+  loaded.task = with_options(loaded.task, folder);
 
   const Task::Reader task = *loaded.task;
   // Many problems of these two share a folder, so a kernel there is for none in particular.
@@ -115,6 +118,29 @@ LoadedTask completed(LoadedTask loaded, const fs::path& file) {
   return loaded;
 }
 
+void read_into(Suite& suite, const Format& format, const std::vector<fs::path>& files,
+               const Reading& reading) {
+  const auto unless_refused = [&](const auto& step) {
+    try {
+      step();
+    } catch (const InputError& error) {
+      suite.refusals.emplace_back(error.what());
+    }
+  };
+  const auto needs = format.files_to_describe;
+  std::vector<FoundProblem> problems;
+  for (const fs::path& file : files)
+    unless_refused([&] { problems.push_back({file, needs ? needs(file) : TextFiles{}}); });
+  if (needs) describe_each(format.benchmark, problems, reading);
+  for (const FoundProblem& problem : problems) {
+    if (needs && problem.description.empty()) {
+      suite.unreached.push_back(problem.file);
+    } else {
+      unless_refused([&] { suite.tasks.push_back(completed(format.read(problem), problem.file)); });
+    }
+  }
+}
+
 }  // namespace
 
 Suite load_tasks(const fs::path& path, const Reading& reading) {
@@ -132,19 +158,9 @@ Suite load_tasks(const fs::path& path, const Reading& reading) {
     throw InputError{"{} is over the limit of {} tasks; name fewer", path.string(), kMostTasks};
 
   Suite suite;
-  const auto take = [&](const fs::path& file, const std::function<LoadedTask()>& read) {
-    try {
-      suite.tasks.push_back(completed(read(), file));
-    } catch (const InputError& error) {
-      if (count == 1) throw;
-      suite.refusals.emplace_back(error.what());
-    } catch (const Unreached&) {
-      suite.unreached.push_back(file);
-    }
-  };
-  for (std::size_t i = 0; i < kFormats.size(); ++i) {
-    if (!found[i].empty()) kFormats[i].read(found[i], reading, take);
-  }
+  for (std::size_t i = 0; i < kFormats.size(); ++i)
+    read_into(suite, kFormats[i], found[i], reading);
+  if (count == 1 && !suite.refusals.empty()) throw InputError{"{}", suite.refusals[0]};
   return suite;
 }
 

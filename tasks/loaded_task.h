@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,12 +40,5 @@ struct Reading {
   std::function<Sandbox()> sandbox = Sandbox::open;
   std::optional<Instant> deadline;
 };
-
-/// A problem's Python had not been run by the reading's deadline.
-struct Unreached : std::exception {};
-
-/// Is given a problem's file, and a function that returns its task or throws InputError or
-/// Unreached.
-using TakeTask = std::function<void(const fs::path& file, const std::function<LoadedTask()>& read)>;
 
 }  // namespace cultivar

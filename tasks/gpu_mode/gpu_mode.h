@@ -1,16 +1,17 @@
 #pragma once
 
+#include "tasks/describer.h"
 #include "tasks/export/artefact.h"
 #include "tasks/kernel/wrapping.h"
-#include "tasks/loaded_task.h"
 
 /// A GPU MODE task's workloads are its cases, named "test-N" and "benchmark-N". Its glue defines
 /// `_data(inputs, outputs)`, `_inputs_and_buffers(data)`, `_answer(outputs)` and
 /// `_outputs(answer)`.
 namespace cultivar {
 
-void read_gpu_mode_problems(const std::vector<fs::path>& files, const Reading& reading,
-                            const TakeTask& take);
+/// The files that a task.yml names, and its cases as cases.json.
+TextFiles gpu_mode_files(const fs::path& file);
+LoadedTask read_gpu_mode_problem(const FoundProblem& problem);
 /// Whether it is from GPU MODE, and its generator names the device.
 bool needs_a_gpu(Task::Reader task);
 

@@ -4,7 +4,6 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/describer.h"
 #include "tasks/gpu_mode/gpu_mode.h"
 #include "tasks/gpu_mode/task_file.h"
 #include "tasks/kernel/language.h"
@@ -36,15 +35,6 @@ std::vector<WeightedCase> distinct_cases(const TaskFile& given) {
     }
   }
   return cases;
-}
-
-ProblemFiles files_to_describe(const fs::path& file) {
-  const TaskFile given{file};
-  std::vector<std::string> cases;
-  for (const WeightedCase& each : distinct_cases(given)) cases.push_back(each.spec.json);
-  ProblemFiles files = given.files;
-  files["cases.json"] = "[" + join(cases, ", ") + "]";
-  return files;
 }
 
 std::string reference_source(Task::Reader task, std::string_view own,
@@ -112,13 +102,24 @@ Record<Originals> originals_of(const TaskFile& given, const fs::path& file) {
   });
 }
 
-LoadedTask task_from(const fs::path& file, const ProblemFiles& /*described*/,
-                     const std::string& description) {
+}  // namespace
+
+TextFiles gpu_mode_files(const fs::path& file) {
+  const TaskFile given{file};
+  std::vector<std::string> cases;
+  for (const WeightedCase& each : distinct_cases(given)) cases.push_back(each.spec.json);
+  TextFiles files = given.files;
+  files["cases.json"] = "[" + join(cases, ", ") + "]";
+  return files;
+}
+
+LoadedTask read_gpu_mode_problem(const FoundProblem& problem) {
+  const fs::path& file = problem.file;
   const TaskFile given{file};
   const std::vector<WeightedCase> cases = distinct_cases(given);
   const std::string origin = (file.parent_path() / "reference.py").string();
   LoadedTask loaded{.originals = originals_of(given, file)};
-  loaded.task = read_description(description, origin).with([&](Task::Builder task) {
+  loaded.task = read_description(problem.description, origin).with([&](Task::Builder task) {
     task.setName(one_line(fs::canonical(file).parent_path().filename().string(), 256));
     task.setDescription(given.description);
     task.setBenchmark(Benchmark::GPU_MODE);
@@ -139,13 +140,6 @@ LoadedTask task_from(const fs::path& file, const ProblemFiles& /*described*/,
     task.setReference(*make_kernel(Language::PYTHON, files));
   });
   return loaded;
-}
-
-}  // namespace
-
-void read_gpu_mode_problems(const std::vector<fs::path>& files, const Reading& reading,
-                            const TakeTask& take) {
-  describe_each(Benchmark::GPU_MODE, files, reading, take, files_to_describe, task_from);
 }
 
 bool needs_a_gpu(Task::Reader task) {

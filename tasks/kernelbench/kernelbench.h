@@ -1,15 +1,14 @@
 #pragma once
 
+#include "tasks/describer.h"
 #include "tasks/export/artefact.h"
 #include "tasks/kernel/wrapping.h"
-#include "tasks/loaded_task.h"
 
 /// A KernelBench task's inputs are its forward's arguments, and then the model's weights, which are
 /// constants. Its glue defines `_problem()`, `_WEIGHTS` and `_IDLE`.
 namespace cultivar {
 
-void read_kernelbench_problems(const std::vector<fs::path>& files, const Reading& reading,
-                               const TakeTask& take);
+LoadedTask read_kernelbench_problem(const FoundProblem& problem);
 
 /// The names of forward's arguments and of the weights.
 struct ModelNames {

@@ -1,6 +1,5 @@
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/describer.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/signature.h"
 #include "tasks/kernelbench/kernelbench.h"
@@ -43,27 +42,6 @@ def {}(axes, device):
                               kInputGenerator, python_strings(names_of(task.getInputs())));
 }
 
-LoadedTask task_from(const fs::path& file, const ProblemFiles& files,
-                     const std::string& description) {
-  const std::string& problem = files.at("reference.py");
-  LoadedTask loaded;
-  loaded.task = read_description(description, file.string()).with([&](Task::Builder task) {
-    bool generates = false;
-    for (const Input::Reader input : task.asReader().getWorkloads()[0].getInputs())
-      generates |= input.isCustom();
-    task.setName(one_line(file.stem().string(), 256));
-    task.setBenchmark(Benchmark::KERNELBENCH);
-    task.getWorkloads()[0].setId("all");
-    task.setCustomInputs(generates ? kInputGenerator : "");
-    task.setReference(*make_kernel(Language::PYTHON, reference_source(task, problem, generates)));
-  });
-  loaded.originals = Record<Originals>::build([&](Originals::Builder originals) {
-    originals.initProblem(1).setWithCaveats(0, *make_file("problem.py", problem));
-    originals.setLevel(fs::absolute(file).lexically_normal().parent_path().filename().string());
-  });
-  return loaded;
-}
-
 }  // namespace
 
 ModelNames::ModelNames(Task::Reader task) {
@@ -73,9 +51,25 @@ ModelNames::ModelNames(Task::Reader task) {
   }
 }
 
-void read_kernelbench_problems(const std::vector<fs::path>& files, const Reading& reading,
-                               const TakeTask& take) {
-  describe_each(Benchmark::KERNELBENCH, files, reading, take, read_lone_problem, task_from);
+LoadedTask read_kernelbench_problem(const FoundProblem& problem) {
+  const fs::path& file = problem.file;
+  const std::string& source = problem.files.at("reference.py");
+  LoadedTask loaded;
+  loaded.task = read_description(problem.description, file).with([&](Task::Builder task) {
+    bool generates = false;
+    for (const Input::Reader input : task.asReader().getWorkloads()[0].getInputs())
+      generates |= input.isCustom();
+    task.setName(one_line(file.stem().string(), 256));
+    task.setBenchmark(Benchmark::KERNELBENCH);
+    task.getWorkloads()[0].setId("all");
+    task.setCustomInputs(generates ? kInputGenerator : "");
+    task.setReference(*make_kernel(Language::PYTHON, reference_source(task, source, generates)));
+  });
+  loaded.originals = Record<Originals>::build([&](Originals::Builder originals) {
+    originals.initProblem(1).setWithCaveats(0, *make_file("problem.py", source));
+    originals.setLevel(fs::absolute(file).lexically_normal().parent_path().filename().string());
+  });
+  return loaded;
 }
 
 }  // namespace cultivar

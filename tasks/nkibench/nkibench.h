@@ -1,14 +1,13 @@
 #pragma once
 
+#include "tasks/describer.h"
 #include "tasks/export/artefact.h"
-#include "tasks/loaded_task.h"
 
 /// An NKIBench task's inputs have the shapes that its kernels are given, and its outputs those
 /// that `forward` returns.
 namespace cultivar {
 
-void read_nkibench_problems(const std::vector<fs::path>& files, const Reading& reading,
-                            const TakeTask& take);
+LoadedTask read_nkibench_problem(const FoundProblem& problem);
 
 /// The kernels that the suite's summary.json pairs with this problem. Throws InputError.
 std::vector<fs::path> nkibench_baselines(const fs::path& problem);

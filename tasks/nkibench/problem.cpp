@@ -2,7 +2,6 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
-#include "tasks/describer.h"
 #include "tasks/field.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/python_text.h"
@@ -46,31 +45,6 @@ def {generator}(axes, device):
                      fmt::arg("names", python_strings(names_of(task.getInputs()))));
 }
 
-LoadedTask task_from(const fs::path& file, const ProblemFiles& files,
-                     const std::string& description) {
-  const std::string& problem = files.at("reference.py");
-  LoadedTask loaded;
-  loaded.task = read_description(description, file.string()).with([&](Task::Builder task) {
-    task.setName(one_line(file.stem().string(), 256));
-    task.setBenchmark(Benchmark::NKIBENCH);
-    task.setNkiDialect(NkiDialect::LEGACY);
-    task.setCustomInputs(kInputGenerator);
-    task.setFlags({"--disable-dge"});
-    task.setReference(*make_kernel(Language::PYTHON, reference_source(task, problem)));
-    Workload::Builder workload = task.getWorkloads()[0];
-    workload.setId("all");
-    Tolerance::Builder tolerance = workload.initTolerance();
-    tolerance.setMaxAtol(INFINITY);
-    tolerance.setMaxRtol(0);
-    tolerance.setRequiredMatchedRatio(1);
-    tolerance.setMaxRelativeL2(kMostRelativeL2);
-  });
-  loaded.originals = Record<Originals>::build([&](Originals::Builder originals) {
-    originals.initProblem(1).setWithCaveats(0, *make_file("problem.py", problem));
-  });
-  return loaded;
-}
-
 /// A kernel is shown to models, so a summary must not bring one in from elsewhere.
 fs::path file_within(const fs::path& suite, const Field& name) {
   const fs::path file = suite / name.text();
@@ -81,9 +55,29 @@ fs::path file_within(const fs::path& suite, const Field& name) {
 
 }  // namespace
 
-void read_nkibench_problems(const std::vector<fs::path>& files, const Reading& reading,
-                            const TakeTask& take) {
-  describe_each(Benchmark::NKIBENCH, files, reading, take, read_lone_problem, task_from);
+LoadedTask read_nkibench_problem(const FoundProblem& problem) {
+  const fs::path& file = problem.file;
+  const std::string& source = problem.files.at("reference.py");
+  LoadedTask loaded;
+  loaded.task = read_description(problem.description, file).with([&](Task::Builder task) {
+    task.setName(one_line(file.stem().string(), 256));
+    task.setBenchmark(Benchmark::NKIBENCH);
+    task.setNkiDialect(NkiDialect::LEGACY);
+    task.setCustomInputs(kInputGenerator);
+    task.setFlags({"--disable-dge"});
+    task.setReference(*make_kernel(Language::PYTHON, reference_source(task, source)));
+    Workload::Builder workload = task.getWorkloads()[0];
+    workload.setId("all");
+    Tolerance::Builder tolerance = workload.initTolerance();
+    tolerance.setMaxAtol(INFINITY);
+    tolerance.setMaxRtol(0);
+    tolerance.setRequiredMatchedRatio(1);
+    tolerance.setMaxRelativeL2(kMostRelativeL2);
+  });
+  loaded.originals = Record<Originals>::build([&](Originals::Builder originals) {
+    originals.initProblem(1).setWithCaveats(0, *make_file("problem.py", source));
+  });
+  return loaded;
 }
 
 std::vector<fs::path> nkibench_baselines(const fs::path& problem) {

@@ -138,10 +138,7 @@ constexpr std::array kKeys{
 
 }  // namespace
 
-Record<Task> with_options(const Record<Task>& task, const fs::path& folder, Warnings& warnings) {
-  if (is_file(folder / "cultivar.yml")) {
-    warnings.add("cultivar.yml is not read; rename it to cultivar.yaml");
-  }
+Record<Task> with_options(const Record<Task>& task, const fs::path& folder) {
   const fs::path file = folder / "cultivar.yaml";
   if (!is_file(file)) return task;
   std::vector<std::string> names;

@@ -3,11 +3,10 @@
 #include "protocol/record.h"
 #include "protocol/task.capnp.h"
 #include "support/files.h"
-#include "tasks/warnings.h"
 
 namespace cultivar {
 
 /// The task with the folder's cultivar.yaml applied, if there is one. Throws InputError.
-Record<Task> with_options(const Record<Task>& task, const fs::path& folder, Warnings& warnings);
+Record<Task> with_options(const Record<Task>& task, const fs::path& folder);
 
 }  // namespace cultivar

@@ -69,7 +69,10 @@ std::string without_blank_lines(std::string_view text) {
   return kept;
 }
 
-LoadedTask read_problem(const fs::path& folder) {
+}  // namespace
+
+LoadedTask read_sol_problem(const FoundProblem& problem) {
+  const fs::path folder = problem.file.has_parent_path() ? problem.file.parent_path() : ".";
   Definition definition = read_definition(folder);
   const Record<Task> task = with_workloads(definition);
 
@@ -81,14 +84,6 @@ LoadedTask read_problem(const fs::path& folder) {
   const auto originals = Record<Originals>::build(
       [&](Originals::Builder built) { fill(built.initProblem(files.size()), files); });
   return {task, {}, definition.warnings.lines(), originals, std::move(definition.pieces)};
-}
-
-}  // namespace
-
-void read_sol_problems(const std::vector<fs::path>& files, const Reading& /*reading*/,
-                       const TakeTask& take) {
-  for (const fs::path& file : files)
-    take(file, [&] { return read_problem(file.has_parent_path() ? file.parent_path() : "."); });
 }
 
 }  // namespace cultivar

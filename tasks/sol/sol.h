@@ -1,13 +1,12 @@
 #pragma once
 
+#include "tasks/describer.h"
 #include "tasks/export/artefact.h"
-#include "tasks/loaded_task.h"
 
 namespace cultivar {
 
-/// Reads each definition.json, with the workload.jsonl beside it.
-void read_sol_problems(const std::vector<fs::path>& files, const Reading& reading,
-                       const TakeTask& take);
+/// Reads a definition.json, with the workload.jsonl beside it.
+LoadedTask read_sol_problem(const FoundProblem& problem);
 
 Artefact write_sol_solution(const Winner& winner);
 Record<Verification> verify_with_sol(const Winner& winner, const fs::path& main,

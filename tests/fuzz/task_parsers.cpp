@@ -89,9 +89,8 @@ bool sol_problem(std::string_view input) {
   unsetenv("FLASHINFER_TRACE_DIR");
   static const fs::path tensors = scratch_file("x.safetensors", kTensors);
   scratch_file("workload.jsonl", workloads);
-  std::optional<LoadedTask> loaded;
-  read_sol_problems({scratch_file("definition.json", definition)}, {},
-                    [&](const fs::path&, const auto& read) { loaded = unless_refused(read); });
+  const auto loaded = unless_refused(
+      [&] { return read_sol_problem({scratch_file("definition.json", definition)}); });
   if (loaded) require_usable(loaded->task);
   return loaded.has_value();
 }
@@ -162,9 +161,8 @@ bool cultivar_yaml(std::string_view text) {
   if (may_name_other_files(text)) return false;
   static const fs::path header = scratch_file("tile.h", "#pragma once\n");
   scratch_file("cultivar.yaml", text);
-  Warnings warnings;
   const auto task =
-      unless_refused([&] { return with_options(sample_task(), header.parent_path(), warnings); });
+      unless_refused([&] { return with_options(sample_task(), header.parent_path()); });
   if (task) require_usable(*task);
   return task.has_value();
 }
