@@ -1,87 +1,65 @@
 #include "tasks/kernel/python_source.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "support/text.h"
+#include "support/source/tokens.h"
 
 namespace cultivar {
 namespace {
 
-/// The length of the string literal that `text` starts with.
-std::size_t literal_length(std::string_view text) {
-  const bool triple = text.starts_with(R"(""")") || text.starts_with("'''");
-  const std::string_view quote = text.substr(0, triple ? 3 : 1);
-  std::size_t at = quote.size();
-  while (at < text.size() && !text.substr(at).starts_with(quote)) at += text[at] == '\\' ? 2 : 1;
-  return at + quote.size();
-}
+using Statement = std::vector<Token>;
 
-/// The source less its comments, its strings, and whatever is inside more than one bracket.
-/// Line breaks inside brackets become spaces, so a function's header is one line.
-std::string outline_of(std::string_view source) {
-  std::string outline;
+/// Those that are not indented, less comments and whatever is inside more than one bracket.
+std::vector<Statement> top_level_statements(std::string_view source) {
+  std::vector<Statement> statements(1);
   int depth = 0;
-  while (!source.empty()) {
-    const char letter = source.front();
-    std::size_t length = 1;
-    if (letter == '#') {
-      length = source.find('\n');
-    } else if (letter == '"' || letter == '\'') {
-      length = literal_length(source);
-    } else {
-      if (letter == '(' || letter == '[' || letter == '{') ++depth;
-      if (depth <= 1) outline += letter == '\n' && depth > 0 ? ' ' : letter;
-      if (letter == ')' || letter == ']' || letter == '}') --depth;
+  for (const Token& token : tokens_of(source, Syntax::python)) {
+    if (token == "(" || token == "[" || token == "{") ++depth;
+    if (token.kind == Token::Kind::line_end) {
+      if (depth <= 0) statements.emplace_back();
+    } else if (token.kind != Token::Kind::comment && depth <= 1) {
+      statements.back().push_back(token);
     }
-    source.remove_prefix(std::min(length, source.size()));
+    if (token == ")" || token == "]" || token == "}") --depth;
   }
-  return outline;
+  std::erase_if(statements, [&](const Statement& words) {
+    if (words.size() < 2) return true;
+    const std::size_t start = words[0].text.data() - source.data();
+    return start > 0 && source[start - 1] != '\n';
+  });
+  return statements;
 }
 
-std::vector<std::string> positional_names(std::string_view parameters) {
-  std::vector<std::string> names;
-  for (const std::string_view parameter : split(parameters, ',')) {
-    const std::string_view name = trim(parameter.substr(0, parameter.find_first_of(":=")));
-    if (name.starts_with('*')) break;
-    if (!name.empty() && name != "/") names.emplace_back(name);
+bool imports(const Statement& words, std::string_view name) {
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    const bool ends_item = i + 1 == words.size() || words[i + 1] == "," || words[i + 1] == ")";
+    if (words[i] == name && words[i - 1] != "." && ends_item) return true;
   }
-  return names;
+  return false;
 }
 
 }  // namespace
 
 std::optional<std::vector<std::string>> python_parameters(std::string_view source,
                                                           std::string_view function) {
-  constexpr std::string_view kDef = "def ";
-  const std::string outline = outline_of(source);
-  for (std::string_view line : split(outline, '\n')) {
-    if (!line.starts_with(kDef)) continue;
-    line.remove_prefix(kDef.size());
-    const std::size_t open = line.find('(');
-    if (open == std::string_view::npos || trim(line.substr(0, open)) != function) continue;
-    line.remove_prefix(open + 1);
-    return positional_names(line.substr(0, line.find(')')));
+  for (const Statement& words : top_level_statements(source)) {
+    if (words.size() < 3 || words[0] != "def" || words[1] != function || words[2] != "(") continue;
+    std::vector<std::string> names;
+    for (std::size_t i = 3; i < words.size() && words[i] != ")"; ++i) {
+      if (i > 3 && words[i - 1] != ",") continue;
+      if (words[i].text.starts_with('*')) break;
+      if (words[i] != "/") names.emplace_back(words[i].text);
+    }
+    return names;
   }
   return std::nullopt;
 }
 
 bool python_defines(std::string_view source, std::string_view name) {
-  const std::string outline = outline_of(source);
-  return std::ranges::any_of(split(outline, '\n'), [&](std::string_view line) {
-    if (line.starts_with("from ") || line.starts_with("import ")) {
-      return std::ranges::any_of(split(line, ','), [&](std::string_view item) {
-        return trim(item.substr(0, item.find(')'))).ends_with(fmt::format(" {}", name)) ||
-               trim(item) == name;
-      });
-    }
-    if (line.starts_with(' ')) return false;
-    for (const std::string_view word : {"def ", "class "}) {
-      if (line.starts_with(word)) line.remove_prefix(word.size());
-    }
-    const std::size_t end = line.find_first_of("(:=");
-    return end != std::string_view::npos && trim(line.substr(0, end)) == name;
+  return std::ranges::any_of(top_level_statements(source), [&](const Statement& words) {
+    if (words[0] == "from" || words[0] == "import") return imports(words, name);
+    if (words[0] == "def" || words[0] == "class") return words[1] == name;
+    return words[0] == name && (words[1] == "=" || words[1] == ":" || words[1] == "(");
   });
 }
 

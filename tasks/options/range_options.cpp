@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <map>
 #include <set>
 
 #include "protocol/fields.h"
+#include "support/source/tokens.h"
 #include "support/text.h"
 #include "tasks/options/keys.h"
 #include "tasks/shapes/ranges.h"
@@ -53,11 +53,8 @@ std::set<std::string> axes_that_follow(const std::string& name, Task::Reader tas
   std::set<std::string> names{name};
   for (const Axis::Reader axis : task.getAxes()) {
     if (!axis.isExpression()) continue;
-    std::string words = str(axis.getExpression());
-    std::ranges::replace_if(
-        words, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, ' ');
-    for (const std::string_view word : split(words, ' ')) {
-      if (names.contains(std::string{word})) names.insert(str(axis.getName()));
+    for (const Token& token : tokens_of(view(axis.getExpression()), Syntax::python)) {
+      if (names.contains(std::string{token.text})) names.insert(str(axis.getName()));
     }
   }
   return names;
