@@ -53,9 +53,7 @@ Header read_header(const fs::path& file, const Field& blamed) {
   if (!stream)
     blamed.refuse("cannot read {}: {}; check its permissions", file.string(), system_message());
   std::uint64_t length = 0;
-  for (unsigned byte = 0; byte < sizeof length; ++byte) {
-    length |= static_cast<std::uint64_t>(stream.get() & 0xFF) << (8 * byte);
-  }
+  stream.read(reinterpret_cast<char*>(&length), sizeof length);
   std::string json(length <= kMaxHeaderBytes ? length : 0, '\0');
   if (!stream.read(json.data(), std::ssize(json)) || !json.starts_with('{')) {
     blamed.refuse("{} has no safetensors header of up to {} MiB; download it again (with Git LFS?)",

@@ -106,24 +106,22 @@ void pack_pairs(const Field& line, Argument::Reader argument, std::vector<std::i
 
 /// Where the workload on `line` gets one input from, given its declared dimensions. An input that
 /// the line leaves out is random. Throws InputError.
-Record<Input> read_input(const Field& line, Definition& definition, Argument::Reader argument,
-                         std::vector<std::int64_t> dims) {
+void read_input(const Field& line, Definition& definition, Argument::Reader argument,
+                std::vector<std::int64_t> dims, Input::Builder input) {
   const std::optional<Field> inputs = line.find("inputs");
   const std::optional<Field> given = inputs ? inputs->find(str(argument.getName())) : std::nullopt;
-  return Record<Input>::build([&](Input::Builder input) {
-    if (given && input_type(*given) != "random") {
-      read_given(*given, definition, argument, dims, input);
-    } else {
-      input.setRandom(*distribution_of(argument, dims, definition.is_sampling));
-      const Dtype dtype = argument.getDtype();
-      if (dtype == Dtype::FLOAT4_E2M1 && !argument.getByValue()) pack_pairs(line, argument, dims);
-      if (dtype == Dtype::FLOAT64 && input.getRandom().getKind() == Distribution::Kind::NORMAL) {
-        definition.warnings.add("input '{}' is random float64, which the official harness refuses",
-                                argument.getName());
-      }
+  if (given && input_type(*given) != "random") {
+    read_given(*given, definition, argument, dims, input);
+  } else {
+    input.setRandom(*distribution_of(argument, dims, definition.is_sampling));
+    const Dtype dtype = argument.getDtype();
+    if (dtype == Dtype::FLOAT4_E2M1 && !argument.getByValue()) pack_pairs(line, argument, dims);
+    if (dtype == Dtype::FLOAT64 && input.getRandom().getKind() == Distribution::Kind::NORMAL) {
+      definition.warnings.add("input '{}' is random float64, which the official harness refuses",
+                              argument.getName());
     }
-    fill(input.initDims(dims.size()), dims);
-  });
+  }
+  fill(input.initDims(dims.size()), dims);
 }
 
 void check_inputs(const Field& given, Task::Reader task, Warnings& warnings) {
@@ -143,19 +141,16 @@ Record<Workload> read_workload(const Field& line, Definition& definition) {
   warn_of_unknown_keys(line, {"uuid", "axes", "inputs", "tolerance"}, "workload.jsonl", warnings);
   const Field given_axes = line.at("axes", R"({"n": 1024})");
   const AxisValues axes = resolve_axes(task, given_axes);
-  const std::optional<Field> given_inputs = line.find("inputs");
-  if (given_inputs) check_inputs(*given_inputs, task, warnings);
-
-  std::vector<std::int64_t> values;
-  for (const Axis::Reader axis : task.getAxes()) values.push_back(axes.at(str(axis.getName())));
-  std::vector<Record<Input>> inputs;
-  for (const Argument::Reader input : task.getInputs())
-    inputs.push_back(read_input(line, definition, input, dims_of(input, axes, given_axes)));
+  if (const auto given = line.find("inputs")) check_inputs(*given, task, warnings);
 
   return Record<Workload>::build([&](Workload::Builder workload) {
+    auto values = workload.initAxes(task.getAxes().size());
+    for (unsigned i = 0; const Axis::Reader axis : task.getAxes())
+      values.set(i++, axes.at(str(axis.getName())));
+    auto inputs = workload.initInputs(task.getInputs().size());
+    for (unsigned i = 0; const Argument::Reader input : task.getInputs())
+      read_input(line, definition, input, dims_of(input, axes, given_axes), inputs[i++]);
     workload.setId(line.at("uuid", R"("small")").name());
-    fill(workload.initAxes(values.size()), values);
-    fill(workload.initInputs(inputs.size()), inputs);
     auto outputs = workload.initOutputs(task.getOutputs().size());
     for (unsigned i = 0; i < outputs.size(); ++i) {
       const std::vector<std::int64_t> dims = dims_of(task.getOutputs()[i], axes, given_axes);
