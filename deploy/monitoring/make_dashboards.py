@@ -6,11 +6,7 @@ from pathlib import Path
 
 from fleet_dashboard import FLEET
 from grafana import annotation, dashboard, variable
-from queries import (
-    DEVICE,
-    NAME,
-    rises,
-)
+from queries import DEVICE, NAME, rises
 from searches_dashboard import SEARCHES
 from spend_dashboard import SPEND
 

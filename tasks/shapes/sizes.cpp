@@ -185,10 +185,6 @@ std::vector<std::string> Sizes::variable_axes() const {
   return codes;
 }
 
-std::vector<std::string> Sizes::dims(unsigned argument) const {
-  return dims(argument, [&](unsigned axis) { return axis_at(axis); });
-}
-
 std::vector<std::string> Sizes::dims(unsigned argument,
                                      const std::function<std::string(unsigned)>& axis_code,
                                      std::string_view division) const {
@@ -215,11 +211,12 @@ std::string python_outputs_for(Task::Reader task, Target target) {
   for (unsigned i = task.getInputs().size(); i-- > 0;) {
     if (!task.getInputs()[i].getByValue()) device = fmt::format("inputs[{}].device", i);
   }
+  const auto axis_code = [&](unsigned axis) { return sizes.axis_at(axis); };
   std::string forms;
   for (unsigned i = 0; i < task.getOutputs().size(); ++i) {
-    forms +=
-        fmt::format("        ([{}], {}),\n", join(sizes.dims(task.getInputs().size() + i), ", "),
-                    python_dtype(task.getOutputs()[i].getDtype()));
+    const std::vector<std::string> dims = sizes.dims(task.getInputs().size() + i, axis_code, "//");
+    forms += fmt::format("        ([{}], {}),\n", join(dims, ", "),
+                         python_dtype(task.getOutputs()[i].getDtype()));
   }
   return fmt::format(R"(def _outputs_for(inputs, buffers=None):
     forms = [

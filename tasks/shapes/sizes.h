@@ -25,12 +25,11 @@ class Sizes {
 
   [[nodiscard]] std::string axis_at(unsigned position) const;
   [[nodiscard]] std::vector<std::string> variable_axes() const;
-  /// Of an input, or past those, an output.
-  [[nodiscard]] std::vector<std::string> dims(unsigned argument) const;
-  /// The same, over other code for the axes. `division` is the operator that halves one.
+  /// Of an input, or past those, an output, over this code for the axes. `division` is the operator
+  /// that halves one.
   [[nodiscard]] std::vector<std::string> dims(unsigned argument,
                                               const std::function<std::string(unsigned)>& axis_code,
-                                              std::string_view division = "//") const;
+                                              std::string_view division) const;
 
  private:
   using Column = std::vector<std::int64_t>;  ///< A value for each workload.

@@ -1,7 +1,5 @@
 """A GPU MODE problem: generate_input, ref_kernel and check_implementation, over its cases."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import importlib

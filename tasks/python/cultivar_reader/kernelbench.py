@@ -1,7 +1,5 @@
 """A KernelBench problem: Model, get_init_inputs and get_inputs."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 import runpy

@@ -1,7 +1,5 @@
 """An NKIBench problem: NumPy's get_inputs and forward, and the transforms around a kernel."""
 
-from __future__ import annotations
-
 import inspect
 import math
 import runpy

@@ -1,7 +1,5 @@
 """Runs a problem's code on tensors that have no data, and sees how each was made."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 from collections.abc import Callable
