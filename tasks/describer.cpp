@@ -62,7 +62,8 @@ TextFiles lone_problem_files(const fs::path& file) {
   return {{"reference.py", read_task_file(file)}};
 }
 
-void describe_each(Benchmark benchmark, std::vector<FoundProblem>& problems, const Reading& reading) {
+void describe_each(Benchmark benchmark, std::vector<FoundProblem>& problems,
+                   const Reading& reading) {
   if (problems.empty()) return;
   const Python python = Python::find(view(reading.settings->getPython()));
   const std::string stamp = stamp_of(benchmark, python);

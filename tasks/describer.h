@@ -24,7 +24,8 @@ constexpr const char* kInputGenerator = "cultivar_inputs";
 /// Sets each problem's description, by running its Python in a sandbox, on tensors that have no
 /// data. Descriptions are cached, by all that they depend on.
 /// Throws Unavailable if there is no PyTorch or no sandbox.
-void describe_each(Benchmark benchmark, std::vector<FoundProblem>& problems, const Reading& reading);
+void describe_each(Benchmark benchmark, std::vector<FoundProblem>& problems,
+                   const Reading& reading);
 
 /// The axes, arguments, workloads and glue that `describe_each` found. Throws InputError, under
 /// the name of the problem's `file`, for a refusal or anything past a limit.

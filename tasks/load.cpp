@@ -6,6 +6,7 @@
 
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "support/text.h"
 #include "tasks/gpu_mode/gpu_mode.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/nki.h"
@@ -28,18 +29,18 @@ struct Format {
   Benchmark benchmark;
   /// The file that makes a folder a task in this format. Empty where a task is one file.
   std::string_view marker;
-  std::array<std::string_view, 2> names;  ///< What such a file, in Python, defines.
+  std::string_view names;  ///< What such a file, in Python, defines, with spaces between.
   /// Null where a problem states its shapes, so that none of its Python has to run.
   TextFiles (*files_to_describe)(const fs::path& file);
   LoadedTask (*read)(const FoundProblem& problem);
 };
 
 constexpr std::array kFormats{
-    Format{Benchmark::SOL_EXEC_BENCH, "definition.json", {}, nullptr, read_sol_problem},
-    Format{Benchmark::GPU_MODE, "task.yml", {}, gpu_mode_files, read_gpu_mode_problem},
-    Format{Benchmark::KERNELBENCH, "", {"Model", "get_inputs"}, lone_problem_files,
+    Format{Benchmark::SOL_EXEC_BENCH, "definition.json", "", nullptr, read_sol_problem},
+    Format{Benchmark::GPU_MODE, "task.yml", "", gpu_mode_files, read_gpu_mode_problem},
+    Format{Benchmark::KERNELBENCH, "", "Model get_inputs", lone_problem_files,
            read_kernelbench_problem},
-    Format{Benchmark::NKIBENCH, "", {"forward", "transform_to_nki_inputs"}, lone_problem_files,
+    Format{Benchmark::NKIBENCH, "", "forward transform_to_nki_inputs", lone_problem_files,
            read_nkibench_problem}};
 
 using Found = std::array<std::vector<fs::path>, kFormats.size()>;
@@ -66,7 +67,7 @@ bool is_task_file(const fs::path& path, const Format& format) {
   if (path.extension() != ".py" || !is_file(path)) return false;
   try {
     const std::string source = read_task_file(path);
-    return std::ranges::all_of(format.names,
+    return std::ranges::all_of(split(format.names, ' '),
                                [&](std::string_view name) { return python_defines(source, name); });
   } catch (const InputError&) {
     return true;  // Reading it again will say why.

@@ -148,11 +148,12 @@ TEST(PythonText, AnyFileSurvivesBeingAString) {
 }
 
 TEST(PythonText, OnlyTheTopLevelDefinesAName) {
-  for (const char* source :
-       {"def f(x): pass", "class f(g): pass", "f = 1", "from m import g, f", "import g as f", "from m import (f, g)"})
+  for (const char* source : {"def f(x): pass", "class f(g): pass", "f = 1", "from m import g, f",
+                             "import g as f", "from m import (f, g)"})
     EXPECT_TRUE(python_defines(source, "f")) << source;
   for (const char* source :
-       {"class g:\n    def f(x): pass", "s = '''\ndef f(): pass\n'''", "ff = 1", "# f = 1", "def g():\n\tf = 1", "import f as g", "import m.f"})
+       {"class g:\n    def f(x): pass", "s = '''\ndef f(): pass\n'''", "ff = 1", "# f = 1",
+        "def g():\n\tf = 1", "import f as g", "import m.f"})
     EXPECT_FALSE(python_defines(source, "f")) << source;
 }
 
