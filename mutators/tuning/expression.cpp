@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <utility>
 
 #include "support/error.h"
@@ -20,25 +19,21 @@ using LookUp = std::function<Meaning(std::string_view)>;
 /// Bounds recursion and the cost of evaluating, even for constants defined in a circle.
 constexpr int kMostOperands = 256;
 
-Value add(Integer a, Integer b) { return __builtin_add_overflow(a, b, &a) ? Value{} : a; }
-Value subtract(Integer a, Integer b) { return __builtin_sub_overflow(a, b, &a) ? Value{} : a; }
-Value multiply(Integer a, Integer b) { return __builtin_mul_overflow(a, b, &a) ? Value{} : a; }
-
-bool divides(Integer a, Integer b) {
-  return b != 0 && (b != -1 || a != std::numeric_limits<Integer>::min());
+/// Empty if the result does not fit.
+template <typename Function>
+Value checked(Integer a, Integer b) {
+  const __int128 exact = Function{}(static_cast<__int128>(a), b);
+  const auto result = static_cast<Integer>(exact);
+  return result == exact ? result : Value{};
 }
-Value divide(Integer a, Integer b) { return divides(a, b) ? a / b : Value{}; }
-Value modulo(Integer a, Integer b) { return divides(a, b) ? a % b : Value{}; }
+
+Value divide(Integer a, Integer b) { return b != 0 ? checked<std::divides<>>(a, b) : Value{}; }
+Value modulo(Integer a, Integer b) { return divide(a, b) ? a % b : Value{}; }
 
 Value shift_left(Integer a, Integer b) {
-  return b >= 0 && b < 63 ? multiply(a, Integer{1} << b) : Value{};
+  return b >= 0 && b < 63 ? checked<std::multiplies<>>(a, Integer{1} << b) : Value{};
 }
 Value shift_right(Integer a, Integer b) { return b >= 0 && b < 64 ? a >> b : Value{}; }
-
-template <typename Function>
-Value total(Integer a, Integer b) {
-  return Function{}(a, b);
-}
 
 struct BinaryOperator {
   std::string_view spelling;
@@ -51,24 +46,24 @@ constexpr int kAnd = 2;
 constexpr int kOrdering = 7;
 
 constexpr std::array<BinaryOperator, 21> kBinaryOperators{{
-    {"||", kOr, total<std::logical_or<>>},
-    {"or", kOr, total<std::logical_or<>>},
-    {"&&", kAnd, total<std::logical_and<>>},
-    {"and", kAnd, total<std::logical_and<>>},
-    {"|", 3, total<std::bit_or<>>},
-    {"^", 4, total<std::bit_xor<>>},
-    {"&", 5, total<std::bit_and<>>},
-    {"==", 6, total<std::equal_to<>>},
-    {"!=", 6, total<std::not_equal_to<>>},
-    {"<", kOrdering, total<std::less<>>},
-    {"<=", kOrdering, total<std::less_equal<>>},
-    {">", kOrdering, total<std::greater<>>},
-    {">=", kOrdering, total<std::greater_equal<>>},
+    {"||", kOr, checked<std::logical_or<>>},
+    {"or", kOr, checked<std::logical_or<>>},
+    {"&&", kAnd, checked<std::logical_and<>>},
+    {"and", kAnd, checked<std::logical_and<>>},
+    {"|", 3, checked<std::bit_or<>>},
+    {"^", 4, checked<std::bit_xor<>>},
+    {"&", 5, checked<std::bit_and<>>},
+    {"==", 6, checked<std::equal_to<>>},
+    {"!=", 6, checked<std::not_equal_to<>>},
+    {"<", kOrdering, checked<std::less<>>},
+    {"<=", kOrdering, checked<std::less_equal<>>},
+    {">", kOrdering, checked<std::greater<>>},
+    {">=", kOrdering, checked<std::greater_equal<>>},
     {"<<", 8, shift_left},
     {">>", 8, shift_right},
-    {"+", 9, add},
-    {"-", 9, subtract},
-    {"*", 10, multiply},
+    {"+", 9, checked<std::plus<>>},
+    {"-", 9, checked<std::minus<>>},
+    {"*", 10, checked<std::multiplies<>>},
     {"/", 10, divide},
     {"//", 10, divide},
     {"%", 10, modulo},

@@ -19,6 +19,8 @@ constexpr int kMaxDepth = 64;
 
 /// A Python int, as far as 64 bits go, or a Python float.
 using PythonNumber = std::variant<std::int64_t, double>;
+/// Holds the result of one operation on two such integers.
+using Wide = __int128;
 
 void check_range(bool overflowed) {
   if (overflowed) throw InputError{"the result is out of range; use smaller numbers"};
@@ -28,16 +30,15 @@ double as_real(const PythonNumber& number) {
   return std::visit([](auto value) { return static_cast<double>(value); }, number);
 }
 
-std::int64_t product(std::int64_t left, std::int64_t right) {
-  std::int64_t result = 0;
-  check_range(__builtin_mul_overflow(left, right, &result));
-  return result;
+std::int64_t narrowed(Wide number) {
+  check_range(number != static_cast<std::int64_t>(number));
+  return static_cast<std::int64_t>(number);
 }
 
-std::int64_t power(std::int64_t base, std::int64_t exponent) {
+Wide power(Wide base, Wide exponent) {
   if (exponent == 0) return 1;
-  const std::int64_t root = power(base, exponent / 2);
-  return product(product(root, root), exponent % 2 == 1 ? base : 1);
+  const Wide root = narrowed(power(base, exponent / 2));
+  return narrowed(root * root) * (exponent % 2 == 1 ? base : 1);
 }
 
 /// Python rounds a quotient down where C++ rounds it towards zero. This is when they differ.
@@ -46,18 +47,12 @@ bool rounded_up(T remainder, T divisor) {
   return remainder != 0 && (remainder < 0) != (divisor < 0);
 }
 
-std::int64_t on_integers(std::int64_t left, std::string_view operation, std::int64_t right) {
-  if (operation == "+" || operation == "-") {
-    std::int64_t result = 0;
-    check_range(operation == "+" ? __builtin_add_overflow(left, right, &result)
-                                 : __builtin_sub_overflow(left, right, &result));
-    return result;
-  }
-  if (operation == "*") return product(left, right);
+Wide on_integers(Wide left, std::string_view operation, Wide right) {
+  if (operation == "+") return left + right;
+  if (operation == "-") return left - right;
+  if (operation == "*") return left * right;
   if (operation == "**") return power(left, right);
-  // The processor traps on the smallest integer divided by -1.
-  if (right == -1) return operation == "%" ? 0 : product(left, -1);
-  const std::int64_t correction = rounded_up(left % right, right) ? 1 : 0;
+  const Wide correction = rounded_up(left % right, right) ? 1 : 0;
   return operation == "%" ? (left % right) + (correction * right) : (left / right) - correction;
 }
 
@@ -84,7 +79,7 @@ PythonNumber calculate(const PythonNumber& left, std::string_view operation,
   const auto* whole_left = std::get_if<std::int64_t>(&left);
   const auto* whole_right = std::get_if<std::int64_t>(&right);
   if (whole_left != nullptr && whole_right != nullptr && operation != "/" && !inverts) {
-    return on_integers(*whole_left, operation, *whole_right);
+    return narrowed(on_integers(*whole_left, operation, *whole_right));
   }
   const double result = on_reals(as_real(left), operation, as_real(right));
   if (std::isnan(result)) throw InputError{"it takes a root of a negative number; change the sign"};
