@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 #include <set>
+#include <span>
 #include <unordered_set>
 #include <utility>
 
@@ -18,17 +19,10 @@ constexpr std::size_t kMostNeighbours = 100;
 /// A space of this size is searched completely; a larger one gets this many random draws.
 constexpr std::uint64_t kMostEnumerated = 1 << 16;
 
-struct HashSetting {
-  std::size_t operator()(const Setting* setting) const {
-    std::size_t hash = 0;
-    for (const std::size_t value : *setting) hash = (hash * (kMostKnobValues + 3)) + value;
-    return hash;
-  }
-};
-
-struct SameSetting {
-  bool operator()(const Setting* a, const Setting* b) const { return *a == *b; }
-};
+/// As a key, which points into the setting.
+std::string_view key_of(const Setting& setting) {
+  return {reinterpret_cast<const char*>(setting.data()), std::span{setting}.size_bytes()};
+}
 
 template <typename Random>
 void randomise(const KnobSpace& space, Random& random, Setting& setting) {
@@ -78,24 +72,24 @@ class SettingGenerator {
         random_{seed ^ (trials.size() * 0x9E3779B97F4A7C15)},
         surrogate_{space, trials, random_},
         taken_{trials.size()} {
-    for (const Trial& trial : trials) taken_.insert(&trial.setting);
+    for (const Trial& trial : trials) taken_.insert(key_of(trial.setting));
   }
 
-  std::optional<Setting> most_promising_offspring() {
+  std::optional<Setting> next() {
+    if (is_open(space_.written())) return space_.written();
+    if (space_.knobs().empty()) return std::nullopt;
     for (int count = 0; count < kOffspring; ++count) consider(offspring());
-    if (favourite_) consider_neighbours(*favourite_);
+    if (!favourite_)
+      return any_setting(space_, random_, [this](const Setting& each) { return is_open(each); });
+    consider_neighbours(*favourite_);
     return favourite_;
   }
 
-  std::optional<Setting> any_open_setting() {
-    return any_setting(space_, random_, [this](const Setting& each) { return is_open(each); });
-  }
-
-  [[nodiscard]] bool is_open(const Setting& setting) const {
-    return !taken_.contains(&setting) && space_.allows(setting) && permits_(setting);
-  }
-
  private:
+  [[nodiscard]] bool is_open(const Setting& setting) const {
+    return !taken_.contains(key_of(setting)) && space_.allows(setting) && permits_(setting);
+  }
+
   void consider(const Setting& setting) {
     if (!is_open(setting) || !considered_.insert(setting).second) return;
     const double promise = surrogate_.promise(setting);
@@ -159,7 +153,7 @@ class SettingGenerator {
   const Restriction& permits_;
   std::mt19937_64 random_;
   Surrogate surrogate_;
-  std::unordered_set<const Setting*, HashSetting, SameSetting> taken_;
+  std::unordered_set<std::string_view> taken_;
   std::set<Setting> considered_;
   std::optional<Setting> favourite_;
   double most_promise_ = 0;
@@ -169,11 +163,7 @@ class SettingGenerator {
 
 std::optional<Setting> next_setting(const KnobSpace& space, const std::vector<Trial>& trials,
                                     std::uint64_t seed, const Restriction& permits) {
-  SettingGenerator breeder{space, trials, seed, permits};
-  if (breeder.is_open(space.written())) return space.written();
-  if (space.knobs().empty()) return std::nullopt;
-  if (auto child = breeder.most_promising_offspring()) return child;
-  return breeder.any_open_setting();
+  return SettingGenerator{space, trials, seed, permits}.next();
 }
 
 std::optional<Setting> quick_setting(const KnobSpace& space, const Setting& first,
