@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "mutators/regions.h"
 #include "protocol/fields.h"
 #include "support/source/tokens.h"
 #include "support/text.h"
@@ -71,8 +70,7 @@ std::string commented(std::string_view text, std::string_view mark) {
 
 std::vector<Hole> holes_in(Kernel::Reader kernel) {
   const std::string_view source = source_of(kernel);
-  std::vector<Hole> holes;
-  for (const auto& [begin, end] : regions_in(source)) holes.push_back({begin, end});
+  std::vector<Hole> holes = regions_in(source);
   if (!holes.empty()) return holes;
   const Lines lines = split(source, '\n');
   holes = kernel.getLanguage() == Language::PYTHON ? function_bodies(lines)

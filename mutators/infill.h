@@ -4,18 +4,13 @@
 #include <string_view>
 #include <vector>
 
+#include "mutators/regions.h"
 #include "protocol/propose.capnp.h"
 #include "protocol/task.capnp.h"
 #include "support/source/diff.h"
 
 /// The `infill` operator, which rewrites one region between a fixed prefix and suffix.
 namespace cultivar {
-
-/// Lines, counted from zero, up to but not including `end`.
-struct Hole {
-  unsigned begin;
-  unsigned end;
-};
 
 /// The regions that the source marks or, if it marks none, the bodies of its functions and
 /// loops that are neither trivial nor huge.

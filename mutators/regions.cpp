@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "support/error.h"
 #include "support/text.h"
@@ -10,26 +11,15 @@
 namespace cultivar {
 namespace {
 
-enum class Marker { none, start, end };
-
-/// A line that names both markers is only talking about them.
-Marker marker_on(std::string_view line) {
-  const bool start = line.find("EVOLVE-BLOCK-START") != std::string_view::npos;
-  const bool end = line.find("EVOLVE-BLOCK-END") != std::string_view::npos;
-  if (start == end) return Marker::none;
-  return start ? Marker::start : Marker::end;
-}
-
 std::vector<std::string_view> protected_lines(std::string_view source) {
-  std::vector<std::string_view> lines;
-  bool inside = false;
-  for (const std::string_view line : split(trim(source), '\n')) {
-    const Marker marker = marker_on(line);
-    if (!inside || marker != Marker::none) lines.push_back(line);
-    if (marker != Marker::none) inside = marker == Marker::start;
-  }
+  std::vector<std::string_view> lines = split(trim(source), '\n');
+  const std::vector<Hole> regions = regions_in(trim(source));
+  const bool never_ends = !regions.empty() && regions.back().end == lines.size();
+  for (const auto [begin, end] : std::views::reverse(regions))
+    lines.erase(lines.begin() + begin, lines.begin() + end);
   // The marker of a region that is never ended may be the file's last line, and so be trimmed.
-  if (inside) lines.back() = lines.back().substr(0, lines.back().find_last_not_of(" \t\r\f\v") + 1);
+  if (never_ends)
+    lines.back() = lines.back().substr(0, lines.back().find_last_not_of(" \t\r\f\v") + 1);
   return lines;
 }
 
@@ -37,14 +27,16 @@ std::vector<std::string_view> protected_lines(std::string_view source) {
 
 bool has_regions(std::string_view source) { return !regions_in(source).empty(); }
 
-std::vector<std::pair<unsigned, unsigned>> regions_in(std::string_view source) {
-  std::vector<std::pair<unsigned, unsigned>> regions;
+std::vector<Hole> regions_in(std::string_view source) {
+  std::vector<Hole> regions;
   bool inside = false;
   for (unsigned next = 1; const std::string_view line : split(source, '\n')) {
-    const Marker marker = marker_on(line);
-    if (marker == Marker::start) regions.emplace_back(next, next);
-    if (marker != Marker::none) inside = marker == Marker::start;
-    if (inside) regions.back().second = next;
+    const bool starts = line.find("EVOLVE-BLOCK-START") != std::string_view::npos;
+    const bool ends = line.find("EVOLVE-BLOCK-END") != std::string_view::npos;
+    // A line that names both markers is only talking about them.
+    if (starts != ends) inside = starts;
+    if (starts && !ends) regions.push_back({next, next});
+    if (inside) regions.back().end = next;
     ++next;
   }
   return regions;

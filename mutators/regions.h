@@ -2,17 +2,22 @@
 
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 /// `EVOLVE-BLOCK-START` and `EVOLVE-BLOCK-END` comments, which bound what a model may change.
 /// A region that is never ended runs to the end of the file.
 namespace cultivar {
 
+/// Lines, counted from zero, up to but not including `end`.
+struct Hole {
+  unsigned begin;
+  unsigned end;
+};
+
 bool has_regions(std::string_view source);
 
-/// For each, its first line and the one after its last, counted from zero and less the markers.
-std::vector<std::pair<unsigned, unsigned>> regions_in(std::string_view source);
+/// The lines between the markers.
+std::vector<Hole> regions_in(std::string_view source);
 
 /// The source with nothing between its markers.
 std::string frame_of(std::string_view source);
