@@ -36,13 +36,7 @@ bool transient(ssize_t count) { return count < 0 && (errno == EINTR || errno == 
 Channel::Channel(Descriptor socket, std::size_t limit)
     : socket_{std::move(socket)}, limit_{limit} {}
 
-std::pair<Descriptor, Descriptor> Channel::make_pair() {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw Unavailable{"cannot open a socket pair: {}; raise the open-file limit", system_message()};
-  }
-  return {Descriptor{ends[0]}, Descriptor{ends[1]}};
-}
+std::pair<Descriptor, Descriptor> Channel::make_pair() { return make_socket_pair(SOCK_STREAM); }
 
 Descriptor Channel::take_descriptor() {
   if (descriptors_.empty()) throw Malformed{"a message came without its descriptor"};

@@ -1,7 +1,5 @@
 #include "support/descriptor_passing.h"
 
-#include <sys/socket.h>
-
 #include <array>
 #include <cstring>
 
@@ -15,9 +13,9 @@ struct alignas(cmsghdr) Control
 
 }  // namespace
 
-std::pair<Descriptor, Descriptor> make_packet_sockets() {
+std::pair<Descriptor, Descriptor> make_socket_pair(int type) {
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+  if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw Unavailable{"cannot open a socket pair: {}; raise the open-file limit", system_message()};
   }
   return {Descriptor{ends[0]}, Descriptor{ends[1]}};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
+#include <sys/socket.h>
 
 #include <span>
 #include <string_view>
@@ -14,8 +14,11 @@ namespace cultivar {
 /// No more go with one message.
 constexpr std::size_t kMostDescriptors = 64;
 
-/// Two joined sockets that keep messages apart. Throws Unavailable.
-std::pair<Descriptor, Descriptor> make_packet_sockets();
+/// Two joined sockets of this type. Throws Unavailable.
+std::pair<Descriptor, Descriptor> make_socket_pair(int type);
+
+/// Two that keep messages apart.
+inline auto make_packet_sockets() { return make_socket_pair(SOCK_SEQPACKET); }
 
 ssize_t send_with(const Descriptor& socket, std::string_view bytes,
                   const std::vector<int>& descriptors, int flags = 0);

@@ -37,6 +37,14 @@ void limit(int resource, std::uint64_t most) {
   setrlimit(resource, &bounds);
 }
 
+/// Makes `descriptors` 0, 1, 2, ... and closes the rest. It is safe between fork and exec.
+void renumber(std::vector<int>& descriptors) {
+  const int count = static_cast<int>(descriptors.size());
+  for (int& number : descriptors) number = fcntl(number, F_DUPFD, count);
+  for (int i = 0; i < count; ++i) dup2(descriptors[i], i);
+  closefrom(count);
+}
+
 /// Runs between fork and exec, where another thread may have held any lock: nothing here allocates.
 [[noreturn]] void become(const Command& command, char* const* arguments, char* const* environment,
                          std::vector<int>& descriptors, pid_t parent) {
@@ -90,13 +98,6 @@ std::vector<std::string> inherited(const std::vector<std::string>& names) {
     if (const auto value = environment_variable(name)) variables.push_back(name + "=" + *value);
   }
   return variables;
-}
-
-void renumber(std::vector<int>& descriptors) {
-  const int count = static_cast<int>(descriptors.size());
-  for (int& number : descriptors) number = fcntl(number, F_DUPFD, count);
-  for (int i = 0; i < count; ++i) dup2(descriptors[i], i);
-  closefrom(count);
 }
 
 Exit Exit::of(int status) {

@@ -33,9 +33,6 @@ struct Command {
 /// NAME=VALUE for each of these variables that is set in this process.
 std::vector<std::string> inherited(const std::vector<std::string>& names);
 
-/// Makes `descriptors` 0, 1, 2, ... and closes the rest. It is safe between fork and exec.
-void renumber(std::vector<int>& descriptors);
-
 struct Exit {
   /// From what waitpid gives.
   static Exit of(int status);
