@@ -1,6 +1,5 @@
 #include "protocol/json.h"
 
-#include <capnp/dynamic.h>
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
@@ -61,9 +60,8 @@ Json convert(const Value::Reader& value) {
 
 }  // namespace
 
-std::string detail::struct_to_json(capnp::AnyStruct::Reader value, capnp::StructSchema schema) {
-  return convert_struct(value.as<capnp::DynamicStruct>(schema))
-      .dump(-1, ' ', false, Json::error_handler_t::replace);
+std::string to_json(capnp::DynamicStruct::Reader record) {
+  return convert_struct(record).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace cultivar

@@ -18,10 +18,6 @@ capnp::ReaderOptions limits_for(std::size_t words) {
   return {.traversalLimitInWords = (4 * words) + 64};
 }
 
-[[noreturn]] void refuse(const kj::Exception& error) {
-  throw Malformed{"a record is damaged: {}", error.getDescription().cStr()};
-}
-
 Words copy_of(capnp::AnyStruct::Reader root, std::size_t size) {
   // Under Clang a capnp::word cannot be copied, which make_shared needs.
   const auto zeros = std::make_shared<std::uint64_t[]>(size);
@@ -33,13 +29,17 @@ Words copy_of(capnp::AnyStruct::Reader root, std::size_t size) {
 
 /// Holds the message to the limit for its own flat size, so that what is let in can be read again
 /// once stored. Padding or packing would otherwise hide a huge list of empty elements.
-Words checked_copy_of(capnp::MessageReader& message) {
-  const std::size_t size = message.getRoot<capnp::AnyStruct>().totalSize().wordCount + 1;
+template <typename Reader, typename... Source>
+Words checked_copy_of(Source&&... source) try {
+  Reader message{std::forward<Source>(source)...};
+  const std::size_t size = message.template getRoot<capnp::AnyStruct>().totalSize().wordCount + 1;
   std::vector<kj::ArrayPtr<const capnp::word>> segments;
   while (message.getSegment(segments.size()).size() > 0)
     segments.push_back(message.getSegment(segments.size()));
   capnp::SegmentArrayMessageReader limited{{segments.data(), segments.size()}, limits_for(size)};
   return copy_of(limited.getRoot<capnp::AnyStruct>(), size);
+} catch (const kj::Exception& error) {
+  throw Malformed{"a record is damaged: {}", error.getDescription().cStr()};
 }
 
 }  // namespace
@@ -54,24 +54,15 @@ Words parse_words(std::string_view bytes) {
   }
   auto aligned = kj::heapArray<capnp::word>(bytes.size() / kWordBytes);
   std::memcpy(static_cast<void*>(aligned.begin()), bytes.data(), bytes.size());
-  try {
-    capnp::FlatArrayMessageReader reader{aligned, limits_for(aligned.size())};
-    return checked_copy_of(reader);
-  } catch (const kj::Exception& error) {
-    refuse(error);
-  }
+  return checked_copy_of<capnp::FlatArrayMessageReader>(aligned, limits_for(aligned.size()));
 }
 
 Words unpack_words(std::string_view bytes) {
   kj::ArrayInputStream input{kj::arrayPtr(bytes.data(), bytes.size()).asBytes()};
   std::array<capnp::word, 256> scratch;
-  try {
-    capnp::PackedMessageReader reader{input, limits_for(bytes.size() * kMostWordsPerPackedByte),
-                                      kj::arrayPtr(scratch.data(), scratch.size())};
-    return checked_copy_of(reader);
-  } catch (const kj::Exception& error) {
-    refuse(error);
-  }
+  return checked_copy_of<capnp::PackedMessageReader>(
+      input, limits_for(bytes.size() * kMostWordsPerPackedByte),
+      kj::arrayPtr(scratch.data(), scratch.size()));
 }
 
 std::string serialize_words(const Words& words) {
