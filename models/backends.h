@@ -6,7 +6,6 @@
 
 #include "models/endpoint.h"
 #include "models/model.h"
-#include "support/files.h"
 
 /// The ways to reach a model, each in a file of its own. `open_model` chooses among them.
 namespace cultivar {
@@ -19,18 +18,18 @@ std::unique_ptr<Model> open_remote(ModelEndpoint endpoint);
 /// starts with the first probe, and again whenever it has died.
 std::unique_ptr<Model> open_local(std::string_view weights, const Host& host);
 
-/// The program that a command line starts with, less its folder. Throws InputError.
-std::string program_in(std::string_view command_line);
+/// "command:" and the program that the line starts with, less its folder. Throws InputError.
+std::string command_name(std::string_view command_line);
 
 /// A model that is a shell command. For each request it runs in an empty folder, with the prompt on
 /// its standard input, and what it prints is the reply.
-std::unique_ptr<Model> open_command(std::string_view command_line, WorkerSettings::Reader settings);
+std::unique_ptr<Model> open_command(std::string_view command_line, const Host& host);
 
 /// A model that is reached through files, for hosts with no route to one.
 ///
 ///     requests/ID.jsonl, ID.md    what is awaited: a line of OpenAI Batch input, and plain text
 ///     replies/*.jsonl, ID.md      put there by the user: Batch output, or plain text
 ///     answered/                   requests that have had their reply
-std::unique_ptr<Model> open_exchange(const fs::path& folder);
+std::unique_ptr<Model> open_exchange(std::string_view folder, const Host& host);
 
 }  // namespace cultivar

@@ -95,21 +95,19 @@ class CommandModel final : public Model {
 
 }  // namespace
 
-std::string program_in(std::string_view command_line) {
+std::string command_name(std::string_view command_line) {
   const std::string_view program = first_word(command_line);
   // An assignment there would put a key into the model's name, and so into the store.
   if (program.empty() || program.find('=') != std::string_view::npos) {
     throw InputError{
         "write a command model like 'command:PROGRAM ARGUMENTS', and name any variable that it "
-        "needs "
-        "in worker.command_variables"};
+        "needs in worker.command_variables"};
   }
-  return fs::path{program}.filename();
+  return "command:" + fs::path{program}.filename().string();
 }
 
-std::unique_ptr<Model> open_command(std::string_view command_line,
-                                    WorkerSettings::Reader settings) {
-  return std::make_unique<CommandModel>(command_line, settings);
+std::unique_ptr<Model> open_command(std::string_view command_line, const Host& host) {
+  return std::make_unique<CommandModel>(command_line, host.settings);
 }
 
 }  // namespace cultivar

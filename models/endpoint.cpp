@@ -53,13 +53,11 @@ std::string_view model_in(const Dialect& dialect, std::string_view argument) {
 ModelEndpoint model_endpoint(const Dialect& dialect, std::string_view argument) {
   ModelEndpoint endpoint{&dialect, std::string{model_in(dialect, argument)},
                          base_url_in(dialect, argument), dialect.paths[0]};
-  bool names_path = false;
-  for (const std::string_view path : dialect.paths) {
-    if (!endpoint.base_url.ends_with(path)) continue;
-    names_path = true;
-    endpoint.path = path;
-    endpoint.base_url.resize(endpoint.base_url.size() - path.size());
-    break;
+  const auto named = std::ranges::find_if(
+      dialect.paths, [&](std::string_view path) { return endpoint.base_url.ends_with(path); });
+  if (named != dialect.paths.end()) {
+    endpoint.path = *named;
+    endpoint.base_url.resize(endpoint.base_url.size() - named->size());
   }
   const std::optional<Url> url = parse_url(endpoint.base_url);
   if (!url || !url->is_http() || url->has_extras) {
@@ -73,7 +71,7 @@ ModelEndpoint model_endpoint(const Dialect& dialect, std::string_view argument) 
     throw InputError{"a key must not travel to {} unencrypted; use https://", dialect.host};
   }
   // Some of OpenAI's models take tools, or any request, only as Responses.
-  if (endpoint.is_official && &dialect == &kChat && !names_path) {
+  if (endpoint.is_official && &dialect == &kChat && named == dialect.paths.end()) {
     endpoint.dialect = &kResponses;
     endpoint.path = kResponses.paths[0];
   }

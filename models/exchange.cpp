@@ -195,7 +195,8 @@ class Exchange : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> open_exchange(const fs::path& folder) {
+std::unique_ptr<Model> open_exchange(std::string_view folder, const Host& /*host*/) {
+  if (folder.empty()) throw InputError{"an exchange needs a folder; write exchange:DIR"};
   return std::make_unique<Exchange>(folder);
 }
 

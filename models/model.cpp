@@ -7,6 +7,7 @@
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
 #include "support/error.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -30,11 +31,6 @@ Provider remote() {
           }};
 }
 
-std::unique_ptr<Model> exchange_in(std::string_view folder, const Host& /*host*/) {
-  if (folder.empty()) throw InputError{"an exchange needs a folder; write exchange:DIR"};
-  return open_exchange(folder);
-}
-
 std::string local_name(std::string_view weights) {
   if (weights.empty()) throw InputError{"a local model needs its weights; write local:FILE.gguf"};
   return "local:" + replace_all(fs::path{weights}.filename().string(), ".gguf", "");
@@ -50,12 +46,9 @@ const auto& providers() {
       remote<kResponses>(),
       remote<kMessages>(),
       remote<kFim>(),
-      Provider{"exchange", [](std::string_view) { return std::string{"exchange"}; }, exchange_in},
+      Provider{"exchange", [](std::string_view) { return std::string{"exchange"}; }, open_exchange},
       Provider{"local", local_name, open_local},
-      Provider{"command", [](std::string_view line) { return "command:" + program_in(line); },
-               [](std::string_view line, const Host& host) {
-                 return open_command(line, host.settings);
-               }},
+      Provider{"command", command_name, open_command},
       Provider{kMcpModel, [](std::string_view) { return std::string{kMcpModel}; }, not_here},
   };
   return all;
