@@ -9,8 +9,7 @@ inline std::string crossover_request(Task::Reader /*task*/, ProposeJob::Reader /
   return paragraph(
       "Combine these kernels into one that beats both. Work out from the sources and timings what "
       "each does better, and merge those techniques. Where each wins on different workloads and "
-      "they "
-      "cannot be merged, dispatch on shape. Edits apply to kernel A.");
+      "they cannot be merged, dispatch on shape. Edits apply to kernel A.");
 }
 
 inline constexpr ModelOperator kCrossover{

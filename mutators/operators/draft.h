@@ -24,8 +24,7 @@ inline std::string draft_request(Task::Reader /*task*/, ProposeJob::Reader job) 
     case Departure::PLAIN:
       return paragraph(
           "Write the plainest correct kernel for this task, with no optimisation and no knobs. "
-          "Others "
-          "will be measured against it.");
+          "Others will be measured against it.");
     case Departure::STRUCTURE:
       break;
   }

@@ -11,8 +11,7 @@ namespace cultivar {
 inline std::string infill_request(Task::Reader /*task*/, ProposeJob::Reader job) {
   return paragraph(
              "Make this kernel faster by rewriting one region of it, the lines below. All else "
-             "stays as it "
-             "is, so use only the names and headers that are already there.") +
+             "stays as it is, so use only the names and headers that are already there.") +
          fenced(around_hole(job).middle, facts_of(language_of(job)).fence);
 }
 

@@ -18,8 +18,7 @@ inline bool follows_unusable_reply(ProposeJob::Reader job) {
 inline std::string repair_request(Task::Reader /*task*/, ProposeJob::Reader job) {
   constexpr std::string_view kAfterReply =
       "Your last reply could not be used, for the reason above, so none of it was applied. Make "
-      "the "
-      "attempt again.";
+      "the attempt again.";
   constexpr std::string_view kAfterKernel =
       "This kernel failed. Find the cause of the latest failure and make the smallest fix that "
       "removes it, wherever the same mistake occurs. Keep the idea: do not fall back to a simpler "
