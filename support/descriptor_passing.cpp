@@ -1,5 +1,7 @@
 #include "support/descriptor_passing.h"
 
+#include <sys/socket.h>
+
 #include <array>
 #include <cstring>
 
@@ -20,6 +22,8 @@ std::pair<Descriptor, Descriptor> make_socket_pair(int type) {
   }
   return {Descriptor{ends[0]}, Descriptor{ends[1]}};
 }
+
+std::pair<Descriptor, Descriptor> make_packet_sockets() { return make_socket_pair(SOCK_SEQPACKET); }
 
 ssize_t send_with(const Descriptor& socket, std::string_view bytes,
                   const std::vector<int>& descriptors, int flags) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sys/socket.h>
+#include <sys/types.h>
 
 #include <span>
 #include <string_view>
@@ -16,9 +16,8 @@ constexpr std::size_t kMostDescriptors = 64;
 
 /// Two joined sockets of this type. Throws Unavailable.
 std::pair<Descriptor, Descriptor> make_socket_pair(int type);
-
 /// Two that keep messages apart.
-inline auto make_packet_sockets() { return make_socket_pair(SOCK_SEQPACKET); }
+std::pair<Descriptor, Descriptor> make_packet_sockets();
 
 ssize_t send_with(const Descriptor& socket, std::string_view bytes,
                   const std::vector<int>& descriptors, int flags = 0);

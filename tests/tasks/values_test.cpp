@@ -35,6 +35,7 @@ TEST(Expression, RoundsQuotientsDown) {
   EXPECT_EQ(value_of("-(-n // 2)"), 4);
   EXPECT_EQ(value_of("-n % 4"), 1);
   EXPECT_EQ(value_of("n % -4"), -1);
+  EXPECT_EQ(value_of("(-2) ** 63 % -1"), 0);
   EXPECT_EQ(value_of("-7.5 // 2"), -4);
   EXPECT_EQ(value_of("1 // 0.1"), 9);
 }
