@@ -14,7 +14,9 @@ namespace cultivar {
 /// No more go with one message.
 constexpr std::size_t kMostDescriptors = 64;
 
-/// Two joined sockets that keep messages apart. Throws Unavailable.
+/// Two joined sockets of this type. Throws Unavailable.
+std::pair<Descriptor, Descriptor> make_socket_pair(int type);
+/// Two that keep messages apart.
 std::pair<Descriptor, Descriptor> make_packet_sockets();
 
 ssize_t send_with(const Descriptor& socket, std::string_view bytes,
