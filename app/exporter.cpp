@@ -128,8 +128,7 @@ Exporter::Exporter(const ExportRequest& request, const Location& location, const
 
 Record<Evidence> Exporter::export_variant(const Search& search, VariantId id) {
   const ExportFormat& format = format_for(request_, *search.task);
-  const VariantReader reader = reader_of(search);
-  const Winner winner = as_requested(winner_of(search, id, reader, snapshot_.archive()), request_);
+  const Winner winner = as_requested(winner_of(search, id, snapshot_.archive()), request_);
   const Artefact artefact = format.write(winner);
   if (const auto rule = format.benchmark
                             ? broken_rule(*winner.task, artefact.files.at(artefact.main))
@@ -146,7 +145,7 @@ Record<Evidence> Exporter::export_variant(const Search& search, VariantId id) {
   if (is_strict) settings = under_strict_rules(settings);
   const auto judged = judge(search, format.read_back(winner, scratch.path() / artefact.main),
                             settings->getJudge(), is_strict);
-  const auto shown = report_in_full(search, id, reader, snapshot_.archive());
+  const auto shown = report_in_full(search, id, snapshot_.archive());
   const fs::path folder = folder_for(request_, snapshot_, search, format);
   const std::string refusal = refusal_of(judged->getMeasurements()[0], format);
   auto evidence =

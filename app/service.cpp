@@ -165,8 +165,7 @@ void Service::keep_skills(const Search& search) {
   if (std::exchange(entry->second.news, news) == news && !is_first) return;
   const fs::path folder = skills_folder(search.id);
 
-  VariantSources variant_sources{search};
-  const std::vector<Record<Skill>> found = harvest(search, variant_sources);
+  const std::vector<Record<Skill>> found = harvest(search);
   const std::vector<Record<Skill>> before = std::exchange(entry->second.skills, found);
   // Only changes are written, since the user may have deleted or edited the rest.
   if (is_first) return;
@@ -213,7 +212,7 @@ void Service::keep_champion(const Search& search) {
   try {
     const fs::path file = champion == kNoVariant ? fs::path{} : place_of(search, champion);
     if (champion != kNoVariant) {
-      const Record<Kernel> kernel = VariantSources{search}.kernel_of(champion);
+      const Record<Kernel> kernel = search.kernel_of(champion);
       make_private_folder(folder_ / kBest);
       if (!is_saved(file, *kernel)) save_kernel(file, *kernel);
     }

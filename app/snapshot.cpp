@@ -7,7 +7,6 @@
 #include "population/store/store.h"
 #include "population/summary.h"
 #include "protocol/fields.h"
-#include "search/variant_sources.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -103,12 +102,6 @@ std::vector<Record<Summary>> summaries_in(Overview::Reader overview, const std::
 std::vector<Record<Summary>> summaries_of(const Location& location, const std::string& wanted) {
   if (location.broker.empty()) return Snapshot{location}.summaries(wanted);
   return summaries_in(*BrokerClient{endpoint_of(location, location.broker)}.overview(), wanted);
-}
-
-VariantReader reader_of(const Search& search) {
-  const auto sources = std::make_shared<VariantSources>(search);
-  return {std::bind_front(&VariantSources::kernel_of, sources),
-          std::bind_front(&VariantSources::knobs_of, sources)};
 }
 
 Snapshot earlier_run(const std::string& folder) {

@@ -7,7 +7,6 @@
 #include "population/population.h"
 #include "population/store/private_redis.h"
 #include "protocol/wire.capnp.h"
-#include "results/reports.h"
 
 namespace cultivar {
 
@@ -45,9 +44,6 @@ std::vector<Record<Summary>> summaries_in(Overview::Reader overview, const std::
 /// Where the wanted searches stand. A running broker is asked for that
 /// alone, however long its log. Throws InputError.
 std::vector<Record<Summary>> summaries_of(const Location& location, const std::string& wanted);
-
-/// It must not outlive the search.
-VariantReader reader_of(const Search& search);
 
 /// The run that --from names. Throws InputError.
 Snapshot earlier_run(const std::string& folder);

@@ -1,3 +1,3 @@
 cultivar_library(population
-  USES cultivar_tasks
+  USES cultivar_tasks cultivar_mutators
   PRIVATE PkgConfig::hiredis)

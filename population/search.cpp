@@ -8,6 +8,7 @@
 #include "population/steering.h"
 #include "protocol/fields.h"
 #include "support/lookup.h"
+#include "tasks/kernel/language.h"
 #include "tasks/rules.h"
 
 namespace cultivar {
@@ -71,6 +72,14 @@ std::set<std::string> VariantState::notes() const {
     for (const auto note : each.getNotes()) all.insert(str(note));
   }
   return all;
+}
+
+const KnobSpace& Family::space() const {
+  return cached_space ? *cached_space : cached_space.emplace(std::string{source_of(*kernel)});
+}
+
+const std::vector<Hole>& Family::holes() const {
+  return cached_holes ? *cached_holes : cached_holes.emplace(holes_in(*kernel));
 }
 
 void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
@@ -160,6 +169,13 @@ VariantId Search::twin_of(std::string_view identity) const {
 
 const Family& Search::family_of(VariantId variant) const {
   return families.at(members.at(variant).variant->getFamily());
+}
+
+Record<Kernel> Search::kernel_of(VariantId variant) const {
+  const Family& family = family_of(variant);
+  if (variant == family.id()) return family.kernel;
+  const Setting setting = to_vector(members.at(variant).variant->getKnobs());
+  return with_source(*family.kernel, family.space().render(setting));
 }
 
 const Attempt* Search::attempt_behind(VariantId variant) const {

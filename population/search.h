@@ -12,6 +12,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "mutators/infill.h"
+#include "mutators/tuning/knobs.h"
 #include "population/by_id.h"
 #include "protocol/log.capnp.h"
 #include "protocol/record.h"
@@ -77,8 +79,13 @@ struct Family {
   VariantId condemned_by = kNoVariant;
   bool passed_audit = false;  ///< Some member has.
   bool failed_audit = false;
+  mutable std::optional<KnobSpace> cached_space;
+  mutable std::optional<std::vector<Hole>> cached_holes;
 
   [[nodiscard]] VariantId id() const { return members.front(); }
+  /// These two read its source when they are first asked.
+  [[nodiscard]] const KnobSpace& space() const;
+  [[nodiscard]] const std::vector<Hole>& holes() const;
 };
 
 /// One idea of a model's, from the first question through any repairs to a conclusion.
@@ -265,6 +272,8 @@ struct Search {
   [[nodiscard]] VariantId twin_of(std::string_view identity) const;
   [[nodiscard]] SearchSettings::Reader settings() const { return plan->getSettings().getSearch(); }
   [[nodiscard]] const Family& family_of(VariantId variant) const;
+  /// The variant as a complete source, with its settings written in.
+  [[nodiscard]] Record<Kernel> kernel_of(VariantId variant) const;
   /// The one that the variant's family came from, or null.
   [[nodiscard]] const Attempt* attempt_behind(VariantId variant) const;
 

@@ -41,7 +41,6 @@ const VariantState* exemplar(const Search& search, const Family& family, double 
 struct Examples {
   Dataset& dataset;
   const Search& search;
-  const VariantReader& reader;
   const Attempt& attempt;
   const VariantState& good;
   Record<Transcript> transcript;
@@ -63,7 +62,7 @@ struct Examples {
   }
 
   [[nodiscard]] std::string source(VariantId id) const {
-    return std::string{source_of(*reader.kernel_of(id))};
+    return std::string{source_of(*search.kernel_of(id))};
   }
 
   [[nodiscard]] std::string fenced(std::string_view code) const {
@@ -142,15 +141,14 @@ struct Examples {
 
 }  // namespace
 
-void add_examples(Dataset& dataset, const Search& search, const VariantReader& reader,
-                  Archive& archive, double least_speedup) {
+void add_examples(Dataset& dataset, const Search& search, Archive& archive, double least_speedup) {
   // Learning's own prompts ask for slower kernels, or for more than a kernel.
   if (search.plan->getLearns()) return;
   for (const std::string& id : search.attempt_order) {
     const Attempt& attempt = search.attempts.at(id);
     if (attempt.child == kNoVariant) continue;
     if (const VariantState* good = exemplar(search, search.family_of(attempt.child), least_speedup))
-      Examples{dataset, search, reader, attempt, *good, transcript_of(search, attempt.id, archive)}
+      Examples{dataset, search, attempt, *good, transcript_of(search, attempt.id, archive)}
           .add_all();
   }
 }

@@ -73,8 +73,7 @@ std::string submission_text(Submitted::Reader submitted) {
 
 }  // namespace
 
-Winner winner_of(const Search& search, VariantId id, const VariantReader& reader,
-                 Archive& archive) {
+Winner winner_of(const Search& search, VariantId id, Archive& archive) {
   const VariantState& member = search.members.at(id);
   if (!member.passed() || !member.audited()) {
     throw InputError{
@@ -82,7 +81,7 @@ Winner winner_of(const Search& search, VariantId id, const VariantReader& reader
         member.passed() ? "has not been audited" : "has not passed, or is banned"};
   }
   Winner winner{.task = search.task,
-                .kernel = reader.kernel_of(id),
+                .kernel = search.kernel_of(id),
                 .device = search.seats.at(member.seat),
                 .survey = search.survey,
                 .most_bytes = most_bytes_tested(*search.task, *member.audit)};
@@ -90,7 +89,7 @@ Winner winner_of(const Search& search, VariantId id, const VariantReader& reader
     winner.originals = Record<Originals>::parse(archive.blob(str(hash)));
   if (const VariantState* start = start_behind(search, id)) {
     winner.start_name = str(start->variant->getIdea());
-    winner.start = reader.kernel_of(start->id());
+    winner.start = search.kernel_of(start->id());
   }
   return winner;
 }

@@ -9,7 +9,7 @@
 namespace cultivar {
 
 /// What an export needs of a variant. Throws InputError unless it has passed an audit.
-Winner winner_of(const Search& search, VariantId id, const VariantReader& reader, Archive& archive);
+Winner winner_of(const Search& search, VariantId id, Archive& archive);
 
 /// All but what comes of verifying and submitting. `judged` is the artefact's evaluation.
 Record<Evidence> evidence_for(const Winner& winner, ShowReport::Reader shown,

@@ -170,8 +170,7 @@ Record<CheckReport> report_check(Task::Reader submitted, Evaluation::Reader eval
   });
 }
 
-Record<VariantReport> report_variant(const Search& search, VariantId id,
-                                     const VariantReader& reader) {
+Record<VariantReport> report_variant(const Search& search, VariantId id) {
   const VariantState& member = search.members.at(id);
   const Variant::Reader variant = *member.variant;
   return Record<VariantReport>::build([&](VariantReport::Builder report) {
@@ -186,8 +185,12 @@ Record<VariantReport> report_variant(const Search& search, VariantId id,
     report.setChampion(search.champion() == &member);
     report.setIsland(variant.getIsland());
     report.setFamily(variant.getFamily());
-    const std::vector<Record<KnobValue>> values = reader.knobs_of(id);
-    fill(report.initKnobs(values.size()), values);
+    const std::vector<Knob>& knobs = search.family_of(id).space().knobs();
+    for (unsigned i = 0; KnobValue::Builder value : report.initKnobs(knobs.size())) {
+      value.setName(knobs[i].name);
+      value.setValue(knobs[i].values.at(variant.getKnobs()[i]));
+      ++i;
+    }
     report.setIdea(variant.getIdea());
     report.setReason(member.measurement.getReason());
     report.setSeconds(member.screened_at);
@@ -203,12 +206,11 @@ Record<VariantReport> report_variant(const Search& search, VariantId id,
   });
 }
 
-Record<ShowReport> report_in_full(const Search& search, VariantId id, const VariantReader& reader,
-                                  Archive& archive) {
+Record<ShowReport> report_in_full(const Search& search, VariantId id, Archive& archive) {
   const VariantState& member = search.members.at(id);
-  std::vector<Record<VariantReport>> lineage{report_variant(search, id, reader)};
+  std::vector<Record<VariantReport>> lineage{report_variant(search, id)};
   while (lineage.back()->getParents().size() > 0) {
-    lineage.push_back(report_variant(search, lineage.back()->getParents()[0], reader));
+    lineage.push_back(report_variant(search, lineage.back()->getParents()[0]));
   }
   std::ranges::reverse(lineage);
 
@@ -222,7 +224,7 @@ Record<ShowReport> report_in_full(const Search& search, VariantId id, const Vari
                    {search.reference.measurement, *search.compiled, *search.tf32}, *search.survey);
     if (member.passed()) report.setAssessment(*assess(search, member));
     for (unsigned i = 0; const VariantId part : member.variant->getTable()) {
-      report.getWorkloads()[i++].setServedBy(*report_variant(search, part, reader));
+      report.getWorkloads()[i++].setServedBy(*report_variant(search, part));
     }
     if (member.profile) report.setProfile(**member.profile);
     report.setSurvey(*search.survey);
@@ -231,7 +233,7 @@ Record<ShowReport> report_in_full(const Search& search, VariantId id, const Vari
     fill(report.initNotes(notes.size()), notes);
     report.setWorker(member.evaluation->getWorker());
     if (member.evaluation->hasWorker()) report.setDevice(*search.seats.at(member.seat));
-    report.setFiles(reader.kernel_of(id)->getFiles());
+    report.setFiles(search.kernel_of(id)->getFiles());
     if (const Attempt* attempt = search.attempt_behind(id))
       report.setAttempt(*report_attempt(search, *attempt));
     if (search.answers.contains(job)) report.setTranscript(*transcript_of(search, job, archive));

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "population/population.h"
@@ -10,12 +9,6 @@
 /// The records that commands print, as JSON or as text.
 namespace cultivar {
 
-/// Turns the stored knob settings of one search's variants back into sources and named values.
-struct VariantReader {
-  std::function<Record<Kernel>(VariantId)> kernel_of;
-  std::function<std::vector<Record<KnobValue>>(VariantId)> knobs_of;
-};
-
 Record<TaskReport> report_task(const LoadedTask& loaded, Target target,
                                const std::optional<Record<Survey>>& survey);
 
@@ -23,12 +16,10 @@ Record<TaskReport> report_task(const LoadedTask& loaded, Target target,
 Record<CheckReport> report_check(Task::Reader submitted, Evaluation::Reader evaluation,
                                  std::string_view rules);
 
-Record<VariantReport> report_variant(const Search& search, VariantId id,
-                                     const VariantReader& reader);
+Record<VariantReport> report_variant(const Search& search, VariantId id);
 
 /// `archive` holds the conversation that the variant's family came from.
-Record<ShowReport> report_in_full(const Search& search, VariantId id, const VariantReader& reader,
-                                  Archive& archive);
+Record<ShowReport> report_in_full(const Search& search, VariantId id, Archive& archive);
 
 /// The prompt and reply of a job that has been answered.
 Record<Transcript> transcript_of(const Search& search, const std::string& job, Archive& archive);

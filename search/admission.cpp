@@ -7,8 +7,8 @@
 #include "protocol/model_facts.h"
 #include "protocol/names.h"
 #include "protocol/settings.h"
+#include "search/births.h"
 #include "search/device_class.h"
-#include "search/variant_sources.h"
 #include "tasks/kernel/language.h"
 #include "tasks/rules.h"
 

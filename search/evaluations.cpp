@@ -32,8 +32,7 @@ std::vector<double> latencies_to_beat(const Search& search) {
   return search.incumbent() == nullptr ? std::vector<double>{} : search.incumbent()->latencies_us();
 }
 
-Record<Job> evaluate_job(const Search& search, const DeviceWork& work, VariantSources& sources,
-                         const KnobSearch& knobs) {
+Record<Job> evaluate_job(const Search& search, const DeviceWork& work, const KnobSearch& knobs) {
   return Record<Job>::build([&](Job::Builder job) {
     job.setId(work.id);
     job.setSearch(search.id);
@@ -54,7 +53,7 @@ Record<Job> evaluate_job(const Search& search, const DeviceWork& work, VariantSo
     for (unsigned i = 0; i < contenders.size(); ++i) {
       const VariantId id = work.contenders[i];
       contenders[i].setVariant(id);
-      if (id != kNoVariant) contenders[i].setKernel(*sources.kernel_of(id));
+      if (id != kNoVariant) contenders[i].setKernel(*search.kernel_of(id));
     }
   });
 }

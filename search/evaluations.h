@@ -16,8 +16,7 @@ DeviceWork screen_of(const Journal& journal, VariantId id);
 
 /// The incumbent's latency on each workload. Empty if there is none.
 std::vector<double> latencies_to_beat(const Search& search);
-Record<Job> evaluate_job(const Search& search, const DeviceWork& work, VariantSources& sources,
-                         const KnobSearch& knobs);
+Record<Job> evaluate_job(const Search& search, const DeviceWork& work, const KnobSearch& knobs);
 
 /// Not if it is recorded already, or the search has moved on to another fingerprint.
 bool is_wanted(const Journal& journal, const std::string& job, Evaluation::Reader evaluation);

@@ -46,11 +46,10 @@ std::string_view mark_of(std::string_view before, std::string_view after) {
   return mark;
 }
 
-std::optional<Record<Skill>> candidate_from(const Search& search, VariantSources& sources,
-                                            const Attempt& win, double gain) {
+std::optional<Record<Skill>> candidate_from(const Search& search, const Attempt& win, double gain) {
   const VariantState& parent = search.members.at(win.parents.at(0));
-  const std::string before{source_of(*sources.kernel_of(parent.id()))};
-  const std::string after{source_of(*sources.kernel_of(search.family_of(win.child).best))};
+  const std::string before{source_of(*search.kernel_of(parent.id()))};
+  const std::string after{source_of(*search.kernel_of(search.family_of(win.child).best))};
   const std::string diff = line_diff(before, after);
   if (diff.size() > kMostDiffBytes) return std::nullopt;
   return Record<Skill>::build([&](Skill::Builder skill) {
@@ -70,7 +69,7 @@ std::optional<Record<Skill>> candidate_from(const Search& search, VariantSources
   });
 }
 
-std::vector<Record<Skill>> from_wins(const Search& search, VariantSources& sources) {
+std::vector<Record<Skill>> from_wins(const Search& search) {
   std::map<std::string, Record<Skill>> found;
   const auto learned = [&](const std::string& name) -> std::optional<Record<Skill>> {
     if (found.contains(name)) return found.at(name);
@@ -94,7 +93,7 @@ std::vector<Record<Skill>> from_wins(const Search& search, VariantSources& sourc
       found[win.skill] =
           also_verified(*followed, {fmt::format("{}, in {}", place_of(search), win.id)});
     } else if (const auto candidate =
-                   win.skill.empty() ? candidate_from(search, sources, win, gain) : std::nullopt) {
+                   win.skill.empty() ? candidate_from(search, win, gain) : std::nullopt) {
       const std::string name = str((*candidate)->getName());
       found[name] = learned(name).value_or(*candidate);
     }
@@ -128,9 +127,9 @@ std::string candidate_name(const Attempt& win) {
   return skill_name_from(win.idea) + "-" + content_hash(win.id).substr(0, 4);
 }
 
-std::vector<Record<Skill>> harvest(const Search& search, VariantSources& sources) {
+std::vector<Record<Skill>> harvest(const Search& search) {
   if (!search.learns()) {
-    return search.plan->getSettings().getSkills().getHarvest() ? from_wins(search, sources)
+    return search.plan->getSettings().getSkills().getHarvest() ? from_wins(search)
                                                                : std::vector<Record<Skill>>{};
   }
   const LearningProgress progress = learning_progress(search);

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "search/breeding/skill_learning.h"
-#include "search/variant_sources.h"
 
 /// The skills that a search has found.
 namespace cultivar {
@@ -16,6 +15,6 @@ std::string candidate_name(const Attempt& win);
 
 /// From a search that learns, the lessons that reproduced. From any other, a candidate for each win
 /// that was a model's own idea, and each learned skill that has won again, with that added to it.
-std::vector<Record<Skill>> harvest(const Search& search, VariantSources& sources);
+std::vector<Record<Skill>> harvest(const Search& search);
 
 }  // namespace cultivar

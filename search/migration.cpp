@@ -36,11 +36,11 @@ void Migration::take_winner(const Search& other) {
   const std::string identity = str(winner->variant->getIdentity());
   if (search_.twin_of(identity) != kNoVariant) return;
 
-  const Record<Kernel> kernel = VariantSources{other}.kernel_of(winner->id());
+  const Record<Kernel> kernel = other.kernel_of(winner->id());
   const Setting setting = to_vector(winner->variant->getKnobs());
   for (const auto& [id, family] : search_.families) {
     if (search_.members.at(id).variant->getKnobs().size() != setting.size()) continue;
-    const KnobSpace& space = sources_.space_of(family);
+    const KnobSpace& space = family.space();
     if (!space.allows(setting) || with_source(*family.kernel, space.render(setting)) != kernel)
       continue;
     add_to_family(journal_, family, Operator::MIGRATE, setting, identity);

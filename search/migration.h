@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "search/variant_sources.h"
+#include "search/births.h"
 
 namespace cultivar {
 
@@ -10,8 +10,7 @@ namespace cultivar {
 /// the log shows that it has is passed over, so none of this is stored.
 class Migration {
  public:
-  Migration(Journal& journal, VariantSources& sources)
-      : journal_{journal}, search_{journal.search()}, sources_{sources} {}
+  explicit Migration(Journal& journal) : journal_{journal}, search_{journal.search()} {}
 
   void take_conclusions(const Search& other);
   /// Makes at most one candidate.
@@ -25,7 +24,6 @@ class Migration {
 
   Journal& journal_;
   const Search& search_;
-  VariantSources& sources_;
   std::map<SearchId, Taken> taken_;
 };
 

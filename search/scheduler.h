@@ -61,7 +61,7 @@ class Scheduler {
   SearchContext context_;
   const Search& search_ = context_.search;
   WorkSources sources_ = work_sources_for(context_);
-  Migration migration_{context_.journal, context_.variant_sources};
+  Migration migration_{context_.journal};
   std::optional<Version> reviewed_;
   bool needs_device_ = false;  ///< As of that review.
 };

@@ -20,12 +20,10 @@ struct SearchContext {
   SearchBudget budget{journal, fleet};
   Retries retries;
   ModelChoice models{search, retries, budget};
-  VariantSources variant_sources{search};
-  KnobSearch knobs{journal, variant_sources, fit_budget};
-  Islands islands{search, variant_sources, knobs};
-  AttemptPlanner attempt_planner{journal, variant_sources, islands};
+  KnobSearch knobs{journal, fit_budget};
+  Islands islands{search, knobs};
   TitleClaims claims{search, knobs};
-  Splicer splicer{journal, variant_sources};
+  Splicer splicer{journal};
 
   /// Whether it may make one more candidate, besides a splice that is planned.
   bool has_room() { return budget.has_places(2) || (budget.has_places(1) && !splicer.has_plan()); }

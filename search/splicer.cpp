@@ -163,7 +163,7 @@ VariantId Splicer::add_splice() {
   for (const VariantId id : table) {
     if (std::ranges::count(parents, id) == 0) parents.push_back(id);
   }
-  for (const VariantId id : parents) parts[id] = sources_.kernel_of(id);
+  for (const VariantId id : parents) parts[id] = search_.kernel_of(id);
 
   const VariantId id = journal_.next_variant_id();
   found_family(journal_, splice(*search_.task, parts, table, base), [&](Variant::Builder variant) {

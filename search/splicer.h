@@ -3,15 +3,14 @@
 #include <optional>
 #include <vector>
 
-#include "search/variant_sources.h"
+#include "search/births.h"
 
 namespace cultivar {
 
 /// Decides when the variants that are best on each workload are worth joining into one kernel.
 class Splicer {
  public:
-  Splicer(Journal& journal, VariantSources& sources)
-      : journal_{journal}, search_{journal.search()}, sources_{sources} {}
+  explicit Splicer(Journal& journal) : journal_{journal}, search_{journal.search()} {}
 
   /// Whether the screens promise a gain from a table that has not been tried.
   bool has_plan();
@@ -29,7 +28,6 @@ class Splicer {
 
   Journal& journal_;
   const Search& search_;
-  VariantSources& sources_;
   std::size_t planned_after_ = 0;  ///< How many evaluations and full refreshes there had been.
   std::size_t next_look_ = 0;      ///< The search's size when it is next worth looking for a plan.
   std::optional<Table> plan_;

@@ -1,7 +1,6 @@
 #include "search/warm_start.h"
 
 #include "protocol/fields.h"
-#include "search/variant_sources.h"
 #include "tasks/kernel/language.h"
 
 namespace cultivar {
@@ -39,9 +38,8 @@ std::vector<Record<Conclusion>> conclusions_of(const Search& search) {
 Record<Submission> with_warm_start(const Record<Submission>& submission, const Search& earlier) {
   std::vector<Record<Submission::Start>> starts;
   for (const auto start : submission->getStarts()) starts.emplace_back(start);
-  VariantSources sources{earlier};
   for (const VariantId id : elite_of(earlier)) {
-    const Record<Kernel> kernel = sources.kernel_of(id);
+    const Record<Kernel> kernel = earlier.kernel_of(id);
     const Target target = submission->getTarget();
     if (!allows(submission->getTask(), kernel->getLanguage()) ||
         facts_of(kernel->getLanguage()).target.value_or(earlier.target) != target) {

@@ -13,7 +13,7 @@ ExitCode command::dataset(const Options& options) {
   const Snapshot snapshot{options.location};
   Dataset sets{{"sft", {}}, {"infill", {}}, {"preference", {}}, {"repair", {}}};
   for (const Search* search : snapshot.searches(options.task))
-    add_examples(sets, *search, reader_of(*search), snapshot.archive(), options.least_speedup);
+    add_examples(sets, *search, snapshot.archive(), options.least_speedup);
   if (std::ranges::all_of(sets, [](const auto& set) { return set.second.empty(); })) {
     throw InputError{
         "no model's kernel in that run has a confirmed speed-up above {}, so nothing was written; "

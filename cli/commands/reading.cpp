@@ -88,11 +88,9 @@ ExitCode command::log(const Options& options) {
 ExitCode command::variants(const Options& options) {
   const Snapshot snapshot{options.location};
   for (const Search* search : snapshot.searches(options.task)) {
-    const VariantReader reader = reader_of(*search);
     std::vector<Record<VariantReport>> reports;
     reports.reserve(search->members.size());
-    for (const auto& [id, member] : search->members)
-      reports.push_back(report_variant(*search, id, reader));
+    for (const auto& [id, member] : search->members) reports.push_back(report_variant(*search, id));
     print_list(options, *search, reports);
   }
   return kDone;
@@ -116,10 +114,9 @@ ExitCode command::show(const Options& options) {
   if (options.attempt) return show_attempt(options, snapshot);
   const VariantId id = number_in(options.variant);
   const Search& search = snapshot.search_with(options.variant);
-  const VariantReader reader = reader_of(search);
-  const auto report = report_in_full(search, id, reader, snapshot.archive());
+  const auto report = report_in_full(search, id, snapshot.archive());
   if (options.source) {
-    const std::string source{source_of(*reader.kernel_of(id))};
+    const std::string source{source_of(*search.kernel_of(id))};
     print(isatty(STDOUT_FILENO) == 1 ? printable(source) : source);
   } else if (!options.transcript) {
     print(options, report);

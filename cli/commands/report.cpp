@@ -39,7 +39,7 @@ ExitCode command::write_report(const Options& options) {
   std::vector<html::Source> sources;
   for (const Record<Summary>& summary : snapshot.summaries(options.task)) {
     const Search& search = snapshot.search(summary->getSearch());
-    sources.push_back({search, summary, reader_of(search)});
+    sources.push_back({search, summary});
   }
   if (sources.empty())
     throw InputError{"there is no search to report on; start one with `cultivar run` or `submit`"};

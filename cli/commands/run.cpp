@@ -13,8 +13,7 @@ namespace cultivar {
 namespace {
 
 ExitCode report_learning(const Options& options, const Search& search, const fs::path& folder) {
-  VariantSources variant_sources{search};
-  const std::vector<Record<Skill>> admitted = harvest(search, variant_sources);
+  const std::vector<Record<Skill>> admitted = harvest(search);
   const std::vector<Step> steps = learning_progress(search).steps;
   note("{}: {}; {}", search.task->getName(), name_of(search.standing->getState()),
        search.standing->getReason());

@@ -18,10 +18,8 @@ std::vector<Record<Skill>> selected_skills(const Options& options) {
   std::vector<Record<Skill>> skills;
   if (!options.search.from.empty()) {
     const Snapshot run = earlier_run(options.search.from);
-    for (const Search& search : run.searches()) {
-      VariantSources variant_sources{search};
-      std::ranges::copy(harvest(search, variant_sources), std::back_inserter(skills));
-    }
+    for (const Search& search : run.searches())
+      std::ranges::copy(harvest(search), std::back_inserter(skills));
     return skills;
   }
   const Record<Library> library = load_library(settings_of(options.host)->getSkills());

@@ -91,7 +91,7 @@ std::vector<Subject> subjects_of(const std::vector<Source>& sources, Archive& ar
   for (const Source& each : sources) {
     Record<ShowReport> champion;
     if (const VariantId id = each.search.champion_id; id != kNoVariant)
-      champion = report_in_full(each.search, id, each.reader, archive);
+      champion = report_in_full(each.search, id, archive);
     subjects.push_back({each, champion, {}, room_among(sources.size())});
   }
   read_histories(subjects, archive);

@@ -7,11 +7,10 @@
 
 namespace cultivar::html {
 
-/// A search to report on, and how its variants are read.
+/// A search to report on.
 struct Source {
   const Search& search;
   Record<Summary> summary;
-  VariantReader reader;
 };
 
 /// A whole HTML document that needs no other file and may make no request. It needs at least one

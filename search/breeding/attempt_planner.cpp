@@ -77,6 +77,102 @@ Operator draw_operator(const std::map<Operator, double>& weights, std::mt19937_6
   return Operator::MUTATE;
 }
 
+void set_parents(ProposeJob::Builder job, const Search& search,
+                 const std::vector<VariantId>& parents) {
+  auto list = job.initParents(parents.size());
+  for (unsigned i = 0; i < parents.size(); ++i) {
+    const VariantState& member = search.members.at(parents[i]);
+    const Family& family = search.family_of(member.id());
+    list[i].setId(member.id());
+    list[i].setKernel(*search.kernel_of(member.id()));
+    if (family.island != 0) list[i].setIdea(search.members.at(family.id()).variant->getIdea());
+    list[i].setAttempts(family.attempts.size());
+    list[i].setLatencyUs(member.latency_us());
+    list[i].setWorkloads(member.measurement.getWorkloads());
+    if (!member.passed()) continue;
+    if (member.profile) list[i].setProfile(**member.profile);
+    const std::vector<std::string> tuning = tuning_notes(search, family);
+    fill(list[i].initTuning(tuning.size()), tuning);
+  }
+}
+
+void plan_fresh_start(ProposeJob::Builder job, const Search& search) {
+  if (search.learns()) {
+    job.setDeparture(Departure::PLAIN);
+    job.setInPython(search.families.begin()->second.kernel->getLanguage() == Language::PYTHON);
+    return;
+  }
+  set_frame(job, search);
+  job.setInPython(drafts_in_python(search, job.getIsland()));
+  if (job.getOperator() == Operator::DRAFT && search.is_on_plateau(search.island(job.getIsland())))
+    set_departure(job, search);
+}
+
+void plan_exercise(ProposeJob::Builder job, const Search& search, const Exercise& exercise) {
+  job.setOperator(exercise.op);
+  if (exercise.parent != kNoVariant) {
+    set_parents(job, search, {exercise.parent});
+    job.getParents()[0].disownIdea();
+  }
+  const LearningProgress progress = learning_progress(search);
+  if (exercise.op == Operator::SIMPLIFY) list_tried(job, search);
+  if (exercise.op == Operator::REDERIVE)
+    job.setIdea(progress.steps.at(exercise.step).removal->idea);
+  if (exercise.op != Operator::REPRODUCE) return;
+  Advice::Builder advice = job.initAdvice(1)[0];
+  advice.setSkill(*lesson_of(search, progress, progress.steps.at(exercise.step)));
+  advice.setWhy("it must reproduce on a fresh kernel to be admitted");
+}
+
+void plan_repair(ProposeJob::Builder job, const Search& search, const Attempt& attempt) {
+  job.setOperator(Operator::REPAIR);
+  job.setIdea(attempt.idea);
+  std::vector<std::string> failures = attempt.failures;
+  failures.push_back(failure_of(search, attempt).value());
+  fill(job.initFailures(failures.size()), failures);
+  if (attempt.conversation && view(job.getModel()) == attempt.model)
+    job.setConversation(*continued(**attempt.conversation, failures.back()));
+  if (attempt.latest_child != kNoVariant) {
+    const VariantId condemned = search.family_of(attempt.latest_child).condemned_by;
+    set_parents(job, search, {condemned == kNoVariant ? attempt.latest_child : condemned});
+  } else if (!attempt.parents.empty()) {
+    set_parents(job, search, {attempt.parents[0]});
+  }
+}
+
+void plan_attempt(ProposeJob::Builder job, const Search& search, Islands& islands,
+                  std::uint64_t seed) {
+  const bool must_infill = only_infills(view(job.getModel()));
+  const Island island = search.island(job.getIsland());
+  const Families stock = islands.stock_of(job.getIsland(), must_infill);
+  const bool is_held = island.shelter > 0 || search.focus != kNoVariant || must_infill;
+  if (stock.empty() || (!is_held && search.is_on_plateau(island)))
+    return job.setOperator(Operator::DRAFT);
+
+  std::mt19937_64 random{seed};
+  const Family& first = choose_parent(search, stock, random);
+  const Families partners = partners_for(search, islands.tuned_families(), first);
+  const std::vector<Hole>& holes = first.holes();
+  std::map<Operator, double> weights = operator_weights(search);
+  std::erase_if(weights, [&](const auto& entry) {
+    const ModelOperator& each = model_operator(entry.first);
+    return (each.takes_partner && (island.shelter > 0 || partners.empty())) ||
+           (each.takes_region && holes.empty());
+  });
+  const Operator drawn = draw_operator(weights, random);
+  const ModelOperator& chosen = model_operator(must_infill ? Operator::INFILL : drawn);
+
+  job.setOperator(chosen.id);
+  if (chosen.takes_region) {
+    const Hole hole = holes[random() % holes.size()];
+    job.initHole().setBegin(hole.begin);
+    job.getHole().setEnd(hole.end);
+  }
+  std::vector<VariantId> parents{first.best};
+  if (chosen.takes_partner) parents.push_back(choose_parent(search, partners, random).best);
+  set_parents(job, search, parents);
+}
+
 }  // namespace
 
 bool needs_repair(const Search& search, const Attempt& attempt) {
@@ -97,134 +193,40 @@ bool needs_repair(const Search& search, const Attempt& attempt) {
          outcome == Outcome::BAD_KNOBS || (attempt.conversation && outcome != Outcome::REFUSED);
 }
 
-Record<ProposeJob> AttemptPlanner::write_job(const ModelWork& work, const std::string& model) {
+Record<ProposeJob> write_request(const Journal& journal, Islands& islands, const ModelWork& work,
+                                 const std::string& model) {
+  const Search& search = journal.search();
   return Record<ProposeJob>::build([&](ProposeJob::Builder job) {
     job.setModel(model);
     job.setIsland(work.island);
-    job.setDevice(search_.device());
-    job.setSurvey(*search_.survey);
-    job.setQueueLaunches(search_.plan->getSettings().getJudge().getQueueLaunches());
-    job.setRules(search_.plan->getSettings().getJudge().getRules());
-    job.setSettings(*settings_for(model, search_.plan->getSettings().getModel()));
-    fill(job.initNotes(search_.notes.size()), search_.notes);
+    job.setDevice(search.device());
+    job.setSurvey(*search.survey);
+    job.setQueueLaunches(search.plan->getSettings().getJudge().getQueueLaunches());
+    job.setRules(search.plan->getSettings().getJudge().getRules());
+    job.setSettings(*settings_for(model, search.plan->getSettings().getModel()));
+    fill(job.initNotes(search.notes.size()), search.notes);
     if (work.repairs != nullptr) {
-      plan_repair(job, *work.repairs);
+      plan_repair(job, search, *work.repairs);
     } else if (work.exercise) {
-      plan_exercise(job, *work.exercise);
+      plan_exercise(job, search, *work.exercise);
     } else {
-      plan_attempt(job);
+      plan_attempt(job, search, islands, journal.seed());
     }
-    if (!job.hasParents()) plan_fresh_start(job);
-    if (search_.learns()) return;
+    if (!job.hasParents()) plan_fresh_start(job, search);
+    if (search.learns()) return;
 
-    job.setStrategy(strategy_of(search_, work.island).sentence);
-    job.setWithTools(search_.settings().getToolTurns() > 0 &&
+    job.setStrategy(strategy_of(search, work.island).sentence);
+    job.setWithTools(search.settings().getToolTurns() > 0 &&
                      !model_operator(job.getOperator()).takes_region && work.repairs == nullptr);
-    const std::vector<double> to_beat = latencies_to_beat(search_);
+    const std::vector<double> to_beat = latencies_to_beat(search);
     // A parent may be faster, and still waiting for its duel.
     const bool is_outdone = job.hasParents() && !to_beat.empty() &&
-                            job.getParents()[0].getLatencyUs() < search_.incumbent()->latency_us();
+                            job.getParents()[0].getLatencyUs() < search.incumbent()->latency_us();
     if (!is_outdone) fill(job.initChampionUs(to_beat.size()), to_beat);
-    const std::vector<double> reference = search_.reference.latencies_us();
+    const std::vector<double> reference = search.reference.latencies_us();
     fill(job.initReferenceUs(reference.size()), reference);
-    if (work.repairs == nullptr) add_prompt_context(job, search_, sources_, journal_.seed());
+    if (work.repairs == nullptr) add_prompt_context(job, search, journal.seed());
   });
-}
-
-void AttemptPlanner::plan_fresh_start(ProposeJob::Builder job) const {
-  if (search_.learns()) {
-    job.setDeparture(Departure::PLAIN);
-    job.setInPython(search_.families.begin()->second.kernel->getLanguage() == Language::PYTHON);
-    return;
-  }
-  set_frame(job, search_);
-  job.setInPython(drafts_in_python(search_, job.getIsland()));
-  if (job.getOperator() == Operator::DRAFT &&
-      search_.is_on_plateau(search_.island(job.getIsland())))
-    set_departure(job, search_);
-}
-
-void AttemptPlanner::plan_exercise(ProposeJob::Builder job, const Exercise& exercise) {
-  job.setOperator(exercise.op);
-  if (exercise.parent != kNoVariant) {
-    set_parents(job, {exercise.parent});
-    job.getParents()[0].disownIdea();
-  }
-  const LearningProgress progress = learning_progress(search_);
-  if (exercise.op == Operator::SIMPLIFY) list_tried(job, search_);
-  if (exercise.op == Operator::REDERIVE)
-    job.setIdea(progress.steps.at(exercise.step).removal->idea);
-  if (exercise.op != Operator::REPRODUCE) return;
-  Advice::Builder advice = job.initAdvice(1)[0];
-  advice.setSkill(*lesson_of(search_, progress, progress.steps.at(exercise.step)));
-  advice.setWhy("it must reproduce on a fresh kernel to be admitted");
-}
-
-void AttemptPlanner::plan_repair(ProposeJob::Builder job, const Attempt& attempt) {
-  job.setOperator(Operator::REPAIR);
-  job.setIdea(attempt.idea);
-  std::vector<std::string> failures = attempt.failures;
-  failures.push_back(failure_of(search_, attempt).value());
-  fill(job.initFailures(failures.size()), failures);
-  if (attempt.conversation && view(job.getModel()) == attempt.model)
-    job.setConversation(*continued(**attempt.conversation, failures.back()));
-  if (attempt.latest_child != kNoVariant) {
-    const VariantId condemned = search_.family_of(attempt.latest_child).condemned_by;
-    set_parents(job, {condemned == kNoVariant ? attempt.latest_child : condemned});
-  } else if (!attempt.parents.empty()) {
-    set_parents(job, {attempt.parents[0]});
-  }
-}
-
-void AttemptPlanner::plan_attempt(ProposeJob::Builder job) {
-  const bool must_infill = only_infills(view(job.getModel()));
-  const Island island = search_.island(job.getIsland());
-  const Families stock = islands_.stock_of(job.getIsland(), must_infill);
-  const bool is_held = island.shelter > 0 || search_.focus != kNoVariant || must_infill;
-  if (stock.empty() || (!is_held && search_.is_on_plateau(island)))
-    return job.setOperator(Operator::DRAFT);
-
-  std::mt19937_64 random{journal_.seed()};
-  const Family& first = choose_parent(search_, stock, random);
-  const Families partners = partners_for(search_, islands_.tuned_families(), first);
-  const std::vector<Hole>& holes = sources_.holes_of(first);
-  std::map<Operator, double> weights = operator_weights(search_);
-  std::erase_if(weights, [&](const auto& entry) {
-    const ModelOperator& each = model_operator(entry.first);
-    return (each.takes_partner && (island.shelter > 0 || partners.empty())) ||
-           (each.takes_region && holes.empty());
-  });
-  const Operator drawn = draw_operator(weights, random);
-  const ModelOperator& chosen = model_operator(must_infill ? Operator::INFILL : drawn);
-
-  job.setOperator(chosen.id);
-  if (chosen.takes_region) {
-    const Hole hole = holes[random() % holes.size()];
-    job.initHole().setBegin(hole.begin);
-    job.getHole().setEnd(hole.end);
-  }
-  std::vector<VariantId> parents{first.best};
-  if (chosen.takes_partner) parents.push_back(choose_parent(search_, partners, random).best);
-  set_parents(job, parents);
-}
-
-void AttemptPlanner::set_parents(ProposeJob::Builder job, const std::vector<VariantId>& parents) {
-  auto list = job.initParents(parents.size());
-  for (unsigned i = 0; i < parents.size(); ++i) {
-    const VariantState& member = search_.members.at(parents[i]);
-    const Family& family = search_.family_of(member.id());
-    list[i].setId(member.id());
-    list[i].setKernel(*sources_.kernel_of(member.id()));
-    if (family.island != 0) list[i].setIdea(search_.members.at(family.id()).variant->getIdea());
-    list[i].setAttempts(family.attempts.size());
-    list[i].setLatencyUs(member.latency_us());
-    list[i].setWorkloads(member.measurement.getWorkloads());
-    if (!member.passed()) continue;
-    if (member.profile) list[i].setProfile(**member.profile);
-    const std::vector<std::string> tuning =
-        tuning_notes(search_, family, sources_.space_of(family));
-    fill(list[i].initTuning(tuning.size()), tuning);
-  }
 }
 
 }  // namespace cultivar

@@ -11,13 +11,11 @@ bool may_breed(const Search& search, const Family& family) {
 
 }  // namespace
 
-Islands::Islands(const Search& search, VariantSources& sources, KnobSearch& knobs)
-    : search_{search},
-      sources_{sources},
-      knobs_{knobs},
-      unprofiled_{search_, [this](const Family& family) {
-                    return may_breed(search_, family) && !search_.members.at(family.best).profile;
-                  }} {}
+Islands::Islands(const Search& search, KnobSearch& knobs)
+    : search_{search}, knobs_{knobs}, unprofiled_{search_, [this](const Family& family) {
+                                                    return may_breed(search_, family) &&
+                                                           !search_.members.at(family.best).profile;
+                                                  }} {}
 
 const Family* Islands::unprofiled() {
   if (!search_.has_models() || search_.learns()) return nullptr;
@@ -65,7 +63,7 @@ bool Islands::is_stock(const Family& family, unsigned number) const {
 Families Islands::stock_of(unsigned number, bool with_holes) {
   Families stock = tuned_families();
   std::erase_if(stock, [&](const Family* family) {
-    return !is_stock(*family, number) || (with_holes && sources_.holes_of(*family).empty());
+    return !is_stock(*family, number) || (with_holes && family->holes().empty());
   });
   return stock;
 }

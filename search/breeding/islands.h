@@ -11,7 +11,7 @@ using Families = std::vector<const Family*>;
 /// Which families each island may breed from, and when it is ready to.
 class Islands {
  public:
-  Islands(const Search& search, VariantSources& sources, KnobSearch& knobs);
+  Islands(const Search& search, KnobSearch& knobs);
 
   /// Whether it may begin another attempt, since its parents are tuned and profiled.
   bool is_ready(unsigned island);
@@ -30,7 +30,6 @@ class Islands {
   [[nodiscard]] bool is_stock(const Family& family, unsigned number) const;
 
   const Search& search_;
-  VariantSources& sources_;
   KnobSearch& knobs_;
   FamilyIndex unprofiled_;
 };

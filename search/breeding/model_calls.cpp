@@ -6,7 +6,7 @@
 #include "mutators/prompt/prompt.h"
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
-#include "search/variant_sources.h"
+#include "search/births.h"
 #include "support/lookup.h"
 #include "tasks/kernel/language.h"
 

@@ -90,10 +90,9 @@ Experience experience_with(const Family* family, const Search& search) {
   return experience;
 }
 
-void advise(ProposeJob::Builder job, const Search& search, VariantSources& sources,
-            std::uint64_t seed) {
+void advise(ProposeJob::Builder job, const Search& search, std::uint64_t seed) {
   // Of two with one name the first counts, and the harvest is the newer.
-  std::vector<Record<Skill>> library = harvest(search, sources);
+  std::vector<Record<Skill>> library = harvest(search);
   // A stored library may hold other searches' code that nobody asked for.
   const SkillSettings::Reader settings = search.plan->getSettings().getSkills();
   const bool shares = settings.getLearned().size() + settings.getFolders().size() > 0;
@@ -127,13 +126,12 @@ void list_tried(ProposeJob::Builder job, const Search& search) {
   fill(job.initTried(tried.size()), tried);
 }
 
-void add_prompt_context(ProposeJob::Builder job, const Search& search, VariantSources& sources,
-                        std::uint64_t seed) {
+void add_prompt_context(ProposeJob::Builder job, const Search& search, std::uint64_t seed) {
   const Operator op = job.getOperator();
   if (search.settings().getMemory()) list_tried(job, search);
   if (search.settings().getConclusions()) share_conclusions(job, search);
   if (search.settings().getNeighbours() && op != Operator::DRAFT) show_neighbours(job, search);
-  if (model_operator(op).takes_skills) advise(job, search, sources, seed);
+  if (model_operator(op).takes_skills) advise(job, search, seed);
 }
 
 }  // namespace cultivar

@@ -1,13 +1,12 @@
 #pragma once
 
-#include "search/variant_sources.h"
+#include "population/search.h"
 
 namespace cultivar {
 
 /// Adds to a new attempt's job what the search remembers: wins and traps, the other islands' bests,
 /// what was tried on its parent, and the skills that fit. The job has all its other fields.
-void add_prompt_context(ProposeJob::Builder job, const Search& search, VariantSources& sources,
-                        std::uint64_t seed);
+void add_prompt_context(ProposeJob::Builder job, const Search& search, std::uint64_t seed);
 
 /// The ideas that have been tried on the job's first parent or, if it has none, anywhere.
 void list_tried(ProposeJob::Builder job, const Search& search);

@@ -51,8 +51,7 @@ std::string failure_note(const VariantState& trial, const VariantState& best,
 
 }  // namespace
 
-std::vector<std::string> tuning_notes(const Search& search, const Family& family,
-                                      const KnobSpace& space) {
+std::vector<std::string> tuning_notes(const Search& search, const Family& family) {
   if (family.best == kNoVariant) return {};
   const VariantState& best = search.members.at(family.best);
   Members trials{&best};
@@ -61,13 +60,13 @@ std::vector<std::string> tuning_notes(const Search& search, const Family& family
     trials.push_back(&search.members.at(id));
 
   std::vector<std::string> notes;
-  for (unsigned i = 0; const Knob& knob : space.knobs())
+  for (unsigned i = 0; const Knob& knob : family.space().knobs())
     notes.push_back(knob_note(trials, knob, i++, best.latency_us()));
   std::erase(notes, "");
   std::set<Verdict> told;
   for (const VariantState* trial : trials) {
     if (trial->verdict() > Verdict::PASS && told.insert(trial->verdict()).second)
-      notes.push_back(failure_note(*trial, best, space));
+      notes.push_back(failure_note(*trial, best, family.space()));
   }
   return notes;
 }

@@ -31,8 +31,7 @@ std::string DeviceSource::job_id(const std::string& details) const {
 }
 
 std::optional<Record<Job>> DeviceSource::start(const Work& work, const WorkerSlot& /*slot*/) {
-  return evaluate_job(search_, std::get<DeviceWork>(work), context_.variant_sources,
-                      context_.knobs);
+  return evaluate_job(search_, std::get<DeviceWork>(work), context_.knobs);
 }
 
 ResultOutcome DeviceSource::finish(Result::Reader result) {

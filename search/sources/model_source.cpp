@@ -34,7 +34,8 @@ std::optional<Record<Job>> ModelSource::start(const Work& work, const WorkerSlot
   const auto& wanted = std::get<ModelWork>(work);
   const auto model = model_for(wanted, context_.models.to_ask_of(*slot.models));
   if (!model) return std::nullopt;
-  const Record<ProposeJob> request = context_.attempt_planner.write_job(wanted, *model);
+  const Record<ProposeJob> request =
+      write_request(context_.journal, context_.islands, wanted, *model);
   // Working out a reservation writes the whole prompt.
   if (context_.budget.share().usd > 0 &&
       !context_.budget.covers(reservation_for(context_.journal, *request)))

@@ -12,10 +12,9 @@ constexpr std::size_t kChampionShares = 3;
 
 }  // namespace
 
-KnobSearch::KnobSearch(Journal& journal, VariantSources& sources, FitBudget& fit_budget)
+KnobSearch::KnobSearch(Journal& journal, FitBudget& fit_budget)
     : journal_{journal},
       search_{journal.search()},
-      sources_{sources},
       fit_budget_{fit_budget},
       under_share_{search_,
                    [this](const Family& family) {
@@ -86,11 +85,11 @@ std::optional<std::size_t> KnobSearch::workload_in_focus(const Family& family) c
 }
 
 UntriedSettings& KnobSearch::trials_of(const Family& family) {
-  return trials_.try_emplace(family.id(), search_, family, sources_.space_of(family)).first->second;
+  return trials_.try_emplace(family.id(), search_, family, family.space()).first->second;
 }
 
 bool KnobSearch::can_grow(const Family& family) {
-  return !sources_.space_of(family).knobs().empty() && trials_of(family).spare(journal_.seed());
+  return !family.space().knobs().empty() && trials_of(family).spare(journal_.seed());
 }
 
 VariantId KnobSearch::add_trial(const Family& family) {

@@ -3,18 +3,18 @@
 #include <map>
 #include <optional>
 
+#include "search/births.h"
 #include "search/family_index.h"
 #include "search/journal.h"
 #include "search/tuning/fit_budget.h"
 #include "search/tuning/untried_settings.h"
-#include "search/variant_sources.h"
 
 namespace cultivar {
 
 /// Decides which family's knobs to try next, and when a family has had its share.
 class KnobSearch {
  public:
-  KnobSearch(Journal& journal, VariantSources& sources, FitBudget& fit_budget);
+  KnobSearch(Journal& journal, FitBudget& fit_budget);
 
   /// Whether the family has had its trials, so that its best may duel and breed.
   bool is_tuned(const Family& family);
@@ -39,7 +39,6 @@ class KnobSearch {
 
   Journal& journal_;
   const Search& search_;
-  VariantSources& sources_;
   FitBudget& fit_budget_;
   std::map<VariantId, UntriedSettings> trials_;
   FamilyIndex under_share_;

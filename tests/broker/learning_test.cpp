@@ -38,10 +38,7 @@ class Learning : public Searching {
     return parse_skill("---\nintent: Do it.\n" + more + "---\n", name, name);
   }
 
-  std::vector<Record<Skill>> harvested() {
-    VariantSources variant_sources{search()};
-    return harvest(search(), variant_sources);
-  }
+  std::vector<Record<Skill>> harvested() { return harvest(search()); }
 
   bool learns_ = false;
 };
@@ -109,8 +106,7 @@ TEST_F(Learning, WinIsACandidateUntilItWinsOnAnotherKernel) {
   later.submit({simulated_kernel(400)}, {"search.islands=1", "skills.learned=/shared"},
                with_candidate);
   later.run_until();
-  VariantSources variant_sources{later.search()};
-  const std::vector<Record<Skill>> proved = harvest(later.search(), variant_sources);
+  const std::vector<Record<Skill>> proved = harvest(later.search());
   ASSERT_EQ(proved.size(), 1);
   EXPECT_EQ(proved[0]->getName(), candidate->getName());
   EXPECT_FALSE(is_candidate(*proved[0]));

@@ -7,7 +7,6 @@
 #include "results/html/chart.h"
 #include "results/html/listing.h"
 #include "results/html/page.h"
-#include "search/variant_sources.h"
 #include "tests/broker/searching.h"
 
 namespace cultivar::html {
@@ -72,10 +71,7 @@ TEST(Charts, NightOfVariantsIsThinnedAndKeepsItsFastest) {
 class Pages : public Searching {
  protected:
   std::string page_of(const Search& folded) {
-    VariantSources variant_sources{folded};
-    const VariantReader reader{[&](VariantId id) { return variant_sources.kernel_of(id); },
-                               [&](VariantId id) { return variant_sources.knobs_of(id); }};
-    return page({{folded, summarize(folded), reader}}, cluster_);
+    return page({{folded, summarize(folded)}}, cluster_);
   }
 
   std::string finished_page() {

@@ -52,43 +52,43 @@ Markup intent_of(Variant::Reader variant) {
 }
 
 /// Those in which a variant differs from the first of its family.
-Markup settings_of(const Subject& subject, const VariantState& member) {
-  const std::vector<Record<KnobValue>> before =
-      subject.reader.knobs_of(member.variant->getFamily());
-  const std::vector<Record<KnobValue>> after = subject.reader.knobs_of(member.id());
+Markup settings_of(const Search& search, const VariantState& member) {
+  const Family& family = search.family_of(member.id());
+  const auto first = search.members.at(family.id()).variant->getKnobs();
   Markup items;
-  for (std::size_t i = 0; i < after.size(); ++i) {
-    if (before[i] == after[i]) continue;
-    items += markup("<li>{} <span>{} →</span> <b>{}</b></li>", after[i]->getName(),
-                    before[i]->getValue(), after[i]->getValue());
+  for (unsigned i = 0; const Knob& knob : family.space().knobs()) {
+    const std::string& before = knob.values.at(first[i]);
+    const std::string& after = knob.values.at(member.variant->getKnobs()[i++]);
+    if (before != after)
+      items += markup("<li>{} <span>{} →</span> <b>{}</b></li>", knob.name, before, after);
   }
   return items.empty() ? items : markup(R"(<ul class="knobs">{}</ul>)", items);
 }
 
-Markup other_parents(const Subject& subject, Variant::Reader variant) {
+Markup other_parents(const Search& search, Variant::Reader variant) {
   Markup items;
   // A splice's first parent is one part among the rest.
   const bool is_splice = variant.getOperator() == Operator::SPLICE;
   for (unsigned i = is_splice ? 0 : 1; i < variant.getParents().size(); ++i) {
-    const VariantState& parent = subject.search.members.at(variant.getParents()[i]);
-    const VariantState& founder = subject.search.members.at(parent.variant->getFamily());
+    const VariantState& parent = search.members.at(variant.getParents()[i]);
+    const VariantState& founder = search.members.at(parent.variant->getFamily());
     const auto served = std::ranges::count(to_vector(variant.getTable()), parent.id());
     items += markup(
         "<li><header><span>{}</span><span>{}</span></header>{}{}</li>",
         is_splice
             ? markup("<b>{}</b> serves {}", variant_name(parent.id()), amount(served, "workload"))
             : markup("Merged with <b>{}</b>", variant_name(parent.id())),
-        timing_of(parent), aside(intent_of(*founder.variant)), settings_of(subject, parent));
+        timing_of(parent), aside(intent_of(*founder.variant)), settings_of(search, parent));
   }
   return items.empty() ? items : markup(R"(<ul class="parents">{}</ul>)", items);
 }
 
-Markup changes_of(const Subject& subject, const VariantState& member, std::size_t room) {
+Markup changes_of(const Search& search, const VariantState& member, std::size_t room) {
   const Variant::Reader variant = *member.variant;
-  if (variant.getOperator() == Operator::KNOB) return settings_of(subject, member);
+  if (variant.getOperator() == Operator::KNOB) return settings_of(search, member);
   if (member.is_splice() || variant.getParents().size() == 0) return {};
-  const Record<Kernel> parent = subject.reader.kernel_of(variant.getParents()[0]);
-  const Record<Kernel> child = subject.reader.kernel_of(member.id());
+  const Record<Kernel> parent = search.kernel_of(variant.getParents()[0]);
+  const Record<Kernel> child = search.kernel_of(member.id());
   std::map<std::string_view, std::pair<std::string_view, std::string_view>> files;
   for (const File::Reader file : parent->getFiles())
     files[view(file.getPath())].first = view(file.getContent());
@@ -126,8 +126,8 @@ Markup lineage(const Subject& subject) {
                variant_name(member.id()), name_of(step.getOperator()), author_of(search, member),
                timing_of(member), intent_of(*member.variant), gain_of(search, member, before),
                aside(one_line(view(step.getReason()), kStepReasonLength)),
-               other_parents(subject, *member.variant),
-               changes_of(subject, member, subject.room.code_bytes / line.size()));
+               other_parents(search, *member.variant),
+               changes_of(search, member, subject.room.code_bytes / line.size()));
     if (member.passed()) before = &member;
   }
   return section(

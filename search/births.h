@@ -1,0 +1,16 @@
+#pragma once
+
+#include "search/journal.h"
+
+namespace cultivar {
+
+/// Records the first variant of a new family. The caller has checked the kernel's knobs, and
+/// `describe` gives the operator, parents, island and idea.
+void found_family(Journal& journal, const Record<Kernel>& kernel,
+                  const std::function<void(Variant::Builder)>& describe);
+
+/// Records one more of a family's knob settings.
+VariantId add_to_family(Journal& journal, const Family& family, Operator op, const Setting& setting,
+                        const std::string& identity);
+
+}  // namespace cultivar
