@@ -145,7 +145,7 @@ Record<Evidence> Exporter::export_variant(const Search& search, VariantId id) {
   if (is_strict) settings = under_strict_rules(settings);
   const auto judged = judge(search, format.read_back(winner, scratch.path() / artefact.main),
                             settings->getJudge(), is_strict);
-  const auto shown = report_in_full(search, id, snapshot_.archive());
+  const auto shown = report_in_full(search, id);
   const fs::path folder = folder_for(request_, snapshot_, search, format);
   const std::string refusal = refusal_of(judged->getMeasurements()[0], format);
   auto evidence =

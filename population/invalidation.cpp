@@ -134,6 +134,7 @@ void on_withdrawn(Search& search, Withdrawal::Reader withdrawal) {
     withdraw(search.reference);
     search.compiled = search.tf32 = {};
   }
+  search.benched.insert(str(withdrawal.getWorker()));
   retract_conclusions(search);
   begin_era(search);
 }

@@ -94,9 +94,11 @@ bool on_evaluated(Search& search, Entry::Evaluated::Reader evaluated) {
   const Record<Evaluation> evaluation{evaluated.getEvaluation()};
   const Purpose purpose = evaluation->getPurpose();
   ++search.evaluations;
-  search.counters.judge_seconds += duration_of(evaluation->getJudgeSeconds());
-  search.counters.kernel_seconds += duration_of(evaluation->getKernelSeconds());
-  search.counters.build_seconds += duration_of(evaluation->getBuildSeconds());
+  Counters::DeviceTime& spent = search.counters.device_time[purpose];
+  ++spent.evaluations;
+  spent.judge_seconds += duration_of(evaluation->getJudgeSeconds());
+  spent.kernel_seconds += duration_of(evaluation->getKernelSeconds());
+  spent.build_seconds += duration_of(evaluation->getBuildSeconds());
   search.longest_job_seconds =
       std::max(search.longest_job_seconds, duration_of(evaluation->getJudgeSeconds()));
   if (const double reading = evaluation->getCanaryUs(); reading > 0) {
@@ -131,7 +133,7 @@ void on_promoted(Search& search, VariantId id) {
   VariantState& member = search.members.at(id);
   search.titles[id] = member.evaluation;
   ++search.counters.promotions[member.variant->getOperator()];
-  search.counters.promoted_at = search.seconds;
+  search.promoted_at.push_back(search.seconds);
   Family& family = search.families.at(member.variant->getFamily());
   if (std::exchange(member.beaten_by, kNoVariant) != kNoVariant) --family.lost_duels;
   family.crowned = true;

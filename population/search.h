@@ -163,17 +163,20 @@ using Streaks = std::map<std::string, Streak>;  ///< By model.
 /// A search's running counts. They only rise, whatever is later withdrawn.
 struct Counters {
   using Source = std::tuple<Operator, std::string, unsigned>;  ///< With a model and an island.
+  struct DeviceTime {
+    std::uint64_t evaluations = 0;
+    double judge_seconds = 0;
+    double kernel_seconds = 0;
+    double build_seconds = 0;
+  };
 
   std::map<Operator, std::map<Verdict, std::uint64_t>> screens;
   std::map<Operator, std::uint64_t> promotions;
   std::map<Source, std::map<Conclusion::Kind, std::uint64_t>> attempts;
   std::map<std::string, ModelTotals> models;
   std::uint64_t drafts = 0;
-  double judge_seconds = 0;
-  double kernel_seconds = 0;
-  double build_seconds = 0;
+  std::map<Purpose, DeviceTime> device_time;
   double queued_seconds = 0;  ///< From births to first verdicts, less building and judging.
-  double promoted_at = 0;     ///< Last, on the search's clock.
 };
 
 struct Totals {
@@ -209,6 +212,7 @@ struct Search {
   unsigned seat = 0;                     ///< The only one whose times count.
   std::map<unsigned, double> canary_us;  ///< The best reading on each seat.
   unsigned era = 0;                      ///< How often what was known has been taken back.
+  std::set<std::string> benched;         ///< The workers whose measurements were.
 
   VariantState reference;
   Record<Measurement> compiled;  ///< Of torch.compile.
@@ -221,6 +225,7 @@ struct Search {
   std::set<std::string> evaluated_jobs;                   ///< All but screens.
   std::size_t evaluations = 0;
   std::vector<VariantId> champions;                ///< In order of promotion.
+  std::vector<double> promoted_at;                 ///< For each of those, on the search's clock.
   std::map<VariantId, Record<Evaluation>> titles;  ///< What promoted each, unless withdrawn.
   std::map<VariantId, Record<Evaluation>> audits;  ///< What last audited each.
   std::vector<VariantId> starts;

@@ -206,7 +206,7 @@ Record<VariantReport> report_variant(const Search& search, VariantId id) {
   });
 }
 
-Record<ShowReport> report_in_full(const Search& search, VariantId id, Archive& archive) {
+Record<ShowReport> report_in_full(const Search& search, VariantId id, Archive* archive) {
   const VariantState& member = search.members.at(id);
   std::vector<Record<VariantReport>> lineage{report_variant(search, id)};
   while (lineage.back()->getParents().size() > 0) {
@@ -236,7 +236,8 @@ Record<ShowReport> report_in_full(const Search& search, VariantId id, Archive& a
     report.setFiles(search.kernel_of(id)->getFiles());
     if (const Attempt* attempt = search.attempt_behind(id))
       report.setAttempt(*report_attempt(search, *attempt));
-    if (search.answers.contains(job)) report.setTranscript(*transcript_of(search, job, archive));
+    if (archive != nullptr && search.answers.contains(job))
+      report.setTranscript(*transcript_of(search, job, *archive));
   });
 }
 

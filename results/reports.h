@@ -18,8 +18,8 @@ Record<CheckReport> report_check(Task::Reader submitted, Evaluation::Reader eval
 
 Record<VariantReport> report_variant(const Search& search, VariantId id);
 
-/// `archive` holds the conversation that the variant's family came from.
-Record<ShowReport> report_in_full(const Search& search, VariantId id, Archive& archive);
+/// With an `archive`, it has the conversation that the variant's family came from.
+Record<ShowReport> report_in_full(const Search& search, VariantId id, Archive* archive = nullptr);
 
 /// The prompt and reply of a job that has been answered.
 Record<Transcript> transcript_of(const Search& search, const std::string& job, Archive& archive);

@@ -20,7 +20,7 @@ void measure_standing(MetricsPage& page, const LiveSearch& live, const FleetStat
   page.add("search_devices", "Devices that may measure for the search.",
            fleet.devices_for(search).measuring);
   page.add("since_promotion_seconds", "Time on the search's clock since its last new champion.",
-           live.seconds() - search.counters.promoted_at);
+           live.seconds() - (search.promoted_at.empty() ? 0 : search.promoted_at.back()));
   page.add("quarantined_variants", "Variants whose jobs killed workers or judges.",
            search.totals.quarantined);
 }
@@ -55,10 +55,16 @@ void measure_budgets(MetricsPage& page, const LiveSearch& live) {
 
 void measure_work(MetricsPage& page, const Search& search) {
   const Counters& counters = search.counters;
+  Counters::DeviceTime all;
+  for (const auto& [purpose, spent] : counters.device_time) {
+    all.judge_seconds += spent.judge_seconds;
+    all.kernel_seconds += spent.kernel_seconds;
+    all.build_seconds += spent.build_seconds;
+  }
   page.add("evaluations_total", "Screens, duels, baselines and profiles.", search.evaluations);
-  page.add("device_busy_seconds_total", "Time that judges spent on them.", counters.judge_seconds);
-  page.add("kernel_seconds_total", "Of that, time in kernels.", counters.kernel_seconds);
-  page.add("build_seconds_total", "Time spent building for them.", counters.build_seconds);
+  page.add("device_busy_seconds_total", "Time that judges spent on them.", all.judge_seconds);
+  page.add("kernel_seconds_total", "Of that, time in kernels.", all.kernel_seconds);
+  page.add("build_seconds_total", "Time spent building for them.", all.build_seconds);
   page.add("queue_wait_seconds_total", "Time that variants waited for a first verdict, less work.",
            counters.queued_seconds);
   const char* help = "Screens and model requests that are wanted, whether handed out or not.";

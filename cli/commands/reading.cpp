@@ -114,7 +114,7 @@ ExitCode command::show(const Options& options) {
   if (options.attempt) return show_attempt(options, snapshot);
   const VariantId id = number_in(options.variant);
   const Search& search = snapshot.search_with(options.variant);
-  const auto report = report_in_full(search, id, snapshot.archive());
+  const auto report = report_in_full(search, id, &snapshot.archive());
   if (options.source) {
     const std::string source{source_of(*search.kernel_of(id))};
     print(isatty(STDOUT_FILENO) == 1 ? printable(source) : source);

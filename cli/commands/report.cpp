@@ -37,14 +37,12 @@ ExitCode command::write_report(const Options& options) {
 
   const Snapshot snapshot{options.location};
   std::vector<html::Source> sources;
-  for (const Record<Summary>& summary : snapshot.summaries(options.task)) {
-    const Search& search = snapshot.search(summary->getSearch());
-    sources.push_back({search, summary});
-  }
+  for (const Record<Summary>& summary : snapshot.summaries(options.task))
+    sources.push_back({snapshot.search(summary->getSearch()), summary});
   if (sources.empty())
     throw InputError{"there is no search to report on; start one with `cultivar run` or `submit`"};
 
-  const std::string page = html::page(sources, snapshot.archive());
+  const std::string page = html::page(sources);
   write_file(file, page);
   const nlohmann::ordered_json written{
       {"path", file.string()}, {"searches", sources.size()}, {"bytes", page.size()}};

@@ -7,7 +7,6 @@
 #include <array>
 #include <ctime>
 
-#include "protocol/fields.h"
 #include "results/html/assets.h"
 #include "results/html/sections/sections.h"
 #include "support/installation.h"
@@ -51,50 +50,14 @@ Room room_among(std::size_t searches) {
   return {.dots = share(300, 4000), .code_bytes = share(16'000, 400'000), .items = share(5, 12)};
 }
 
-std::uint64_t evaluations_in(const History& history) {
-  std::uint64_t count = 0;
-  for (const auto& [purpose, work] : history.work) count += work.evaluations;
-  return count;
-}
-
-void note(History& history, const Search& search, Entry::Reader entry) {
-  if (entry.isPromoted() && history.promoted_at.size() < search.champions.size()) {
-    history.promoted_at.push_back(entry.getSeconds());
-  } else if (entry.isEvaluated() && evaluations_in(history) < search.evaluations) {
-    const Evaluation::Reader evaluation = entry.getEvaluated().getEvaluation();
-    History::Work& work = history.work[evaluation.getPurpose()];
-    ++work.evaluations;
-    work.build_seconds += evaluation.getBuildSeconds();
-    work.judge_seconds += evaluation.getJudgeSeconds();
-  } else if (entry.isWithdrawn() && entry.getSeconds() <= search.seconds) {
-    history.benched.insert(str(entry.getWithdrawn().getWorker()));
-  }
-}
-
-/// From one pass over the log. It goes no further than each search had been folded, though a live
-/// log has grown since.
-void read_histories(std::vector<Subject>& subjects, Archive& archive) {
-  std::map<SearchId, Subject*> by_search;
-  for (Subject& subject : subjects) by_search.emplace(subject.search.id, &subject);
-  std::uint64_t position = 0;
-  for (auto page = archive.entries(0); !page.empty(); page = archive.entries(position)) {
-    for (const Record<Entry>& entry : page) {
-      if (const auto found = by_search.find(entry->getSearch()); found != by_search.end())
-        note(found->second->history, found->second->search, *entry);
-    }
-    position += page.size();
-  }
-}
-
-std::vector<Subject> subjects_of(const std::vector<Source>& sources, Archive& archive) {
+std::vector<Subject> subjects_of(const std::vector<Source>& sources) {
   std::vector<Subject> subjects;
   for (const Source& each : sources) {
     Record<ShowReport> champion;
     if (const VariantId id = each.search.champion_id; id != kNoVariant)
-      champion = report_in_full(each.search, id, archive);
-    subjects.push_back({each, champion, {}, room_among(sources.size())});
+      champion = report_in_full(each.search, id);
+    subjects.push_back({each, champion, room_among(sources.size())});
   }
-  read_histories(subjects, archive);
   return subjects;
 }
 
@@ -117,8 +80,8 @@ Markup masthead() {
 
 }  // namespace
 
-std::string page(const std::vector<Source>& sources, Archive& archive) {
-  const std::vector<Subject> subjects = subjects_of(sources, archive);
+std::string page(const std::vector<Source>& sources) {
+  const std::vector<Subject> subjects = subjects_of(sources);
   const bool is_suite = subjects.size() > 1;
   Markup parts = is_suite ? overview(subjects) : Markup{};
   for (const Subject& subject : subjects) parts += part_of(subject, is_suite);

@@ -14,7 +14,7 @@ struct Source {
 };
 
 /// A whole HTML document that needs no other file and may make no request. It needs at least one
-/// search, and several get an overview. `archive` is what they were folded from.
-std::string page(const std::vector<Source>& sources, Archive& archive);
+/// search, and several get an overview.
+std::string page(const std::vector<Source>& sources);
 
 }  // namespace cultivar::html

@@ -70,9 +70,7 @@ TEST(Charts, NightOfVariantsIsThinnedAndKeepsItsFastest) {
 
 class Pages : public Searching {
  protected:
-  std::string page_of(const Search& folded) {
-    return page({{folded, summarize(folded)}}, cluster_);
-  }
+  static std::string page_of(const Search& folded) { return page({{folded, summarize(folded)}}); }
 
   std::string finished_page() {
     cluster_.run_until();

@@ -53,10 +53,10 @@ Markup yield_table(const Search& search) {
       rows);
 }
 
-Markup work_table(const History& history) {
+Markup work_table(const Counters& counters) {
   std::vector<std::vector<Cell>> rows;
-  rows.reserve(history.work.size());
-  for (const auto& [purpose, work] : history.work) {
+  rows.reserve(counters.device_time.size());
+  for (const auto& [purpose, work] : counters.device_time) {
     rows.push_back({{name_of(purpose)},
                     count_cell(work.evaluations),
                     number_cell(work.build_seconds, duration),
@@ -92,12 +92,13 @@ Markup cost(const Subject& subject) {
       figure("Evaluations", grouped(subject.search.evaluations),
              "for " + amount(summary.getEvaluated(), "variant")) +
       model_figures(summary);
-  return section("Cost",
-                 subject.search.attempts.empty()
-                     ? "What was spent, and what each operator yielded."
-                     : "An attempt is one idea with its repairs. It is a win if it ended in a new "
-                       "champion, with any settings.",
-                 figures(totals) + yield_table(subject.search) + work_table(subject.history));
+  return section(
+      "Cost",
+      subject.search.attempts.empty()
+          ? "What was spent, and what each operator yielded."
+          : "An attempt is one idea with its repairs. It is a win if it ended in a new "
+            "champion, with any settings.",
+      figures(totals) + yield_table(subject.search) + work_table(subject.search.counters));
 }
 
 }  // namespace cultivar::html

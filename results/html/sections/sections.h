@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-#include <set>
 #include <vector>
 
 #include "results/html/markup.h"
@@ -17,23 +15,9 @@ struct Room {
   std::size_t items;       ///< Of wins, and of traps.
 };
 
-/// What the log tells of one search, and the fold does not keep.
-struct History {
-  struct Work {
-    std::uint64_t evaluations = 0;
-    double build_seconds = 0;
-    double judge_seconds = 0;
-  };
-
-  std::vector<double> promoted_at;  ///< On the search's clock, for each of `Search::champions`.
-  std::map<Purpose, Work> work;
-  std::set<std::string> benched;  ///< Workers whose measurements were taken back.
-};
-
 /// One search, with all that its sections read.
 struct Subject : Source {
   Record<ShowReport> champion;  ///< Empty if it has none.
-  History history;
   Room room;
 };
 

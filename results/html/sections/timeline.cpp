@@ -29,11 +29,11 @@ double latency_when_promoted(const Search& search, const VariantState& champion)
              : champion.latency_us();
 }
 
-void add_champions(Chart& chart, const Search& search, const History& history) {
+void add_champions(Chart& chart, const Search& search) {
   double splice_us = INFINITY;
   for (std::size_t i = 0; i < search.champions.size(); ++i) {
     const VariantState& member = search.members.at(search.champions[i]);
-    const double seconds = history.promoted_at.at(i);
+    const double seconds = search.promoted_at.at(i);
     if (is_withdrawn(search, member.id())) {
       chart.withdrawn.push_back({seconds, NAN, member.id()});
     } else if (member.passed() && (member.is_splice() || member.latency_us() <= splice_us)) {
@@ -55,7 +55,7 @@ Markup timeline(const Subject& subject) {
   if (const VariantState* start = search.best_start())
     chart.levels.push_back({"start", start->latency_us()});
   add_variants(chart, search);
-  add_champions(chart, search, subject.history);
+  add_champions(chart, search);
   if (!chart.passed.empty()) return draw(chart, subject.room.dots);
   return markup(R"(<p class="chart vacant">{}</p>)",
                 chart.failed.empty() ? "No kernel has a time to show."

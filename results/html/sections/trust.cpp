@@ -83,14 +83,13 @@ Markup why_withdrawn(const VariantState& member) {
                 one_line(view(member.measurement.getReason()), kReasonLength));
 }
 
-void check_past(Checks& checks, const Subject& subject) {
-  const Search& search = subject.search;
+void check_past(Checks& checks, const Search& search) {
   for (const VariantId id : std::set(search.champions.begin(), search.champions.end())) {
     if (!is_withdrawn(search, id)) continue;
     checks.push_back({Check::caveat, "A champion was withdrawn",
                       markup("{}. {}", variant_name(id), why_withdrawn(search.members.at(id)))});
   }
-  for (const std::string& worker : subject.history.benched) {
+  for (const std::string& worker : search.benched) {
     checks.push_back(
         {Check::fact, "A worker was benched",
          markup("What {} measured after its last good canary does not count.", worker)});
@@ -129,7 +128,7 @@ Checks checks_of(const Subject& subject) {
     check_correctness(checks, subject.search, *champion);
     check_speed(checks, subject, *champion);
   }
-  check_past(checks, subject);
+  check_past(checks, subject.search);
   check_task(checks, subject);
   if (const Device::Reader device = subject.search.device(); device.hasName()) {
     const auto worker = subject.champion->getWorker();
