@@ -34,23 +34,22 @@ void share_budgets(std::vector<Record<Submission>>& submissions, const Budgets& 
   }
 }
 
-void tell_spending_limit(const std::vector<Record<Summary>>& all, const std::set<SearchId>& named) {
+void tell_spending_limit(Overview::Reader overview, const std::set<SearchId>& named) {
   std::set<std::string_view> pools;
-  for (const Record<Summary>& search : all) {
-    if (named.contains(search->getSearch()) && search->getPooled())
-      pools.insert(view(search->getPool()));
+  for (const Summary::Reader search : overview.getSearches()) {
+    if (named.contains(search.getSearch()) && search.getPooled())
+      pools.insert(view(search.getPool()));
   }
   double limit = 0;
   double spent = 0;
   double reserved = 0;
-  for (const Record<Summary>& search : all) {
-    const bool may_lend =
-        pools.contains(view(search->getPool())) && search->getBudget().getUsd() > 0;
-    if (!named.contains(search->getSearch()) && !may_lend) continue;
-    if (search->getModels().size() == 0) continue;
-    limit += search->getBudget().getUsd() > 0 ? search->getBudget().getUsd() : INFINITY;
-    spent += std::fmax(search->getUsd(), 0);
-    reserved += search->getReservedUsd();
+  for (const Summary::Reader search : overview.getSearches()) {
+    const bool may_lend = pools.contains(view(search.getPool())) && search.getBudget().getUsd() > 0;
+    if (!named.contains(search.getSearch()) && !may_lend) continue;
+    if (search.getModels().size() == 0) continue;
+    limit += search.getBudget().getUsd() > 0 ? search.getBudget().getUsd() : INFINITY;
+    spent += std::fmax(search.getUsd(), 0);
+    reserved += search.getReservedUsd();
   }
   if (std::isinf(limit)) {
     note("nothing limits what its models may cost; --usd does");

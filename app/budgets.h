@@ -22,7 +22,7 @@ std::optional<std::string> new_pool(Budget::Reader budget, std::size_t searches)
 void share_budgets(std::vector<Record<Submission>>& submissions, const Budgets& budgets,
                    std::size_t tasks);
 /// Of the `named` searches, with what others in their pools may leave them.
-void tell_spending_limit(const std::vector<Record<Summary>>& all, const std::set<SearchId>& named);
+void tell_spending_limit(Overview::Reader overview, const std::set<SearchId>& named);
 
 /// A running broker is given new budgets one search at a time. In this order, a pool that is not
 /// yet whole never has more dollars left than the whole one will.

@@ -174,13 +174,10 @@ RunOutcome run_locally(const SearchRequest& request, const Location& location,
   const std::vector<SearchId> searches =
       submit_here(broker, resources, submissions, *given.library);
   if (request.models.empty()) note("no --model is named, so this search only tunes knobs");
-  std::vector<Record<Summary>> summaries;
   broker.change([&](Core& core) {
     for (const SearchId id : searches) core.spend_time(id, now() - began);
-    for (const Search& each : core.population().searches())
-      summaries.push_back(core.summary(each.id));
   });
-  tell_spending_limit(summaries, {searches.begin(), searches.end()});
+  tell_spending_limit(*broker.core()->overview(), {searches.begin(), searches.end()});
 
   WorkerOptions worker_options = worker_options_of(host);
   worker_options.drain = {};

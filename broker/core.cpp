@@ -12,7 +12,7 @@ namespace {
 /// Between ticks, only the searches that something has happened to are looked at.
 constexpr Seconds kTick{0.25};
 
-void describe_all(const Core& core, Overview::Builder overview) {
+void describe_all(const Core& core, const FleetState& fleet, Overview::Builder overview) {
   std::vector<Record<Summary>> summaries;
   std::map<std::string, std::set<std::string>> fingerprints;  // In use, by class.
   for (const Search& search : core.population().searches()) {
@@ -21,7 +21,7 @@ void describe_all(const Core& core, Overview::Builder overview) {
       fingerprints[search.device_class].insert(str(search.device().getFingerprint()));
   }
   fill(overview.initSearches(summaries.size()), summaries);
-  overview.setFleet(*core.fleet(true));
+  fleet.describe(overview.initFleet());
   for (WorkerReport::Builder worker : overview.getFleet().getMembers()) {
     const WorkerReport::Reader known = worker.asReader();
     const std::set<std::string>& used = fingerprints[str(known.getDeviceClass())];
@@ -39,6 +39,10 @@ Core::Core(Population population, BrokerSettings::Reader settings, std::uint64_t
       from_workers_{fleet_,        searches_, dispatcher_,
                     adhoc_checks_, actions_,  settings.getQuarantineAfter()},
       random_{seed} {}
+
+Record<Overview> Core::overview() const {
+  return Record<Overview>::build([&](auto built) { describe_all(*this, fleet_, built); });
+}
 
 Record<Summary> Core::summary(SearchId id) const {
   const LiveSearch& live = searches_.all().at(id - 1);
@@ -83,8 +87,8 @@ void Core::hear(const std::string& peer, ToBroker::Reader message, Instant now) 
     case ToBroker::ADHOC_CHECK:
       return hear_adhoc_check(peer, message.getAdhocCheck());
     case ToBroker::OVERVIEW:
-      return actions_.send(
-          peer, [&](FromBroker::Builder reply) { describe_all(*this, reply.initOverview()); });
+      return actions_.send(peer,
+                           [&](FromBroker::Builder reply) { reply.setOverview(*overview()); });
     default:
       throw Malformed{"a message is of no known kind"};
   }
@@ -158,14 +162,7 @@ Actions Core::settle(Instant now, Seconds busy) {
       has_ended |= !live.search().is_active();
     }
   }
-  dispatcher_.dispatch(now, [&](const std::string& peer, Job::Reader job) {
-    actions_.send(peer, [&](FromBroker::Builder message) {
-      message.setJob(job);
-      if (job.isEvaluate()) return;
-      message.getJob().setStartBy(fleet_.registry.find(peer)->offer->getClock() +
-                                  roll_call(fleet_.lease()).count());
-    });
-  });
+  dispatcher_.dispatch(now, actions_);
   actions_.batch = ledger_.take_batch();
   return std::exchange(actions_, {});
 }

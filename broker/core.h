@@ -16,9 +16,7 @@ class Core {
   Core& operator=(const Core&) = delete;
 
   [[nodiscard]] const Population& population() const { return ledger_.population(); }
-  [[nodiscard]] Record<Fleet> fleet(bool with_members) const {
-    return fleet_.describe(with_members);
-  }
+  [[nodiscard]] Record<Overview> overview() const;
   /// As the log would give it, with the search's clock up to date.
   [[nodiscard]] Record<Summary> summary(SearchId id) const;
   /// Adds the metrics of the searches and the fleet. Its cost does not grow with a search.

@@ -32,13 +32,13 @@ void Dispatcher::share_out() {
   given_since_sharing_ = 0;
 }
 
-void Dispatcher::dispatch(Instant now, const Send& send) {
-  fill_slots(true, now, send);
-  fill_slots(false, now, send);
+void Dispatcher::dispatch(Instant now, Actions& actions) {
+  fill_slots(true, now, actions);
+  fill_slots(false, now, actions);
   for (auto& [kind, queue] : queues_) queue.order.reset();
 }
 
-void Dispatcher::fill_slots(bool proposes, Instant now, const Send& send) {
+void Dispatcher::fill_slots(bool proposes, Instant now, Actions& actions) {
   using Peer = std::pair<const std::string, WorkerState>;
   const auto has_room = [&](const Peer* each) {
     return proposes ? each->second.can_propose() : each->second.can_evaluate();
@@ -64,7 +64,11 @@ void Dispatcher::fill_slots(bool proposes, Instant now, const Send& send) {
     LiveSearch& live = searches_[(*job)->getSearch() - 1];
     fleet_.leases.grant(*fleet_.registry.find(peer), **job,
                         live.scheduler().is_suspect(str((*job)->getId())), now);
-    send(peer, **job);
+    const double start_by = worker.offer->getClock() + roll_call(fleet_.lease).count();
+    actions.send(peer, [&](FromBroker::Builder message) {
+      message.setJob(**job);
+      if (proposes) message.getJob().setStartBy(start_by);
+    });
     ++given_since_sharing_;
     if (proposes) charge(*calls, live.search().id, 1);
     if (proposes && live.scheduler().budget().share().usd > 0 &&
@@ -180,7 +184,7 @@ double Dispatcher::job_seconds(SearchId id) const {
 
 unsigned Dispatcher::slice_length(SearchId id, const WorkerState& worker) const {
   if (!job_seconds_.contains(id)) return 1;
-  const double devices_each = static_cast<double>(fleet_.groups().at(worker.device).measuring) /
+  const double devices_each = static_cast<double>(fleet_.groups.at(worker.device).measuring) /
                               static_cast<double>(searches_.size());
   const double seconds =
       std::min(kLongestSliceSeconds, searches_[id - 1].seconds() * devices_each / kFewestSlices);

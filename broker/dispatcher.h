@@ -1,13 +1,13 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "broker/actions.h"
 #include "broker/adhoc_checks.h"
 #include "broker/fleet_state.h"
 #include "broker/search_table.h"
@@ -22,15 +22,13 @@ namespace cultivar {
 /// have work.
 class Dispatcher {
  public:
-  using Send = std::function<void(const std::string& peer, Job::Reader job)>;
-
   Dispatcher(const Population& population, std::deque<LiveSearch>& searches, FleetState& fleet,
              const AdhocChecks& adhoc_checks)
       : population_{population}, searches_{searches}, fleet_{fleet}, adhoc_checks_{adhoc_checks} {}
 
   /// Tells each search its budgets, as things stand.
   void share_out();
-  void dispatch(Instant now, const Send& send);
+  void dispatch(Instant now, Actions& actions);
 
   /// Corrects what the search was charged for a job, by how long it took.
   void note_cost(const WorkerState& worker, SearchId search, Seconds taken);
@@ -50,7 +48,7 @@ class Dispatcher {
     unsigned jobs_left;
   };
 
-  void fill_slots(bool proposes, Instant now, const Send& send);
+  void fill_slots(bool proposes, Instant now, Actions& actions);
   std::optional<Record<Job>> evaluation_for(const std::string& peer, const WorkerState& worker,
                                             Instant now);
   std::optional<Record<Job>> next_in_turn(FairQueue& queue, const WorkerState& worker,

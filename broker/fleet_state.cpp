@@ -31,31 +31,30 @@ bool FleetState::leases_any(const std::string& job_prefix) const {
 bool FleetState::refresh() {
   if (!registry.take_change()) return false;
   ++version_;
-  groups_.clear();
-  models_.clear();
+  has_workers = !registry.workers().empty();
+  groups.clear();
+  models.clear();
   for (const auto& [peer, worker] : registry.workers()) {
     if (worker.offer->getDraining()) continue;
-    models_.insert(worker.models.begin(), worker.models.end());
+    models.insert(worker.models.begin(), worker.models.end());
     if (worker.offer->getEvaluateSlots() == 0) continue;
-    const auto [group, is_new] = groups_.try_emplace(worker.device);
+    const auto [group, is_new] = groups.try_emplace(worker.device);
     if (is_new) group->second.device = Record<Device>{worker.offer->getDevice()};
     ++(worker.measures() ? group->second.measuring : group->second.doubted);
   }
   return true;
 }
 
-Record<Fleet> FleetState::describe(bool with_members) const {
-  return Record<Fleet>::build([&](Fleet::Builder fleet) {
-    fleet.setWorkers(registry.workers().size());
-    fleet.setExpiredLeases(registry.totals().expired_leases);
-    auto members = fleet.initMembers(with_members ? registry.workers().size() : 0);
-    for (unsigned i = 0; const auto& [peer, worker] : registry.workers()) {
-      fleet.setEvaluateJobs(fleet.getEvaluateJobs() + worker.evaluating);
-      fleet.setProposeJobs(fleet.getProposeJobs() + worker.proposing);
-      fleet.setBenched(fleet.getBenched() + (worker.canary.is_benched() ? 1 : 0));
-      if (with_members) describe_worker(members[i++], worker);
-    }
-  });
+void FleetState::describe(Fleet::Builder fleet) const {
+  fleet.setWorkers(registry.workers().size());
+  fleet.setExpiredLeases(registry.totals().expired_leases);
+  auto members = fleet.initMembers(registry.workers().size());
+  for (unsigned i = 0; const auto& [peer, worker] : registry.workers()) {
+    fleet.setEvaluateJobs(fleet.getEvaluateJobs() + worker.evaluating);
+    fleet.setProposeJobs(fleet.getProposeJobs() + worker.proposing);
+    fleet.setBenched(fleet.getBenched() + (worker.canary.is_benched() ? 1 : 0));
+    describe_worker(members[i++], worker);
+  }
 }
 
 }  // namespace cultivar

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-#include <set>
 #include <string>
 
 #include "broker/worker_registry.h"
@@ -12,20 +10,12 @@ namespace cultivar {
 /// The workers and their leases, and the summary of them that searches see.
 class FleetState final : public FleetView {
  public:
-  explicit FleetState(Seconds lease_time) : registry{lease_time, leases} {}
+  explicit FleetState(Seconds lease_time) : registry{lease_time, leases} { lease = lease_time; }
 
   [[nodiscard]] bool is_leased(const std::string& job) const override {
     return leases.all().contains(job);
   }
   [[nodiscard]] bool leases_any(const std::string& job_prefix) const override;
-  [[nodiscard]] const std::map<std::string, DeviceGroup>& groups() const override {
-    return groups_;
-  }
-  [[nodiscard]] bool has_workers() const override { return !registry.workers().empty(); }
-  [[nodiscard]] bool offers(const std::string& model) const override {
-    return models_.contains(model);
-  }
-  [[nodiscard]] Seconds lease() const override { return registry.lease(); }
   [[nodiscard]] std::size_t version(SearchId search) const override {
     return version_ + leases.version(search);
   }
@@ -35,14 +25,12 @@ class FleetState final : public FleetView {
   /// Time has passed, which may make work due in any search.
   void tick() { ++version_; }
 
-  [[nodiscard]] Record<Fleet> describe(bool with_members) const;
+  void describe(Fleet::Builder fleet) const;
 
   LeaseTable leases;
   WorkerRegistry registry;
 
  private:
-  std::map<std::string, DeviceGroup> groups_;
-  std::set<std::string> models_;
   std::size_t version_ = 0;
 };
 

@@ -44,7 +44,7 @@ void WorkerMessages::hear_offer(const std::string& peer, Offer::Reader offer, In
   if (worker.canary.is_new(offer.getCanary())) hear_canary(peer, worker);
   actions_.send(peer, [&](FromBroker::Builder reply) {
     Renewal::Builder renewal = reply.initRenewed();
-    renewal.setLeaseSeconds(fleet_.registry.lease().count());
+    renewal.setLeaseSeconds(fleet_.lease.count());
     renewal.setGoodCanary(worker.canary.last_good());
     renewal.setDoubted(worker.canary.is_doubted());
   });

@@ -21,7 +21,6 @@ class WorkerRegistry {
 
   WorkerRegistry(Seconds lease, LeaseTable& leases) : lease_{lease}, leases_{leases} {}
 
-  [[nodiscard]] Seconds lease() const { return lease_; }
   /// By the name that their socket has.
   [[nodiscard]] const std::map<std::string, WorkerState>& workers() const { return workers_; }
   [[nodiscard]] WorkerState* find(const std::string& peer);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 
 #include "search/device_class.h"
@@ -17,23 +18,24 @@ struct DeviceGroup {
 };
 
 /// What a search may know of the workers. The broker implements it.
-class FleetView {
- public:
+struct FleetView {
+  Seconds lease{};
+  /// These three are as of the broker's latest look at its workers.
+  std::map<std::string, DeviceGroup> groups;
+  std::set<std::string> models;
+  bool has_workers = false;
+
   virtual ~FleetView() = default;
 
   [[nodiscard]] virtual bool is_leased(const std::string& job) const = 0;
   [[nodiscard]] virtual bool leases_any(const std::string& job_prefix) const = 0;
-  [[nodiscard]] virtual const std::map<std::string, DeviceGroup>& groups() const = 0;
-  [[nodiscard]] virtual bool has_workers() const = 0;
-  [[nodiscard]] virtual bool offers(const std::string& model) const = 0;
-  [[nodiscard]] virtual Seconds lease() const = 0;
   /// It rises when the workers or this search's leases change, and a few times each second.
   [[nodiscard]] virtual std::size_t version(SearchId search) const = 0;
 
   /// All the groups that suit the search, as one.
   [[nodiscard]] DeviceGroup devices_for(const Search& search) const {
     DeviceGroup all;
-    for (const auto& [name, group] : groups()) {
+    for (const auto& [name, group] : groups) {
       if (!suits(*group.device, search)) continue;
       all.measuring += group.measuring;
       all.doubted += group.doubted;

@@ -27,14 +27,14 @@ bool Placement::is_unreached() const {
 }
 
 std::string Placement::lack_of_device() const {
-  if (unserved_ < roll_call(fleet_.lease())) return "";
+  if (unserved_ < roll_call(fleet_.lease)) return "";
   const std::string kind =
       search_.device_class.empty() ? name_of(search_.target) : search_.device_class;
   if (fleet_.devices_for(search_).doubted > 0)
     return fmt::format("every {} worker is failing its canary; see `cultivar status --workers`",
                        kind);
   std::set<std::string> classes;
-  for (const auto& [name, group] : fleet_.groups())
+  for (const auto& [name, group] : fleet_.groups)
     classes.insert(str(group.device->getDeviceClass()));
   const std::string offered = join({classes.begin(), classes.end()}, ", ");
   return fmt::format("no worker offers {}{}; start one with `cultivar worker`", kind,
@@ -47,7 +47,7 @@ std::optional<std::string> Placement::follow_fleet(Instant now) {
   const DeviceGroup own = fleet_.devices_for(search_);
   was_served_ |= own.measuring > 0;
   unsigned to_beat = kOutnumbering * (own.measuring + own.doubted);
-  for (const auto& [name, group] : fleet_.groups()) {
+  for (const auto& [name, group] : fleet_.groups) {
     if (group.measuring <= to_beat || !is_of_class(*group.device, search_)) continue;
     larger = &group;
     to_beat = group.measuring;
@@ -57,8 +57,7 @@ std::optional<std::string> Placement::follow_fleet(Instant now) {
     return std::nullopt;
   }
   if (!outnumbered_since_) outnumbered_since_ = now;
-  const Seconds patience =
-      was_served_ ? kLeasesOfPatience * fleet_.lease() : roll_call(fleet_.lease());
+  const Seconds patience = was_served_ ? kLeasesOfPatience * fleet_.lease : roll_call(fleet_.lease);
   if (now - *outnumbered_since_ < patience) return std::nullopt;
 
   journal_.record([&](Entry::Builder entry) { entry.setSeated(*larger->device); });

@@ -42,9 +42,9 @@ std::pair<State, std::string> state_of_model_work(const SearchContext& context, 
   if (awaited.empty() && context.budget.waits_for_dollars())
     return {State::WAITING, "the other tasks have the next claim on the dollar budget"};
   const std::vector<std::string> wanted = context.models.to_ask();
-  if (context.fleet.has_workers() && !wanted.empty() &&
-      std::ranges::none_of(wanted,
-                           [&](const auto& model) { return context.fleet.offers(model); })) {
+  if (context.fleet.has_workers && !wanted.empty() &&
+      std::ranges::none_of(
+          wanted, [&](const auto& model) { return context.fleet.models.contains(model); })) {
     return {State::RUNNING,
             fmt::format("no worker offers {}; start one with that --model", join(wanted, " or "))};
   }

@@ -33,7 +33,7 @@ void JobMeter::measure(MetricsPage& page, const FleetState& fleet) const {
   for (const auto& [name, jobs] : by_device_) devices.insert(name);
   for (const auto& [peer, worker] : fleet.registry.workers())
     models.insert(worker.models.begin(), worker.models.end());
-  for (const auto& [name, group] : fleet.groups())
+  for (const auto& [name, group] : fleet.groups)
     devices.insert(str(group.device->getDeviceClass()));
 
   const auto add_errors = [&](const char* name, const char* help, const Jobs& jobs,

@@ -8,7 +8,6 @@
 #include "app/local_workers.h"
 #include "app/location.h"
 #include "app/service.h"
-#include "app/snapshot.h"
 #include "app/submissions.h"
 #include "broker/client.h"
 #include "cli/commands.h"
@@ -138,8 +137,7 @@ ExitCode command::submit(const Options& options) {
     ids.insert(id);
     print(options, receipt);
   }
-  if (!options.search.models.empty())
-    tell_spending_limit(summaries_in(*broker.overview(), ""), ids);
+  if (!options.search.models.empty()) tell_spending_limit(*broker.overview(), ids);
   warn_of_absent_classes(submissions.list, before->getFleet());
   return submissions.unread > 0 ? kBadInput : kDone;
 }

@@ -35,12 +35,12 @@ class ResentCalls final : public ModelSource {
     const Seconds waited = context_.placement.since_first_offer(slot.now);
     const std::string asked = str(request.getModel());
     const bool is_there = std::ranges::count(context_.models.to_ask(), asked) > 0 &&
-                          (waited <= context_.fleet.lease() || context_.fleet.offers(asked));
+                          (waited <= context_.fleet.lease || context_.fleet.models.contains(asked));
     const std::string& model = is_there || able.empty() ? asked : able.front();
     if (std::ranges::count(able, model) == 0) return std::nullopt;
     // An earlier broker sent it, and its worker may not have been heard from yet.
     if (!context_.retries.was_asked(id) && bills_each_try(asked) &&
-        waited <= roll_call(context_.fleet.lease()))
+        waited <= roll_call(context_.fleet.lease))
       return std::nullopt;
 
     Record<Job> job = propose_job(id, model);

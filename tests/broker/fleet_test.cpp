@@ -231,7 +231,7 @@ TEST_F(MixedFleet, WorkerThatIsSlowBesideItsPeerIsDoubtedThenBenchedThenBack) {
   std::vector<Health> states;
   for (const double latency_us : {50, 10, 50, 50, 50, 10, 10, 10}) {
     cluster_.read_canary("slow", latency_us);
-    states.push_back(cluster_.core().fleet(true)->getMembers()[1].getState());
+    states.push_back(cluster_.core().overview()->getFleet().getMembers()[1].getState());
   }
   EXPECT_THAT(states, testing::ElementsAre(Health::DOUBTED, Health::SERVING, Health::DOUBTED,
                                            Health::DOUBTED, Health::BENCHED, Health::BENCHED,
@@ -280,7 +280,7 @@ TEST_F(MixedFleet, BrokerThatWasDeafBlamesNoWorkerAndSpendsNoTime) {
   const Instant later = Instant{} + Seconds{600};
   cluster_.core().excuse(later);
   EXPECT_TRUE(cluster_.core().settle(later).notes.empty());
-  EXPECT_EQ(cluster_.core().fleet(false)->getEvaluateJobs(), 1);
+  EXPECT_EQ(cluster_.core().overview()->getFleet().getEvaluateJobs(), 1);
   EXPECT_EQ(cluster_.core().summary(1)->getSeconds(), 0);
 }
 
