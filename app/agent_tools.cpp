@@ -5,7 +5,6 @@
 #include "models/providers/answer.h"
 #include "mutators/prompt/tools.h"
 #include "mutators/reply/reply.h"
-#include "protocol/fault.h"
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
 #include "protocol/names.h"
@@ -125,9 +124,8 @@ std::string AgentTools::check_kernel(const std::string& code) {
     check.setSearch(job->getSearch());
     check.setKernel(*kernel_in(*reply_of("", "", code), job->getPropose()));
   });
-  const Record<Result> result = BrokerClient{broker()}.run_adhoc_check(*request, kCheckPatience);
-  if (result->isFault()) raise_fault(result->getFault());
-  return verdict_text(result->getEvaluation().getMeasurements()[0], job->getPropose());
+  const auto judged = BrokerClient{broker()}.run_adhoc_check(*request, kCheckPatience);
+  return verdict_text(judged->getMeasurements()[0], job->getPropose());
 }
 
 std::string AgentTools::submit_kernel(const std::string& idea, const std::string& skill,

@@ -6,7 +6,6 @@
 #include "app/location.h"
 #include "broker/client.h"
 #include "mutators/identity.h"
-#include "protocol/fault.h"
 #include "protocol/fields.h"
 #include "protocol/json.h"
 #include "protocol/names.h"
@@ -184,9 +183,7 @@ Record<Evaluation> Exporter::judge(const Search& search, const Record<Kernel>& k
       ask.setThorough(true);
       ask.setStrict(is_strict);
     });
-    const Record<Result> result = BrokerClient{*broker}.run_adhoc_check(*check, kPatienceForJudge);
-    if (result->isFault()) raise_fault(result->getFault());
-    return Record<Evaluation>{result->getEvaluation()};
+    return BrokerClient{*broker}.run_adhoc_check(*check, kPatienceForJudge);
   }
   return evaluator_for(search.target)
       .evaluate(*search.task, *audit_job(*kernel, settings), {},

@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 
-#include "fitness/evaluator.h"
+#include "app/host.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "sandbox/warden/landlock.h"
@@ -146,12 +146,12 @@ void check_python(DoctorReport& doctor_report, WorkerSettings::Reader settings, 
 }
 
 /// Says whether there is a GPU to work on.
-bool check_gpu(DoctorReport& doctor_report, const HostRole& role) {
+bool check_gpu(DoctorReport& doctor_report, WorkerSettings::Reader settings,
+               std::optional<Target> wanted) {
   // A driver whose GPU does not open is seldom meant.
-  const Status unasked =
-      !role.target && fs::exists("/dev/nvidiactl") ? Status::WARNING : Status::ABSENT;
-  return doctor_report.check("gpu", role.target == Target::CUDA ? Status::FAILED : unasked, [&] {
-    const JudgeProcess judge{{Target::CUDA}, false, *role.settings};
+  const Status unasked = !wanted && fs::exists("/dev/nvidiactl") ? Status::WARNING : Status::ABSENT;
+  return doctor_report.check("gpu", wanted == Target::CUDA ? Status::FAILED : unasked, [&] {
+    const JudgeProcess judge{{Target::CUDA}, false, settings};
     const Device::Reader device = *judge.device();
     return fmt::format("{} of {}, {}, {}", judge.peers().size(), device.getName(),
                        device.getArchitecture(), device.getFingerprint());
@@ -224,26 +224,27 @@ std::string try_kernel(Target target, const Sandbox& sandbox,
 
 }  // namespace
 
-Target check_host(DoctorReport& doctor_report, const HostRole& role) {
-  const WorkerSettings::Reader settings = *role.settings;
+Target check_host(DoctorReport& doctor_report, const HostSetup& host, std::optional<Target> wanted,
+                  bool keeps_store) {
+  const Record<WorkerSettings> own = worker_settings_of(host);
+  const WorkerSettings::Reader settings = *own;
   check_room(doctor_report, settings);
   Sandbox sandbox;
   doctor_report.check("sandbox", Status::FAILED, [&] {
-    if (role.sandboxed) sandbox = Sandbox::named(view(settings.getSandbox()));
+    sandbox = sandbox_of(host);
     return describe(sandbox);
   });
   doctor_report.check("compiler", Status::FAILED,
                       [&] { return version_of(cpu_toolchain({}, settings).programs[0]); });
-  const bool has_gpu = check_gpu(doctor_report, role);
-  const Target target = role.target.value_or(has_gpu ? Target::CUDA : Target::CPU);
+  const bool has_gpu = check_gpu(doctor_report, settings, wanted);
+  const Target target = wanted.value_or(has_gpu ? Target::CUDA : Target::CPU);
   check_toolkit(doctor_report, settings, target == Target::CUDA);
   check_python(doctor_report, settings, target);
   check_neuron(doctor_report, settings, target == Target::NEURON);
   if (doctor_report.ready() && target != Target::NEURON) {
-    doctor_report.check("trial", Status::FAILED,
-                        [&] { return try_kernel(target, sandbox, role.settings); });
+    doctor_report.check("trial", Status::FAILED, [&] { return try_kernel(target, sandbox, own); });
   }
-  doctor_report.check("redis-server", role.keeps_store ? Status::FAILED : Status::ABSENT, [] {
+  doctor_report.check("redis-server", keeps_store ? Status::FAILED : Status::ABSENT, [] {
     return version_of(first_found({"redis-server"}, "install it, or pass --redis URL"));
   });
   return target;

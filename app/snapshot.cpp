@@ -13,20 +13,20 @@ namespace cultivar {
 
 namespace {
 
-/// A search's number, and its task's name.
-using Names = std::vector<std::pair<SearchId, std::string>>;
-
-/// The numbers of the searches with this task's name or this number, or of all if it is empty.
-std::vector<SearchId> ids_of(const std::string& wanted, const Names& searches) {
-  std::vector<SearchId> found;
+/// The searches with this task's name or this number, or all if it is empty. `label_of` gives a
+/// search's number and its task's name.
+template <typename Item, typename LabelOf>
+std::vector<Item> those_named(const std::string& wanted, const std::vector<Item>& searches,
+                              LabelOf label_of) {
+  std::vector<Item> found;
   std::vector<std::string> names;
-  for (const auto& [id, name] : searches) {
-    if (wanted.empty() || wanted == name) found.push_back(id);
-    names.push_back(name);
+  for (const Item& each : searches) {
+    names.push_back(str(label_of(each).second));
+    if (wanted.empty() || wanted == names.back()) found.push_back(each);
   }
   if (wanted.empty() || !found.empty()) return found;
-  for (const auto& [id, name] : searches) {
-    if (id == number_in(wanted)) return {id};
+  for (const Item& each : searches) {
+    if (label_of(each).first == number_in(wanted)) return {each};
   }
   throw InputError{"no search has the task '{}'; {}", wanted, suggestion(wanted, names)};
 }
@@ -47,11 +47,10 @@ Snapshot::Snapshot(const Location& location)
       population_{Population::replay(*archive_)} {}
 
 std::vector<const Search*> Snapshot::searches(const std::string& wanted) const {
-  Names names;
-  for (const Search& each : searches()) names.emplace_back(each.id, str(each.task->getName()));
-  std::vector<const Search*> found;
-  for (const SearchId id : ids_of(wanted, names)) found.push_back(&search(id));
-  return found;
+  std::vector<const Search*> all;
+  for (const Search& each : searches()) all.push_back(&each);
+  return those_named(wanted, all,
+                     [](const Search* each) { return std::pair{each->id, each->task->getName()}; });
 }
 
 const Search& Snapshot::search(const std::string& wanted) const {
@@ -88,15 +87,10 @@ std::vector<Record<Summary>> Snapshot::summaries(const std::string& wanted) cons
 }
 
 std::vector<Record<Summary>> summaries_in(Overview::Reader overview, const std::string& wanted) {
-  Names names;
-  for (const auto each : overview.getSearches())
-    names.emplace_back(each.getSearch(), str(each.getTask()));
-  const std::vector<SearchId> ids = ids_of(wanted, names);
-  std::vector<Record<Summary>> found;
-  for (const Summary::Reader each : overview.getSearches()) {
-    if (std::ranges::binary_search(ids, each.getSearch())) found.emplace_back(each);
-  }
-  return found;
+  std::vector<Record<Summary>> all;
+  for (const Summary::Reader each : overview.getSearches()) all.emplace_back(each);
+  return those_named(
+      wanted, all, [](const auto& each) { return std::pair{each->getSearch(), each->getTask()}; });
 }
 
 std::vector<Record<Summary>> summaries_of(const Location& location, const std::string& wanted) {

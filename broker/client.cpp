@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "protocol/fault.h"
 #include "protocol/fields.h"
 #include "protocol/validation.h"
 
@@ -33,10 +34,11 @@ Record<Overview> BrokerClient::overview() {
       ask([](ToBroker::Builder request) { request.setOverview(); })->getOverview()};
 }
 
-Record<Result> BrokerClient::run_adhoc_check(AdhocCheck::Reader check, Seconds patience) {
-  return Record<Result>{
-      ask([&](ToBroker::Builder request) { request.setAdhocCheck(check); }, patience)
-          ->getAdhocCheck()};
+Record<Evaluation> BrokerClient::run_adhoc_check(AdhocCheck::Reader check, Seconds patience) {
+  const auto reply =
+      ask([&](ToBroker::Builder request) { request.setAdhocCheck(check); }, patience);
+  if (reply->getAdhocCheck().isFault()) raise_fault(reply->getAdhocCheck().getFault());
+  return Record<Evaluation>{reply->getAdhocCheck().getEvaluation()};
 }
 
 std::vector<Record<Entry>> BrokerClient::entries(std::uint64_t from) {

@@ -21,8 +21,9 @@ class BrokerClient final : public Archive {
   void steer(Steering::Reader steering);
   void control(Control::Reader control);
   Record<Overview> overview();
-  /// After a throw, the result may still come, so do not ask this client anything more.
-  Record<Result> run_adhoc_check(AdhocCheck::Reader check, Seconds patience);
+  /// It throws a worker's fault too. After a throw, the result may still come, so do not ask this
+  /// client anything more.
+  Record<Evaluation> run_adhoc_check(AdhocCheck::Reader check, Seconds patience);
   std::vector<Record<Entry>> entries(std::uint64_t from) override;
   std::string blob(const std::string& hash) override;
 

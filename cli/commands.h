@@ -22,6 +22,9 @@ ExitCode doctor(const Options& options);
 ExitCode completion(const Options& options);
 
 ExitCode status(const Options& options);
+/// `status --watch`: keeps the searches in view until they end, the user interrupts, or nothing
+/// reads stdout any more. Once it has seen a broker, it outlasts that broker's silence.
+ExitCode watch(const Options& options);
 ExitCode variants(const Options& options);
 ExitCode attempts(const Options& options);
 ExitCode show(const Options& options);

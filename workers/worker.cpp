@@ -193,17 +193,19 @@ void Worker::start_jobs() {
 
 Record<Result> Worker::perform(Task::Reader task, Job::Reader job,
                                const std::stop_token& stop) const {
-  if (own_clock() > job.getStartBy()) {
-    return Record<Result>::build([&](Result::Builder result) {
-      result.setJob(job.getId());
-      result.setSearch(job.getSearch());
-      result.initFault().setReason(
-          fmt::format("a request was too long in reaching {}", resources_.name));
-    });
-  }
-  if (options_.is_verbose) note("{} started", job.getId());
-  return resources_.perform(
-      task, job, stop, [&](const std::string& hash) { return fetch_piece(broker_, hash, stop); });
+  return Record<Result>::build([&](Result::Builder result) {
+    result.setJob(job.getId());
+    result.setSearch(job.getSearch());
+    try {
+      if (own_clock() > job.getStartBy())
+        throw Unavailable{"a request was too long in reaching {}", resources_.name};
+      if (options_.is_verbose) note("{} started", job.getId());
+      resources_.perform(task, job, result, stop,
+                         [&](const std::string& hash) { return fetch_piece(broker_, hash, stop); });
+    } catch (const std::exception& error) {
+      describe_fault(result.initFault(), error);
+    }
+  });
 }
 
 void Worker::collect_results() {

@@ -60,7 +60,7 @@ class Worker {
   void hear(FromBroker::Reader message);
   void take_job(Job::Reader job);
   void start_jobs();
-  /// On a pool's thread.
+  /// On a pool's thread. Whatever goes wrong, there is a result.
   [[nodiscard]] Record<Result> perform(Task::Reader task, Job::Reader job,
                                        const std::stop_token& stop) const;
   void collect_results();

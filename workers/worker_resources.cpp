@@ -3,7 +3,6 @@
 #include "models/providers/answer.h"
 #include "mutators/prompt/prompt.h"
 #include "mutators/reply/reply.h"
-#include "protocol/fault.h"
 #include "protocol/fields.h"
 #include "tasks/kernel/language.h"
 #include "tasks/rules.h"
@@ -47,24 +46,13 @@ void WorkerResources::add_models(const std::vector<std::string>& specs, const Ho
   }
 }
 
-Record<Result> WorkerResources::perform(Task::Reader task, Job::Reader job,
-                                        const std::stop_token& stop,
-                                        const PieceSource& pieces) const {
-  return Record<Result>::build([&](Result::Builder result) {
-    result.setJob(job.getId());
-    result.setSearch(job.getSearch());
-    try {
-      if (job.isPropose()) {
-        propose(*models.at(str(job.getPropose().getModel())), task, job, result, stop);
-      } else {
-        if (!evaluator) throw Unavailable{"{} has no device", name};
-        result.setEvaluation(*evaluator->evaluate(task, job.getEvaluate(), stop, pieces));
-        result.getEvaluation().setWorker(name);
-      }
-    } catch (const std::exception& error) {
-      describe_fault(result.initFault(), error);
-    }
-  });
+void WorkerResources::perform(Task::Reader task, Job::Reader job, Result::Builder result,
+                              const std::stop_token& stop, const PieceSource& pieces) const {
+  if (job.isPropose())
+    return propose(*models.at(str(job.getPropose().getModel())), task, job, result, stop);
+  if (!evaluator) throw Unavailable{"{} has no device", name};
+  result.setEvaluation(*evaluator->evaluate(task, job.getEvaluate(), stop, pieces));
+  result.getEvaluation().setWorker(name);
 }
 
 }  // namespace cultivar

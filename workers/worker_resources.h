@@ -21,10 +21,9 @@ struct WorkerResources {
   /// Opens each `--model` and checks that it can be reached. Throws InputError or Unavailable.
   void add_models(const std::vector<std::string>& specs, const Host& host);
 
-  /// Does one job. Whatever goes wrong, there is a result. Any number of threads at once.
-  [[nodiscard]] Record<Result> perform(Task::Reader task, Job::Reader job,
-                                       const std::stop_token& stop,
-                                       const PieceSource& pieces) const;
+  /// Does one job, or throws. Any number of threads at once.
+  void perform(Task::Reader task, Job::Reader job, Result::Builder result,
+               const std::stop_token& stop, const PieceSource& pieces) const;
 };
 
 }  // namespace cultivar

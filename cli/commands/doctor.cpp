@@ -124,19 +124,16 @@ ExitCode command::doctor(const Options& options) {
   // A mistake in the flags is no finding about the host, and is told before any wait.
   const std::optional<RedisAddress> redis = redis_of(options.location);
   for (const std::string& spec : options.search.models) model_name(spec);
-  const HostRole role{.target = options.search.target,
-                      .settings = worker_settings_of(options.host),
-                      .sandboxed = !options.host.no_sandbox,
-                      .keeps_store = !redis && options.location.broker.empty()};
 
   DoctorReport doctor_report;
-  const Target target = check_host(doctor_report, role);
+  const Target target = check_host(doctor_report, options.host, options.search.target,
+                                   !redis && options.location.broker.empty());
   if (!options.location.key.empty())
     doctor_report.check("key", Status::FAILED, [&] { return check_key(options.location.key); });
   if (!options.location.broker.empty()) check_broker(doctor_report, options);
   if (redis) check_redis(doctor_report, *redis);
   for (const std::string& spec : options.search.models)
-    check_model(doctor_report, spec, *role.settings);
+    check_model(doctor_report, spec, *worker_settings_of(options.host));
 
   const auto diagnosis = Record<Diagnosis>::build([&](Diagnosis::Builder found) {
     found.setReady(doctor_report.ready());

@@ -4,7 +4,6 @@
 #include "app/snapshot.h"
 #include "broker/client.h"
 #include "cli/commands.h"
-#include "cli/commands/watch.h"
 #include "cli/output.h"
 #include "protocol/fields.h"
 #include "results/reports.h"

@@ -1,5 +1,3 @@
-#include "cli/commands/watch.h"
-
 #include <poll.h>
 #include <unistd.h>
 
@@ -11,6 +9,7 @@
 #include "app/location.h"
 #include "app/snapshot.h"
 #include "broker/client.h"
+#include "cli/commands.h"
 #include "cli/output.h"
 #include "monitoring/progress.h"
 #include "results/overview_text.h"
@@ -113,7 +112,7 @@ class Display {
 
 }  // namespace
 
-ExitCode watch(const Options& options) {
+ExitCode command::watch(const Options& options) {
   Display display{options.json};
   const Seconds interval =
       options.interval.empty() ? display.usual_interval() : parse_duration(options.interval);
