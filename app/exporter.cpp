@@ -6,7 +6,6 @@
 #include "app/location.h"
 #include "broker/client.h"
 #include "mutators/identity.h"
-#include "protocol/fault.h"
 #include "protocol/fields.h"
 #include "protocol/json.h"
 #include "protocol/names.h"
@@ -128,8 +127,7 @@ Exporter::Exporter(const ExportRequest& request, const Location& location, const
 
 Record<Evidence> Exporter::export_variant(const Search& search, VariantId id) {
   const ExportFormat& format = format_for(request_, *search.task);
-  const VariantReader reader = reader_of(search);
-  const Winner winner = as_requested(winner_of(search, id, reader, snapshot_.archive()), request_);
+  const Winner winner = as_requested(winner_of(search, id, snapshot_.archive()), request_);
   const Artefact artefact = format.write(winner);
   if (const auto rule = format.benchmark
                             ? broken_rule(*winner.task, artefact.files.at(artefact.main))
@@ -146,7 +144,7 @@ Record<Evidence> Exporter::export_variant(const Search& search, VariantId id) {
   if (is_strict) settings = under_strict_rules(settings);
   const auto judged = judge(search, format.read_back(winner, scratch.path() / artefact.main),
                             settings->getJudge(), is_strict);
-  const auto shown = report_in_full(search, id, reader, snapshot_.archive());
+  const auto shown = report_in_full(search, id);
   const fs::path folder = folder_for(request_, snapshot_, search, format);
   const std::string refusal = refusal_of(judged->getMeasurements()[0], format);
   auto evidence =
@@ -185,9 +183,7 @@ Record<Evaluation> Exporter::judge(const Search& search, const Record<Kernel>& k
       ask.setThorough(true);
       ask.setStrict(is_strict);
     });
-    const Record<Result> result = BrokerClient{*broker}.run_adhoc_check(*check, kPatienceForJudge);
-    if (result->isFault()) raise_fault(result->getFault());
-    return Record<Evaluation>{result->getEvaluation()};
+    return BrokerClient{*broker}.run_adhoc_check(*check, kPatienceForJudge);
   }
   return evaluator_for(search.target)
       .evaluate(*search.task, *audit_job(*kernel, settings), {},

@@ -12,6 +12,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "mutators/infill.h"
+#include "mutators/tuning/knobs.h"
 #include "population/by_id.h"
 #include "protocol/log.capnp.h"
 #include "protocol/record.h"
@@ -77,8 +79,13 @@ struct Family {
   VariantId condemned_by = kNoVariant;
   bool passed_audit = false;  ///< Some member has.
   bool failed_audit = false;
+  mutable std::optional<KnobSpace> cached_space;
+  mutable std::optional<std::vector<Hole>> cached_holes;
 
   [[nodiscard]] VariantId id() const { return members.front(); }
+  /// These two read its source when they are first asked.
+  [[nodiscard]] const KnobSpace& space() const;
+  [[nodiscard]] const std::vector<Hole>& holes() const;
 };
 
 /// One idea of a model's, from the first question through any repairs to a conclusion.
@@ -156,17 +163,20 @@ using Streaks = std::map<std::string, Streak>;  ///< By model.
 /// A search's running counts. They only rise, whatever is later withdrawn.
 struct Counters {
   using Source = std::tuple<Operator, std::string, unsigned>;  ///< With a model and an island.
+  struct DeviceTime {
+    std::uint64_t evaluations = 0;
+    double judge_seconds = 0;
+    double kernel_seconds = 0;
+    double build_seconds = 0;
+  };
 
   std::map<Operator, std::map<Verdict, std::uint64_t>> screens;
   std::map<Operator, std::uint64_t> promotions;
   std::map<Source, std::map<Conclusion::Kind, std::uint64_t>> attempts;
   std::map<std::string, ModelTotals> models;
   std::uint64_t drafts = 0;
-  double judge_seconds = 0;
-  double kernel_seconds = 0;
-  double build_seconds = 0;
+  std::map<Purpose, DeviceTime> device_time;
   double queued_seconds = 0;  ///< From births to first verdicts, less building and judging.
-  double promoted_at = 0;     ///< Last, on the search's clock.
 };
 
 struct Totals {
@@ -202,6 +212,7 @@ struct Search {
   unsigned seat = 0;                     ///< The only one whose times count.
   std::map<unsigned, double> canary_us;  ///< The best reading on each seat.
   unsigned era = 0;                      ///< How often what was known has been taken back.
+  std::set<std::string> benched;         ///< The workers whose measurements were.
 
   VariantState reference;
   Record<Measurement> compiled;  ///< Of torch.compile.
@@ -214,6 +225,7 @@ struct Search {
   std::set<std::string> evaluated_jobs;                   ///< All but screens.
   std::size_t evaluations = 0;
   std::vector<VariantId> champions;                ///< In order of promotion.
+  std::vector<double> promoted_at;                 ///< For each of those, on the search's clock.
   std::map<VariantId, Record<Evaluation>> titles;  ///< What promoted each, unless withdrawn.
   std::map<VariantId, Record<Evaluation>> audits;  ///< What last audited each.
   std::vector<VariantId> starts;
@@ -265,6 +277,8 @@ struct Search {
   [[nodiscard]] VariantId twin_of(std::string_view identity) const;
   [[nodiscard]] SearchSettings::Reader settings() const { return plan->getSettings().getSearch(); }
   [[nodiscard]] const Family& family_of(VariantId variant) const;
+  /// The variant as a complete source, with its settings written in.
+  [[nodiscard]] Record<Kernel> kernel_of(VariantId variant) const;
   /// The one that the variant's family came from, or null.
   [[nodiscard]] const Attempt* attempt_behind(VariantId variant) const;
 

@@ -7,15 +7,14 @@
 
 namespace cultivar::html {
 
-/// A search to report on, and how its variants are read.
+/// A search to report on.
 struct Source {
   const Search& search;
   Record<Summary> summary;
-  VariantReader reader;
 };
 
 /// A whole HTML document that needs no other file and may make no request. It needs at least one
-/// search, and several get an overview. `archive` is what they were folded from.
-std::string page(const std::vector<Source>& sources, Archive& archive);
+/// search, and several get an overview.
+std::string page(const std::vector<Source>& sources);
 
 }  // namespace cultivar::html
