@@ -137,16 +137,11 @@ class NeuronProgram final : public Program {
     }
   }
 
-  void prepare() override {}
-  void announce(Manner /*manner*/) override {}
-
   void invoke() override {
     neuron::require("nrt_tensor_write", mirror_.get(), used_.data(), std::size_t{0}, used_.size());
     attempt("nrt_execute", model_.value().handle.get(), inputs_.get(), outputs_.get());
     neuron::require("nrt_tensor_read", mirror_.get(), used_.data(), std::size_t{0}, used_.size());
   }
-
-  Lines collect(Manner /*manner*/) override { return {}; }
 
  private:
   void load(unsigned workload) {

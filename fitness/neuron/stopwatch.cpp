@@ -88,19 +88,6 @@ class NeuronStopwatch final : public Stopwatch {
     neuron::call<void>("nrt_sys_trace_config_free", options);
   }
 
-  Memory map(const Descriptor& arena, std::uint64_t bytes) override {
-    return host_->map(arena, bytes);
-  }
-  Memory allocate(std::uint64_t bytes) override { return host_->allocate(bytes); }
-  void copy(void* to, const void* from, std::uint64_t bytes) override {
-    host_->copy(to, from, bytes);
-  }
-  void clear(std::span<std::byte> memory) override { host_->clear(memory); }
-  [[nodiscard]] void* stream() const override { return nullptr; }
-
-  /// Every call into the runtime returns when its work is done.
-  void settle() override {}
-
   /// A core has no cache to flush.
   Lap time(const Invocation& call, bool /*traced*/) override {
     take_trace();
@@ -114,7 +101,6 @@ class NeuronStopwatch final : public Stopwatch {
   Lap idle() override { return {}; }
 
  private:
-  std::unique_ptr<Stopwatch> host_ = open_cpu_stopwatch();
   void (*close_)() = nullptr;  ///< Set once the core is ours.
 };
 

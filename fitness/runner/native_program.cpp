@@ -58,7 +58,6 @@ class NativeProgram final : public Program {
   }
 
   void prepare() override { enter(true); }
-  void announce(Manner /*manner*/) override {}
   void use_stream(void* stream) override { stream_ = stream; }
   void invoke() override { enter(false); }
 

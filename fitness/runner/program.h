@@ -29,9 +29,9 @@ class Program {
 
   /// Gets the arguments ready. Here a tensor's offset is its address.
   virtual void bind(Call::Reader call) = 0;
-  virtual void prepare() = 0;
+  virtual void prepare() {}
   /// Says how the next call is to be made.
-  virtual void announce(Manner manner) = 0;
+  virtual void announce(Manner /*manner*/) {}
   /// Has later calls put their work on this stream. Null is the default one.
   virtual void use_stream(void* /*stream*/) {}
   /// Has this workload's later calls allocate memory that the judge can map.
@@ -40,7 +40,7 @@ class Program {
   /// The outputs that the last call returned, which the caller must copy into place.
   virtual std::vector<Delivery> take_deliveries() { return {}; }
   /// Moves a reference's outputs into place, and says what a call in this manner has found.
-  virtual Lines collect(Manner manner) = 0;
+  virtual Lines collect(Manner /*manner*/) { return {}; }
 };
 
 /// A shared library with the shim in it.

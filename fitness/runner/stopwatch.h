@@ -1,14 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "fitness/memory.h"
+#include "fitness/cpu/mapping.h"
 #include "protocol/judge.capnp.h"
 #include "protocol/record.h"
 #include "support/clock.h"
@@ -66,27 +68,36 @@ class GatedCalls {
 };
 
 /// A runner's hold on one device. Each function throws Error if the device fails.
+/// The defaults suit an arena in the host's memory, and calls that return when their work is done.
 class Stopwatch {
  public:
   virtual ~Stopwatch() = default;
 
-  virtual Memory map(const Descriptor& arena, std::uint64_t bytes) = 0;
+  virtual Memory map(const Descriptor& arena, std::uint64_t bytes) {
+    return map_memory(arena.get(), bytes);
+  }
   /// Exactly this much, so that a sanitizer knows where it ends.
-  virtual Memory allocate(std::uint64_t bytes) = 0;
-  virtual void copy(void* to, const void* from, std::uint64_t bytes) = 0;
+  virtual Memory allocate(std::uint64_t bytes) {
+    static constexpr std::align_val_t kAligned{256};
+    return {static_cast<std::byte*>(operator new(bytes, kAligned)),
+            [](std::byte* memory) { operator delete(memory, kAligned); }};
+  }
+  virtual void copy(void* to, const void* from, std::uint64_t bytes) {
+    std::memcpy(to, from, bytes);
+  }
   /// Writes zeros as a kernel would: on its stream, with no wait.
-  virtual void clear(std::span<std::byte> memory) = 0;
+  virtual void clear(std::span<std::byte> memory) { std::ranges::fill(memory, std::byte{}); }
 
   /// Takes a device that serves one process at a time. Throws Unavailable.
   virtual void claim() {}
 
   /// What a kernel's last argument is, on targets that have streams.
-  [[nodiscard]] virtual void* stream() const = 0;
+  [[nodiscard]] virtual void* stream() const { return nullptr; }
   /// Null on the others.
   virtual GatedCalls* gated() { return nullptr; }
 
   /// Waits for the device, whose work so far was not meant to be timed.
-  virtual void settle() = 0;
+  virtual void settle() {}
 
   /// Makes the call, waits for all the work it gave the device, and returns how long that work
   /// took. It also copies returned outputs into place, and spoils the kernel's own.
