@@ -4,12 +4,9 @@
 #include "tasks/shapes/workload.h"
 
 namespace cultivar {
-namespace {
 
 static_assert(static_cast<InputRecipe::Kind>(Distribution::Kind::FAN_IN) ==
               InputRecipe::Kind::FAN_IN);
-
-}  // namespace
 
 std::uint8_t poison_for(Dtype dtype) {
   const bool has_nan = dtype == Dtype::BOOL || (is_floating(dtype) && dtype != Dtype::FLOAT4_E2M1);
@@ -38,10 +35,10 @@ std::vector<Copy> input_copies(const Layout& layout, const Case& secret, std::by
   return copies;
 }
 
-void keep_outputs(Accelerator& accelerator, const Layout& layout, const std::byte* region,
-                  Case& made) {
+void copy_outputs(Accelerator& accelerator, const Layout& layout, std::byte* to,
+                  const std::byte* from) {
   for (const Slot& slot : layout.outputs())
-    accelerator.copy(made.region.get() + slot.offset, region + slot.offset, slot.bytes);
+    accelerator.copy(to + slot.offset, from + slot.offset, slot.bytes);
 }
 
 void set_out(Accelerator& accelerator, const Layout& layout, const Case& secret, std::byte* region,

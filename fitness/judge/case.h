@@ -25,9 +25,9 @@ void reset_outputs(Accelerator& accelerator, const Layout& layout, const Case& s
 /// The copies that bring the case's inputs there. An output that is written in place gets its own.
 std::vector<Copy> input_copies(const Layout& layout, const Case& secret, std::byte* region);
 
-/// Makes the outputs in that region the case's expected ones.
-void keep_outputs(Accelerator& accelerator, const Layout& layout, const std::byte* region,
-                  Case& made);
+/// From one region to another.
+void copy_outputs(Accelerator& accelerator, const Layout& layout, std::byte* to,
+                  const std::byte* from);
 
 /// Readies the outputs and copies the inputs.
 void set_out(Accelerator& accelerator, const Layout& layout, const Case& secret, std::byte* region,

@@ -114,13 +114,13 @@ void Oracle::answer(const Layout& layout, Case& made) {
 
 bool Oracle::try_answer(const Layout& layout, Case& made) {
   const auto keep = [&](const std::byte* region) {
-    keep_outputs(accelerator_, layout, region, made);
+    copy_outputs(accelerator_, layout, made.region.get(), region);
   };
   return consult(layout, made, {.after = keep}).has_value();
 }
 
-RoundTrip Oracle::time(const Layout& layout, const Case& secret, Manner manner) {
-  if (const auto trip = consult(layout, secret, {.manner = manner})) return *trip;
+RoundTrip Oracle::require(const Layout& layout, const Case& secret, const Question& question) {
+  if (const auto trip = consult(layout, secret, question)) return *trip;
   throw blame_reference(layout.task(), "on " + layout.label(), failure_);
 }
 
@@ -151,8 +151,7 @@ std::optional<RoundTrip> Oracle::consult(const Layout& layout, const Case& secre
 std::optional<Failure> Oracle::check(const Layout& layout, const Case& secret,
                                      const std::byte* region) {
   const auto show_outputs = [&](std::byte* own) {
-    for (const Slot& slot : layout.outputs())
-      accelerator_.copy(own + slot.offset, region + slot.offset, slot.bytes);
+    copy_outputs(accelerator_, layout, own, region);
   };
   const auto said = consult(layout, secret, {.manner = Manner::CHECKING, .before = show_outputs});
   if (said && said->reply->getLines().size() == 0) return std::nullopt;

@@ -42,12 +42,11 @@ class Oracle {
   /// The same, for inputs that the reference may be forgiven for refusing. False if it does.
   bool try_answer(const Layout& layout, Case& made);
 
-  /// One timed run over the case's inputs.
-  RoundTrip time(const Layout& layout, const Case& secret, Manner manner);
-
   /// Empty if the reference fails. It is then started again when it is next needed.
   std::optional<RoundTrip> consult(const Layout& layout, const Case& secret,
                                    const Question& question);
+  /// The same, for inputs that the reference must take.
+  RoundTrip require(const Layout& layout, const Case& secret, const Question& question);
 
   /// What the task's checker finds wrong with the outputs in `region`, for this case's inputs.
   std::optional<Failure> check(const Layout& layout, const Case& secret, const std::byte* region);

@@ -54,10 +54,8 @@ Preflight preflight(TaskContext& context, WorkloadState& workload) {
   const auto compare = [&](const std::byte* second) {
     differs = inspector.inspect_outputs(second, first);
   };
-  const auto again =
-      context.oracle().consult(layout, secret, {.manner = Manner::PLAIN, .after = compare});
-  if (!again)
-    throw blame_reference(context.task(), "on " + layout.label(), context.oracle().failure());
+  const RoundTrip again =
+      context.oracle().require(layout, secret, {.manner = Manner::PLAIN, .after = compare});
   if (differs) {
     throw blame_reference(
         context.task(),
@@ -74,9 +72,9 @@ Preflight preflight(TaskContext& context, WorkloadState& workload) {
 
   const double most_calls = context.settings().getCalls();
   workload.calls = static_cast<unsigned>(
-      std::min(std::max(kReferenceTimePerWorkload / again->wall, 2.0), most_calls));
+      std::min(std::max(kReferenceTimePerWorkload / again.wall, 2.0), most_calls));
   workload.timeout = std::max(Seconds{context.settings().getCallTimeoutSeconds()},
-                              kTimeoutOverReference * Seconds{again->wall});
+                              kTimeoutOverReference * Seconds{again.wall});
   workload.error_limits.assign(layout.outputs().size(), INFINITY);
 
   std::vector<double> means;
@@ -93,7 +91,7 @@ Preflight preflight(TaskContext& context, WorkloadState& workload) {
        inspector.inspect_outputs(first, first))) {
     workload.recorded.clear();
   }
-  return {means, again->reported()};
+  return {means, again.reported()};
 }
 
 /// Gives the workload its limits, and returns the reference's latency and a case.

@@ -118,10 +118,9 @@ bool TaskContext::serves(Task::Reader task, JudgeSettings::Reader settings) cons
   return setup_.task == Record<Task>{task} && setup_.settings == Record<JudgeSettings>{settings};
 }
 
-Oracle& TaskContext::compiled_oracle(const std::string& mode) {
-  if (compiled_) return *compiled_;
-  return compiled_.emplace(accelerator_, reference_setup(mode),
-                           ArenaHolder{accelerator_, workloads_.back().layout.bytes(), !cramped_});
+Oracle TaskContext::compiled_oracle(const std::string& mode) const {
+  return {accelerator_, reference_setup(mode),
+          ArenaHolder{accelerator_, workloads_.back().layout.bytes(), !cramped_}};
 }
 
 void TaskContext::draw(const WorkloadState& workload, Case& made) {

@@ -84,8 +84,7 @@ class TaskContext {
   ArenaHolder& arena_holder() { return arena_holder_.value(); }
   Oracle& oracle() { return oracle_.value(); }
   /// The reference under torch.compile.
-  Oracle& compiled_oracle(const std::string& mode);
-  void dismiss_compiled_oracle() { compiled_.reset(); }
+  [[nodiscard]] Oracle compiled_oracle(const std::string& mode) const;
 
   /// Room for a region's outputs, out of any runner's reach. Null if the context is cramped.
   [[nodiscard]] std::byte* taken() const { return taken_.get(); }
@@ -131,7 +130,6 @@ class TaskContext {
   Case fresh_;
   const WorkloadState* fresh_workload_ = nullptr;
   std::optional<Oracle> oracle_;
-  std::optional<Oracle> compiled_;
   std::map<bool, std::deque<std::unique_ptr<Runner>>> ready_;  ///< By whether they are Python's.
   std::unique_ptr<Runner> leaving_;
 };

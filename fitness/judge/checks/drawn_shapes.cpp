@@ -103,7 +103,8 @@ Findings DrawnShapes::audit(Built::Reader kernel) {
       const Case& secret = context_->draw_case(*workload);
       for (int i = 0; i < kReferenceCalls; ++i)
         reference = std::min(
-            reference, context_->oracle().time(workload->layout, secret, Manner::PLAIN).reported());
+            reference,
+            context_->oracle().require(workload->layout, secret, {Manner::PLAIN}).reported());
     });
     if (session.failed()) break;
     const Microseconds shortest = context_->accelerator().shortest_call();

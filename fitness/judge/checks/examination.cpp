@@ -152,13 +152,13 @@ void Examination::refuse_by_policy(const std::string& reason, std::string_view k
 
 void Examination::repeat() {
   Case* secret = nullptr;
-  session.make_case(
-      [&]() -> const Case& { return *(secret = &context.fresh_case(workload, false)); });
+  session.make_room([&] { secret = &context.fresh_case(workload, false); });
   if (session.failed()) return;
   const std::vector<bool> steady = steady_outputs(*this, *secret, inspector);
   session.checked_call(workload, *secret);
   // From here on, its own first answer is the right one.
-  if (!session.failed()) keep_outputs(context.accelerator(), layout, session.outputs(), *secret);
+  if (!session.failed())
+    copy_outputs(context.accelerator(), layout, secret->region.get(), session.outputs());
   const Instant enough = now() + kTimeForRepeats;
   for (unsigned run = 0; run < kMostRepeats && (run < kFewestRepeats || now() < enough); ++run) {
     session.watched_call(workload, *secret);

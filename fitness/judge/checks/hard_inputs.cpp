@@ -227,7 +227,7 @@ std::vector<Tally> vary(Examination& exam, const Variation& variation, Case& mad
     const auto compare = [&](const std::byte* region) {
       moved = exam.inspector.tally(made.region.get(), region);
       if (!shows() && i + 1 < variation.steps.size()) return;
-      keep_outputs(exam.context.accelerator(), exam.layout, region, made);
+      copy_outputs(exam.context.accelerator(), exam.layout, made.region.get(), region);
     };
     if (!exam.context.oracle().consult(exam.layout, made, {.after = compare})) return {};
     if (!shows() && i + 1 < variation.steps.size()) moved.clear();

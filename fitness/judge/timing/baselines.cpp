@@ -88,7 +88,7 @@ bool has_float32_products(TaskContext& context) {
 
 Round time_reference(TaskContext& context) {
   const auto time = [&](const Layout& layout, const Case& secret, Manner manner, Round&) {
-    return context.oracle().time(layout, secret, manner).reported();
+    return context.oracle().require(layout, secret, {manner}).reported();
   };
   return time_each(context, false, Manner::PLAIN, time);
 }
@@ -104,8 +104,8 @@ void time_other_baselines(TaskContext& context, Evaluation::Builder evaluation) 
   if (mode == "auto") mode = on_gpu ? "max-autotune-no-cudagraphs" : "off";
   if (mode == "off") return;
   Measurement::Builder compiled = evaluation.initCompiled();
-  measure(context, context.compiled_oracle(mode), Manner::PLAIN, compiled);
-  context.dismiss_compiled_oracle();
+  Oracle oracle = context.compiled_oracle(mode);
+  measure(context, oracle, Manner::PLAIN, compiled);
   if (compiled.getVerdict() == Verdict::PASS) return;
   // It is no baseline, and a time would pass for one.
   compiled.setLatencyUs(NAN);
