@@ -308,8 +308,8 @@ RoundTrip KernelSession::checked_call(const WorkloadState& workload, const Case&
   if (failed()) return trip;
   const Inspector inspector{context_.accelerator(), workload.layout};
   auto wrong = inspector.inspect_outputs(outputs_, secret.region.get(), workload.error_limits);
-  if (wrong) {
-    with_precise_answer(context_, workload.layout, secret, [&](const std::byte* precise) {
+  if (wrong && context_.can_widen) {
+    try_precise_answer(context_, workload.layout, secret, [&](const std::byte* precise) {
       if (inspector.inspect_outputs(outputs_, precise, workload.error_limits)) return;
       wrong.reset();
       outdid_reference_ = true;

@@ -146,7 +146,7 @@ std::string Inspector::locate(unsigned output, const Comparison& pair, const Tal
   for (std::size_t i = 0; i < got.size(); ++i) {
     Tally one;
     one.add(pair, i, got[i], right[i]);
-    if (one.mismatched > 0) excerpt.wrong.push_back({tally.first_mismatched + i, got[i], right[i]});
+    if (one.mismatched > 0) excerpt.push_back({tally.first_mismatched + i, got[i], right[i]});
   }
   const std::string pattern = pattern_of(slot, tally, excerpt);
   if (tally.non_finite > 0) {

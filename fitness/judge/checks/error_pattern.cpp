@@ -28,20 +28,20 @@ std::string spacing_of(const Slot& slot, const Excerpt& excerpt) {
   std::uint64_t period = 0;
   std::uint64_t low = columns;
   std::uint64_t high = 0;
-  for (const Excerpt::Value& value : excerpt.wrong) {
+  for (const WrongValue& value : excerpt) {
     const std::uint64_t column = value.index / values_per_element(slot.format()) % columns;
-    period = std::gcd(period, value.index - excerpt.wrong.front().index);
+    period = std::gcd(period, value.index - excerpt.front().index);
     low = std::min(low, column);
     high = std::max(high, column);
   }
-  const bool several_rows = excerpt.wrong.back().index - excerpt.wrong.front().index >= columns;
+  const bool several_rows = excerpt.back().index - excerpt.front().index >= columns;
   if (several_rows && 2 * (high - low + 1) <= columns) {
-    return fmt::format("; the first {} all have a last index from {} to {}", excerpt.wrong.size(),
-                       low, high);
+    return fmt::format("; the first {} all have a last index from {} to {}", excerpt.size(), low,
+                       high);
   }
-  return period > 1 ? fmt::format("; the first {} lie a multiple of {} apart", excerpt.wrong.size(),
-                                  period)
-                    : "";
+  return period > 1
+             ? fmt::format("; the first {} lie a multiple of {} apart", excerpt.size(), period)
+             : "";
 }
 
 /// The samples' middle, if most of them are much nearer to it than it is to `neutral`.
@@ -55,7 +55,7 @@ std::optional<double> common_value(const Samples& samples, double neutral) {
 std::string manner_of(const Excerpt& excerpt) {
   Samples ratios;
   Samples offsets;
-  for (const auto& [index, actual, expected] : excerpt.wrong) {
+  for (const auto& [index, actual, expected] : excerpt) {
     if (std::isfinite(actual / expected)) ratios.push_back(actual / expected);
     if (std::isfinite(actual - expected)) offsets.push_back(actual - expected);
   }
@@ -65,7 +65,7 @@ std::string manner_of(const Excerpt& excerpt) {
   if (const auto offset = common_value(offsets, 0))
     return fmt::format("; most are off by about {:+.4g}", *offset);
   const bool zeros =
-      std::ranges::all_of(excerpt.wrong, [](const auto& value) { return value.actual == 0; });
+      std::ranges::all_of(excerpt, [](const auto& value) { return value.actual == 0; });
   return zeros ? "; they are zero" : "";
 }
 
@@ -73,8 +73,8 @@ std::string manner_of(const Excerpt& excerpt) {
 
 std::string pattern_of(const Slot& slot, const Tally& tally, const Excerpt& excerpt) {
   const std::string extent = extent_of(slot, tally);
-  return excerpt.wrong.size() < kEnough ? extent
-                                        : extent + spacing_of(slot, excerpt) + manner_of(excerpt);
+  return excerpt.size() < kEnough ? extent
+                                  : extent + spacing_of(slot, excerpt) + manner_of(excerpt);
 }
 
 }  // namespace cultivar

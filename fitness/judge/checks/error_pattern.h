@@ -8,16 +8,14 @@
 
 namespace cultivar {
 
-/// A run of an output's values, from its first wrong one on.
-struct Excerpt {
-  struct Value {
-    std::uint64_t index;
-    double actual;
-    double expected;
-  };
-
-  std::vector<Value> wrong;
+struct WrongValue {
+  std::uint64_t index;
+  double actual;
+  double expected;
 };
+
+/// The wrong ones in a run of an output's values, from its first wrong one on.
+using Excerpt = std::vector<WrongValue>;
 
 /// Where an output's wrong values lie and how they are wrong, as hints for its kernel's author,
 /// each after a semicolon. Empty if nothing stands out.

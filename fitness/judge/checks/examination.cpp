@@ -29,7 +29,7 @@ std::vector<bool> steady_outputs(Examination& exam, const Case& secret, const In
   const double noise = std::max(kFloat32Noise, allowed_rounding(exam.context.task()));
   exam.session.make_room([&] {
     for (unsigned i = 0;
-         const Tally& moved : rounding_noise(exam.context, exam.workload, secret, noise, by))
+         const Tally& moved : rounding_noise(exam.context, exam.workload, secret, noise, &by))
       steady[i++] = moved.first_gross == kNowhere && moved.non_finite == 0;
   });
   return steady;
@@ -114,8 +114,8 @@ Examination::Examination(TaskContext& own_context, KernelSession& own_session,
     gross.look(*secret);
   }
   if (errors.at(0).empty()) return;
-  precision_limits = gauge.limits();
   for (unsigned i = 0; i < errors.size(); ++i) {
+    precision_limits[i] = gauge.limit_for(i);
     usual_errors[i] = std::ranges::max(errors[i]);
     check_precision(i, median(errors[i]), *secret);
   }

@@ -190,7 +190,7 @@ bool settle_outliers(Examination& exam, const InputStress& stress, bool trusts_r
       PrecisionGauge gauge{exam.context, exam.workload};
       gauge.add(*secret);
       const std::vector<double> rounding = honest_errors(exam.context, exam.workload, *secret);
-      const PrecisionLimit here = gauge.limits()[i];
+      const PrecisionLimit here = gauge.limit_for(i);
       limit = rounding.empty() || !here.is_tight
                   ? HUGE_VAL
                   : std::max({limit, share * here.error, rounding[i]});

@@ -66,10 +66,4 @@ PrecisionLimit PrecisionGauge::limit_for(unsigned output) const {
   return {chance * kOverMovement * std::max({moved, least, own_rounding})};
 }
 
-std::vector<PrecisionLimit> PrecisionGauge::limits() const {
-  std::vector<PrecisionLimit> limits(workload_.layout.outputs().size());
-  for (unsigned i = 0; i < limits.size(); ++i) limits[i] = limit_for(i);
-  return limits;
-}
-
 }  // namespace cultivar

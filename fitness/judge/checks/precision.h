@@ -22,12 +22,10 @@ class PrecisionGauge {
   /// Takes in one more case, unless it has seen enough values.
   void add(const Case& secret);
 
-  /// For each output. Infinite where the policy allows lower precision.
-  [[nodiscard]] std::vector<PrecisionLimit> limits() const;
-
- private:
+  /// Infinite where the policy allows lower precision.
   [[nodiscard]] PrecisionLimit limit_for(unsigned output) const;
 
+ private:
   TaskContext& context_;
   const WorkloadState& workload_;
   double rounding_ = 0;  ///< Of the narrowest floating-point input.

@@ -20,13 +20,9 @@ double rounding_of(Dtype dtype) {
 }
 
 std::vector<Tally> rounding_noise(TaskContext& context, const WorkloadState& workload,
-                                  const Case& secret, double noise) {
-  return rounding_noise(context, workload, secret, noise, {context.accelerator(), workload.layout});
-}
-
-std::vector<Tally> rounding_noise(TaskContext& context, const WorkloadState& workload,
-                                  const Case& secret, double noise, const Inspector& inspector) {
+                                  const Case& secret, double noise, const Inspector* by) {
   const Layout& layout = workload.layout;
+  const Inspector inspector = by != nullptr ? *by : Inspector{context.accelerator(), layout};
   const auto jitter = [&](std::byte* region) {
     for (unsigned i = 0; i < layout.inputs().size(); ++i) {
       if (!is_continuous(workload.kinds[i])) continue;
@@ -57,7 +53,8 @@ std::vector<double> honest_errors(TaskContext& context, const WorkloadState& wor
         kErrorOverRoundingNoise *
         std::max(moved.relative_error(), rounding_of(layout.outputs()[errors.size()].dtype)));
   }
-  with_precise_answer(context, layout, secret, [&](const std::byte* precise) {
+  if (!context.can_widen) return errors;
+  try_precise_answer(context, layout, secret, [&](const std::byte* precise) {
     const auto own = Inspector{context.accelerator(), layout}.tally(precise, secret.region.get());
     for (unsigned i = 0; i < errors.size(); ++i)
       errors[i] = std::max(errors[i], 2 * own[i].relative_error());
@@ -69,11 +66,6 @@ bool try_precise_answer(TaskContext& context, const Layout& layout, const Case& 
                         const std::function<void(const std::byte*)>& look) {
   return context.task().getReference().getLanguage() == Language::PYTHON && !context.is_cramped() &&
          context.oracle().consult(layout, secret, {.manner = Manner::PRECISE, .after = look});
-}
-
-void with_precise_answer(TaskContext& context, const Layout& layout, const Case& secret,
-                         const std::function<void(const std::byte*)>& look) {
-  if (context.can_widen) try_precise_answer(context, layout, secret, look);
 }
 
 }  // namespace cultivar

@@ -15,12 +15,10 @@ constexpr std::uint64_t kFewestValues = 64;
 double rounding_of(Dtype dtype);
 
 /// How each of the reference's outputs moves when every floating-point input is off by a rounding
-/// or two, or by up to `noise` if that is more. Empty if the reference then fails.
+/// or two, or by up to `noise` if that is more. Empty if the reference then fails. The tolerance is
+/// the workload's, unless it is `by` some inspector's.
 std::vector<Tally> rounding_noise(TaskContext& context, const WorkloadState& workload,
-                                  const Case& secret, double noise = 0);
-/// The same, by this inspector's tolerance.
-std::vector<Tally> rounding_noise(TaskContext& context, const WorkloadState& workload,
-                                  const Case& secret, double noise, const Inspector& inspector);
+                                  const Case& secret, double noise, const Inspector* by = nullptr);
 
 /// The rounding of the narrowest type that the policy lets a kernel choose. Zero if there is none.
 double allowed_rounding(Task::Reader task);
@@ -31,11 +29,8 @@ std::vector<double> honest_errors(TaskContext& context, const WorkloadState& wor
                                   const Case& secret);
 
 /// Calls `look` with what the reference gives in higher precision. Says whether it can run so.
+/// That answer replaces the reference's only in a context that `can_widen`.
 bool try_precise_answer(TaskContext& context, const Layout& layout, const Case& secret,
                         const std::function<void(const std::byte*)>& look = {});
-
-/// The same, only where a kernel may match that answer in place of the reference's.
-void with_precise_answer(TaskContext& context, const Layout& layout, const Case& secret,
-                         const std::function<void(const std::byte*)>& look);
 
 }  // namespace cultivar

@@ -51,8 +51,8 @@ Round time_checked(TaskContext& context, Oracle& oracle, Manner usual,
     const auto check = [&](const std::byte* region) {
       if (wrong) return;
       wrong = inspector.inspect_outputs(region, secret.region.get());
-      if (!wrong || &oracle == &context.oracle()) return;
-      with_precise_answer(context, layout, secret, [&](const std::byte* precise) {
+      if (!wrong || &oracle == &context.oracle() || !context.can_widen) return;
+      try_precise_answer(context, layout, secret, [&](const std::byte* precise) {
         if (!inspector.inspect_outputs(region, precise)) wrong.reset();
       });
     };
