@@ -73,17 +73,15 @@ unsigned spare_cores(int judges) {
 }
 
 Record<Built> package(Language language, const std::string& code, std::string_view printed) {
-  std::vector<std::string> notes;
-  for (const std::string_view line : split(printed, '\n')) {
-    if (line.starts_with(kNoteMark) && notes.empty())
-      notes.push_back(one_line(line.substr(line.find(' ')), 300));
-  }
   const std::vector<Record<Launch>> functions = functions_in(printed);
   return Record<Built>::build([&](Built::Builder built) {
     built.setLanguage(language);
     built.setCode(as_data(code));
     fill(built.initFunctions(functions.size()), functions);
-    fill(built.initNotes(notes.size()), notes);
+    for (const std::string_view line : split(printed, '\n')) {
+      if (line.starts_with(kNoteMark) && !built.hasNotes())
+        built.initNotes(1).set(0, one_line(line.substr(line.find(' ')), 300));
+    }
   });
 }
 

@@ -68,17 +68,19 @@ TaskContext& Judge::context_for(ToJudge::Judge::Reader order) {
   return context;
 }
 
-Record<Admission> Judge::admission() const {
+void Judge::introduce(FromJudge::Opened::Builder opened) const {
+  const std::vector<std::string> peers = accelerator_->peers();
+  opened.setDevice(*accelerator_->describe());
+  fill(opened.initPeers(peers.size()), peers);
   Command command;
   Access access;
   accelerator_->admit(command, access);
   const std::vector<std::string> readable{access.readable.begin(), access.readable.end()};
   const std::vector<std::string> devices{access.devices.begin(), access.devices.end()};
-  return Record<Admission>::build([&](Admission::Builder admission) {
-    fill(admission.initEnvironment(command.environment.size()), command.environment);
-    fill(admission.initReadable(readable.size()), readable);
-    fill(admission.initDevices(devices.size()), devices);
-  });
+  Admission::Builder admission = opened.initAdmission();
+  fill(admission.initEnvironment(command.environment.size()), command.environment);
+  fill(admission.initReadable(readable.size()), readable);
+  fill(admission.initDevices(devices.size()), devices);
 }
 
 std::uint64_t Judge::room() const {

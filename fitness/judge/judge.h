@@ -12,9 +12,8 @@ class Judge {
  public:
   Judge(std::unique_ptr<Accelerator> accelerator, Sandbox sandbox, Record<WorkerSettings> settings);
 
-  [[nodiscard]] Record<Device> device() const { return accelerator_->describe(); }
-  [[nodiscard]] std::vector<std::string> peers() const { return accelerator_->peers(); }
-  [[nodiscard]] Record<Admission> admission() const;
+  /// Its device, that device's peers, and what a sandbox needs in order to reach it.
+  void introduce(FromJudge::Opened::Builder opened) const;
 
   /// Throws InputError for a task at fault, and Unavailable when our own machinery is.
   Record<Evaluation> judge(ToJudge::Judge::Reader order);

@@ -41,13 +41,13 @@ void serve() {
     std::condition_variable_any stopped;
     std::unique_lock lock{sending};
     while (!stopped.wait_for(lock, stop, Seconds{1}, [&] { return stop.stop_requested(); })) {
-      if (is_working && !StepDeadline::has_passed()) worker.send(alive);
+      if (is_working && now() <= step_deadline.load()) worker.send(alive);
     }
   }};
 
   std::optional<Judge> judge;
   while (const auto request = worker.next<ToJudge>()) {
-    StepDeadline::renew();
+    begin_step();
     is_working = true;
     const auto answer = Record<FromJudge>::build([&](FromJudge::Builder reply) {
       try {
@@ -57,10 +57,7 @@ void serve() {
                         open.getSandboxed() ? Sandbox::named(view(open.getSettings().getSandbox()))
                                             : Sandbox::none(),
                         Record<WorkerSettings>{open.getSettings()});
-          const std::vector<std::string> peers = judge->peers();
-          reply.initOpened().setDevice(*judge->device());
-          fill(reply.getOpened().initPeers(peers.size()), peers);
-          reply.getOpened().setAdmission(*judge->admission());
+          judge->introduce(reply.initOpened());
         } else {
           reply.setEvaluation(*judge.value().judge((*request)->getJudge()));
         }

@@ -50,7 +50,7 @@ Runner::Runner(const RunnerSetup& setup, const Arena* arena, std::pair<Descripto
 }
 
 bool Runner::try_start() {
-  StepDeadline::renew(2 * kStartPatience);
+  begin_step(2 * kStartPatience);
   const bool has_spoken = channel_.value().wait_readable(kStartPatience);
   pid_ = sender_of_next(channel_.value().socket());
   await_reply(has_spoken ? kStartPatience : Seconds{1});
@@ -76,7 +76,7 @@ void Runner::claim() {
 
 RoundTrip Runner::round_trip(const Request& request, Seconds timeout,
                              const std::function<void()>& meanwhile) {
-  StepDeadline::renew(timeout);
+  begin_step(timeout);
   const Instant sent = now();
   send(request);
   if (meanwhile) meanwhile();

@@ -8,19 +8,12 @@ namespace cultivar {
 
 /// When the judge's present step must be over. It shows its worker signs of life only until then,
 /// and the worker replaces a judge that is silent. Any thread.
-class StepDeadline {
- public:
-  /// Begins a step, which may wait so long for something else besides its own work.
-  static void renew(Seconds waiting = {}) { deadline() = now() + waiting + kOwnWork; }
-  static bool has_passed() { return now() > deadline().load(); }
+inline std::atomic<Instant> step_deadline;
 
- private:
-  static constexpr Seconds kOwnWork{300};
-
-  static std::atomic<Instant>& deadline() {
-    static std::atomic<Instant> instant;
-    return instant;
-  }
-};
+/// A step may wait so long for something else besides its own work.
+inline void begin_step(Seconds waiting = {}) {
+  constexpr Seconds kOwnWork{300};
+  step_deadline = now() + waiting + kOwnWork;
+}
 
 }  // namespace cultivar
