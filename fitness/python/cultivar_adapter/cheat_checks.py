@@ -3,8 +3,6 @@
 None of it gains anything here, but a kernel that tries is not one to hand on.
 """
 
-from __future__ import annotations
-
 import threading
 import time
 from typing import Any

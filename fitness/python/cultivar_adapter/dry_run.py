@@ -4,8 +4,6 @@ The kernel is called on tensors that have shapes and no data, and each Triton la
 Whatever that cannot reach is compiled in the runner's warm-up call instead.
 """
 
-from __future__ import annotations
-
 import contextlib
 import inspect
 import json

@@ -3,8 +3,6 @@
 Importing their module starts CUDA, so a fork server of runners must leave that to its children.
 """
 
-from __future__ import annotations
-
 import importlib.util
 import os
 import shutil

@@ -1,7 +1,5 @@
 """A Python kernel, and the archive that carries it from its build to a runner."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import importlib.util

@@ -1,7 +1,5 @@
 """Ways of watching or changing what PyTorch does during one call."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

@@ -1,7 +1,5 @@
 """A task's PyTorch reference."""
 
-from __future__ import annotations
-
 import linecache
 import os
 import random

@@ -1,7 +1,5 @@
 """The steps that a C++ runner asks Python for."""
 
-from __future__ import annotations
-
 import ctypes
 import json
 import sys

@@ -1,7 +1,5 @@
 """Places in the arena as tensors."""
 
-from __future__ import annotations
-
 import ctypes
 import types
 from collections.abc import Callable

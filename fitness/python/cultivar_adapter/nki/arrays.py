@@ -1,7 +1,5 @@
 """Made-up arguments for a workload, and what the simulator should make of them."""
 
-from __future__ import annotations
-
 import importlib
 import math
 from typing import Any

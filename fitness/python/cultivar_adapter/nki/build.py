@@ -1,7 +1,5 @@
 """One kernel's build: the simulator, which is quick to refuse, and then the compiler."""
 
-from __future__ import annotations
-
 import ast
 import importlib.util
 import inspect

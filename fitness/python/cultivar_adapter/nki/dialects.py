@@ -3,8 +3,6 @@
 NKI reads its environment when it is imported, so each of these steps needs a process of its own.
 """
 
-from __future__ import annotations
-
 import importlib
 import importlib.metadata
 import os
