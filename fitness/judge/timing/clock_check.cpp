@@ -20,6 +20,9 @@ constexpr Microseconds kNoise{2};
 /// A time is forged if it is short by both of these together, however often the call is made.
 constexpr Microseconds kForgery{15};
 constexpr double kShareOfForgery = 0.1;
+/// On a CPU it must be short by so many overheads more. Large inputs leave a hand-over to run from
+/// cold caches, and its cost can then double for seconds on end.
+constexpr double kOverheadsOfForgery = 2;
 
 constexpr std::size_t kOverheadCalls = 7;
 /// A GPU's overhead is the same in every runner, and its readings are noisy, so they are pooled.
@@ -129,8 +132,9 @@ bool ClockCheck::renew_overhead() {
 bool ClockCheck::tries_again(const RoundTrip& call) {
   const Microseconds seen = seen_in(call);
   const std::size_t count = misses_.shortfalls_us.size();
-  misses_.least_hidden =
-      std::min(misses_.least_hidden, seen - call.reported() - kForgery - (kShareOfForgery * seen));
+  Microseconds hidden = seen - call.reported() - kForgery - (kShareOfForgery * seen);
+  if (context_.accelerator().is_host()) hidden -= kOverheadsOfForgery * overhead_.during;
+  misses_.least_hidden = std::min(misses_.least_hidden, hidden);
   if (misses_.least_hidden.count() <= 0) {
     if (context_.accelerator().is_host()) return count < kMissesBeforeCharging || renew_overhead();
     return count < kMissesBeforeAccusing &&
