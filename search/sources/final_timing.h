@@ -18,8 +18,9 @@ class FinalTiming final : public DeviceSource {
     if (phase != Phase::closing || champion == nullptr || search_.learns()) return false;
     const bool is_title_at_stake =
         context_.fleet.leases_any(context_.journal.job_id(ChampionDuels::kKind));
-    DeviceWork work{job_id(fmt::format("{}-{}-{}", champion->id(), search_.baseline().id(),
-                                       search_.members.size())),
+    // Its result can bring another duel, which measures the champion apart from its baselines.
+    DeviceWork work{job_id(fmt::format("{}-{}-{}-{}", champion->id(), search_.baseline().id(),
+                                       search_.members.size(), search_.duels.size())),
                     Purpose::BASELINE,
                     {champion->id(), kNoVariant},
                     Scrutiny::FULL,

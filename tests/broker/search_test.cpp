@@ -23,6 +23,20 @@ TEST_F(Searching, WithNoModelTunesEverySettingThenEnds) {
   EXPECT_NEAR(summary->getChampion().getSpeedupOverReference().getRatio(), 10, 1e-9);
 }
 
+TEST_F(Searching, ChampionMeetsItsBaselinesAgainAfterALateDuel) {
+  unsigned final_timings = 0;
+  cluster_.meddle = [&](Evaluation::Builder found) {
+    if (found.getPurpose() != Purpose::BASELINE || found.getMeasurements().size() < 2) return;
+    if (++final_timings == 1) found.getMeasurements()[0].setLatencyUs(150);
+  };
+  cluster_.submit({simulated_kernel(100), simulated_kernel(110)});
+  cluster_.run_until();
+
+  EXPECT_EQ(search().duels.size(), 1);
+  EXPECT_EQ(final_timings, 2);
+  EXPECT_EQ(search().champion()->evaluation, search().reference.evaluation);
+}
+
 TEST_F(Searching, FailedAuditCondemnsTheSourceAndBringsARepair) {
   script({reply_with(simulated_kernel(10, "2 1 0", "shortcut"))});
   cluster_.submit({simulated_kernel(100)}, {"search.islands=1"});
