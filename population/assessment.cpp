@@ -152,10 +152,12 @@ Record<Assessment> assess_export(Assessment::Reader searched, double kernel_us,
         own.getWorthShipping() &&
         (!is_outdone || searched.getBaselineLatencyUs() > (1 + kMarginOfScreen) * latency_us);
     verdict.setWorthShipping(is_worth);
-    verdict.setSentence(
-        fmt::format("{} shipping: it is {}. That is as exported, with all that a call of it costs.",
-                    is_worth ? "Worth" : "Not worth",
-                    comparison_text(is_outdone ? searched : own, latency_us)));
+    const Assessment::Reader beside = is_outdone ? searched : own;
+    const bool is_unproven = !is_worth && latency_us < beside.getBaselineLatencyUs();
+    verdict.setSentence(fmt::format(
+        "{} shipping: it is {}{}. That is as exported, with all that a call of it costs.",
+        is_worth ? "Worth" : "Not worth", comparison_text(beside, latency_us),
+        is_unproven ? ", and that difference may be noise" : ""));
   });
 }
 

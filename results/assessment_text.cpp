@@ -21,8 +21,7 @@ std::string drawn_shapes_text(capnp::List<ShapeReport>::Reader drawn) {
   const ShapeReport::Reader worst = std::ranges::min(shapes, {}, speedup_at);
   return fmt::format(
       "right at {} drawn from its ranges, where the kernel has {:.2f}x the reference's speed as a "
-      "geometric mean; "
-      "the worst is {:.2f}x, on {}",
+      "geometric mean; the worst is {:.2f}x, on {}",
       counted(shapes.size(), "shape"), std::exp(mean(logarithms(speedups))), speedup_at(worst),
       assignments(worst.getAxes()));
 }

@@ -52,6 +52,8 @@ TEST_F(Assessments, ExportThatCostsMoreThanItsKernelIsJudgedByItsOwnTime) {
   EXPECT_TRUE(exported_at(20)->getWorthShipping());
   EXPECT_THAT(str(exported_at(20)->getSentence()),
               HasSubstr("2.00 times as fast as torch.compile"));
+  EXPECT_THAT(str(exported_at(39)->getSentence()),
+              AllOf(HasSubstr("Not worth"), HasSubstr("as fast"), HasSubstr("may be noise")));
   EXPECT_FALSE(exported_at(80)->getWorthShipping());
   EXPECT_THAT(str(exported_at(80)->getSentence()),
               HasSubstr("2.00 times as slow as torch.compile"));
