@@ -43,7 +43,7 @@ Record<EvaluateJob> audit_job(Kernel::Reader kernel, JudgeSettings::Reader setti
 fs::path checkout_at(const std::string& harness) {
   if (harness.empty()) return {};
   if (!fs::is_directory(fs::path{harness} / "src"))
-    throw InputError{"{} has no src/; give --harness the benchmark's checkout", harness};
+    throw InputError{"there is no folder {}/src; give --harness the benchmark's checkout", harness};
   return fs::absolute(harness).lexically_normal();
 }
 

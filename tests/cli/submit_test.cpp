@@ -84,7 +84,7 @@ TEST_F(Submitting, HarnessJudgesAKernelThatNoSearchFound) {
   write_sol_problem();
   Arguments check{"check",         "task",      "task/start.py", "--target=cpu",
                   "--verify-only", "--harness", "harness"};
-  EXPECT_THAT(cultivar(check).err, HasSubstr("harness has no src/"));
+  EXPECT_THAT(cultivar(check).err, HasSubstr("harness/src; give --harness"));
 
   write_sol_harness("v");
   const Ended partial = cultivar(check);
