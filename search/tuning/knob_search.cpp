@@ -1,5 +1,6 @@
 #include "search/tuning/knob_search.h"
 
+#include "search/tuning/stopping_rule.h"
 #include "tasks/shapes/objective.h"
 
 namespace cultivar {
@@ -29,7 +30,14 @@ std::size_t KnobSearch::share_of(const Family& family) const {
   const VariantState* champion = search_.incumbent();
   const bool far_behind = champion != nullptr && search_.members.at(family.best).latency_us() >
                                                      kFarBehind * champion->latency_us();
-  return 1 + (search_.settings().getKnobTrials() / (far_behind ? 3 : 1));
+  const std::size_t share = 1 + (search_.settings().getKnobTrials() / (far_behind ? 3 : 1));
+  if (is_flat(family)) return std::min(share, kFewestProbed);
+  const bool may_prove_flat = search_.has_models() && family.judged < kMostProbed;
+  return may_prove_flat ? std::min(share, kMostProbed) : share;
+}
+
+bool KnobSearch::is_flat(const Family& family) const {
+  return search_.has_models() && has_flat_knobs(search_, family);
 }
 
 bool KnobSearch::is_tuned(const Family& family) {
@@ -62,8 +70,8 @@ const Family* KnobSearch::spare_time_family() {
   if (search_.has_models()) {
     if (search_.incumbent() == nullptr) return nullptr;
     const Family& family = search_.family_of(search_.incumbent_id);
-    const bool may_grow =
-        family.best != kNoVariant && family.members.size() < kChampionShares * share_of(family);
+    const bool may_grow = family.best != kNoVariant && is_tuned(family) && !is_flat(family) &&
+                          family.members.size() < kChampionShares * share_of(family);
     return may_grow && can_grow(family) ? &family : nullptr;
   }
   const Family* smallest = nullptr;

@@ -31,6 +31,8 @@ class KnobSearch {
 
  private:
   [[nodiscard]] std::size_t share_of(const Family& family) const;
+  /// With no model there is nothing better to do, so no knobs count as flat.
+  [[nodiscard]] bool is_flat(const Family& family) const;
   /// Past its share, two in three of a family's trials aim at one workload, for a splice to use.
   [[nodiscard]] std::optional<std::size_t> workload_in_focus(const Family& family) const;
   UntriedSettings& trials_of(const Family& family);

@@ -1,0 +1,58 @@
+#include "search/tuning/stopping_rule.h"
+
+#include <algorithm>
+#include <span>
+
+#include "support/statistics.h"
+
+namespace cultivar {
+namespace {
+
+/// Screens of one kernel on a quiet device differ by less than these ratios.
+constexpr double kObjectiveNoise = 1.03;
+constexpr double kWorkloadNoise = 1.05;
+
+using Members = std::vector<const VariantState*>;
+
+bool varies_every_knob(const Members& members, const KnobSpace& space) {
+  for (unsigned knob = 0; knob < space.knobs().size(); ++knob) {
+    const auto differs = [&](const VariantState* member) {
+      return member->variant->getKnobs()[knob] != members[0]->variant->getKnobs()[knob];
+    };
+    if (space.knobs()[knob].values.size() > 1 && std::ranges::none_of(members, differs))
+      return false;
+  }
+  return true;
+}
+
+/// Even one slow screen counts, since the tuner seldom goes back to a value that did badly.
+bool objective_is_level(const Members& members) {
+  const auto [fastest, slowest] = std::ranges::minmax(members, {}, &VariantState::latency_us);
+  return slowest->latency_us() <= kObjectiveNoise * fastest->latency_us();
+}
+
+/// A splice can use a setting that gains on one workload, even if it loses on another.
+bool gains_on_a_workload(const Members& members) {
+  for (unsigned i = 0; i < members[0]->measurement.getWorkloads().size(); ++i) {
+    Samples latencies;
+    for (const VariantState* member : members)
+      latencies.push_back(member->measurement.getWorkloads()[i].getLatencyUs());
+    if (median(latencies) > kWorkloadNoise * std::ranges::min(latencies)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool has_flat_knobs(const Search& search, const Family& family) {
+  Members passed;
+  for (const VariantId id :
+       std::span{family.members}.first(std::min(family.members.size(), kMostProbed))) {
+    if (const VariantState& member = search.members.at(id); member.passed())
+      passed.push_back(&member);
+  }
+  return passed.size() >= kFewestProbed && objective_is_level(passed) &&
+         varies_every_knob(passed, family.space()) && !gains_on_a_workload(passed);
+}
+
+}  // namespace cultivar
