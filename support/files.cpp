@@ -90,7 +90,7 @@ std::string read_text(const fs::path& path, std::size_t limit) {
     throw InputError{"{} is binary or UTF-16; save it as UTF-8 text", path.string()};
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return replace_all(text, "\r\n", "\n");
+  return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
 }
 
 void make_folder(const fs::path& path) {

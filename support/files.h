@@ -17,7 +17,7 @@ constexpr std::size_t kDefaultReadLimit = std::size_t{64} << 20;
 /// The file's bytes. Throws InputError if it is missing, unreadable or larger than `limit`.
 std::string read_file(const fs::path& path, std::size_t limit = kDefaultReadLimit);
 
-/// As read_file, less a UTF-8 byte-order mark, and with CRLF turned into LF.
+/// As read_file, less a UTF-8 byte-order mark, and with CRLF and CR turned into LF.
 /// Throws InputError for UTF-16 and binary files.
 std::string read_text(const fs::path& path, std::size_t limit = kDefaultReadLimit);
 

@@ -60,6 +60,9 @@ TEST_F(Problem, ReadsTheSameWhateverTheLineEndings) {
     write(name, "\xEF\xBB\xBF" + replace_all(text, "\n", "\r\n \r\n"));
   }
   EXPECT_EQ(load().task, plain);
+
+  write("cultivar.yaml", "# A comment ends with its line.\rflags: [-DSEEN]\r");
+  EXPECT_EQ(load().task->getFlags().size(), 1);
 }
 
 TEST_F(Problem, StoresAScalarAsItsDtypeHoweverItIsWritten) {
