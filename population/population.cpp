@@ -59,10 +59,11 @@ void Population::apply(Entry::Reader entry, const BlobReader& blobs) {
   }
   if (entry.isBorn()) last_variant_ = entry.getBorn().getId();
   Search& search = searches_.at(entry.getSearch() - 1);
+  const bool is_resumed = entry.isPlanned() && search.plan->hasSettings();
   search.apply(entry, blobs);
   if (!entry.isPlanned()) return;
   share_library(search, searches_);
-  forget_streaks_in_pool(search, searches_);
+  if (is_resumed) forget_streaks_in_pool(search, searches_);
 }
 
 }  // namespace cultivar

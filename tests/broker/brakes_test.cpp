@@ -59,6 +59,18 @@ TEST_F(Brakes, SixtyTasksGiveSuchAModelUpTogether) {
   EXPECT_GT(replies_["sim"], before) << "a task that is resumed gives it another chance";
 }
 
+TEST_F(Brakes, TasksThatJoinAPoolLateDoNotAskAModelThatItGaveUp) {
+  answer([](const std::string&) { return "I would rather not."; });
+  for (int task = 0; task < 60; ++task) {
+    cluster_.submit({simulated_kernel(100)}, {}, [&](Submission::Builder job) {
+      job.getTask().setName(fmt::format("task{}", task));
+      job.setPool("all");
+    });
+    cluster_.run_until();
+  }
+  EXPECT_LE(replies_["sim"], 40);
+}
+
 TEST_F(Brakes, QuestionThatNoPlannedModelCanAnswerIsGivenUp) {
   cluster_.model = [](ProposeJob::Reader) { return std::nullopt; };
   cluster_.submit({simulated_kernel(100)});
