@@ -17,6 +17,13 @@ class Brakes : public Searching {
     };
   }
 
+  void submit_to_pool(int task) {
+    cluster_.submit({simulated_kernel(100)}, {}, [&](Submission::Builder job) {
+      job.getTask().setName(fmt::format("task{}", task));
+      job.setPool("all");
+    });
+  }
+
   /// A new kernel that is slower than the start.
   std::string no_gain() { return reply_with(simulated_kernel(++slower_)); }
   [[nodiscard]] std::string reason() const { return str(search().standing->getReason()); }
@@ -42,12 +49,7 @@ TEST_F(Brakes, ModelThatNeverWritesCodeIsGivenUpUntilTheSearchIsResumed) {
 
 TEST_F(Brakes, SixtyTasksGiveSuchAModelUpTogether) {
   answer([](const std::string&) { return "I would rather not."; });
-  for (int task = 0; task < 60; ++task) {
-    cluster_.submit({simulated_kernel(100)}, {}, [&](Submission::Builder job) {
-      job.getTask().setName(fmt::format("task{}", task));
-      job.setPool("all");
-    });
-  }
+  for (int task = 0; task < 60; ++task) submit_to_pool(task);
   cluster_.run_until();
   EXPECT_LE(replies_["sim"], 40);
   EXPECT_EQ(cluster_.state(60), State::FINISHED);
@@ -62,10 +64,7 @@ TEST_F(Brakes, SixtyTasksGiveSuchAModelUpTogether) {
 TEST_F(Brakes, TasksThatJoinAPoolLateDoNotAskAModelThatItGaveUp) {
   answer([](const std::string&) { return "I would rather not."; });
   for (int task = 0; task < 60; ++task) {
-    cluster_.submit({simulated_kernel(100)}, {}, [&](Submission::Builder job) {
-      job.getTask().setName(fmt::format("task{}", task));
-      job.setPool("all");
-    });
+    submit_to_pool(task);
     cluster_.run_until();
   }
   EXPECT_LE(replies_["sim"], 40);
