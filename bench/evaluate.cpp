@@ -8,6 +8,7 @@
 //
 // The first word is `screen` or `baseline+full`, for example. `+compiled` also times the reference
 // under torch.compile and with TF32. `--task` stands in for TASK, and saves starting another judge.
+// `trial` is the screen of one more setting of the same family.
 // A contender is a kernel's path, or `--reference`. Only the first contender is ever audited.
 //
 // Jobs that wait are built side by side, as a worker's are. Each line of output is JSON: the job's
@@ -63,13 +64,15 @@ std::optional<std::string> take_option(std::vector<Word>& words, std::string_vie
 Record<EvaluateJob> job_from(const std::vector<std::string_view>& words,
                              JudgeSettings::Reader settings) {
   if (words.size() < 2) throw InputError{"the job has no contender; add a tab and a kernel's path"};
-  std::vector<std::string_view> kind = split(words[0], '+');
+  const bool is_trial = words[0] == "trial";
+  std::vector<std::string_view> kind = split(is_trial ? "screen" : words[0], '+');
   const bool with_compiled = kind.size() > 1 && kind.back() == "compiled";
   if (with_compiled) kind.pop_back();
   return Record<EvaluateJob>::build([&](EvaluateJob::Builder job) {
     job.setPurpose(parse_enum<Purpose>(kind[0], "purpose"));
     if (kind.size() > 1) job.setScrutiny(parse_enum<Scrutiny>(kind[1], "scrutiny"));
     job.setWithCompiled(with_compiled);
+    if (is_trial) job.setTrialOf(1);
     job.setSettings(settings);
     auto contenders = job.initContenders(words.size() - 1);
     for (unsigned i = 0; i < contenders.size(); ++i) {

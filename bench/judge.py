@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import re
 import signal
 import statistics
 import subprocess
@@ -13,10 +14,11 @@ from functools import cached_property
 from pathlib import Path
 
 import official
-from worker import Evaluate, hold_duels, warm_worker
+from worker import Evaluate, hold_duels, warm_worker, where_time_goes
 
 HERE = Path(__file__).resolve().parent
 CUDA_KERNEL = HERE / "kernels/rmsnorm.cu"
+TRITON_KERNEL = HERE / "kernels/rmsnorm.py"
 # Five of the 14 workloads take 2.8% longer, which is 1% of their geometric mean.
 SLOWER_TWIN = ("kRedone = 0;", "kRedone = 30;")
 
@@ -34,10 +36,24 @@ class Bench:
         self._sweep("CUDA", self.task, "--start", str(CUDA_KERNEL))
 
     def triton(self) -> None:
-        self._sweep("Triton", self.task, "--start", str(HERE / "kernels/rmsnorm.py"))
+        self._sweep("Triton", self.task, "--start", str(TRITON_KERNEL))
 
     def heavy(self) -> None:
         self._sweep("heavy", HERE / "heavy")
+
+    def flat(self) -> None:
+        """In a search with a model, which is never answered."""
+        source = re.sub(r" *// knob:.*", "", CUDA_KERNEL.read_text())
+        source += "".join(f"constexpr int kIdle{i} = 1;  // knob: 1 2 3 4 5\n" for i in range(3))
+        (start := self.scratch / "flat.cu").write_text(source)
+        folder = self.scratch / "flat"
+        cultivar = self.options.bin / "cultivar"
+        command = [cultivar, "run", self.task, "--dir", folder, "--start", start]
+        command += ["--model", f"exchange:{folder}-mail", f"--set=worker.cache={folder}-cache"]
+        subprocess.run(command, capture_output=True, check=True)
+        listing = subprocess.check_output([cultivar, "variants", "--json", "--dir", folder])
+        trials = sum(json.loads(line)["operator"] == "knob" for line in listing.splitlines())
+        print(f"three knobs that change nothing: {trials} trials")
 
     def verdict(self) -> None:
         found = [
@@ -50,6 +66,37 @@ class Bench:
             f"one new source to a verdict: median {statistics.median(seconds):.2f} s, "
             f"worst {max(seconds):.2f} s of {len(seconds)}; {building:.2f} s is the compiler's"
         )
+
+    def profile(self) -> None:
+        """Of the judge's time, for the same kernels by each route."""
+        twins = [self._twin("kPadding = 0;", f"kPadding = {padding};") for padding in range(6, 12)]
+        for purpose in ("trial", "screen", "baseline"):
+            found = [self._evaluate(purpose, twin)["evaluation"] for twin in twins][1:]
+            latency = statistics.geometric_mean(
+                each["measurements"][0]["latency_us"] for each in found
+            )
+            print(f"a {purpose}, which reads {latency:.3f} us: {where_time_goes(found)}")
+
+    def check(self) -> None:
+        """Twice, with a cache that is empty at first."""
+        command = [self.options.bin / "cultivar", "check", self.task, TRITON_KERNEL]
+        settings = [f"worker.cache={self.scratch}/check-cache", *self.options.set]
+        command += [f"--set={setting}" for setting in settings]
+        for label in ("a first check", "a second check"):
+            started = time.monotonic()
+            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as check:
+                assert check.stdout is not None
+                said = [(time.monotonic() - started, line.strip()) for line in check.stdout]
+            print(
+                f"{label} ended after {time.monotonic() - started:.1f} s, with {check.returncode}"
+            )
+            for when, line in said[:6]:
+                print(f"  {when:5.1f} s  {line}")
+
+    def official_check(self) -> None:
+        started = time.monotonic()
+        official.run_triton(self.options.sol_execbench, self.task, TRITON_KERNEL)
+        print(f"the official command on that kernel ended after {time.monotonic() - started:.1f} s")
 
     def agreement(self) -> None:
         theirs = official.latencies_us(self.options.sol_execbench, self.task, CUDA_KERNEL)
@@ -93,6 +140,8 @@ class Bench:
 
         listing = subprocess.check_output([cultivar, "variants", "--json", "--dir", folder])
         judged = [each for each in map(json.loads, listing.splitlines()) if each["seconds"]]
+        # A setting whose machine code was known took none of the judge's time.
+        judged = [each for each in judged if each["judge_seconds"]]
         judged.sort(key=lambda each: each["seconds"])
         # The first few were built while the champion was audited, so they would flatter the rate.
         start = judged[-1]["seconds"] - 0.7 * self.options.seconds

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -48,6 +49,22 @@ def latencies_us(checkout: Path, task: Path, kernel: Path) -> list[float]:
         "compile_options": {"cuda_cflags": ["-O3"]},
     }
     sources = {"kernel.cu": kernel.read_text(), "binding.cpp": BINDING}
+    return evaluate_sources(checkout, task, spec, sources)
+
+
+def run_triton(checkout: Path, task: Path, kernel: Path) -> list[float]:
+    spec = {
+        "languages": ["triton"],
+        "target_hardware": ["LOCAL"],
+        "entry_point": "kernel.py::run",
+        "destination_passing_style": True,
+    }
+    return evaluate_sources(checkout, task, spec, {"kernel.py": kernel.read_text()})
+
+
+def evaluate_sources(
+    checkout: Path, task: Path, spec: Mapping[str, object], sources: dict[str, str]
+) -> list[float]:
     solution = {
         "name": "same_kernel",
         "definition": json.loads((task / "definition.json").read_text())["name"],

@@ -191,7 +191,7 @@ def main() -> int:
         parser.error(f"there is no folder {options.output.parent} for --output; make it")
 
     with tempfile.TemporaryDirectory() as scratch:
-        # A judge keeps its last few tasks on the device, and KernelBench's largest needs all of it.
+        # A judge keeps its recent tasks on the device, and KernelBench's largest needs all of it.
         # So each group has a judge of its own.
         groups = [own_winners(Path(scratch))]
         if options.kernelbench:

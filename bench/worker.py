@@ -5,6 +5,7 @@ import math
 import statistics
 import subprocess
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -105,3 +106,18 @@ def hold_duels(evaluate: Evaluate, kernel: Path, rival: Path, count: int) -> str
         f"rounds, in {sum(duel['seconds'] for duel in duels):.0f} s, it gained "
         f"{statistics.mean(gains):+.2%} with a deviation of {statistics.stdev(gains):.2%}"
     )
+
+
+def where_time_goes(evaluations: list[Json]) -> str:
+    """The judge's mean time on them, by the innermost stage."""
+    parts: Counter[str] = Counter()
+    for each in evaluations:
+        for stage in each["stages"]:
+            parts[stage["path"].rpartition("/")[2]] += stage["seconds"]
+
+    def milliseconds(total: float) -> str:
+        return f"{1000 * total / len(evaluations):.1f} ms"
+
+    whole, kernel = (sum(each[f"{x}_seconds"] for each in evaluations) for x in ("judge", "kernel"))
+    shares = ", ".join(f"{name} {milliseconds(total)}" for name, total in parts.most_common())
+    return f"{milliseconds(whole)}, with {milliseconds(kernel)} in the kernel; {shares}"

@@ -59,7 +59,8 @@ void Dispatcher::fill_slots(bool proposes, Instant now, Actions& actions) {
     idlest.pop();
     FairQueue* calls = proposes ? &queue_of(join(worker.models, "\n")) : nullptr;
     const std::optional<Record<Job>> job =
-        proposes ? next_in_turn(*calls, worker, true, now) : evaluation_for(peer, worker, now);
+        proposes ? next_in_turn(*calls, worker, Demand::model_call, now)
+                 : evaluation_for(peer, worker, now);
     if (!job) continue;
     LiveSearch& live = searches_[(*job)->getSearch() - 1];
     fleet_.leases.grant(*fleet_.registry.find(peer), **job,
@@ -84,19 +85,20 @@ std::optional<Record<Job>> Dispatcher::evaluation_for(const std::string& peer,
     return is_of_class(worker.offer->getDevice(), population_.search(id));
   };
   if (auto check = adhoc_checks_.next(can_check, fleet_)) return check;
+  if (auto urgent = urgent_evaluation_for(worker, now)) return urgent;
 
   FairQueue& queue = queue_of(worker.device);
   if (const auto slice = slices_.find(peer); slice != slices_.end()) {
     const SearchId id = slice->second.search;
     auto job = suits(worker.offer->getDevice(), population_.search(id))
-                   ? ask(id, worker, false, now)
+                   ? ask(id, worker, Demand::evaluation, now)
                    : std::nullopt;
     if (!job) charge(queue, id, -job_seconds(id) * slice->second.jobs_left);
     if (!job || --slice->second.jobs_left == 0) slices_.erase(slice);
     if (job) return job;
   }
-  auto job = next_in_turn(queue, worker, false, now, queue.opening_lead <= 0);
-  if (!job && queue.opening_lead > 0) job = next_in_turn(queue, worker, false, now);
+  auto job = next_in_turn(queue, worker, Demand::evaluation, now, queue.opening_lead <= 0);
+  if (!job && queue.opening_lead > 0) job = next_in_turn(queue, worker, Demand::evaluation, now);
   if (!job) return std::nullopt;
   const SearchId id = (*job)->getSearch();
   const unsigned length = slice_length(id, worker);
@@ -105,8 +107,19 @@ std::optional<Record<Job>> Dispatcher::evaluation_for(const std::string& peer,
   return job;
 }
 
+std::optional<Record<Job>> Dispatcher::urgent_evaluation_for(const WorkerState& worker,
+                                                             Instant now) {
+  if (searches_.size() == 1) return std::nullopt;  // Its own sources are in that order.
+  // No turns are charged there, so the oldest search goes first, and its jobs go out together.
+  auto job =
+      next_in_turn(queue_of("urgent\n" + worker.device), worker, Demand::urgent_evaluation, now);
+  if (job) charge(queue_of(worker.device), (*job)->getSearch(), job_seconds((*job)->getSearch()));
+  return job;
+}
+
 std::optional<Record<Job>> Dispatcher::next_in_turn(FairQueue& queue, const WorkerState& worker,
-                                                    bool proposes, Instant now, bool opens_any) {
+                                                    Demand demand, Instant now, bool opens_any) {
+  const bool proposes = demand == Demand::model_call;
   if (!queue.order) {
     queue.order.emplace();
     for (std::size_t i = 0; i < searches_.size(); ++i) {
@@ -125,7 +138,7 @@ std::optional<Record<Job>> Dispatcher::next_in_turn(FairQueue& queue, const Work
       ++next;
       continue;
     }
-    if (auto job = ask(id, worker, proposes, now)) {
+    if (auto job = ask(id, worker, demand, now)) {
       queue.present = std::max(queue.present, queue.order->begin()->first);
       return job;
     }
@@ -140,16 +153,17 @@ std::optional<Record<Job>> Dispatcher::next_in_turn(FairQueue& queue, const Work
   return std::nullopt;
 }
 
-std::optional<Record<Job>> Dispatcher::ask(SearchId id, const WorkerState& worker, bool proposes,
+std::optional<Record<Job>> Dispatcher::ask(SearchId id, const WorkerState& worker, Demand demand,
                                            Instant now) {
+  const bool proposes = demand == Demand::model_call;
   LiveSearch& live = searches_[id - 1];
   if (!live.search().is_active() || worker.is_unfit(id, proposes)) return std::nullopt;
   if (given_since_sharing_ > 0 &&
       static_cast<double>(given_since_sharing_) >= live.scheduler().budget().share().holds_for) {
     share_out();
   }
-  return live.scheduler().next_job(
-      {now, worker.suspects == 0, proposes ? &worker.models : nullptr});
+  return live.scheduler().next_job({now, worker.suspects == 0, proposes ? &worker.models : nullptr,
+                                    demand == Demand::urgent_evaluation});
 }
 
 Dispatcher::FairQueue& Dispatcher::queue_of(const std::string& kind) {

@@ -18,6 +18,7 @@ namespace cultivar {
 /// calls, in proportion to their weights.
 ///
 /// A judge takes long to prepare a task, so a device stays with one search for a time slice.
+/// Only first verdicts, titles, profiles and the trials before a first title interrupt that.
 /// Searches are opened in turn, and that takes at most half of the time while those that are open
 /// have work.
 class Dispatcher {
@@ -35,6 +36,8 @@ class Dispatcher {
   void forget_departed();
 
  private:
+  enum class Demand { model_call, urgent_evaluation, evaluation };
+
   /// The turns at one kind of worker. The search with the lowest is next.
   struct FairQueue {
     double present = 0;
@@ -51,9 +54,10 @@ class Dispatcher {
   void fill_slots(bool proposes, Instant now, Actions& actions);
   std::optional<Record<Job>> evaluation_for(const std::string& peer, const WorkerState& worker,
                                             Instant now);
+  std::optional<Record<Job>> urgent_evaluation_for(const WorkerState& worker, Instant now);
   std::optional<Record<Job>> next_in_turn(FairQueue& queue, const WorkerState& worker,
-                                          bool proposes, Instant now, bool opens_any = true);
-  std::optional<Record<Job>> ask(SearchId id, const WorkerState& worker, bool proposes,
+                                          Demand demand, Instant now, bool opens_any = true);
+  std::optional<Record<Job>> ask(SearchId id, const WorkerState& worker, Demand demand,
                                  Instant now);
   FairQueue& queue_of(const std::string& kind);
   void charge(FairQueue& queue, SearchId id, double cost);

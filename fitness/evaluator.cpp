@@ -1,9 +1,11 @@
 #include "fitness/evaluator.h"
 
 #include <optional>
+#include <thread>
 
 #include "fitness/confinement.h"
 #include "fitness/reference_name.h"
+#include "fitness/trial.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
 #include "support/text.h"
@@ -16,6 +18,8 @@ namespace {
 
 /// Raise it when times or verdicts change: every running search then judges its best kernels again.
 constexpr int kJudgeVersion = 2;
+
+constexpr Seconds kPauseForCompiler{0.25};
 
 Record<Evaluation> compile_error(EvaluateJob::Reader job, unsigned culprit, const Build& build) {
   return Record<Evaluation>::build([&](Evaluation::Builder evaluation) {
@@ -40,6 +44,14 @@ Record<Task> with_references_flags(Task::Reader task, Target target) {
   });
   return Record<Task>{task}.with(
       [&](Task::Builder exact) { fill(exact.initFlags(flags.size()), flags); });
+}
+
+/// Equal for two screens that must find the same. Empty for any other job.
+std::string screen_key(ToJudge::Judge::Reader order, const std::string& task_hash) {
+  const EvaluateJob::Reader job = order.getJob();
+  if (job.getPurpose() != Purpose::SCREEN || order.getContenders()[0].size() == 0) return "";
+  const Record<Built> built = read_built(str(order.getContenders()[0]));
+  return content_hash(task_hash + Record<JudgeSettings>{job.getSettings()}.bytes() + built.bytes());
 }
 
 /// A host that has only native tasks needs none.
@@ -102,18 +114,51 @@ Evaluator::Evaluator(Seat seat, const Sandbox& sandbox, Record<WorkerSettings> s
       admission_{judge_->admission()} {}
 
 Record<Evaluation> Evaluator::evaluate(Task::Reader task, EvaluateJob::Reader job,
-                                       const std::stop_token& stop, const PieceSource& source) {
+                                       const std::stop_token& stop, const PieceSource& source,
+                                       const JobObserver* observer) {
+  Record<Evaluation> found = build_and_judge(task, job, stop, source, observer);
+  if (!is_trial(job) || seat_.target != Target::CUDA) return found;
+  const Verdict verdict = found->getMeasurements()[0].getVerdict();
+  if (verdict == Verdict::PASS || verdict == Verdict::COMPILE_ERROR || verdict == Verdict::TIMEOUT)
+    return found;
+  // It may have shared its library or its runner with the setting that is to blame.
+  const auto alone = Record<EvaluateJob>{job}.with([](auto screen) { screen.setTrialOf(0); });
+  return build_and_judge(task, *alone, stop, source, observer).with([&](Evaluation::Builder both) {
+    both.setBuildSeconds(both.getBuildSeconds() + found->getBuildSeconds());
+    both.setJudgeSeconds(both.getJudgeSeconds() + found->getJudgeSeconds());
+  });
+}
+
+Record<Evaluation> Evaluator::build_and_judge(Task::Reader task, EvaluateJob::Reader job,
+                                              const std::stop_token& stop,
+                                              const PieceSource& source,
+                                              const JobObserver* observer) {
   const Instant started = now();
   const Seconds timeout{job.getSettings().getBuildTimeoutSeconds()};
   if (seat_.target == Target::NEURON) check_fits_nki(task);
-  const fs::path reference = build_reference(task, timeout, stop);
+  const std::string task_hash = content_hash(Record<Task>{task}.bytes());
+  const Record<ToJudge> order =
+      order_for(task, task_hash, job, stop, source).with([&](ToJudge::Builder message) {
+        message.getJudge().setIsAwaited(observer != nullptr);
+      });
+  // An idle judge opens the task while the kernels are built.
+  if (const JudgeQueue::Turn idle{queue_}; idle && judge_ && !is_trial(job)) {
+    judge_->prepare(
+        order.with([](ToJudge::Builder message) { message.getJudge().setOnlyPrepares(true); }));
+  }
+
+  if (observer != nullptr) observer->on_stage("building");
   std::optional<Record<Evaluation>> found;
   std::vector<std::string> builds;
   for (const Contender::Reader contender : job.getContenders()) {
     const bool is_reference = !contender.hasKernel();
     if (!is_reference) check_language("the kernel", contender.getKernel(), task, seat_.target);
     const Build build =
-        is_reference ? Build{} : builder_.build(task, contender.getKernel(), timeout, stop);
+        is_reference    ? Build{}
+        : is_trial(job) ? builder_.build_setting(task, contender.getKernel(),
+                                                 fmt::format("{} {}", task_hash, job.getTrialOf()),
+                                                 timeout, stop)
+                        : builder_.build(task, contender.getKernel(), timeout, stop);
     if (!is_reference && build.built.empty()) {
       found = compile_error(job, builds.size(), build);
       break;
@@ -124,26 +169,38 @@ Record<Evaluation> Evaluator::evaluate(Task::Reader task, EvaluateJob::Reader jo
   const Seconds building = now() - started;
 
   if (!found) {
-    const std::vector<std::string> readable{builder_.readable().begin(), builder_.readable().end()};
-    const std::vector<Record<Piece>> pieces = cache_pieces(task, source);
-    found = judge(Record<ToJudge>::build([&](ToJudge::Builder message) {
-                    auto order = message.initJudge();
-                    order.setTask(task);
-                    order.setJob(job);
-                    order.setReference(reference.string());
-                    fill(order.initContenders(builds.size()), builds);
-                    order.setInstrumented(instrumented.string());
-                    order.setInstruments(*builder_.instruments());
-                    fill(order.initReadable(readable.size()), readable);
-                    fill(order.initPieces(pieces.size()), pieces);
-                  }),
-                  stop);
+    const auto add_builds = [&](ToJudge::Builder message) {
+      fill(message.getJudge().initContenders(builds.size()), builds);
+      message.getJudge().setInstrumented(instrumented.string());
+    };
+    found = judge(order.with(add_builds), task_hash, stop, observer);
   }
   return found->with([&](Evaluation::Builder evaluation) {
     evaluation.setDevice(*device_);
     evaluation.setBuildSeconds(static_cast<float>(building.count()));
     if (!builds.empty() && job.getContenders()[0].getKernel().getLanguage() == Language::PYTHON)
       evaluation.setPython(builder_.python_versions());
+  });
+}
+
+Record<ToJudge> Evaluator::order_for(Task::Reader task, const std::string& task_hash,
+                                     EvaluateJob::Reader job, const std::stop_token& stop,
+                                     const PieceSource& source) {
+  const fs::path reference =
+      build_reference(task, Seconds{job.getSettings().getBuildTimeoutSeconds()}, stop);
+  const std::vector<std::string> readable{builder_.readable().begin(), builder_.readable().end()};
+  const std::vector<Record<Piece>> pieces = cache_pieces(task, source);
+  return Record<ToJudge>::build([&](ToJudge::Builder message) {
+    auto order = message.initJudge();
+    order.setTask(task);
+    order.setJob(job);
+    order.setReference(reference.string());
+    order.setInstruments(*builder_.instruments());
+    fill(order.initReadable(readable.size()), readable);
+    fill(order.initPieces(pieces.size()), pieces);
+    if (job.getWithCompiled() && reference.empty())
+      order.setCompileCache(
+          builder_.cache().folder_for(content_hash(task_hash + device_.bytes())).string());
   });
 }
 
@@ -203,7 +260,7 @@ std::vector<Record<Piece>> Evaluator::cache_pieces(Task::Reader task, const Piec
 }
 
 Finished Evaluator::host(Command guest, const std::vector<fs::path>& libraries, Seconds timeout) {
-  const std::scoped_lock turn{judge_turn_};
+  const JudgeQueue::Turn turn{queue_, {}};
   // Its tasks' contexts hold memory that the guest may need.
   judge_.reset();
   Python python = Python::find(view(settings_->getPython()));
@@ -225,10 +282,29 @@ Finished Evaluator::host(Command guest, const std::vector<fs::path>& libraries, 
   return run_command(sandbox.confine(std::move(guest), access), timeout);
 }
 
-Record<Evaluation> Evaluator::judge(const Record<ToJudge>& order, const std::stop_token& stop) {
-  const std::scoped_lock turn{judge_turn_};
+Record<Evaluation> Evaluator::judge(const Record<ToJudge>& order, const std::string& task_hash,
+                                    const std::stop_token& stop, const JobObserver* observer) {
+  const EvaluateJob::Reader job = order->getJudge().getJob();
+  const std::string key = screen_key(order->getJudge(), task_hash);
+  for (Seconds taken{};; std::this_thread::sleep_for(kPauseForCompiler)) {
+    const JudgeQueue::Turn turn{queue_, JudgeQueue::Job::of(job, task_hash)};
+    if (is_trial(job)) {
+      if (auto known = known_screens_.find(key, job.getContenders()[0].getVariant())) return *known;
+    }
+    const Instant started = now();
+    const Record<FromJudge> reply = ask_judge(order, stop, observer);
+    taken += now() - started;
+    if (reply->isLater()) continue;
+    if (!key.empty()) known_screens_.add(key, reply->getEvaluation().getMeasurements()[0]);
+    return Record<Evaluation>{reply->getEvaluation()}.with([&](Evaluation::Builder evaluation) {
+      evaluation.setJudgeSeconds(static_cast<float>(taken.count()));
+    });
+  }
+}
+
+Record<FromJudge> Evaluator::ask_judge(const Record<ToJudge>& order, const std::stop_token& stop,
+                                       const JobObserver* observer) {
   if (stop.stop_requested()) throw Unavailable{"the worker is stopping"};
-  const Instant started = now();
   on_timing_(true);
   KJ_DEFER(on_timing_(false));
   // Taken out, so that an exception ends this judge and the next job gets a new one.
@@ -236,7 +312,7 @@ Record<Evaluation> Evaluator::judge(const Record<ToJudge>& order, const std::sto
   if (!judge) judge = std::make_unique<JudgeProcess>(seat_, sandboxed_, *settings_);
   Record<FromJudge> reply;
   try {
-    reply = judge->ask(order, stop);
+    reply = judge->ask(order, stop, observer);
   } catch (const JudgeStuck&) {
     ++stuck_judges_;
     is_stuck_ = true;
@@ -244,9 +320,7 @@ Record<Evaluation> Evaluator::judge(const Record<ToJudge>& order, const std::sto
   }
   is_stuck_ = false;
   judge_ = std::move(judge);
-  return Record<Evaluation>{reply->getEvaluation()}.with([&](Evaluation::Builder evaluation) {
-    evaluation.setJudgeSeconds(static_cast<float>((now() - started).count()));
-  });
+  return reply;
 }
 
 }  // namespace cultivar

@@ -7,7 +7,8 @@
 
 #include "fitness/build/builder.h"
 #include "fitness/judge_process.h"
-#include "support/fair_semaphore.h"
+#include "fitness/judge_queue.h"
+#include "fitness/known_screens.h"
 #include "tasks/canary.h"
 #include "tasks/loaded_task.h"
 
@@ -41,8 +42,8 @@ class Evaluator {
     return canary_for(seat_.target, builder_.nki_dialect());
   }
 
-  /// How many jobs at once keep both the compilers and the judge busy.
-  [[nodiscard]] unsigned capacity() const { return builder_.parallelism() + 2; }
+  /// How many jobs at once keep both the compilers and the judge busy, even through a long job.
+  [[nodiscard]] unsigned capacity() const { return 3 * builder_.parallelism(); }
 
   /// How many judges it has replaced for being stuck. Any thread.
   [[nodiscard]] unsigned stuck_judges() const { return stuck_judges_; }
@@ -54,10 +55,14 @@ class Evaluator {
     on_timing_ = std::move(listener);
   }
 
+  /// A trial whose machine code has been screened gets that screen's result, until this is called.
+  void forget_screens() { known_screens_.clear(); }
+
   /// Whatever a kernel does, it gets a verdict. Throws InputError if the task is at fault, and
   /// Unavailable if our machinery is or `stop` is requested.
   Record<Evaluation> evaluate(Task::Reader task, EvaluateJob::Reader job,
-                              const std::stop_token& stop = {}, const PieceSource& source = {});
+                              const std::stop_token& stop = {}, const PieceSource& source = {},
+                              const JobObserver* observer = nullptr);
 
   /// Runs a Python program that uses the device by itself, such as a benchmark's own harness, in
   /// a sandbox. `guest.arguments` follow the interpreter, and `guest.folder` is writable.
@@ -65,11 +70,22 @@ class Evaluator {
   Finished host(Command guest, const std::vector<fs::path>& libraries, Seconds timeout);
 
  private:
+  Record<Evaluation> build_and_judge(Task::Reader task, EvaluateJob::Reader job,
+                                     const std::stop_token& stop, const PieceSource& source,
+                                     const JobObserver* observer);
   fs::path build_reference(Task::Reader task, Seconds timeout, const std::stop_token& stop);
   fs::path build_instrumented(Task::Reader task, EvaluateJob::Reader job,
                               const std::stop_token& stop);
   std::vector<Record<Piece>> cache_pieces(Task::Reader task, const PieceSource& source);
-  Record<Evaluation> judge(const Record<ToJudge>& order, const std::stop_token& stop);
+  /// All but the paths of the contenders.
+  Record<ToJudge> order_for(Task::Reader task, const std::string& task_hash,
+                            EvaluateJob::Reader job, const std::stop_token& stop,
+                            const PieceSource& source);
+  Record<Evaluation> judge(const Record<ToJudge>& order, const std::string& task_hash,
+                           const std::stop_token& stop, const JobObserver* observer);
+  /// For the thread whose turn it is.
+  Record<FromJudge> ask_judge(const Record<ToJudge>& order, const std::stop_token& stop,
+                              const JobObserver* observer);
 
   Seat seat_;
   bool sandboxed_;
@@ -81,7 +97,8 @@ class Evaluator {
   std::atomic<unsigned> stuck_judges_{0};
   std::atomic<bool> is_stuck_{false};
   std::mutex pieces_mutex_;
-  FairSemaphore judge_turn_{1};
+  JudgeQueue queue_;
+  KnownScreens known_screens_;
   std::function<void(bool)> on_timing_ = [](bool) {};
 };
 

@@ -53,24 +53,44 @@ JudgeProcess::~JudgeProcess() {
   process_.wait(Seconds{0.5});
 }
 
-Record<FromJudge> JudgeProcess::ask(const Record<ToJudge>& request, const std::stop_token& stop) {
+void JudgeProcess::prepare(const Record<ToJudge>& request) {
+  if (std::exchange(is_preparing_, true)) return;
+  try {
+    channel_.send(request);
+  } catch (const ChannelClosed&) {  // NOLINT(bugprone-empty-catch): `ask` says what became of it.
+  }
+}
+
+Record<FromJudge> JudgeProcess::ask(const Record<ToJudge>& request, const std::stop_token& stop,
+                                    const JobObserver* observer) {
   // This keeps what it has printed within bounds.
   process_.wait(Seconds{0});
   try {
+    // A fault may be another task's. If it is this one's, it comes again.
+    if (std::exchange(is_preparing_, false)) await_answer(stop, observer);
     channel_.send(request);
-    // Counted in polls, so that time in which this process was suspended too does not count.
-    for (Seconds silence{0}; silence < kLongestSilence; silence += kPoll) {
-      if (stop.stop_requested()) throw Unavailable{"the worker is stopping"};
-      const auto reply = channel_.receive<FromJudge>(kPoll);
-      if (!reply) continue;
-      if ((*reply)->isFault()) raise_fault((*reply)->getFault());
-      if (!(*reply)->isAlive()) return *reply;
-      silence = {};
-    }
+    Record<FromJudge> reply = await_answer(stop, observer);
+    if (reply->isFault()) raise_fault(reply->getFault());
+    return reply;
   } catch (const ChannelClosed&) {
     const std::optional<Exit> exit = process_.wait(Seconds{5});
     throw Unavailable{"the judge {}; check the host's memory and the device. {}",
                       exit ? exit->describe() : "hung up", one_line(process_.output(), 1000)};
+  }
+}
+
+Record<FromJudge> JudgeProcess::await_answer(const std::stop_token& stop,
+                                             const JobObserver* observer) {
+  // Counted in polls, so that time in which this process was suspended too does not count.
+  for (Seconds silence{0}; silence < kLongestSilence; silence += kPoll) {
+    if (stop.stop_requested()) throw Unavailable{"the worker is stopping"};
+    const auto reply = channel_.receive<FromJudge>(kPoll);
+    if (!reply) continue;
+    const FromJudge::Reader message = **reply;
+    if (!message.isAlive() && !message.isStage() && !message.isInterim()) return *reply;
+    if (observer != nullptr && message.isStage()) observer->on_stage(view(message.getStage()));
+    if (observer != nullptr && message.isInterim()) observer->on_interim(message.getInterim());
+    silence = {};
   }
   throw JudgeStuck{"the judge was stuck, and has been replaced; if that recurs, check the device"};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <stop_token>
 
 #include "protocol/channel.h"
@@ -20,6 +21,13 @@ class JudgeStuck : public Unavailable {
   using Unavailable::Unavailable;
 };
 
+/// Is told how a job goes, for someone who waits on it.
+struct JobObserver {
+  std::function<void(std::string_view stage)> on_stage;
+  /// After the first contender's first round, after all the rounds, and after its audit.
+  std::function<void(Evaluation::Reader)> on_interim;
+};
+
 /// A worker's end of one judge. After any exception it is in no state to be asked again.
 class JudgeProcess {
  public:
@@ -36,16 +44,22 @@ class JudgeProcess {
 
   /// Throws what the judge threw, JudgeStuck if it falls silent, or Unavailable if it dies or
   /// `stop` is requested.
-  Record<FromJudge> ask(const Record<ToJudge>& request, const std::stop_token& stop);
+  Record<FromJudge> ask(const Record<ToJudge>& request, const std::stop_token& stop,
+                        const JobObserver* observer = nullptr);
+  /// Gives it an order that only prepares, unless it has one. Whatever goes wrong with that shows
+  /// at the next `ask`.
+  void prepare(const Record<ToJudge>& request);
 
  private:
   JudgeProcess(std::pair<Descriptor, Descriptor> ends, const std::string& selector);
+  Record<FromJudge> await_answer(const std::stop_token& stop, const JobObserver* observer);
 
   Channel channel_;
   Process process_;
   Record<Device> device_;
   std::vector<std::string> peers_;
   Record<Admission> admission_;
+  bool is_preparing_ = false;
 };
 
 }  // namespace cultivar

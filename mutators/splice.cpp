@@ -10,6 +10,7 @@
 #include "protocol/fields.h"
 #include "support/source/enclosure.h"
 #include "support/text.h"
+#include "tasks/kernel/joining.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/python_text.h"
 #include "tasks/kernel/signature.h"
@@ -33,38 +34,24 @@ std::string free_prefix(const Parts& parts) {
   return prefix;
 }
 
-TextFiles headers_of(Task::Reader task, Kernel::Reader kernel) {
-  TextFiles headers;
-  for (const auto files : {kernel.getFiles(), task.getHeaders()}) {
-    for (const File::Reader file : files) headers[relative_path_of(file)] = str(file.getContent());
-  }
-  headers.erase(relative_path_of(kernel.getFiles()[0]));
-  return headers;
-}
-
 std::string native_dispatch(Task::Reader task, Target target, const Table& table,
                             std::uint64_t fallback, const std::string& function,
                             const std::set<std::uint64_t>& lacking_it = {}) {
   const std::vector<Parameter> parameters = parameters_and_stream(task, target);
-  const auto names = std::views::transform(parameters, &Parameter::name);
-  const auto hand_to = [&](std::uint64_t part) {
-    if (lacking_it.contains(part)) return std::string{"return;"};
-    return fmt::format("return variant_{}::{}({});", part, function, fmt::join(names, ", "));
+  const std::size_t first_axis = task.getInputs().size() + task.getOutputs().size();
+  const auto space_of = [&](std::uint64_t part) {
+    return lacking_it.contains(part) ? "" : fmt::format("variant_{}", part);
   };
-
-  std::string text =
-      replace_all(signature_of(task, target), "void run(", "void " + function + "(") + " {\n";
+  std::vector<Branch> branches;
   for (unsigned i = 0; i < table.size(); ++i) {
     std::vector<std::string> tests;
-    for (const NamedValue& axis : variable_axes(task, task.getWorkloads()[i])) {
-      tests.push_back(fmt::format(
-          "{} == {}", names[task.getInputs().size() + task.getOutputs().size() + tests.size()],
-          axis.value));
-    }
-    if (!tests.empty())
-      text += fmt::format("  if ({}) {}\n", join(tests, " && "), hand_to(table[i]));
+    for (const NamedValue& axis : variable_axes(task, task.getWorkloads()[i]))
+      tests.push_back(
+          fmt::format("{} == {}", parameters[first_axis + tests.size()].name, axis.value));
+    if (!tests.empty()) branches.push_back({join(tests, " && "), space_of(table[i])});
   }
-  return fmt::format("\n{}  {}\n}}\n", text, hand_to(fallback));
+  branches.push_back({"", space_of(fallback)});
+  return dispatching_function(task, target, function, branches);
 }
 
 /// The lines that compile a family's source once for each of its variants.
@@ -195,12 +182,6 @@ def run(*arguments):
 }
 
 }  // namespace
-
-bool can_splice(Kernel::Reader first, Kernel::Reader second) {
-  return with_source(first, "") == with_source(second, "") &&
-         (first.getLanguage() == Language::PYTHON ||
-          library_configuration(source_of(first)) == library_configuration(source_of(second)));
-}
 
 Record<Kernel> splice(Task::Reader task, const Parts& parts, const Table& table,
                       std::uint64_t fallback) {

@@ -9,13 +9,9 @@
 
 namespace cultivar {
 
-/// Whether two kernels differ in nothing but the file that defines `run`, and configure the
-/// libraries that they include alike.
-bool can_splice(Kernel::Reader first, Kernel::Reader second);
-
 /// The `splice` operator: a kernel that hands each workload to the part that `table` names for it,
 /// and any other shape to `fallback`. Of workloads with one shape, the first decides. It has no
-/// knobs. Every two of the parts must pass can_splice.
+/// knobs. Every two of the parts must pass can_share_a_file.
 ///
 /// Parts that differ only in their knobs' values share one copy of their source. A native splice
 /// therefore includes its own file, which may have any name, but must not be pasted into another.

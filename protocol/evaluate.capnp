@@ -59,8 +59,10 @@ struct EvaluateJob {
   settings @3 :JudgeSettings;
   scrutiny @4 :Scrutiny;
   withCompiled @5 :Bool;  # Also times the reference under torch.compile, and with TF32.
-  maySample @6 :Bool;     # A screen of a heavy task may leave workloads out.
+  maySample @6 :Bool;     # A trial may leave workloads out.
   everyWorkload @7 :Bool; # The audit and the sanitizers may not, since each runs other code.
+  trialOf @8 :UInt64;     # For a screen: the family of which this is another knob setting, or zero.
+  familyUs @9 :List(Float64);  # Per workload, the latency of that family's best setting.
 }
 
 struct Timing {
@@ -110,6 +112,12 @@ struct Evaluation {
   tf32 @12 :Measurement;     # Of a float32 reference that is allowed TF32. Its verdict is by the
                              # tolerance alone, and it has its times even if that is `wrong`.
   canaryUs @13 :Float32 = nan;  # What its worker's latest reading took.
+  stages @14 :List(StageTime);  # Where the judge's seconds went. The log leaves them out.
+}
+
+struct StageTime {
+  path @0 :Text;  # The stage's name after those that it lies within, such as "auditing/calling".
+  seconds @1 :Float32;  # Without those of the stages within it.
 }
 
 struct Canary {

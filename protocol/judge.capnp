@@ -25,6 +25,7 @@ struct Built {
   functions @2 :List(Launch);  # What the compiler says that each needs.
   notes @3 :List(Text);
   neffs @4 :List(Neff);  # For neuron, in place of `code`: one for each workload.
+  setting @5 :UInt32;    # Which to run, where the library holds a pair of knob settings.
 
   struct Neff {
     code @0 :Data;
@@ -60,6 +61,9 @@ struct ToJudge {
       instrumented @8 :Text;     # The first contender again, built for AddressSanitizer.
       instruments @9 :Instruments;
       pieces @10 :List(Piece);   # Of the task's stored inputs.
+      compileCache @11 :Text;    # A folder for what torch.compile makes of this reference.
+      isAwaited @12 :Bool;       # Someone waits on this job alone, and is told how it goes.
+      onlyPrepares @13 :Bool;    # Its kernels are still being built. The answer has nothing in it.
     }
   }
 }
@@ -94,7 +98,12 @@ struct FromJudge {
       admission @5 :Admission;
     }
     evaluation @3 :Evaluation;
-    alive @4 :Void;  # Sent now and then during a long job.
+    later @6 :Void;  # The job's baseline is being compiled. Other jobs may go first.
+
+    # These come before the answer.
+    alive @4 :Void;           # Sent now and then during a long job.
+    stage @7 :Text;           # An awaited job has begun this stage,
+    interim @8 :Evaluation;   # or has passed its first round, its last, or its audit.
   }
 }
 
@@ -161,6 +170,7 @@ struct ToRunner {
       instrumented @3 :Bool;  # Nothing is timed, and each tensor gets an allocation of its own.
       start @15 :CallStart;
       isReference @16 :Bool;
+      compiles @25 :Bool;     # It is a reference under torch.compile.
       givesStream @21 :Bool;  # A Python kernel gets the stream that a native one would.
     }
     attach @4 :UInt64;  # The size of an arena whose descriptor comes with it. Zero lets one go.
@@ -168,6 +178,8 @@ struct ToRunner {
     loadReference :group {  # A Python one.
       task @6 :Task;
       compileMode @7 :Text;  # Empty: as it is.
+      compileCache @22 :Text;
+      deviceLock @23 :Text;  # A file to lock while torch.compile times its choices.
     }
     bind @8 :Call;     # Before the inputs are there, so that nothing can be done ahead.
     prepare @9 :Void;  # The bound constants are new.
@@ -182,6 +194,7 @@ struct ToRunner {
     # Makes the call in memory that the judge can map, and says where its returned outputs lie.
     # This workload's gated calls then leave them there, and copy nothing.
     shareOutputs @20 :Void;
+    release @24 :Void;    # Gives back the device's memory that PyTorch holds and does not use.
   }
 }
 

@@ -278,6 +278,19 @@ std::string plain_text(CheckReport::Reader check) {
   return printable(text + (text.ends_with('\n') ? "" : "\n") + remarks);
 }
 
+std::string interim_text(Evaluation::Reader interim) {
+  const Measurement::Reader kernel = interim.getMeasurements()[0];
+  const std::string latency = format_latency(kernel.getLatencyUs());
+  if (kernel.getAudited()) return "audit: it found no fault";
+  if (kernel.getRoundsUs().size() == 1) {
+    return fmt::format("first round: right on {}, at {}; not yet audited",
+                       counted(kernel.getWorkloads().size(), "workload"), latency);
+  }
+  return fmt::format("timing: {} over {}, and the reference takes {}", latency,
+                     counted(kernel.getRoundsUs().size(), "round"),
+                     format_latency(interim.getMeasurements()[1].getLatencyUs()));
+}
+
 std::string plain_text(BuildReport::Reader build) {
   if (build.getVerdict() != Verdict::PASS)
     return printable(fmt::format("{}: {}\n", name_of(build.getVerdict()), build.getReason()));

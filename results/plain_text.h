@@ -13,6 +13,8 @@ namespace cultivar {
 
 std::string plain_text(TaskReport::Reader task);
 std::string plain_text(CheckReport::Reader check);
+/// One line on a check that is under way, and whose kernel has not failed so far.
+std::string interim_text(Evaluation::Reader interim);
 std::string plain_text(BuildReport::Reader build);
 std::string plain_text(Receipt::Reader receipt);
 std::string plain_text(Summary::Reader search);

@@ -11,8 +11,7 @@
 namespace cultivar {
 namespace {
 
-/// Prints the versions, the interpreter, its two prefixes, then its module path, without importing
-/// torch.
+/// Prints each `Fact`, without importing torch.
 constexpr const char* kProbe = R"(
 import importlib.metadata as metadata, importlib.util, os, platform, sys
 sys.path[:] = [os.path.abspath(folder) for folder in sys.path if folder]
@@ -20,11 +19,12 @@ if importlib.util.find_spec("torch") is None:
     sys.exit("it has no PyTorch")
 found = [each for name in ("torch", "triton") for each in list(metadata.distributions(name=name))[:1]]
 packages = ", ".join(f"{each.name} {each.version}" for each in found)
-for fact in (f"Python {platform.python_version()}, {packages}", packages, sys.executable, sys.prefix, sys.base_prefix, *sys.path):
+has_bytecode = os.path.exists(importlib.util.find_spec("torch").cached or "")
+for fact in (f"Python {platform.python_version()}, {packages}", packages, has_bytecode, sys.executable, sys.prefix, sys.base_prefix, *sys.path):
     print("fact", fact)
 )";
 constexpr std::string_view kFactMark = "fact ";
-enum Fact { kVersions, kPackages, kProgram, kPrefixes, kModulePath = kPrefixes + 2 };
+enum Fact { kVersions, kPackages, kHasBytecode, kProgram, kPrefixes, kModulePath = kPrefixes + 2 };
 
 std::vector<std::string> probe_python(std::string_view name) {
   const auto unusable = [&](std::string_view cause) {
@@ -55,6 +55,7 @@ Python Python::find(std::string_view name) {
   Python python{.program = facts[kProgram],
                 .versions = facts[kVersions],
                 .packages = facts[kPackages],
+                .has_bytecode = facts[kHasBytecode] == "True",
                 .module_path = {facts.begin() + kModulePath, facts.end()},
                 .readable = {facts.begin() + kPrefixes, facts.end()}};
   std::ranges::copy(runner_folders(), std::back_inserter(python.readable));

@@ -16,6 +16,7 @@ struct Python {
   fs::path program;
   std::string versions;  ///< "Python 3.12.3, torch 2.11.0, triton 3.6.0"
   std::string packages;  ///< The same, without Python's own.
+  bool has_bytecode;     ///< Of PyTorch. Some installers make none.
   std::vector<std::string> module_path;
   std::vector<fs::path> readable;  ///< Its own folders, and those of our helpers.
 

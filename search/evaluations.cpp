@@ -17,6 +17,17 @@ bool is_whole(Measurement::Reader measurement, Task::Reader task) {
          std::ranges::all_of(latencies, is_latency);
 }
 
+/// Does nothing for a family's first member, or one whose family has no passing setting.
+void describe_trial(const Search& search, const VariantState& member, const KnobSearch& knobs,
+                    EvaluateJob::Builder job) {
+  const Family& family = search.family_of(member.id());
+  if (member.variant->getOperator() != Operator::KNOB || family.best == kNoVariant) return;
+  job.setTrialOf(family.id());
+  job.setMaySample(knobs.may_be_sampled(member));
+  const std::vector<double> best_us = search.members.at(family.best).latencies_us();
+  fill(job.initFamilyUs(best_us.size()), best_us);
+}
+
 }  // namespace
 
 std::string evaluation_id(const Journal& journal, std::string what) {
@@ -43,7 +54,7 @@ Record<Job> evaluate_job(const Search& search, const DeviceWork& work, const Kno
     evaluate.setWithCompiled(work.contenders.size() > 1 && work.contenders[1] == kNoVariant);
     const VariantState& first =
         work.contenders[0] == kNoVariant ? search.reference : search.members.at(work.contenders[0]);
-    evaluate.setMaySample(work.purpose == Purpose::SCREEN && knobs.may_be_sampled(first));
+    if (work.purpose == Purpose::SCREEN) describe_trial(search, first, knobs, evaluate);
     evaluate.setEveryWorkload(first.is_splice());
     evaluate.setSettings(search.plan->getSettings().getJudge());
     const std::vector<double> to_beat =
@@ -104,6 +115,7 @@ void record_evaluation(Journal& journal, const std::string& job, Evaluation::Rea
     evaluated.setJob(job);
     evaluated.setEvaluation(evaluation);
     evaluated.getEvaluation().disownDevice();
+    evaluated.getEvaluation().disownStages();
     if (evaluation.getPurpose() == Purpose::DUEL)
       evaluated.setDuel(has_won_duel(evaluation) ? DuelOutcome::WON : DuelOutcome::LOST);
   });

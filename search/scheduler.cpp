@@ -130,12 +130,17 @@ std::optional<Record<Job>> Scheduler::next_job(const WorkerSlot& slot) {
   }
   std::optional<Record<Job>> job;
   bool has_due_work = false;
+  // Its trials are then urgent too.
+  const bool awaits_first_title = search_.reference.passed() && search_.incumbent() == nullptr;
   const auto ask_sources = [&](Phase phase) {
     for (const auto& source : sources_) {
       const auto take = [&](const Work& work) {
         using Start = DeviceWork::Start;
         const Start start = is_device ? std::get<DeviceWork>(work).start : Start::at_once;
         const bool is_alone = !std::exchange(has_due_work, true);
+        if (slot.is_for_urgent_work && !awaits_first_title &&
+            !std::get<DeviceWork>(work).is_urgent())
+          return true;
         const std::string& id =
             std::visit([](const auto& each) -> const std::string& { return each.id; }, work);
         if (start != Start::not_yet && (start != Start::after_all || is_alone) &&

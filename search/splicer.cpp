@@ -5,6 +5,7 @@
 
 #include "mutators/splice.h"
 #include "protocol/fields.h"
+#include "tasks/kernel/joining.h"
 #include "tasks/shapes/objective.h"
 #include "tasks/shapes/workload.h"
 
@@ -114,7 +115,7 @@ std::vector<const VariantState*> Splicer::spliceable(const VariantState& base) c
   std::vector<const VariantState*> members;
   for (const auto& [id, family] : search_.families) {
     if (family.best == kNoVariant || search_.members.at(id).is_splice() ||
-        !can_splice(*family.kernel, *search_.family_of(base.id()).kernel))
+        !can_share_a_file(*family.kernel, *search_.family_of(base.id()).kernel))
       continue;
     for (const VariantId each : family.members) {
       if (search_.members.at(each).passed() && !suspects.contains(each))

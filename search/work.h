@@ -23,6 +23,11 @@ struct DeviceWork {
     not_yet,     ///< It is due, and must wait for a job that is out.
   };
 
+  /// Whether it is a first verdict, a title or a profile.
+  [[nodiscard]] bool is_urgent() const {
+    return !id.empty() && (start == Start::at_once || start == Start::not_yet);
+  }
+
   std::string id;  ///< Empty where the variant is made only as the work starts.
   Purpose purpose = Purpose::SCREEN;
   std::vector<VariantId> contenders;

@@ -16,6 +16,7 @@ struct WorkerSlot {
   Instant now;
   bool takes_suspects;  ///< A worker holds one at a time, so that its death points to that one.
   const std::vector<std::string>* models = nullptr;  ///< Those that it has. Null for its device.
+  bool is_for_urgent_work = false;
 };
 
 /// What came of a job's result.

@@ -16,6 +16,18 @@ struct Kept {
   fs::path path;
 };
 
+std::uint64_t bytes_within(const fs::path& folder) {
+  std::uint64_t total = 0;
+  std::error_code error;
+  for (fs::recursive_directory_iterator each{folder, error}, end; !error && each != end;
+       each.increment(error)) {
+    std::error_code no_size;
+    const std::uint64_t bytes = each->is_symlink(no_size) ? 0 : each->file_size(no_size);
+    if (!no_size) total += bytes;
+  }
+  return total;
+}
+
 }  // namespace
 
 bool mark_used(const fs::path& file) {
@@ -36,7 +48,9 @@ void evict_beyond(const fs::path& folder, std::uint64_t most_bytes) {
     if (entry.is_regular_file(gone)) {
       const std::uint64_t bytes = entry.file_size(gone);
       if (!gone) files.push_back({unused, bytes, entry.path()});
-    } else if (entry.path().filename().string().starts_with("cultivar-") && unused > kAbandoned) {
+    } else if (!entry.path().filename().string().starts_with("cultivar-")) {
+      files.push_back({unused, bytes_within(entry.path()), entry.path()});
+    } else if (unused > kAbandoned) {
       fs::remove_all(entry.path(), gone);
     }
   }
@@ -44,7 +58,7 @@ void evict_beyond(const fs::path& folder, std::uint64_t most_bytes) {
   std::uint64_t total = 0;
   for (const Kept& file : files) {
     total += file.bytes;
-    if (total > most_bytes && file.unused > kInUse) fs::remove(file.path, gone);
+    if (total > most_bytes && file.unused > kInUse) fs::remove_all(file.path, gone);
   }
 }
 

@@ -10,8 +10,9 @@ namespace cultivar {
 /// False if there is no such file.
 bool mark_used(const fs::path& file);
 
-/// Removes the least recently used files past `most_bytes`, but none from the last few minutes,
-/// which a job may be about to read. It also removes the workshops of processes that were killed.
+/// Removes the least recently used files and folders past `most_bytes`, but none from the last few
+/// minutes, which a job may be about to read. It also removes the workshops of processes that were
+/// killed.
 void evict_beyond(const fs::path& folder, std::uint64_t most_bytes);
 
 }  // namespace cultivar

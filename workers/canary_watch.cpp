@@ -57,6 +57,8 @@ void CanaryWatch::read(const std::stop_token& stop) {
       built.setFailure(error.what());
     }
   });
+  // A time is withdrawn by the reading that came before it, and so must not outlast that.
+  evaluator_->forget_screens();
   if (reading->hasFailure()) std::this_thread::sleep_for(kSignalSpread);
   if (stop.stop_requested() || interrupted()) return;
   const std::scoped_lock lock{mutex_};

@@ -101,8 +101,14 @@ ExitCode command::check(const Options& options) {
 
   const auto job = audit_job(*kernel, settings_of(options.host)->getJudge())
                        .with([](EvaluateJob::Builder audit) { audit.setWithCompiled(true); });
+  const JobObserver observer{[](std::string_view stage) { note("{}", stage); },
+                             [&](Evaluation::Reader interim) {
+                               const std::string line = interim_text(interim);
+                               options.json ? log_line(line) : print(line + "\n");
+                             }};
+  const auto evaluator = open_evaluator(options.host, {target});
   const auto evaluation =
-      open_evaluator(options.host, {target})->evaluate(*loaded.task, *job, {}, pieces_from(loaded));
+      evaluator->evaluate(*loaded.task, *job, {}, pieces_from(loaded), &observer);
   const Record<CheckReport> report =
       report_check(*loaded.task, *evaluation, view(job->getSettings().getRules()));
   print(options, report);

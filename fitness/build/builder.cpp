@@ -1,7 +1,5 @@
 #include "fitness/build/builder.h"
 
-#include <sched.h>
-
 #include <algorithm>
 
 #include "fitness/build/diagnostics.h"
@@ -67,9 +65,7 @@ std::vector<fs::path> needed_folders(const Toolchain& toolchain, WorkerSettings:
 
 /// One core is left to each judge and its runner.
 unsigned spare_cores(int judges) {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
-  return std::max((CPU_COUNT(&allowed) - judges) / judges, 1);
+  return std::max((static_cast<int>(usable_cores()) - judges) / judges, 1);
 }
 
 Record<Built> package(Language language, const std::string& code, std::string_view printed) {
@@ -215,16 +211,57 @@ Finished Builder::run_python(const fs::path& folder, Seconds timeout, const std:
 
 Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
                      const std::stop_token& stop, std::vector<std::string> more_flags) {
+  const Recipe recipe = recipe_for(task, kernel, std::move(more_flags));
+  if (auto built = cache_.find(recipe.key)) return {std::move(*built)};
+  const std::scoped_lock turn{cores_};
+  return compile(recipe, timeout, stop);
+}
+
+Build Builder::build_setting(Task::Reader task, Kernel::Reader kernel, const std::string& family,
+                             Seconds timeout, const std::stop_token& stop) {
+  if (kernel.getLanguage() != Language::CUDA) return build(task, kernel, timeout, stop);
+  const Recipe alone = recipe_for(task, kernel);
+  if (auto built = cache_.find(alone.key)) return {std::move(*built)};
+
+  const auto own = std::make_shared<SettingPairs::Setting>(
+      SettingPairs::Setting{family, Record<Kernel>{kernel}});
+  std::future<fs::path> by_partner = own->built.get_future();
+  pairs_.add(own);
+  std::unique_lock turn{cores_};
+  const std::shared_ptr<SettingPairs::Setting> partner = pairs_.partner_for(own);
+  if (!partner) return compile(alone, timeout, stop);
+  fs::path built = partner != own ? compile_pair(task, kernel, *partner, timeout, stop) : "";
+  turn.unlock();
+  if (partner == own) built = by_partner.get();
+  return built.empty() ? build(task, kernel, timeout, stop) : Build{built};
+}
+
+fs::path Builder::compile_pair(Task::Reader task, Kernel::Reader own,
+                               SettingPairs::Setting& partner, Seconds timeout,
+                               const std::stop_token& stop) {
+  fs::path partners;
+  KJ_DEFER(partner.built.set_value(partners));
+  const Record<Kernel> pair = pair_of(task, own, *partner.kernel);
+  const Recipe recipe = recipe_for(task, *pair);
+  const Build build = compile(recipe, timeout, stop);
+  pairs_.note_outcome(partner.family, !build.built.empty());
+  if (build.built.empty()) return {};
+  const auto second = read_built(build.built).with([](Built::Builder each) { each.setSetting(1); });
+  partners = cache_.publish(content_hash(recipe.key), second.bytes());
+  return build.built;
+}
+
+Builder::Recipe Builder::recipe_for(Task::Reader task, Kernel::Reader kernel,
+                                    std::vector<std::string> more_flags) {
   const bool is_python = kernel.getLanguage() == Language::PYTHON;
   const std::vector<fs::path> include = folders_in(settings_->getInclude());
   for (const fs::path& folder : include) more_flags.push_back("-I" + folder.string());
   const bool is_nki = is_python && nki_;
   const Target native = traits_of(device_->getTarget()).reference_target;
   if (is_nki) nki_->check_can_build(task, *device_);
-  const BuildPlan plan = is_nki ? nki_build_plan(task, kernel, *device_)
-                         : is_python
-                             ? python_build_plan(task, kernel, *device_, toolchain_, include)
-                             : native_build_plan(task, kernel, native, toolchain_, more_flags);
+  BuildPlan plan = is_nki      ? nki_build_plan(task, kernel, *device_)
+                   : is_python ? python_build_plan(task, kernel, *device_, toolchain_, include)
+                               : native_build_plan(task, kernel, native, toolchain_, more_flags);
 
   std::string everything = join(plan.arguments, "\n") + device_.bytes() + headers_stamp_ +
                            compiler_version_ + (is_python ? python_versions() : "");
@@ -232,13 +269,16 @@ Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
   for (const auto& [path, content] : plan.files) {
     everything += content_hash(path) + content_hash(content);
   }
-  const std::string key = content_hash(everything);
-  if (auto built = cache_.find(key)) return {std::move(*built)};
+  return {task, kernel.getLanguage(), std::move(plan), content_hash(everything)};
+}
 
+Build Builder::compile(const Recipe& recipe, Seconds timeout, const std::stop_token& stop) {
+  const auto& [task, language, plan, key] = recipe;
+  const bool is_python = language == Language::PYTHON;
+  const bool is_nki = is_python && nki_;
   const TempDir workshop = cache_.workshop();
   const fs::path& folder = workshop.path();
   for (const auto& [path, content] : plan.files) write_file(folder / path, content);
-  const std::scoped_lock turn{cores_};
   const Finished run = is_nki      ? nki_->run(plan.arguments, folder, timeout, stop)
                        : is_python ? run_python(folder, timeout, stop)
                                    : run_compiler(plan.arguments, folder, timeout, stop);
@@ -249,9 +289,8 @@ Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
     if (auto complaint = nki_complaint(folder)) return {{}, std::move(*complaint)};
   }
   if (!code) return {{}, why_not_built(run, folder, timeout)};
-  const std::optional<Record<Built>> built = is_nki
-                                                 ? collect_neffs(task, folder, *code)
-                                                 : package(kernel.getLanguage(), *code, run.output);
+  const std::optional<Record<Built>> built =
+      is_nki ? collect_neffs(task, folder, *code) : package(language, *code, run.output);
   if (!built) return {{}, "the build did not leave a NEFF for each workload"};
   return {cache_.publish(key, built->bytes())};
 }

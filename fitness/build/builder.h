@@ -8,6 +8,7 @@
 
 #include "fitness/build/build_plan.h"
 #include "fitness/build/cache.h"
+#include "fitness/build/setting_pairs.h"
 #include "fitness/neuron/compiler.h"
 #include "fitness/python/interpreter.h"
 #include "protocol/judge.capnp.h"
@@ -38,6 +39,11 @@ class Builder {
   Build build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
               const std::stop_token& stop, std::vector<std::string> more_flags = {});
 
+  /// The same, for a knob trial. If it has to wait for a core, it may be built into one library
+  /// with another of its family. Nothing but a trial should run such a library.
+  Build build_setting(Task::Reader task, Kernel::Reader kernel, const std::string& family,
+                      Seconds timeout, const std::stop_token& stop);
+
   [[nodiscard]] unsigned parallelism() const { return parallelism_; }
   [[nodiscard]] const std::string& compiler_version() const { return compiler_version_; }
 
@@ -53,6 +59,20 @@ class Builder {
   [[nodiscard]] BuildCache& cache() { return cache_; }
 
  private:
+  struct Recipe {
+    Task::Reader task;
+    Language language;
+    BuildPlan plan;
+    std::string key;  ///< In the cache.
+  };
+
+  Recipe recipe_for(Task::Reader task, Kernel::Reader kernel,
+                    std::vector<std::string> more_flags = {});
+  /// For a thread that holds a core.
+  Build compile(const Recipe& recipe, Seconds timeout, const std::stop_token& stop);
+  /// Likewise. Gives the partner its build, and returns this setting's, or else no path.
+  fs::path compile_pair(Task::Reader task, Kernel::Reader own, SettingPairs::Setting& partner,
+                        Seconds timeout, const std::stop_token& stop);
   [[nodiscard]] Command confined(std::vector<std::string> arguments, const fs::path& folder) const;
   [[nodiscard]] Record<Instruments> find_instruments() const;
   const Interpreter& python();
@@ -70,6 +90,7 @@ class Builder {
   BuildCache cache_;
   unsigned parallelism_;
   FairSemaphore cores_;
+  SettingPairs pairs_;
   std::string compiler_version_;
   std::string headers_stamp_;
   Record<Instruments> instruments_;

@@ -14,7 +14,7 @@ constexpr std::uint64_t kTrimsPerFilling = 32;
 
 BuildCache::BuildCache(const fs::path& folder, std::uint64_t most_bytes)
     : folder_{fs::absolute(folder / "builds").lexically_normal()}, most_bytes_{most_bytes} {
-  make_private_parts(folder, {"builds", "descriptions"});
+  make_private_parts(folder, {"builds", "bytecode", "descriptions"});
   make_private_folder(folder_);
   evict_beyond(folder_, most_bytes_);
 }
@@ -22,6 +22,14 @@ BuildCache::BuildCache(const fs::path& folder, std::uint64_t most_bytes)
 std::optional<fs::path> BuildCache::find(const std::string& key) const {
   fs::path library = folder_ / (key + kSuffix);
   return mark_used(library) ? std::optional{std::move(library)} : std::nullopt;
+}
+
+fs::path BuildCache::folder_for(const std::string& key) const {
+  evict_beyond(folder_, most_bytes_);
+  fs::path folder = folder_ / key;
+  make_folder(folder);
+  mark_used(folder);
+  return folder;
 }
 
 fs::path BuildCache::publish(const std::string& key, std::string_view built) {

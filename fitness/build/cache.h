@@ -17,6 +17,9 @@ class BuildCache {
 
   [[nodiscard]] std::optional<fs::path> find(const std::string& key) const;
 
+  /// A folder in which some program keeps a cache of its own. It goes as a whole.
+  [[nodiscard]] fs::path folder_for(const std::string& key) const;
+
   /// A place to build, on the same file system.
   [[nodiscard]] TempDir workshop() const { return TempDir{folder_}; }
 

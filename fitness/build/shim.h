@@ -19,6 +19,8 @@ struct ShimArgument {
 /// the text of a launch error.
 using ShimEntry = const char* (*)(const ShimArgument* arguments, void* stream, bool preparing);
 constexpr const char* kShimEntryName = "cultivar_call";
+/// In a library that holds a pair of settings, the unsigned variable that chooses one.
+constexpr const char* kSettingName = "cultivar_setting";
 
 /// A source file that includes `entry_file`, holds its `run` to the task's signature and exports
 /// it.

@@ -86,6 +86,17 @@ void check(CUptiResult status) {
 
 }  // namespace
 
+void size_activity_buffers() {
+  // Each flush costs a copy of a whole buffer. These are smaller than usual, and hold as much in
+  // all.
+  for (auto [attribute, value] :
+       {std::pair{CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_SIZE, std::size_t{128'000}},
+        std::pair{CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT, std::size_t{6250}}}) {
+    std::size_t size = sizeof value;
+    check(cuptiActivitySetAttribute(attribute, &size, &value));
+  }
+}
+
 void watch_activity() {
   check(cuptiActivityRegisterCallbacks(give_buffer, take_buffer));
   for (const auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,

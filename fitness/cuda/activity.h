@@ -28,7 +28,8 @@ struct Activity {
   std::uint32_t value_set = 0;
 };
 
-/// Call once, before the device is opened. Throws Unavailable.
+/// Call each once, and the first before the device is opened. They throw Unavailable.
+void size_activity_buffers();
 void watch_activity();
 
 /// All that has ended since the last time.

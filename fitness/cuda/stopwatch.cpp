@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <string_view>
 #include <thread>
+#include <utility>
 
 #include "fitness/cuda/activity.h"
 #include "fitness/cuda/copy.h"
@@ -63,7 +65,7 @@ bool spoil(const std::vector<Delivery>& deliveries) {
   });
 }
 
-/// What it makes lasts as long as the process, which serves one kernel.
+/// What it makes lasts as long as the process.
 class CudaGatedCalls final : public GatedCalls {
  public:
   CudaGatedCalls() {
@@ -132,15 +134,19 @@ class CudaGatedCalls final : public GatedCalls {
 
 class CudaStopwatch final : public Stopwatch {
  public:
-  CudaStopwatch(bool timing, CallStart start, Microseconds hold)
-      : timing_{timing}, start_{start}, longest_hold_{hold} {
-    if (timing) cuda::watch_activity();
+  CudaStopwatch(Watching watching, CallStart start, Microseconds hold)
+      : start_{start}, longest_hold_{hold} {
+    const bool timing = watching != Watching::never;
+    if (timing) cuda::size_activity_buffers();
+    if (watching == Watching::always) watch();
     cuda::open_device();
     cuda::check(cudaStreamCreate(&stream_), "creating a stream");
     flush_bytes_ = 2 * static_cast<std::size_t>(cuda::attribute(cudaDevAttrL2CacheSize));
     if (start == CallStart::BEHIND_FLUSH)
       flush_bytes_ = std::max(flush_bytes_, kBenchmarksFlushBytes);
     if (timing) flushed_ = cuda::allocate(flush_bytes_);
+    for (auto& [limit, value] : first_limits_) cudaDeviceGetLimit(&value, limit);
+    cudaGetLastError();
   }
 
   Memory map(const Descriptor& arena, std::uint64_t bytes) override {
@@ -159,15 +165,25 @@ class CudaStopwatch final : public Stopwatch {
     cuda::check(cudaGetLastError(), "filling");
   }
 
+  void reset() override {
+    // A device that has no such setting refuses it.
+    const cudaStreamAttrValue no_window{};
+    cudaStreamSetAttribute(stream_, cudaStreamAttributeAccessPolicyWindow, &no_window);
+    for (const auto& [limit, value] : first_limits_) cudaDeviceSetLimit(limit, value);
+    cudaDeviceSetCacheConfig(cudaFuncCachePreferNone);
+    cudaGetLastError();
+  }
+
   [[nodiscard]] void* stream() const override { return stream_; }
   GatedCalls* gated() override { return gated_ ? &*gated_ : &gated_.emplace(); }
 
   void settle() override {
     wait_for_every_stream();
-    if (timing_) cuda::take_activity();
+    if (is_watching_) cuda::take_activity();
   }
 
   Lap time(const Invocation& call, bool traced) override {
+    watch();
     const bool behind_flush = start_ == CallStart::BEHIND_FLUSH;
     cuda::check(cudaMemsetAsync(flushed_.get(), 0, flush_bytes_, stream_), "flushing L2");
     if (!behind_flush) wait_for_every_stream();
@@ -200,11 +216,17 @@ class CudaStopwatch final : public Stopwatch {
   }
 
  private:
-  bool timing_;
+  void watch() {
+    if (!std::exchange(is_watching_, true)) cuda::watch_activity();
+  }
+
+  bool is_watching_ = false;
   CallStart start_;
   Microseconds longest_hold_;
   Hold hold_;
-  cudaStream_t stream_ = nullptr;  ///< For the life of the process, which serves one kernel.
+  cudaStream_t stream_ = nullptr;  ///< For the life of the process.
+  std::map<cudaLimit, std::size_t> first_limits_{{cudaLimitPersistingL2CacheSize, 0},
+                                                 {cudaLimitMaxL2FetchGranularity, 0}};
   std::size_t flush_bytes_ = 0;
   Memory flushed_;
   std::optional<CudaGatedCalls> gated_;
@@ -212,8 +234,9 @@ class CudaStopwatch final : public Stopwatch {
 
 }  // namespace
 
-std::unique_ptr<Stopwatch> open_cuda_stopwatch(bool timing, CallStart start, Microseconds hold) {
-  return std::make_unique<CudaStopwatch>(timing, start, hold);
+std::unique_ptr<Stopwatch> open_cuda_stopwatch(Watching watching, CallStart start,
+                                               Microseconds hold) {
+  return std::make_unique<CudaStopwatch>(watching, start, hold);
 }
 
 }  // namespace cultivar

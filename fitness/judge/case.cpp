@@ -48,6 +48,20 @@ void set_out(Accelerator& accelerator, const Layout& layout, const Case& secret,
     accelerator.copy(each.to, each.from, each.bytes);
 }
 
+void post_call(Accelerator& accelerator, const Layout& layout, const Case& secret, Runner& runner,
+               const Arena& arena, std::uint64_t offset, Seconds timeout) {
+  set_out(accelerator, layout, secret, arena.memory.get() + offset);
+  accelerator.finish();
+  runner.post(
+      [&](ToRunner::Builder request) {
+        layout.describe_call(request.initBind(), offset, secret.scalars);
+      },
+      timeout);
+  if (has_constants(layout.task()))
+    runner.post([](ToRunner::Builder request) { request.setPrepare(); }, timeout);
+  runner.post([](ToRunner::Builder request) { request.setCall(Manner::UNTIMED); }, timeout);
+}
+
 void draw(Accelerator& accelerator, const Slot& slot, Distribution::Reader distribution,
           std::byte* region) {
   accelerator.generate(

@@ -4,6 +4,7 @@
 
 #include "fitness/judge/accelerator.h"
 #include "fitness/judge/layout.h"
+#include "fitness/judge/runners/runner.h"
 
 namespace cultivar {
 
@@ -32,6 +33,10 @@ void copy_outputs(Accelerator& accelerator, const Layout& layout, std::byte* to,
 /// Readies the outputs and copies the inputs.
 void set_out(Accelerator& accelerator, const Layout& layout, const Case& secret, std::byte* region,
              bool zeroed = false);
+
+/// Sets the case out at this offset in the runner's arena, and posts a call on it.
+void post_call(Accelerator& accelerator, const Layout& layout, const Case& secret, Runner& runner,
+               const Arena& arena, std::uint64_t offset, Seconds timeout);
 
 /// Fills an input with new values.
 void draw(Accelerator& accelerator, const Slot& slot, Distribution::Reader distribution,

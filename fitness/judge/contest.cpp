@@ -1,54 +1,84 @@
 #include "fitness/judge/contest.h"
 
 #include <algorithm>
+#include <mutex>
 #include <numeric>
 #include <random>
 
 #include "fitness/judge/checks/audit.h"
 #include "fitness/judge/checks/drawn_shapes.h"
-#include "fitness/judge/external_tools.h"
+#include "fitness/judge/stage.h"
 #include "fitness/judge/timing/baselines.h"
 #include "fitness/judge/timing/scorecard.h"
+#include "fitness/judge/tools/profiler.h"
+#include "fitness/judge/tools/sanitizers.h"
+#include "fitness/trial.h"
 #include "protocol/fields.h"
 #include "support/duel.h"
 #include "support/hash.h"
 #include "tasks/kernel/language.h"
+#include "tasks/shapes/objective.h"
 
 namespace cultivar {
 namespace {
 
+constexpr Seconds kLongCase{0.005};
+constexpr double kClearlyBetter = 0.95;
+
+bool sanitizes(EvaluateJob::Reader job) {
+  return job.getScrutiny() == Scrutiny::FULL && job.getSettings().getSanitize();
+}
+
 class Contest {
  public:
-  Contest(TaskContext& context, EvaluateJob::Reader job, const Entrants& entrants)
-      : context_{context}, job_{job}, entrants_{entrants}, cards_(entrants.kernels.size()) {}
+  Contest(TaskContext& context, EvaluateJob::Reader job, const Entrants& entrants,
+          const InterimListener& listener)
+      : context_{context},
+        job_{job},
+        entrants_{entrants},
+        listener_{listener},
+        cards_(entrants.kernels.size()) {}
 
   void hold(Evaluation::Builder evaluation) {
-    context_.usage = {};
+    context_.in_kernels = {};
     const Purpose purpose = job_.getPurpose();
-    if (purpose == Purpose::PROFILE)
-      cards_.at(0).profile =
-          profile(context_, first(), to_vector(job_.getChampionUs())).value_or(Record<Profile>{});
+    if (purpose == Purpose::PROFILE) {
+      const Stage stage{"profiling"};
+      cards_.at(0).profile = Profiler{context_, first()}
+                                 .finish(to_vector(job_.getChampionUs()))
+                                 .value_or(Record<Profile>{});
+    }
     const bool complete = purpose != Purpose::PROFILE && purpose != Purpose::SURVEY && play_out();
     if (complete && entrants_.kernels[0]) scrutinise();
 
-    evaluation.setPurpose(purpose);
+    write_cards(evaluation, complete);
+    if (job_.getScrutiny() == Scrutiny::FULL)
+      give_benchmarks_verdict(evaluation.getMeasurements()[0], complete);
+    if (complete && job_.getWithCompiled() && !cards_[0].failure)
+      time_other_baselines(context_, entrants_.compiled, evaluation);
+    if (cards_.empty() || std::ranges::count(entrants_.kernels, false,
+                                             &std::optional<Record<Built>>::has_value) > 0) {
+      evaluation.setSurvey(*context_.survey);
+    }
+    evaluation.setKernelSeconds(static_cast<float>(context_.in_kernels.count()));
+  }
+
+ private:
+  void write_cards(Evaluation::Builder evaluation, bool complete) const {
+    evaluation.setPurpose(job_.getPurpose());
     auto measurements = evaluation.initMeasurements(cards_.size());
     for (unsigned i = 0; i < cards_.size(); ++i) {
       measurements[i].setVariant(job_.getContenders()[i].getVariant());
       cards_[i].write(measurements[i], complete);
     }
-    if (job_.getScrutiny() == Scrutiny::FULL) give_benchmarks_verdict(measurements[0], complete);
-    if (complete && job_.getWithCompiled() && !cards_[0].failure)
-      time_other_baselines(context_, evaluation);
-    if (cards_.empty() || std::ranges::count(entrants_.kernels, false,
-                                             &std::optional<Record<Built>>::has_value) > 0) {
-      evaluation.setSurvey(*context_.survey);
-    }
-    evaluation.setKernelSeconds(static_cast<float>(context_.usage.in_kernels.count()));
-    evaluation.setWaitSeconds(static_cast<float>(context_.usage.waiting.count()));
   }
 
- private:
+  void tell_listener() const {
+    if (!listener_) return;
+    listener_(*Record<Evaluation>::build(
+        [&](Evaluation::Builder interim) { write_cards(interim, true); }));
+  }
+
   [[nodiscard]] Built::Reader first() const { return *entrants_.kernels.at(0).value(); }
   [[nodiscard]] bool has_kernels() const {
     return std::ranges::any_of(entrants_.kernels, &std::optional<Record<Built>>::has_value);
@@ -63,9 +93,23 @@ class Contest {
            (job_.getPurpose() == Purpose::SCREEN ? 1 : kBaselineRounds);
   }
 
+  /// By a round that counts for nothing else, unless the kernel fails. Says whether it passed.
+  bool give_first_verdict() {
+    const std::scoped_lock alone{context_.launcher().device_lock()};
+    const Round round = time_kernel(context_, first(), nullptr);
+    cards_[0].add(context_.task(), round);
+    if (round.failure) return false;
+    tell_listener();
+    cards_[0] = {};
+    start_profile();
+    return true;
+  }
+
   /// Says whether every contender got through.
   bool play_out() {
-    const std::vector<double> champion_us = to_vector(job_.getChampionUs());
+    const Stage stage{"timing"};
+    const std::vector<double> family_us = to_vector(job_.getFamilyUs());
+    if (listener_ && entrants_.kernels.at(0) && !give_first_verdict()) return false;
     std::vector<std::size_t> order(cards_.size());
     std::iota(order.begin(), order.end(), 0);
     std::mt19937_64 random{secret_number()};
@@ -74,44 +118,73 @@ class Contest {
       // In a fixed order, whatever depends on who ran last would always favour one side.
       std::ranges::shuffle(order, random);
       for (const std::size_t i : order) {
+        const std::scoped_lock alone{context_.launcher().device_lock()};
         const auto play = [&] {
           const auto& kernel = entrants_.kernels[i];
           if (!kernel) return time_reference(context_);
-          if (job_.getPurpose() != Purpose::SCREEN) return time_kernel(context_, **kernel);
+          if (job_.getPurpose() != Purpose::SCREEN)
+            return time_kernel(context_, **kernel, &cards_[i].gate_readings);
           return screen_kernel(context_, **kernel, job_);
         };
-        cards_[i].add(context_.task(), undisturbed(context_, play), champion_us);
+        cards_[i].add(context_.task(), undisturbed(context_, play), family_us);
         if (cards_[i].failure) return false;
       }
     }
+    tell_listener();
     return true;
+  }
+
+  /// A trial's source has been screened, so it is audited only if it is clearly better in all.
+  [[nodiscard]] bool is_too_good(const Scorecard& card) const {
+    if (!card.too_good || !is_trial(job_) || job_.getFamilyUs().size() == 0) return card.too_good;
+    return card.rounds_us.at(0) <
+           kClearlyBetter * objective_of(context_.task(), to_vector(job_.getFamilyUs()));
   }
 
   void scrutinise() {
     Scorecard& card = cards_[0];
     for (const auto note : first().getNotes()) card.notes.insert(str(note));
     if (job_.getPurpose() == Purpose::DUEL && duel() != Duel::won) return;
-    if (job_.getScrutiny() == Scrutiny::NONE && !card.too_good) return;
-    card.add(audit(context_, first(), job_.getEveryWorkload()));
-    card.audited = true;
-    const bool is_full = job_.getScrutiny() == Scrutiny::FULL;
-    const bool sanitizes = is_full && context_.settings().getSanitize();
-    if (!card.failure) audit_ranges(sanitizes);
-    if (!is_full || card.failure) return;
-    if (sanitizes)
+    if (job_.getScrutiny() == Scrutiny::NONE && !is_too_good(card)) return;
+    // Autotuning takes the least of many times, which only long calls of ours could all spoil.
+    std::unique_lock alone{context_.launcher().device_lock(), std::defer_lock};
+    if (context_.workloads().back().case_time > kLongCase) alone.lock();
+    {
+      const Stage stage{"auditing"};
+      start_profile();
+      if (profiler_ && !context_.is_cramped()) profiler_->read_counters();
+      card.add(audit(context_, first(), job_.getEveryWorkload()));
+      card.audited = true;
+    }
+    if (!card.failure) audit_ranges();
+    if (!card.failure && sanitizes(job_)) {
+      const Stage stage{"running the sanitizers"};
       card.add(sanitize(context_, first(), entrants_.instrumented, job_.getEveryWorkload()));
-    // One that does not meet every baseline is being exported, and is past improving.
-    const bool leaving = job_.getPurpose() == Purpose::BASELINE && !job_.getWithCompiled();
-    if (!card.failure && job_.getPurpose() != Purpose::DUEL && !leaving)
-      card.profile = profile(context_, first(), card.typical_us());
+    }
+    if (card.failure) return profiler_.reset();
+    tell_listener();
+    if (!profiler_) return;
+    const Stage stage{"profiling"};
+    card.profile = profiler_->finish(card.typical_us());
   }
 
-  void audit_ranges(bool sanitizes) {
+  /// If the job brings one, and it has not been started.
+  void start_profile() {
+    // One that does not meet every baseline is being exported, and is past improving.
+    const bool leaving = job_.getPurpose() == Purpose::BASELINE && !job_.getWithCompiled();
+    if (job_.getScrutiny() != Scrutiny::FULL || job_.getPurpose() == Purpose::DUEL || leaving)
+      return;
+    if (!profiler_) profiler_.emplace(context_, first());
+  }
+
+  void audit_ranges() {
     if (context_.task().getRanges().size() == 0) return;
+    const Stage stage{"auditing at other shapes"};
     Scorecard& card = cards_[0];
     DrawnShapes shapes{context_, source_of(job_.getContenders()[0].getKernel())};
     card.add(shapes.audit(first()));
-    if (sanitizes && !card.failure) card.add(shapes.sanitize(first(), entrants_.instrumented));
+    if (sanitizes(job_) && !card.failure)
+      card.add(shapes.sanitize(first(), entrants_.instrumented));
     card.drawn_shapes = shapes.timings();
   }
 
@@ -128,15 +201,26 @@ class Contest {
   TaskContext& context_;
   EvaluateJob::Reader job_;
   const Entrants& entrants_;
+  const InterimListener& listener_;
   std::vector<Scorecard> cards_;
+  std::optional<Profiler> profiler_;
 };
 
 }  // namespace
 
+void start_runners_ahead(TaskContext& context, EvaluateJob::Reader job) {
+  if (job.getContenders().size() == 0 || !job.getContenders()[0].hasKernel()) return;
+  const Language language = job.getContenders()[0].getKernel().getLanguage();
+  context.start_runners_ahead(language);
+  if (sanitizes(job))
+    start_sanitizers_ahead(context, language, context.task().getRanges().size() > 0 ? 2 : 1);
+}
+
 Record<Evaluation> hold_contest(TaskContext& context, EvaluateJob::Reader job,
-                                const Entrants& entrants) {
-  return Record<Evaluation>::build(
-      [&](Evaluation::Builder evaluation) { Contest{context, job, entrants}.hold(evaluation); });
+                                const Entrants& entrants, const InterimListener& listener) {
+  return Record<Evaluation>::build([&](Evaluation::Builder evaluation) {
+    Contest{context, job, entrants, listener}.hold(evaluation);
+  });
 }
 
 }  // namespace cultivar

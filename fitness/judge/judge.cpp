@@ -1,19 +1,27 @@
 #include "fitness/judge/judge.h"
 
-#include <algorithm>
-
 #include "fitness/build/builder.h"
-#include "fitness/judge/contest.h"
-#include "fitness/judge/survey.h"
+#include "fitness/judge/stage.h"
+#include "fitness/trial.h"
 #include "protocol/fields.h"
 
 namespace cultivar {
 namespace {
 
-constexpr std::size_t kContextsKept = 4;
-
 std::optional<Record<Built>> built_at(capnp::Text::Reader path) {
   return path.size() == 0 ? std::nullopt : std::optional{read_built(str(path))};
+}
+
+void write_stage_times(Evaluation::Builder evaluation) {
+  const std::map<std::string, Seconds> times = Stage::take_times();
+  auto stages = evaluation.initStages(times.size());
+  Seconds waiting{};
+  for (unsigned i = 0; const auto& [path, time] : times) {
+    stages[i].setPath(path);
+    stages[i++].setSeconds(static_cast<float>(time.count()));
+    if (path.ends_with(kAwaitingRunners)) waiting += time;
+  }
+  evaluation.setWaitSeconds(static_cast<float>(waiting.count()));
 }
 
 }  // namespace
@@ -21,51 +29,56 @@ std::optional<Record<Built>> built_at(capnp::Text::Reader path) {
 Judge::Judge(std::unique_ptr<Accelerator> accelerator, Sandbox sandbox,
              Record<WorkerSettings> settings)
     : accelerator_{std::move(accelerator)},
+      target_{accelerator_->describe()->getTarget()},
       sandbox_{std::move(sandbox)},
       settings_{std::move(settings)} {}
 
-Record<Evaluation> Judge::judge(ToJudge::Judge::Reader order) {
-  if (!launcher_) {
-    const std::vector<std::string> folders = to_strings(order.getReadable());
-    launcher_.emplace(*accelerator_, sandbox_, settings_,
-                      std::vector<fs::path>{folders.begin(), folders.end()},
-                      Record<Instruments>{order.getInstruments()});
-  }
-  Entrants entrants{.instrumented = built_at(order.getInstrumented())};
-  for (const auto path : order.getContenders()) entrants.kernels.push_back(built_at(path));
-  return hold_contest(context_for(order), order.getJob(), entrants);
+void Judge::open(ToJudge::Judge::Reader order) {
+  const std::vector<std::string> folders = to_strings(order.getReadable());
+  launcher_.emplace(*accelerator_, sandbox_, settings_,
+                    std::vector<fs::path>{folders.begin(), folders.end()},
+                    Record<Instruments>{order.getInstruments()});
+  contexts_.emplace(*accelerator_, *launcher_,
+                    static_cast<std::uint64_t>(settings_->getDeviceMemoryGib() * 0x1p30));
 }
 
-TaskContext& Judge::context_for(ToJudge::Judge::Reader order) {
-  const auto kept = std::ranges::find_if(contexts_, [&](const TaskContext& context) {
-    return context.serves(order.getTask(), order.getJob().getSettings());
-  });
-  if (kept != contexts_.end()) {
-    contexts_.splice(contexts_.begin(), contexts_, kept);
-    while (kept->is_cramped() && contexts_.size() > 1) contexts_.pop_back();
-    return *kept;
+std::optional<Record<Evaluation>> Judge::judge(ToJudge::Judge::Reader order,
+                                               const InterimListener& listener) {
+  if (!contexts_) open(order);
+  ContextCache& contexts = contexts_.value();
+  const EvaluateJob::Reader job = order.getJob();
+  const bool compiles =
+      job.getWithCompiled() && !compile_mode(order.getTask(), job.getSettings(), target_).empty();
+  if (order.getOnlyPrepares()) {
+    // Another job may come first, and must not have to give up its memory twice.
+    if (!contexts.is_cramped(order.getTask())) contexts.context_for(order);
+    if (compiles && order.getIsAwaited()) compile(order);
+    return Record<Evaluation>{};
   }
-  while (!contexts_.empty() &&
-         (contexts_.size() == kContextsKept || TaskContext::is_cramped(order.getTask(), room()))) {
-    contexts_.pop_back();
-  }
+  if (compiles && !compile(order) && !order.getIsAwaited()) return std::nullopt;
 
-  // It takes some memory to measure, so it goes first.
-  accelerator_->bytes_per_second(0);
-  std::map<std::string, fs::path> pieces;
-  for (const Piece::Reader piece : order.getPieces())
-    pieces[str(piece.getHash())] = str(piece.getPath());
-  std::list<TaskContext> opened;
-  TaskContext& context = opened.emplace_back(
-      *accelerator_, launcher_.value(),
-      TaskContext::Setup{.task = Record<Task>{order.getTask()},
-                         .settings = Record<JudgeSettings>{order.getJob().getSettings()},
-                         .reference = built_at(order.getReference()).value_or(Record<Built>{}),
-                         .room = room(),
-                         .pieces = std::move(pieces)});
-  context.survey = survey_task(context);
-  contexts_.splice(contexts_.begin(), opened);
-  return context;
+  const std::unique_ptr<CompiledReference> compiled =
+      compiles ? std::move(compilation_.reference) : nullptr;
+  Entrants entrants{.instrumented = built_at(order.getInstrumented()), .compiled = compiled.get()};
+  for (const auto path : order.getContenders()) entrants.kernels.push_back(built_at(path));
+  if (!is_trial(job)) contexts.end_trial_runners();
+  TaskContext& context = contexts.context_for(order);
+  start_runners_ahead(context, job);
+  return hold_contest(context, job, entrants, listener).with(write_stage_times);
+}
+
+bool Judge::compile(ToJudge::Judge::Reader order) {
+  const Record<Task> task{order.getTask()};
+  const Record<JudgeSettings> settings{order.getJob().getSettings()};
+  const bool is_own = compilation_.task == task && compilation_.settings == settings;
+  if (compilation_.reference && !is_own && !order.getIsAwaited()) return false;
+  if (!compilation_.reference || !is_own) {
+    TaskContext& context = contexts_.value().context_for(order);
+    const Stage stage{"starting torch.compile"};
+    compilation_ = {task, settings,
+                    std::make_unique<CompiledReference>(context, str(order.getCompileCache()))};
+  }
+  return compilation_.reference->is_ready();
 }
 
 void Judge::introduce(FromJudge::Opened::Builder opened) const {
@@ -81,11 +94,6 @@ void Judge::introduce(FromJudge::Opened::Builder opened) const {
   fill(admission.initEnvironment(command.environment.size()), command.environment);
   fill(admission.initReadable(readable.size()), readable);
   fill(admission.initDevices(devices.size()), devices);
-}
-
-std::uint64_t Judge::room() const {
-  const auto allowed = static_cast<std::uint64_t>(settings_->getDeviceMemoryGib() * 0x1p30);
-  return allowed > 0 ? std::min(allowed, accelerator_->free_bytes()) : accelerator_->free_bytes();
 }
 
 }  // namespace cultivar

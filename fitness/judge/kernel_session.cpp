@@ -5,6 +5,7 @@
 #include "fitness/cpu/handshake.h"
 #include "fitness/judge/checks/comparison.h"
 #include "fitness/judge/checks/rounding_noise.h"
+#include "fitness/judge/stage.h"
 #include "protocol/rules.h"
 #include "support/text.h"
 #include "tasks/shapes/workload.h"
@@ -35,7 +36,7 @@ std::optional<Failure> impossible_time(const RoundTrip& trip, Microseconds least
 }  // namespace
 
 KernelSession::KernelSession(TaskContext& context, Built::Reader kernel)
-    : KernelSession{context, kernel, context.take_runner(kernel.getLanguage()), 1} {}
+    : KernelSession{context, kernel, context.take_runner(kernel.getLanguage())} {}
 
 KernelSession::KernelSession(TaskContext& context, Built::Reader kernel,
                              std::unique_ptr<Runner> runner, double slowdown)
@@ -68,6 +69,7 @@ void KernelSession::require_sound() const {
 }
 
 void KernelSession::load() {
+  const Stage stage{kAwaitingRunners};
   workload_ = nullptr;
   prepared_ = 0;
   context_.arena_holder().close(*runner_);
@@ -78,9 +80,7 @@ void KernelSession::load() {
   }
   if (context_.accelerator().is_detached()) runner_->claim();
   const Seconds timeout = context_.workloads().back().timeout * slowdown_ * kFirstCallSlowdown;
-  context_.usage.waiting +=
-      runner_->round_trip([&](ToRunner::Builder request) { request.setLoad(kernel_); }, timeout)
-          .wall;
+  runner_->round_trip([&](ToRunner::Builder request) { request.setLoad(kernel_); }, timeout);
 }
 
 const Case& KernelSession::make_case(const std::function<const Case&()>& make) {
@@ -107,6 +107,7 @@ void KernelSession::make_room(const std::function<void()>& step) {
 RoundTrip KernelSession::call(const WorkloadState& workload, const Case& secret,
                               const CallPlan& plan) {
   if (failed()) return {};
+  const Stage stage{plan.gated ? "gated calls" : "calls"};
   std::optional<SharedCore> core;
   if (context_.accelerator().is_host()) core.emplace(runner_->pid());
   const Seconds timeout = bind(workload, secret, plan.gated != Route::GRAPH);
@@ -143,10 +144,13 @@ Seconds KernelSession::bind(const WorkloadState& workload, const Case& secret, b
 }
 
 RoundTrip KernelSession::direct_call(const Case& secret, const CallPlan& plan, Seconds timeout) {
-  Accelerator& accelerator = context_.accelerator();
-  set_out(accelerator, workload_->layout, secret, region_, is_zeroed(plan));
-  accelerator.release_cache();
-  accelerator.finish();
+  {
+    const Stage stage{"setting out"};
+    Accelerator& accelerator = context_.accelerator();
+    set_out(accelerator, workload_->layout, secret, region_, is_zeroed(plan));
+    accelerator.release_cache();
+    accelerator.finish();
+  }
   RoundTrip trip = runner_->round_trip(
       [&](ToRunner::Builder request) { request.setCall(plan.manner); }, timeout);
   if (failed()) return trip;
@@ -296,6 +300,7 @@ RoundTrip KernelSession::watched_call(const WorkloadState& workload, const Case&
                                       const CallPlan& plan) {
   RoundTrip trip = call(workload, secret, plan);
   if (failed()) return trip;
+  const Stage stage{"checking"};
   fail(stray_work(trip));
   fail(Inspector{context_.accelerator(), workload.layout}.inspect_surroundings(
       region_, secret.region.get()));
@@ -306,6 +311,7 @@ RoundTrip KernelSession::checked_call(const WorkloadState& workload, const Case&
                                       const CallPlan& plan) {
   RoundTrip trip = watched_call(workload, secret, plan);
   if (failed()) return trip;
+  const Stage stage{"checking"};
   const Inspector inspector{context_.accelerator(), workload.layout};
   auto wrong = inspector.inspect_outputs(outputs_, secret.region.get(), workload.error_limits);
   if (wrong && context_.can_widen) {
@@ -323,7 +329,7 @@ RoundTrip KernelSession::checked_call(const WorkloadState& workload, const Case&
   });
   fail(impossible_time(trip,
                        has_work ? context_.accelerator().shortest_call() / 4 : Microseconds{0}));
-  if (!failed()) context_.usage.in_kernels += trip.reported();
+  if (!failed()) context_.in_kernels += trip.reported();
   return trip;
 }
 
@@ -336,7 +342,7 @@ void KernelSession::set_circumstance(std::string words) {
   if (!failed()) circumstance_ = std::move(words);
 }
 
-std::optional<Failure> KernelSession::leave() {
+std::optional<Failure> KernelSession::leave(std::unique_ptr<Runner>* kept) {
   fail(stray_work(idle()));
   shared_.clear();
   context_.arena_holder().close(*runner_);
@@ -344,8 +350,12 @@ std::optional<Failure> KernelSession::leave() {
   // The next runner cannot have the device until this one has given it back.
   if (context_.accelerator().is_detached()) runner_->finish(kIdlePatience);
   // A kernel that failed may still be running. One that passed is idle, and can leave at leisure.
-  failure || context_.is_cramped() ? runner_->evict() : runner_->dismiss();
-  context_.see_off(std::move(runner_));
+  if (failure || context_.is_cramped()) runner_->evict();
+  if (kept != nullptr && !failure) {
+    *kept = std::move(runner_);
+  } else {
+    context_.launcher().dismiss(std::move(runner_));
+  }
   if (failure && workload_ != nullptr) {
     failure->reason =
         fmt::format("on {}{}: {}", workload_->layout.label(), circumstance_, failure->reason);

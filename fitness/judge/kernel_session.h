@@ -23,9 +23,9 @@ class KernelSession {
  public:
   /// In a runner from the context.
   KernelSession(TaskContext& context, Built::Reader kernel);
-  /// In one that has been started under some tool, which is `slowdown` times as slow.
+  /// In this one, which is `slowdown` times as slow if it was started under some tool.
   KernelSession(TaskContext& context, Built::Reader kernel, std::unique_ptr<Runner> runner,
-                double slowdown);
+                double slowdown = 1);
 
   /// What a hand-over costs with no call in it. Use it before `load`.
   Microseconds measure_idle_trip();
@@ -71,7 +71,8 @@ class KernelSession {
   [[nodiscard]] bool outdid_reference() const { return outdid_reference_; }
 
   /// Ends it. The failure says where it happened.
-  std::optional<Failure> leave();
+  /// If it has passed and `kept` is not null, its runner goes there and lives on.
+  std::optional<Failure> leave(std::unique_ptr<Runner>* kept = nullptr);
   /// Ends it, for a runner under a tool, and returns all that was printed.
   std::string leave_and_listen();
 

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "fitness/judge/judge.h"
+#include "fitness/judge/stage.h"
 #include "fitness/judge/step_deadline.h"
 #include "protocol/channel.h"
 #include "protocol/fault.h"
@@ -32,6 +33,24 @@ std::unique_ptr<Accelerator> open_accelerator(ToJudge::Open::Reader how) {
   }
 }
 
+using Tell = std::function<void(const std::function<void(FromJudge::Builder)>&)>;
+
+void carry_out(Judge& judge, ToJudge::Judge::Reader order, const Tell& tell,
+               FromJudge::Builder reply) {
+  InterimListener listener;
+  KJ_DEFER(Stage::announce_to({}));
+  if (order.getIsAwaited()) {
+    listener = [&](Evaluation::Reader interim) {
+      tell([&](FromJudge::Builder news) { news.setInterim(interim); });
+    };
+    Stage::announce_to([&](std::string_view name) {
+      tell([&](FromJudge::Builder news) { news.setStage(std::string{name}); });
+    });
+  }
+  const std::optional<Record<Evaluation>> found = judge.judge(order, listener);
+  found ? reply.setEvaluation(**found) : reply.setLater();
+}
+
 void serve() {
   Channel worker{Descriptor{Channel::kChildDescriptor}};
   std::mutex sending;
@@ -45,6 +64,11 @@ void serve() {
     }
   }};
 
+  const auto tell = [&](const std::function<void(FromJudge::Builder)>& news) {
+    const auto message = Record<FromJudge>::build(news);
+    const std::scoped_lock lock{sending};
+    worker.send(message);
+  };
   std::optional<Judge> judge;
   while (const auto request = worker.next<ToJudge>()) {
     begin_step();
@@ -59,7 +83,7 @@ void serve() {
                         Record<WorkerSettings>{open.getSettings()});
           judge->introduce(reply.initOpened());
         } else {
-          reply.setEvaluation(*judge.value().judge((*request)->getJudge()));
+          carry_out(judge.value(), (*request)->getJudge(), tell, reply);
         }
       } catch (const std::exception& error) {
         describe_fault(reply.initFault(), error);

@@ -1,5 +1,6 @@
 #include "fitness/judge/oracle.h"
 
+#include "fitness/judge/stage.h"
 #include "fitness/judge/timing/shared_core.h"
 #include "fitness/reference_name.h"
 #include "protocol/fields.h"
@@ -26,7 +27,30 @@ Record<Scalar> read_scalar(Accelerator& accelerator, Dtype declared, const std::
 
 }  // namespace
 
+void Oracle::run_ahead(const Layout& layout, const Case& secret, std::uint64_t offset) {
+  if (!runner_) {
+    runner_ = launcher_.take(setup_.runner, arena_holder_.lasting());
+    runner_->post(setup_.load, setup_.timeout);
+  }
+  has_run_ahead_ = true;
+  post_call(accelerator_, layout, secret, *runner_, *arena_holder_.lasting(), offset,
+            setup_.timeout);
+}
+
+std::uint64_t Oracle::release_memory() {
+  if (!runner_ || !std::exchange(holds_memory_, false)) return 0;
+  const std::uint64_t before = accelerator_.free_bytes();
+  runner_->round_trip([](ToRunner::Builder request) { request.setRelease(); }, setup_.timeout);
+  leave_arena();
+  return std::max(accelerator_.free_bytes(), before) - before;
+}
+
+void Oracle::dismiss() {
+  if (runner_) launcher_.dismiss(std::move(runner_));
+}
+
 void Oracle::draw(const Layout& layout, Case& made) {
+  const Stage stage{"drawing inputs"};
   const bool with_constants = made.constants == 0;
   if (with_constants) made.constants = secret_number() | 1;
   std::byte* region = made.region.get();
@@ -127,6 +151,7 @@ RoundTrip Oracle::require(const Layout& layout, const Case& secret, const Questi
 std::optional<RoundTrip> Oracle::consult(const Layout& layout, const Case& secret,
                                          const Question& question) {
   Runner& reference = runner();
+  const Stage stage{"running the reference"};
   std::byte* region = arena_holder_.open(reference, layout.bytes());
   std::optional<SharedCore> core;
   const bool is_timed = question.manner == Manner::PLAIN || question.manner == Manner::WARMED;
@@ -161,14 +186,31 @@ std::optional<Failure> Oracle::check(const Layout& layout, const Case& secret,
 }
 
 Runner& Oracle::runner() {
+  holds_memory_ = true;
+  if (std::exchange(has_run_ahead_, false)) {
+    const Stage stage{kAwaitingRunners};
+    runner_->catch_up();
+    // It may have lacked memory that it would have alone.
+    if (const auto& failure = runner_->failure(); failure && failure->verdict != Verdict::TIMEOUT)
+      leave_arena();
+  }
   if (runner_) return *runner_;
-  runner_.emplace(setup_.runner, arena_holder_.lasting()).start();
-  runner_->round_trip(setup_.load, setup_.timeout);
+  runner_ = start_reference(launcher_, setup_, arena_holder_.lasting());
   return *runner_;
 }
 
+std::unique_ptr<Runner> start_reference(Launcher& launcher, const Oracle::Setup& setup,
+                                        const Arena* arena) {
+  const Stage stage{kAwaitingRunners};
+  std::unique_ptr<Runner> runner = launcher.take(setup.runner, arena);
+  runner->start();
+  if (!setup.runner.compiles) launcher.start_ahead(setup.runner);
+  runner->round_trip(setup.load, setup.timeout);
+  return runner;
+}
+
 bool Oracle::leave_arena() {
-  Runner& reference = runner_.value();
+  Runner& reference = *runner_;
   arena_holder_.close(reference);
   if (!reference.failure()) return true;
   failure_ = *reference.failure();

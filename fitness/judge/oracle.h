@@ -5,8 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "fitness/judge/arena_holder.h"
 #include "fitness/judge/case.h"
+#include "fitness/judge/runners/arena_holder.h"
+#include "fitness/judge/runners/launcher.h"
 
 namespace cultivar {
 
@@ -28,10 +29,25 @@ class Oracle {
     std::function<void(const std::byte*)> after;  ///< Not called if the reference fails.
   };
 
-  Oracle(Accelerator& accelerator, Setup setup, ArenaHolder arena_holder)
+  Oracle(Accelerator& accelerator, Launcher& launcher, Setup setup, ArenaHolder arena_holder)
       : accelerator_{accelerator},
+        launcher_{launcher},
         setup_{std::move(setup)},
         arena_holder_{std::move(arena_holder)} {}
+
+  /// Waits for its runner to start and load the reference, as each other function first does.
+  void start() { runner(); }
+
+  /// Has it run on this case in the background, at this offset in an arena that lasts. If that
+  /// fails, it is started again when it is needed.
+  void run_ahead(const Layout& layout, const Case& secret, std::uint64_t offset);
+  /// Whether all such runs are over.
+  bool has_caught_up() { return !runner_ || runner_->has_caught_up(); }
+
+  /// Has it give back the memory that it keeps between runs, and returns how much that was.
+  std::uint64_t release_memory();
+  /// Lets its runner end in the background.
+  void dismiss();
 
   /// Fills `made`, whose region is large enough, with inputs that nobody has seen. Its constant
   /// inputs stay as they are, unless its `constants` is zero.
@@ -62,11 +78,18 @@ class Oracle {
   bool leave_arena();
 
   Accelerator& accelerator_;
+  Launcher& launcher_;
   Setup setup_;
   ArenaHolder arena_holder_;
-  std::optional<Runner> runner_;
+  std::unique_ptr<Runner> runner_;
+  bool has_run_ahead_ = false;  ///< And has not been asked anything since.
+  bool holds_memory_ = false;
   Failure failure_{};
 };
+
+/// A runner that has been asked to load the reference. It may have failed to.
+std::unique_ptr<Runner> start_reference(Launcher& launcher, const Oracle::Setup& setup,
+                                        const Arena* arena);
 
 /// "TASK: the reference CAUSE; REMEDY"
 InputError blame_reference(Task::Reader task, const std::string& cause, std::string_view remedy);

@@ -30,15 +30,10 @@ std::vector<std::int64_t> numbers_in(std::string_view line) {
 
 }  // namespace
 
-StridedTask with_generators_strides(const Record<Task>& task, const Oracle::Setup& reference,
-                                    bool may_refuse) {
+StridedTask with_generators_strides(const Record<Task>& task, Launcher& launcher,
+                                    const Oracle::Setup& reference, bool may_refuse) {
   if (task->getCustomInputs().size() == 0) return {task};
-  std::optional<Runner> runner;
-  const auto start = [&] {
-    runner.emplace(reference.runner, nullptr).start();
-    runner->round_trip(reference.load, reference.timeout);
-  };
-  start();
+  std::unique_ptr<Runner> runner = start_reference(launcher, reference, nullptr);
 
   std::map<unsigned, std::vector<std::string>> findings;
   StridedTask strided{task.with([&](Task::Builder changed) {
@@ -46,7 +41,7 @@ StridedTask with_generators_strides(const Record<Task>& task, const Oracle::Setu
       const std::string label = describe(*task, task->getWorkloads()[index]);
       const RoundTrip trip = runner->round_trip(
           [&](ToRunner::Builder request) { request.setStrides(index); }, reference.timeout);
-      if (may_refuse && runner->failure()) start();
+      if (may_refuse && runner->failure()) runner = start_reference(launcher, reference, nullptr);
       if (const auto& failure = runner->failure()) {
         throw blame_reference(*task, fmt::format("in {} on {}", task->getCustomInputs(), label),
                               *failure);
@@ -62,7 +57,7 @@ StridedTask with_generators_strides(const Record<Task>& task, const Oracle::Setu
       }
     }
   })};
-  runner.value().evict();
+  runner->evict();
 
   for (const auto& [input, each] : findings) {
     strided.sentences.push_back(

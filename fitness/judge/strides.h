@@ -14,7 +14,7 @@ struct StridedTask {
 
 /// The task with the strides that its own generator gives its custom inputs. Strides that the task
 /// declares stand. Throws InputError if the generator fails, unless it `may_refuse` a workload.
-StridedTask with_generators_strides(const Record<Task>& task, const Oracle::Setup& reference,
-                                    bool may_refuse);
+StridedTask with_generators_strides(const Record<Task>& task, Launcher& launcher,
+                                    const Oracle::Setup& reference, bool may_refuse);
 
 }  // namespace cultivar

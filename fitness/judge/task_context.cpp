@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fitness/gate_flags.h"
+#include "fitness/judge/stage.h"
 #include "fitness/judge/strides.h"
 #include "protocol/rules.h"
 #include "tasks/kernel/signature.h"
@@ -15,6 +16,9 @@ namespace {
 
 constexpr std::size_t kRunnersAhead = 2;
 constexpr std::size_t kRepresentatives = 4;
+/// On a GPU, a round's gated calls come after its timed ones, and usually number no more.
+constexpr unsigned kGatedCalls = 10;
+constexpr Seconds kTimeToRenewPools{0.05};
 /// Enough that an answer which was kept from the last call is wrong.
 constexpr double kRecordedNoise = 0.25;
 
@@ -56,7 +60,8 @@ TaskContext::TaskContext(Accelerator& accelerator, Launcher& launcher, Setup set
       launcher_{launcher},
       setup_{std::move(setup)},
       task_{under_rules(setup_.task, view(settings().getRules()))} {
-  StridedTask strided = with_generators_strides(task_, reference_setup(""), setup_.is_drawn);
+  StridedTask strided =
+      with_generators_strides(task_, launcher, reference_setup(), setup_.is_drawn);
   task_ = strided.task;
   strides_ = std::move(strided.sentences);
   cramped_ = is_cramped(*task_, setup_.room);
@@ -78,17 +83,20 @@ TaskContext::TaskContext(Accelerator& accelerator, Launcher& launcher, Setup set
         task_->getName(), workloads_.back().layout.label(), largest >> 20, setup_.room >> 20};
   }
   arena_holder_.emplace(accelerator, kFlagBytes + largest + (kShifts * kAlignment), !cramped_);
-  oracle_.emplace(accelerator, reference_setup(""), ArenaHolder{accelerator, largest, !cramped_});
+  oracle_.emplace(accelerator, launcher, reference_setup(),
+                  ArenaHolder{accelerator, largest, !cramped_});
   fresh_.region = cramped_ ? accelerator.allocate_on_host(largest) : accelerator.allocate(largest);
   if (!cramped_) taken_ = accelerator.allocate(largest);
 }
 
-Oracle::Setup TaskContext::reference_setup(const std::string& compile_mode) const {
+Oracle::Setup TaskContext::reference_setup(
+    const std::function<void(ToRunner::LoadReference::Builder)>& more) const {
   const Language language = task_->getReference().getLanguage();
-  const auto load = [this, language, compile_mode](ToRunner::Builder request) {
-    if (language != Language::PYTHON) return request.setLoad(*setup_.reference);
-    request.initLoadReference().setTask(*task_);
-    request.getLoadReference().setCompileMode(compile_mode);
+  const auto load = [task = task_, built = setup_.reference, language,
+                     more](ToRunner::Builder request) {
+    if (language != Language::PYTHON) return request.setLoad(*built);
+    request.initLoadReference().setTask(*task);
+    if (more) more(request.getLoadReference());
   };
   return {timed(launcher_.for_reference(language), settings()), load,
           Seconds{settings().getReferenceTimeoutSeconds()}, setup_.pieces};
@@ -116,11 +124,6 @@ Microseconds TaskContext::time_to_move(std::uint64_t bytes) {
 
 bool TaskContext::serves(Task::Reader task, JudgeSettings::Reader settings) const {
   return setup_.task == Record<Task>{task} && setup_.settings == Record<JudgeSettings>{settings};
-}
-
-Oracle TaskContext::compiled_oracle(const std::string& mode) const {
-  return {accelerator_, reference_setup(mode),
-          ArenaHolder{accelerator_, workloads_.back().layout.bytes(), !cramped_}};
 }
 
 void TaskContext::draw(const WorkloadState& workload, Case& made) {
@@ -160,37 +163,89 @@ const Case& TaskContext::pooled_case(WorkloadState& workload, unsigned call) {
 }
 
 void TaskContext::renew_pools() {
-  for (WorkloadState& workload : workloads_) {
+  const Stage stage{"renewing cases"};
+  const Instant enough = now() + kTimeToRenewPools;
+  const auto make_cases = [&](WorkloadState& workload) {
+    const std::size_t used = std::max<std::size_t>(workload.pool.size(), workload.calls + 1);
+    while (workload.pooled < std::min<std::size_t>(used, workload.pool_size))
+      pooled_case(workload, workload.pooled);
+  };
+  for (std::size_t i = 0; i < workloads_.size() && now() < enough; ++i) {
+    WorkloadState& workload = workloads_[next_renewed_++ % workloads_.size()];
     workload.pooled = 0;
-    for (unsigned call = 0; call < workload.pool_size; ++call) pooled_case(workload, call);
+    make_cases(workload);
   }
+  for (WorkloadState& workload : workloads_) make_cases(workload);
 }
 
 void TaskContext::plan_pools() {
   std::uint64_t room = cramped_ ? 0 : room_left() / kRoomOverPools;
+  const auto add = [&](WorkloadState& workload, unsigned cases) {
+    const std::uint64_t fitting = std::min<std::uint64_t>(cases, room / workload.layout.bytes());
+    workload.pool_size += fitting;
+    room -= fitting * workload.layout.bytes();
+  };
   for (const bool representative : {true, false}) {
     for (WorkloadState& workload : workloads_) {
-      if (workload.representative != representative) continue;
-      workload.pool_size =
-          std::min<std::uint64_t>(workload.calls + 1, room / workload.layout.bytes());
-      room -= workload.pool_size * workload.layout.bytes();
+      if (workload.representative == representative) add(workload, workload.calls + 1);
     }
+  }
+  if (accelerator_.gate() == nullptr) return;
+  for (WorkloadState& workload : workloads_) add(workload, kGatedCalls);
+}
+
+void TaskContext::shrink_pools() {
+  for (WorkloadState& workload : workloads_) {
+    workload.pooled = std::min(workload.pooled, 1U);
+    workload.pool.resize(workload.pooled);
   }
 }
 
+std::uint64_t TaskContext::held_bytes() const {
+  constexpr std::uint64_t kCopies = 4;
+  std::uint64_t bytes = kCopies * workloads_.back().layout.bytes();
+  for (const WorkloadState& workload : workloads_)
+    bytes += workload.pool.size() * workload.layout.bytes();
+  return bytes + (bytes_of_a_runner(accelerator_) * (trial_runner.runner ? 2 : 1));
+}
+
+std::uint64_t TaskContext::release_working_bytes() {
+  return working_bytes_ = std::max(working_bytes_, oracle().release_memory());
+}
+
+std::uint64_t TaskContext::spare_bytes() const {
+  std::uint64_t bytes = (kRunnersAhead + 2) * bytes_of_a_runner(accelerator_);
+  for (const WorkloadState& workload : workloads_)
+    bytes += (workload.pool_size - workload.pool.size()) * workload.layout.bytes();
+  return bytes;
+}
+
+RunnerSetup TaskContext::kernel_setup(Language language) const {
+  RunnerSetup setup = timed(launcher_.for_kernel(language), settings());
+  setup.gives_stream = follows_stream(*task_, language, setup.target);
+  return setup;
+}
+
+void TaskContext::start_runners_ahead(Language language) {
+  launcher_.start_ahead(kernel_setup(language), kRunnersAhead);
+}
+
 std::unique_ptr<Runner> TaskContext::take_runner(Language language) {
-  const Instant asked = now();
-  auto& ready = ready_[language == Language::PYTHON];
-  while (ready.size() <= (setup_.is_drawn ? 0 : kRunnersAhead)) {
-    RunnerSetup setup = timed(launcher_.for_kernel(language), settings());
-    setup.gives_stream = follows_stream(*task_, language, setup.target);
-    ready.push_back(std::make_unique<Runner>(setup, arena_holder().lasting()));
-  }
-  std::unique_ptr<Runner> runner = std::move(ready.front());
-  ready.pop_front();
+  const Stage stage{kAwaitingRunners};
+  end_trial_runner();
+  std::unique_ptr<Runner> runner = launcher_.take(kernel_setup(language), arena_holder().lasting());
+  start_runners_ahead(language);
   runner->start();
-  usage.waiting += now() - asked;
   return runner;
+}
+
+void TaskContext::end_trial_runner() {
+  if (trial_runner.runner) launcher_.dismiss(std::move(trial_runner.runner));
+  trial_runner = {};
+}
+
+std::uint64_t bytes_of_a_runner(Accelerator& accelerator) {
+  return accelerator.gate() != nullptr ? std::uint64_t{1} << 30 : std::uint64_t{64} << 20;
 }
 
 }  // namespace cultivar

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -8,8 +7,8 @@
 #include <vector>
 
 #include "fitness/judge/checks/input_kind.h"
-#include "fitness/judge/launcher.h"
 #include "fitness/judge/oracle.h"
+#include "fitness/judge/runners/launcher.h"
 
 namespace cultivar {
 
@@ -20,7 +19,8 @@ struct WorkloadState {
   Seconds timeout{};
   Seconds case_time{};                    ///< What it takes to make a case, with its answer.
   Microseconds least_overhead{INFINITY};  ///< Of a gated call, in any round so far.
-  std::vector<double> overheads_us;       ///< The latest readings of it on a GPU, newest first.
+  std::vector<double> overheads_us;       ///< The latest batches of it on a GPU, newest first,
+  Instant overhead_measured;              ///< and when the newest was taken.
   double typical_output = 0;              ///< The largest root mean square of any.
   std::vector<InputKind> kinds;
   std::vector<unsigned> recorded;  ///< The inputs that each case changes, since none is random.
@@ -33,8 +33,15 @@ struct WorkloadState {
   unsigned pooled = 0;  ///< So many of its first cases are made. The rest are only memory.
 };
 
-/// Everything that judging one task's kernels needs: the reference, a pool of cases, the arena and
-/// runners that have started ahead.
+/// A runner that is kept between the trials of one family.
+struct TrialRunner {
+  std::uint64_t family = 0;
+  std::unique_ptr<Runner> runner;
+  unsigned trials = 0;
+  Microseconds idle_trip{};  ///< From before it loaded any.
+};
+
+/// Everything that judging one task's kernels needs: the reference, a pool of cases and the arena.
 class TaskContext {
  public:
   struct Setup {
@@ -45,11 +52,6 @@ class TaskContext {
     std::map<std::string, fs::path> pieces;  ///< Of stored inputs, by hash.
     /// Its workloads are from the ranges, and the reference may refuse any.
     bool is_drawn = false;
-  };
-
-  struct Usage {
-    Seconds in_kernels{};
-    Seconds waiting{};  ///< For runners to start and load.
   };
 
   /// Whether a workload takes so much of `room` that cases must wait in the host's memory, and
@@ -83,8 +85,9 @@ class TaskContext {
   std::vector<WorkloadState>& workloads() { return workloads_; }
   ArenaHolder& arena_holder() { return arena_holder_.value(); }
   Oracle& oracle() { return oracle_.value(); }
-  /// The reference under torch.compile.
-  [[nodiscard]] Oracle compiled_oracle(const std::string& mode) const;
+  /// `more` may add to the request that loads a Python reference. The result outlives the context.
+  [[nodiscard]] Oracle::Setup reference_setup(
+      const std::function<void(ToRunner::LoadReference::Builder)>& more = {}) const;
 
   /// Room for a region's outputs, out of any runner's reach. Null if the context is cramped.
   [[nodiscard]] std::byte* taken() const { return taken_.get(); }
@@ -96,19 +99,32 @@ class TaskContext {
   Case& fresh_case(const WorkloadState& workload, bool new_constants = true);
   /// A different one for each `call` of a round. Past the pool's end, they are fresh.
   const Case& pooled_case(WorkloadState& workload, unsigned call);
-  /// Makes the pools' cases anew, so that no kernel has seen any of them.
+  /// Makes a round's cases, and then makes older ones anew: all of them, unless that is slow.
   void renew_pools();
   /// Decides how many cases each workload may keep, once it is known how many calls it gets and how
   /// much memory the reference holds.
   void plan_pools();
 
+  /// Lets go of each pool's cases but the first. They are made again as they are needed.
+  void shrink_pools();
+
+  /// About how much of the device's memory it holds between jobs,
+  [[nodiscard]] std::uint64_t held_bytes() const;
+  /// how much more its reference takes during one, which this frees,
+  std::uint64_t release_working_bytes();
+  /// and how much its pools and a few runners may yet take.
+  [[nodiscard]] std::uint64_t spare_bytes() const;
+
+  /// Has runners get ready for kernels in this language.
+  void start_runners_ahead(Language language);
   /// A runner that has started, and has run nothing yet.
   std::unique_ptr<Runner> take_runner(Language language);
-  /// Lets a dismissed runner end in the background.
-  void see_off(std::unique_ptr<Runner> runner) { leaving_ = std::move(runner); }
+  /// Its kernels' code is still alive, and must not be while any other kernel has this arena.
+  void end_trial_runner();
 
   Record<Survey> survey;
-  Usage usage;
+  TrialRunner trial_runner;
+  Seconds in_kernels{};             ///< During the present job.
   std::set<unsigned> faint_inputs;  ///< Those that barely move the usual answers.
   bool can_widen = false;           ///< A kernel may match the reference in higher precision.
   bool disturbed = false;           ///< The last round was, however often it was retaken.
@@ -116,7 +132,7 @@ class TaskContext {
  private:
   void draw(const WorkloadState& workload, Case& made);
   [[nodiscard]] std::uint64_t room_left() const;
-  [[nodiscard]] Oracle::Setup reference_setup(const std::string& compile_mode) const;
+  [[nodiscard]] RunnerSetup kernel_setup(Language language) const;
 
   Accelerator& accelerator_;
   Launcher& launcher_;
@@ -130,12 +146,15 @@ class TaskContext {
   Case fresh_;
   const WorkloadState* fresh_workload_ = nullptr;
   std::optional<Oracle> oracle_;
-  std::map<bool, std::deque<std::unique_ptr<Runner>>> ready_;  ///< By whether they are Python's.
-  std::unique_ptr<Runner> leaving_;
+  std::size_t next_renewed_ = 0;
+  std::uint64_t working_bytes_ = 0;
 };
 
 /// A workload's calls take turns at this many places. A place can move a time by several percent,
 /// so every round has the same ones.
 constexpr std::uint64_t kShifts = 4;
+
+/// About what a runner holds of the device's memory before it has done anything.
+std::uint64_t bytes_of_a_runner(Accelerator& accelerator);
 
 }  // namespace cultivar

@@ -33,6 +33,7 @@ def main(arguments: list[str]) -> int:
     runner = ctypes.CDLL(str(Path(__file__).with_name("libcultivar-runner.so")))
     if arguments[0] == "fork-server":
         preload.warm_up(role=arguments[1], target=arguments[2])
+        sys.dont_write_bytecode = True
         runner.cultivar_run_fork_server.restype = ctypes.c_char_p
         arguments = runner.cultivar_run_fork_server().decode().splitlines()
     role, target = arguments

@@ -5,7 +5,9 @@
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/descriptor_passing.h"
+#include "support/hash.h"
 #include "support/installation.h"
+#include "support/private_folder.h"
 #include "tasks/kernel/nki.h"
 
 namespace cultivar {
@@ -26,12 +28,30 @@ Interpreter::Interpreter(WorkerSettings::Reader settings, const char* role, Targ
        "TMPDIR=" + scratch_.path().string()});
   if (target != Target::CUDA) cold_.environment.emplace_back("CUDA_VISIBLE_DEVICES=");
 
+  if (!python_.has_bytecode)
+    keep_bytecode_in(
+        fs::absolute(cache_folder(view(settings.getCache())) / "bytecode").lexically_normal());
+
   auto [own_end, servers_end] = make_packet_sockets();
   Command fork_server = cold_;
   fork_server.arguments.insert(fork_server.arguments.begin() + 3, "fork-server");
+  if (!python_.has_bytecode) std::erase(fork_server.arguments, "-B");
   fork_server.descriptors = {servers_end.get()};
   fork_server_.emplace(fork_server);
   to_fork_server_ = std::move(own_end);
+}
+
+void Interpreter::keep_bytecode_in(const fs::path& folder) {
+  make_private_folder(folder);
+  python_.readable.push_back(folder);
+  cold_.environment.push_back("PYTHONPYCACHEPREFIX=" + folder.string());
+  const fs::path done = folder / content_hash(python_.program.string() + python_.versions);
+  if (!fs::exists(done)) compiling_ = try_lock(folder / "lock");
+  if (!compiling_) return;
+  Command command = cold_;
+  command.arguments = {python_.program, "-B", helper_path("compile_packages.py"), done};
+  command.warded = true;
+  compiler_.emplace(command);
 }
 
 Command Interpreter::warm_command() const {

@@ -27,9 +27,15 @@ class Interpreter {
   [[nodiscard]] const std::string& versions() const { return python_.versions; }
 
  private:
+  /// Without bytecode, importing PyTorch takes nearly three times as long. Only the fork server and
+  /// a compiler of our own write to the folder, and neither runs foreign code.
+  void keep_bytecode_in(const fs::path& folder);
+
   TempDir scratch_;  ///< For the fork server. Each command has its own.
   Python python_;
   Command cold_;
+  std::optional<Descriptor> compiling_;  ///< A lock, so that one compiler serves the host.
+  std::optional<Process> compiler_;
   Descriptor to_fork_server_;
   std::optional<Process> fork_server_;
 };

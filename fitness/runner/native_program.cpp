@@ -7,6 +7,7 @@
 
 #include "fitness/build/shim.h"
 #include "fitness/runner/program.h"
+#include "protocol/fields.h"
 #include "support/error.h"
 #include "support/files.h"
 
@@ -40,11 +41,13 @@ Lines loaded_libraries() {
 
 class NativeProgram final : public Program {
  public:
-  NativeProgram(std::string_view library, void* stream)
-      : file_{memory_file("kernel", library)}, stream_{stream} {
+  NativeProgram(Built::Reader built, void* stream)
+      : file_{memory_file("kernel", view(built.getCode()))}, stream_{stream} {
     void* loaded = dlopen(fmt::format("/proc/self/fd/{}", file_.get()).c_str(), RTLD_NOW);
     if (loaded != nullptr) entry_ = reinterpret_cast<ShimEntry>(dlsym(loaded, kShimEntryName));
     if (entry_ == nullptr) throw Error{"its library cannot be loaded: {}", dlerror()};
+    if (void* setting = dlsym(loaded, kSettingName))
+      *static_cast<unsigned*>(setting) = built.getSetting();
   }
 
   void bind(Call::Reader call) override {
@@ -80,8 +83,8 @@ class NativeProgram final : public Program {
 
 }  // namespace
 
-std::unique_ptr<Program> load_native(std::string_view library, void* stream) {
-  return std::make_unique<NativeProgram>(library, stream);
+std::unique_ptr<Program> load_native(Built::Reader built, void* stream) {
+  return std::make_unique<NativeProgram>(built, stream);
 }
 
 }  // namespace cultivar

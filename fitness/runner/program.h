@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "fitness/runner/serve.h"
@@ -44,7 +43,7 @@ class Program {
 };
 
 /// A shared library with the shim in it.
-std::unique_ptr<Program> load_native(std::string_view library, void* stream);
+std::unique_ptr<Program> load_native(Built::Reader built, void* stream);
 
 /// NEFFs, on the NeuronCore that this process has claimed. `arena` is where each call's part is.
 std::unique_ptr<Program> load_neffs(Built::Reader built, const Memory& arena);

@@ -19,6 +19,11 @@ Microseconds hold_for(ToRunner::Open::Reader how, bool in_python) {
   if (how.getIsReference()) return Microseconds{10'000};
   return Microseconds{in_python ? 800 : 400};
 }
+
+Watching watching_for(ToRunner::Open::Reader how) {
+  if (how.getInstrumented()) return Watching::never;
+  return how.getCompiles() ? Watching::once_timing : Watching::always;
+}
 #endif
 
 void report(const Lap& lap, FromRunner::Builder reply) {
@@ -38,7 +43,7 @@ std::unique_ptr<Stopwatch> open_stopwatch(ToRunner::Open::Reader how,
       return open_neuron_stopwatch();
 #ifdef CULTIVAR_WITH_CUDA
     case Target::CUDA:
-      return open_cuda_stopwatch(!how.getInstrumented(), how.getStart(), hold_for(how, in_python));
+      return open_cuda_stopwatch(watching_for(how), how.getStart(), hold_for(how, in_python));
 #endif
     default:
       throw Unavailable{"this runner was built without the judge's target; build Cultivar again"};
@@ -63,6 +68,8 @@ void RunnerSession::answer(ToRunner::Reader request, FromRunner::Builder reply) 
       return;
     case ToRunner::BIND:
       return bind(request.getBind());
+    case ToRunner::RELEASE:
+      return release();
     case ToRunner::PREPARE:
       return run_untimed([&] { program_ ? program_->prepare() : void(); });
     case ToRunner::CALL:
@@ -102,13 +109,22 @@ void RunnerSession::open(ToRunner::Open::Reader how) {
   if (how.getForbidProcesses()) forbid_new_processes(how.getForbidThreads());
 }
 
+void RunnerSession::release() {
+  if (host_ != nullptr) perform(host_, "release");
+}
+
 void RunnerSession::attach(std::uint64_t bytes) {
-  if (bytes == 0 && host_ != nullptr) perform(host_, "release");
+  if (bytes == 0) release();
   arena_.reset();
   if (bytes > 0) arena_ = stopwatch_->map(judge_.take_descriptor(), bytes);
 }
 
 void RunnerSession::load(Built::Reader built) {
+  if (program_) {
+    // Its code stays loaded, and so must the file by whose name the loader knows it.
+    earlier_programs_.push_back(std::move(program_));
+    stopwatch_->reset();
+  }
   if (built.hasNeffs()) {
     program_ = load_neffs(built, arena_);
   } else if (built.getLanguage() == Language::PYTHON) {
@@ -117,7 +133,7 @@ void RunnerSession::load(Built::Reader built) {
     program_ = hosted_program(host_, false);
     if (usual_stream_ != nullptr) program_->use_stream(usual_stream_);
   } else {
-    program_ = load_native(view(built.getCode()), usual_stream_);
+    program_ = load_native(built, usual_stream_);
   }
   stopwatch_->settle();
 }

@@ -30,6 +30,7 @@ class RunnerSession {
   };
 
   void open(ToRunner::Open::Reader how);
+  void release();
   void attach(std::uint64_t bytes);
   void load(Built::Reader built);
   void bind(Call::Reader call);
@@ -57,6 +58,7 @@ class RunnerSession {
   std::vector<int> descriptors_;
   std::vector<Copy> copies_;
   std::unique_ptr<Program> program_;  ///< Until one is loaded, a call only clears the tensors.
+  std::vector<std::unique_ptr<Program>> earlier_programs_;
 };
 
 }  // namespace cultivar

@@ -91,6 +91,9 @@ class Stopwatch {
   /// Takes a device that serves one process at a time. Throws Unavailable.
   virtual void claim() {}
 
+  /// Undoes the settings that one kernel may have left for the next.
+  virtual void reset() {}
+
   /// What a kernel's last argument is, on targets that have streams.
   [[nodiscard]] virtual void* stream() const { return nullptr; }
   /// Null on the others.
@@ -108,10 +111,17 @@ class Stopwatch {
   }
 };
 
+/// When a GPU's activity is recorded.
+enum class Watching {
+  always,
+  once_timing,  ///< It would slow the launches by which torch.compile autotunes.
+  never,        ///< Under a sanitizer or a profiler. Nothing can then be timed.
+};
+
 std::unique_ptr<Stopwatch> open_cpu_stopwatch();
-/// Under a sanitizer or a profiler it cannot be `timing`, and must not be asked to.
 /// A queued call's work starts once the call has returned, or has taken `hold`.
-std::unique_ptr<Stopwatch> open_cuda_stopwatch(bool timing, CallStart start, Microseconds hold);
+std::unique_ptr<Stopwatch> open_cuda_stopwatch(Watching watching, CallStart start,
+                                               Microseconds hold);
 std::unique_ptr<Stopwatch> open_neuron_stopwatch();
 
 }  // namespace cultivar

@@ -32,7 +32,7 @@ std::size_t KnobSearch::share_of(const Family& family) const {
                                                      kFarBehind * champion->latency_us();
   const std::size_t share = 1 + (search_.settings().getKnobTrials() / (far_behind ? 3 : 1));
   if (is_flat(family)) return std::min(share, kFewestProbed);
-  const bool may_prove_flat = search_.has_models() && family.judged < kMostProbed;
+  const bool may_prove_flat = search_.has_models() && may_have_flat_knobs(search_, family);
   return may_prove_flat ? std::min(share, kMostProbed) : share;
 }
 

@@ -42,15 +42,26 @@ bool gains_on_a_workload(const Members& members) {
   return false;
 }
 
-}  // namespace
-
-bool has_flat_knobs(const Search& search, const Family& family) {
+Members probes_of(const Search& search, const Family& family) {
   Members passed;
   for (const VariantId id :
        std::span{family.members}.first(std::min(family.members.size(), kMostProbed))) {
     if (const VariantState& member = search.members.at(id); member.passed())
       passed.push_back(&member);
   }
+  return passed;
+}
+
+}  // namespace
+
+bool may_have_flat_knobs(const Search& search, const Family& family) {
+  if (family.judged >= kMostProbed) return false;
+  const Members passed = probes_of(search, family);
+  return passed.empty() || objective_is_level(passed);
+}
+
+bool has_flat_knobs(const Search& search, const Family& family) {
+  const Members passed = probes_of(search, family);
   return passed.size() >= kFewestProbed && objective_is_level(passed) &&
          varies_every_knob(passed, family.space()) && !gains_on_a_workload(passed);
 }

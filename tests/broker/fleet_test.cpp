@@ -284,5 +284,31 @@ TEST_F(MixedFleet, BrokerThatWasDeafBlamesNoWorkerAndSpendsNoTime) {
   EXPECT_EQ(cluster_.core().summary(1)->getSeconds(), 0);
 }
 
+TEST_F(MixedFleet, NewIdeaGetsItsVerdictAndItsTitleAheadOfAnotherSearchsTrials) {
+  cluster_.join("only");
+  cluster_.submit({endless_kernel()}, {"search.priority=1000"}, named("tuning"));
+  work(100, {1, 1});
+  cluster_.model = [](ProposeJob::Reader) { return std::nullopt; };
+  cluster_.submit({}, {"search.islands=1"}, named("drafting"));
+  cluster_.run_until([&] { return cluster_.search(2).reference.passed(); });
+
+  cluster_.model = [](ProposeJob::Reader) { return reply_with(endless_kernel()); };
+  cluster_.advance(Seconds{60});
+  cluster_.run_until([&] { return cluster_.search(2).members.size() > 0; });
+  const std::size_t before = cluster_.search(1).evaluations;
+  cluster_.run_until([&] { return cluster_.search(2).champion() != nullptr; });
+  // One was out already.
+  EXPECT_LE(cluster_.search(1).evaluations, before + 1);
+}
+
+TEST_F(MixedFleet, FamilyHasMoreTrialsOutAsMoreOfThemAreKnown) {
+  cluster_.join("only", 45);
+  cluster_.submit({endless_kernel()});
+  cluster_.run_until([&] { return cluster_.search().family_of(1).judged == 20; });
+  EXPECT_EQ(cluster_.jobs.size(), 18);
+  cluster_.run_until([&] { return cluster_.search().family_of(1).judged == 100; });
+  EXPECT_EQ(cluster_.jobs.size(), 45);
+}
+
 }  // namespace
 }  // namespace cultivar

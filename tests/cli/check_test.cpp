@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <csignal>
+
 #include "support/installation.h"
 #include "support/text.h"
 #include "tests/cli/product.h"
@@ -49,6 +51,26 @@ TEST_F(Checks, BuildOnlyCompilesForAGpuThatIsNotHere) {
   EXPECT_EQ(blackwell.code, 1);
   EXPECT_THAT(blackwell.json().at("reason").get<std::string>(), HasSubstr("wgmma"));
   EXPECT_EQ(build("hopper").code, 2);
+}
+
+TEST_F(Checks, VerdictComesBeforeTheAuditAndProgressGoesToStderr) {
+  // It never returns from one of the audit's hard inputs.
+  write("stalling.cpp", replace_all(napping_kernel("0"), "x[i]", "(x[i] < 9 ? x[i] : pause())"));
+  const auto check =
+      start({"check", "task", "stalling.cpp", "--set", "judge.call_timeout_seconds=300"});
+  check->await_line("auditing");
+  check->signal(SIGKILL);
+  EXPECT_THAT(check->wait().out,
+              testing::MatchesRegex("first round: right on .*, at .*; not yet audited\n"
+                                    "timing: .* over 5 rounds, and the reference takes .*\n"));
+}
+
+TEST_F(Checks, JsonStaysOneObjectAndTheEarlyLinesGoToStderr) {
+  write("right.cpp", napping_kernel("0"));
+  const Ended check = cultivar({"check", "task", "right.cpp", "--json"});
+  EXPECT_EQ(check.json().at("verdict"), "pass");
+  EXPECT_THAT(check.err,
+              AllOf(HasSubstr("first round: right"), HasSubstr("audit: it found no fault")));
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include "fitness/build/diagnostics.h"
 #include "fitness/cuda/throttling.h"
-#include "fitness/judge/tool_output.h"
+#include "fitness/judge/tools/tool_output.h"
 #include "protocol/fields.h"
 #include "support/text.h"
 #include "tests/fitness/rig.h"

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <future>
 #include <thread>
 
 #include "fitness/cuda/selectors.h"
@@ -374,6 +375,34 @@ TEST_F(Gpu, EveryExamplesStartingKernelPassesItsAudit) {
     EXPECT_TRUE(has_verdict(audit(example.task, example.starts.at(0).kernel), Verdict::PASS))
         << name;
   }
+}
+
+TEST_F(Gpu, EveryOneOfManyLaunchesIsTimed) {
+  // They fill several of CUPTI's buffers.
+  const auto found =
+      screen(scale_task({1000}),
+             kSpin + scale_kernel("y[i] = gain * x[i];",
+                                  "for (int i = 0; i < 12000; ++i) spin<<<1, 1, 0, stream>>>(5);"),
+             Scrutiny::AUDIT);
+  EXPECT_TRUE(has_verdict(found, Verdict::PASS));
+  EXPECT_GT(found->getLatencyUs(), 60'000);
+}
+
+TEST_F(Gpu, OtherJobsGoOnWhileTheBaselineCompiles) {
+  const auto task = task_of({.inputs = {tensor("x")},
+                             .outputs = {tensor("y")},
+                             .python = "def run(x):\n    return x.sin() + 1",
+                             .sizes = {96, 200}});
+  screen(scale_kernel());
+  evaluate(task, Purpose::SURVEY, {});
+  auto timing = std::async(std::launch::async, [&] {
+    return evaluate(task, Purpose::BASELINE, {""}, [](auto job) { job.setWithCompiled(true); });
+  });
+  unsigned meanwhile = 0;
+  for (; timing.wait_for(Seconds{0.1}) != std::future_status::ready; ++meanwhile)
+    EXPECT_TRUE(has_verdict(screen(scale_kernel()), Verdict::PASS));
+  EXPECT_GE(meanwhile, 4);
+  EXPECT_TRUE(has_verdict(Record<Measurement>{timing.get()->getCompiled()}, Verdict::PASS));
 }
 
 }  // namespace

@@ -143,18 +143,15 @@ TEST_P(RealKernels, WorkloadsThatTogetherExceedTheDeviceAreJudged) {
                   Verdict::WRONG, "on n=40015"));
 }
 
-TEST_P(RealKernels, HeavyTaskIsSampledAndTheRestEstimated) {
-  const auto found = evaluate(scale_task({100, 200, 300, 400, 500, 600, 700, 800}), Purpose::SCREEN,
-                              {scale_kernel()}, [](EvaluateJob::Builder job) {
-                                job.setMaySample(true);
-                                fill(job.initChampionUs(8), std::vector<double>(8, 5000));
-                              });
-  std::vector<unsigned> samples;
-  for (const Timing::Reader timing : found->getMeasurements()[0].getWorkloads()) {
-    samples.push_back(timing.getSamples());
-    EXPECT_GT(timing.getLatencyUs(), 0);
-  }
-  EXPECT_THAT(samples, testing::ElementsAre(0, 5, 0, 5, 0, 5, 0, 5));
+TEST_P(RealKernels, ManyTasksStayOpen) {
+  const auto surveys = [&](std::int64_t size) {
+    const auto found = evaluate(scale_task({size}), Purpose::SCREEN, {scale_kernel()});
+    return std::ranges::any_of(to_vector(found->getStages()), [](StageTime::Reader stage) {
+      return stage.getPath() == "surveying the task/running the reference";
+    });
+  };
+  for (std::int64_t size = 7001; size <= 7006; ++size) EXPECT_TRUE(surveys(size));
+  for (std::int64_t size = 7001; size <= 7006; ++size) EXPECT_FALSE(surveys(size));
 }
 
 }  // namespace

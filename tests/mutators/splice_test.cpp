@@ -9,6 +9,7 @@
 #include "support/installation.h"
 #include "support/process.h"
 #include "support/text.h"
+#include "tasks/kernel/joining.h"
 #include "tasks/kernel/kernel_files.h"
 #include "tasks/kernel/wrapping.h"
 #include "tasks/rules.h"
@@ -179,9 +180,10 @@ TEST_F(Splice, EachSettingConfiguresTheKernelsOwnHeaderForItself) {
 TEST_F(Splice, KernelsThatConfigureALibraryDifferentlyAreNotJoined) {
   const Record<Kernel> plain = native("#include <cmath>", "1");
   const Record<Kernel> configured = native("#define _USE_MATH_DEFINES\n#include <cmath>", "1");
-  EXPECT_FALSE(can_splice(*plain, *configured));
-  EXPECT_TRUE(can_splice(*configured, *native("#define _USE_MATH_DEFINES\n#include <map>", "2")));
-  EXPECT_TRUE(can_splice(*plain, *native("#define OWN 2\n#include <cmath>", "OWN")));
+  EXPECT_FALSE(can_share_a_file(*plain, *configured));
+  EXPECT_TRUE(
+      can_share_a_file(*configured, *native("#define _USE_MATH_DEFINES\n#include <map>", "2")));
+  EXPECT_TRUE(can_share_a_file(*plain, *native("#define OWN 2\n#include <cmath>", "OWN")));
 }
 
 TEST_F(Splice, APartLeavesMacrosAsItFoundThem) {

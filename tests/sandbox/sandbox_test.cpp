@@ -313,6 +313,22 @@ TEST(TempDir, SweepTakesOnlyThoseWhoseOwnerWasKilled) {
   EXPECT_TRUE(fs::exists(alive.path()) && fs::exists(parent.path() / "cultivar-export"));
 }
 
+TEST(Eviction, TakesAFolderAsAWholeAndFollowsNoLink) {
+  const TempDir cache;
+  const TempDir elsewhere;
+  write_file(elsewhere.path() / "kept", "text");
+  write_file(cache.path() / "compiled/deep/graph", std::string(100, 'x'));
+  fs::create_directory_symlink(elsewhere.path(), cache.path() / "compiled/link");
+  fs::last_write_time(cache.path() / "compiled",
+                      fs::file_time_type::clock::now() - std::chrono::hours{1});
+
+  evict_beyond(cache.path(), 100);
+  EXPECT_TRUE(fs::exists(cache.path() / "compiled/deep/graph"));
+  evict_beyond(cache.path(), 99);
+  EXPECT_FALSE(fs::exists(cache.path() / "compiled"));
+  EXPECT_TRUE(fs::exists(elsewhere.path() / "kept"));
+}
+
 TEST(Eviction, SparesWhatAJobMayBeAboutToRead) {
   const TempDir cache;
   for (const char* name : {"old", "reused", "new"}) write_file(cache.path() / name, "text");

@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "fitness/judge/checks/hard_inputs.h"
-#include "fitness/judge/external_tools.h"
 #include "fitness/judge/survey.h"
+#include "fitness/judge/tools/sanitizers.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
 #include "tasks/shapes/ranges.h"

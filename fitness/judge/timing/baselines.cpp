@@ -1,16 +1,23 @@
 #include "fitness/judge/timing/baselines.h"
 
 #include <algorithm>
+#include <mutex>
+#include <thread>
 
 #include "fitness/judge/checks/comparison.h"
 #include "fitness/judge/checks/rounding_noise.h"
+#include "fitness/judge/stage.h"
+#include "fitness/judge/step_deadline.h"
 #include "fitness/judge/timing/scorecard.h"
 #include "protocol/fields.h"
 
 namespace cultivar {
 namespace {
 
+constexpr Seconds kPoll{0.01};
+
 using TimedCall = std::function<Microseconds(const Layout&, const Case&, Manner, Round&)>;
+using OracleFor = std::function<Oracle&(const Layout&)>;
 
 /// On a GPU, one case serves a workload's calls. A CPU would learn its branches, so there each
 /// timed call gets a new case, as a kernel's does. A switch of processes leaves an interpreter much
@@ -44,9 +51,10 @@ Round time_each(TaskContext& context, bool needs_answers, Manner usual, const Ti
 }
 
 /// Holds its answers to the tolerance. `wrong` gets the first that misses.
-Round time_checked(TaskContext& context, Oracle& oracle, Manner usual,
+Round time_checked(TaskContext& context, const OracleFor& oracle_for, Manner usual,
                    std::optional<Failure>& wrong) {
   const auto time = [&](const Layout& layout, const Case& secret, Manner manner, Round& round) {
+    Oracle& oracle = oracle_for(layout);
     const Inspector inspector{context.accelerator(), layout};
     const auto check = [&](const std::byte* region) {
       if (wrong) return;
@@ -64,13 +72,14 @@ Round time_checked(TaskContext& context, Oracle& oracle, Manner usual,
 }
 
 /// One whose answers are wrong keeps its times.
-void measure(TaskContext& context, Oracle& oracle, Manner manner,
+void measure(TaskContext& context, const OracleFor& oracle_for, Manner manner,
              Measurement::Builder measurement) {
   Scorecard card;
   std::optional<Failure> wrong;
   while (card.rounds_us.size() < kBaselineRounds && !card.failure) {
-    card.add(context.task(),
-             undisturbed(context, [&] { return time_checked(context, oracle, manner, wrong); }));
+    card.add(context.task(), undisturbed(context, [&] {
+               return time_checked(context, oracle_for, manner, wrong);
+             }));
   }
   card.write(measurement, true);
   if (!wrong || card.failure) return;
@@ -93,19 +102,28 @@ Round time_reference(TaskContext& context) {
   return time_each(context, false, Manner::PLAIN, time);
 }
 
-void time_other_baselines(TaskContext& context, Evaluation::Builder evaluation) {
+void time_other_baselines(TaskContext& context, CompiledReference* compiled_reference,
+                          Evaluation::Builder evaluation) {
   if (context.task().getReference().getLanguage() != Language::PYTHON) return;
-  const bool on_gpu = context.accelerator().describe()->getTarget() == Target::CUDA;
-  if (on_gpu && has_float32_products(context))
-    measure(context, context.oracle(), Manner::TF32, evaluation.initTf32());
-
-  std::string mode = str(context.settings().getTorchCompile());
-  // On a CPU it takes longer to compile than most searches take.
-  if (mode == "auto") mode = on_gpu ? "max-autotune-no-cudagraphs" : "off";
-  if (mode == "off") return;
+  if (context.accelerator().gate() != nullptr && has_float32_products(context)) {
+    const Stage stage{"timing the reference with TF32"};
+    const std::scoped_lock alone{context.launcher().device_lock()};
+    measure(
+        context, [&](const Layout&) -> Oracle& { return context.oracle(); }, Manner::TF32,
+        evaluation.initTf32());
+  }
+  if (compiled_reference == nullptr) return;
+  if (!compiled_reference->is_ready()) {
+    // Until all are done, one runner's autotuning would disturb another's time.
+    const Stage stage{"waiting for torch.compile"};
+    for (; !compiled_reference->is_ready(); begin_step()) std::this_thread::sleep_for(kPoll);
+  }
+  const Stage stage{"timing torch.compile"};
   Measurement::Builder compiled = evaluation.initCompiled();
-  Oracle oracle = context.compiled_oracle(mode);
-  measure(context, oracle, Manner::PLAIN, compiled);
+  measure(
+      context,
+      [&](const Layout& layout) -> Oracle& { return compiled_reference->oracle_for(layout); },
+      Manner::PLAIN, compiled);
   if (compiled.getVerdict() == Verdict::PASS) return;
   // It is no baseline, and a time would pass for one.
   compiled.setLatencyUs(NAN);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fitness/judge/timing/compiled_reference.h"
 #include "fitness/judge/timing/round.h"
 
 /// Timing what the user has already: the reference, in each way that PyTorch can run it.
@@ -7,7 +8,8 @@ namespace cultivar {
 
 Round time_reference(TaskContext& context);
 
-/// Adds torch.compile's time and TF32's, each where the task and the device have one.
-void time_other_baselines(TaskContext& context, Evaluation::Builder evaluation);
+/// Adds TF32's time where the task and the device have one, and torch.compile's unless it is null.
+void time_other_baselines(TaskContext& context, CompiledReference* compiled_reference,
+                          Evaluation::Builder evaluation);
 
 }  // namespace cultivar

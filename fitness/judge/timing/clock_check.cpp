@@ -5,6 +5,8 @@
 #include <thread>
 #include <utility>
 
+#include "fitness/judge/stage.h"
+
 namespace cultivar {
 namespace {
 
@@ -25,9 +27,11 @@ constexpr double kShareOfForgery = 0.1;
 constexpr double kOverheadsOfForgery = 2;
 
 constexpr std::size_t kOverheadCalls = 7;
-/// A GPU's overhead is the same in every runner, and its readings are noisy, so they are pooled.
-constexpr std::size_t kFewestPooled = 21;
-constexpr std::size_t kMostPooled = 63;
+/// A GPU's overhead is the same in every runner, and its readings are noisy, so the means of
+/// several such batches are pooled. It drifts by a microsecond or two in a minute.
+constexpr std::size_t kFewestPooled = 3;
+constexpr std::size_t kMostPooled = 9;
+constexpr Seconds kLifeOfPool{5};
 constexpr Microseconds kDrift{2};
 
 constexpr unsigned kMissesBeforeCharging = 10;
@@ -48,6 +52,7 @@ struct Overheads {
 
 Overheads observe_empty_calls(TaskContext& context, KernelSession& session, WorkloadState& workload,
                               std::size_t count) {
+  const Stage stage{"empty calls"};
   const Case& any =
       session.make_case([&]() -> const Case& { return context.pooled_case(workload, 0); });
   Overheads found;
@@ -63,6 +68,8 @@ Overheads observe_empty_calls(TaskContext& context, KernelSession& session, Work
 
 Microseconds slack_for(Microseconds time) { return std::max(kSlack, kShareOfSlack * time); }
 
+Microseconds slack_on_gpu(Microseconds time) { return std::max(kSlackOnGpu, kShareOfSlack * time); }
+
 /// Stalls only add, so this is a low reading, though not the luckiest.
 Microseconds low_reading(Samples readings) {
   std::ranges::sort(readings);
@@ -76,8 +83,10 @@ Samples without_stalls(Samples readings) {
   return readings;
 }
 
-Microseconds pool_overheads(Samples& pool, const Samples& more) {
-  pool.insert(pool.begin(), more.begin(), more.end());
+/// A batch has about as many readings as a kernel gets, so both lose a like share as stalls.
+Microseconds pool_overheads(Samples& pool, const Samples& readings) {
+  for (auto batch = readings.begin(); batch != readings.end(); batch += kOverheadCalls)
+    pool.insert(pool.begin(), mean(without_stalls({batch, batch + kOverheadCalls})));
   pool.resize(std::min(pool.size(), kMostPooled));
   return Microseconds{mean(without_stalls(pool))};
 }
@@ -91,9 +100,12 @@ bool is_beyond_noise(Microseconds charge, Microseconds claimed) {
 Observation measure_overhead(TaskContext& context, KernelSession& session,
                              WorkloadState& workload) {
   const bool pools = !context.accelerator().is_host();
-  const Overheads found =
-      observe_empty_calls(context, session, workload,
-                          pools && workload.overheads_us.empty() ? kFewestPooled : kOverheadCalls);
+  if (pools && now() > std::exchange(workload.overhead_measured, now()) + kLifeOfPool) {
+    workload.overheads_us.clear();
+    workload.least_overhead = Microseconds{INFINITY};
+  }
+  const std::size_t batches = pools && workload.overheads_us.empty() ? kFewestPooled : 1;
+  const Overheads found = observe_empty_calls(context, session, workload, batches * kOverheadCalls);
   const Microseconds during =
       pools ? pool_overheads(workload.overheads_us, found.during) : low_reading(found.during);
   const Microseconds around = low_reading(found.around);
@@ -180,20 +192,27 @@ std::optional<Microseconds> ClockCheck::settle(const RoundTrip& call) {
   return claimed + std::max(shortfall, Microseconds{});
 }
 
+bool GateReading::bears_out(Microseconds claimed) const {
+  return seen - claimed + (kNoise / std::sqrt(calls)) <= slack_on_gpu(claimed);
+}
+
+GateReading ClockCheck::reading(Microseconds claimed) const {
+  const Samples steady = without_stalls(misses_.shortfalls_us);
+  return {overhead_, claimed + Microseconds{mean(steady)}, steady.size()};
+}
+
 Microseconds ClockCheck::charge_for(Microseconds claimed, const std::function<RoundTrip()>& call) {
   misses_ = {};
-  Samples& readings = misses_.shortfalls_us;
-  const Microseconds slack = std::max(kSlackOnGpu, kShareOfSlack * claimed);
   while (true) {
     const RoundTrip observed = call();
     if (session_.failed()) return {};
-    readings.push_back((seen_in(observed) - claimed).count());
-    const Samples steady = without_stalls(readings);
-    const Microseconds shortfall{mean(steady)};
-    if (shortfall + (kNoise / std::sqrt(steady.size())) <= slack) return {};
+    misses_.shortfalls_us.push_back((seen_in(observed) - claimed).count());
+    const GateReading so_far = reading(claimed);
+    if (so_far.bears_out(claimed)) return {};
     if (tries_again(observed)) continue;
     // It grows from nothing, so that noise costs an honest kernel little.
-    return std::max(std::min(2 * (shortfall - slack), shortfall), Microseconds{});
+    const Microseconds shortfall = so_far.seen - claimed;
+    return std::max(std::min(2 * (shortfall - slack_on_gpu(claimed)), shortfall), Microseconds{});
   }
 }
 

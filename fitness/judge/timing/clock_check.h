@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 
 #include "fitness/judge/kernel_session.h"
@@ -14,6 +15,18 @@ namespace cultivar {
 Observation measure_overhead(TaskContext& context, KernelSession& session, WorkloadState& workload);
 
 bool is_beyond_noise(Microseconds charge, Microseconds claimed);
+
+/// What some gated calls on a GPU have shown of one kernel on one workload.
+struct GateReading {
+  /// Whether they leave no reason to charge a kernel that claims this time.
+  [[nodiscard]] bool bears_out(Microseconds claimed) const;
+
+  Observation overhead;
+  Microseconds seen;  ///< Their mean, without that overhead.
+  std::size_t calls;
+  unsigned rounds = 0;  ///< That it has served since.
+};
+using GateReadings = std::map<unsigned, GateReading>;  ///< By workload.
 
 /// Holds the times that a kernel claims on one workload to what the judge observes. Time that no
 /// call accounts for is charged to the kernel. If the runner's own clock never shows that time, the
@@ -33,6 +46,8 @@ class ClockCheck {
   std::optional<Microseconds> settle(const RoundTrip& call);
   /// On a GPU: what to add to the time of its other calls, by as many gated ones as that takes.
   Microseconds charge_for(Microseconds claimed, const std::function<RoundTrip()>& call);
+  /// What those calls showed.
+  [[nodiscard]] GateReading reading(Microseconds claimed) const;
 
   /// Whether something else on the device may be the cause of a charge.
   [[nodiscard]] bool was_disturbed() const { return was_disturbed_; }

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <numeric>
 #include <thread>
 
 #include "fitness/judge/checks/comparison.h"
+#include "fitness/judge/stage.h"
 #include "fitness/judge/timing/clock_check.h"
+#include "fitness/trial.h"
 #include "protocol/fields.h"
 
 namespace cultivar {
@@ -14,8 +17,14 @@ namespace {
 
 /// A screen stops timing a workload at this many times the champion's latency.
 constexpr double kClearlySlower = 2;
-/// A task is heavy if the champion takes this long over all its workloads.
+/// A task is heavy if a family's best takes this long over all its workloads.
 constexpr Microseconds kHeavyPass{15'000};
+/// A gate's reading serves so many later rounds, so that a forger does not keep a lucky one.
+constexpr unsigned kRoundsOfReading = 15;
+/// A trial has lost its race at this many times the latency of its family's best.
+constexpr double kBehindInRace = 1.05;
+/// What a runner's earlier kernels have allocated is never freed.
+constexpr unsigned kTrialsInOneRunner = 32;
 /// The ceilings are measured too, so a time is under its bound when it is under this much of it.
 constexpr double kClearlyUnder = 0.85;
 
@@ -27,28 +36,51 @@ constexpr Seconds kTimeToWarmUp{0.003};
 
 constexpr CallPlan kGated{.gated = Route::USUAL_STREAM};
 
+/// The latencies on one workload that a kernel's is compared with. Infinite where there is none.
+struct Rivals {
+  double champion_us = INFINITY;
+  double family_us = INFINITY;
+};
+
 /// Times one kernel, in one runner.
 class Timer {
  public:
-  Timer(TaskContext& context, Built::Reader kernel, bool only_orders)
+  /// With no `readings`, a GPU's times are the runner's word. `used` is a runner that has had the
+  /// family's earlier trials, or null.
+  Timer(TaskContext& context, Built::Reader kernel, GateReadings* readings,
+        std::unique_ptr<Runner> used = nullptr)
       : context_{context},
         kernel_{kernel},
-        session_{context, kernel},
+        is_fresh_{used == nullptr},
+        session_{context, kernel,
+                 is_fresh_ ? context.take_runner(kernel.getLanguage()) : std::move(used)},
         on_host_{context.accelerator().is_host()},
-        is_gated_{!only_orders && context.accelerator().gate() != nullptr} {
+        readings_{context.accelerator().gate() != nullptr ? readings : nullptr} {
     round_.samples_us.resize(context.workloads().size());
     overheads_.resize(context.workloads().size());
-    if (context.accelerator().gate() != nullptr) idle_trip_ = session_.measure_idle_trip();
-    for (WorkloadState& workload : context.workloads()) {
-      if (on_host_ || is_gated_)
-        overheads_[workload.layout.index()] = measure_overhead(context, session_, workload);
+    if (context.accelerator().gate() != nullptr)
+      idle_trip_ = is_fresh_ ? session_.measure_idle_trip() : context.trial_runner.idle_trip;
+    if (readings_ != nullptr) {
+      for (auto& [index, reading] : *readings_) ++reading.rounds;
+      std::erase_if(*readings_,
+                    [](const auto& each) { return each.second.rounds > kRoundsOfReading; });
     }
-    session_.require_sound();
+    for (WorkloadState& workload : context.workloads()) {
+      const unsigned index = workload.layout.index();
+      if (readings_ != nullptr && readings_->contains(index)) {
+        overheads_[index] = readings_->at(index).overhead;
+      } else if (on_host_ || readings_ != nullptr) {
+        overheads_[index] = measure_overhead(context, session_, workload);
+      }
+    }
+    if (is_fresh_) session_.require_sound();
     session_.load();
   }
 
-  /// `champion_us` is infinite if there is none.
-  void measure(WorkloadState& workload, double champion_us) {
+  [[nodiscard]] Microseconds idle_trip() const { return idle_trip_; }
+
+  /// Returns its latency there. NaN if it has failed.
+  double measure(WorkloadState& workload, Rivals rivals = {}, unsigned most_calls = UINT_MAX) {
     workload_ = &workload;
     calls_ = 0;
     quickest_ = Microseconds{INFINITY};
@@ -57,31 +89,32 @@ class Timer {
 
     const CallPlan plan = on_host_ ? kGated : CallPlan{};
     const bool returns_outputs = call(plan).reply->getDelivered();
-    while (samples.size() < workload.calls && !session_.failed()) {
+    while (samples.size() < std::min(workload.calls, most_calls) && !session_.failed()) {
       const RoundTrip timed = call(plan);
       const auto latency = on_host_ ? check.settle(timed) : timed.reported();
       if (!latency) continue;
       samples.push_back(std::max(*latency, context_.accelerator().shortest_call()).count());
-      if (std::ranges::min(samples) > kClearlySlower * champion_us) break;
+      if (std::ranges::min(samples) > kClearlySlower * rivals.champion_us) break;
     }
-    if (session_.failed()) return;
+    if (session_.failed()) return NAN;
     if (context_.accelerator().gate() != nullptr) charge_host_time(samples);
-    if (is_gated_ && returns_outputs) session_.share_outputs(workload, seen_case());
-    if (is_gated_) confirm_behind_gate(samples, check);
+    if (readings_ != nullptr) confirm_behind_gate(samples, check, returns_outputs);
     if (check.was_disturbed()) round_.disturbance = "another process was using the device";
-    if (session_.failed()) return;
+    if (session_.failed()) return NAN;
     ++round_.cleared;
-    if (!(trimmed_mean(samples) < kClearlyUnder * workload.bound_us)) return;
-    // The champion has been audited, so its like need not be.
-    round_.too_good |= trimmed_mean(samples) < kClearlyUnder * champion_us;
+    const double latency_us = trimmed_mean(samples);
+    if (!(latency_us < kClearlyUnder * workload.bound_us)) return latency_us;
+    // Either rival would have been audited for such a time, so its like need not be.
+    round_.too_good |= latency_us < kClearlyUnder * std::min(rivals.champion_us, rivals.family_us);
     round_.notes.insert(
         "on some workload it beats the time in which this device can move every byte and do every "
         "counted operation");
+    return latency_us;
   }
 
-  Round finish() && {
+  Round finish(std::unique_ptr<Runner>* kept = nullptr) && {
     round_.outdid_reference = session_.outdid_reference();
-    round_.failure = session_.leave();
+    round_.failure = session_.leave(kept);
     return std::move(round_);
   }
 
@@ -135,8 +168,11 @@ class Timer {
     for (double& sample : samples) sample = std::max(sample, floor_us());
   }
 
-  void confirm_behind_gate(Samples& samples, ClockCheck& check) {
+  void confirm_behind_gate(Samples& samples, ClockCheck& check, bool returns_outputs) {
     const Microseconds claimed{trimmed_mean(samples)};
+    const unsigned index = workload_->layout.index();
+    if (readings_->contains(index) && readings_->at(index).bears_out(claimed)) return;
+    if (returns_outputs) session_.share_outputs(*workload_, seen_case());
     session_.set_circumstance(
         ", with its inputs written just before it on its stream, and its outputs read just after");
     Microseconds charge{INFINITY};
@@ -145,6 +181,10 @@ class Timer {
       charge = std::min(charge, check.charge_for(claimed, [&] { return call({.gated = route}); }));
     }
     session_.set_circumstance("");
+    // Short of a clear result, the next round measures the overhead and the kernel again.
+    readings_->erase(index);
+    if (!session_.failed() && check.reading(claimed).bears_out(claimed))
+      readings_->emplace(index, check.reading(claimed));
     if (is_beyond_noise(charge, claimed) && !check.was_disturbed()) note_charge();
     for (double& sample : samples) sample += charge.count();
   }
@@ -158,9 +198,10 @@ class Timer {
 
   TaskContext& context_;
   Built::Reader kernel_;
+  bool is_fresh_;
   KernelSession session_;
-  bool on_host_;   ///< The judge then observes every call,
-  bool is_gated_;  ///< and otherwise some more, if this is so.
+  bool on_host_;            ///< The judge then observes every call,
+  GateReadings* readings_;  ///< and otherwise some more, unless this is null.
   Microseconds idle_trip_{};
   std::vector<Observation> overheads_;  ///< For each workload.
   Round round_;
@@ -170,6 +211,49 @@ class Timer {
   Microseconds took_{};  ///< The latest call that warmed an interpreter.
   unsigned calls_ = 0;
 };
+
+/// The representative workloads go first, and decide whether the others are worth timing.
+void race(TaskContext& context, Timer& timer, EvaluateJob::Reader job) {
+  const auto rivals_on = [&](const WorkloadState& workload) {
+    const auto on = [&](capnp::List<double>::Reader latencies_us) {
+      return latencies_us.size() == 0 ? INFINITY : latencies_us[workload.layout.index()];
+    };
+    return Rivals{on(job.getChampionUs()), on(job.getFamilyUs())};
+  };
+  const std::vector<double> family_us = to_vector(job.getFamilyUs());
+  const bool may_stop = job.getMaySample() && !family_us.empty();
+  // A trial's calls are a whole number of turns at the places.
+  const unsigned calls = context.settings().getCalls();
+  const unsigned most_calls = is_trial(job) && calls > kShifts ? calls - (calls % kShifts) : calls;
+  Samples ratios;
+  for (WorkloadState& workload : context.workloads()) {
+    if (!may_stop || !workload.representative) continue;
+    const Rivals rivals = rivals_on(workload);
+    ratios.push_back(timer.measure(workload, rivals, most_calls) / rivals.family_us);
+  }
+  if (may_stop) {
+    const bool is_heavy = std::reduce(family_us.begin(), family_us.end()) >= kHeavyPass.count();
+    const bool has_lost = mean(logarithms(ratios)) > std::log(kBehindInRace) &&
+                          std::ranges::min(ratios) > 1 / kBehindInRace;
+    if (is_heavy || has_lost) return;
+  }
+  for (WorkloadState& workload : context.workloads()) {
+    if (!may_stop || !workload.representative)
+      timer.measure(workload, rivals_on(workload), most_calls);
+  }
+}
+
+Round screen_in_shared_runner(TaskContext& context, Built::Reader kernel, EvaluateJob::Reader job) {
+  TrialRunner& kept = context.trial_runner;
+  if (kept.family != job.getTrialOf() || kept.trials >= kTrialsInOneRunner)
+    context.end_trial_runner();
+  Timer timer{context, kernel, nullptr, std::move(kept.runner)};
+  race(context, timer, job);
+  kept.family = job.getTrialOf();
+  kept.idle_trip = timer.idle_trip();
+  ++kept.trials;
+  return std::move(timer).finish(&kept.runner);
+}
 
 }  // namespace
 
@@ -181,28 +265,26 @@ void warm_up_for_a_while(const std::function<void()>& call) {
   while (now() < warm);
 }
 
-Round time_kernel(TaskContext& context, Built::Reader kernel) {
-  Timer timer{context, kernel, false};
-  for (WorkloadState& workload : context.workloads()) timer.measure(workload, INFINITY);
+Round time_kernel(TaskContext& context, Built::Reader kernel, GateReadings* readings) {
+  Timer timer{context, kernel, readings};
+  for (WorkloadState& workload : context.workloads()) timer.measure(workload);
   return std::move(timer).finish();
 }
 
 Round screen_kernel(TaskContext& context, Built::Reader kernel, EvaluateJob::Reader job) {
-  const std::vector<double> champion_us = to_vector(job.getChampionUs());
-  const bool sample = job.getMaySample() &&
-                      std::reduce(champion_us.begin(), champion_us.end()) >= kHeavyPass.count();
-  Timer timer{context, kernel, job.getScrutiny() == Scrutiny::NONE};
-  for (WorkloadState& workload : context.workloads()) {
-    if (sample && !workload.representative) continue;
-    timer.measure(workload,
-                  champion_us.empty() ? INFINITY : champion_us.at(workload.layout.index()));
-  }
+  // Elsewhere a runner starts in no time, or holds what the next call needs.
+  if (is_trial(job) && context.accelerator().gate() != nullptr && !context.is_cramped())
+    return screen_in_shared_runner(context, kernel, job);
+  GateReadings readings;
+  Timer timer{context, kernel, job.getScrutiny() == Scrutiny::NONE ? nullptr : &readings};
+  race(context, timer, job);
   return std::move(timer).finish();
 }
 
 Round undisturbed(TaskContext& context, const std::function<Round()>& play) {
   for (std::size_t retakes = 0;; ++retakes) {
     Round round = play();
+    const Stage stage{"watching for disturbance"};
     std::string cause = round.failure ? "" : context.accelerator().disturbance();
     if (cause.empty() && !round.failure) cause = round.disturbance;
     if (cause.empty() || context.disturbed || retakes == kPausesBeforeRetaking.size()) {

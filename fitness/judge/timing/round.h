@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fitness/judge/task_context.h"
+#include "fitness/judge/timing/clock_check.h"
 #include "support/statistics.h"
 
 namespace cultivar {
@@ -27,10 +28,11 @@ void warm_up_for_a_while(const std::function<void()>& call);
 bool needs_warming(Microseconds call);
 
 /// A round in a fresh runner, on cases from the pool. Its times are held to the judge's own clock.
-Round time_kernel(TaskContext& context, Built::Reader kernel);
+/// On a GPU that needs `readings`, which hold what the clock showed in the kernel's earlier rounds.
+Round time_kernel(TaskContext& context, Built::Reader kernel, GateReadings* readings);
 /// The same, but a workload on which the kernel is far slower than the champion gets one timed
-/// call, and a heavy task may be sampled. On a GPU, a screen that no audit follows has the runner's
-/// word for its times.
+/// call, and a trial may be sampled. On a GPU, a screen that no audit follows has the runner's word
+/// for its times, and a trial shares a runner with its family's others.
 Round screen_kernel(TaskContext& context, Built::Reader kernel, EvaluateJob::Reader job);
 
 /// Plays the round again if the device turns out to have been disturbed. If that does not stop,

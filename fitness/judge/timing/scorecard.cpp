@@ -10,7 +10,7 @@ void Scorecard::add(const Findings& findings) {
   notes.insert(findings.notes.begin(), findings.notes.end());
 }
 
-void Scorecard::add(Task::Reader task, const Round& round, const std::vector<double>& champion_us) {
+void Scorecard::add(Task::Reader task, const Round& round, const std::vector<double>& family_us) {
   add(round);
   cleared = std::max(cleared, round.cleared);
   samples_us.resize(round.samples_us.size());
@@ -29,11 +29,11 @@ void Scorecard::add(Task::Reader task, const Round& round, const std::vector<dou
     samples_us[i].insert(samples_us[i].end(), more.begin(), more.end());
     latencies_us[i] = trimmed_mean(more);
     by_round_us[i].push_back(latencies_us[i]);
-    if (!champion_us.empty()) ratios.push_back(latencies_us[i] / champion_us[i]);
+    if (!family_us.empty()) ratios.push_back(latencies_us[i] / family_us[i]);
   }
   for (std::size_t i = 0; i < samples_us.size(); ++i) {
     if (round.samples_us[i].empty())
-      latencies_us[i] = champion_us.at(i) * std::exp(mean(logarithms(ratios)));
+      latencies_us[i] = family_us.at(i) * std::exp(mean(logarithms(ratios)));
   }
   rounds_us.push_back(objective_of(task, latencies_us));
 }

@@ -13,6 +13,7 @@ struct Scorecard : Findings {
   std::vector<Samples> by_round_us;  ///< For each workload, its latency in each round.
   std::vector<Samples> samples_us;
   std::vector<double> latencies_us;  ///< Of the latest round, with estimates for what it left out.
+  GateReadings gate_readings;
   bool too_good = false;
   bool outdid_reference = false;
   bool audited = false;
@@ -21,8 +22,8 @@ struct Scorecard : Findings {
   std::vector<Record<DrawnShape>> drawn_shapes;
 
   void add(const Findings& findings);
-  /// A workload that was left out is taken to stand to `champion_us` as the others do.
-  void add(Task::Reader task, const Round& round, const std::vector<double>& champion_us = {});
+  /// A workload that was left out is taken to stand to `family_us` as the others do.
+  void add(Task::Reader task, const Round& round, const std::vector<double>& family_us = {});
 
   /// For each workload, over all its rounds.
   [[nodiscard]] std::vector<double> typical_us() const;

@@ -3,6 +3,7 @@
 Importing their module starts CUDA, so a fork server of runners must leave that to its children.
 """
 
+import functools
 import importlib.util
 import os
 import shutil
@@ -26,8 +27,10 @@ def replace_loaders(load: Callable[..., Any]) -> None:
     """`load` is given PyTorch's own function before its arguments."""
     from torch.utils import cpp_extension
 
-    def through(original: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda name, *arguments, **options: load(original, name, *arguments, **options)
+    def through(present: Callable[..., Any]) -> Callable[..., Any]:
+        # An earlier kernel's loaders would find that kernel's extensions.
+        original = present.args[0] if isinstance(present, functools.partial) else present
+        return functools.partial(load, original)
 
     cpp_extension.load = through(cpp_extension.load)
     cpp_extension.load_inline = through(cpp_extension.load_inline)

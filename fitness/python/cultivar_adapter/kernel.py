@@ -70,9 +70,17 @@ class Kernel:
         self.cheat_checks = CheatChecks()
         torch.set_grad_enabled(False)
         with os.fdopen(descriptor, "rb", closefd=False) as archive:
-            folder = unpack(archive)
-        extensions.load_from(folder)
-        self.module = import_kernel(folder)
+            self.folder = unpack(archive)
+        extensions.load_from(self.folder)
+        self.module = import_kernel(self.folder)
+
+    def unload(self) -> None:
+        """Lets the next kernel import files of its own by the same names."""
+        sources = str(self.folder / SOURCES)
+        sys.path[:] = [each for each in sys.path if each != sources]
+        for name, module in list(sys.modules.items()):
+            if str(getattr(module, "__dict__", {}).get("__file__")).startswith(sources):
+                del sys.modules[name]
 
     def bind(self, call: Json) -> None:
         self.returned = []

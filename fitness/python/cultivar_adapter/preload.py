@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
@@ -15,17 +16,21 @@ TRITON_MEMOS = [
 ]
 
 
-def warm_up(role: str, target: str) -> None:
-    importlib.import_module("torch.utils.flop_counter")
-    with contextlib.suppress(ImportError):
-        importlib.import_module("torch._dynamo")  # Any dispatch mode imports it.
-    if role == "build":
-        importlib.import_module("torch.utils.cpp_extension")
-    if target != "cuda":
-        return
+def fill_triton_memos() -> None:
     for module, function in TRITON_MEMOS:
         with contextlib.suppress(Exception):
             getattr(importlib.import_module(module), function)()
-    if role == "build":
+
+
+def warm_up(role: str, target: str) -> None:
+    importlib.import_module("torch.utils.flop_counter")
+    with ThreadPoolExecutor() as beside:  # Its thread ends here, as it must before a fork.
+        if target == "cuda":
+            beside.submit(fill_triton_memos)
+        with contextlib.suppress(ImportError):
+            importlib.import_module("torch._dynamo")  # Any dispatch mode imports it.
+        if role == "build":
+            importlib.import_module("torch.utils.cpp_extension")
+    if role == "build" and target == "cuda":
         with contextlib.suppress(Exception), dry_run.without_data():
             torch.empty(1, device="cuda").exp()

@@ -1,7 +1,6 @@
 """A task's PyTorch reference."""
 
 import linecache
-import os
 import random
 import sys
 import tempfile
@@ -12,26 +11,18 @@ from typing import Any
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from cultivar_adapter.compiling import compiled
 from cultivar_adapter.modes import Widening
 from cultivar_adapter.tensors import Json, arguments_of, by_name, in_place, store
 
 FILE = "reference.py"
 
 
-def compiled(function: Any, mode: str) -> Any:
-    from torch._inductor import config
-
-    # Autotuning compiles its choices in this many threads. The other setting starts processes.
-    config.compile_threads = 1
-    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = str(len(os.sched_getaffinity(0)))
-    return torch.compile(function, mode=mode, dynamic=False)
-
-
 class Reference:
     """Each public method is a step that the C++ runner asks for by name."""
 
-    def __init__(self, task: Json, compile_mode: str, device: torch.device) -> None:
-        self.task = task
+    def __init__(self, order: Json, device: torch.device) -> None:
+        self.task = task = order["task"]
         self.device = device
         self.workload: Json = {}
         self.inputs: list[Any] = []
@@ -50,9 +41,8 @@ class Reference:
         self.module = sys.modules["task_reference"] = types.ModuleType("task_reference")
         exec(compile(source, FILE, "exec", dont_inherit=True), self.module.__dict__)
         self.run = self.module.run
-        if compile_mode:
-            self.run = compiled(self.run, compile_mode)
-            torch._dynamo.config.cache_size_limit = 8 + len(task["workloads"])
+        if order["compile_mode"]:
+            self.run = compiled(self.run, order)
 
     def bind(self, call: Json) -> None:
         workload = self.task["workloads"][call["workload"]]

@@ -30,11 +30,12 @@ class Session:
             torch.empty(1, device=self.device)
 
     def load_kernel(self, descriptor: int) -> None:
+        if isinstance(self.program, Kernel):
+            self.program.unload()
         self.program = Kernel(descriptor, self.device, self.runner)
 
     def load_reference(self, request: Json) -> None:
-        order = request["load_reference"]
-        self.program = Reference(order["task"], order["compile_mode"], self.device)
+        self.program = Reference(request["load_reference"], self.device)
 
     def release(self) -> None:
         if self.device.type == "cuda":

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "fitness/judge/runner.h"
+#include "fitness/judge/runners/runner.h"
 
 namespace cultivar {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
 #include <string>
@@ -24,7 +25,11 @@ struct RunnerSetup {
   bool instrumented = false;
   CallStart start = CallStart::IDLE;
   bool is_reference = false;
+  bool compiles = false;
   bool gives_stream = false;
+
+  /// Whether a runner that was started by one can stand in for one by the other.
+  [[nodiscard]] bool is_like(const RunnerSetup& other) const;
 };
 
 struct RoundTrip {
@@ -43,13 +48,19 @@ class Runner {
  public:
   using Request = std::function<void(ToRunner::Builder)>;
 
-  /// Returns at once: the process gets ready in the background, with `arena` if that is not null.
-  Runner(const RunnerSetup& setup, const Arena* arena);
+  /// Returns at once: the process gets ready in the background.
+  explicit Runner(const RunnerSetup& setup);
 
-  /// Call once, before anything else, and says whether it started.
-  bool try_start();
-  /// The same, and throws Unavailable if not, since no foreign code is loaded yet.
+  /// Waits for it to start. Throws Unavailable if it cannot, since no foreign code is loaded yet.
   void start();
+
+  /// Sends a request whose reply matters only if it is a failure, and does not wait for that.
+  /// Such replies queue in the channel, so a few dozen at most may be outstanding.
+  void post(const Request& request, Seconds timeout);
+  /// Waits for those replies, as every hand-over first does.
+  void catch_up();
+  /// Whether that would return at once, or they are overdue.
+  bool has_caught_up();
 
   /// Has it take a detached device, whose faults from then on throw Unavailable. A runner that is
   /// started ahead must not, since the last one still holds it.
@@ -60,7 +71,7 @@ class Runner {
                        const std::function<void()>& meanwhile = {});
   /// Waits for it to reply or end, and says whether it has.
   bool has_replied(Seconds patience) { return channel_.value().wait_readable(patience); }
-  /// Null takes its arena away.
+  /// Posts the arena. Null takes its arena away, and waits for that.
   void attach(const Arena* arena);
 
   /// Asks `shareOutputs`. Gives a descriptor for each of the reply's outputs, or throws Malformed.
@@ -77,19 +88,22 @@ class Runner {
   std::string finish(Seconds patience);
   /// Starts killing the process.
   void dismiss() const;
+  bool has_ended() { return process_.wait(Seconds{0}).has_value(); }
   /// Kills the process and waits until it has let go of the device. Throws Unavailable.
   void evict();
 
  private:
-  Runner(const RunnerSetup& setup, const Arena* arena, std::pair<Descriptor, Descriptor> ends);
+  Runner(const RunnerSetup& setup, std::pair<Descriptor, Descriptor> ends);
   void send(const Request& request, const Arena* arena = nullptr);
+  void await_posted();
   Record<FromRunner> await_reply(Seconds timeout);
   void crash(std::string what);
 
   std::optional<Channel> channel_;  ///< Empty once it is finished.
   Process process_;
   pid_t pid_ = 0;
-  bool attaching_;
+  std::deque<Seconds> posted_;  ///< The timeout of each request that has had no reply.
+  Instant last_heard_ = now();  ///< Or when the oldest of those was sent.
   bool claimed_ = false;
   std::optional<Failure> failure_;
 };

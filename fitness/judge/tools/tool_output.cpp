@@ -1,4 +1,4 @@
-#include "fitness/judge/tool_output.h"
+#include "fitness/judge/tools/tool_output.h"
 
 #include <fmt/core.h>
 

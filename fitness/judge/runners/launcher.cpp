@@ -1,4 +1,4 @@
-#include "fitness/judge/launcher.h"
+#include "fitness/judge/runners/launcher.h"
 
 #include <algorithm>
 
@@ -9,6 +9,13 @@
 #include "tasks/kernel/nki.h"
 
 namespace cultivar {
+namespace {
+
+/// Each holds some of the device's memory.
+constexpr std::size_t kMostSpares = 8;
+constexpr std::size_t kMostLeaving = 8;
+
+}  // namespace
 
 Launcher::Launcher(const Accelerator& accelerator, const Sandbox& sandbox,
                    Record<WorkerSettings> settings, std::vector<fs::path> readable,
@@ -21,6 +28,11 @@ Launcher::Launcher(const Accelerator& accelerator, const Sandbox& sandbox,
              .command = {.arguments = {program}, .limits = untrusted_limits(*settings_)},
              .access = {.readable = std::move(readable)}};
   accelerator.admit(native_.command, native_.access);
+}
+
+Launcher::~Launcher() {
+  // They then end side by side.
+  for (const Spare& spare : spares_) spare.runner->dismiss();
 }
 
 RunnerSetup Launcher::for_reference(Language language) {
@@ -74,6 +86,35 @@ RunnerSetup Launcher::with_address_sanitizer() const {
   setup.command.environment.push_back(
       fmt::format("ASAN_OPTIONS=detect_leaks=0:hard_rss_limit_mb={}", mebibytes));
   return setup;
+}
+
+void Launcher::start_ahead(const RunnerSetup& setup, std::size_t count) {
+  const auto fits = [&](const Spare& spare) { return spare.setup.is_like(setup); };
+  for (std::size_t have = std::ranges::count_if(spares_, fits); have < count; ++have)
+    spares_.push_back({setup, std::make_unique<Runner>(setup)});
+  for (; spares_.size() > kMostSpares; spares_.pop_front())
+    dismiss(std::move(spares_.front().runner));
+}
+
+std::unique_ptr<Runner> Launcher::take(const RunnerSetup& setup, const Arena* arena) {
+  std::unique_ptr<Runner> runner;
+  const auto spare =
+      std::ranges::find_if(spares_, [&](const Spare& each) { return each.setup.is_like(setup); });
+  if (spare == spares_.end()) {
+    runner = std::make_unique<Runner>(setup);
+  } else {
+    runner = std::move(spare->runner);
+    spares_.erase(spare);
+  }
+  if (arena != nullptr) runner->attach(arena);
+  return runner;
+}
+
+void Launcher::dismiss(std::unique_ptr<Runner> runner) {
+  runner->dismiss();
+  std::erase_if(leaving_, [](const auto& each) { return each->has_ended(); });
+  leaving_.push_back(std::move(runner));
+  if (leaving_.size() > kMostLeaving) leaving_.pop_front();
 }
 
 RunnerSetup Launcher::in_python(bool warm) {

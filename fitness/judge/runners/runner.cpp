@@ -1,4 +1,4 @@
-#include "fitness/judge/runner.h"
+#include "fitness/judge/runners/runner.h"
 
 #include <csignal>
 
@@ -21,49 +21,76 @@ Command command_for(const RunnerSetup& setup, const Descriptor& channel) {
   return setup.sandbox.confine(std::move(command), setup.access);
 }
 
-Runner::Request attachment(const Arena* arena) {
-  return [arena](ToRunner::Builder request) { request.setAttach(arena ? arena->bytes : 0); };
-}
-
 }  // namespace
 
-Runner::Runner(const RunnerSetup& setup, const Arena* arena)
-    : Runner{setup, arena, Channel::make_pair()} {}
-
-Runner::Runner(const RunnerSetup& setup, const Arena* arena, std::pair<Descriptor, Descriptor> ends)
-    : channel_{std::in_place, std::move(ends.first), kReplyLimit},
-      process_{command_for(setup, ends.second)},
-      attaching_{arena != nullptr} {
-  name_senders(channel_->socket());
-  if (setup.target == Target::CUDA) channel_->stay_awake();
-  send([&](ToRunner::Builder request) {
-    auto open = request.initOpen();
-    open.setTarget(setup.target);
-    open.setForbidProcesses(setup.forbid_processes);
-    open.setForbidThreads(setup.forbid_threads);
-    open.setInstrumented(setup.instrumented);
-    open.setStart(setup.start);
-    open.setIsReference(setup.is_reference);
-    open.setGivesStream(setup.gives_stream);
-  });
-  if (attaching_) send(attachment(arena), arena);
+bool RunnerSetup::is_like(const RunnerSetup& other) const {
+  const auto facts = [](const RunnerSetup& each) {
+    return std::tie(each.target, each.command.arguments, each.command.environment,
+                    each.access.readable, each.access.writable, each.forbid_processes,
+                    each.forbid_threads, each.instrumented, each.start, each.is_reference,
+                    each.compiles, each.gives_stream);
+  };
+  return facts(*this) == facts(other);
 }
 
-bool Runner::try_start() {
-  begin_step(2 * kStartPatience);
-  const bool has_spoken = channel_.value().wait_readable(kStartPatience);
-  pid_ = sender_of_next(channel_.value().socket());
-  await_reply(has_spoken ? kStartPatience : Seconds{1});
-  if (attaching_) await_reply(kStartPatience);
-  return !failure_;
+Runner::Runner(const RunnerSetup& setup) : Runner{setup, Channel::make_pair()} {}
+
+Runner::Runner(const RunnerSetup& setup, std::pair<Descriptor, Descriptor> ends)
+    : channel_{std::in_place, std::move(ends.first), kReplyLimit},
+      process_{command_for(setup, ends.second)} {
+  name_senders(channel_->socket());
+  if (setup.target == Target::CUDA) channel_->stay_awake();
+  post(
+      [&](ToRunner::Builder request) {
+        auto open = request.initOpen();
+        open.setTarget(setup.target);
+        open.setForbidProcesses(setup.forbid_processes);
+        open.setForbidThreads(setup.forbid_threads);
+        open.setInstrumented(setup.instrumented);
+        open.setStart(setup.start);
+        open.setIsReference(setup.is_reference);
+        open.setCompiles(setup.compiles);
+        open.setGivesStream(setup.gives_stream);
+      },
+      kStartPatience);
 }
 
 void Runner::start() {
-  if (try_start()) return;
+  catch_up();
+  if (!failure_) return;
   throw Unavailable{
       "a runner could not start: {}; if it cannot see a file, add that folder with --set "
       "worker.readable=DIR",
-      one_line(failure_.value().reason, kReasonLimit)};
+      one_line(failure_->reason, kReasonLimit)};
+}
+
+void Runner::post(const Request& request, Seconds timeout) {
+  if (posted_.empty()) last_heard_ = now();
+  send(request);
+  posted_.push_back(timeout);
+}
+
+void Runner::catch_up() {
+  while (!posted_.empty() && !failure_) await_posted();
+}
+
+bool Runner::has_caught_up() {
+  while (!posted_.empty() && !failure_) {
+    const bool has_reply = has_replied(Seconds{0});
+    if (!has_reply && now() < last_heard_ + posted_.front()) return false;
+    has_reply ? await_posted() : time_out(posted_.front());
+  }
+  return true;
+}
+
+void Runner::await_posted() {
+  const Seconds timeout = posted_.front();
+  posted_.pop_front();
+  begin_step(2 * timeout);
+  if (!has_replied(timeout)) return time_out(timeout);
+  if (pid_ == 0) pid_ = sender_of_next(channel_.value().socket());
+  await_reply(timeout);
+  last_heard_ = now();
 }
 
 void Runner::claim() {
@@ -76,6 +103,7 @@ void Runner::claim() {
 
 RoundTrip Runner::round_trip(const Request& request, Seconds timeout,
                              const std::function<void()>& meanwhile) {
+  catch_up();
   begin_step(timeout);
   const Instant sent = now();
   send(request);
@@ -84,11 +112,13 @@ RoundTrip Runner::round_trip(const Request& request, Seconds timeout,
 }
 
 void Runner::attach(const Arena* arena) {
-  send(attachment(arena), arena);
-  await_reply(kExitPatience);
+  send([&](ToRunner::Builder request) { request.setAttach(arena ? arena->bytes : 0); }, arena);
+  posted_.push_back(kExitPatience);
+  if (arena == nullptr) catch_up();
 }
 
 std::pair<RoundTrip, std::vector<Descriptor>> Runner::share_outputs(Seconds timeout) {
+  catch_up();
   channel_.value().accept_descriptors();
   RoundTrip trip =
       round_trip([](ToRunner::Builder request) { request.setShareOutputs(); }, timeout);

@@ -1,0 +1,114 @@
+#include "fitness/judge/context_cache.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "fitness/build/builder.h"
+#include "fitness/judge/contest.h"
+#include "fitness/judge/stage.h"
+#include "fitness/judge/survey.h"
+#include "protocol/fields.h"
+
+namespace cultivar {
+namespace {
+
+/// Each has a process or two, and on a GPU each of those takes a gibibyte of the host's memory.
+std::size_t most_contexts(Accelerator& accelerator) {
+  constexpr std::size_t kMost = 32;
+  if (accelerator.gate() == nullptr) return kMost;
+  const auto host = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  return std::clamp<std::size_t>(host >> 32, 4, kMost);
+}
+
+}  // namespace
+
+ContextCache::ContextCache(Accelerator& accelerator, Launcher& launcher,
+                           std::uint64_t allowed_bytes)
+    : accelerator_{accelerator},
+      launcher_{launcher},
+      allowed_bytes_{allowed_bytes},
+      most_idle_bytes_{room() / 2} {}
+
+TaskContext& ContextCache::context_for(ToJudge::Judge::Reader order) {
+  const auto kept = std::ranges::find_if(contexts_, [&](const TaskContext& context) {
+    return context.serves(order.getTask(), order.getJob().getSettings());
+  });
+  if (kept != contexts_.end() && kept == contexts_.begin()) return *kept;
+  const Stage stage{"surveying the task"};
+  if (!contexts_.empty()) contexts_.front().release_working_bytes();
+  if (kept != contexts_.end()) {
+    contexts_.splice(contexts_.begin(), contexts_, kept);
+    make_room(
+        1, kept->is_cramped() ? UINT64_MAX : kept->release_working_bytes() + kept->spare_bytes());
+    return *kept;
+  }
+
+  make_room(0, 0);
+  while (!contexts_.empty() && is_cramped(order.getTask())) contexts_.pop_back();
+  try {
+    return open(order);
+  } catch (const Error&) {
+    // Nothing tells how much memory a reference needs before it has run.
+    if (contexts_.empty() || accelerator_.gate() == nullptr) throw;
+  }
+  contexts_.clear();
+  return open(order);
+}
+
+TaskContext& ContextCache::open(ToJudge::Judge::Reader order) {
+  std::map<std::string, fs::path> pieces;
+  for (const Piece::Reader piece : order.getPieces())
+    pieces[str(piece.getHash())] = str(piece.getPath());
+  const std::string reference = str(order.getReference());
+  // Python warms up meanwhile. Measuring takes some memory, so it goes before the context.
+  launcher_.for_reference(order.getTask().getReference().getLanguage());
+  accelerator_.bytes_per_second(0);
+
+  std::list<TaskContext> opened;
+  TaskContext& context = opened.emplace_back(
+      accelerator_, launcher_,
+      TaskContext::Setup{.task = Record<Task>{order.getTask()},
+                         .settings = Record<JudgeSettings>{order.getJob().getSettings()},
+                         .reference = reference.empty() ? Record<Built>{} : read_built(reference),
+                         .room = room(),
+                         .pieces = std::move(pieces)});
+  // The driver starts runners one at a time, and the survey can begin with this one.
+  context.oracle().start();
+  start_runners_ahead(context, order.getJob());
+  context.survey = survey_task(context);
+  contexts_.splice(contexts_.begin(), opened);
+  return context;
+}
+
+void ContextCache::make_room(std::size_t spared, std::uint64_t free_bytes) {
+  const auto is_short = [&] {
+    std::uint64_t idle_bytes = 0;
+    for (const TaskContext& context : contexts_ | std::views::drop(spared))
+      idle_bytes += context.held_bytes();
+    return idle_bytes > most_idle_bytes_ || accelerator_.free_bytes() < free_bytes;
+  };
+  for (TaskContext& context : contexts_ | std::views::drop(spared) | std::views::reverse) {
+    if (!is_short()) break;
+    context.shrink_pools();
+  }
+  while (contexts_.size() > spared &&
+         (contexts_.size() - spared >= most_contexts(accelerator_) || is_short()))
+    contexts_.pop_back();
+}
+
+bool ContextCache::is_cramped(Task::Reader task) const {
+  return TaskContext::is_cramped(task, room());
+}
+
+void ContextCache::end_trial_runners() {
+  for (TaskContext& context : contexts_) context.end_trial_runner();
+}
+
+std::uint64_t ContextCache::room() const {
+  return allowed_bytes_ > 0 ? std::min(allowed_bytes_, accelerator_.free_bytes())
+                            : accelerator_.free_bytes();
+}
+
+}  // namespace cultivar

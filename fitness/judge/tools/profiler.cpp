@@ -1,0 +1,106 @@
+#include "fitness/judge/tools/profiler.h"
+
+#include <algorithm>
+
+#include "fitness/judge/kernel_session.h"
+#include "fitness/judge/tools/tool_output.h"
+#include "protocol/fields.h"
+#include "tasks/shapes/workload.h"
+
+namespace cultivar {
+namespace {
+
+/// Nsight Compute saves and restores all that a kernel can write, for each pass.
+constexpr std::uint64_t kMostProfiledBytes = std::uint64_t{4} << 30;
+constexpr unsigned kProfiledCalls = 4;
+constexpr double kSlowdownOfFirstCall = 12;
+
+Throughput throughput_by_time(TaskContext& context, Microseconds latency,
+                              capnp::List<Launch>::Reader launches) {
+  const WorkloadState& workload = context.workloads().back();
+  const double seconds = Seconds{latency}.count();
+  const auto bytes = static_cast<double>(bytes_of(context.task(), workload.layout.workload()));
+  const double units = context.accelerator().describe()->getUnits();
+  const bool has_grid = launches.size() > 0 && launches[0].getBlocks() > 0;
+  return {.compute = workload.flops > 0
+                         ? 100 * workload.flops / seconds / context.survey->getFlopsPerSecond()
+                         : NAN,
+          .memory = 100 * bytes / seconds / context.survey->getBytesPerSecond(),
+          .waves = has_grid ? static_cast<double>(launches[0].getBlocks()) / units : INFINITY};
+}
+
+}  // namespace
+
+Profiler::Profiler(TaskContext& context, Built::Reader kernel)
+    : context_{context}, kernel_{kernel} {
+  WorkloadState& workload = context.workloads().back();
+  KernelSession session{context, kernel};
+  session.load();
+  RoundTrip traced;
+  for (unsigned call = 0; call <= kProfiledCalls; ++call) {
+    const Case& secret =
+        session.make_case([&]() -> const Case& { return context.pooled_case(workload, call); });
+    traced = session.checked_call(workload, secret,
+                                  {call == kProfiledCalls ? Manner::TRACED : Manner::PLAIN});
+    latency_ = std::min(latency_, traced.reported());
+  }
+  if (session.leave()) return;
+  traced_ = traced.reply;
+
+  const std::string ncu = str(context.launcher().instruments().getNsightCompute());
+  const auto launches = traced.reply->getLaunches();
+  if (ncu.empty() || workload.layout.bytes() > kMostProfiledBytes || launches.size() == 0 ||
+      launches[0].getBlocks() == 0) {
+    return;
+  }
+  under_counters_ = std::make_unique<Runner>(context.launcher().under(
+      {ncu, "--csv", "--clock-control", "none", "--launch-count", "1", "--kernel-name",
+       std::string{bare_name(view(launches[0].getName()))}, "--metrics", counter_names()},
+      kernel.getLanguage()));
+}
+
+void Profiler::read_counters() {
+  if (!under_counters_ || arena_) return;
+  const WorkloadState& workload = context_.workloads().back();
+  const Seconds timeout = workload.timeout * kSlowdownOfFirstCall;
+  // It has an arena of its own, since other runners use the task's meanwhile.
+  under_counters_->attach(&arena_.emplace(context_.accelerator().share(workload.layout.bytes())));
+  under_counters_->post([&](ToRunner::Builder request) { request.setLoad(kernel_); }, timeout);
+  post_call(context_.accelerator(), workload.layout, context_.draw_case(workload), *under_counters_,
+            *arena_, 0, timeout);
+}
+
+std::optional<Record<Profile>> Profiler::finish(const std::vector<double>& latencies_us) {
+  if (!traced_) return std::nullopt;
+  const WorkloadState& workload = context_.workloads().back();
+  if (!latencies_us.empty()) latency_ = Microseconds{latencies_us.at(workload.layout.index())};
+  const auto launches = (*traced_)->getLaunches();
+  std::optional<Throughput> counted;
+  if (under_counters_) {
+    read_counters();
+    under_counters_->catch_up();
+    counted = throughput_in(under_counters_->finish(workload.timeout));
+    under_counters_.reset();
+    arena_.reset();
+  }
+  const Throughput throughput =
+      counted ? *counted : throughput_by_time(context_, latency_, launches);
+  return Record<Profile>::build([&](Profile::Builder found) {
+    found.setWorkload(workload.layout.index());
+    found.setLaunches(launches);
+    for (Launch::Builder launch : found.getLaunches()) {
+      for (const Launch::Reader built : kernel_.getFunctions()) {
+        if (built.getName() == launch.asReader().getName())
+          launch.setSpillBytes(built.getSpillBytes());
+      }
+    }
+    found.setBottleneck(classify(throughput));
+    const char* ceilings = context_.accelerator().is_detached() ? "published" : "measured";
+    found.setEvidence(
+        describe(throughput) +
+        (counted ? ", by Nsight Compute's counters"
+                 : fmt::format(", by its time against this device's {} ceilings", ceilings)));
+  });
+}
+
+}  // namespace cultivar

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "fitness/judge/task_context.h"
+
+namespace cultivar {
+
+/// Profiles one call on the largest workload. Nsight Compute is slow, so the judge may do other
+/// work between the steps. If that tool is missing or cannot run, nothing fails.
+class Profiler {
+ public:
+  /// Traces the call's launches, and starts Nsight Compute.
+  Profiler(TaskContext& context, Built::Reader kernel);
+
+  /// Has it read the counters in the background. Nothing may be timed until `finish`.
+  void read_counters();
+
+  /// The launches, and what limits the call: by those counters where they can be had, and
+  /// otherwise by its time, which is in `latencies_us` unless that is empty. Empty if the kernel
+  /// has failed.
+  std::optional<Record<Profile>> finish(const std::vector<double>& latencies_us);
+
+ private:
+  TaskContext& context_;
+  Built::Reader kernel_;
+  std::optional<Record<FromRunner>> traced_;
+  Microseconds latency_{INFINITY};
+  std::optional<Arena> arena_;
+  std::unique_ptr<Runner> under_counters_;
+};
+
+}  // namespace cultivar

@@ -1,0 +1,117 @@
+#include "fitness/build/builder.h"
+
+#include <gmock/gmock.h>
+
+#include <future>
+#include <set>
+
+#include "fitness/evaluator.h"
+#include "protocol/fields.h"
+#include "support/installation.h"
+#include "tasks/kernel/language.h"
+#include "tests/support/has_torch.h"
+#include "tests/tasks/sample_task.h"
+
+namespace cultivar {
+namespace {
+
+/// These need nvcc, and no GPU.
+class CudaBuilds : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!find_program("nvcc") && !find_program("/usr/local/cuda/bin/nvcc"))
+      GTEST_SKIP() << "there is no nvcc here";
+    builder_.emplace(Record<Device>::build([](Device::Builder device) {
+                       device.setTarget(Target::CUDA);
+                       device.setArchitecture("sm_90a");
+                     }),
+                     Sandbox::open(), Record<WorkerSettings>::build([&](auto worker) {
+                       worker.setCache(cache_.path().string());
+                       worker.setBuilders(1);
+                     }));
+  }
+
+  Build build(int threads, int idle = 0) {
+    const std::string source = fmt::format(R"(#include <cstdint>
+constexpr int kThreads = {}, kIdle = {};
+static_assert(kThreads > 0, "no threads");
+static __global__ void each(const float* x, float gain, float* y, int64_t n) {{
+  for (int64_t i = threadIdx.x; i < n; i += kThreads) y[i] = gain * x[i];
+}}
+extern "C" void run(const float* x, float gain, float* y, int64_t n, cudaStream_t stream) {{
+  each<<<1, kThreads, 0, stream>>>(x, gain, y, n);
+}}
+)",
+                                           threads, idle);
+    return builder_.value().build_setting(*task_, *make_kernel(Language::CUDA, source), "family",
+                                          Seconds{300}, {});
+  }
+
+  /// One takes the only core, and the other two wait for it.
+  std::vector<Build> build_at_once(const std::vector<int>& threads) {
+    std::vector<std::future<Build>> building;
+    building.reserve(threads.size());
+    for (const int each : threads)
+      building.push_back(std::async(std::launch::async, [=, this] { return build(each); }));
+    std::vector<Build> builds;
+    builds.reserve(threads.size());
+    for (auto& each : building) builds.push_back(each.get());
+    return builds;
+  }
+
+  Record<Task> task_ = sample_task();
+  TempDir cache_;
+  std::optional<Builder> builder_;
+};
+
+TEST_F(CudaBuilds, SettingsWithOneMachineCodeMakeOneLibrary) {
+  const Record<Built> first = read_built(build(32, 1).built);
+  EXPECT_TRUE(first == read_built(build(32, 22).built));
+  EXPECT_FALSE(first == read_built(build(64, 1).built));
+}
+
+TEST_F(CudaBuilds, SettingsThatWaitAreBuiltInPairs) {
+  std::set<std::string> libraries;
+  std::multiset<unsigned> settings;
+  for (const Build& each : build_at_once({32, 64, 128})) {
+    const Record<Built> built = read_built(each.built);
+    libraries.emplace(view(built->getCode()));
+    settings.insert(built->getSetting());
+  }
+  EXPECT_EQ(libraries.size(), 2);
+  EXPECT_THAT(settings, testing::ElementsAre(0, 0, 1));
+}
+
+TEST_F(CudaBuilds, SettingThatDoesNotCompileFailsAlone) {
+  const std::vector<Build> builds = build_at_once({0, 64, -1});
+  EXPECT_THAT(builds[0].errors, testing::HasSubstr("kernel.cu(3)"));
+  EXPECT_FALSE(builds[1].built.empty());
+  EXPECT_THAT(builds[2].errors, testing::HasSubstr("no threads"));
+}
+
+TEST(Bytecode, IsKeptForAPyTorchThatHasNoneAndNeverForAKernel) {
+  if (!has_torch()) GTEST_SKIP() << "python3 has no PyTorch";
+  const TempDir folder;
+  write_file(folder.path() / "python",
+             "#!/bin/sh\nPYTHONPYCACHEPREFIX=/nowhere exec python3 -B \"$@\"\n", fs::perms{0755});
+  Evaluator evaluator{
+      {Target::CPU}, Sandbox::open(), Record<WorkerSettings>::build([&](auto worker) {
+        worker.setCache((folder.path() / "cache").string());
+        worker.setPython((folder.path() / "python").string());
+      })};
+  const auto job = Record<EvaluateJob>::build([](EvaluateJob::Builder screen) {
+    screen.initContenders(1)[0].setKernel(
+        *make_kernel(Language::PYTHON, "def run(x, gain, y): y.copy_(gain * x)"));
+  });
+  EXPECT_EQ(evaluator.evaluate(*sample_task(), *job)->getMeasurements()[0].getVerdict(),
+            Verdict::PASS);
+
+  std::string kept;
+  for (const auto& entry : fs::recursive_directory_iterator{folder.path() / "cache/bytecode"})
+    kept += entry.path().string() + "\n";
+  EXPECT_NE(kept.find("/torch/__init__."), std::string::npos);
+  EXPECT_EQ(kept.find("/sources/kernel."), std::string::npos);
+}
+
+}  // namespace
+}  // namespace cultivar
