@@ -17,6 +17,13 @@ constexpr double kFewestSlices = 4;
 constexpr double kFirstJobSeconds = 1;
 constexpr double kFollowing = 0.1;
 
+/// Urgent work may put a search so far ahead of its share.
+constexpr double kLongestLeadSeconds = 60;
+
+double weight_of(const LiveSearch& live) {
+  return live.scheduler().budget().share().weight * live.search().settings().getPriority();
+}
+
 /// Whether its reference or a starting kernel still waits for its first time or title.
 bool is_opening(const Search& search) {
   return search.seats.empty() ||
@@ -158,6 +165,11 @@ std::optional<Record<Job>> Dispatcher::ask(SearchId id, const WorkerState& worke
   const bool proposes = demand == Demand::model_call;
   LiveSearch& live = searches_[id - 1];
   if (!live.search().is_active() || worker.is_unfit(id, proposes)) return std::nullopt;
+  if (demand == Demand::urgent_evaluation) {
+    const FairQueue& queue = queue_of(worker.device);
+    if ((queue.turns[id - 1] - queue.present) * weight_of(live) > kLongestLeadSeconds)
+      return std::nullopt;
+  }
   if (given_since_sharing_ > 0 &&
       static_cast<double>(given_since_sharing_) >= live.scheduler().budget().share().holds_for) {
     share_out();
@@ -179,8 +191,7 @@ void Dispatcher::charge(FairQueue& queue, SearchId id, double cost) {
   const bool is_queued = queue.order && queue.order->erase({turn, id}) > 0;
   queue.opening_lead =
       std::max(queue.opening_lead + (is_opening(live.search()) ? cost : -cost), 0.0);
-  turn +=
-      cost / (live.scheduler().budget().share().weight * live.search().settings().getPriority());
+  turn += cost / weight_of(live);
   if (is_queued) queue.order->emplace(turn, id);
 }
 

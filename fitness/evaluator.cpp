@@ -141,8 +141,8 @@ Record<Evaluation> Evaluator::build_and_judge(Task::Reader task, EvaluateJob::Re
       order_for(task, task_hash, job, stop, source).with([&](ToJudge::Builder message) {
         message.getJudge().setIsAwaited(observer != nullptr);
       });
-  // An idle judge opens the task while the kernels are built.
-  if (const JudgeQueue::Turn idle{queue_}; idle && judge_ && !is_trial(job)) {
+  // An idle judge opens the task while the kernels are built, unless someone must be told of that.
+  if (const JudgeQueue::Turn idle{queue_}; idle && judge_ && !is_trial(job) && !on_timing_) {
     judge_->prepare(
         order.with([](ToJudge::Builder message) { message.getJudge().setOnlyPrepares(true); }));
   }
@@ -305,8 +305,8 @@ Record<Evaluation> Evaluator::judge(const Record<ToJudge>& order, const std::str
 Record<FromJudge> Evaluator::ask_judge(const Record<ToJudge>& order, const std::stop_token& stop,
                                        const JobObserver* observer) {
   if (stop.stop_requested()) throw Unavailable{"the worker is stopping"};
-  on_timing_(true);
-  KJ_DEFER(on_timing_(false));
+  if (on_timing_) on_timing_(true);
+  KJ_DEFER(if (on_timing_) on_timing_(false));
   // Taken out, so that an exception ends this judge and the next job gets a new one.
   std::unique_ptr<JudgeProcess> judge = std::move(judge_);
   if (!judge) judge = std::make_unique<JudgeProcess>(seat_, sandboxed_, *settings_);

@@ -99,7 +99,7 @@ class Evaluator {
   std::mutex pieces_mutex_;
   JudgeQueue queue_;
   KnownScreens known_screens_;
-  std::function<void(bool)> on_timing_ = [](bool) {};
+  std::function<void(bool)> on_timing_;
 };
 
 }  // namespace cultivar

@@ -37,7 +37,7 @@ void JudgeQueue::await(Job job) {
   const std::uint64_t ticket = ++issued_;
   if (!holder_) {
     holder_ = ticket;
-    last_ = std::move(job);
+    if (job.kind != Kind::timing) last_ = std::move(job);
     return;
   }
   waiting_.push_back(std::move(job));
@@ -59,7 +59,7 @@ void JudgeQueue::pass_on() {
   const auto next = static_cast<std::ptrdiff_t>(choose(waiting_, last_, passed_over_));
   passed_over_ = next == 0 || passed_over_ >= kMostPassedOver ? 0 : passed_over_ + 1;
   holder_ = tickets_[next];
-  last_ = std::move(waiting_[next]);
+  if (waiting_[next].kind != Kind::timing) last_ = std::move(waiting_[next]);
   tickets_.erase(tickets_.begin() + next);
   waiting_.erase(waiting_.begin() + next);
   moved_.notify_all();

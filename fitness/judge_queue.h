@@ -59,7 +59,7 @@ class JudgeQueue {
   std::vector<std::uint64_t> tickets_;  ///< Of those.
   std::uint64_t issued_ = 0;
   std::optional<std::uint64_t> holder_;
-  Job last_;
+  Job last_;  ///< Not a timing, which may only be asking after its compiler.
   unsigned passed_over_ = 0;
 };
 

@@ -4,6 +4,7 @@
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -20,7 +21,7 @@ namespace cultivar {
 namespace {
 
 /// A request's descriptors are the proxy's own first few, its lifeline, then these. Its text is the
-/// proxy's folder, its policy, then its arguments.
+/// proxy's folder, its policy, its niceness, then its arguments.
 constexpr int kInherited = 4;
 constexpr std::array kNamespaces{"net", "ipc", "uts", "pid", "mnt"};
 constexpr std::size_t kFirstNamespace = kInherited + 1;
@@ -84,8 +85,9 @@ std::vector<std::string> run_fork_server(Descriptor socket) {
 
     socket = Descriptor{};
     const auto words = split({text.data(), static_cast<std::size_t>(size)}, '\0');
+    setpriority(PRIO_PROCESS, 0, static_cast<int>(parse_number(words.at(2)).value_or(0)));
     adopt(std::move(request), std::string{words.at(0)}, words.at(1));
-    return {words.begin() + 2, words.end()};
+    return {words.begin() + 3, words.end()};
   }
 }
 
@@ -99,6 +101,7 @@ std::optional<Exit> await_adoptee(Descriptor fork_server,
   }
   std::string text = fs::current_path();
   text += '\0' + environment_variable(WardenPolicy::kVariable).value_or("");
+  text += '\0' + std::to_string(getpriority(PRIO_PROCESS, 0));
   for (const std::string& argument : arguments) text += '\0' + argument;
   const bool sent = send_with(fork_server, text, descriptors) > 0;
   // The child will share this sandbox, and must find no way to the fork server in it.

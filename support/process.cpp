@@ -138,11 +138,6 @@ Process::Process(const Command& command) : output_{memory_file("output")}, warde
   setpgid(pid_, pid_);
 }
 
-unsigned usable_cores() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
-
 Process::~Process() {
   if (exit_) return;
   signal(SIGKILL);

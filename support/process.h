@@ -33,9 +33,6 @@ struct Command {
 /// NAME=VALUE for each of these variables that is set in this process.
 std::vector<std::string> inherited(const std::vector<std::string>& names);
 
-/// How many cores this process may run on.
-unsigned usable_cores();
-
 struct Exit {
   /// From what waitpid gives.
   static Exit of(int status);

@@ -6,6 +6,7 @@
 #include "fitness/confinement.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
+#include "support/host_resources.h"
 #include "support/installation.h"
 #include "support/text.h"
 #include "tasks/kernel/nki.h"

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <numeric>
 #include <random>
+#include <utility>
 
 #include "fitness/judge/checks/audit.h"
 #include "fitness/judge/checks/drawn_shapes.h"
@@ -44,6 +45,7 @@ class Contest {
     const Purpose purpose = job_.getPurpose();
     if (purpose == Purpose::PROFILE) {
       const Stage stage{"profiling"};
+      const std::scoped_lock alone{context_.launcher().device_lock()};
       cards_.at(0).profile = Profiler{context_, first()}
                                  .finish(to_vector(job_.getChampionUs()))
                                  .value_or(Record<Profile>{});
@@ -119,7 +121,9 @@ class Contest {
       std::ranges::shuffle(order, random);
       for (const std::size_t i : order) {
         const std::scoped_lock alone{context_.launcher().device_lock()};
+        bool is_retake = false;
         const auto play = [&] {
+          if (std::exchange(is_retake, true) || context_.disturbed) cards_[i].gate_readings.clear();
           const auto& kernel = entrants_.kernels[i];
           if (!kernel) return time_reference(context_);
           if (job_.getPurpose() != Purpose::SCREEN)
@@ -152,7 +156,7 @@ class Contest {
     {
       const Stage stage{"auditing"};
       start_profile();
-      if (profiler_ && !context_.is_cramped()) profiler_->read_counters();
+      if (profiler_) profiler_->start_reading_counters();
       card.add(audit(context_, first(), job_.getEveryWorkload()));
       card.audited = true;
     }
@@ -180,6 +184,7 @@ class Contest {
   void audit_ranges() {
     if (context_.task().getRanges().size() == 0) return;
     const Stage stage{"auditing at other shapes"};
+    if (profiler_) profiler_->read_counters();  // Those shapes are timed.
     Scorecard& card = cards_[0];
     DrawnShapes shapes{context_, source_of(job_.getContenders()[0].getKernel())};
     card.add(shapes.audit(first()));

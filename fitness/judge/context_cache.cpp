@@ -1,8 +1,7 @@
 #include "fitness/judge/context_cache.h"
 
-#include <unistd.h>
-
 #include <algorithm>
+#include <mutex>
 #include <ranges>
 
 #include "fitness/build/builder.h"
@@ -10,17 +9,16 @@
 #include "fitness/judge/stage.h"
 #include "fitness/judge/survey.h"
 #include "protocol/fields.h"
+#include "support/host_resources.h"
 
 namespace cultivar {
 namespace {
 
-/// Each has a process or two, and on a GPU each of those takes a gibibyte of the host's memory.
-std::size_t most_contexts(Accelerator& accelerator) {
-  constexpr std::size_t kMost = 32;
-  if (accelerator.gate() == nullptr) return kMost;
-  const auto host = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  return std::clamp<std::size_t>(host >> 32, 4, kMost);
-}
+constexpr std::size_t kMostIdle = 32;
+/// Each has a process or two, so any more than this many stay only while the host has this to
+/// spare.
+constexpr std::size_t kFewIdle = 3;
+constexpr std::uint64_t kSpareHostBytes = std::uint64_t{4} << 30;
 
 }  // namespace
 
@@ -47,11 +45,14 @@ TaskContext& ContextCache::context_for(ToJudge::Judge::Reader order) {
 
   make_room(0, 0);
   while (!contexts_.empty() && is_cramped(order.getTask())) contexts_.pop_back();
+  if (is_cramped(order.getTask())) launcher_.end_spares();
+  const Instant timed_out =
+      now() + Seconds{order.getJob().getSettings().getReferenceTimeoutSeconds()};
   try {
     return open(order);
   } catch (const Error&) {
     // Nothing tells how much memory a reference needs before it has run.
-    if (contexts_.empty() || accelerator_.gate() == nullptr) throw;
+    if (contexts_.empty() || accelerator_.gate() == nullptr || now() > timed_out) throw;
   }
   contexts_.clear();
   return open(order);
@@ -62,6 +63,8 @@ TaskContext& ContextCache::open(ToJudge::Judge::Reader order) {
   for (const Piece::Reader piece : order.getPieces())
     pieces[str(piece.getHash())] = str(piece.getPath());
   const std::string reference = str(order.getReference());
+  end_trial_runners();
+  const std::scoped_lock alone{launcher_.device_lock()};
   // Python warms up meanwhile. Measuring takes some memory, so it goes before the context.
   launcher_.for_reference(order.getTask().getReference().getLanguage());
   accelerator_.bytes_per_second(0);
@@ -93,8 +96,10 @@ void ContextCache::make_room(std::size_t spared, std::uint64_t free_bytes) {
     if (!is_short()) break;
     context.shrink_pools();
   }
-  while (contexts_.size() > spared &&
-         (contexts_.size() - spared >= most_contexts(accelerator_) || is_short()))
+  const auto are_too_many = [&](std::size_t idle) {
+    return idle > kMostIdle || (idle > kFewIdle && available_memory() < kSpareHostBytes);
+  };
+  while (contexts_.size() > spared && (are_too_many(contexts_.size() - spared) || is_short()))
     contexts_.pop_back();
 }
 

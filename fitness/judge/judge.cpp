@@ -56,6 +56,9 @@ std::optional<Record<Evaluation>> Judge::judge(ToJudge::Judge::Reader order,
     return Record<Evaluation>{};
   }
   if (compiles && !compile(order) && !order.getIsAwaited()) return std::nullopt;
+  // The compilers may hold memory that this task needs.
+  if (!compiles && compilation_.reference && contexts.is_cramped(order.getTask()))
+    return std::nullopt;
 
   const std::unique_ptr<CompiledReference> compiled =
       compiles ? std::move(compilation_.reference) : nullptr;

@@ -51,6 +51,7 @@ void Interpreter::keep_bytecode_in(const fs::path& folder) {
   Command command = cold_;
   command.arguments = {python_.program, "-B", helper_path("compile_packages.py"), done};
   command.warded = true;
+  command.limits.niceness = 19;
   compiler_.emplace(command);
 }
 

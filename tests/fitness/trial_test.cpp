@@ -6,6 +6,7 @@
 
 #include "protocol/fields.h"
 #include "support/hash.h"
+#include "support/host_resources.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
 #include "tests/fitness/rig.h"
@@ -145,6 +146,21 @@ TEST_P(GpuTrials, EachPythonSettingImportsItsOwnFiles) {
   };
   EXPECT_TRUE(has_verdict(with_factor("1"), Verdict::PASS));
   EXPECT_TRUE(has_verdict(with_factor("2"), Verdict::WRONG));
+}
+
+TEST_P(GpuTrials, EachPythonSettingLoadsItsOwnExtension) {
+  const auto with_factor = [&](int factor) {
+    return screen_setting(scale_task(), fmt::format(R"py(import torch
+from torch.utils.cpp_extension import load_inline
+SOURCE = """#include <pybind11/pybind11.h>
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, made) {{ made.attr("factor") = {}; }}"""
+extension = load_inline("extension", SOURCE, no_implicit_headers=True)
+def run(x, gain, y): y.copy_(extension.factor * gain * x)
+)py",
+                                                    factor));
+  };
+  EXPECT_TRUE(has_verdict(with_factor(1), Verdict::PASS));
+  EXPECT_TRUE(has_verdict(with_factor(2), Verdict::WRONG));
 }
 
 TEST_P(GpuTrials, EachSettingOfAPairRunsItsOwnCode) {

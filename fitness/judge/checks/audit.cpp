@@ -24,10 +24,7 @@ Record<FromRunner> trace_call(Examination& exam) {
 /// SOL-ExecBench cannot time a kernel whose calls differ in what they give the device.
 void require_same_work(Examination& exam, const std::vector<std::string>& first) {
   for (unsigned call = 0; call < kCases && !first.empty(); ++call) {
-    const Case& secret = exam.session.make_case(
-        [&]() -> const Case& { return exam.context.draw_case(exam.workload); });
-    const std::vector<std::string> later = to_strings(
-        exam.session.watched_call(exam.workload, secret, {Manner::TRACED}).reply->getWork());
+    const std::vector<std::string> later = to_strings(trace_call(exam)->getWork());
     std::vector<std::string> differences;
     std::ranges::set_symmetric_difference(first, later, std::back_inserter(differences));
     if (exam.session.failed() || differences.empty()) continue;

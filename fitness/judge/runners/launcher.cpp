@@ -30,10 +30,7 @@ Launcher::Launcher(const Accelerator& accelerator, const Sandbox& sandbox,
   accelerator.admit(native_.command, native_.access);
 }
 
-Launcher::~Launcher() {
-  // They then end side by side.
-  for (const Spare& spare : spares_) spare.runner->dismiss();
-}
+Launcher::~Launcher() { dismiss_spares(); }
 
 RunnerSetup Launcher::for_reference(Language language) {
   RunnerSetup setup = language == Language::PYTHON ? in_python(true) : native_;
@@ -108,6 +105,17 @@ std::unique_ptr<Runner> Launcher::take(const RunnerSetup& setup, const Arena* ar
   }
   if (arena != nullptr) runner->attach(arena);
   return runner;
+}
+
+void Launcher::dismiss_spares() const {
+  // They then end side by side.
+  for (const Spare& spare : spares_) spare.runner->dismiss();
+}
+
+void Launcher::end_spares() {
+  dismiss_spares();
+  for (const Spare& spare : spares_) spare.runner->evict();
+  spares_.clear();
 }
 
 void Launcher::dismiss(std::unique_ptr<Runner> runner) {

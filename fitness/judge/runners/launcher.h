@@ -39,6 +39,8 @@ class Launcher {
   void start_ahead(const RunnerSetup& setup, std::size_t count = 1);
   /// One that has run nothing yet, and may not have started. It gets `arena`, unless that is null.
   std::unique_ptr<Runner> take(const RunnerSetup& setup, const Arena* arena);
+  /// Returns once they have let go of the device.
+  void end_spares();
   /// Kills a runner, and lets it end in the background.
   void dismiss(std::unique_ptr<Runner> runner);
 
@@ -48,6 +50,7 @@ class Launcher {
     std::unique_ptr<Runner> runner;
   };
 
+  void dismiss_spares() const;
   RunnerSetup in_python(bool warm);
 
   Record<WorkerSettings> settings_;

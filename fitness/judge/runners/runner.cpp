@@ -80,6 +80,7 @@ bool Runner::has_caught_up() {
     if (!has_reply && now() < last_heard_ + posted_.front()) return false;
     has_reply ? await_posted() : time_out(posted_.front());
   }
+  if (failure_) dismiss();
   return true;
 }
 

@@ -120,6 +120,13 @@ void time_other_baselines(TaskContext& context, CompiledReference* compiled_refe
   }
   const Stage stage{"timing torch.compile"};
   Measurement::Builder compiled = evaluation.initCompiled();
+  // Whatever is still to be compiled must be so before a runner times anything.
+  for (const WorkloadState& workload : context.workloads()) {
+    Oracle& oracle = compiled_reference->oracle_for(workload.layout);
+    if (oracle.consult(workload.layout, context.draw_case(workload), {})) continue;
+    compiled.setVerdict(oracle.failure().verdict);
+    return compiled.setReason(oracle.failure().reason);
+  }
   measure(
       context,
       [&](const Layout& layout) -> Oracle& { return compiled_reference->oracle_for(layout); },

@@ -19,6 +19,10 @@ constexpr double kShareOfSlack = 0.06;
 /// Nearly all of a GPU's readings that no stall has lengthened are within this of their middle.
 constexpr Microseconds kNoise{2};
 
+/// Fewer readings than this must be far inside the slack, since a lucky one would serve many
+/// rounds.
+constexpr std::size_t kFewestForMean = 5;
+
 /// A time is forged if it is short by both of these together, however often the call is made.
 constexpr Microseconds kForgery{15};
 constexpr double kShareOfForgery = 0.1;
@@ -193,7 +197,8 @@ std::optional<Microseconds> ClockCheck::settle(const RoundTrip& call) {
 }
 
 bool GateReading::bears_out(Microseconds claimed) const {
-  return seen - claimed + (kNoise / std::sqrt(calls)) <= slack_on_gpu(claimed);
+  const Microseconds doubt = calls < kFewestForMean ? 2 * kNoise : kNoise / std::sqrt(calls);
+  return seen - claimed + doubt <= slack_on_gpu(claimed);
 }
 
 GateReading ClockCheck::reading(Microseconds claimed) const {

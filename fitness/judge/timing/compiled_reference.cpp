@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "protocol/fields.h"
-#include "support/process.h"
+#include "support/host_resources.h"
 
 namespace cultivar {
 namespace {
@@ -13,6 +13,7 @@ constexpr std::size_t kMostRunners = 16;
 constexpr std::size_t kMostAhead = 32;
 /// The rest of the free memory is for the jobs that go on meanwhile.
 constexpr std::uint64_t kFreeOverTaken = 2;
+constexpr std::uint64_t kHostBytesForEach = kFreeOverTaken * (std::uint64_t{3} << 29);
 
 /// How many runners can compile in the background. Each may take as much memory as the reference.
 std::size_t runners_that_fit(TaskContext& context) {
@@ -23,8 +24,8 @@ std::size_t runners_that_fit(TaskContext& context) {
   for (const WorkloadState& workload : context.workloads()) needed += workload.layout.bytes();
   const std::uint64_t room = context.accelerator().free_bytes() / kFreeOverTaken;
   const std::uint64_t each = working + bytes_of_a_runner(context.accelerator());
-  return std::min<std::size_t>({kMostRunners, std::max(usable_cores(), 3U) - 2,
-                                context.workloads().size(),
+  return std::min<std::size_t>({kMostRunners, available_memory() / kHostBytesForEach,
+                                std::max(usable_cores(), 3U) - 2, context.workloads().size(),
                                 (std::max(room, needed) - needed) / each});
 }
 
@@ -49,6 +50,8 @@ CompiledReference::CompiledReference(TaskContext& context, const fs::path& cache
     load.setDeviceLock(lock.string());
   });
   setup.runner.compiles = true;
+  // On a GPU it comes after the judge and its runners, and before any build.
+  if (accelerator.gate() != nullptr) setup.runner.command.limits.niceness = 10;
   setup.runner.access.writable.push_back(cache);
   setup.runner.access.readable.push_back(lock.parent_path());
 

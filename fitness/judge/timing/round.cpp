@@ -104,7 +104,7 @@ class Timer {
     ++round_.cleared;
     const double latency_us = trimmed_mean(samples);
     if (!(latency_us < kClearlyUnder * workload.bound_us)) return latency_us;
-    // Either rival would have been audited for such a time, so its like need not be.
+    // Neither rival was refused for such a time, so its like calls for no audit.
     round_.too_good |= latency_us < kClearlyUnder * std::min(rivals.champion_us, rivals.family_us);
     round_.notes.insert(
         "on some workload it beats the time in which this device can move every byte and do every "

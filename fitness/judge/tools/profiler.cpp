@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "fitness/judge/kernel_session.h"
-#include "fitness/judge/tools/tool_output.h"
 #include "protocol/fields.h"
 #include "tasks/shapes/workload.h"
 
@@ -12,6 +11,7 @@ namespace {
 
 /// Nsight Compute saves and restores all that a kernel can write, for each pass.
 constexpr std::uint64_t kMostProfiledBytes = std::uint64_t{4} << 30;
+constexpr std::uint64_t kFreeOverProfiled = 32;
 constexpr unsigned kProfiledCalls = 4;
 constexpr double kSlowdownOfFirstCall = 12;
 
@@ -59,8 +59,22 @@ Profiler::Profiler(TaskContext& context, Built::Reader kernel)
       kernel.getLanguage()));
 }
 
+void Profiler::start_reading_counters() {
+  const std::uint64_t bytes = context_.workloads().back().layout.bytes();
+  if (under_counters_ && context_.accelerator().free_bytes() > kFreeOverProfiled * bytes)
+    post_profiled_call();
+}
+
 void Profiler::read_counters() {
-  if (!under_counters_ || arena_) return;
+  if (!under_counters_) return;
+  if (!arena_) post_profiled_call();
+  under_counters_->catch_up();
+  counted_ = throughput_in(under_counters_->finish(context_.workloads().back().timeout));
+  under_counters_.reset();
+  arena_.reset();
+}
+
+void Profiler::post_profiled_call() {
   const WorkloadState& workload = context_.workloads().back();
   const Seconds timeout = workload.timeout * kSlowdownOfFirstCall;
   // It has an arena of its own, since other runners use the task's meanwhile.
@@ -75,16 +89,9 @@ std::optional<Record<Profile>> Profiler::finish(const std::vector<double>& laten
   const WorkloadState& workload = context_.workloads().back();
   if (!latencies_us.empty()) latency_ = Microseconds{latencies_us.at(workload.layout.index())};
   const auto launches = (*traced_)->getLaunches();
-  std::optional<Throughput> counted;
-  if (under_counters_) {
-    read_counters();
-    under_counters_->catch_up();
-    counted = throughput_in(under_counters_->finish(workload.timeout));
-    under_counters_.reset();
-    arena_.reset();
-  }
+  read_counters();
   const Throughput throughput =
-      counted ? *counted : throughput_by_time(context_, latency_, launches);
+      counted_ ? *counted_ : throughput_by_time(context_, latency_, launches);
   return Record<Profile>::build([&](Profile::Builder found) {
     found.setWorkload(workload.layout.index());
     found.setLaunches(launches);
@@ -98,8 +105,8 @@ std::optional<Record<Profile>> Profiler::finish(const std::vector<double>& laten
     const char* ceilings = context_.accelerator().is_detached() ? "published" : "measured";
     found.setEvidence(
         describe(throughput) +
-        (counted ? ", by Nsight Compute's counters"
-                 : fmt::format(", by its time against this device's {} ceilings", ceilings)));
+        (counted_ ? ", by Nsight Compute's counters"
+                  : fmt::format(", by its time against this device's {} ceilings", ceilings)));
   });
 }
 

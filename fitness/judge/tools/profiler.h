@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fitness/judge/task_context.h"
+#include "fitness/judge/tools/tool_output.h"
 
 namespace cultivar {
 
@@ -15,7 +16,9 @@ class Profiler {
   /// Traces the call's launches, and starts Nsight Compute.
   Profiler(TaskContext& context, Built::Reader kernel);
 
-  /// Has it read the counters in the background. Nothing may be timed until `finish`.
+  /// Has it read them in the background, if memory is plentiful. Nothing may be timed until
+  /// `read_counters` has waited for that.
+  void start_reading_counters();
   void read_counters();
 
   /// The launches, and what limits the call: by those counters where they can be had, and
@@ -24,12 +27,15 @@ class Profiler {
   std::optional<Record<Profile>> finish(const std::vector<double>& latencies_us);
 
  private:
+  void post_profiled_call();
+
   TaskContext& context_;
   Built::Reader kernel_;
   std::optional<Record<FromRunner>> traced_;
   Microseconds latency_{INFINITY};
   std::optional<Arena> arena_;
   std::unique_ptr<Runner> under_counters_;
+  std::optional<Throughput> counted_;
 };
 
 }  // namespace cultivar

@@ -38,8 +38,8 @@ Transcript run_under(TaskContext& context, const RunnerSetup& setup, Built::Read
 
 RunnerSetup under_sanitizer(Launcher& launcher, const char* check, Language language) {
   return launcher.under(
-      {str(launcher.instruments().getComputeSanitizer()), "--tool", check, "--print-limit", "2",
-       "--report-api-errors", "no", "--show-backtrace", "device"},
+      {str(launcher.instruments().getComputeSanitizer()), "--tool", check, "--launch-timeout", "0",
+       "--print-limit", "2", "--report-api-errors", "no", "--show-backtrace", "device"},
       language);
 }
 

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import signal
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from typing import Any
 import torch
 
 from cultivar_adapter.tensors import Json
+
+LONGEST_TURN_SECONDS = 120
 
 
 def take_turns_at_device(lock: Path) -> None:
@@ -24,17 +27,19 @@ def take_turns_at_device(lock: Path) -> None:
         with lock.open() as file:
             if depth == 0:
                 fcntl.flock(file, fcntl.LOCK_EX)
+                signal.alarm(LONGEST_TURN_SECONDS)  # It ends this process, and frees the lock.
             depth += 1
             try:
                 yield
             finally:
                 depth -= 1
+                if depth == 0:
+                    signal.alarm(0)
 
     benchmarker.benchmark_gpu = turn()(benchmarker.benchmark_gpu)  # type: ignore[method-assign]
 
 
 def compiled(function: Any, order: Json) -> Any:
-    os.nice(10)  # After the judge and its runners, and before any build.
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = order["compile_cache"]
     from torch._inductor import config
 

@@ -81,7 +81,8 @@ def load_from(folder: Path) -> None:
         if not options.get("is_python_module", True):
             torch.ops.load_library(library)
             return str(library)
-        spec = importlib.util.spec_from_file_location(name, library)
+        # pybind11 would give an earlier kernel's module of the same name.
+        spec = importlib.util.spec_from_file_location(f"{folder.name}.{name}", library)
         assert spec is not None and spec.loader is not None
         module = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
