@@ -210,7 +210,7 @@ struct FromRunner {
   delivered @6 :Bool;     # It returned outputs, which were copied into place off the clock.
   unavailable @7 :Bool;   # The failure is the device's or the task's, not the kernel's.
   sharedOutputs @8 :List(SharedOutput);
-  work @9 :List(Text);    # Of a traced call: each kernel, copy and memset, in sorted order.
+  work @9 :List(Text);    # Of a traced call: its kernels, copies and memsets, counted and sorted.
 
   struct SharedOutput {
     # A descriptor of its block of memory comes with each.

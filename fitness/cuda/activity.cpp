@@ -9,11 +9,14 @@
 
 #include "fitness/function_name.h"
 #include "support/error.h"
+#include "support/hash.h"
 
 namespace cultivar::cuda {
 namespace {
 
 constexpr std::size_t kMostLaunches = 16;
+/// The judge takes a long reply for the kernel's own writing.
+constexpr std::size_t kMostDescriptions = 200;
 
 // CUPTI's callbacks take no context, and may run on its own thread.
 std::mutex seen_mutex;
@@ -52,7 +55,8 @@ std::string description_of(const Activity& work) {
   if (work.bytes_copied > 0) return fmt::format("a copy of {} bytes", work.bytes_copied);
   if (work.bytes_set > 0)
     return fmt::format("a memset of {} bytes to {}", work.bytes_set, work.value_set);
-  return fmt::format("the kernel {} ({})", function_name(work.name), work.name);
+  return fmt::format("the kernel {} ({})", function_name(work.name),
+                     content_hash(work.name).substr(0, 8));
 }
 
 void give_buffer(std::uint8_t** buffer, std::size_t* bytes, std::size_t* most_records) {
@@ -133,8 +137,19 @@ Microseconds span_of(const std::vector<Activity>& activity) {
 }
 
 std::vector<std::string> sorted_descriptions(const std::vector<Activity>& activity) {
-  std::vector<std::string> descriptions(activity.size());
-  std::ranges::transform(activity, descriptions.begin(), description_of);
+  std::map<std::string, std::size_t> counts;
+  for (const Activity& each : activity) ++counts[description_of(each)];
+  std::vector<std::string> descriptions;
+  std::string others;
+  for (const auto& [work, count] : counts) {
+    const std::string line = count == 1 ? work : fmt::format("{}, {} times", work, count);
+    if (descriptions.size() < kMostDescriptions) {
+      descriptions.push_back(line);
+    } else {
+      others += line;
+    }
+  }
+  if (!others.empty()) descriptions.push_back("other work (" + content_hash(others) + ")");
   std::ranges::sort(descriptions);
   return descriptions;
 }
