@@ -47,7 +47,8 @@ void conclude_attempts(SearchContext& context) {
     if (attempt.awaiting || needs_repair(search, attempt)) continue;
     if (attempt.child != kNoVariant) {
       const Family& family = search.family_of(attempt.child);
-      if (!context.knobs.is_tuned(family) || has_claim(search, family)) continue;
+      if (!context.knobs.is_tuned(family) || (has_claim(search, family) && !family.crowned))
+        continue;
     }
     context.journal.record(
         [&](Entry::Builder entry) { entry.setConcluded(*conclude(search, attempt)); });

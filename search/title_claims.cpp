@@ -12,6 +12,15 @@ constexpr unsigned kTrialsPerLostDuel = 48;
 /// Once its time is up, a search holds this many more duels, besides a splice's.
 constexpr unsigned kMostLateDuels = 2;
 
+/// Whether it is another setting of the champion's, with a lead that takes a long duel to show.
+bool is_small_refinement(const Search& search, const VariantState& claimant) {
+  constexpr double kSmallLead = 0.02;
+  const VariantState* champion = search.incumbent();
+  return champion != nullptr &&
+         &search.family_of(champion->id()) == &search.family_of(claimant.id()) &&
+         claimant.latency_us() > (1 - kSmallLead) * champion->latency_us();
+}
+
 }  // namespace
 
 const VariantState* rival_of(const Search& search, const VariantState& claimant) {
@@ -45,6 +54,9 @@ const VariantState* TitleClaims::best(Phase phase) {
   for (const auto& [id, family] : claims_.families()) {
     if (phase == Phase::searching && !knobs_.is_tuned(*family)) continue;
     const VariantState& own = search_.members.at(family->best);
+    if (phase == Phase::searching && is_small_refinement(search_, own) &&
+        knobs_.awaits_spare_trials(*family))
+      continue;
     if (claimant == nullptr || own.latency_us() < claimant->latency_us()) claimant = &own;
   }
   return claimant;

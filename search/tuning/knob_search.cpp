@@ -46,6 +46,12 @@ bool KnobSearch::is_tuned(const Family& family) {
   return family.judged >= share_of(family) || (settled && !can_grow(family));
 }
 
+bool KnobSearch::awaits_spare_trials(const Family& family) {
+  if (search_.settings().getKnobTrials() == 0 || is_flat(family)) return false;
+  return family.judged < kChampionShares * share_of(family) &&
+         (family.judged < family.members.size() || can_grow(family));
+}
+
 bool KnobSearch::may_be_sampled(const VariantState& member) const {
   const std::vector<VariantId>& members = search_.family_of(member.id()).members;
   const std::size_t share = search_.settings().getKnobTrials();

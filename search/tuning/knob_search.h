@@ -19,6 +19,9 @@ class KnobSearch {
   /// Whether the family has had its trials, so that its best may duel and breed.
   bool is_tuned(const Family& family);
 
+  /// Whether the champion's family, which this is, has yet to have the further trials that it may.
+  bool awaits_spare_trials(const Family& family);
+
   /// The family that most deserves another trial, or null. Once every family has had its share,
   /// spare device time goes to the champion's, and with no model to all of them.
   const Family* neediest();

@@ -1,6 +1,7 @@
 #include "search/tuning/stopping_rule.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "support/statistics.h"
@@ -11,6 +12,8 @@ namespace {
 /// Screens of one kernel on a quiet device differ by less than these ratios.
 constexpr double kObjectiveNoise = 1.03;
 constexpr double kWorkloadNoise = 1.05;
+/// A workload of a few microseconds varies more: between screens about as much as between calls.
+constexpr double kGainOverNoise = 5;
 
 using Members = std::vector<const VariantState*>;
 
@@ -35,9 +38,14 @@ bool objective_is_level(const Members& members) {
 bool gains_on_a_workload(const Members& members) {
   for (unsigned i = 0; i < members[0]->measurement.getWorkloads().size(); ++i) {
     Samples latencies;
-    for (const VariantState* member : members)
-      latencies.push_back(member->measurement.getWorkloads()[i].getLatencyUs());
-    if (median(latencies) > kWorkloadNoise * std::ranges::min(latencies)) return true;
+    Samples noises{0};
+    for (const VariantState* member : members) {
+      const Timing::Reader timing = member->measurement.getWorkloads()[i];
+      latencies.push_back(timing.getLatencyUs());
+      if (std::isfinite(timing.getNoise())) noises.push_back(timing.getNoise());
+    }
+    const double least_gain = std::max(kWorkloadNoise, 1 + (kGainOverNoise * mean(noises)));
+    if (median(latencies) > least_gain * std::ranges::min(latencies)) return true;
   }
   return false;
 }

@@ -41,6 +41,37 @@ TEST_F(FlatKnobs, AreFoundThroughNoise) {
   EXPECT_LE(trials_of(simulated_kernel(100)), 18);
 }
 
+TEST_F(FlatKnobs, AreFoundThoughAShortWorkloadIsNoisy) {
+  script({"no"});
+  cluster_.meddle = [](Evaluation::Builder evaluation) {
+    Measurement::Builder found = evaluation.getMeasurements()[0];
+    if (found.getWorkloads().size() == 0) return;
+    found.getWorkloads()[0].setNoise(0.03F);
+    if (found.getVariant() == 5) found.getWorkloads()[0].setLatencyUs(92);
+  };
+  EXPECT_LE(trials_of(simulated_kernel(100)), 18);
+}
+
+TEST_F(FlatKnobs, SmallLeadWaitsForTheFamilysOtherTrialsAndALargeOneDoesNot) {
+  script({"no"});
+  std::vector<unsigned> judged_at_duels;
+  const std::map<VariantId, double> latencies{{30, 99}, {35, 90}, {45, 89.2}, {55, 88.6}};
+  cluster_.meddle = [&](Evaluation::Builder evaluation) {
+    for (Measurement::Builder found : evaluation.getMeasurements()) {
+      if (!latencies.contains(found.getVariant())) continue;
+      found.setLatencyUs(latencies.at(found.getVariant()));
+      for (unsigned i = 0; i < found.getRoundsUs().size(); ++i)
+        found.getRoundsUs().set(i, found.getLatencyUs());
+    }
+    if (evaluation.getPurpose() == Purpose::DUEL)
+      judged_at_duels.push_back(search().family_of(1).judged);
+  };
+  trials_of(simulated_kernel(100, "0 9"));
+  EXPECT_THAT(judged_at_duels,
+              testing::ElementsAre(testing::AllOf(testing::Ge(35), testing::Lt(45)), 75));
+  EXPECT_EQ(search().champion()->id(), 55);
+}
+
 TEST_F(FlatKnobs, DoNotHideOneThatMatters) {
   script({"no"});
   EXPECT_EQ(trials_of(simulated_kernel(100, "9 6 3 0")), 74);
