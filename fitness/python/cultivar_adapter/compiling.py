@@ -36,7 +36,7 @@ def take_turns_at_device(lock: Path) -> None:
                 if depth == 0:
                     signal.alarm(0)
 
-    benchmarker.benchmark_gpu = turn()(benchmarker.benchmark_gpu)  # type: ignore[method-assign]
+    benchmarker.benchmark_gpu = turn()(benchmarker.benchmark_gpu)
 
 
 def compiled(function: Any, order: Json) -> Any:
