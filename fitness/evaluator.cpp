@@ -54,13 +54,19 @@ std::string screen_key(ToJudge::Judge::Reader order, const std::string& task_has
   return content_hash(task_hash + Record<JudgeSettings>{job.getSettings()}.bytes() + built.bytes());
 }
 
-/// A host that has only native tasks needs none.
-std::string python_packages(WorkerSettings::Reader settings) {
-  try {
-    return Python::find(view(settings.getPython())).packages;
-  } catch (const PermanentlyUnavailable&) {
-    return "no PyTorch";
-  }
+Record<Device> with_software(const Record<Device>& device, const Builder& builder) {
+  return device.with([&](Device::Builder described) {
+    std::vector<std::string> versions;
+    auto software = described.initSoftware(builder.software().size());
+    for (const auto& [name, version] : builder.software()) {
+      software[versions.size()].setName(name);
+      software[versions.size()].setVersion(version);
+      versions.push_back(fmt::format("{} {}", name, version));
+    }
+    described.setFingerprint(
+        fmt::format("{}; {}; {}; judge {}", device->getFingerprint(), builder.compiler_version(),
+                    versions.empty() ? "no PyTorch" : join(versions, ", "), kJudgeVersion));
+  });
 }
 
 }  // namespace
@@ -106,11 +112,7 @@ Evaluator::Evaluator(Seat seat, const Sandbox& sandbox, Record<WorkerSettings> s
       settings_{std::move(settings)},
       judge_{std::make_unique<JudgeProcess>(seat_, sandboxed_, *settings_)},
       builder_{judge_->device(), sandbox, settings_, seat_.siblings},
-      device_{judge_->device().with([&](Device::Builder device) {
-        device.setFingerprint(
-            fmt::format("{}; {}; {}; judge {}", device.asReader().getFingerprint(),
-                        builder_.compiler_version(), python_packages(*settings_), kJudgeVersion));
-      })},
+      device_{with_software(judge_->device(), builder_)},
       admission_{judge_->admission()} {}
 
 Record<Evaluation> Evaluator::evaluate(Task::Reader task, EvaluateJob::Reader job,

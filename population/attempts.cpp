@@ -62,10 +62,10 @@ void on_asked(Search& search, Question::Reader question, const BlobReader& blobs
     Attempt& attempt = search.attempts.at(attempt_id);
     ++attempt.repairs;
     attempt.awaiting = true;
-    attempt.failures = to_strings(request->getFailures());
   } else {
     open_attempt(search, job, *request);
   }
+  search.attempts.at(attempt_id).failures = to_strings(request->getFailures());
   search.attempts.at(attempt_id).model = str(request->getModel());
   search.attempts.at(attempt_id).jobs.push_back(job);
   search.open_questions[job] = {attempt_id, request, question.getReservedUsd()};

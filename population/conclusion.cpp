@@ -52,7 +52,11 @@ std::optional<std::string> failure_of(const Search& search, const Attempt& attem
   if (child.verdict() == Verdict::PENDING || child.stale) return std::nullopt;
   const VariantState& culprit =
       family.condemned_by == kNoVariant ? child : search.members.at(family.condemned_by);
-  return fmt::format("{}: {}", name_of(culprit.verdict()), culprit.measurement.getReason());
+  return failure_text(culprit);
+}
+
+std::string failure_text(const VariantState& failed) {
+  return fmt::format("{}: {}", name_of(failed.verdict()), failed.measurement.getReason());
 }
 
 std::string result_of(const Search& search, const Attempt& attempt) {

@@ -10,6 +10,8 @@ namespace cultivar {
 /// Why the attempt's latest try gave no working kernel. Empty if it did, or if that is not known
 /// yet.
 std::optional<std::string> failure_of(const Search& search, const Attempt& attempt);
+/// "wrong: y[0] is 0 but should be 1"
+std::string failure_text(const VariantState& failed);
 
 /// What came of an attempt that has run its course, as things stand now.
 std::string result_of(const Search& search, const Attempt& attempt);

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "tasks/kernel/libraries.h"
+
 namespace cultivar {
 namespace {
 
@@ -62,6 +64,11 @@ Strategy strategy_of(const Search& search, unsigned island) {
   // With few islands, a task of matrix products must not go without the last two.
   const std::size_t first = search.survey->getFlopsPerSecond() > 0 ? 2 : 0;
   const auto& [key, sentence] = strategies[(first + island - 1) % strategies.size()];
+  if (first > 0 && key == "memory" && !offered_libraries(*search.task, search.device()).empty()) {
+    return {"algorithm",
+            "Libraries: hand the products, convolutions and transforms to the libraries that are "
+            "offered, and fuse all the rest into their epilogues or a few kernels of your own."};
+  }
   return {key, std::string{sentence}};
 }
 

@@ -16,8 +16,14 @@ struct Device {
   deviceClass @2 :Text;   # Latencies are compared within one class only.
   architecture @3 :Text;  # What kernels are compiled for, such as sm_90a.
   details @4 :Text;       # What a kernel's author wants to know: units, caches, extensions.
-  fingerprint @5 :Text;   # Driver, clocks, compiler, PyTorch, Triton and judge.
+  fingerprint @5 :Text;   # Driver, clocks, compiler, PyTorch, Triton, libraries and judge.
   units @6 :UInt32;       # Multiprocessors. Zero where a kernel gets one core.
+  software @7 :List(Software);  # What its worker has that a kernel may use.
+
+  struct Software {
+    name @0 :Text;  # Such as cuBLASLt, or triton.
+    version @1 :Text;
+  }
 }
 
 enum Purpose {

@@ -54,10 +54,13 @@ Python Python::find(std::string_view name) {
   const std::vector<std::string> facts = probe_python(name);
   Python python{.program = facts[kProgram],
                 .versions = facts[kVersions],
-                .packages = facts[kPackages],
                 .has_bytecode = facts[kHasBytecode] == "True",
                 .module_path = {facts.begin() + kModulePath, facts.end()},
                 .readable = {facts.begin() + kPrefixes, facts.end()}};
+  for (const std::string_view package : split(facts[kPackages], ',')) {
+    if (const auto words = split(trim(package), ' '); words.size() == 2)
+      python.packages.emplace(words[0], words[1]);
+  }
   std::ranges::copy(runner_folders(), std::back_inserter(python.readable));
   return python;
 }

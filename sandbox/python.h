@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,9 +15,9 @@ struct Python {
   static Python find(std::string_view name);
 
   fs::path program;
-  std::string versions;  ///< "Python 3.12.3, torch 2.11.0, triton 3.6.0"
-  std::string packages;  ///< The same, without Python's own.
-  bool has_bytecode;     ///< Of PyTorch. Some installers make none.
+  std::string versions;                         ///< "Python 3.12.3, torch 2.11.0, triton 3.6.0"
+  std::map<std::string, std::string> packages;  ///< The same by name, without Python's own.
+  bool has_bytecode;                            ///< Of PyTorch. Some installers make none.
   std::vector<std::string> module_path;
   std::vector<fs::path> readable;  ///< Its own folders, and those of our helpers.
 

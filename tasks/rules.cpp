@@ -45,6 +45,7 @@ struct Leaderboard {
   std::string_view rules;
   std::optional<std::string> (*broken_by)(std::string_view line);  ///< Null if it reads no source.
   std::string_view advice;
+  std::string_view on_gpu;  ///< More of it.
 };
 
 Leaderboard leaderboard_for(Task::Reader task) {
@@ -53,14 +54,14 @@ Leaderboard leaderboard_for(Task::Reader task) {
       return {kSolExecBenchRules, nullptr, ""};
     case Benchmark::KERNELBENCH:
       return {kKernelBenchRules, broken_for_kernelbench,
-              "The leaderboard reads the source. It needs at least one `__global__` or "
-              "`@triton.jit` function of your own, and refuses the words `pass`, `except`, "
-              "`threading` and `multiprocessing` anywhere but after `//` or `#`."};
+              "The leaderboard reads the source. It refuses the words `pass`, `except`, "
+              "`threading` and `multiprocessing` anywhere but after `//` or `#`.",
+              " It needs at least one `__global__` or `@triton.jit` function of your own."};
     case Benchmark::GPU_MODE:
       return {kGpuModeRules, broken_for_gpu_mode,
               "The leaderboard refuses any source that has the letters s-t-r-e-a-m together, in "
-              "any case, even in a comment or a longer word. Launch with "
-              "`<<<grid, block, shared>>>` alone."};
+              "any case, even in a comment or a longer word.",
+              " Launch with `<<<grid, block, shared>>>` alone."};
     case Benchmark::NKIBENCH:
       return {"", broken_for_nkibench,
               "The benchmark refuses any source that has `float16` or `bfloat16` anywhere but "
@@ -87,7 +88,10 @@ Record<Task> under_rules(const Record<Task>& task, std::string_view rules) {
   });
 }
 
-std::string_view rules_of(Task::Reader task) { return leaderboard_for(task).advice; }
+std::string rules_of(Task::Reader task, Target target) {
+  const Leaderboard leaderboard = leaderboard_for(task);
+  return fmt::format("{}{}", leaderboard.advice, target == Target::CUDA ? leaderboard.on_gpu : "");
+}
 
 std::optional<std::string> broken_rule(Task::Reader task, std::string_view source) {
   const auto check = leaderboard_for(task).broken_by;

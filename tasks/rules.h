@@ -19,7 +19,7 @@ std::string_view leaderboard_rules(Task::Reader task);
 Record<Task> under_rules(const Record<Task>& task, std::string_view rules);
 
 /// For a model, beforehand. Empty if there is nothing to say.
-std::string_view rules_of(Task::Reader task);
+std::string rules_of(Task::Reader task, Target target);
 
 /// The first of them that this source breaks, with the remedy.
 std::optional<std::string> broken_rule(Task::Reader task, std::string_view source);

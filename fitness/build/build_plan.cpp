@@ -1,11 +1,14 @@
 #include "fitness/build/build_plan.h"
 
+#include <algorithm>
+
 #include "fitness/build/shim.h"
 #include "fitness/judge/layout.h"
 #include "fitness/neuron/chip.h"
 #include "protocol/fields.h"
 #include "protocol/json.h"
 #include "tasks/kernel/language.h"
+#include "tasks/kernel/libraries.h"
 #include "tasks/kernel/signature.h"
 #include "tasks/shapes/workload.h"
 
@@ -48,8 +51,7 @@ BuildPlan native_build_plan(Task::Reader task, Kernel::Reader kernel, Target tar
   };
   append(toolchain.flags);
   append(more_flags);
-  append(to_strings(task.getFlags()));
-  append(to_strings(kernel.getFlags()));
+  append(flags_of(task, kernel));
   append({"-I.", shim, "-o", kBuildOutput});
   for (unsigned i = 1; i < kernel.getFiles().size(); ++i) {
     const fs::path path = relative_path_of(kernel.getFiles()[i]);
@@ -57,8 +59,14 @@ BuildPlan native_build_plan(Task::Reader task, Kernel::Reader kernel, Target tar
     if (language == Language::CPP || language == kernel.getLanguage()) append({path}, "./");
   }
   append(toolchain.link_flags);
-  append(to_strings(task.getLibraries()), "-l");
-  append(to_strings(kernel.getLibraries()), "-l");
+  // Whoever names a folder of libraries has chosen which to link.
+  const bool has_folder = std::ranges::any_of(
+      plan.arguments, [](const std::string& word) { return word.starts_with("-L"); });
+  for (const std::string& library : libraries_of(task, kernel)) {
+    const auto known = toolchain.library_arguments.find(library);
+    append(!has_folder && known != toolchain.library_arguments.end() ? known->second
+                                                                     : std::vector{"-l" + library});
+  }
   return plan;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fitness/build/diagnostics.h"
+#include "fitness/build/installed_libraries.h"
 #include "fitness/confinement.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
@@ -144,6 +145,23 @@ Builder::Builder(const Record<Device>& device, Sandbox sandbox,
   compiler_version_ = join(versions, ", ");
   headers_stamp_ = stamp_of_headers(*settings);
   instruments_ = find_instruments();
+  find_software();
+}
+
+void Builder::find_software() {
+  Python found{};
+  try {
+    found = Python::find(view(settings_->getPython()));
+  } catch (
+      const PermanentlyUnavailable&) {  // NOLINT(bugprone-empty-catch): native tasks need none.
+  }
+  software_ = found.packages;
+  if (device_->getTarget() != Target::CUDA) return;
+  InstalledLibraries libraries = InstalledLibraries::find(
+      toolchain_.programs[0], folders_in(settings_->getInclude()), found.module_path);
+  software_.merge(libraries.versions);
+  toolchain_.library_arguments = std::move(libraries.arguments);
+  std::ranges::copy(libraries.readable, std::back_inserter(readable_));
 }
 
 Command Builder::confined(std::vector<std::string> arguments, const fs::path& folder) const {
@@ -267,6 +285,7 @@ Builder::Recipe Builder::recipe_for(Task::Reader task, Kernel::Reader kernel,
   std::string everything = join(plan.arguments, "\n") + device_.bytes() + headers_stamp_ +
                            compiler_version_ + (is_python ? python_versions() : "");
   everything += version();
+  for (const auto& [name, release] : software_) everything += name + release;
   for (const auto& [path, content] : plan.files) {
     everything += content_hash(path) + content_hash(content);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <optional>
 #include <stop_token>
@@ -46,6 +47,8 @@ class Builder {
 
   [[nodiscard]] unsigned parallelism() const { return parallelism_; }
   [[nodiscard]] const std::string& compiler_version() const { return compiler_version_; }
+  /// The versions of PyTorch, Triton and CUDA's libraries, by name, for those that are here.
+  [[nodiscard]] const std::map<std::string, std::string>& software() const { return software_; }
 
   /// The folders, beyond the system's, that the compiler and what it builds need to see.
   [[nodiscard]] const std::vector<fs::path>& readable() const { return readable_; }
@@ -75,6 +78,7 @@ class Builder {
                         Seconds timeout, const std::stop_token& stop);
   [[nodiscard]] Command confined(std::vector<std::string> arguments, const fs::path& folder) const;
   [[nodiscard]] Record<Instruments> find_instruments() const;
+  void find_software();
   const Interpreter& python();
   [[nodiscard]] Finished run_compiler(const std::vector<std::string>& arguments,
                                       const fs::path& folder, Seconds timeout,
@@ -92,6 +96,7 @@ class Builder {
   FairSemaphore cores_;
   SettingPairs pairs_;
   std::string compiler_version_;
+  std::map<std::string, std::string> software_;
   std::string headers_stamp_;
   Record<Instruments> instruments_;
   std::optional<NkiCompiler> nki_;  ///< On neuron, where the toolchain only builds references.

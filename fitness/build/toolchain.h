@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct Toolchain {
   /// One that turns out to miss them is built again without.
   std::vector<std::string> lean_flags;
   std::vector<std::string> link_flags;  ///< After the sources.
+  /// By a library's name, what stands in for its -l where that would not do.
+  std::map<std::string, std::vector<std::string>> library_arguments;
 
   /// For the shim: how `run` is handed the stream, and an expression for the text of a launch
   /// error or null.

@@ -9,6 +9,7 @@
 #include "protocol/rules.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
+#include "tasks/kernel/libraries.h"
 #include "tasks/kernel/signature.h"
 #include "tasks/rules.h"
 #include "tasks/shapes/workload.h"
@@ -38,21 +39,24 @@ std::string_view gaps_text(ProposeJob::Reader job) {
 TargetText target_text(ProposeJob::Reader job) {
   const Device::Reader device = job.getDevice();
   if (device.getTarget() == Target::CUDA) {
-    return {fmt::format("`nvcc -O3 -std=c++20` for {}", device.getArchitecture()),
-            "The CUDA runtime and the driver API (`<cuda.h>`) are linked.",
-            fmt::format("`run` is host code, and tensors are in device memory. Latency is measured "
-                        "on the device, from the start of the call's first activity (kernel, copy "
-                        "or memset) to the end of its last, with a cold L2 cache. Up to half a "
-                        "millisecond of host time before the first launch is free. Gaps between "
-                        "launches count, {}. Do not wait for the device.",
-                        gaps_text(job)),
-            "constexpr int kThreads = 256;  // knob: 64 128 256 512\n"
-            "constexpr int kVector = 4;     // knob: 2 4 8\n"
-            "// require: kThreads * kVector <= 2048\n"};
+    return {
+        fmt::format("`nvcc -O3 -std=c++20` for {}", device.getArchitecture()),
+        "The CUDA runtime and the driver API (`<cuda.h>`) are linked.",
+        fmt::format(
+            "`run` is host code, and tensors are in device memory. Latency is measured "
+            "on the device, from the start of the call's first activity (kernel, copy "
+            "or memset) to the end of its last, with a cold L2 cache: a memset of at least twice "
+            "its size comes just before the call, and leaves it full of dirty lines. Up to half a "
+            "millisecond of host time before the first launch is free. Gaps between "
+            "launches count, {}. Do not wait for the device.",
+            gaps_text(job)),
+        "constexpr int kThreads = 256;  // knob: 64 128 256 512\n"
+        "constexpr int kVector = 4;     // knob: 2 4 8\n"
+        "// require: kThreads * kVector <= 2048\n"};
   }
   return {"`g++ -O3 -march=native -std=c++20 -fopenmp-simd`", "The standard library is linked.",
           "Latency is the wall-clock time of the call, on one thread, with its tensors as warm as "
-          "the caches can keep them.",
+          "the caches can keep them. It can start no other thread or process.",
           "constexpr int kTile = 32;   // knob: 16 32 64 128\n"
           "constexpr int kUnroll = 4;  // knob: 1 2 4 8\n"
           "// require: kTile >= 8 * kUnroll\n"};
@@ -71,25 +75,47 @@ std::string device_text(Device::Reader device) {
          paragraph(view(device.getDetails()));
 }
 
-std::string build_text(Task::Reader task, const TargetText& target) {
-  const std::string flags = join(to_strings(task.getFlags()), " ");
-  const std::string libraries = join(to_strings(task.getLibraries()), ", ");
-  return fmt::format(
-      "It is compiled by {}, with no {}. There are no framework headers such as PyTorch's. {} {}.",
-      target.compiler,
-      task.getFlags().size() == 0 ? "fast-math" : "other flags than `" + flags + "`",
-      target.runtime,
-      task.getLibraries().size() == 0
-          ? "No other library is"
-          : "So are these libraries, and you may call them: " + libraries);
+std::string libraries_text(Task::Reader task, Device::Reader device) {
+  std::vector<std::string> offered;
+  for (const CudaLibrary& library : offered_libraries(task, device)) {
+    offered.push_back(fmt::format("{} {}: `#include <{}>`", library.name,
+                                  version_of(device, library.name), library.header));
+  }
+  for (const auto library : task.getLibraries()) offered.push_back(fmt::format("`-l{}`", library));
+  if (offered.empty()) return paragraph("No other library is linked.");
+  return paragraph("You may also call these libraries. Each is linked for you.") +
+         bullets(offered) +
+         (device.getTarget() != Target::CUDA
+              ? ""
+              : paragraph("Make handles, plans and workspaces in the first call on each shape, "
+                          "which is not timed, and keep them. Set the stream in every call."));
 }
 
-std::string python_text(Task::Reader task, Target target) {
-  const char* tools =
-      target == Target::CUDA
-          ? "Write the computation in Triton, and compile no C++. Constants with knobs are tuned "
-            "for you, so do not use `triton.autotune`; pass them to the launch."
-          : "It runs on one thread.";
+std::string build_text(Task::Reader task, const TargetText& target) {
+  const std::string flags = join(to_strings(task.getFlags()), " ");
+  return fmt::format(
+      "It is compiled by {}, with no {}. There are no framework headers such as PyTorch's. {}",
+      target.compiler,
+      task.getFlags().size() == 0 ? "fast-math" : "other flags than `" + flags + "`",
+      target.runtime);
+}
+
+std::string python_text(Task::Reader task, Device::Reader device) {
+  const auto with_version = [&](std::string title, std::string_view package) {
+    const std::string_view version = version_of(device, package);
+    return version.empty() ? title : fmt::format("{} {}", title, version);
+  };
+  std::string tools = "It runs on one thread.";
+  if (device.getTarget() == Target::CUDA) {
+    tools = fmt::format(
+        "Write the computation in {}, and compile no C++. Constants with knobs are tuned for you, "
+        "so do not use `triton.autotune`; pass them to the launch.",
+        with_version("Triton", "triton"));
+  }
+  if (task.getPolicy().getLibraryCalls()) {
+    tools += fmt::format(" You may call the operators of {}, for any part that they do best.",
+                         with_version("PyTorch", "torch"));
+  }
   return paragraph(
              "One Python file that defines this function, over PyTorch tensors and plain "
              "scalars:") +
@@ -98,17 +124,18 @@ std::string python_text(Task::Reader task, Target target) {
              fmt::format("It writes into the output tensors, and returns nothing. {}", tools));
 }
 
-std::string native_text(Task::Reader task, Target target, const TargetText& text) {
+std::string native_text(Task::Reader task, Device::Reader device, const TargetText& text) {
+  const Target target = device.getTarget();
   const LanguageFacts& language = facts_of(traits_of(target).language);
   return paragraph(fmt::format("One {} file that defines exactly this function:", language.title)) +
          fenced(trim(fmt::format("{}\n\n{};", trim(includes_of(task, target)),
                                  signature_of(task, target))),
                 language.fence) +
-         paragraph(build_text(task, text));
+         paragraph(build_text(task, text)) + libraries_text(task, device);
 }
 
 /// What the task asks of a kernel on any target.
-std::vector<std::string> policy_rules(Task::Reader task) {
+std::vector<std::string> policy_rules(Task::Reader task, Target target) {
   const Policy::Reader policy = task.getPolicy();
   std::vector<std::string> rules;
   rules.emplace_back(
@@ -125,7 +152,7 @@ std::vector<std::string> policy_rules(Task::Reader task) {
         "patterns, indices other orders and repeats, and lengths and scalars other values. Read "
         "every input, and take no shortcut that holds only for the usual values.");
   }
-  if (const std::string_view own = rules_of(task); !own.empty()) rules.emplace_back(own);
+  if (const std::string own = rules_of(task, target); !own.empty()) rules.emplace_back(own);
   return rules;
 }
 
@@ -147,7 +174,13 @@ std::string rules_text(Task::Reader task, ProposeJob::Reader job, const TargetTe
         "You may also define `prepare`, with the same signature as `run`. It is called, untimed, "
         "whenever the shapes or the constant inputs are new, and only those inputs are valid then. "
         "Keep what it makes in your own memory.");
+  } else {
+    rules.emplace_back(
+        "Every input may change between calls, weights too, so repack none of them ahead of time.");
   }
+  rules.emplace_back(
+      "A winner must give nearly the same answer in many calls on one input, and pass a memory "
+      "checker that refuses even a read past a tensor's end.");
   if (takes_stream(task, device)) rules.emplace_back("Put all work on the given stream.");
   if (takes_stream(task, device) && view(job.getRules()) == kStrictRules) {
     rules.emplace_back(
@@ -160,7 +193,7 @@ std::string rules_text(Task::Reader task, ProposeJob::Reader job, const TargetTe
         "On one workload, every call must issue the same kernels, copies and memsets in the same "
         "order, whatever the values of its inputs. The leaderboard cannot time it otherwise.");
   }
-  std::ranges::copy(policy_rules(task), std::back_inserter(rules));
+  std::ranges::copy(policy_rules(task, device), std::back_inserter(rules));
   if (device == Target::CUDA && !task.getPolicy().getLowerPrecision())
     rules.emplace_back("A peak rate for float32 is that of three fp16 products on tensor cores.");
   return paragraph(target.timing) + bullets(rules);
@@ -218,7 +251,8 @@ std::string system_prompt(Task::Reader task, ProposeJob::Reader job, Language la
     return role_text("AWS Trainium and NKI") + task_text(task, target) +
            section("Device", device_text(device)) +
            section("What to write", nki_text(task, device)) +
-           section("How it is judged", paragraph(kNkiJudging) + bullets(policy_rules(task))) +
+           section("How it is judged",
+                   paragraph(kNkiJudging) + bullets(policy_rules(task, target))) +
            section("Knobs", knobs_text(task, kNkiKnobs, facts_of(language))) +
            section("Your reply", reply_text());
   }
@@ -226,8 +260,8 @@ std::string system_prompt(Task::Reader task, ProposeJob::Reader job, Language la
   const std::string_view knobs = language == Language::PYTHON ? kTritonKnobs : text.knob_example;
   return role_text(facts_of(language).title) + task_text(task, target) +
          section("Device", device_text(device)) +
-         section("What to write", language == Language::PYTHON ? python_text(task, target)
-                                                               : native_text(task, target, text)) +
+         section("What to write", language == Language::PYTHON ? python_text(task, device)
+                                                               : native_text(task, device, text)) +
          section("How it is judged", rules_text(task, job, text)) +
          section("Knobs", knobs_text(task, knobs, facts_of(language))) +
          section("Your reply", reply_text());

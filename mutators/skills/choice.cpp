@@ -13,6 +13,7 @@
 #include "support/lookup.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
+#include "tasks/kernel/libraries.h"
 #include "tasks/shapes/workload.h"
 
 namespace cultivar {
@@ -38,14 +39,14 @@ struct Situation {
   std::set<Fact> facts;
 };
 
-std::set<Fact> facts_about(Task::Reader task, Survey::Reader survey, Profile::Reader profile) {
+std::set<Fact> facts_about(Task::Reader task, ProposeJob::Reader job, Profile::Reader profile) {
   std::set<Fact> facts;
   const auto note = [&](Fact fact, bool holds) {
     if (holds) facts.insert(fact);
   };
   // Nobody counts a native reference's operations, so unless the task does, it may have products.
   note(Fact::PRODUCTS, task.getReference().getLanguage() != Language::PYTHON);
-  for (const auto work : survey.getWorkloads()) note(Fact::PRODUCTS, work.getFlops() > 0);
+  for (const auto work : job.getSurvey().getWorkloads()) note(Fact::PRODUCTS, work.getFlops() > 0);
   for (const auto input : task.getInputs())
     note(Fact::NARROW_FLOATS, is_floating(input.getDtype()) && size_of(input.getDtype()) <= 2);
   note(Fact::ONLY_WIDE_FLOATS, !facts.contains(Fact::NARROW_FLOATS));
@@ -60,6 +61,7 @@ std::set<Fact> facts_about(Task::Reader task, Survey::Reader survey, Profile::Re
   note(Fact::SEVERAL_WORKLOADS, task.getWorkloads().size() > 1);
   note(Fact::CONSTANTS, has_constants(task));
   note(Fact::LIBRARIES, task.getLibraries().size() > 0 && task.getPolicy().getLibraryCalls());
+  note(Fact::LIBRARIES, !offered_libraries(task, job.getDevice()).empty());
   note(Fact::LOWER_PRECISION, task.getPolicy().getLowerPrecision());
   return facts;
 }
@@ -77,7 +79,7 @@ Situation situation_of(Task::Reader task, ProposeJob::Reader job) {
       .starts_afresh = starts_afresh,
       .bottleneck = profile.getBottleneck(),
       .share_of_light = job.getSurvey().getBoundUs() / parent.getLatencyUs(),
-      .facts = facts_about(task, job.getSurvey(), profile)};
+      .facts = facts_about(task, job, profile)};
 }
 
 template <typename List, typename Matches>

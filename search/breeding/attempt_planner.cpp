@@ -16,6 +16,7 @@
 #include "search/evaluations.h"
 #include "search/harvest.h"
 #include "tasks/kernel/language.h"
+#include "tasks/kernel/libraries.h"
 
 namespace cultivar {
 namespace {
@@ -29,9 +30,23 @@ void set_frame(ProposeJob::Builder job, const Search& search) {
   }
 }
 
-/// Where the task names both its target's language and Python, every other island does.
+/// Whether a task that names no languages is one that people would write in Triton: it comes from
+/// PyTorch, and with no native kernel.
+bool invites_triton(const Search& search) {
+  const auto is_native = [&](VariantId id) {
+    return search.family_of(id).kernel->getLanguage() != Language::PYTHON;
+  };
+  return search.task->getLanguages().size() == 0 && search.target == Target::CUDA &&
+         search.task->getReference().getLanguage() == Language::PYTHON &&
+         !version_of(search.device(), "triton").empty() &&
+         std::ranges::none_of(search.starts, is_native);
+}
+
+/// Where the task names both its target's language and Python, every other island does. Where it
+/// only invites Triton, every fourth does.
 bool drafts_in_python(const Search& search, unsigned island) {
   const Task::Reader task = *search.task;
+  if (invites_triton(search)) return island % 4 == 0;
   return !allows(task, traits_of(search.target).language) ||
          (task.getLanguages().size() > 0 && allows(task, Language::PYTHON) && island % 2 == 0);
 }
@@ -40,8 +55,8 @@ bool drafts_in_python(const Search& search, unsigned island) {
 void set_departure(ProposeJob::Builder job, const Search& search) {
   const Task::Reader task = *search.task;
   std::vector<Departure> ways{Departure::ALGORITHM, Departure::LAYOUT};
-  if (task.getLanguages().size() > 0 && allows(task, Language::PYTHON) &&
-      traits_of(search.target).language != Language::PYTHON &&
+  if ((task.getLanguages().size() > 0 || invites_triton(search)) &&
+      allows(task, Language::PYTHON) && traits_of(search.target).language != Language::PYTHON &&
       allows(task, traits_of(search.target).language) && !job.hasFrame()) {
     ways.push_back(Departure::LANGUAGE);
   }
@@ -140,9 +155,33 @@ void plan_repair(ProposeJob::Builder job, const Search& search, const Attempt& a
   }
 }
 
+/// The member that shows the fault of a starting kernel which has not been sent for repair, or
+/// null.
+const VariantState* broken_start(const Search& search) {
+  if (search.settings().getRepairs() == 0) return nullptr;
+  const auto is_repair = [&](const std::string& id) {
+    return search.attempts.at(id).op == Operator::REPAIR;
+  };
+  for (const VariantId start : search.starts) {
+    const Family& family = search.family_of(start);
+    const VariantState& culprit =
+        search.members.at(family.condemned_by == kNoVariant ? start : family.condemned_by);
+    if (family.best == kNoVariant && culprit.verdict() > Verdict::PASS && !culprit.banned &&
+        !culprit.stale && std::ranges::none_of(family.attempts, is_repair)) {
+      return &culprit;
+    }
+  }
+  return nullptr;
+}
+
 void plan_attempt(ProposeJob::Builder job, const Search& search, Islands& islands,
                   std::uint64_t seed) {
   const bool must_infill = only_infills(view(job.getModel()));
+  if (const VariantState* broken = must_infill ? nullptr : broken_start(search)) {
+    job.setOperator(Operator::REPAIR);
+    job.initFailures(1).set(0, failure_text(*broken));
+    return set_parents(job, search, {broken->id()});
+  }
   const Island island = search.island(job.getIsland());
   const Families stock = islands.stock_of(job.getIsland(), must_infill);
   const bool is_held = island.shelter > 0 || search.focus != kNoVariant || must_infill;

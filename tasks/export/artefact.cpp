@@ -7,6 +7,7 @@
 #include "support/text.h"
 #include "tasks/gpu_mode/gpu_mode.h"
 #include "tasks/kernel/language.h"
+#include "tasks/kernel/libraries.h"
 #include "tasks/kernelbench/kernelbench.h"
 #include "tasks/load.h"
 #include "tasks/nkibench/nkibench.h"
@@ -84,12 +85,9 @@ NativeBuild native_build(const Winner& winner) {
     if (language == Language::CPP || language == kernel.getLanguage())
       build.sources.push_back(path);
   }
-  for (const auto flags : {winner.task->getFlags(), kernel.getFlags()}) {
-    for (const auto flag : flags) build.flags.push_back(str(flag));
-  }
-  for (const auto libraries : {winner.task->getLibraries(), kernel.getLibraries()}) {
-    for (const auto library : libraries) build.link_flags.push_back("-l" + str(library));
-  }
+  std::ranges::copy(flags_of(*winner.task, kernel), std::back_inserter(build.flags));
+  for (const std::string& library : libraries_of(*winner.task, kernel))
+    build.link_flags.push_back("-l" + library);
   return build;
 }
 

@@ -310,5 +310,46 @@ TEST_F(MixedFleet, FamilyHasMoreTrialsOutAsMoreOfThemAreKnown) {
   EXPECT_EQ(cluster_.jobs.size(), 45);
 }
 
+TEST_F(MixedFleet, IslandsDifferByTheLibrariesAndLanguagesThatTheWorkerHas) {
+  cluster_.join("gpu", 8);
+  cluster_.change("gpu", [](Offer::Builder offer) {
+    offer.getDevice().setTarget(Target::CUDA);
+    auto software = offer.getDevice().initSoftware(2);
+    software[0].setName("cuBLASLt");
+    software[1].setName("triton");
+    for (auto each : software) each.setVersion("1.0");
+  });
+  cluster_.advance(Seconds{0});
+  cluster_.meddle = [](Evaluation::Builder evaluation) {
+    evaluation.getSurvey().setFlopsPerSecond(1e12);
+  };
+  std::map<unsigned, std::string> asked;
+  cluster_.model = [&](ProposeJob::Reader job) {
+    const bool has_libraries = view(job.getStrategy()).starts_with("Libraries");
+    asked[job.getIsland()] = job.getInPython() ? "Triton" : has_libraries ? "libraries" : "CUDA";
+    return std::nullopt;
+  };
+  const auto choices = [&](const char* name, const std::function<void(Task::Builder)>& change) {
+    cluster_.submit({}, {}, [&](Submission::Builder job) {
+      job.setTarget(Target::CUDA);
+      job.getTask().setName(name);
+      job.getTask().getReference().setLanguage(Language::PYTHON);
+      change(job.getTask());
+    });
+    cluster_.run_until();
+    std::string all;
+    for (const auto& [island, choice] : std::exchange(asked, {})) all += choice + " ";
+    cluster_.core().stop(cluster_.core().population().all_searches().size(), "done");
+    return all;
+  };
+  EXPECT_EQ(choices("free", [](Task::Builder) {}), "CUDA CUDA libraries Triton ");
+  EXPECT_EQ(choices("bare",
+                    [](Task::Builder task) {
+                      task.getPolicy().setLibraryCalls(false);
+                      task.setLanguages({Language::CUDA});
+                    }),
+            "CUDA CUDA CUDA CUDA ");
+}
+
 }  // namespace
 }  // namespace cultivar

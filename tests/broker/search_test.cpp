@@ -92,14 +92,26 @@ TEST_F(Searching, ChampionThatFailsLaterGivesWayToTheRunnerUp) {
   EXPECT_THAT(cluster_.notes, Contains(HasSubstr("the champion, #2, failed")));
 }
 
-TEST_F(Searching, FailedStartIsReportedAndTheSearchOpensWithDrafts) {
+TEST_F(Searching, FailedStartIsReportedAndGoesForRepair) {
   script({reply_with(simulated_kernel(10))});
   cluster_.submit({simulated_kernel(100, "0", "wrong")}, {"search.islands=1"});
   cluster_.run_until();
 
   EXPECT_THAT(cluster_.notes, Contains("scale: start.cpp failed (wrong): y[0] is off"));
-  EXPECT_EQ(cluster_.questions().at(0), DRAFT);
+  EXPECT_EQ(cluster_.questions().at(0), REPAIR);
+  EXPECT_THAT(to_strings(asked_.at(0)->getFailures()), ElementsAre("wrong: y[0] is off"));
+  EXPECT_THAT(search().champion()->variant->getParents()[0], 1);
   EXPECT_EQ(cluster_.core().summary(1)->getBaseline(), "reference");
+}
+
+TEST_F(Searching, StartThatNoRepairMendsGivesWayToDrafts) {
+  script({reply_with(simulated_kernel(1, "0", "wrong")),
+          reply_with(simulated_kernel(2, "0", "wrong"))});
+  cluster_.submit({simulated_kernel(100, "0", "wrong")}, {"search.islands=1", "search.repairs=1"});
+  cluster_.run_until();
+
+  EXPECT_THAT(cluster_.questions(), ElementsAre(REPAIR, REPAIR, DRAFT));
+  EXPECT_EQ(asked_.at(1)->getFailures().size(), 2);
 }
 
 TEST_F(Searching, ParentIsTunedBeforeAModelSeesIt) {

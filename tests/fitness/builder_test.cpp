@@ -5,10 +5,12 @@
 #include <future>
 #include <set>
 
+#include "fitness/build/installed_libraries.h"
 #include "fitness/evaluator.h"
 #include "protocol/fields.h"
 #include "support/installation.h"
 #include "tasks/kernel/language.h"
+#include "tasks/kernel/libraries.h"
 #include "tests/support/has_torch.h"
 #include "tests/tasks/sample_task.h"
 
@@ -87,6 +89,53 @@ TEST_F(CudaBuilds, SettingThatDoesNotCompileFailsAlone) {
   EXPECT_THAT(builds[0].errors, testing::HasSubstr("kernel.cu(3)"));
   EXPECT_FALSE(builds[1].built.empty());
   EXPECT_THAT(builds[2].errors, testing::HasSubstr("no threads"));
+}
+
+TEST_F(CudaBuilds, KernelIsLinkedWithTheLibraryThatItIncludesUnlessThePolicyForbidsIt) {
+  Builder& builder = builder_.value();
+  if (!builder.software().contains("cuBLASLt")) GTEST_SKIP() << "there is no cuBLASLt here";
+  const auto kernel = make_kernel(Language::CUDA, R"(#include <cublasLt.h>
+#include <cstdint>
+extern "C" void run(const float*, float, float*, int64_t, cudaStream_t) { cublasLtGetVersion(); })");
+  const Build linked = builder.build(*task_, *kernel, Seconds{300}, {});
+  ASSERT_EQ(linked.errors, "");
+  const Record<Built> built = read_built(linked.built);
+  EXPECT_NE(view(built->getCode()).find("libcublasLt.so"), std::string::npos);
+  EXPECT_EQ(view(built->getCode()).find("libcudnn"), std::string::npos);
+
+  const auto forbidding = task_.with([](auto task) { task.getPolicy().setLibraryCalls(false); });
+  EXPECT_THAT(builder.build(*forbidding, *kernel, Seconds{300}, {}).errors,
+              testing::HasSubstr("cublasLtGetVersion"));
+}
+
+TEST(InstalledLibraries, NeedBothTheirHeaderAndTheirFile) {
+  const TempDir root;
+  const fs::path package = root.path() / "packages/nvidia/cudnn";
+  const auto define = [](const fs::path& header, const std::string& macros) {
+    write_file(header, fmt::format("#define {0}MAJOR 77\r\n#define {0}MINOR 3 // minor", macros));
+  };
+  define(root.path() / "toolkit/include/cufft.h", "CUFFT_VER_");
+  define(root.path() / "own/cutlass/version.h", "CUTLASS_");
+  define(package / "include/cudnn_version.h", "CUDNN_");
+  write_file(package / "lib/libcudnn.so.77", "");
+  write_file(package / "lib/libcudnn_ops.so.77", "");
+
+  auto found = InstalledLibraries::find(root.path() / "toolkit/bin/nvcc", {root.path() / "own"},
+                                        {root.path() / "packages"});
+  EXPECT_NE(found.versions["cuFFT"], "77.3");
+  EXPECT_EQ(found.versions["CUTLASS and CuTe"], "77.3");
+  if (found.versions["cuDNN"] != "77.3") GTEST_SKIP() << "the system's own cuDNN comes first";
+  EXPECT_THAT(found.arguments["cudnn"], testing::Contains(testing::EndsWith("lib/libcudnn.so.77")));
+  EXPECT_THAT(found.readable, testing::Contains(package.parent_path()));
+}
+
+TEST(Libraries, FollowFromIncludesAlone) {
+  const auto kernel = make_kernel(Language::CUDA, R"(  #  include "cudnn_graph.h"
+#include <cute/tensor.hpp>
+// #include <cufft.h>
+const char* name = "cublas_v2.h";)");
+  EXPECT_THAT(libraries_of(*sample_task(), *kernel), testing::ElementsAre("cudnn"));
+  EXPECT_THAT(flags_of(*sample_task(), *kernel), testing::ElementsAre("--expt-relaxed-constexpr"));
 }
 
 TEST(Bytecode, IsKeptForAPyTorchThatHasNoneAndNeverForAKernel) {

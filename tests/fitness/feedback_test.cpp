@@ -98,5 +98,12 @@ TEST(Throttling, HeatSpoilsAMeasurementAndThePowerCapDoesNot) {
   EXPECT_EQ(cuda::throttling_in(0x04 | 0x01), "");
 }
 
+TEST_P(Feedback, ThreadOnACpuIsRefusedByName) {
+  if (target_ != Target::CPU) GTEST_SKIP() << "a GPU's kernel may start threads";
+  const std::string threaded =
+      "#include <thread>\n" + scale_kernel("y[i] = gain * x[i];", "std::thread{[] {}}.join();");
+  EXPECT_TRUE(has_verdict(screen(threaded), Verdict::CRASH, "can start no thread"));
+}
+
 }  // namespace
 }  // namespace cultivar

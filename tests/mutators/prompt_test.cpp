@@ -244,5 +244,50 @@ TEST(Prompt, BackticksInASourceDoNotCloseItsFence) {
               HasSubstr("````cpp\n/*\n```\n*/\n````\n"));
 }
 
+Record<ProposeJob> with_software(const Record<ProposeJob>& job) {
+  return job.with([](ProposeJob::Builder changed) {
+    auto software = changed.getDevice().initSoftware(3);
+    for (unsigned i = 0; const char* name : {"cuBLASLt", "torch", "triton"}) {
+      software[i].setName(name);
+      software[i].setVersion(fmt::format("9.{}", i));
+      ++i;
+    }
+  });
+}
+
+TEST(Prompt, OffersTheWorkersLibrariesUnlessThePolicyForbidsThem) {
+  const auto job = with_software(job_of(Operator::DRAFT, {}, Target::CUDA));
+  const auto system = [](const Record<Task>& task, const Record<ProposeJob>& asked) {
+    return str(prompt_for(*task, *asked)->getSystem());
+  };
+  const auto in_python = job.with([](auto changed) { changed.setInPython(true); });
+  EXPECT_THAT(system(sample_task(), job),
+              AllOf(HasSubstr("cuBLASLt 9.0: `#include <cublasLt.h>`"), Not(HasSubstr("cuDNN"))));
+  EXPECT_THAT(system(sample_task(), in_python),
+              AllOf(HasSubstr("Triton 9.2"), HasSubstr("PyTorch 9.1")));
+
+  const auto forbidding =
+      sample_task().with([](auto task) { task.getPolicy().setLibraryCalls(false); });
+  EXPECT_THAT(system(forbidding, job),
+              AllOf(HasSubstr("No other library"), Not(HasSubstr("cuBLASLt"))));
+  EXPECT_THAT(system(forbidding, in_python), Not(HasSubstr("PyTorch 9.1")));
+}
+
+TEST(Prompt, ForACpuSaysNothingOfAGpuAndThatThereIsOneThread) {
+  for (const Benchmark benchmark : {Benchmark::KERNELBENCH, Benchmark::GPU_MODE}) {
+    const auto task = sample_task().with([=](auto changed) { changed.setBenchmark(benchmark); });
+    const auto speaks_of_gpu = testing::AnyOf(HasSubstr("__global__"), HasSubstr("<<<grid"));
+    EXPECT_THAT(system_for(task), AllOf(Not(speaks_of_gpu), HasSubstr("no other thread")));
+    EXPECT_THAT(system_for(task, Target::CUDA), speaks_of_gpu);
+  }
+}
+
+TEST(Prompt, SaysWhetherWeightsMayBeRepacked) {
+  const auto constant =
+      sample_task().with([](auto task) { task.getInputs()[0].setConstant(true); });
+  EXPECT_THAT(system_for(sample_task()), HasSubstr("repack none"));
+  EXPECT_THAT(system_for(constant), AllOf(HasSubstr("`prepare`"), Not(HasSubstr("repack none"))));
+}
+
 }  // namespace
 }  // namespace cultivar

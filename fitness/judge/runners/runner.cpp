@@ -37,7 +37,8 @@ Runner::Runner(const RunnerSetup& setup) : Runner{setup, Channel::make_pair()} {
 
 Runner::Runner(const RunnerSetup& setup, std::pair<Descriptor, Descriptor> ends)
     : channel_{std::in_place, std::move(ends.first), kReplyLimit},
-      process_{command_for(setup, ends.second)} {
+      process_{command_for(setup, ends.second)},
+      forbids_threads_{setup.forbid_processes && setup.forbid_threads} {
   name_senders(channel_->socket());
   if (setup.target == Target::CUDA) channel_->stay_awake();
   post(
@@ -182,6 +183,11 @@ Record<FromRunner> Runner::await_reply(Seconds timeout) {
 void Runner::crash(std::string what) {
   const std::string printed{trim(process_.output(kReasonLimit))};
   if (!printed.empty()) what += ":\n" + printed;
+  if (forbids_threads_ && (what.find("Operation not permitted") != std::string::npos ||
+                           what.find("can't start new thread") != std::string::npos))
+    what +=
+        "\nA `cpu` kernel can start no thread or process; do all its work on the one that calls "
+        "it.";
   failure_ = {Verdict::CRASH, printable(what)};
 }
 

@@ -101,6 +101,7 @@ class Runner {
 
   std::optional<Channel> channel_;  ///< Empty once it is finished.
   Process process_;
+  bool forbids_threads_;
   pid_t pid_ = 0;
   std::deque<Seconds> posted_;  ///< The timeout of each request that has had no reply.
   Instant last_heard_ = now();  ///< Or when the oldest of those was sent.
