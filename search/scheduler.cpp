@@ -26,6 +26,17 @@ bool is_free(const SearchContext& context, const std::string& job, const WorkerS
          (slot.takes_suspects || retry.deaths == 0);
 }
 
+DeviceWork::Start start_of(const Work& work) {
+  const auto* on_device = std::get_if<DeviceWork>(&work);
+  return on_device != nullptr ? on_device->start : DeviceWork::Start::at_once;
+}
+
+/// Whether the slot is for more urgent work. Before a search's first title, its trials are urgent.
+bool must_wait(const Search& search, const Work& work, const WorkerSlot& slot) {
+  if (!slot.is_for_urgent_work || std::get<DeviceWork>(work).is_urgent()) return false;
+  return !search.reference.passed() || search.incumbent() != nullptr;
+}
+
 void abandon_unanswerable(SearchContext& context) {
   const Search& search = context.search;
   if (search.open_questions.empty() || !search.has_models() || !all_only_infill(search)) return;
@@ -131,17 +142,13 @@ std::optional<Record<Job>> Scheduler::next_job(const WorkerSlot& slot) {
   }
   std::optional<Record<Job>> job;
   bool has_due_work = false;
-  // Its trials are then urgent too.
-  const bool awaits_first_title = search_.reference.passed() && search_.incumbent() == nullptr;
   const auto ask_sources = [&](Phase phase) {
     for (const auto& source : sources_) {
       const auto take = [&](const Work& work) {
         using Start = DeviceWork::Start;
-        const Start start = is_device ? std::get<DeviceWork>(work).start : Start::at_once;
+        const Start start = start_of(work);
         const bool is_alone = !std::exchange(has_due_work, true);
-        if (slot.is_for_urgent_work && !awaits_first_title &&
-            !std::get<DeviceWork>(work).is_urgent())
-          return true;
+        if (must_wait(search_, work, slot)) return true;
         const std::string& id =
             std::visit([](const auto& each) -> const std::string& { return each.id; }, work);
         if (start != Start::not_yet && (start != Start::after_all || is_alone) &&

@@ -65,6 +65,15 @@ std::vector<fs::path> needed_folders(const Toolchain& toolchain, WorkerSettings:
   return folders;
 }
 
+/// A host that has only native tasks needs none, and then it has no packages.
+Python python_if_any(WorkerSettings::Reader settings) {
+  try {
+    return Python::find(view(settings.getPython()));
+  } catch (const PermanentlyUnavailable&) {
+    return {};
+  }
+}
+
 /// One core is left to each judge and its runner.
 unsigned spare_cores(int judges) {
   return std::max((static_cast<int>(usable_cores()) - judges) / judges, 1);
@@ -149,12 +158,7 @@ Builder::Builder(const Record<Device>& device, Sandbox sandbox,
 }
 
 void Builder::find_software() {
-  Python found{};
-  try {
-    found = Python::find(view(settings_->getPython()));
-  } catch (
-      const PermanentlyUnavailable&) {  // NOLINT(bugprone-empty-catch): native tasks need none.
-  }
+  const Python found = python_if_any(*settings_);
   software_ = found.packages;
   if (device_->getTarget() != Target::CUDA) return;
   InstalledLibraries libraries = InstalledLibraries::find(

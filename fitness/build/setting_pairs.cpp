@@ -53,7 +53,9 @@ std::shared_ptr<SettingPairs::Setting> SettingPairs::partner_for(
 
 void SettingPairs::note_outcome(const std::string& family, bool has_compiled) {
   const std::scoped_lock lock{mutex_};
-  if ((failures_[family] += has_compiled ? -1 : 1) <= 0) failures_.erase(family);
+  int& failures = failures_[family];
+  failures += has_compiled ? -1 : 1;
+  if (failures <= 0) failures_.erase(family);
 }
 
 }  // namespace cultivar
