@@ -26,15 +26,29 @@ bool is_free(const SearchContext& context, const std::string& job, const WorkerS
          (slot.takes_suspects || retry.deaths == 0);
 }
 
+bool can_ask_models(SearchContext& context, const WorkerSlot& slot) {
+  context.placement.since_first_offer(slot.now);
+  if (!context.models.waits_for_ailing_model()) context.retries.end_rests(slot.now);
+  return !context.models.to_ask_of(*slot.models).empty();
+}
+
 DeviceWork::Start start_of(const Work& work) {
   const auto* on_device = std::get_if<DeviceWork>(&work);
   return on_device != nullptr ? on_device->start : DeviceWork::Start::at_once;
 }
 
-/// Whether the slot is for more urgent work. Before a search's first title, its trials are urgent.
-bool must_wait(const Search& search, const Work& work, const WorkerSlot& slot) {
-  if (!slot.is_for_urgent_work || std::get<DeviceWork>(work).is_urgent()) return false;
-  return !search.reference.passed() || search.incumbent() != nullptr;
+const std::string& id_of(const Work& work) {
+  return std::visit([](const auto& each) -> const std::string& { return each.id; }, work);
+}
+
+bool may_start(DeviceWork::Start start, bool is_alone) {
+  using enum DeviceWork::Start;
+  return start != not_yet && (start != after_all || is_alone);
+}
+
+/// Before a search's first title, all its work is urgent, since that title waits for its trials.
+bool takes_only_urgent_work(const Search& search, const WorkerSlot& slot) {
+  return slot.is_for_urgent_work && (!search.reference.passed() || search.incumbent() != nullptr);
 }
 
 void abandon_unanswerable(SearchContext& context) {
@@ -135,24 +149,19 @@ void Scheduler::set_state() {
 
 std::optional<Record<Job>> Scheduler::next_job(const WorkerSlot& slot) {
   const bool is_device = slot.models == nullptr;
-  if (!is_device) {
-    context_.placement.since_first_offer(slot.now);
-    if (!context_.models.waits_for_ailing_model()) context_.retries.end_rests(slot.now);
-    if (context_.models.to_ask_of(*slot.models).empty()) return std::nullopt;
-  }
+  if (!is_device && !can_ask_models(context_, slot)) return std::nullopt;
   std::optional<Record<Job>> job;
+  const bool is_choosy = takes_only_urgent_work(search_, slot);
   bool has_due_work = false;
   const auto ask_sources = [&](Phase phase) {
     for (const auto& source : sources_) {
+      if (is_choosy && source->fills_spare_time()) return;
       const auto take = [&](const Work& work) {
         using Start = DeviceWork::Start;
         const Start start = start_of(work);
         const bool is_alone = !std::exchange(has_due_work, true);
-        if (must_wait(search_, work, slot)) return true;
-        const std::string& id =
-            std::visit([](const auto& each) -> const std::string& { return each.id; }, work);
-        if (start != Start::not_yet && (start != Start::after_all || is_alone) &&
-            is_free(context_, id, slot))
+        if (is_choosy && !std::get<DeviceWork>(work).is_urgent()) return true;
+        if (may_start(start, is_alone) && is_free(context_, id_of(work), slot))
           job = source->start(work, slot);
         return job || start == Start::before_all;
       };
@@ -160,7 +169,8 @@ std::optional<Record<Job>> Scheduler::next_job(const WorkerSlot& slot) {
     }
   };
   if (!context_.budget.spent()) ask_sources(Phase::searching);
-  if (is_device && !has_due_work && reason_to_close()) ask_sources(Phase::closing);
+  if (is_device && !has_due_work && (is_choosy ? context_.budget.spent() : reason_to_close()))
+    ask_sources(Phase::closing);
   return job;
 }
 

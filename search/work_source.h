@@ -39,6 +39,8 @@ class WorkSource {
   virtual ~WorkSource() = default;
 
   [[nodiscard]] virtual bool needs_device() const = 0;
+  /// Whether its work is to make more variants for a device, which can wait for urgent work.
+  [[nodiscard]] virtual bool fills_spare_time() const { return false; }
   /// Offers due work, best first, until `take` returns true, and says whether it did. Work that is
   /// out with a worker is still due. It records nothing.
   virtual bool due(Phase phase, const Take& take) = 0;

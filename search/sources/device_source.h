@@ -13,6 +13,7 @@ class DeviceSource : public WorkSource {
   DeviceSource(SearchContext& context, std::string_view kind) : WorkSource{context}, kind_{kind} {}
 
   [[nodiscard]] bool needs_device() const final { return true; }
+  [[nodiscard]] bool fills_spare_time() const final { return kind_.empty(); }
   std::optional<Record<Job>> start(const Work& work, const WorkerSlot& slot) override;
   [[nodiscard]] bool owns(std::string_view job) const final {
     return !kind_.empty() && job.starts_with(kind_);
