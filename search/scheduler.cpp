@@ -41,9 +41,12 @@ const std::string& id_of(const Work& work) {
   return std::visit([](const auto& each) -> const std::string& { return each.id; }, work);
 }
 
-bool may_start(DeviceWork::Start start, bool is_alone) {
+bool may_start(const SearchContext& context, const Work& work, bool is_alone,
+               const WorkerSlot& slot) {
   using enum DeviceWork::Start;
-  return start != not_yet && (start != after_all || is_alone);
+  const DeviceWork::Start start = start_of(work);
+  return start != not_yet && (start != after_all || is_alone) &&
+         is_free(context, id_of(work), slot);
 }
 
 /// Before a search's first title, all its work is urgent, since that title waits for its trials.
@@ -153,24 +156,23 @@ std::optional<Record<Job>> Scheduler::next_job(const WorkerSlot& slot) {
   std::optional<Record<Job>> job;
   const bool is_choosy = takes_only_urgent_work(search_, slot);
   bool has_due_work = false;
+  WorkSource* asked = nullptr;
+  const auto take = [&](const Work& work) {
+    const bool is_alone = !std::exchange(has_due_work, true);
+    if (is_choosy && !std::get<DeviceWork>(work).is_urgent()) return true;
+    if (may_start(context_, work, is_alone, slot)) job = asked->start(work, slot);
+    return job || start_of(work) == DeviceWork::Start::before_all;
+  };
   const auto ask_sources = [&](Phase phase) {
     for (const auto& source : sources_) {
       if (is_choosy && source->fills_spare_time()) return;
-      const auto take = [&](const Work& work) {
-        using Start = DeviceWork::Start;
-        const Start start = start_of(work);
-        const bool is_alone = !std::exchange(has_due_work, true);
-        if (is_choosy && !std::get<DeviceWork>(work).is_urgent()) return true;
-        if (may_start(start, is_alone) && is_free(context_, id_of(work), slot))
-          job = source->start(work, slot);
-        return job || start == Start::before_all;
-      };
+      asked = source.get();
       if (source->needs_device() == is_device && source->due(phase, std::cref(take))) return;
     }
   };
   if (!context_.budget.spent()) ask_sources(Phase::searching);
-  if (is_device && !has_due_work && (is_choosy ? context_.budget.spent() : reason_to_close()))
-    ask_sources(Phase::closing);
+  if (!is_device || has_due_work) return job;
+  if (is_choosy ? context_.budget.spent() : reason_to_close()) ask_sources(Phase::closing);
   return job;
 }
 
