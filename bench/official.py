@@ -42,9 +42,7 @@ def latencies_us(checkout: Path, task: Path, kernel: Path) -> list[float]:
     """Of one of our rmsnorm kernels, behind a PyTorch binding."""
     spec = {
         "languages": ["cuda_cpp"],
-        "target_hardware": ["LOCAL"],
         "entry_point": "binding.cpp::call",
-        "destination_passing_style": True,
         "binding": "torch",
         "compile_options": {"cuda_cflags": ["-O3"]},
     }
@@ -53,12 +51,7 @@ def latencies_us(checkout: Path, task: Path, kernel: Path) -> list[float]:
 
 
 def run_triton(checkout: Path, task: Path, kernel: Path) -> list[float]:
-    spec = {
-        "languages": ["triton"],
-        "target_hardware": ["LOCAL"],
-        "entry_point": "kernel.py::run",
-        "destination_passing_style": True,
-    }
+    spec = {"languages": ["triton"], "entry_point": "kernel.py::run"}
     return evaluate_sources(checkout, task, spec, {"kernel.py": kernel.read_text()})
 
 
@@ -69,7 +62,7 @@ def evaluate_sources(
         "name": "same_kernel",
         "definition": json.loads((task / "definition.json").read_text())["name"],
         "author": "cultivar",
-        "spec": spec,
+        "spec": {"target_hardware": ["LOCAL"], "destination_passing_style": True, **spec},
         "sources": [{"path": path, "content": content} for path, content in sources.items()],
     }
     with tempfile.TemporaryDirectory() as folder:
