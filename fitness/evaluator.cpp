@@ -136,7 +136,6 @@ Record<Evaluation> Evaluator::build_and_judge(Task::Reader task, EvaluateJob::Re
                                               const PieceSource& source,
                                               const JobObserver* observer) {
   const Instant started = now();
-  const Seconds timeout{job.getSettings().getBuildTimeoutSeconds()};
   if (seat_.target == Target::NEURON) check_fits_nki(task);
   const std::string task_hash = content_hash(Record<Task>{task}.bytes());
   const Record<ToJudge> order =
@@ -156,11 +155,7 @@ Record<Evaluation> Evaluator::build_and_judge(Task::Reader task, EvaluateJob::Re
     const bool is_reference = !contender.hasKernel();
     if (!is_reference) check_language("the kernel", contender.getKernel(), task, seat_.target);
     const Build build =
-        is_reference    ? Build{}
-        : is_trial(job) ? builder_.build_setting(task, contender.getKernel(),
-                                                 fmt::format("{} {}", task_hash, job.getTrialOf()),
-                                                 timeout, stop)
-                        : builder_.build(task, contender.getKernel(), timeout, stop);
+        is_reference ? Build{} : build_contender(task, task_hash, job, contender.getKernel(), stop);
     if (!is_reference && build.built.empty()) {
       found = compile_error(job, builds.size(), build);
       break;
@@ -204,6 +199,16 @@ Record<ToJudge> Evaluator::order_for(Task::Reader task, const std::string& task_
       order.setCompileCache(
           builder_.cache().folder_for(content_hash(task_hash + device_.bytes())).string());
   });
+}
+
+Build Evaluator::build_contender(Task::Reader task, const std::string& task_hash,
+                                 EvaluateJob::Reader job, Kernel::Reader kernel,
+                                 const std::stop_token& stop) {
+  const Seconds timeout{job.getSettings().getBuildTimeoutSeconds()};
+  if (!is_trial(job)) return builder_.build(task, kernel, timeout, stop);
+  return builder_.build_setting(task, kernel, fmt::format("{} {}", task_hash, job.getTrialOf()),
+                                static_cast<unsigned>(JudgeQueue::Job::of(job, task_hash).kind),
+                                timeout, stop);
 }
 
 fs::path Evaluator::build_reference(Task::Reader task, Seconds timeout,

@@ -43,7 +43,7 @@ class Evaluator {
   }
 
   /// How many jobs at once keep both the compilers and the judge busy, even through a long job.
-  [[nodiscard]] unsigned capacity() const { return 3 * builder_.parallelism(); }
+  [[nodiscard]] unsigned capacity() const { return 5 * builder_.parallelism(); }
 
   /// How many judges it has replaced for being stuck. Any thread.
   [[nodiscard]] unsigned stuck_judges() const { return stuck_judges_; }
@@ -73,6 +73,8 @@ class Evaluator {
   Record<Evaluation> build_and_judge(Task::Reader task, EvaluateJob::Reader job,
                                      const std::stop_token& stop, const PieceSource& source,
                                      const JobObserver* observer);
+  Build build_contender(Task::Reader task, const std::string& task_hash, EvaluateJob::Reader job,
+                        Kernel::Reader kernel, const std::stop_token& stop);
   fs::path build_reference(Task::Reader task, Seconds timeout, const std::stop_token& stop);
   fs::path build_instrumented(Task::Reader task, EvaluateJob::Reader job,
                               const std::stop_token& stop);

@@ -195,6 +195,8 @@ struct ToRunner {
     # This workload's gated calls then leave them there, and copy nothing.
     shareOutputs @20 :Void;
     release @24 :Void;    # Gives back the device's memory that PyTorch holds and does not use.
+    # Times a kernel that copies the first half of so many bytes of the arena to the second.
+    timeCopy @26 :UInt64;
   }
 }
 

@@ -31,6 +31,16 @@ struct Profile {
   launches @1 :List(Launch);  # Longest first.
   bottleneck @2 :Bottleneck;
   evidence @3 :Text;          # The figures behind that class, and where they came from.
+  stalls @4 :List(Stall);     # Of the longest launch, where its warps were most often found.
+}
+
+struct Stall {
+  # One line of source, and what Nsight Compute's samples say of it.
+
+  line @0 :UInt32;    # In the kernel's own file. Zero for a header's.
+  source @1 :Text;
+  share @2 :Float32;  # Of all samples.
+  reason @3 :Text;    # The commonest there, by Nsight Compute's name.
 }
 
 struct Survey {
@@ -43,9 +53,11 @@ struct Survey {
   workloads @4 :List(Work);
   boundUs @5 :Float64 = nan;  # The task's objective, at the speed of light.
   reference @6 :Profile;
+  launchUs @7 :Float64 = nan;  # On a GPU, what a kernel that does nothing is timed at.
 
   struct Work {
     flops @0 :Float64;  # Zero if not known.
     boundUs @1 :Float64 = nan;
+    copyUs @2 :Float64 = nan;  # On a GPU, a plain kernel that reads half its bytes and writes half.
   }
 }

@@ -49,6 +49,18 @@ std::vector<std::vector<std::string>> launch_rows(capnp::List<Launch>::Reader la
   return rows;
 }
 
+std::string stalls_text(Profile::Reader profile) {
+  if (profile.getStalls().size() == 0) return "";
+  std::string text =
+      "Where the first function's warps were found, and what they mostly waited for:\n";
+  for (const Stall::Reader each : profile.getStalls()) {
+    text += fmt::format("  {:3.0f}%  {:<18} {:>9}: {}\n", 100 * each.getShare(), each.getReason(),
+                        each.getLine() > 0 ? fmt::format("line {}", each.getLine()) : "a header",
+                        one_line(view(each.getSource()), 120));
+  }
+  return text;
+}
+
 std::string ceilings_text(Survey::Reader survey) {
   const std::string bandwidth = fmt::format("{:.4g} GB/s", survey.getBytesPerSecond() / 1e9);
   const double flops = survey.getFlopsPerSecond();

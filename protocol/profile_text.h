@@ -14,6 +14,9 @@ std::string bottleneck_text(Profile::Reader profile);
 /// A row of titles, then one for each.
 std::vector<std::vector<std::string>> launch_rows(capnp::List<Launch>::Reader launches);
 
+/// A line on each of its stalls, under a heading. Empty if it has none.
+std::string stalls_text(Profile::Reader profile);
+
 /// "4180 GB/s and 760 TFLOP/s"
 std::string ceilings_text(Survey::Reader survey);
 

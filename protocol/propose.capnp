@@ -3,6 +3,7 @@ using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("cultivar");
 
 using import "evaluate.capnp".Device;
+using import "evaluate.capnp".Measurement;
 using import "evaluate.capnp".Timing;
 using import "profile.capnp".Profile;
 using import "profile.capnp".Survey;
@@ -86,6 +87,7 @@ struct ProposeJob {
   referenceUs @23 :List(Float64);  # Per workload.
   queueLaunches @24 :Bool;         # As in the judge's settings,
   rules @25 :Text = "strict";      # as are these.
+  compiled @26 :Measurement;       # Of torch.compile, with its launches.
 }
 
 struct Pair {

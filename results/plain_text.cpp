@@ -93,8 +93,9 @@ template <typename Report>
 std::string profile_text(Report report) {
   const Profile::Reader profile = report.getProfile();
   if (!profile.hasEvidence() || profile.getWorkload() >= report.getWorkloads().size()) return "";
-  return fmt::format("\nOn {}: {}\n{}", label_of(report.getWorkloads()[profile.getWorkload()]),
-                     bottleneck_text(profile), launches_text(profile.getLaunches()));
+  return fmt::format("\nOn {}: {}\n{}{}", label_of(report.getWorkloads()[profile.getWorkload()]),
+                     bottleneck_text(profile), launches_text(profile.getLaunches()),
+                     stalls_text(profile));
 }
 
 std::string labelled(const char* label, capnp::List<capnp::Text>::Reader lines) {

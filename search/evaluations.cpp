@@ -51,10 +51,11 @@ Record<Job> evaluate_job(const Search& search, const DeviceWork& work, const Kno
     EvaluateJob::Builder evaluate = job.initEvaluate();
     evaluate.setPurpose(work.purpose);
     evaluate.setScrutiny(work.scrutiny);
-    evaluate.setWithCompiled(work.contenders.size() > 1 && work.contenders[1] == kNoVariant);
+    evaluate.setWithCompiled(work.with_compiled);
     const VariantState& first =
         work.contenders[0] == kNoVariant ? search.reference : search.members.at(work.contenders[0]);
     if (work.purpose == Purpose::SCREEN) describe_trial(search, first, knobs, evaluate);
+    if (work.purpose == Purpose::PROFILE) evaluate.setMaySample(true);
     evaluate.setEveryWorkload(first.is_splice());
     evaluate.setSettings(search.plan->getSettings().getJudge());
     const std::vector<double> to_beat =

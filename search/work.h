@@ -33,6 +33,7 @@ struct DeviceWork {
   std::vector<VariantId> contenders;
   Scrutiny scrutiny = Scrutiny::NONE;
   Start start = Start::at_once;
+  bool with_compiled = false;  ///< torch.compile is timed too.
 };
 
 /// A request for a model.

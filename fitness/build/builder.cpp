@@ -234,29 +234,33 @@ Finished Builder::run_python(const fs::path& folder, Seconds timeout, const std:
 
 Build Builder::build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
                      const std::stop_token& stop, std::vector<std::string> more_flags) {
-  const Recipe recipe = recipe_for(task, kernel, std::move(more_flags));
+  return build_alone(recipe_for(task, kernel, std::move(more_flags)), 0, timeout, stop);
+}
+
+Build Builder::build_alone(const Recipe& recipe, unsigned rank, Seconds timeout,
+                           const std::stop_token& stop) {
   if (auto built = cache_.find(recipe.key)) return {std::move(*built)};
-  const std::scoped_lock turn{cores_};
+  const RankedSemaphore::Place core = cores_.take(rank);
   return compile(recipe, timeout, stop);
 }
 
 Build Builder::build_setting(Task::Reader task, Kernel::Reader kernel, const std::string& family,
-                             Seconds timeout, const std::stop_token& stop) {
-  if (kernel.getLanguage() != Language::CUDA) return build(task, kernel, timeout, stop);
+                             unsigned rank, Seconds timeout, const std::stop_token& stop) {
   const Recipe alone = recipe_for(task, kernel);
-  if (auto built = cache_.find(alone.key)) return {std::move(*built)};
+  if (!gains_by_pairing(kernel) || cache_.find(alone.key))
+    return build_alone(alone, rank, timeout, stop);
 
   const auto own = std::make_shared<SettingPairs::Setting>(
       SettingPairs::Setting{family, Record<Kernel>{kernel}});
   std::future<fs::path> by_partner = own->built.get_future();
   pairs_.add(own);
-  std::unique_lock turn{cores_};
+  RankedSemaphore::Place core = cores_.take(rank);
   const std::shared_ptr<SettingPairs::Setting> partner = pairs_.partner_for(own);
   if (!partner) return compile(alone, timeout, stop);
   fs::path built = partner != own ? compile_pair(task, kernel, *partner, timeout, stop) : "";
-  turn.unlock();
+  core.reset();
   if (partner == own) built = by_partner.get();
-  return built.empty() ? build(task, kernel, timeout, stop) : Build{built};
+  return built.empty() ? build_alone(alone, rank, timeout, stop) : Build{built};
 }
 
 fs::path Builder::compile_pair(Task::Reader task, Kernel::Reader own,

@@ -15,7 +15,7 @@
 #include "protocol/judge.capnp.h"
 #include "protocol/record.h"
 #include "support/clock.h"
-#include "support/fair_semaphore.h"
+#include "support/ranked_semaphore.h"
 
 namespace cultivar {
 
@@ -40,10 +40,11 @@ class Builder {
   Build build(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
               const std::stop_token& stop, std::vector<std::string> more_flags = {});
 
-  /// The same, for a knob trial. If it has to wait for a core, it may be built into one library
-  /// with another of its family. Nothing but a trial should run such a library.
+  /// The same, for a knob trial. It waits for a core behind the other builds, and behind trials of
+  /// a lower `rank`, which is above zero. It may then be built into one library with another of its
+  /// family. Nothing but a trial should run such a library.
   Build build_setting(Task::Reader task, Kernel::Reader kernel, const std::string& family,
-                      Seconds timeout, const std::stop_token& stop);
+                      unsigned rank, Seconds timeout, const std::stop_token& stop);
 
   [[nodiscard]] unsigned parallelism() const { return parallelism_; }
   [[nodiscard]] const std::string& compiler_version() const { return compiler_version_; }
@@ -71,6 +72,8 @@ class Builder {
 
   Recipe recipe_for(Task::Reader task, Kernel::Reader kernel,
                     std::vector<std::string> more_flags = {});
+  Build build_alone(const Recipe& recipe, unsigned rank, Seconds timeout,
+                    const std::stop_token& stop);
   /// For a thread that holds a core.
   Build compile(const Recipe& recipe, Seconds timeout, const std::stop_token& stop);
   /// Likewise. Gives the partner its build, and returns this setting's, or else no path.
@@ -93,7 +96,7 @@ class Builder {
   std::vector<fs::path> readable_;
   BuildCache cache_;
   unsigned parallelism_;
-  FairSemaphore cores_;
+  RankedSemaphore cores_;
   SettingPairs pairs_;
   std::string compiler_version_;
   std::map<std::string, std::string> software_;

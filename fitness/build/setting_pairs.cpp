@@ -13,8 +13,13 @@ namespace cultivar {
 namespace {
 
 constexpr int kMostFailedPairs = 3;
+constexpr std::size_t kMostPairedBytes = 16 << 10;
 
 }  // namespace
+
+bool gains_by_pairing(Kernel::Reader kernel) {
+  return kernel.getLanguage() == Language::CUDA && source_of(kernel).size() <= kMostPairedBytes;
+}
 
 Record<Kernel> pair_of(Task::Reader task, Kernel::Reader first, Kernel::Reader second) {
   const TextFiles headers = headers_of(task, first);

@@ -12,6 +12,10 @@
 
 namespace cultivar {
 
+/// Whether it is CUDA, and so short that its build goes mostly on headers. A pair of long ones
+/// takes as long as the two alone, and hides machine code that is known.
+bool gains_by_pairing(Kernel::Reader kernel);
+
 /// One kernel that runs `first` or `second`, as the variable `kSettingName` is 0 or 1.
 Record<Kernel> pair_of(Task::Reader task, Kernel::Reader first, Kernel::Reader second);
 

@@ -160,8 +160,8 @@ class CudaStopwatch final : public Stopwatch {
   }
 
   /// Behind a gate, a small memset reads 1.2 us longer than a kernel, which a forger could keep.
-  void clear(std::span<std::byte> memory) override {
-    cuda::launch_copy(memory.data(), nullptr, memory.size(), stream_);
+  void write(std::span<std::byte> to, const std::byte* from) override {
+    cuda::launch_copy(to.data(), from, to.size(), stream_);
     cuda::check(cudaGetLastError(), "filling");
   }
 

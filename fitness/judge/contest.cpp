@@ -46,7 +46,7 @@ class Contest {
     if (purpose == Purpose::PROFILE) {
       const Stage stage{"profiling"};
       const std::scoped_lock alone{context_.launcher().device_lock()};
-      cards_.at(0).profile = Profiler{context_, first()}
+      cards_.at(0).profile = Profiler{context_, first(), source(), job_.getMaySample()}
                                  .finish(to_vector(job_.getChampionUs()))
                                  .value_or(Record<Profile>{});
     }
@@ -82,6 +82,9 @@ class Contest {
   }
 
   [[nodiscard]] Built::Reader first() const { return *entrants_.kernels.at(0).value(); }
+  [[nodiscard]] std::string_view source() const {
+    return source_of(job_.getContenders()[0].getKernel());
+  }
   [[nodiscard]] bool has_kernels() const {
     return std::ranges::any_of(entrants_.kernels, &std::optional<Record<Built>>::has_value);
   }
@@ -178,7 +181,7 @@ class Contest {
     const bool leaving = job_.getPurpose() == Purpose::BASELINE && !job_.getWithCompiled();
     if (job_.getScrutiny() != Scrutiny::FULL || job_.getPurpose() == Purpose::DUEL || leaving)
       return;
-    if (!profiler_) profiler_.emplace(context_, first());
+    if (!profiler_) profiler_.emplace(context_, first(), source(), false);
   }
 
   void audit_ranges() {
@@ -186,7 +189,7 @@ class Contest {
     const Stage stage{"auditing at other shapes"};
     if (profiler_) profiler_->read_counters();  // Those shapes are timed.
     Scorecard& card = cards_[0];
-    DrawnShapes shapes{context_, source_of(job_.getContenders()[0].getKernel())};
+    DrawnShapes shapes{context_, source()};
     card.add(shapes.audit(first()));
     if (sanitizes(job_) && !card.failure)
       card.add(shapes.sanitize(first(), entrants_.instrumented));

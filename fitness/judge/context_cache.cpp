@@ -22,6 +22,10 @@ constexpr std::uint64_t kSpareHostBytes = std::uint64_t{4} << 30;
 
 }  // namespace
 
+std::optional<Record<Built>> built_at(capnp::Text::Reader path) {
+  return path.size() == 0 ? std::nullopt : std::optional{read_built(str(path))};
+}
+
 ContextCache::ContextCache(Accelerator& accelerator, Launcher& launcher,
                            std::uint64_t allowed_bytes)
     : accelerator_{accelerator},
@@ -62,7 +66,6 @@ TaskContext& ContextCache::open(ToJudge::Judge::Reader order) {
   std::map<std::string, fs::path> pieces;
   for (const Piece::Reader piece : order.getPieces())
     pieces[str(piece.getHash())] = str(piece.getPath());
-  const std::string reference = str(order.getReference());
   end_trial_runners();
   const std::scoped_lock alone{launcher_.device_lock()};
   // Python warms up meanwhile. Measuring takes some memory, so it goes before the context.
@@ -74,7 +77,7 @@ TaskContext& ContextCache::open(ToJudge::Judge::Reader order) {
       accelerator_, launcher_,
       TaskContext::Setup{.task = Record<Task>{order.getTask()},
                          .settings = Record<JudgeSettings>{order.getJob().getSettings()},
-                         .reference = reference.empty() ? Record<Built>{} : read_built(reference),
+                         .reference = built_at(order.getReference()).value_or(Record<Built>{}),
                          .room = room(),
                          .pieces = std::move(pieces)});
   // The driver starts runners one at a time, and the survey can begin with this one.

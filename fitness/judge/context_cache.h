@@ -6,6 +6,9 @@
 
 namespace cultivar {
 
+/// What a path in an order holds. Empty if the path is.
+std::optional<Record<Built>> built_at(capnp::Text::Reader path);
+
 /// Keeps the contexts of as many recent tasks as fit in half of the device's memory.
 class ContextCache {
  public:

@@ -1,16 +1,11 @@
 #include "fitness/judge/judge.h"
 
-#include "fitness/build/builder.h"
 #include "fitness/judge/stage.h"
 #include "fitness/trial.h"
 #include "protocol/fields.h"
 
 namespace cultivar {
 namespace {
-
-std::optional<Record<Built>> built_at(capnp::Text::Reader path) {
-  return path.size() == 0 ? std::nullopt : std::optional{read_built(str(path))};
-}
 
 void write_stage_times(Evaluation::Builder evaluation) {
   const std::map<std::string, Seconds> times = Stage::take_times();

@@ -5,11 +5,14 @@
 #include "fitness/reference_name.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
+#include "support/statistics.h"
 #include "support/text.h"
 #include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {
+
+constexpr std::size_t kTimedCopies = 3;
 
 Record<Scalar> read_scalar(Accelerator& accelerator, Dtype declared, const std::byte* slot) {
   return Record<Scalar>::build([&](Scalar::Builder scalar) {
@@ -183,6 +186,26 @@ std::optional<Failure> Oracle::check(const Layout& layout, const Case& secret,
   return Failure{Verdict::WRONG,
                  "the task's own checker says: " +
                      one_line(said ? view(said->reply->getLines()[0]) : failure_.reason, 1000)};
+}
+
+void Oracle::profile(const Layout& layout, const Case& secret, Profile::Builder profile) {
+  profile.setWorkload(layout.index());
+  if (const auto traced = consult(layout, secret, {.manner = Manner::TRACED}))
+    profile.setLaunches(traced->reply->getLaunches());
+}
+
+Microseconds Oracle::time_copy(std::uint64_t bytes) {
+  Runner& reference = runner();
+  std::byte* arena = arena_holder_.open(reference, std::max(bytes, kAlignment));
+  Samples latencies;
+  while (latencies.size() < kTimedCopies) {
+    // As before a real call, the device must first be taken from the judge.
+    accelerator_.fill(arena, 0, 1);
+    accelerator_.finish();
+    const auto request = [&](ToRunner::Builder each) { each.setTimeCopy(bytes); };
+    latencies.push_back(reference.round_trip(request, setup_.timeout).reported().count());
+  }
+  return Microseconds{leave_arena() ? median(latencies) : NAN};
 }
 
 Runner& Oracle::runner() {

@@ -67,6 +67,12 @@ class Oracle {
   /// What the task's checker finds wrong with the outputs in `region`, for this case's inputs.
   std::optional<Failure> check(const Layout& layout, const Case& secret, const std::byte* region);
 
+  /// Lists what it launches, unless it fails.
+  void profile(const Layout& layout, const Case& secret, Profile::Builder profile);
+  /// What a plain copy takes, timed as a kernel is, if it moves this much of a layout's bytes.
+  /// NaN if the runner fails.
+  Microseconds time_copy(std::uint64_t bytes);
+
   /// Why it last failed.
   [[nodiscard]] const Failure& failure() const { return failure_; }
 

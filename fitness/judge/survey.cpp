@@ -150,11 +150,15 @@ double bound_for(TaskContext& context, const WorkloadState& workload, Microsecon
   return reference.count() < bound / 2 ? NAN : std::min(bound, reference.count());
 }
 
-void profile_reference(TaskContext& context, const Layout& layout, const Case& secret,
-                       Profile::Builder profile) {
-  profile.setWorkload(layout.index());
-  if (const auto traced = context.oracle().consult(layout, secret, {.manner = Manner::TRACED})) {
-    profile.setLaunches(traced->reply->getLaunches());
+void time_floors(TaskContext& context, Survey::Builder survey) {
+  if (context.accelerator().gate() == nullptr) return;
+  survey.setLaunchUs(context.oracle().time_copy(0).count());
+  for (const WorkloadState& workload : context.workloads()) {
+    // Tensors that overlap count for more than the arena holds.
+    const std::uint64_t bytes =
+        std::min(bytes_of(context.task(), workload.layout.workload()), workload.layout.bytes());
+    survey.getWorkloads()[workload.layout.index()].setCopyUs(
+        context.oracle().time_copy(bytes).count());
   }
 }
 
@@ -185,7 +189,7 @@ Record<Survey> survey_task(TaskContext& context) {
       if (by_tolerance && &workload == &workloads[workloads.size() / 2])
         gaps.try_ignoring_inputs(workload, secret);
       if (&workload == &workloads.back())
-        profile_reference(context, workload.layout, secret, survey.initReference());
+        context.oracle().profile(workload.layout, secret, survey.initReference());
 
       workload.flops = count_flops(context, workload.layout, secret);
       workload.bound_us = bounds[workload.layout.index()] = bound_for(context, workload, latency);
@@ -193,6 +197,7 @@ Record<Survey> survey_task(TaskContext& context) {
       facts[workload.layout.index()].setBoundUs(workload.bound_us);
       if (workload.flops > 0) survey.setFlopsPerSecond(flop_ceiling(context));
     }
+    time_floors(context, survey);
     context.plan_pools();
     survey.setBoundUs(objective_of(context.task(), bounds));
     const std::vector<std::string> warnings = gaps.warnings();

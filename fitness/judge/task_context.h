@@ -41,6 +41,12 @@ struct TrialRunner {
   Microseconds idle_trip{};  ///< From before it loaded any.
 };
 
+/// What Nsight Compute said of a kernel's call on the largest workload.
+struct CountedCall {
+  Microseconds latency;
+  Record<Profile> profile;  ///< Without launches.
+};
+
 /// Everything that judging one task's kernels needs: the reference, a pool of cases and the arena.
 class TaskContext {
  public:
@@ -99,7 +105,7 @@ class TaskContext {
   Case& fresh_case(const WorkloadState& workload, bool new_constants = true);
   /// A different one for each `call` of a round. Past the pool's end, they are fresh.
   const Case& pooled_case(WorkloadState& workload, unsigned call);
-  /// Makes a round's cases, and then makes older ones anew: all of them, unless that is slow.
+  /// Makes the oldest cases anew, all of them unless that is slow, and any that a round lacks.
   void renew_pools();
   /// Decides how many cases each workload may keep, once it is known how many calls it gets and how
   /// much memory the reference holds.
@@ -124,10 +130,11 @@ class TaskContext {
 
   Record<Survey> survey;
   TrialRunner trial_runner;
-  Seconds in_kernels{};             ///< During the present job.
-  std::set<unsigned> faint_inputs;  ///< Those that barely move the usual answers.
-  bool can_widen = false;           ///< A kernel may match the reference in higher precision.
-  bool disturbed = false;           ///< The last round was, however often it was retaken.
+  std::map<std::string, CountedCall> counted;  ///< By a hash of the source, less its knobs.
+  Seconds in_kernels{};                        ///< During the present job.
+  std::set<unsigned> faint_inputs;             ///< Those that barely move the usual answers.
+  bool can_widen = false;  ///< A kernel may match the reference in higher precision.
+  bool disturbed = false;  ///< The last round was, however often it was retaken.
 
  private:
   void draw(const WorkloadState& workload, Case& made);

@@ -74,6 +74,8 @@ void RunnerSession::answer(ToRunner::Reader request, FromRunner::Builder reply) 
       return run_untimed([&] { program_ ? program_->prepare() : void(); });
     case ToRunner::CALL:
       return call(request.getCall(), reply);
+    case ToRunner::TIME_COPY:
+      return report(time_copy(request.getTimeCopy()), reply);
     case ToRunner::IDLE:
       return reply.setStray(stopwatch_->idle().stray);
     case ToRunner::QUEUE:
@@ -190,6 +192,16 @@ void RunnerSession::call(Manner manner, FromRunner::Builder reply) {
   if (!found.empty()) fill(reply.initLines(found.size()), found);
 }
 
+Lap RunnerSession::time_copy(std::uint64_t bytes) {
+  constexpr std::uint64_t kCacheLine = 128;
+  const std::uint64_t half = bytes / 2 / kCacheLine * kCacheLine;
+  const auto copy = [&] {
+    stopwatch_->write({arena_.get() + half, half}, arena_.get());
+    return std::vector<Delivery>{};
+  };
+  return stopwatch_->time(copy, false);
+}
+
 void RunnerSession::on_route(Route route, const std::function<void(GatedCalls&)>& step) {
   GatedCalls& calls = *stopwatch_->gated();
   if (route == Route::USUAL_STREAM || route == Route::DEFAULT_STREAM) return step(calls);
@@ -201,7 +213,7 @@ void RunnerSession::on_route(Route route, const std::function<void(GatedCalls&)>
 std::vector<Delivery> RunnerSession::invoke() {
   if (!program_) {
     // A GPU is slower to turn to the judge, by up to 4 us, the more memory a call has touched.
-    stopwatch_->clear(used_);
+    stopwatch_->write(used_, nullptr);
     return {};
   }
   program_->invoke();

@@ -36,6 +36,7 @@ class RunnerSession {
   void bind(Call::Reader call);
   std::byte* address_for(Call::Tensor::Reader tensor);
   void call(Manner manner, FromRunner::Builder reply);
+  Lap time_copy(std::uint64_t bytes);
   void on_route(Route route, const std::function<void(GatedCalls&)>& step);
   /// Gives the outputs that the call returned. Throws Cheated for any that is not a whole one.
   std::vector<Delivery> invoke();

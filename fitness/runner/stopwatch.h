@@ -85,8 +85,11 @@ class Stopwatch {
   virtual void copy(void* to, const void* from, std::uint64_t bytes) {
     std::memcpy(to, from, bytes);
   }
-  /// Writes zeros as a kernel would: on its stream, with no wait.
-  virtual void clear(std::span<std::byte> memory) { std::ranges::fill(memory, std::byte{}); }
+  /// Writes as a kernel would: on its stream, with no wait. With no source, it writes zeros.
+  virtual void write(std::span<std::byte> to, const std::byte* from) {
+    from != nullptr ? std::memcpy(to.data(), from, to.size())
+                    : std::memset(to.data(), 0, to.size());
+  }
 
   /// Takes a device that serves one process at a time. Throws Unavailable.
   virtual void claim() {}

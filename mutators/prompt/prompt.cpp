@@ -1,5 +1,6 @@
 #include "mutators/prompt/prompt.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "mutators/infill.h"
@@ -40,20 +41,31 @@ std::string profile_text(Task::Reader task, Profile::Reader profile) {
   std::string text = paragraph(
       fmt::format("On {}{}{}.", describe(task, task.getWorkloads()[profile.getWorkload()]),
                   profile.hasEvidence() ? ": " : "", bottleneck_text(profile)));
-  return profile.getLaunches().size() == 0 ? text
-                                           : text + table(launch_rows(profile.getLaunches()));
+  if (profile.getLaunches().size() > 0) text += table(launch_rows(profile.getLaunches()));
+  return profile.getStalls().size() == 0 ? text : text + fenced(stalls_text(profile));
 }
 
-/// The device's ceilings, the generator's strides, the gaps in the tolerance and the reference's
-/// profile.
-std::string survey_text(Task::Reader task, Survey::Reader survey) {
+/// The device's ceilings and floors, the generator's strides, the gaps in the tolerance and the
+/// baselines' profiles.
+std::string survey_text(Task::Reader task, ProposeJob::Reader job) {
+  const Survey::Reader survey = job.getSurvey();
   std::vector<std::string> facts = to_strings(survey.getStrides());
   if (!std::isnan(survey.getBytesPerSecond()))
     facts.push_back("This device peaks at " + ceilings_text(survey));
+  if (!std::isnan(survey.getLaunchUs())) {
+    facts.push_back(fmt::format(
+        "A kernel that does nothing is timed at {}. The plain copy under Timings is one simple "
+        "kernel that reads half of a workload's bytes and writes the other half, timed as yours "
+        "is.",
+        format_latency(survey.getLaunchUs())));
+  }
   for (const auto warning : survey.getWarnings()) facts.push_back(str(warning));
-  const std::string reference = profile_text(task, survey.getReference());
-  return bullets(facts) +
-         (reference.empty() ? "" : paragraph("What the reference launches:") + reference);
+  const auto launches_of = [&](std::string_view baseline, Profile::Reader profile) {
+    const std::string text = profile_text(task, profile);
+    return text.empty() ? "" : paragraph(fmt::format("What {} launches:", baseline)) + text;
+  };
+  return bullets(facts) + launches_of("the reference", survey.getReference()) +
+         launches_of("`torch.compile`", job.getCompiled().getProfile());
 }
 
 std::string parent_text(Task::Reader task, Parent::Reader parent) {
@@ -96,23 +108,27 @@ std::string timings_text(Task::Reader task, ProposeJob::Reader job,
   std::vector<std::vector<std::string>> rows{{"#", "workload"}};
   std::vector<std::vector<double>> columns;
   const auto add_column = [&](const std::string& title, std::vector<double> latencies) {
-    if (latencies.empty()) return;
+    if (std::ranges::none_of(latencies, [](double each) { return std::isfinite(each); })) return;
     latencies.resize(task.getWorkloads().size(), NAN);
     rows[0].push_back(title);
     columns.push_back(std::move(latencies));
   };
+  const auto each_of = [](const auto& list, auto figure) {
+    std::vector<double> figures;
+    for (const auto each : list) figures.push_back((each.*figure)());
+    return figures;
+  };
   for (std::size_t index = 0; index < parents.size(); ++index) {
-    std::vector<double> latencies;
-    for (const auto timing : parents[index].getWorkloads())
-      latencies.push_back(timing.getLatencyUs());
-    add_column(label_of(index, parents.size()), std::move(latencies));
+    add_column(label_of(index, parents.size()),
+               each_of(parents[index].getWorkloads(), &Timing::Reader::getLatencyUs));
   }
   add_column("Champion (to beat)", to_vector(job.getChampionUs()));
   add_column("Reference", to_vector(job.getReferenceUs()));
+  add_column("`torch.compile`",
+             each_of(job.getCompiled().getWorkloads(), &Timing::Reader::getLatencyUs));
   const auto surveyed = job.getSurvey().getWorkloads();
-  std::vector<double> bounds;
-  for (const Survey::Work::Reader work : surveyed) bounds.push_back(work.getBoundUs());
-  add_column("Speed of light", std::move(bounds));
+  add_column("Plain copy", each_of(surveyed, &Survey::Work::Reader::getCopyUs));
+  add_column("Speed of light", each_of(surveyed, &Survey::Work::Reader::getBoundUs));
   if (columns.empty()) return "";
 
   for (const unsigned index : shown_workloads(task)) {
@@ -180,7 +196,7 @@ std::string form_text(ProposeJob::Reader job) {
 
 std::string user_text(Task::Reader task, ProposeJob::Reader job) {
   const std::vector<Parent::Reader> parents = shown_parents(job);
-  std::string text = section("What the judge has measured", survey_text(task, job.getSurvey())) +
+  std::string text = section("What the judge has measured", survey_text(task, job)) +
                      section("The strategy to pursue", paragraph(view(job.getStrategy())));
   for (std::size_t index = 0; index < parents.size(); ++index) {
     text += section(label_of(index, parents.size()), parent_text(task, parents[index]));

@@ -240,6 +240,7 @@ Record<ProposeJob> write_request(const Journal& journal, Islands& islands, const
     job.setIsland(work.island);
     job.setDevice(search.device());
     job.setSurvey(*search.survey);
+    if (search.compiled->getVerdict() == Verdict::PASS) job.setCompiled(*search.compiled);
     job.setQueueLaunches(search.plan->getSettings().getJudge().getQueueLaunches());
     job.setRules(search.plan->getSettings().getJudge().getRules());
     job.setSettings(*settings_for(model, search.plan->getSettings().getModel()));

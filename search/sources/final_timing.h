@@ -24,7 +24,8 @@ class FinalTiming final : public DeviceSource {
                     Purpose::BASELINE,
                     {champion->id(), kNoVariant},
                     Scrutiny::FULL,
-                    is_title_at_stake ? DeviceWork::Start::not_yet : DeviceWork::Start::after_all};
+                    is_title_at_stake ? DeviceWork::Start::not_yet : DeviceWork::Start::after_all,
+                    true};
     if (search_.evaluated_jobs.contains(work.id)) return false;
     for (const VariantId id : search_.starts) {
       if (id != champion->id() && is_baseline(search_.members.at(id)))

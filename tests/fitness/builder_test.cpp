@@ -45,7 +45,7 @@ extern "C" void run(const float* x, float gain, float* y, int64_t n, cudaStream_
 }}
 )",
                                            threads, idle);
-    return builder_.value().build_setting(*task_, *make_kernel(Language::CUDA, source), "family",
+    return builder_.value().build_setting(*task_, *make_kernel(Language::CUDA, source), "family", 1,
                                           Seconds{300}, {});
   }
 

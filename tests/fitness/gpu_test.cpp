@@ -264,6 +264,21 @@ TEST_F(Gpu, ReferenceIsTimedWithoutTheHostsGapsAndBesideTf32AndTheCompiler) {
   EXPECT_LT(found->getMeasurements()[0].getLatencyUs(), 1000);
   EXPECT_GT(found->getTf32().getLatencyUs(), 0);
   EXPECT_GT(found->getCompiled().getLatencyUs(), 0) << view(found->getCompiled().getReason());
+  EXPECT_GE(found->getCompiled().getProfile().getLaunches().size(), 1);
+}
+
+TEST_F(Gpu, SurveyHasTheFloorsOfALaunchAndOfACopy) {
+  const auto task = scale_task({1000, 1 << 26});
+  const auto found = evaluate(task, Purpose::BASELINE, {scale_kernel(), ""});
+  const Survey::Reader survey = found->getSurvey();
+  const auto over_copy = [&](unsigned workload) {
+    return found->getMeasurements()[0].getWorkloads()[workload].getLatencyUs() /
+           survey.getWorkloads()[workload].getCopyUs();
+  };
+  EXPECT_GT(survey.getLaunchUs(), 0);
+  EXPECT_LT(survey.getLaunchUs(), survey.getWorkloads()[0].getCopyUs());
+  EXPECT_THAT((std::vector{over_copy(0), over_copy(1)}),
+              testing::Each(testing::AllOf(testing::Gt(0.5), testing::Lt(3))));
 }
 
 TEST_F(Gpu, KernelBenchsRulesCountTheHostsTimePastItsFlush) {
@@ -287,6 +302,24 @@ TEST_F(Gpu, ProfileHasLaunchesRegistersAndABottleneck) {
   EXPECT_GT(profile.getLaunches()[0].getRegisters(), 0);
   EXPECT_THAT(str(profile.getEvidence()), HasSubstr("memory at"));
   std::cout << view(profile.getEvidence()) << "\n";
+}
+
+TEST_F(Gpu, SettingThatIsAsFastTakesItsFamilysCounters) {
+  const auto evidence = [&](int spins, const std::string& more = "") {
+    const std::string source =
+        fmt::format("constexpr int kSpins = {};  // knob: 0 1 400\n{}", spins, more) +
+        scale_kernel(
+            "float v = x[i]; for (int j = 1; j < kSpins; ++j) asm volatile(\"mov.b32 %0, "
+            "%0; nanosleep.u32 1;\" : \"+f\"(v)); y[i] = gain * v;");
+    const auto found = evaluate(scale_task({1 << 24}), Purpose::PROFILE, {source},
+                                [](auto job) { job.setMaySample(true); });
+    return str(found->getMeasurements()[0].getProfile().getEvidence());
+  };
+  if (!evidence(0).ends_with("counters"))
+    GTEST_SKIP() << "Nsight Compute cannot read counters here";
+  EXPECT_THAT(evidence(1), testing::EndsWith("on another setting that is as fast"));
+  EXPECT_THAT(evidence(400), testing::EndsWith("counters"));
+  EXPECT_THAT(evidence(1, "int another_source;\n"), testing::EndsWith("counters"));
 }
 
 constexpr const char* kTritonScale = R"(import triton

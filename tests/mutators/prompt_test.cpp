@@ -234,6 +234,28 @@ TEST(Prompt, CarriesWhatTheJudgeHasMeasured) {
                     HasSubstr("3000 GB/s"), HasSubstr("elementwise"), HasSubstr("0.7500 us")));
 }
 
+TEST(Prompt, ShowsTheFloorsTheCompilersWorkAndTheParentsStalls) {
+  const auto plain = job_of(Operator::MUTATE, {"int first;"});
+  const auto job = plain.with([](ProposeJob::Builder changed) {
+    changed.getSurvey().setLaunchUs(0.875);
+    changed.getSurvey().initWorkloads(2)[0].setCopyUs(1.625);
+    changed.getCompiled().initWorkloads(2)[1].setLatencyUs(7.125);
+    changed.getCompiled().getProfile().initLaunches(1)[0].setName("triton_poi_fused_mul_0");
+    changed.getParents()[0].getProfile().setEvidence("memory at 31%");
+    Stall::Builder stall = changed.getParents()[0].getProfile().initStalls(1)[0];
+    stall.setLine(7);
+    stall.setSource("sum += x[i];");
+    stall.setShare(0.5);
+    stall.setReason("long_scoreboard");
+  });
+  EXPECT_THAT(user_for(job),
+              AllOf(HasSubstr("does nothing is timed at 0.8750 us"),
+                    HasSubstr("| `torch.compile` | Plain copy |"), HasSubstr("1.625 us"),
+                    HasSubstr("7.125 us"), HasSubstr("| triton_poi_fused_mul_0 |"),
+                    HasSubstr("50%  long_scoreboard"), HasSubstr("line 7: sum += x[i];")));
+  EXPECT_THAT(user_for(plain), AllOf(Not(HasSubstr("torch.compile")), Not(HasSubstr("copy"))));
+}
+
 TEST(Prompt, MarkedRegionsAreExplained) {
   EXPECT_THAT(user_for(job_of(Operator::MUTATE, {"// EVOLVE-BLOCK-START\n// EVOLVE-BLOCK-END\n"})),
               HasSubstr("Change only the lines between"));

@@ -131,7 +131,11 @@ void time_other_baselines(TaskContext& context, CompiledReference* compiled_refe
       context,
       [&](const Layout& layout) -> Oracle& { return compiled_reference->oracle_for(layout); },
       Manner::PLAIN, compiled);
-  if (compiled.getVerdict() == Verdict::PASS) return;
+  if (compiled.getVerdict() == Verdict::PASS) {
+    const WorkloadState& largest = context.workloads().back();
+    return compiled_reference->oracle_for(largest.layout)
+        .profile(largest.layout, context.draw_case(largest), compiled.initProfile());
+  }
   // It is no baseline, and a time would pass for one.
   compiled.setLatencyUs(NAN);
   compiled.disownRoundsUs();

@@ -183,8 +183,10 @@ class Timer {
     session_.set_circumstance("");
     // Short of a clear result, the next round measures the overhead and the kernel again.
     readings_->erase(index);
-    if (!session_.failed() && check.reading(claimed).bears_out(claimed))
-      readings_->emplace(index, check.reading(claimed));
+    if (!session_.failed()) {
+      if (const GateReading found = check.reading(claimed); found.bears_out(claimed))
+        readings_->emplace(index, found);
+    }
     if (is_beyond_noise(charge, claimed) && !check.was_disturbed()) note_charge();
     for (double& sample : samples) sample += charge.count();
   }

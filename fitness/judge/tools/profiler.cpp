@@ -1,9 +1,14 @@
 #include "fitness/judge/tools/profiler.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "fitness/judge/kernel_session.h"
 #include "protocol/fields.h"
+#include "support/hash.h"
+#include "support/source/annotations.h"
+#include "support/text.h"
 #include "tasks/shapes/workload.h"
 
 namespace cultivar {
@@ -14,6 +19,22 @@ constexpr std::uint64_t kMostProfiledBytes = std::uint64_t{4} << 30;
 constexpr std::uint64_t kFreeOverProfiled = 32;
 constexpr unsigned kProfiledCalls = 4;
 constexpr double kSlowdownOfFirstCall = 12;
+constexpr double kAsFast = 1.05;
+constexpr std::size_t kMostCounted = 256;
+
+/// Equal for the settings of one source.
+std::string family_key(std::string_view source) {
+  std::vector<std::string_view> lines = split(source, '\n');
+  std::erase_if(lines, [](auto line) { return !read_source_line(line).annotations.empty(); });
+  return content_hash(fmt::format("{}", fmt::join(lines, "\n")));
+}
+
+Record<Profile> profile_by(const Throughput& throughput, std::string_view method) {
+  return Record<Profile>::build([&](Profile::Builder found) {
+    found.setBottleneck(classify(throughput));
+    found.setEvidence(fmt::format("{}, by {}", describe(throughput), method));
+  });
+}
 
 Throughput throughput_by_time(TaskContext& context, Microseconds latency,
                               capnp::List<Launch>::Reader launches) {
@@ -31,8 +52,9 @@ Throughput throughput_by_time(TaskContext& context, Microseconds latency,
 
 }  // namespace
 
-Profiler::Profiler(TaskContext& context, Built::Reader kernel)
-    : context_{context}, kernel_{kernel} {
+Profiler::Profiler(TaskContext& context, Built::Reader kernel, std::string_view source,
+                   bool may_reuse)
+    : context_{context}, kernel_{kernel}, source_{source} {
   WorkloadState& workload = context.workloads().back();
   KernelSession session{context, kernel};
   session.load();
@@ -47,6 +69,15 @@ Profiler::Profiler(TaskContext& context, Built::Reader kernel)
   if (session.leave()) return;
   traced_ = traced.reply;
 
+  if (const auto known = context.counted.find(family_key(source));
+      may_reuse && known != context.counted.end() &&
+      std::abs(std::log(latency_ / known->second.latency)) < std::log(kAsFast)) {
+    counted_ = known->second.profile.with([](Profile::Builder found) {
+      found.setEvidence(str(found.asReader().getEvidence()) +
+                        " on another setting that is as fast");
+    });
+    return;
+  }
   const std::string ncu = str(context.launcher().instruments().getNsightCompute());
   const auto launches = traced.reply->getLaunches();
   if (ncu.empty() || workload.layout.bytes() > kMostProfiledBytes || launches.size() == 0 ||
@@ -69,7 +100,12 @@ void Profiler::read_counters() {
   if (!under_counters_) return;
   if (!arena_) post_profiled_call();
   under_counters_->catch_up();
-  counted_ = throughput_in(under_counters_->finish(context_.workloads().back().timeout));
+  const std::string printed = under_counters_->finish(context_.workloads().back().timeout);
+  if (const auto throughput = throughput_in(printed)) {
+    counted_ = profile_by(*throughput, "Nsight Compute's counters");
+    if (context_.counted.size() == kMostCounted) context_.counted.clear();
+    context_.counted[family_key(source_)] = {latency_, *counted_};
+  }
   under_counters_.reset();
   arena_.reset();
 }
@@ -90,9 +126,12 @@ std::optional<Record<Profile>> Profiler::finish(const std::vector<double>& laten
   if (!latencies_us.empty()) latency_ = Microseconds{latencies_us.at(workload.layout.index())};
   const auto launches = (*traced_)->getLaunches();
   read_counters();
-  const Throughput throughput =
-      counted_ ? *counted_ : throughput_by_time(context_, latency_, launches);
-  return Record<Profile>::build([&](Profile::Builder found) {
+  const char* ceilings = context_.accelerator().is_detached() ? "published" : "measured";
+  const Record<Profile> limits =
+      counted_ ? *counted_
+               : profile_by(throughput_by_time(context_, latency_, launches),
+                            fmt::format("its time against this device's {} ceilings", ceilings));
+  return limits.with([&](Profile::Builder found) {
     found.setWorkload(workload.layout.index());
     found.setLaunches(launches);
     for (Launch::Builder launch : found.getLaunches()) {
@@ -101,12 +140,6 @@ std::optional<Record<Profile>> Profiler::finish(const std::vector<double>& laten
           launch.setSpillBytes(built.getSpillBytes());
       }
     }
-    found.setBottleneck(classify(throughput));
-    const char* ceilings = context_.accelerator().is_detached() ? "published" : "measured";
-    found.setEvidence(
-        describe(throughput) +
-        (counted_ ? ", by Nsight Compute's counters"
-                  : fmt::format(", by its time against this device's {} ceilings", ceilings)));
   });
 }
 

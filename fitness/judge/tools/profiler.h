@@ -13,8 +13,9 @@ namespace cultivar {
 /// work between the steps. If that tool is missing or cannot run, nothing fails.
 class Profiler {
  public:
-  /// Traces the call's launches, and starts Nsight Compute.
-  Profiler(TaskContext& context, Built::Reader kernel);
+  /// Traces the call's launches, and starts Nsight Compute. If it `may_reuse`, the counters of
+  /// another setting of this source serve instead, where that setting was as fast.
+  Profiler(TaskContext& context, Built::Reader kernel, std::string_view source, bool may_reuse);
 
   /// Has it read them in the background, if memory is plentiful. Nothing may be timed until
   /// `read_counters` has waited for that.
@@ -31,11 +32,12 @@ class Profiler {
 
   TaskContext& context_;
   Built::Reader kernel_;
+  std::string_view source_;
   std::optional<Record<FromRunner>> traced_;
   Microseconds latency_{INFINITY};
   std::optional<Arena> arena_;
   std::unique_ptr<Runner> under_counters_;
-  std::optional<Throughput> counted_;
+  std::optional<Record<Profile>> counted_;  ///< Without launches.
 };
 
 }  // namespace cultivar
