@@ -31,7 +31,8 @@ class Search:
     def run(self) -> list[tuple[float, str]]:
         """Until it waits for replies. Returns each line that it printed, and when."""
         command = [self.cultivar, "run", *self.replies, "--dir", self.folder / "run"]
-        command += ["--model", f"exchange:{self.folder / 'mail'}", "--rules", self.options.rules]
+        command += ["--model", f"exchange:{self.folder / 'mail'}"]
+        command += ["--rules", self.options.rules] if self.options.rules else []
         settings = [f"worker.cache={self.folder}/cache", "worker.devices=1", *self.options.set]
         command += [f"--set={setting}" for setting in settings]
         started = time.monotonic()
@@ -87,7 +88,7 @@ def main() -> None:
     parser.add_argument("problems", type=Path, help="a folder with a task folder for each NAME")
     parser.add_argument("replies", type=Path, help="a folder with problem-NAME.md for each")
     parser.add_argument("--bin", type=Path, default=HERE.parent / "build/bin")
-    parser.add_argument("--rules", default="sol-execbench")
+    parser.add_argument("--rules", help="as for `cultivar run`")
     parser.add_argument("--seconds", type=float, default=900, help="at most, for each run")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()

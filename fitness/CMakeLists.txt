@@ -31,7 +31,9 @@ file(GLOB_RECURSE adapter CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
 foreach(file IN LISTS adapter)
   configure_file(python/${file} ${CULTIVAR_LIBEXEC}/${file} COPYONLY)
 endforeach()
-configure_file(cuda/overlap-nvcc.sh ${CULTIVAR_LIBEXEC}/overlap-nvcc.sh COPYONLY)
+foreach(script overlap-nvcc.sh profile-with-ncu.sh)
+  configure_file(cuda/${script} ${CULTIVAR_LIBEXEC}/${script} COPYONLY)
+endforeach()
 
 if(CULTIVAR_WITH_CUDA)
   get_target_property(cupti CUDA::cupti IMPORTED_LOCATION)

@@ -47,6 +47,7 @@ bool on_measured(Search& search, const Record<Evaluation>& evaluation, Measureme
   if (member.verdict() > Verdict::PASS) return false;
   member.evaluation = evaluation;
   member.measurement = found;
+  if (evaluation->getPurpose() == Purpose::SCREEN) member.screen_us = found.getLatencyUs();
   member.seat = search.seat;
   member.withdrawn = member.stale = false;
   if (id == kNoVariant) return false;

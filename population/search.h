@@ -37,6 +37,7 @@ struct VariantState {
   Measurement::Reader measurement;  ///< Its own, in that evaluation.
   double born_at = 0;               ///< On the search's clock,
   double screened_at = NAN;         ///< as is this.
+  double screen_us = NAN;           ///< Its latency in its latest screen.
   VariantId beaten_by = kNoVariant;
   Record<Measurement> audit;  ///< The last one that came with an audit.
   std::optional<Record<Profile>> profile;

@@ -54,9 +54,8 @@ std::string stalls_text(Profile::Reader profile) {
   std::string text =
       "Where the first function's warps were found, and what they mostly waited for:\n";
   for (const Stall::Reader each : profile.getStalls()) {
-    text += fmt::format("  {:3.0f}%  {:<18} {:>9}: {}\n", 100 * each.getShare(), each.getReason(),
-                        each.getLine() > 0 ? fmt::format("line {}", each.getLine()) : "a header",
-                        one_line(view(each.getSource()), 120));
+    text += fmt::format("  {:3.0f}%  {:<18} line {}: {}\n", 100 * each.getShare(), each.getReason(),
+                        each.getLine(), one_line(view(each.getSource()), 120));
   }
   return text;
 }

@@ -1,6 +1,7 @@
 #include "search/title_claims.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace cultivar {
 namespace {
@@ -16,9 +17,18 @@ constexpr unsigned kMostLateDuels = 2;
 bool is_small_refinement(const Search& search, const VariantState& claimant) {
   constexpr double kSmallLead = 0.02;
   const VariantState* champion = search.incumbent();
+  // The best of many screens is a lucky one, and so was the champion's.
   return champion != nullptr &&
          &search.family_of(champion->id()) == &search.family_of(claimant.id()) &&
-         claimant.latency_us() > (1 - kSmallLead) * champion->latency_us();
+         claimant.latency_us() >
+             (1 - kSmallLead) * std::fmin(champion->latency_us(), champion->screen_us);
+}
+
+/// Whether a model may well replace the champion soon.
+bool expects_wins(const Search& search) {
+  constexpr std::size_t kPatientAttempts = 8;
+  const std::size_t concluded = search.attempts.size() - search.open_attempts.size();
+  return search.has_models() && concluded < search.last_win + kPatientAttempts;
 }
 
 }  // namespace
@@ -55,7 +65,7 @@ const VariantState* TitleClaims::best(Phase phase) {
     if (phase == Phase::searching && !knobs_.is_tuned(*family)) continue;
     const VariantState& own = search_.members.at(family->best);
     if (phase == Phase::searching && is_small_refinement(search_, own) &&
-        knobs_.awaits_spare_trials(*family))
+        (expects_wins(search_) || knobs_.awaits_spare_trials(*family)))
       continue;
     if (claimant == nullptr || own.latency_us() < claimant->latency_us()) claimant = &own;
   }

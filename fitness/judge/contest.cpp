@@ -17,7 +17,6 @@
 #include "protocol/fields.h"
 #include "support/duel.h"
 #include "support/hash.h"
-#include "tasks/kernel/language.h"
 #include "tasks/shapes/objective.h"
 
 namespace cultivar {
@@ -82,8 +81,8 @@ class Contest {
   }
 
   [[nodiscard]] Built::Reader first() const { return *entrants_.kernels.at(0).value(); }
-  [[nodiscard]] std::string_view source() const {
-    return source_of(job_.getContenders()[0].getKernel());
+  [[nodiscard]] File::Reader source() const {
+    return job_.getContenders()[0].getKernel().getFiles()[0];
   }
   [[nodiscard]] bool has_kernels() const {
     return std::ranges::any_of(entrants_.kernels, &std::optional<Record<Built>>::has_value);
@@ -106,7 +105,6 @@ class Contest {
     if (round.failure) return false;
     tell_listener();
     cards_[0] = {};
-    start_profile();
     return true;
   }
 
@@ -136,6 +134,8 @@ class Contest {
         cards_[i].add(context_.task(), undisturbed(context_, play), family_us);
         if (cards_[i].failure) return false;
       }
+      // Nsight Compute starts during the other rounds. Most duels need none.
+      if (job_.getPurpose() == Purpose::BASELINE && entrants_.kernels[0]) start_profile();
     }
     tell_listener();
     return true;
@@ -177,11 +177,8 @@ class Contest {
 
   /// If the job brings one, and it has not been started.
   void start_profile() {
-    // One that does not meet every baseline is being exported, and is past improving.
-    const bool leaving = job_.getPurpose() == Purpose::BASELINE && !job_.getWithCompiled();
-    if (job_.getScrutiny() != Scrutiny::FULL || job_.getPurpose() == Purpose::DUEL || leaving)
-      return;
-    if (!profiler_) profiler_.emplace(context_, first(), source(), false);
+    if (job_.getScrutiny() == Scrutiny::FULL && !profiler_)
+      profiler_.emplace(context_, first(), source(), false);
   }
 
   void audit_ranges() {
@@ -189,7 +186,7 @@ class Contest {
     const Stage stage{"auditing at other shapes"};
     if (profiler_) profiler_->read_counters();  // Those shapes are timed.
     Scorecard& card = cards_[0];
-    DrawnShapes shapes{context_, source()};
+    DrawnShapes shapes{context_, view(source().getContent())};
     card.add(shapes.audit(first()));
     if (sanitizes(job_) && !card.failure)
       card.add(shapes.sanitize(first(), entrants_.instrumented));

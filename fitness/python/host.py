@@ -36,6 +36,9 @@ def main(arguments: list[str]) -> int:
         sys.dont_write_bytecode = True
         runner.cultivar_run_fork_server.restype = ctypes.c_char_p
         arguments = runner.cultivar_run_fork_server().decode().splitlines()
+    elif arguments[1] == "cuda":  # Under a sanitizer or a profiler, which is started early.
+        preload.import_triton()
+        preload.fill_triton_memos()
     role, target = arguments
     use_scratch_folder()
     return dry_run.build(target) if role == "build" else serving.serve(runner, target)

@@ -52,24 +52,46 @@ TEST_F(FlatKnobs, AreFoundThoughAShortWorkloadIsNoisy) {
   EXPECT_LE(trials_of(simulated_kernel(100)), 18);
 }
 
-TEST_F(FlatKnobs, SmallLeadWaitsForTheFamilysOtherTrialsAndALargeOneDoesNot) {
+class SmallLeads : public FlatKnobs {
+ protected:
+  /// Tunes a family in which these settings stand out. Gives the challenger of each duel.
+  std::vector<VariantId> duels_among(const std::map<VariantId, double>& latencies) {
+    std::vector<VariantId> challengers;
+    cluster_.meddle = [&](Evaluation::Builder evaluation) {
+      for (Measurement::Builder found : evaluation.getMeasurements()) {
+        if (!latencies.contains(found.getVariant())) continue;
+        const bool is_title = evaluation.getPurpose() == Purpose::BASELINE;
+        found.setLatencyUs(latencies.at(found.getVariant()) * (is_title ? title_over_screen_ : 1));
+        for (unsigned i = 0; i < found.getRoundsUs().size(); ++i)
+          found.getRoundsUs().set(i, found.getLatencyUs());
+      }
+      if (evaluation.getPurpose() == Purpose::DUEL)
+        challengers.push_back(evaluation.getMeasurements()[0].getVariant());
+    };
+    trials_of(simulated_kernel(100, "0 9"));
+    return challengers;
+  }
+
+  const std::map<VariantId, double> steps_{{30, 99}, {35, 90}, {45, 89.2}, {55, 88.6}};
+  double title_over_screen_ = 1;
+};
+
+TEST_F(SmallLeads, WaitWhileAModelMayDoBetterAndALargeOneDoesNot) {
   script({"no"});
-  std::vector<unsigned> judged_at_duels;
-  const std::map<VariantId, double> latencies{{30, 99}, {35, 90}, {45, 89.2}, {55, 88.6}};
-  cluster_.meddle = [&](Evaluation::Builder evaluation) {
-    for (Measurement::Builder found : evaluation.getMeasurements()) {
-      if (!latencies.contains(found.getVariant())) continue;
-      found.setLatencyUs(latencies.at(found.getVariant()));
-      for (unsigned i = 0; i < found.getRoundsUs().size(); ++i)
-        found.getRoundsUs().set(i, found.getLatencyUs());
-    }
-    if (evaluation.getPurpose() == Purpose::DUEL)
-      judged_at_duels.push_back(search().family_of(1).judged);
-  };
-  trials_of(simulated_kernel(100, "0 9"));
-  EXPECT_THAT(judged_at_duels,
-              testing::ElementsAre(testing::AllOf(testing::Ge(35), testing::Lt(45)), 75));
+  EXPECT_THAT(duels_among(steps_), testing::ElementsAre(35));
+}
+
+TEST_F(SmallLeads, DuelOnceModelsHaveStoppedWinningAndTheTrialsAreOver) {
+  script(std::vector<std::string>(24, "no"));
+  EXPECT_THAT(duels_among(steps_), testing::ElementsAre(35, 55));
   EXPECT_EQ(search().champion()->id(), 55);
+  EXPECT_TRUE(search().is_active());
+}
+
+TEST_F(SmallLeads, AreNotMadeLargeByASlowReadingOfTheChampion) {
+  script({"no"});
+  title_over_screen_ = 1.04;
+  EXPECT_THAT(duels_among({{1, 100}, {30, 99}}), testing::IsEmpty());
 }
 
 TEST_F(FlatKnobs, DoNotHideOneThatMatters) {

@@ -84,6 +84,33 @@ TEST(Readings, CountersAreReadFromCsvOrFoundToBeDenied) {
   EXPECT_EQ(bare_name("space::tile<other::Shape>"), "tile");
 }
 
+TEST(Readings, StallsAreTheKernelsOwnLinesWithTheirCommonestReason) {
+  const auto file = Record<File>::build([](File::Builder made) {
+    made.setPath("kernel.cu");
+    made.setContent("int i = 0;\r\n  sum += x[i];\r\n__syncthreads();\r\n");
+  });
+  const auto stalls = stalls_in(R"csv(
+"0","7","f(a, b)","Command line profiler metrics","smsp__pcsamp_sample_count","sample","2,000",
+"File Path","/kernel.cu"
+"Line No","Source","Address","Source","# Samples","stall_barrier","stall_long_sb","stall_long_sb (Not Issued)"
+"1","<Unable to open source file>","-","-","20","0","20","20"
+"2","<Unable to open source file>","-","-","500","1","499","499"
+"3","<Unable to open source file>","-","-","1400","1300","100","90"
+"4000","<Unable to open source file>","-","-","1400","1300","100","90"
+"File Path","/usr/include/other_kernel.cu"
+"Line No","Source","Address","Source","# Samples","stall_barrier","stall_long_sb","stall_long_sb (Not Issued)"
+"1","return load(x);","-","-","500","1","499","499"
+)csv",
+                                *file);
+  ASSERT_EQ(stalls.size(), 2);
+  EXPECT_EQ(stalls[0]->getLine(), 3);
+  EXPECT_EQ(str(stalls[0]->getReason()), "barrier");
+  EXPECT_EQ(str(stalls[1]->getSource()), "sum += x[i];");
+  EXPECT_EQ(str(stalls[1]->getReason()), "long_scoreboard");
+  EXPECT_EQ(stalls[1]->getShare(), 0.25);
+  EXPECT_THAT(stalls_in("==ERROR== ERR_NVGPUCTRPERM\n", *file), testing::IsEmpty());
+}
+
 TEST(Readings, BottleneckFollowsTheSpeedOfLightRule) {
   EXPECT_EQ(classify({20, 85, 4}), Bottleneck::MEMORY);
   EXPECT_EQ(classify({82, 79, 4}), Bottleneck::COMPUTE);

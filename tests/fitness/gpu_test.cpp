@@ -5,6 +5,7 @@
 
 #include "fitness/cuda/selectors.h"
 #include "protocol/fields.h"
+#include "protocol/profile_text.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
 #include "tasks/load.h"
@@ -301,7 +302,11 @@ TEST_F(Gpu, ProfileHasLaunchesRegistersAndABottleneck) {
   EXPECT_EQ(profile.getLaunches()[0].getBlocks(), 1 << 18);
   EXPECT_GT(profile.getLaunches()[0].getRegisters(), 0);
   EXPECT_THAT(str(profile.getEvidence()), HasSubstr("memory at"));
-  std::cout << view(profile.getEvidence()) << "\n";
+  std::cout << view(profile.getEvidence()) << "\n" << stalls_text(profile);
+  if (!view(profile.getEvidence()).ends_with("counters")) return;
+  ASSERT_GT(profile.getStalls().size(), 0);
+  EXPECT_THAT(str(profile.getStalls()[0].getSource()), HasSubstr("x[i]"));
+  EXPECT_EQ(str(profile.getStalls()[0].getReason()), "long_scoreboard");
 }
 
 TEST_F(Gpu, SettingThatIsAsFastTakesItsFamilysCounters) {

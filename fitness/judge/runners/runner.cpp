@@ -1,5 +1,7 @@
 #include "fitness/judge/runners/runner.h"
 
+#include <sys/socket.h>
+
 #include <csignal>
 
 #include "fitness/judge/step_deadline.h"
@@ -70,6 +72,8 @@ void Runner::post(const Request& request, Seconds timeout) {
   send(request);
   posted_.push_back(timeout);
 }
+
+void Runner::post_end() { shutdown(channel_.value().socket().get(), SHUT_WR); }
 
 void Runner::catch_up() {
   while (!posted_.empty() && !failure_) await_posted();

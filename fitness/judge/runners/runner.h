@@ -57,6 +57,8 @@ class Runner {
   /// Sends a request whose reply matters only if it is a failure, and does not wait for that.
   /// Such replies queue in the channel, so a few dozen at most may be outstanding.
   void post(const Request& request, Seconds timeout);
+  /// Has it end once it has answered those. It takes no more requests.
+  void post_end();
   /// Waits for those replies, as every hand-over first does.
   void catch_up();
   /// Whether that would return at once, or they are overdue.

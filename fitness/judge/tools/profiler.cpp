@@ -7,6 +7,7 @@
 #include "fitness/judge/kernel_session.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
+#include "support/installation.h"
 #include "support/source/annotations.h"
 #include "support/text.h"
 #include "tasks/shapes/workload.h"
@@ -23,8 +24,8 @@ constexpr double kAsFast = 1.05;
 constexpr std::size_t kMostCounted = 256;
 
 /// Equal for the settings of one source.
-std::string family_key(std::string_view source) {
-  std::vector<std::string_view> lines = split(source, '\n');
+std::string family_key(File::Reader source) {
+  std::vector<std::string_view> lines = split(view(source.getContent()), '\n');
   std::erase_if(lines, [](auto line) { return !read_source_line(line).annotations.empty(); });
   return content_hash(fmt::format("{}", fmt::join(lines, "\n")));
 }
@@ -52,8 +53,7 @@ Throughput throughput_by_time(TaskContext& context, Microseconds latency,
 
 }  // namespace
 
-Profiler::Profiler(TaskContext& context, Built::Reader kernel, std::string_view source,
-                   bool may_reuse)
+Profiler::Profiler(TaskContext& context, Built::Reader kernel, File::Reader source, bool may_reuse)
     : context_{context}, kernel_{kernel}, source_{source} {
   WorkloadState& workload = context.workloads().back();
   KernelSession session{context, kernel};
@@ -84,10 +84,13 @@ Profiler::Profiler(TaskContext& context, Built::Reader kernel, std::string_view 
       launches[0].getBlocks() == 0) {
     return;
   }
-  under_counters_ = std::make_unique<Runner>(context.launcher().under(
-      {ncu, "--csv", "--clock-control", "none", "--launch-count", "1", "--kernel-name",
+  RunnerSetup setup = context.launcher().under(
+      {ncu, "--clock-control", "none", "--launch-count", "1", "--kernel-name",
        std::string{bare_name(view(launches[0].getName()))}, "--metrics", counter_names()},
-      kernel.getLanguage()));
+      kernel.getLanguage());
+  std::vector<std::string>& arguments = setup.command.arguments;
+  arguments.insert(arguments.begin(), helper_path("profile-with-ncu.sh"));
+  under_counters_ = std::make_unique<Runner>(setup);
 }
 
 void Profiler::start_reading_counters() {
@@ -102,7 +105,10 @@ void Profiler::read_counters() {
   under_counters_->catch_up();
   const std::string printed = under_counters_->finish(context_.workloads().back().timeout);
   if (const auto throughput = throughput_in(printed)) {
-    counted_ = profile_by(*throughput, "Nsight Compute's counters");
+    const std::vector<Record<Stall>> stalls = stalls_in(printed, source_);
+    counted_ = profile_by(*throughput, "Nsight Compute's counters").with([&](auto found) {
+      fill(found.initStalls(stalls.size()), stalls);
+    });
     if (context_.counted.size() == kMostCounted) context_.counted.clear();
     context_.counted[family_key(source_)] = {latency_, *counted_};
   }
@@ -118,6 +124,7 @@ void Profiler::post_profiled_call() {
   under_counters_->post([&](ToRunner::Builder request) { request.setLoad(kernel_); }, timeout);
   post_call(context_.accelerator(), workload.layout, context_.draw_case(workload), *under_counters_,
             *arena_, 0, timeout);
+  under_counters_->post_end();
 }
 
 std::optional<Record<Profile>> Profiler::finish(const std::vector<double>& latencies_us) {

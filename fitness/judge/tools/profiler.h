@@ -15,7 +15,7 @@ class Profiler {
  public:
   /// Traces the call's launches, and starts Nsight Compute. If it `may_reuse`, the counters of
   /// another setting of this source serve instead, where that setting was as fast.
-  Profiler(TaskContext& context, Built::Reader kernel, std::string_view source, bool may_reuse);
+  Profiler(TaskContext& context, Built::Reader kernel, File::Reader source, bool may_reuse);
 
   /// Has it read them in the background, if memory is plentiful. Nothing may be timed until
   /// `read_counters` has waited for that.
@@ -32,7 +32,7 @@ class Profiler {
 
   TaskContext& context_;
   Built::Reader kernel_;
-  std::string_view source_;
+  File::Reader source_;
   std::optional<Record<FromRunner>> traced_;
   Microseconds latency_{INFINITY};
   std::optional<Arena> arena_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "protocol/fields.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -26,6 +27,44 @@ constexpr std::array kCounters{
     Counter{"dram__throughput.avg.pct_of_peak_sustained_elapsed", &Throughput::dram},
     Counter{"sm__warps_active.avg.pct_of_peak_sustained_active", &Throughput::occupancy},
 };
+
+constexpr std::string_view kSampleCount = "smsp__pcsamp_sample_count";
+constexpr std::size_t kMostStalls = 8;
+constexpr double kLeastStallShare = 0.03;
+
+/// Of a row of Nsight Compute's CSV, in which each is quoted.
+std::vector<std::string_view> fields_of(std::string_view row) {
+  const std::vector<std::string_view> pieces = split(row, '"');
+  std::vector<std::string_view> fields;
+  for (std::size_t i = 1; i < pieces.size(); i += 2) fields.push_back(pieces[i]);
+  return fields;
+}
+
+double number_in(std::string_view field) {
+  return parse_number(replace_all(field, ",", "")).value_or(NAN);
+}
+
+/// A metric's name is followed by its unit and its value.
+double metric_in(std::string_view printed, std::string_view name) {
+  const std::size_t at = printed.find(fmt::format("\"{}\"", name));
+  if (at == std::string_view::npos) return NAN;
+  const auto fields = fields_of(printed.substr(at, printed.find('\n', at) - at));
+  return fields.size() > 2 ? number_in(fields[2]) : NAN;
+}
+
+/// Fills in what a row of the source page says, given that page's titles.
+void read_samples(const std::vector<std::string_view>& titles,
+                  const std::vector<std::string_view>& row, double total, Stall::Builder stall) {
+  constexpr std::string_view kReason = "stall_";
+  double most = 0;
+  for (std::size_t i = 0; i < titles.size(); ++i) {
+    const double samples = number_in(row[i]);
+    if (titles[i] == "# Samples") stall.setShare(static_cast<float>(samples / total));
+    if (!titles[i].starts_with(kReason) || !(samples > most)) continue;
+    most = samples;
+    stall.setReason(replace_all(titles[i].substr(kReason.size()), "_sb", "_scoreboard"));
+  }
+}
 
 bool has_any(std::string_view line, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(
@@ -63,8 +102,7 @@ std::optional<std::string> race_in(std::string_view printed) {
 }
 
 std::string counter_names() {
-  std::vector<std::string> names;
-  names.reserve(kCounters.size());
+  std::vector<std::string> names{std::string{kSampleCount}};
   for (const Counter& counter : kCounters) names.emplace_back(counter.name);
   return join(names, ",");
 }
@@ -76,16 +114,35 @@ std::string_view bare_name(std::string_view function) {
 
 std::optional<Throughput> throughput_in(std::string_view printed) {
   Throughput found;
-  for (const std::string_view line : split(printed, '\n')) {
-    // Every field is quoted. A metric's name is followed by its unit and its value.
-    const std::vector<std::string_view> pieces = split(line, '"');
-    for (const auto& [name, field] : kCounters) {
-      const auto at = std::ranges::find(pieces, name);
-      if (pieces.end() - at > 4)
-        found.*field = parse_number(replace_all(at[4], ",", "")).value_or(NAN);
-    }
-  }
+  for (const auto& [name, field] : kCounters) found.*field = metric_in(printed, name);
   return std::isnan(found.compute + found.memory) ? std::nullopt : std::optional{found};
+}
+
+std::vector<Record<Stall>> stalls_in(std::string_view printed, File::Reader file) {
+  const double total = metric_in(printed, kSampleCount);
+  const std::vector<std::string_view> lines = split(view(file.getContent()), '\n');
+  std::vector<Record<Stall>> stalls;
+  std::vector<std::string_view> titles;
+  bool is_own = false;
+  for (const std::string_view text : split(printed, '\n')) {
+    const std::vector<std::string_view> row = fields_of(text);
+    if (row.size() < 2) continue;
+    if (row[0] == "File Path") is_own = row[1].ends_with("/" + str(file.getPath()));
+    if (row[0] == "Line No") titles = row;
+    const double line = number_in(row[0]);
+    if (!is_own || row.size() != titles.size() ||
+        !(line >= 1 && line <= static_cast<double>(lines.size())))
+      continue;
+    auto stall = Record<Stall>::build([&](Stall::Builder found) {
+      found.setLine(static_cast<unsigned>(line));
+      found.setSource(one_line(trim(lines[found.getLine() - 1]), 200));
+      read_samples(titles, row, total, found);
+    });
+    if (stall->getShare() >= kLeastStallShare && total > 0) stalls.push_back(std::move(stall));
+  }
+  std::ranges::stable_sort(stalls, std::greater{}, [](auto& each) { return each->getShare(); });
+  stalls.resize(std::min(stalls.size(), kMostStalls));
+  return stalls;
 }
 
 Bottleneck classify(const Throughput& throughput) {

@@ -4,8 +4,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "protocol/profile.capnp.h"
+#include "protocol/record.h"
+#include "protocol/task.capnp.h"
 
 /// Reading what sanitizers and profilers print.
 namespace cultivar {
@@ -31,6 +34,10 @@ std::string counter_names();
 std::string_view bare_name(std::string_view function);
 /// From its CSV. Empty if it could not read the counters.
 std::optional<Throughput> throughput_in(std::string_view printed);
+
+/// From the same CSV: the lines of this file at which most samples fell, in that order. A line's
+/// samples include those of the functions that are inlined there.
+std::vector<Record<Stall>> stalls_in(std::string_view printed, File::Reader file);
 
 /// By the rule of Nsight Compute's speed-of-light section.
 Bottleneck classify(const Throughput& throughput);

@@ -8,6 +8,7 @@ import contextlib
 import inspect
 import json
 import os
+import tempfile
 import types
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,12 +18,15 @@ import torch
 
 from cultivar_adapter import extensions
 from cultivar_adapter.errors import explain
-from cultivar_adapter.kernel import SOURCES, import_kernel, pack
+from cultivar_adapter.kernel import SOURCES, TRITON_CACHE, import_kernel, pack
 from cultivar_adapter.tensors import Json, arguments_of, dtype_of
 
 UNFINISHED = "note: it could not all be compiled ahead of time: "
 # These are the kernel's fault whatever its tensors hold.
 MISTAKES = ("SyntaxError", "ImportError", "NameError", "CompilationError", "PTXASError")
+
+# Files that every Triton kernel's cache needs, by their paths in it.
+common_cache: dict[Path, bytes] = {}
 
 
 class WrongSignature(Exception):
@@ -35,6 +39,17 @@ def without_data() -> Iterator[None]:
 
     with FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
         yield
+
+
+def compile_tritons_helper() -> None:
+    """For a fork server. If it fails, each build compiles its own."""
+    from triton.backends.nvidia import driver
+
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["TRITON_CACHE_DIR"] = cache
+        driver.CudaUtils()
+        for file in Path(cache).glob("*/*.so"):
+            common_cache[file.relative_to(cache)] = file.read_bytes()
 
 
 def pretend_device(device: Json) -> None:
@@ -111,6 +126,9 @@ def checked_import(folder: Path, plan: Json) -> Any:
 
 def call_without_data(folder: Path, plan: Json) -> None:
     pretend_device(plan["device"])
+    for path, content in common_cache.items():
+        (folder / TRITON_CACHE / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / TRITON_CACHE / path).write_bytes(content)
     with without_data():
         module = checked_import(folder, plan)
         for call in plan["calls"]:

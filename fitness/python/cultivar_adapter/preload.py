@@ -1,4 +1,4 @@
-"""What a fork server does once, so that no child has to. None of it opens the device."""
+"""What is done before any kernel is known, by a fork server once. None of it opens the device."""
 
 import contextlib
 import importlib
@@ -16,6 +16,12 @@ TRITON_MEMOS = [
 ]
 
 
+def import_triton() -> None:
+    """As much of it as the first launch of any kernel would."""
+    with contextlib.suppress(Exception):
+        importlib.import_module("triton.experimental.gluon")
+
+
 def fill_triton_memos() -> None:
     for module, function in TRITON_MEMOS:
         with contextlib.suppress(Exception):
@@ -24,13 +30,17 @@ def fill_triton_memos() -> None:
 
 def warm_up(role: str, target: str) -> None:
     importlib.import_module("torch.utils.flop_counter")
-    with ThreadPoolExecutor() as beside:  # Its thread ends here, as it must before a fork.
+    builds_triton = role == "build" and target == "cuda"
+    with ThreadPoolExecutor() as beside:  # Its threads end here, as they must before a fork.
         if target == "cuda":
+            import_triton()
             beside.submit(fill_triton_memos)
+        if builds_triton:
+            beside.submit(dry_run.compile_tritons_helper)
         with contextlib.suppress(ImportError):
             importlib.import_module("torch._dynamo")  # Any dispatch mode imports it.
         if role == "build":
             importlib.import_module("torch.utils.cpp_extension")
-    if role == "build" and target == "cuda":
+    if builds_triton:
         with contextlib.suppress(Exception), dry_run.without_data():
             torch.empty(1, device="cuda").exp()
