@@ -1,5 +1,6 @@
 #include "app/agent_tools.h"
 
+#include "app/host.h"
 #include "app/location.h"
 #include "broker/client.h"
 #include "models/providers/answer.h"
@@ -16,40 +17,12 @@ namespace {
 /// Most clients give up on a tool after a minute.
 constexpr Seconds kJobPatience{45};
 constexpr Seconds kCheckPatience{900};
-/// Clients cut a tool's result, some at about 10,000 tokens.
-constexpr std::size_t kMostPartBytes = 24'000;
-
-/// Each ends with a line, unless one line is too long, and none splits a UTF-8 character.
-std::vector<std::string_view> parts_of(std::string_view text) {
-  std::vector<std::string_view> parts;
-  while (text.size() > kMostPartBytes) {
-    std::size_t size = text.rfind('\n', kMostPartBytes - 1) + 1;
-    if (size == 0) {
-      size = kMostPartBytes;
-      while (size > 1 && (text[size] & 0xC0) == 0x80) --size;
-    }
-    parts.push_back(text.substr(0, size));
-    text.remove_prefix(size);
-  }
-  parts.push_back(text);
-  return parts;
-}
 
 std::string part_of_job(const std::string& prompt, std::size_t part) {
-  std::string whole =
-      prompt +
-      "\nYou have tools in place of a written reply: try code with check_kernel as often as you "
-      "like, then give it to submit_kernel.";
-  const std::vector<std::string_view> parts = parts_of(whole);
-  if (part > parts.size()) {
-    throw InputError{"this job has {}; ask for no later one", counted(parts.size(), "part")};
-  }
-  if (parts.size() == 1) return whole;
-  const std::string next =
-      part == parts.size()
-          ? ""
-          : fmt::format(" Before you start, call take_job with part {} to read on.", part + 1);
-  return fmt::format("[Part {} of {}.{}]\n{}", part, parts.size(), next, parts[part - 1]);
+  return part_of(prompt +
+                     "\nYou have tools in place of a written reply. Try code with check_kernel and "
+                     "the other instruments, then give it to submit_kernel.",
+                 part, "take_job");
 }
 
 Record<Completion> reply_of(const std::string& idea, const std::string& skill,
@@ -82,6 +55,10 @@ std::string verdict_text(Measurement::Reader found, ProposeJob::Reader job) {
 
 }  // namespace
 
+AgentTools::AgentTools(Location location, const HostSetup& host)
+    : location_{std::move(location)},
+      inspector_{std::make_shared<Inspector>(sandbox_source(host), worker_settings_of(host))} {}
+
 Endpoint AgentTools::broker() const {
   if (const auto running = running_broker(location_)) return *running;
   throw Unavailable{"no search is running in {}; start one with `cultivar run TASK --model mcp`",
@@ -102,7 +79,8 @@ std::string AgentTools::take_job(std::size_t part) {
     std::vector<WorkerResources> resources(1);
     resources[0] = {.name = fmt::format("mcp:{}", getpid()),
                     .models = {{std::string{kMcpModel}, mailbox_}},
-                    .model_calls = 1};
+                    .model_calls = 1,
+                    .inspector = inspector_};
     worker_.emplace(at, std::move(resources));
   }
   std::optional<AgentMailbox::Assignment> assignment;
@@ -125,7 +103,15 @@ std::string AgentTools::check_kernel(const std::string& code) {
     check.setKernel(*kernel_in(*reply_of("", "", code), job->getPropose()));
   });
   const auto judged = BrokerClient{broker()}.run_adhoc_check(*request, kCheckPatience);
-  return verdict_text(judged->getMeasurements()[0], job->getPropose());
+  return clip(verdict_text(judged->getMeasurements()[0], job->getPropose()), kMostPartBytes);
+}
+
+std::string AgentTools::use(const InstrumentTool& tool, const std::string& code,
+                            const std::string& idea, std::size_t part) {
+  const AgentMailbox::Assignment assignment = held();
+  const BrokerLine line{broker(), {}};
+  const JobInstruments instruments{*assignment.task, *assignment.job, *inspector_, line};
+  return part_of(instruments.use(tool.instrument, code, idea, kJobPatience), part, tool.name);
 }
 
 std::string AgentTools::submit_kernel(const std::string& idea, const std::string& skill,

@@ -5,6 +5,7 @@
 
 #include "app/local_workers.h"
 #include "app/requests.h"
+#include "mutators/prompt/tools.h"
 #include "workers/agent_mailbox.h"
 
 namespace cultivar {
@@ -13,12 +14,15 @@ namespace cultivar {
 /// throws an Error with them.
 class AgentTools {
  public:
-  explicit AgentTools(Location location) : location_{std::move(location)} {}
+  AgentTools(Location location, const HostSetup& host);
 
   /// One part of the prompt of the job that it holds. For part 1, it waits for a job if need be.
   std::string take_job(std::size_t part);
   /// `code` is a whole file, or edits to the job's first parent.
   std::string check_kernel(const std::string& code);
+  /// It waits for the device only as long as a client does, and says so if more is due.
+  std::string use(const InstrumentTool& tool, const std::string& code, const std::string& idea,
+                  std::size_t part);
   std::string submit_kernel(const std::string& idea, const std::string& skill,
                             const std::string& code);
 
@@ -27,6 +31,7 @@ class AgentTools {
   [[nodiscard]] AgentMailbox::Assignment held() const;
 
   Location location_;
+  std::shared_ptr<Inspector> inspector_;
   std::shared_ptr<AgentMailbox> mailbox_ = std::make_shared<AgentMailbox>();
   std::string joined_;  ///< The address that the worker is at.
   std::optional<LocalWorkers> worker_;

@@ -25,6 +25,10 @@ Sandbox sandbox_of(const HostSetup& host) {
   return Sandbox::named(view(worker_settings_of(host)->getSandbox()));
 }
 
+SandboxSource sandbox_source(const HostSetup& host) {
+  return [host] { return sandbox_of(host); };
+}
+
 std::unique_ptr<Evaluator> open_evaluator(const HostSetup& host, const Seat& seat) {
   return std::make_unique<Evaluator>(seat, sandbox_of(host), worker_settings_of(host));
 }
@@ -63,7 +67,7 @@ std::vector<WorkerResources> workers_with_models(const HostSetup& host,
   workers[0].name = name.empty() ? fmt::format("{}:{}", host_name.data(), getpid()) : name;
   const Record<WorkerSettings> settings = worker_settings_of(host);
   workers[0].model_calls = settings->getModelCalls();
-  workers[0].add_models(models, {*settings, has_device});
+  workers[0].add_models(models, {*settings, has_device}, sandbox_source(host));
   return workers;
 }
 

@@ -18,6 +18,7 @@ Record<WorkerSettings> worker_settings_of(const HostSetup& host);
 /// `best_target`, which starts judges to find out, asked only once.
 Target host_target();
 Sandbox sandbox_of(const HostSetup& host);
+SandboxSource sandbox_source(const HostSetup& host);
 std::unique_ptr<Evaluator> open_evaluator(const HostSetup& host, const Seat& seat);
 
 /// Judges a kernel in full, beside the reference.

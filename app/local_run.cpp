@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "app/agent_confinement.h"
 #include "app/budgets.h"
 #include "app/host.h"
 #include "app/local_workers.h"
@@ -161,6 +162,7 @@ RunOutcome run_locally(const SearchRequest& request, const Location& location,
   // That one is offered by `cultivar mcp`, which joins from outside.
   std::vector<std::string> models = request.models;
   std::erase(models, kMcpModel);
+  check_agents_confined(models, location, host);
   std::vector<WorkerResources> resources = workers_with_models(host, models);
   open_devices(resources, host, submissions);
 

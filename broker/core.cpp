@@ -86,6 +86,11 @@ void Core::hear(const std::string& peer, ToBroker::Reader message, Instant now) 
       return accept(message.getControl().getSearch());
     case ToBroker::ADHOC_CHECK:
       return hear_adhoc_check(peer, message.getAdhocCheck());
+    case ToBroker::TRY_KERNEL: {
+      const TryRequest::Reader request = message.getTryKernel();
+      const auto report = searches_.at(request.getSearch()).scheduler().hear_try(request);
+      return actions_.send(peer, [&](FromBroker::Builder reply) { reply.setSession(*report); });
+    }
     case ToBroker::OVERVIEW:
       return actions_.send(peer,
                            [&](FromBroker::Builder reply) { reply.setOverview(*overview()); });

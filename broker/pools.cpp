@@ -68,7 +68,7 @@ std::optional<Purse> purse_of(const Pool& pool, const Amount& budget, const Amou
 }
 
 double committed_candidates(const Search& search) {
-  return static_cast<double>(search.candidates() + search.open_questions.size());
+  return static_cast<double>(search.candidates() + search.kept_places());
 }
 
 bool holds_reservation(const Search* search) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "protocol/session.capnp.h"
 
 /// Each prints its result on stdout and its progress on stderr. Failures are thrown.
 namespace cultivar::command {
@@ -35,6 +36,14 @@ ExitCode export_winners(const Options& options);
 
 ExitCode steer(const Options& options);
 ExitCode mcp(const Options& options);
+
+/// These are run in a session's workspace.
+ExitCode use_instrument(const Options& options, Instrument instrument);
+template <Instrument kInstrument>
+ExitCode use(const Options& options) {
+  return use_instrument(options, kInstrument);
+}
+ExitCode finish(const Options& options);
 
 ExitCode list_skills(const Options& options);
 ExitCode show_skill(const Options& options);

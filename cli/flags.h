@@ -93,7 +93,8 @@ class Flags {
   void model() {
     add("--model", options_.search.models, "SPEC",
         "openai:NAME, responses:NAME, anthropic:NAME or fim:NAME, each with an optional @URL; "
-        "local:FILE.gguf; 'command:PROGRAM ...'; exchange:DIR; or mcp. May be repeated");
+        "local:FILE.gguf; 'command:PROGRAM ...'; exchange:DIR; mcp; or, for sessions, "
+        "'agent:PROGRAM ...' or agent:exchange:DIR. May be repeated");
   }
 
   void budgets() {

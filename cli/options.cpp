@@ -175,6 +175,7 @@ void add_guiding_commands(Flags& program, Options& options) {
                   "--dir cultivar-run");
   mcp.add("--dir", options.location.dir, "DIR", "The run's folder (default: cultivar-run)");
   mcp.broker("A cluster's broker, in place of the folder's");
+  mcp.host();
 
   Flags skills = program.sub("skills", command::list_skills, "List, show, export and learn skills",
                              "--learned");
@@ -208,6 +209,33 @@ void add_guiding_commands(Flags& program, Options& options) {
   learn.serving();
   learn.host();
   learn.json();
+}
+
+void add_workspace_commands(Flags& program, Options& options) {
+  const auto instrument = [&](const char* name, auto* command, const char* purpose, bool is_tried) {
+    Flags flags =
+        program.sub(name, command, purpose,
+                    is_tried ? "kernel.cu --idea 'Load four floats at a time.'" : "kernel.cu");
+    flags.argument("FILE", options.path, "A .cpp, .cu or .py file");
+    if (is_tried)
+      flags.add("--idea", options.idea, "TEXT", "One sentence on what it changes, and why");
+    flags.host();
+    flags.json();
+  };
+  instrument("try", command::use<Instrument::TRY>,
+             "In a workspace: have the search judge and keep a kernel", true);
+  instrument("sweep", command::use<Instrument::SWEEP>,
+             "In a workspace: try a kernel, and show what tuning its knobs finds", true);
+  instrument("profile", command::use<Instrument::PROFILE>,
+             "In a workspace: try a kernel, and show its profile", true);
+  instrument("build", command::use<Instrument::BUILD>,
+             "In a workspace: show a kernel's warnings, registers and spills", false);
+  instrument("disassemble", command::use<Instrument::DISASSEMBLE>,
+             "In a workspace: print a kernel's machine code", false);
+  program
+      .sub("finish", command::finish, "In a workspace that travels: end its session", "--usd 2.40")
+      .add("--usd", options.usd, "N", "What the agent has cost in this session")
+      ->check(CLI::Range(0.0, 1e9).description(""));
 }
 
 void add_cluster_commands(Flags& program, Options& options) {
@@ -293,6 +321,7 @@ std::optional<Options> parse_arguments(int count, char** arguments) {
   add_reading_commands(flags, options);
   add_export_command(flags, options);
   add_guiding_commands(flags, options);
+  add_workspace_commands(flags, options);
   add_cluster_commands(flags, options);
 
   const std::string first = count > 1 ? arguments[1] : "";

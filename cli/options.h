@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 
@@ -29,7 +30,9 @@ struct Options {
   std::string output;
   std::string baselines;
   std::string interval;
+  std::string idea;
   double least_speedup = 1;
+  double usd = NAN;  ///< What a session has cost.
 
   /// These three join the host's overrides once all flags are read.
   std::string config;

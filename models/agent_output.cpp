@@ -1,6 +1,7 @@
 #include "models/agent_output.h"
 
 #include <cmath>
+#include <map>
 
 #include "models/providers/provider_json.h"
 #include "support/text.h"
@@ -15,6 +16,8 @@ struct Report {
   std::string error;
   Tokens tokens;
   double usd = NAN;
+  /// Claude Code repeats a message's counts with each of its blocks, and sums them only at its end.
+  std::map<std::string, Json> usage_by_message;
 
   void add(const Json& event) {
     const std::string type = text_of(event, "type");
@@ -22,6 +25,8 @@ struct Report {
     read_error(event, type);
     count_usage(member(event, "usage"));
     count_stats(member(event, "stats"));
+    if (type == "assistant")
+      usage_by_message[text_of(member(event, "message"), "id")] = member(event, "message", "usage");
     if (type == "step_finish") count_step(member(event, "part"));
     if (const Json& cost = member(event, "total_cost_usd"); cost.is_number() && cost >= 0)
       usd = cost;
@@ -101,7 +106,7 @@ struct Report {
 
 }  // namespace
 
-ModelAnswer read_agent_output(std::string_view output) {
+AgentReport read_agent_report(std::string_view output) {
   Report report;
   if (const Json whole = parse(output); whole.is_object()) {
     report.add(whole);
@@ -110,11 +115,19 @@ ModelAnswer read_agent_output(std::string_view output) {
   } else if (trim(output).starts_with('{')) {
     for (const std::string_view line : split(output, '\n')) report.add(parse(line));
   }
-  if (!report.error.empty())
-    return ModelFailure{ModelFailure::Kind::passing, one_line(report.error, kMostCauseBytes)};
-  return completion(report.text.value_or(std::string{output}), Completion::Ending::COMPLETE,
-                    report.tokens)
-      .with([&](Completion::Builder priced) { priced.setUsd(report.usd); });
+  if (report.tokens.input == 0) {
+    for (const auto& [id, usage] : report.usage_by_message) report.count_usage(usage);
+  }
+  return {completion(report.text.value_or(std::string{output}), Completion::Ending::COMPLETE,
+                     report.tokens)
+              .with([&](Completion::Builder priced) { priced.setUsd(report.usd); }),
+          one_line(report.error, kMostCauseBytes)};
+}
+
+ModelAnswer read_agent_output(std::string_view output) {
+  const AgentReport report = read_agent_report(output);
+  if (report.error.empty()) return report.completion;
+  return ModelFailure{ModelFailure::Kind::passing, report.error};
 }
 
 }  // namespace cultivar

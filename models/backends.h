@@ -18,9 +18,6 @@ std::unique_ptr<Model> open_remote(ModelEndpoint endpoint);
 /// starts with the first probe, and again whenever it has died.
 std::unique_ptr<Model> open_local(std::string_view weights, const Host& host);
 
-/// "command:" and the program that the line starts with, less its folder. Throws InputError.
-std::string command_name(std::string_view command_line);
-
 /// A model that is a shell command. For each request it runs in an empty folder, with the prompt on
 /// its standard input, and what it prints is the reply.
 std::unique_ptr<Model> open_command(std::string_view command_line, const Host& host);

@@ -110,7 +110,8 @@ class Exchange : public Model {
         batches_{replies_} {}
 
   void probe() override {
-    make_private_parts(requests_.parent_path(), {"requests", "replies", "answered"});
+    make_private_parts(requests_.parent_path(),
+                       {"requests", "replies", "answered", "sessions", "finished"});
     make_private_folder(requests_);
     make_private_folder(replies_);
   }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "models/backends.h"
+#include "models/shell_command.h"
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
 #include "support/error.h"
@@ -40,6 +41,18 @@ std::unique_ptr<Model> not_here(std::string_view /*argument*/, const Host& /*hos
   throw InputError{"a worker cannot offer the model mcp; have a coding agent start `cultivar mcp`"};
 }
 
+std::string agent_name(std::string_view line) {
+  if (line == "exchange" || line.starts_with("exchange:")) return std::string{kTravellingAgent};
+  std::string name = program_name("agent", line);
+  if (name != kTravellingAgent) return name;
+  throw InputError{
+      "an agent's program cannot be named exchange; start it with `env`, or rename it"};
+}
+
+std::unique_ptr<Model> no_replies(std::string_view /*argument*/, const Host& /*host*/) {
+  throw InputError{"an agent gives no single replies; name it with command: in place of agent:"};
+}
+
 const auto& providers() {
   static const std::array all{
       remote<kChat>(),
@@ -48,7 +61,9 @@ const auto& providers() {
       remote<kFim>(),
       Provider{"exchange", [](std::string_view) { return std::string{"exchange"}; }, open_exchange},
       Provider{"local", local_name, open_local},
-      Provider{"command", command_name, open_command},
+      Provider{"command", [](std::string_view line) { return program_name("command", line); },
+               open_command},
+      Provider{"agent", agent_name, no_replies},
       Provider{kMcpModel, [](std::string_view) { return std::string{kMcpModel}; }, not_here},
   };
   return all;

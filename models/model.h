@@ -18,6 +18,7 @@ struct Request {
   Prompt::Reader prompt;
   ModelSettings::Reader settings;
   Job::Reader job;
+  Task::Reader task;
 };
 
 /// For a model that takes one text and no tools.
@@ -58,7 +59,7 @@ struct Host {
 /// name. Throws InputError.
 std::string model_name(std::string_view spec);
 
-/// Contacts nothing. Throws InputError.
+/// Contacts nothing. Throws InputError, also for an agent, which a worker opens by itself.
 std::unique_ptr<Model> open_model(std::string_view spec, const Host& host = {});
 
 }  // namespace cultivar

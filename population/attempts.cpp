@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "population/tries.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 
@@ -47,7 +48,7 @@ void count_reply(ModelTotals& model, Answer::Reader answer) {
 
 void count_use(Streak& streak, Answer::Reader answer) {
   streak.refusals = answer.getOutcome() == Outcome::REFUSED ? streak.refusals + 1 : 0;
-  if (answer.getOutcome() == Outcome::CHILD) return;
+  if (answer.getOutcome() == Outcome::CHILD || answer.getOutcome() == Outcome::INSPECTED) return;
   ++streak.useless;
   streak.last_failure = fmt::format("{}: {}", name_of(answer.getOutcome()), answer.getReason());
 }
@@ -67,6 +68,7 @@ void on_asked(Search& search, Question::Reader question, const BlobReader& blobs
   }
   search.attempts.at(attempt_id).failures = to_strings(request->getFailures());
   search.attempts.at(attempt_id).model = str(request->getModel());
+  search.attempts.at(attempt_id).is_session = request->hasSession();
   search.attempts.at(attempt_id).jobs.push_back(job);
   search.open_questions[job] = {attempt_id, request, question.getReservedUsd()};
   ++search.totals.questions;
@@ -76,7 +78,11 @@ void on_answered(Search& search, Answer::Reader answer, const BlobReader& blobs)
   const std::string job = str(answer.getJob());
   Attempt& attempt = search.attempts.at(search.open_questions.at(job).attempt);
   const std::uint64_t cap = search.open_questions.at(job).request->getSettings().getMaxTokens();
+  const bool had_child = search.open_questions.at(job).has_child;
+  search.questions_with_child -= had_child ? 1 : 0;
   search.open_questions.erase(job);
+  // It may have gone to another model than it was written for.
+  if (!is_abandoned(answer)) attempt.is_session = answer.getEndsSession();
   attempt.awaiting = false;
   attempt.answer = search.answers[job] = Record<Answer>{answer};
   attempt.child = answer.getChild();
@@ -99,8 +105,10 @@ void on_answered(Search& search, Answer::Reader answer, const BlobReader& blobs)
   if (!is_abandoned(answer)) {
     ModelTotals& model = search.counters.models[attempt.model];
     count_reply(model, answer);
-    model.passes_cap |= answer.getUsage().getOutputTokens() > cap;
+    model.passes_cap |= !attempt.is_session && answer.getUsage().getOutputTokens() > cap;
     count_use(search.streaks[attempt.model], answer);
+    if (had_child && attempt.child != kNoVariant && !search.unscreened.contains(attempt.child))
+      on_first_verdict(search, search.members.at(attempt.child));
   }
   Totals& totals = search.totals;
   ++totals.outcomes[answer.getOutcome()];
@@ -142,7 +150,9 @@ void on_concluded(Search& search, Conclusion::Reader conclusion) {
   search.open_attempts.erase(attempt.id);
   attempt.conclusion = search.conclusions.back();
   attempt.conversation.reset();
-  ++search.counters.attempts[{attempt.op, attempt.model, attempt.island}][conclusion.getKind()];
+  credit_best_child(search, attempt);
+  const Counters::Source source{attempt.credited(), attempt.model, attempt.island};
+  ++search.counters.attempts[source][conclusion.getKind()];
 
   Island& island = search.islands[attempt.island];
   if (conclusion.getKind() == Conclusion::Kind::WIN) {

@@ -1,5 +1,6 @@
 #include "population/conclusion.h"
 
+#include "population/tries.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/text.h"
@@ -63,7 +64,8 @@ std::string result_of(const Search& search, const Attempt& attempt) {
   return finding_of(search, attempt).second;
 }
 
-Record<Conclusion> conclude(const Search& search, const Attempt& attempt) {
+Record<Conclusion> conclude(const Search& search, Attempt attempt) {
+  credit_best_child(search, attempt);
   const auto finding = finding_of(search, attempt);
   return Record<Conclusion>::build([&](Conclusion::Builder conclusion) {
     conclusion.setAttempt(attempt.id);

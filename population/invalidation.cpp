@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "population/measurements.h"
+#include "population/tries.h"
 #include "protocol/fields.h"
 
 namespace cultivar {
@@ -45,7 +46,7 @@ std::set<VariantId> elite_of(const Search& search) {
   for (const std::string& id : search.open_attempts) {
     const Attempt& attempt = search.attempts.at(id);
     elite.insert(attempt.parents.begin(), attempt.parents.end());
-    if (attempt.child != kNoVariant) elite.insert(search.family_of(attempt.child).best);
+    for (const VariantId child : children_of(attempt)) elite.insert(search.family_of(child).best);
   }
   elite.erase(kNoVariant);
   return elite;

@@ -6,6 +6,7 @@
 #include "population/invalidation.h"
 #include "population/measurements.h"
 #include "population/steering.h"
+#include "population/tries.h"
 #include "protocol/fields.h"
 #include "support/lookup.h"
 #include "tasks/kernel/language.h"
@@ -128,6 +129,8 @@ void Search::apply(Entry::Reader entry, const BlobReader& blobs) {
       return on_asked(*this, entry.getAsked(), blobs);
     case Entry::ANSWERED:
       return on_answered(*this, entry.getAnswered(), blobs);
+    case Entry::TRIED:
+      return on_tried(*this, entry.getTried());
     case Entry::CHARGED:
       return on_charged(*this, str(entry.getCharged()));
     case Entry::RETURNED:

@@ -89,6 +89,13 @@ struct Family {
   [[nodiscard]] const std::vector<Hole>& holes() const;
 };
 
+/// A kernel that a model has had judged while its question was open.
+struct TriedKernel {
+  VariantId variant;
+  bool is_new;  ///< The search did not have it before.
+  bool wants_profile;
+};
+
 /// One idea of a model's, from the first question through any repairs to a conclusion.
 struct Attempt {
   std::string id;  ///< Its first job's.
@@ -120,7 +127,11 @@ struct Attempt {
   VariantId latest_child = kNoVariant;  ///< What any answer last made.
   bool awaiting = true;                 ///< A question of it has no answer yet.
   std::optional<Record<Conclusion>> conclusion;
+  bool is_session = false;  ///< An agent works on it, and `op` says only where that starts.
+  std::vector<TriedKernel> tries;
 
+  /// The operator that its cost and its conclusion are counted under.
+  [[nodiscard]] Operator credited() const { return is_session ? Operator::SESSION : op; }
   [[nodiscard]] bool won() const {
     return conclusion && (*conclusion)->getKind() == Conclusion::Kind::WIN;
   }
@@ -130,7 +141,8 @@ struct OpenQuestion {
   std::string attempt;
   Record<ProposeJob> request;
   double reserved_usd;
-  bool is_out = true;  ///< Its latest try has neither come back nor been charged.
+  bool is_out = true;      ///< Its latest try has neither come back nor been charged.
+  bool has_child = false;  ///< A kernel that it tried has taken the place kept for its reply.
 };
 
 struct Island {
@@ -239,6 +251,8 @@ struct Search {
   std::set<std::string> open_attempts;
   std::map<std::string, OpenQuestion> open_questions;  ///< By job.
   std::map<std::string, Record<Answer>> answers;       ///< By job.
+  std::size_t questions_with_child = 0;                ///< Of the open ones.
+  std::set<VariantId> asked_profiles;                  ///< By tries, and not made yet.
   std::size_t last_win = 0;       ///< The highest number of an attempt that won.
   unsigned fruitless_drafts = 0;  ///< After plateaus, since the last win.
   Streaks streaks;
@@ -306,6 +320,10 @@ struct Search {
   [[nodiscard]] double committed_usd() const;
   /// What the candidate budget has gone on: variants, and replies that made none.
   [[nodiscard]] std::uint64_t candidates() const;
+  /// The places in that budget which are kept for awaited replies.
+  [[nodiscard]] std::size_t kept_places() const {
+    return open_questions.size() - questions_with_child;
+  }
 };
 
 }  // namespace cultivar

@@ -3,7 +3,7 @@ set(CAPNPC_OUTPUT_DIR ${CULTIVAR_GENERATED})
 file(MAKE_DIRECTORY ${CULTIVAR_GENERATED})
 capnp_generate_cpp(generated_sources generated_headers
   task.capnp settings.capnp evaluate.capnp propose.capnp log.capnp wire.capnp judge.capnp
-  doctor.capnp export.capnp profile.capnp report.capnp skill.capnp)
+  doctor.capnp export.capnp profile.capnp report.capnp session.capnp skill.capnp)
 
 cultivar_library(protocol
   APART personal_key.cpp socket.cpp

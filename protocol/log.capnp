@@ -69,12 +69,21 @@ struct Answer {
   skill @10 :Text;
   lesson @11 :Skill;
   calledTool @12 :Bool;
+  endsSession @13 :Bool;  # Its `reason` then says how.
+}
+
+struct Try {
+  # A kernel that a model has had judged while its question is open.
+
+  job @0 :Text;
+  variant @1 :UInt64;  # The search may have had it before.
+  profile @2 :Bool;    # One is asked for.
 }
 
 struct Conclusion {
   # How an attempt ended.
 
-  attempt @0 :Text;  # Its first job. Empty for one that an earlier search drew.
+  attempt @0 :Text;  # Its first job. Empty for an agent's note, and one that an earlier search drew.
   kind @1 :Kind;
   sentence @2 :Text;
 
@@ -167,5 +176,6 @@ struct Entry {
     withdrawn @22 :Withdrawal;
     quarantined @23 :Quarantine;
     removed @24 :Void;  # The search's last entry. Its number is not given again.
+    tried @26 :Try;
   }
 }

@@ -48,4 +48,16 @@ Record<ModelSettings> settings_for(std::string_view model, ModelSettings::Reader
   return Record<ModelSettings>{with_overrides(shared, overrides)->getModel()};
 }
 
+double price_of(ModelSettings::Reader settings, Usage::Reader usage) {
+  // What providers charge for writing a prompt to their cache, over its usual price.
+  constexpr double kCacheWriteSurcharge = 0.25;
+  const double input = settings.getInputUsdPerMillion();
+  const double discount = std::fmax(input - settings.getCachedUsdPerMillion(), 0);
+  return ((static_cast<double>(usage.getInputTokens()) * input) -
+          (static_cast<double>(usage.getCacheReadTokens()) * discount) +
+          (static_cast<double>(usage.getCacheWrittenTokens()) * input * kCacheWriteSurcharge) +
+          (static_cast<double>(usage.getOutputTokens()) * settings.getOutputUsdPerMillion())) /
+         1e6;
+}
+
 }  // namespace cultivar

@@ -8,6 +8,7 @@ using import "evaluate.capnp".Timing;
 using import "profile.capnp".Profile;
 using import "profile.capnp".Survey;
 using import "settings.capnp".ModelSettings;
+using import "settings.capnp".SessionSettings;
 using import "skill.capnp".Advice;
 using import "skill.capnp".Skill;
 using import "task.capnp".Kernel;
@@ -27,6 +28,7 @@ enum Operator {
   rederive @9;   # one puts it back and describes it,
   reproduce @10; # and one applies that description to another kernel.
   migrate @11;   # The champion of the same task on another class of device.
+  session @12;   # A kernel that an agent tried.
 }
 
 enum Departure {
@@ -88,6 +90,10 @@ struct ProposeJob {
   queueLaunches @24 :Bool;         # As in the judge's settings,
   rules @25 :Text = "strict";      # as are these.
   compiled @26 :Measurement;       # Of torch.compile, with its launches.
+  session @27 :SessionSettings;    # Present if an agent is to work on it in a workspace,
+  library @28 :List(Skill);        # which has these skills. The log leaves them out.
+  toolTurns @29 :UInt32;
+  buildTimeoutSeconds @30 :Float64 = 300;
 }
 
 struct Pair {
@@ -136,6 +142,12 @@ struct Completion {
   verbatim @4 :Text;      # With calls, the provider's own JSON, whose signatures must go back whole.
   isMiddle @5 :Bool;      # The text is bare code, between a prompt's prefix and suffix.
   usd @6 :Float64 = nan;  # Where the model says what it cost.
+  session @7 :SessionEnd;
+
+  struct SessionEnd {
+    ending @0 :Text;  # How it came to an end.
+    notes @1 :Text;   # As the agent wrote them.
+  }
 
   enum Ending {
     complete @0;
@@ -154,6 +166,7 @@ enum Outcome {
   unchanged @6;
   duplicate @7;
   forbidden @8; # By the rules of the task's leaderboard.
+  inspected @9; # It called an instrument, and has yet to answer.
 }
 
 struct Proposal {
@@ -169,4 +182,5 @@ struct Transcript {
   prompt @0 :Prompt;
   completion @1 :Completion;
   model @2 :Text;
+  toolResult @3 :Text;  # What the instrument that it called had to say.
 }

@@ -134,6 +134,8 @@ struct BuildReport {
   architecture @2 :Text;
   functions @3 :List(Launch);
   notes @4 :List(Text);
+  warnings @5 :List(Text);
+  machineCode @6 :Text;  # Only from `disassemble`.
 }
 
 struct KnobValue {
@@ -184,6 +186,8 @@ struct AttemptReport {
   usd @13 :Float64 = nan;
   staleness @14 :UInt32;  # Promotions while its first reply was awaited.
   transcripts @15 :List(Transcript);  # Only from `show`.
+  tries @16 :List(UInt64);
+  ending @17 :Text;   # Of a session.
 }
 
 struct SteeringReport {

@@ -71,6 +71,12 @@ struct ModelSettings {
   }
 }
 
+struct SessionSettings {
+  seconds @0 :Float64 = 1800;
+  tries @1 :UInt32 = 10;
+  usd @2 :Float64 = 5;
+}
+
 struct BrokerSettings {
   leaseSeconds @0 :Float64 = 30;
   quarantineAfter @1 :UInt32 = 3;  # Zero: never.
@@ -91,7 +97,7 @@ struct WorkerSettings {
   deviceMemoryGib @11 :Float64;  # Zero: all that is free.
   llamaServer @12 :Text = "llama-server";
   llamaFlags @13 :Text;
-  commandVariables @14 :Text;  # More names that a `command:` model inherits, separated by commas.
+  commandVariables @14 :Text;  # More names that a model's program inherits, separated by commas.
   drainSeconds @15 :Float64 = 20;
   canarySeconds @16 :Float64 = 300;  # Zero: never.
   sandbox @17 :Text = "auto";
@@ -105,4 +111,5 @@ struct Settings {
   broker @3 :BrokerSettings;
   worker @4 :WorkerSettings;
   skills @5 :SkillSettings;
+  session @6 :SessionSettings;
 }

@@ -69,7 +69,8 @@ Record<T> validated(Record<T> message) {
 std::pair<const char*, std::size_t> limit_for(ToBroker::Reader message) {
   if (message.isSubmit()) return {"a task with its kernels and skills", kMostBytesToBroker};
   if (message.isKeep()) return {"a piece of a stored input", 8 * kMebibyte};
-  if (message.isSteer() || message.isAdhocCheck()) return {"a kernel", 16 * kMebibyte};
+  if (message.isSteer() || message.isAdhocCheck() || message.isTryKernel())
+    return {"a kernel", 16 * kMebibyte};
   if (!message.isResult()) return {"a request", kMebibyte};
   return message.getResult().isProposed() ? std::pair{"a model's reply", 32 * kMebibyte}
                                           : std::pair{"a result", 4 * kMebibyte};

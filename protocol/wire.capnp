@@ -16,6 +16,7 @@ using import "propose.capnp".ProposeJob;
 using import "propose.capnp".Transcript;
 using import "report.capnp".Fleet;
 using import "report.capnp".Summary;
+using import "session.capnp".SessionReport;
 using import "skill.capnp".Library;
 using import "task.capnp".Kernel;
 using import "task.capnp".Originals;
@@ -136,6 +137,16 @@ struct AdhocCheck {
   strict @3 :Bool;    # Under the strict rules, whichever the search has.
 }
 
+struct TryRequest {
+  # It is answered at once, with all of that attempt's tries. Sending it again changes nothing.
+
+  search @0 :UInt32;
+  job @1 :Text;       # An open question.
+  kernel @2 :Kernel;  # Absent to ask only how things stand.
+  idea @3 :Text;
+  profile @4 :Bool;
+}
+
 struct ToBroker {
   union {
     offer @0 :Offer;
@@ -149,6 +160,7 @@ struct ToBroker {
     keep @8 :Data;    # A piece of a stored input, to be a blob. Its task is submitted afterwards.
     control @9 :Control;
     overview @10 :Void;
+    tryKernel @12 :TryRequest;
   }
   protocol @11 :UInt32;  # This field and FromBroker.refused keep their places in every version.
 }
@@ -165,5 +177,6 @@ struct FromBroker {
     adhocCheck @7 :Result;
     overview @8 :Overview;
     unavailable @9 :Text;     # The broker cannot serve that for now. Says why.
+    session @10 :SessionReport;
   }
 }

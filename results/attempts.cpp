@@ -8,7 +8,7 @@ namespace cultivar {
 namespace {
 
 std::string last_news_of(const Search& search, const Attempt& attempt) {
-  if (attempt.awaiting) return "before its reply came";
+  if (attempt.awaiting) return attempt.is_session ? "in its session" : "before its reply came";
   const bool is_judged = attempt.child == kNoVariant || !search.unscreened.contains(attempt.child);
   return is_judged ? "after " + result_of(search, attempt) : "before its kernel was judged";
 }
@@ -29,7 +29,7 @@ Record<AttemptReport> report_attempt(const Search& search, const Attempt& attemp
   return Record<AttemptReport>::build([&](AttemptReport::Builder report) {
     report.setNumber(attempt.number);
     report.setTask(search.task->getName());
-    report.setOperator(attempt.op);
+    report.setOperator(attempt.credited());
     report.setIsland(attempt.island);
     report.setModel(attempt.model);
     fill(report.initParents(attempt.parents.size()), attempt.parents);
@@ -43,6 +43,9 @@ Record<AttemptReport> report_attempt(const Search& search, const Attempt& attemp
     } else if (!search.is_active()) {
       report.setResult("cut off, " + last_news_of(search, attempt));
     }
+    for (unsigned i = 0, count = report.initTries(attempt.tries.size()).size(); i < count; ++i)
+      report.getTries().set(i, attempt.tries[i].variant);
+    if (attempt.answer->getEndsSession()) report.setEnding(attempt.answer->getReason());
     report.setCalls(attempt.jobs.size());
     report.setUsd(attempt.usd);
     report.setStaleness(attempt.staleness);

@@ -27,6 +27,9 @@ std::vector<Row> facts_of(AttemptReport::Reader attempt) {
     facts.push_back({"skill", str(attempt.getSkill())});
     facts.push_back({"because", str(attempt.getWhy())});
   }
+  if (attempt.getTries().size() > 0)
+    facts.push_back({"tries", fmt::format("#{}", fmt::join(to_vector(attempt.getTries()), ", #"))});
+  if (attempt.hasEnding()) facts.push_back({"session", str(attempt.getEnding())});
   facts.push_back({"result", result_text(attempt)});
   return facts;
 }
@@ -70,6 +73,10 @@ std::string plain_text(Transcript::Reader transcript) {
       text +=
           fmt::format("--- {}: {}\n{}\n", call.getName(), argument.getName(), argument.getValue());
   }
+  if (transcript.hasToolResult())
+    text += fmt::format("--- result\n{}\n", transcript.getToolResult());
+  if (completion.hasSession())
+    text += fmt::format("--- notes\n{}\n", completion.getSession().getNotes());
   return printable(text);
 }
 

@@ -146,7 +146,8 @@ void add_examples(Dataset& dataset, const Search& search, Archive& archive, doub
   if (search.plan->getLearns()) return;
   for (const std::string& id : search.attempt_order) {
     const Attempt& attempt = search.attempts.at(id);
-    if (attempt.child == kNoVariant) continue;
+    // A session's prompt asks for work in a folder, not for a reply.
+    if (attempt.child == kNoVariant || attempt.is_session) continue;
     if (const VariantState* good = exemplar(search, search.family_of(attempt.child), least_speedup))
       Examples{dataset, search, attempt, *good, transcript_of(search, attempt.id, archive)}
           .add_all();

@@ -295,8 +295,9 @@ std::string interim_text(Evaluation::Reader interim) {
 std::string plain_text(BuildReport::Reader build) {
   if (build.getVerdict() != Verdict::PASS)
     return printable(fmt::format("{}: {}\n", name_of(build.getVerdict()), build.getReason()));
-  return printable(fmt::format("it builds for {}, and has not been run\n{}{}",
+  return printable(fmt::format("it builds for {}, and has not been run\n{}{}{}",
                                build.getArchitecture(), launches_text(build.getFunctions()),
+                               labelled("compiler", build.getWarnings()),
                                labelled("note", build.getNotes())));
 }
 

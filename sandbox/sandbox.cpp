@@ -25,6 +25,11 @@ constexpr std::array kSystem{"/usr",
                              "/etc/ld.so.conf.d"};
 /// On most systems, these lead into /usr.
 constexpr std::array kSystemLinks{"/bin", "/sbin", "/lib", "/lib64"};
+/// What it takes to find a host by its name, and to trust it. Private keys lie beside some.
+constexpr std::array kForNetwork{
+    "/etc/ca-certificates", "/etc/gai.conf",     "/etc/group",        "/etc/hosts",
+    "/etc/nsswitch.conf",   "/etc/passwd",       "/etc/pki/ca-trust", "/etc/pki/tls/certs",
+    "/etc/resolv.conf",     "/etc/ssl/cert.pem", "/etc/ssl/certs",    "/etc/ssl/openssl.cnf"};
 
 void mount(Arguments& arguments, const char* how, const std::vector<fs::path>& paths) {
   for (const fs::path& path : paths) arguments.insert(arguments.end(), {how, path, path});
@@ -60,6 +65,10 @@ std::vector<fs::path> outside_system(std::vector<fs::path> paths) {
 Arguments bubblewrap_for(const fs::path& bwrap, const fs::path& folder, const Access& access) {
   Arguments arguments{bwrap, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"};
   mount_system(arguments);
+  if (access.network) {
+    arguments.emplace_back("--share-net");
+    mount(arguments, "--ro-bind-try", {kForNetwork.begin(), kForNetwork.end()});
+  }
   mount(arguments, "--ro-bind-try", outside_system(access.readable));
   mount(arguments, "--bind-try", access.writable);
   mount(arguments, "--dev-bind-try", access.devices);
@@ -77,6 +86,8 @@ Access with_system(Access access) {
   std::erase(access.readable, "/");
   access.readable.insert(access.readable.end(), kSystem.begin(), kSystem.end());
   access.readable.insert(access.readable.end(), kSystemLinks.begin(), kSystemLinks.end());
+  if (access.network)
+    access.readable.insert(access.readable.end(), kForNetwork.begin(), kForNetwork.end());
   return access;
 }
 
@@ -145,7 +156,12 @@ Sandbox Sandbox::proven() const {
 
 Command Sandbox::confine(Command command, const Access& access) const {
   command.warded = true;
+  const auto instruct_warden = [&](const WardenPolicy& policy) {
+    command.environment.push_back(fmt::format("{}={}", WardenPolicy::kVariable, policy.text()));
+  };
   if (kind_ == Kind::bubblewrap) {
+    // The host's abstract sockets come with its network, and only a filter keeps them out.
+    if (access.network) instruct_warden({.access = {.network = true}});
     const Arguments front = bubblewrap_for(bwrap_, command.folder, access);
     command.arguments.insert(command.arguments.begin(), front.begin(), front.end());
     return command;
@@ -154,7 +170,7 @@ Command Sandbox::confine(Command command, const Access& access) const {
                             .temporary = temporary_folder(),
                             .starts_in_scratch = command.folder.empty(),
                             .access = enabled() ? with_system(access) : Access{}};
-  command.environment.push_back(fmt::format("{}={}", WardenPolicy::kVariable, policy.text()));
+  instruct_warden(policy);
   // ncu would make copies that it cannot read, since no file's mode can change.
   if (policy.access.delegates)
     command.environment.emplace_back("NV_COMPUTE_PROFILER_DISABLE_STOCK_FILE_DEPLOYMENT=1");

@@ -16,6 +16,8 @@ struct Access {
   std::vector<fs::path> devices;
   /// Its children need /proc/self, /dev/shm or each other. Under Landlock, that slows each open.
   bool delegates = false;
+  /// It has the host's TCP and UDP, names and certificates, and still none of its Unix sockets.
+  bool network = false;
 };
 
 /// Confines untrusted commands: no network, no home folder, no reach to any other process, a

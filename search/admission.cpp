@@ -78,6 +78,7 @@ Record<Budget> added_to(const Journal& journal, Budget::Reader more) {
 void check_prices(Plan::Reader plan) {
   if (plan.getBudget().getUsd() == 0) return;
   for (const std::string& model : to_strings(plan.getModels())) {
+    if (is_agent(model)) continue;  // Its sessions have a limit of their own.
     if (is_unbounded(model)) {
       throw InputError{
           "--usd cannot be kept with {}, which decides for itself what to spend; use --candidates "
@@ -169,6 +170,12 @@ const Search* check_submission(const Population& population, Submission::Reader 
         "{} allows no language that the {} target runs; change `languages` in its cultivar.yaml, "
         "or --target",
         task.getName(), name_of(submission.getTarget())};
+  }
+
+  if (submission.getLearns() && std::ranges::any_of(to_strings(submission.getModels()), is_agent)) {
+    throw InputError{
+        "learning a skill takes single replies, not sessions; name the model with command: or "
+        "exchange: in place of agent:"};
   }
 
   const Search* search = find_search(population, submission);

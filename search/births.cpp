@@ -20,6 +20,13 @@ void found_family(Journal& journal, const Record<Kernel>& kernel,
   });
 }
 
+void describe_child(Variant::Builder variant, ProposeJob::Reader request) {
+  variant.setOperator(request.getOperator());
+  variant.setIsland(request.getIsland());
+  auto parents = variant.initParents(request.getParents().size());
+  for (unsigned i = 0; i < parents.size(); ++i) parents.set(i, request.getParents()[i].getId());
+}
+
 VariantId add_to_family(Journal& journal, const Family& family, Operator op, const Setting& setting,
                         const std::string& identity) {
   const VariantId id = journal.next_variant_id();

@@ -57,7 +57,7 @@ bool SearchBudget::is_overdue() const {
 
 bool SearchBudget::has_places(std::size_t count) const {
   // Each awaited reply has a place kept for it.
-  const std::size_t awaited = search_.has_models() ? search_.open_questions.size() : 0;
+  const std::size_t awaited = search_.has_models() ? search_.kept_places() : 0;
   return share_.candidates == 0 || search_.candidates() + awaited + count <= share_.candidates;
 }
 

@@ -17,7 +17,9 @@ constexpr unsigned kFaultsTolerated = 3;
 bool Retries::Retry::persists() const { return faults >= kFaultsTolerated; }
 
 void Retries::note_deferred(const std::string& job, std::string advice, Instant now) {
-  jobs_[job] = {.retry_at = now + kPollInterval, .deferred = std::move(advice)};
+  jobs_[job] = {.retry_at = now + kPollInterval,
+                .deferred = std::move(advice),
+                .evaluations_seen = at_or_default(asked_, job).evaluations};
 }
 
 const Retries::Retry& Retries::note_fault(const std::string& job, Fault::Reader fault,
@@ -25,8 +27,8 @@ const Retries::Retry& Retries::note_fault(const std::string& job, Fault::Reader 
   Retry& retry = jobs_[job];
   if (retry.faults == 0) retry.evaluations_before = evaluations;
   ++(fault.getOutOfCredit() ? retry.pauses : retry.faults);
-  if ((fault.getOutOfCredit() || retry.persists()) && asked_of_.contains(job))
-    ailing_[asked_of_[job]] = {str(fault.getReason()), now + kLongestBackoff};
+  if ((fault.getOutOfCredit() || retry.persists()) && asked_.contains(job))
+    ailing_[asked_[job].model] = {str(fault.getReason()), now + kLongestBackoff};
   retry.retry_at =
       now + std::min(Seconds{std::exp2(retry.faults + retry.pauses - 1)}, kLongestBackoff);
   return retry;
@@ -40,14 +42,14 @@ const Retries::Retry& Retries::note_death(const std::string& job) {
 
 void Retries::note_done(const std::string& job) {
   jobs_.erase(job);
-  if (const auto asked = asked_of_.extract(job)) ailing_.erase(asked.mapped());
+  if (const auto asked = asked_.extract(job)) ailing_.erase(asked.mapped().model);
 }
 
 void Retries::retire_model_of(const std::string& job, const std::string& reason) {
   jobs_.erase(job);
-  if (!asked_of_.contains(job)) return;
-  retired_[asked_of_[job]] = reason;
-  ailing_.erase(asked_of_[job]);
+  if (!asked_.contains(job)) return;
+  retired_[asked_[job].model] = reason;
+  ailing_.erase(asked_[job].model);
 }
 
 std::optional<std::string> Retries::retirement_of(const std::string& model) const {

@@ -20,7 +20,8 @@ class Retries {
     unsigned pauses = 0;                 ///< For want of credit, which is no fault.
     unsigned deaths = 0;                 ///< Of workers that held it.
     std::size_t evaluations_before = 0;  ///< The search's, at its first fault.
-    std::string deferred;                ///< Where its request waits for a reply.
+    std::string deferred;                ///< Where its request waits for a reply,
+    std::size_t evaluations_seen = 0;    ///< and the search's as that request went out.
 
     [[nodiscard]] bool persists() const;
   };
@@ -31,8 +32,13 @@ class Retries {
   [[nodiscard]] std::size_t version() const { return version_; }
   void note_returned() { ++version_; }
 
-  [[nodiscard]] bool was_asked(const std::string& job) const { return asked_of_.contains(job); }
-  void note_asked(const std::string& job, const std::string& model) { asked_of_[job] = model; }
+  /// The model that this question last went to. Empty if this broker has not sent it.
+  [[nodiscard]] std::optional<std::string> model_of(const std::string& job) const {
+    return asked_.contains(job) ? std::optional{asked_.at(job).model} : std::nullopt;
+  }
+  void note_asked(const std::string& job, const std::string& model, std::size_t evaluations) {
+    asked_[job] = {model, evaluations};
+  }
   void note_deferred(const std::string& job, std::string advice, Instant now);
   const Retry& note_fault(const std::string& job, Fault::Reader fault, std::size_t evaluations,
                           Instant now);
@@ -51,6 +57,10 @@ class Retries {
   [[nodiscard]] std::optional<std::string> retirement_of(const std::string& model) const;
 
  private:
+  struct Asking {
+    std::string model;
+    std::size_t evaluations = 0;
+  };
   struct Ailment {
     std::string reason;
     Instant rests_until;
@@ -58,9 +68,9 @@ class Retries {
 
   std::size_t version_ = 0;
   std::map<std::string, Retry> jobs_;
-  std::map<std::string, std::string> asked_of_;  ///< The model that each question last went to.
-  std::map<std::string, Ailment> ailing_;        ///< By model,
-  std::map<std::string, std::string> retired_;   ///< as are these reasons.
+  std::map<std::string, Asking> asked_;         ///< The latest of each question.
+  std::map<std::string, Ailment> ailing_;       ///< By model,
+  std::map<std::string, std::string> retired_;  ///< as are these reasons.
 };
 
 }  // namespace cultivar

@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "population/conclusion.h"
+#include "population/tries.h"
 #include "protocol/model_facts.h"
 #include "search/breeding/model_calls.h"
+#include "search/sessions/session_jobs.h"
+#include "search/sessions/tries.h"
 #include "search/state_reasons.h"
 #include "support/text.h"
 
@@ -73,14 +76,23 @@ void conclude_attempts(SearchContext& context) {
   for (const std::string& id : std::set<std::string>{search.open_attempts}) {
     const Attempt& attempt = search.attempts.at(id);
     if (attempt.awaiting || needs_repair(search, attempt)) continue;
-    if (attempt.child != kNoVariant) {
-      const Family& family = search.family_of(attempt.child);
-      if (!context.knobs.is_tuned(family) || (has_claim(search, family) && !family.crowned))
-        continue;
-    }
+    const auto is_undecided = [&](VariantId child) {
+      const Family& family = search.family_of(child);
+      return !context.knobs.is_tuned(family) || (has_claim(search, family) && !family.crowned);
+    };
+    if (std::ranges::any_of(children_of(attempt), is_undecided)) continue;
     context.journal.record(
         [&](Entry::Builder entry) { entry.setConcluded(*conclude(search, attempt)); });
   }
+}
+
+/// Null for a job of another store's, whose result a worker may still hold.
+WorkSource* owner_of(std::string_view job, const WorkSources& sources, const Journal& journal) {
+  const std::string prefix = journal.job_id("");
+  if (!job.starts_with(prefix)) return nullptr;
+  const auto owner = std::ranges::find_if(
+      sources, [&](const auto& source) { return source->owns(job.substr(prefix.size())); });
+  return owner == sources.end() ? nullptr : owner->get();
 }
 
 }  // namespace
@@ -134,7 +146,7 @@ void Scheduler::set_state() {
   if (needs_device_ && limits.is_overdue() && search_.champion() == nullptr)
     return journal.set_state(State::STOPPED,
                              "the time ran out before it had a champion; raise --time");
-  if (closing && (!needs_device_ || limits.is_overdue()))
+  if (closing && ((!needs_device_ && !awaits_sessions(context_)) || limits.is_overdue()))
     return journal.set_state(State::FINISHED, *closing);
   const std::string lack = needs_device_ ? context_.placement.lack_of_device() : "";
   if (closing || !lack.empty()) return journal.set_state(State::RUNNING, lack);
@@ -170,23 +182,23 @@ std::optional<Record<Job>> Scheduler::next_job(const WorkerSlot& slot) {
       if (source->needs_device() == is_device && source->due(phase, std::cref(take))) return;
     }
   };
-  if (!context_.budget.spent()) ask_sources(Phase::searching);
+  if (!context_.budget.spent()) {
+    ask_sources(Phase::searching);
+  } else if (!is_device) {
+    ask_sources(Phase::closing);
+  }
   if (!is_device || has_due_work) return job;
   if (is_choosy ? context_.budget.spent() : reason_to_close()) ask_sources(Phase::closing);
   return job;
 }
 
-WorkSource* Scheduler::owner_of(std::string_view job) const {
-  const std::string prefix = context_.journal.job_id("");
-  if (!job.starts_with(prefix)) return nullptr;
-  const auto owner = std::ranges::find_if(
-      sources_, [&](const auto& source) { return source->owns(job.substr(prefix.size())); });
-  return owner == sources_.end() ? nullptr : owner->get();
+Record<SessionReport> Scheduler::hear_try(TryRequest::Reader request) {
+  return take_try(context_, request);
 }
 
 std::optional<std::string> Scheduler::accept(Result::Reader result, bool leased, Instant now) {
   const std::string job = str(result.getJob());
-  WorkSource* owner = owner_of(job);
+  WorkSource* owner = owner_of(job, sources_, context_.journal);
   if (owner == nullptr) return std::nullopt;
   const ResultOutcome outcome = owner->finish(result);
   if (outcome.kind == ResultOutcome::recorded) {
@@ -224,8 +236,8 @@ std::optional<std::string> Scheduler::take_fault(const std::string& job, Fault::
                            context_.fleet.devices_for(search_).measuring > 1;
   if (!fault.getPermanent() && !is_question && is_to_blame) {
     retries.note_done(job);
-    return owner_of(job)->give_up(
-        job, fmt::format("it failed {} times: {}", retry.faults, fault.getReason()));
+    return owner_of(job, sources_, context_.journal)
+        ->give_up(job, fmt::format("it failed {} times: {}", retry.faults, fault.getReason()));
   }
   if (is_question) retries.retire_model_of(job, str(fault.getReason()));
   if (!is_question || context_.models.left().empty())
@@ -236,7 +248,7 @@ std::optional<std::string> Scheduler::take_fault(const std::string& job, Fault::
 std::optional<std::string> Scheduler::lose(const std::string& job, bool worker_died,
                                            unsigned most_deaths) {
   context_.retries.note_returned();
-  WorkSource* owner = owner_of(job);
+  WorkSource* owner = owner_of(job, sources_, context_.journal);
   if (owner == nullptr || !worker_died || most_deaths == 0 || !search_.is_active() ||
       context_.retries.note_death(job).deaths < most_deaths) {
     return std::nullopt;

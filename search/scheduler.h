@@ -41,6 +41,8 @@ class Scheduler {
   std::optional<std::string> review(const std::vector<const Search*>& same_task);
   std::optional<Record<Job>> next_job(const WorkerSlot& slot);
 
+  /// Throws InputError, with nothing recorded.
+  Record<SessionReport> hear_try(TryRequest::Reader request);
   /// `leased` says that the sender held the job's lease.
   std::optional<std::string> accept(Result::Reader result, bool leased, Instant now);
   /// The job has come back with no result. If its worker died, it is given up once `most_deaths`
@@ -54,8 +56,6 @@ class Scheduler {
   bool is_any_due(Phase phase, Sources which);
   std::optional<std::string> reason_to_close();
   void set_state();
-  /// Null for a job of another store's, whose result a worker may still hold.
-  [[nodiscard]] WorkSource* owner_of(std::string_view job) const;
   std::optional<std::string> take_fault(const std::string& job, Fault::Reader fault, Instant now);
 
   SearchContext context_;

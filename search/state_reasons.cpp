@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "protocol/model_facts.h"
 #include "search/breeding/model_calls.h"
+#include "search/sessions/session_jobs.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -16,12 +18,14 @@ std::optional<std::string> why_nothing_is_left(SearchContext& context) {
     const auto passes_cap = [&](const std::string& model) {
       return bills_past_cap(context.journal.population(), model);
     };
+    const std::vector<std::string> models = context.models.left();
     return fmt::format(
         "the dollar budget cannot cover another model call, which may cost {}; raise --usd or "
         "--usd-per-task, or lower {}",
         format_dollars(usd),
-        std::ranges::any_of(context.models.left(), passes_cap) ? "model.context_tokens"
-                                                               : "model.max_tokens");
+        std::ranges::any_of(models, is_agent)     ? "session.usd"
+        : std::ranges::any_of(models, passes_cap) ? "model.context_tokens"
+                                                  : "model.max_tokens");
   }
   if (search.learns() && search.best_start() == nullptr) return "the expert's kernel did not pass";
   if (search.learns()) return "nothing is left to learn from this kernel";
@@ -49,7 +53,7 @@ std::pair<State, std::string> state_of_model_work(const SearchContext& context, 
             fmt::format("no worker offers {}; start one with that --model", join(wanted, " or "))};
   }
   const auto advice_on = [&](const auto& question) {
-    return context.retries.of(question.first).deferred;
+    return is_behind(context, question.first) ? "" : context.retries.of(question.first).deferred;
   };
   if (awaited.empty() || std::ranges::any_of(awaited, &std::string::empty, advice_on) ||
       has_new_question())

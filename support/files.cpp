@@ -55,6 +55,14 @@ void remove_tree(const fs::path& root) {
   fs::remove_all(root, error);
 }
 
+std::string clean_text(std::string text, const fs::path& path) {
+  if (text.find('\0') != std::string::npos) {
+    throw InputError{"{} is binary or UTF-16; save it as UTF-8 text", path.string()};
+  }
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
+}
+
 }  // namespace
 
 std::string read_file(const fs::path& path, std::size_t limit) {
@@ -85,12 +93,12 @@ std::optional<std::string> read_made_file(const fs::path& path, std::size_t limi
 }
 
 std::string read_text(const fs::path& path, std::size_t limit) {
-  std::string text = read_file(path, limit);
-  if (text.find('\0') != std::string::npos) {
-    throw InputError{"{} is binary or UTF-16; save it as UTF-8 text", path.string()};
-  }
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
+  return clean_text(read_file(path, limit), path);
+}
+
+std::optional<std::string> read_made_text(const fs::path& path, std::size_t limit) {
+  const std::optional<std::string> bytes = read_made_file(path, limit);
+  return bytes ? std::optional{clean_text(*bytes, path)} : std::nullopt;
 }
 
 void make_folder(const fs::path& path) {

@@ -26,6 +26,9 @@ std::string read_text(const fs::path& path, std::size_t limit = kDefaultReadLimi
 std::optional<std::string> read_made_file(const fs::path& path,
                                           std::size_t limit = std::size_t{64} << 20);
 
+/// The same, as read_text would give it.
+std::optional<std::string> read_made_text(const fs::path& path, std::size_t limit);
+
 /// Creates missing folders, writes aside and publishes with one rename. Throws Unavailable.
 void write_file(const fs::path& path, std::string_view content,
                 fs::perms permissions = fs::perms{0644});

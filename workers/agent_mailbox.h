@@ -13,6 +13,7 @@ namespace cultivar {
 class AgentMailbox final : public Model {
  public:
   struct Assignment {
+    Record<Task> task;
     Record<Job> job;
     std::string prompt;
   };
@@ -20,7 +21,8 @@ class AgentMailbox final : public Model {
   void probe() override {}
   Response complete(const Request& request, const std::stop_token& stop) override {
     std::unique_lock lock{mutex_};
-    waiting_ = {Record<Job>{request.job}, prompt_as_text(request.prompt)};
+    waiting_ = {Record<Task>{request.task}, Record<Job>{request.job},
+                prompt_as_text(request.prompt)};
     changed_.notify_all();
     changed_.wait(lock, stop, [&] { return answer_.has_value(); });
     waiting_.reset();

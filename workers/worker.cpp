@@ -17,27 +17,6 @@ constexpr Seconds kTick{0.05};
 constexpr Seconds kResendInterval{2};
 constexpr Seconds kSilenceWorthNoting{10};
 constexpr std::size_t kTasksKept = 256;
-constexpr Seconds kPatienceForPiece{60};
-
-/// On a line of its own, since the worker's belongs to another thread and carries its heartbeat.
-std::string fetch_piece(const Endpoint& broker, const std::string& hash,
-                        const std::stop_token& stop) {
-  Socket socket = Socket::connect(broker);
-  const Frame request{
-      .bytes = message_to_broker([&](ToBroker::Builder ask) { ask.setFetch(hash); }).bytes()};
-  bool sent = false;
-  for (const Instant deadline = now() + kPatienceForPiece;
-       now() < deadline && !stop.stop_requested();) {
-    sent = sent || socket.send(request);
-    const std::optional<Frame> frame = socket.receive(kTick);
-    if (!frame) continue;
-    const auto reply = Record<FromBroker>::parse(frame->bytes);
-    if (reply->isBlob()) return std::string{view(reply->getBlob())};
-    if (reply->isUnavailable()) throw Unavailable{"{}", reply->getUnavailable()};
-    throw InputError{"a stored input is missing: {}; submit its task again", reply->getRefused()};
-  }
-  throw Unavailable{"the broker at {} did not send a stored input", broker.address};
-}
 
 /// One that the broker would refuse for its size becomes a fault.
 Record<Result> within_limit(const Record<Result>& result) {
@@ -76,7 +55,7 @@ Worker::Worker(const Endpoint& broker, WorkerResources resources, WorkerOptions 
       canary_{std::in_place, resources_.evaluator.get(), options.canary,
               [this] { has_reading_ = true; }},
       evaluating_{resources_.evaluator ? resources_.evaluator->capacity() : 0},
-      proposing_{resources_.models.empty() ? 0 : resources_.model_calls} {}
+      proposing_{resources_.model_names().empty() ? 0 : resources_.model_calls} {}
 
 void Worker::run(const std::function<bool()>& should_stop) {
   while (!should_stop()) {
@@ -200,8 +179,7 @@ Record<Result> Worker::perform(Task::Reader task, Job::Reader job,
       if (own_clock() > job.getStartBy())
         throw Unavailable{"a request was too long in reaching {}", resources_.name};
       if (options_.is_verbose) note("{} started", job.getId());
-      resources_.perform(task, job, result, stop,
-                         [&](const std::string& hash) { return fetch_piece(broker_, hash, stop); });
+      resources_.perform(task, job, result, {broker_, stop});
     } catch (const std::exception& error) {
       describe_fault(result.initFault(), error);
     }
@@ -249,8 +227,8 @@ void Worker::beat() {
     }
     offer.setEvaluateSlots(evaluating_->size());
     offer.setProposeSlots(proposing_->size());
-    auto models = offer.initModels(resources_.models.size());
-    for (unsigned i = 0; const auto& [name, model] : resources_.models) models.set(i++, name);
+    const std::vector<std::string> models = resources_.model_names();
+    fill(offer.initModels(models.size()), models);
     offer.setDraining(draining_);
     offer.setClock(own_clock());
     canary_->describe(offer);

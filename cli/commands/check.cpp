@@ -50,18 +50,10 @@ ExitCode build_only(const Options& options, Task::Reader task, Kernel::Reader ke
   const Record<Settings> settings = settings_of(options.host);
   const Record<Device> device = device_to_build_for(options, target, settings->getWorker());
   Builder builder{device, sandbox_of(options.host), Record<WorkerSettings>{settings->getWorker()}};
-  const Build build =
-      builder.build(task, kernel, Seconds{settings->getJudge().getBuildTimeoutSeconds()}, {});
-  print(options, Record<BuildReport>::build([&](BuildReport::Builder report) {
-          report.setArchitecture(device->getArchitecture());
-          report.setVerdict(build.built.empty() ? Verdict::COMPILE_ERROR : Verdict::PASS);
-          report.setReason(build.errors);
-          if (build.built.empty()) return;
-          const Record<Built> built = read_built(build.built);
-          report.setFunctions(built->getFunctions());
-          report.setNotes(built->getNotes());
-        }));
-  return build.built.empty() ? kKernelFailed : kDone;
+  const Record<BuildReport> report = builder.inspect(
+      task, kernel, false, Seconds{settings->getJudge().getBuildTimeoutSeconds()}, {});
+  print(options, report);
+  return report->getVerdict() == Verdict::PASS ? kDone : kKernelFailed;
 }
 
 ExitCode verify_only(const Options& options, const LoadedTask& loaded, const Record<Kernel>& kernel,

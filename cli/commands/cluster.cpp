@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "app/agent_confinement.h"
 #include "app/budgets.h"
 #include "app/host.h"
 #include "app/local_workers.h"
@@ -67,6 +68,7 @@ ExitCode command::broker(const Options& options) {
 
 ExitCode command::worker(const Options& options) {
   const Endpoint broker = endpoint_of(options.location, options.location.broker);
+  check_agents_confined(options.search.models, options.location, options.host);
   std::vector<WorkerResources> resources =
       workers_with_models(options.host, options.search.models, options.name, !options.no_device);
   if (!options.no_device) {
@@ -77,7 +79,7 @@ ExitCode command::worker(const Options& options) {
   for (const WorkerResources& each : resources) {
     std::vector<std::string> offers;
     if (each.evaluator) offers.push_back(str(each.evaluator->device()->getDeviceClass()));
-    for (const auto& [name, model] : each.models) offers.push_back(name);
+    std::ranges::copy(each.model_names(), std::back_inserter(offers));
     greetings.push_back(
         fmt::format("{} offers {} to {}", each.name, fmt::join(offers, ", "), broker.address));
   }

@@ -95,12 +95,11 @@ void check_broker(DoctorReport& doctor_report, const Options& options) {
   });
 }
 
-void check_model(DoctorReport& doctor_report, const std::string& spec,
-                 WorkerSettings::Reader settings) {
+void check_model(DoctorReport& doctor_report, const std::string& spec, const HostSetup& host) {
   const std::string name = model_name(spec);
   doctor_report.check("model", Status::FAILED, [&] {
     if (name == kMcpModel) return name + " comes from `cultivar mcp`, so there is nothing to reach";
-    open_model(spec, {settings})->probe();
+    workers_with_models(host, {spec});
     return name + " can be reached";
   });
 }
@@ -133,7 +132,7 @@ ExitCode command::doctor(const Options& options) {
   if (!options.location.broker.empty()) check_broker(doctor_report, options);
   if (redis) check_redis(doctor_report, *redis);
   for (const std::string& spec : options.search.models)
-    check_model(doctor_report, spec, *worker_settings_of(options.host));
+    check_model(doctor_report, spec, options.host);
 
   const auto diagnosis = Record<Diagnosis>::build([&](Diagnosis::Builder found) {
     found.setReady(doctor_report.ready());

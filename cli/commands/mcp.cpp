@@ -21,8 +21,9 @@ constexpr std::array<std::string_view, 4> kHandshakeVersions{"2025-11-25", "2025
                                                              "2025-03-26", "2024-11-05"};
 constexpr std::string_view kStatelessVersion = "2026-07-28";
 constexpr const char* kInstructions =
-    "You write kernels for an evolutionary search. Call take_job, try kernels with check_kernel, "
-    "give the best to submit_kernel, and repeat.";
+    "You write kernels for an evolutionary search. Call take_job, try kernels with check_kernel "
+    "and "
+    "the other instruments, give the best to submit_kernel, and repeat.";
 
 enum Code {
   kUnparsable = -32700,
@@ -41,42 +42,55 @@ struct Refusal : std::runtime_error {
   Json error;
 };
 
-Json tool(const char* name, const char* description,
-          const std::vector<std::pair<const char*, const char*>>& parameters) {
+struct McpParameter {
+  const char* name;
+  const char* meaning;
+  bool is_required = true;
+  const char* type = "string";
+};
+
+Json tool(std::string_view name, std::string_view description,
+          const std::vector<McpParameter>& parameters) {
   Json schema{{"type", "object"}, {"properties", Json::object()}, {"required", Json::array()}};
-  for (const auto& [parameter, meaning] : parameters) {
-    schema["properties"][parameter] = {{"type", "string"}, {"description", meaning}};
-    if (std::string_view{parameter} != "skill") schema["required"].push_back(parameter);
+  for (const McpParameter& each : parameters) {
+    schema["properties"][each.name] = {{"type", each.type}, {"description", each.meaning}};
+    if (each.is_required) schema["required"].push_back(each.name);
   }
   return {{"name", name}, {"description", description}, {"inputSchema", schema}};
 }
 
 Json tools() {
-  constexpr std::pair kCode{"code",
-                            "The whole file, or SEARCH/REPLACE edits to the job's first kernel."};
-  Json take_job = tool("take_job",
-                       "Gives the job in hand, or waits up to 45 seconds for the next: the task, "
-                       "the rules, kernels to improve and their timings. A long job comes in "
-                       "numbered parts; read them all.",
-                       {});
-  take_job["inputSchema"]["properties"]["part"] = {
-      {"type", "integer"}, {"description", "Which part of the job to give. The default is 1."}};
-  return {take_job,
-          tool("check_kernel",
-               "Compiles, verifies and times a kernel for the job, on the search's device. Nothing "
-               "is recorded.",
-               {kCode}),
-          tool("submit_kernel", "Ends the job with this kernel.",
-               {{"idea", "One sentence on what you changed and why it is faster."},
-                {"skill", "The offered skill that you followed, if any."},
-                kCode})};
+  constexpr McpParameter kCode{
+      "code", "The whole file, or SEARCH/REPLACE edits to the job's first kernel."};
+  constexpr const char* kIdea = "One sentence on what you changed and why it is faster.";
+  constexpr McpParameter kPart{"part", "Which part to give. The default is 1.", false, "integer"};
+  Json all{tool("take_job",
+                "Gives the job in hand, or waits up to 45 seconds for the next: the task, the "
+                "rules, kernels to improve and their timings. A long job comes in numbered parts; "
+                "read them all.",
+                {kPart}),
+           tool("check_kernel",
+                "Compiles, verifies and times a kernel for the job, on the search's device. "
+                "Nothing is recorded.",
+                {kCode}),
+           tool("submit_kernel", "Ends the job with this kernel.",
+                {{"idea", kIdea},
+                 {"skill", "The offered skill that you followed, if any.", false},
+                 kCode})};
+  for (const InstrumentTool& each : instrument_tools()) {
+    std::vector<McpParameter> parameters{
+        {"code", "As for check_kernel. The default is the job's first kernel.", false}, kPart};
+    if (is_tried(each.instrument)) parameters.push_back({"idea", kIdea, false});
+    all.push_back(tool(each.name, each.description, parameters));
+  }
+  return all;
 }
 
 std::size_t part_in(const Json& arguments) {
   if (!arguments.contains("part") || arguments["part"].is_null()) return 1;
   const Json& part = arguments["part"];
   if (!part.is_number_unsigned() || part == 0)
-    throw InputError{"take_job needs `part` to be a whole number from 1 up, or left out"};
+    throw InputError{"`part` must be a whole number from 1 up, or left out"};
   return part;
 }
 
@@ -97,6 +111,8 @@ Json call_tool(AgentTools& agent, const Json& parameters) {
     if (name == "check_kernel") return said(agent.check_kernel(text("code")));
     if (name == "submit_kernel")
       return said(agent.submit_kernel(text("idea"), text("skill", false), text("code")));
+    if (const InstrumentTool* used = instrument_tool(name))
+      return said(agent.use(*used, text("code", false), text("idea", false), part_in(arguments)));
   } catch (const Error& error) {
     return said(error.what(), true);
   }
@@ -165,7 +181,7 @@ Json answer(AgentTools& agent, const std::string& line) {
 }  // namespace
 
 ExitCode command::mcp(const Options& options) {
-  AgentTools agent{options.location};
+  AgentTools agent{options.location, options.host};
   for (std::string line; std::getline(std::cin, line);) {
     const Json reply = trim(line).empty() ? Json() : answer(agent, line);
     if (!reply.is_null()) print(reply.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");

@@ -320,7 +320,7 @@ Build Builder::compile(const Recipe& recipe, Seconds timeout, const std::stop_to
   const std::optional<Record<Built>> built =
       is_nki ? collect_neffs(task, folder, *code) : package(language, *code, run.output);
   if (!built) return {{}, "the build did not leave a NEFF for each workload"};
-  return {cache_.publish(key, built->bytes())};
+  return {cache_.publish(key, built->bytes()), "", run.output};
 }
 
 }  // namespace cultivar

@@ -14,14 +14,16 @@
 #include "fitness/python/interpreter.h"
 #include "protocol/judge.capnp.h"
 #include "protocol/record.h"
+#include "protocol/report.capnp.h"
 #include "support/clock.h"
 #include "support/ranked_semaphore.h"
 
 namespace cultivar {
 
 struct Build {
-  fs::path built;      ///< Holds a Built. Empty if the kernel does not compile.
-  std::string errors;  ///< Then, the part of the compiler's output that matters.
+  fs::path built;       ///< Holds a Built. Empty if the kernel does not compile.
+  std::string errors;   ///< Then, the part of the compiler's output that matters.
+  std::string printed;  ///< All of that output, if it compiled and was not in the cache.
 };
 
 /// Throws Unavailable if the cache has been emptied since the build.
@@ -45,6 +47,11 @@ class Builder {
   /// family. Nothing but a trial should run such a library.
   Build build_setting(Task::Reader task, Kernel::Reader kernel, const std::string& family,
                       unsigned rank, Seconds timeout, const std::stop_token& stop);
+
+  /// What the compiler makes of a kernel, warnings included, for its author to read. Throws as
+  /// `build` does, and InputError if there is no machine code to be had. It is in inspection.cpp.
+  Record<BuildReport> inspect(Task::Reader task, Kernel::Reader kernel, bool disassembles,
+                              Seconds timeout, const std::stop_token& stop);
 
   [[nodiscard]] unsigned parallelism() const { return parallelism_; }
   [[nodiscard]] const std::string& compiler_version() const { return compiler_version_; }

@@ -11,6 +11,7 @@ namespace cultivar {
 namespace {
 
 constexpr std::size_t kMostErrors = 5;
+constexpr std::size_t kMostWarnings = 20;
 constexpr std::size_t kMostLinesAfter = 5;
 constexpr std::size_t kLineBytes = 300;
 constexpr std::size_t kMostBytes = 4000;
@@ -81,6 +82,38 @@ std::string errors_in(std::string_view output) {
     kept.push_back(fmt::format("(and {} more)", complaints.size() - kMostErrors));
   }
   return printable(clip(kept.empty() ? trim(output) : join(kept, "\n"), kMostBytes));
+}
+
+std::vector<std::string> warnings_in(std::string_view output) {
+  std::vector<std::string> kept;
+  for (const std::string_view line : split(output, '\n')) {
+    const bool warns = has(line, "warning:") || has(line, "warning #") || has(line, "warning :") ||
+                       has(line, "Performance Loss");
+    // The system's headers and our shim are not the author's to mend.
+    if (!warns || line.starts_with('/') || line.starts_with("cultivar_signature")) continue;
+    const std::string warning = one_line(line, kLineBytes);
+    if (kept.size() < kMostWarnings && std::ranges::count(kept, warning) == 0)
+      kept.push_back(warning);
+  }
+  return kept;
+}
+
+std::vector<Record<Launch>> functions_in_usage(std::string_view output) {
+  std::vector<Record<Launch>> functions;
+  std::string symbol;
+  for (const std::string_view whole : split(output, '\n')) {
+    const std::string_view line = trim(whole);
+    if (line.starts_with("Function ")) symbol = replace_all(split(line, ' ')[1], ":", "");
+    if (!line.starts_with("REG:") || functions.size() == kMostFunctions) continue;
+    const std::string counts = replace_all(line, ":", " ");
+    functions.push_back(Record<Launch>::build([&](Launch::Builder function) {
+      function.setName(function_name(symbol));
+      // Each figure stands just before the next one's name.
+      function.setRegisters(count_of(counts, " STACK"));
+      function.setSpillBytes(count_of(counts, " SHARED"));
+    }));
+  }
+  return functions;
 }
 
 std::vector<Record<Launch>> functions_in(std::string_view output) {

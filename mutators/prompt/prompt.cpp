@@ -5,6 +5,7 @@
 
 #include "mutators/infill.h"
 #include "mutators/operators/repair.h"
+#include "mutators/prompt/session_text.h"
 #include "mutators/prompt/system_prompt.h"
 #include "mutators/prompt/task_text.h"
 #include "mutators/prompt/tools.h"
@@ -19,6 +20,17 @@
 #include "tasks/shapes/workload.h"
 
 namespace cultivar {
+
+std::string profile_text(Task::Reader task, Profile::Reader profile) {
+  const bool is_empty = profile.getLaunches().size() == 0 && !profile.hasEvidence();
+  if (is_empty || profile.getWorkload() >= task.getWorkloads().size()) return "";
+  std::string text = paragraph(
+      fmt::format("On {}{}{}.", describe(task, task.getWorkloads()[profile.getWorkload()]),
+                  profile.hasEvidence() ? ": " : "", bottleneck_text(profile)));
+  if (profile.getLaunches().size() > 0) text += table(launch_rows(profile.getLaunches()));
+  return profile.getStalls().size() == 0 ? text : text + fenced(stalls_text(profile));
+}
+
 namespace {
 
 constexpr std::size_t kMostFailureBytes = 6000;
@@ -32,17 +44,6 @@ std::vector<Parent::Reader> shown_parents(ProposeJob::Reader job) {
 
 std::string label_of(std::size_t index, std::size_t count) {
   return count == 1 ? "Kernel" : fmt::format("Kernel {:c}", static_cast<char>('A' + index));
-}
-
-/// Empty if there is nothing to say.
-std::string profile_text(Task::Reader task, Profile::Reader profile) {
-  const bool is_empty = profile.getLaunches().size() == 0 && !profile.hasEvidence();
-  if (is_empty || profile.getWorkload() >= task.getWorkloads().size()) return "";
-  std::string text = paragraph(
-      fmt::format("On {}{}{}.", describe(task, task.getWorkloads()[profile.getWorkload()]),
-                  profile.hasEvidence() ? ": " : "", bottleneck_text(profile)));
-  if (profile.getLaunches().size() > 0) text += table(launch_rows(profile.getLaunches()));
-  return profile.getStalls().size() == 0 ? text : text + fenced(stalls_text(profile));
 }
 
 /// The device's ceilings and floors, the generator's strides, the gaps in the tolerance and the
@@ -68,7 +69,7 @@ std::string survey_text(Task::Reader task, ProposeJob::Reader job) {
          launches_of("`torch.compile`", job.getCompiled().getProfile());
 }
 
-std::string parent_text(Task::Reader task, Parent::Reader parent) {
+std::string parent_text(Task::Reader task, Parent::Reader parent, bool is_in_file) {
   std::string text;
   if (parent.getIdea().size() > 0) text += fmt::format("Its idea: {}\n", parent.getIdea());
   if (is_measured(parent)) {
@@ -81,7 +82,8 @@ std::string parent_text(Task::Reader task, Parent::Reader parent) {
   if (kernel.getLibraries().size() > 0)
     text += fmt::format("It also links: {}\n", join(to_strings(kernel.getLibraries()), ", "));
   const std::string_view fence = facts_of(kernel.getLanguage()).fence;
-  text = paragraph(text) + fenced(source_of(kernel), fence);
+  text = is_in_file ? paragraph(text + fmt::format("Its source: `{}`", parent_file(parent)))
+                    : paragraph(text) + fenced(source_of(kernel), fence);
   for (unsigned index = 1; index < kernel.getFiles().size(); ++index) {
     const File::Reader file = kernel.getFiles()[index];
     text += paragraph(fmt::format("Its read-only file `{}`:", file.getPath())) +
@@ -170,6 +172,11 @@ std::string frame_text(ProposeJob::Reader job) {
 }
 
 std::string form_text(ProposeJob::Reader job) {
+  if (job.hasSession()) {
+    return paragraph(
+        "That is only where to start. Go on after a pass: read the times, find what limits the "
+        "kernel now, and try again, for as long as you have tries and see a gain.");
+  }
   if (model_operator(job.getOperator()).takes_region) {
     return paragraph(
         "Reply with the IDEA line, then one code fence that holds only the lines that take the "
@@ -187,11 +194,12 @@ std::string form_text(ProposeJob::Reader job) {
   const std::string code =
       may_edit ? "edits or the whole file"
                : fmt::format("the whole {} file, not edits", facts_of(language_of(job)).title);
-  return choice + paragraph(job.getWithTools()
-                                ? fmt::format("In place of a written reply, call `{}` with your "
-                                              "idea and {}.",
-                                              kCheckTool, code)
-                                : fmt::format("Reply with the IDEA line, then {}.", code));
+  if (!job.getWithTools())
+    return choice + paragraph(fmt::format("Reply with the IDEA line, then {}.", code));
+  return choice + paragraph(fmt::format(
+                      "In place of a written reply, call `{0}` with your idea and {1}. You have "
+                      "{2} in all, one to a turn, so keep one for `{0}` if you use the others.",
+                      kCheckTool, code, counted(job.getToolTurns(), "tool call")));
 }
 
 std::string user_text(Task::Reader task, ProposeJob::Reader job) {
@@ -199,7 +207,8 @@ std::string user_text(Task::Reader task, ProposeJob::Reader job) {
   std::string text = section("What the judge has measured", survey_text(task, job)) +
                      section("The strategy to pursue", paragraph(view(job.getStrategy())));
   for (std::size_t index = 0; index < parents.size(); ++index) {
-    text += section(label_of(index, parents.size()), parent_text(task, parents[index]));
+    text += section(label_of(index, parents.size()),
+                    parent_text(task, parents[index], job.hasSession()));
   }
   return text + section("Timings", timings_text(task, job, parents)) +
          section("The best that other strategies have reached",
@@ -225,13 +234,17 @@ Language language_of(ProposeJob::Reader job) {
 Record<Prompt> prompt_for(Task::Reader task, ProposeJob::Reader job) {
   if (job.hasConversation()) return Record<Prompt>{job.getConversation()};
   return Record<Prompt>::build([&](Prompt::Builder prompt) {
-    if (job.getWithTools()) prompt.initTools(1).setWithCaveats(0, *check_tool());
+    if (job.getWithTools()) {
+      const std::vector<Record<Tool>> tools = model_tools();
+      fill(prompt.initTools(tools.size()), tools);
+    }
     if (model_operator(job.getOperator()).takes_region) {
       prompt.setPrefix(prefix_with_request(task, job));
       prompt.setSuffix(std::string{around_hole(job).suffix});
     }
-    prompt.setSystem(std::string{trim(system_prompt(
-        *under_rules(Record<Task>{task}, view(job.getRules())), job, language_of(job)))});
+    const std::string system = system_prompt(*under_rules(Record<Task>{task}, view(job.getRules())),
+                                             job, language_of(job));
+    prompt.setSystem(std::string{trim(job.hasSession() ? session_prompt(system, job) : system)});
     prompt.setUser(std::string{trim(user_text(task, job))});
   });
 }

@@ -76,6 +76,17 @@ void forbid_network(const Filter& filter) {
   filter.add(kAbsent, {SCMP_SYS(io_uring_setup)});
 }
 
+/// A pair of stream sockets is connected from the start, and so can reach nothing else.
+void forbid_all_but_internet(const Filter& filter) {
+  for (std::uint32_t family = 0; family < AF_INET6; ++family) {
+    if (family != AF_INET) filter.add(kRefuse, {SCMP_SYS(socket)}, is(0, family));
+  }
+  filter.add(kRefuse, {SCMP_SYS(socket)}, {0, SCMP_CMP_GT, AF_INET6, 0});
+  for (const int type : {SOCK_DGRAM, SOCK_RAW})
+    filter.add(kRefuse, {SCMP_SYS(socketpair)}, has_bits(1, 0xf, type));
+  filter.add(kAbsent, {SCMP_SYS(io_uring_setup)});
+}
+
 void forbid_shared_objects(const Filter& filter) {
   filter.add(kAbsent, {SCMP_SYS(shmget), SCMP_SYS(shmat), SCMP_SYS(shmctl), SCMP_SYS(semget),
                        SCMP_SYS(semop), SCMP_SYS(semtimedop), SCMP_SYS(semctl), SCMP_SYS(msgget),
@@ -132,9 +143,9 @@ void forbid_signals(const Filter& filter) {
 }
 
 /// A filter cannot tell the sandbox's own sockets and processes from a stranger's.
-void forbid_cooperation(int abi) {
+void forbid_cooperation(int abi, bool network) {
   const Filter filter;
-  filter.add(SCMP_ACT_ERRNO(ENOENT), {SCMP_SYS(connect)});
+  if (!network) filter.add(SCMP_ACT_ERRNO(ENOENT), {SCMP_SYS(connect)});
   if (abi < kLandlockScopes)
     filter.add(kRefuse, {SCMP_SYS(kill), SCMP_SYS(tgkill)}, is_not(0, getpid()));
   filter.load();
@@ -142,11 +153,11 @@ void forbid_cooperation(int abi) {
 
 /// An supervisor can. Empty if there can be none, as when a container's runtime is already
 /// listening.
-Descriptor ask_supervisor(int abi) try {
+Descriptor ask_supervisor(int abi, bool network) try {
   const Filter filter;
-  filter.add(SCMP_ACT_NOTIFY,
-             {SCMP_SYS(openat), SCMP_SYS(link), SCMP_SYS(linkat), SCMP_SYS(unlink),
-              SCMP_SYS(unlinkat), SCMP_SYS(socket), SCMP_SYS(bind), SCMP_SYS(connect)});
+  filter.add(SCMP_ACT_NOTIFY, {SCMP_SYS(openat), SCMP_SYS(link), SCMP_SYS(linkat), SCMP_SYS(unlink),
+                               SCMP_SYS(unlinkat)});
+  if (!network) filter.add(SCMP_ACT_NOTIFY, {SCMP_SYS(socket), SCMP_SYS(bind), SCMP_SYS(connect)});
   if (abi < kLandlockScopes) filter.add(SCMP_ACT_NOTIFY, {SCMP_SYS(kill), SCMP_SYS(tgkill)});
   filter.load();
   return filter.listener();
@@ -156,9 +167,15 @@ Descriptor ask_supervisor(int abi) try {
 
 }  // namespace
 
-Descriptor restrict_calls(int abi, bool supervised) {
+void restrict_to_internet() {
   const Filter filter;
-  forbid_network(filter);
+  forbid_all_but_internet(filter);
+  filter.load();
+}
+
+Descriptor restrict_calls(int abi, const Access& access) {
+  const Filter filter;
+  access.network ? forbid_all_but_internet(filter) : forbid_network(filter);
   forbid_shared_objects(filter);
   forbid_changing_attributes(filter);
   forbid_meddling(filter);
@@ -167,8 +184,8 @@ Descriptor restrict_calls(int abi, bool supervised) {
   filter.load();
 
   // Of several filters, one that refuses a call goes before one that asks about it.
-  Descriptor listener = supervised ? ask_supervisor(abi) : Descriptor{};
-  if (!listener) forbid_cooperation(abi);
+  Descriptor listener = access.delegates ? ask_supervisor(abi, access.network) : Descriptor{};
+  if (!listener) forbid_cooperation(abi, access.network);
   return listener;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sandbox/sandbox.h"
 #include "support/descriptor.h"
 
 namespace cultivar {
@@ -8,8 +9,11 @@ namespace cultivar {
 /// socket, to the host's shared memory and keys, to a file's mode and times, and to another
 /// process's limits, priority and signals. Nothing can leave the process group afterwards.
 ///
-/// If `supervised`, the calls that an SyscallSupervisor decides wait for one on the descriptor that
-/// is returned. Throws Unavailable.
-Descriptor restrict_calls(int abi, bool supervised);
+/// If the command `delegates`, the calls that an SyscallSupervisor decides wait for one on the
+/// descriptor that is returned. Throws Unavailable.
+Descriptor restrict_calls(int abi, const Access& access);
+
+/// Leaves a command that has the network only the sockets of IPv4 and IPv6. Throws Unavailable.
+void restrict_to_internet();
 
 }  // namespace cultivar

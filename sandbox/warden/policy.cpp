@@ -12,6 +12,7 @@ enum Mark : char {
   kTemporary = 't',
   kStartsInScratch = 's',
   kDelegates = 'g',
+  kNetwork = 'n',
   kReadable = 'r',
   kWritable = 'w',
   kDevice = 'd'
@@ -32,6 +33,7 @@ std::string WardenPolicy::text() const {
   add(kTemporary, temporary);
   if (starts_in_scratch) add(kStartsInScratch);
   if (access.delegates) add(kDelegates);
+  if (access.network) add(kNetwork);
   for (const fs::path& path : access.readable) add(kReadable, path);
   for (const fs::path& path : access.writable) add(kWritable, path);
   for (const fs::path& path : access.devices) add(kDevice, path);
@@ -47,6 +49,7 @@ WardenPolicy WardenPolicy::parse(std::string_view text) {
     if (line[0] == kTemporary) policy.temporary = value;
     if (line[0] == kStartsInScratch) policy.starts_in_scratch = true;
     if (line[0] == kDelegates) policy.access.delegates = true;
+    if (line[0] == kNetwork) policy.access.network = true;
     if (line[0] == kReadable) policy.access.readable.emplace_back(value);
     if (line[0] == kWritable) policy.access.writable.emplace_back(value);
     if (line[0] == kDevice) policy.access.devices.emplace_back(value);

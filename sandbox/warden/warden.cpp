@@ -45,21 +45,6 @@ struct Scratch {
   std::optional<TempDir> shared_memory;
 };
 
-bool is_overfull(const std::optional<TempDir>& folder) {
-  if (!folder) return false;
-  std::uint64_t bytes = 0;
-  std::error_code gone;
-  for (fs::recursive_directory_iterator
-           entry{folder->path(), fs::directory_options::skip_permission_denied, gone},
-       end;
-       !gone && entry != end && bytes <= kScratchBytes; entry.increment(gone)) {
-    struct stat file{};
-    lstat(entry->path().c_str(), &file);
-    bytes += std::max<std::uint64_t>(file.st_blocks * S_BLKSIZE, kLeastEntryBytes);
-  }
-  return bytes > kScratchBytes;
-}
-
 void replace_variable(const char* name, const fs::path& value) {
   // It may have been given twice.
   unsetenv(name);
@@ -80,9 +65,12 @@ void confine_self(const WardenPolicy& policy, const Scratch& scratch, const Desc
   if (policy.landlock_abi > 0 && !drop_capabilities())
     throw Unavailable{"cannot give up privileges: {}", system_message()};
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (policy.landlock_abi == 0) return;
+  if (policy.landlock_abi == 0) {
+    if (access.network) restrict_to_internet();
+    return;
+  }
   restrict_files(access, policy.landlock_abi);
-  const Descriptor listener = restrict_calls(policy.landlock_abi, access.delegates);
+  const Descriptor listener = restrict_calls(policy.landlock_abi, access);
   if (listener) send_with(to_warden, "!", {listener.get()});
 }
 
@@ -154,7 +142,8 @@ class Watch {
       return false;
     }
     if (now() - weighed_ < kBetweenWeighings) return true;
-    const bool overfull = is_overfull(scratch_.files) || is_overfull(scratch_.shared_memory);
+    const bool overfull = (scratch_.files && is_overfull(scratch_.files->path())) ||
+                          (scratch_.shared_memory && is_overfull(scratch_.shared_memory->path()));
     weighed_ = now();
     if (overfull) {
       say(fmt::format("error: it was stopped for keeping over {} MiB of temporary files",
@@ -174,6 +163,20 @@ class Watch {
 };
 
 }  // namespace
+
+bool is_overfull(const fs::path& folder) {
+  std::uint64_t bytes = 0;
+  std::error_code gone;
+  for (fs::recursive_directory_iterator
+           entry{folder, fs::directory_options::skip_permission_denied, gone},
+       end;
+       !gone && entry != end && bytes <= kScratchBytes; entry.increment(gone)) {
+    struct stat file{};
+    lstat(entry->path().c_str(), &file);
+    bytes += std::max<std::uint64_t>(file.st_blocks * S_BLKSIZE, kLeastEntryBytes);
+  }
+  return bytes > kScratchBytes;
+}
 
 int most_threads() {
   cpu_set_t allowed;

@@ -13,6 +13,9 @@ namespace cultivar {
 
 constexpr std::uint64_t kScratchBytes = std::uint64_t{1} << 30;
 
+/// Whether the folder holds more than that.
+bool is_overfull(const fs::path& folder);
+
 /// Of one command and all that it starts. It leaves room for a build or a pool on every core.
 int most_threads();
 

@@ -221,6 +221,8 @@ bool needs_repair(const Search& search, const Attempt& attempt) {
   const auto is_banned = [&](VariantId id) {
     return id != kNoVariant && (search.members.at(id).banned || search.members.at(id).quarantined);
   };
+  // An agent has made its own repairs.
+  if (attempt.is_session) return false;
   // A removal that breaks a kernel is a finding, not a slip.
   if (attempt.repairs >= most || attempt.op == Operator::SIMPLIFY || only_infills(attempt.model) ||
       !failure_of(search, attempt) || is_banned(attempt.latest_child) ||

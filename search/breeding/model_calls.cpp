@@ -4,6 +4,9 @@
 
 #include "mutators/identity.h"
 #include "mutators/prompt/prompt.h"
+#include "mutators/reply/notes.h"
+#include "population/conclusion.h"
+#include "population/tries.h"
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
 #include "search/births.h"
@@ -18,19 +21,6 @@ constexpr std::uint64_t kFramingTokens = 256;
 /// And for what it tells a model about using tools.
 constexpr std::uint64_t kToolTokens = 1024;
 
-/// What providers charge for writing a prompt to their cache, over its usual price.
-constexpr double kCacheWriteSurcharge = 0.25;
-
-double price_of(ModelSettings::Reader settings, Usage::Reader usage) {
-  const double input = settings.getInputUsdPerMillion();
-  const double discount = std::fmax(input - settings.getCachedUsdPerMillion(), 0);
-  return ((static_cast<double>(usage.getInputTokens()) * input) -
-          (static_cast<double>(usage.getCacheReadTokens()) * discount) +
-          (static_cast<double>(usage.getCacheWrittenTokens()) * input * kCacheWriteSurcharge) +
-          (static_cast<double>(usage.getOutputTokens()) * settings.getOutputUsdPerMillion())) /
-         1e6;
-}
-
 std::uint64_t most_output(const Population& population, ProposeJob::Reader job) {
   const ModelSettings::Reader settings = job.getSettings();
   return bills_past_cap(population, str(job.getModel()))
@@ -38,26 +28,81 @@ std::uint64_t most_output(const Population& population, ProposeJob::Reader job) 
              : settings.getMaxTokens();
 }
 
-/// The worker's proposal, unless the broker knows better.
-Record<Proposal> reviewed(const Search& search, Proposal::Reader proposal) {
-  const auto refused = [&](Outcome outcome, const char* reason) {
-    return Record<Proposal>{proposal}.with([&](Proposal::Builder changed) {
-      changed.setOutcome(outcome);
-      changed.setReason(reason);
-    });
+/// Sets the answer's outcome, which is the worker's unless the broker knows better, and records
+/// any new child.
+void review_reply(Journal& journal, const OpenQuestion& question, Proposal::Reader proposal,
+                  Answer::Builder answer) {
+  const Search& search = journal.search();
+  const auto refuse = [&](Outcome outcome, const char* reason) {
+    answer.setOutcome(outcome);
+    answer.setReason(reason);
   };
-  if (proposal.getOutcome() != Outcome::CHILD) return Record<Proposal>{proposal};
+  answer.setOutcome(proposal.getOutcome());
+  answer.setReason(proposal.getReason());
+  answer.setIdea(proposal.getIdea());
+  answer.setSkill(proposal.getSkill());
+  if (proposal.hasLesson()) answer.setLesson(proposal.getLesson());
+  if (proposal.getOutcome() != Outcome::CHILD) return;
   if (proposal.getKernel().getFiles().size() == 0)
-    return refused(Outcome::NO_CODE, "it has no file");
+    return refuse(Outcome::NO_CODE, "it has no file");
   try {
     const KnobSpace readable{std::string{source_of(proposal.getKernel())}};
   } catch (const InputError& error) {
-    return refused(Outcome::BAD_KNOBS, error.what());
+    return refuse(Outcome::BAD_KNOBS, error.what());
   }
-  if (search.twin_of(identity_of(proposal.getKernel())) != kNoVariant) {
-    return refused(Outcome::DUPLICATE, "the search already has this very kernel");
+  if (const VariantId twin = search.twin_of(identity_of(proposal.getKernel()));
+      twin != kNoVariant) {
+    // A model may answer with the kernel that it has just profiled or swept.
+    const VariantId founder = search.family_of(twin).id();
+    for (const TriedKernel& tried : search.attempts.at(question.attempt).tries) {
+      if (tried.is_new && tried.variant == founder) return answer.setChild(founder);
+    }
+    answer.setTwin(twin);
+    return refuse(Outcome::DUPLICATE, "the search already has this very kernel");
   }
-  return Record<Proposal>{proposal};
+  answer.setChild(journal.next_variant_id());
+  found_family(journal, Record<Kernel>{proposal.getKernel()}, [&](Variant::Builder variant) {
+    describe_child(variant, *question.request);
+    variant.setIdea(proposal.getIdea());
+    variant.setJob(answer.asReader().getJob());
+  });
+}
+
+/// Likewise for a session, whose child is its best try, and records its notes.
+void review_session(Journal& journal, const OpenQuestion& question,
+                    Completion::SessionEnd::Reader end, Answer::Builder answer) {
+  const Search& search = journal.search();
+  const Attempt& attempt = search.attempts.at(question.attempt);
+  const VariantId child = tries_used(attempt) > 0 ? best_child(search, attempt) : kNoVariant;
+  answer.setEndsSession(true);
+  answer.setOutcome(child == kNoVariant ? Outcome::NO_CODE : Outcome::CHILD);
+  answer.setReason(end.getEnding());
+  answer.setChild(child);
+  if (child != kNoVariant) answer.setIdea(search.members.at(child).variant->getIdea());
+
+  const Findings findings = findings_in(view(end.getNotes()));
+  for (const auto& [kind, points] : {std::pair{Conclusion::Kind::WIN, findings.helped},
+                                     {Conclusion::Kind::TRAP, findings.did_not_help}}) {
+    for (const std::string& point : points) {
+      journal.record([&, kind = kind](Entry::Builder entry) {
+        entry.initConcluded().setKind(kind);
+        entry.getConcluded().setSentence(point + std::string{kAgentsNote});
+      });
+    }
+  }
+}
+
+double cost_of(Completion::Reader completion, Outcome outcome, ModelSettings::Reader prices,
+               double reserved_usd) {
+  if (!std::isnan(completion.getUsd())) return completion.getUsd();
+  const Usage::Reader usage = completion.getUsage();
+  const bool is_counted = usage.getInputTokens() > 0;
+  const double price = is_counted || !completion.hasSession() ? price_of(prices, usage) : NAN;
+  // A provider that counts no tokens may still have charged for all that was reserved.
+  const bool is_unknown = completion.hasSession() ? std::isnan(price)
+                                                  : !is_counted && (outcome != Outcome::REFUSED ||
+                                                                    usage.getOutputTokens() > 0);
+  return is_unknown && reserved_usd > 0 ? reserved_usd : price;
 }
 
 }  // namespace
@@ -70,6 +115,9 @@ bool bills_past_cap(const Population& population, const std::string& model) {
 }
 
 double reservation_for(const Journal& journal, ProposeJob::Reader job) {
+  // With no budget to keep, a session that does not say what it cost is better left unknown.
+  if (job.hasSession())
+    return journal.search().plan->getBudget().getUsd() > 0 ? job.getSession().getUsd() : NAN;
   const Record<Prompt> prompt = prompt_for(*journal.search().task, job);
   // No tokeniser makes more tokens than bytes.
   std::uint64_t input = prompt->getSystem().size() + prompt->getUser().size() + kFramingTokens;
@@ -143,50 +191,23 @@ void record_answer(Journal& journal, const std::string& job, Result::Proposed::R
   const Search& search = journal.search();
   const auto question = search.open_questions.find(job);
   if (question == search.open_questions.end()) return;
-  const Record<ProposeJob> request = question->second.request;
-  const Record<Proposal> proposal = reviewed(search, proposed.getProposal());
   const Completion::Reader completion = proposed.getTranscript().getCompletion();
-  const Usage::Reader usage = completion.getUsage();
   const std::string model = str(proposed.getTranscript().getModel());
   const auto prices = settings_for(model, search.plan->getSettings().getModel());
-
-  const bool has_child = proposal->getOutcome() == Outcome::CHILD;
-  const VariantId child = has_child ? journal.next_variant_id() : kNoVariant;
-  if (has_child) {
-    found_family(journal, Record<Kernel>{proposal->getKernel()}, [&](Variant::Builder variant) {
-      variant.setOperator(request->getOperator());
-      variant.setIsland(request->getIsland());
-      variant.setIdea(proposal->getIdea());
-      variant.setJob(job);
-      auto parents = variant.initParents(request->getParents().size());
-      for (unsigned i = 0; i < parents.size(); ++i)
-        parents.set(i, request->getParents()[i].getId());
-    });
-  }
-  journal.record([&](Entry::Builder entry) {
-    Answer::Builder answer = entry.initAnswered();
-    answer.setJob(job);
-    answer.setOutcome(proposal->getOutcome());
-    answer.setReason(proposal->getReason());
-    answer.setIdea(proposal->getIdea());
-    answer.setChild(child);
-    if (proposal->getOutcome() != proposed.getProposal().getOutcome() &&
-        proposal->getOutcome() == Outcome::DUPLICATE)
-      answer.setTwin(search.twin_of(identity_of(proposal->getKernel())));
-    answer.setModel(model);
-    answer.setSkill(proposal->getSkill());
-    if (proposal->hasLesson()) answer.setLesson(proposal->getLesson());
-    answer.setCalledTool(completion.getCalls().size() > 0);
-    answer.setUsage(usage);
-    // A provider that counts no tokens may still have charged for all that was reserved.
-    const bool uncounted =
-        usage.getInputTokens() == 0 && question->second.reserved_usd > 0 &&
-        (proposal->getOutcome() != Outcome::REFUSED || usage.getOutputTokens() > 0);
-    answer.setUsd(!std::isnan(completion.getUsd()) ? completion.getUsd()
-                  : uncounted                      ? question->second.reserved_usd
-                                                   : price_of(*prices, usage));
-    answer.setTranscript(journal.keep(Record<Transcript>{proposed.getTranscript()}));
+  const auto answer = Record<Answer>::build([&](Answer::Builder built) {
+    built.setJob(job);
+    built.setTranscript(journal.keep(Record<Transcript>{proposed.getTranscript()}));
+    if (completion.hasSession()) {
+      review_session(journal, question->second, completion.getSession(), built);
+    } else {
+      review_reply(journal, question->second, proposed.getProposal(), built);
+    }
+    built.setModel(model);
+    built.setCalledTool(completion.getCalls().size() > 0);
+    built.setUsage(completion.getUsage());
+    built.setUsd(cost_of(completion, built.getOutcome(), *prices, question->second.reserved_usd));
   });
+  journal.record([&](Entry::Builder entry) { entry.setAnswered(*answer); });
 }
 
 }  // namespace cultivar

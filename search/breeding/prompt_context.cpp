@@ -91,6 +91,19 @@ Experience experience_with(const Family* family, const Search& search) {
 }
 
 void advise(ProposeJob::Builder job, const Search& search, std::uint64_t seed) {
+  Experience experience = search.settings().getMemory()
+                              ? experience_with(first_family(job, search), search)
+                              : Experience{};
+  experience.strategy = strategy_of(search, job.getIsland()).key;
+  experience.seed = seed;
+  const auto advice = choose_skills(skills_of(search), *search.ruled_task, job, experience,
+                                    search.plan->getSettings().getSkills().getOffered());
+  fill(job.initAdvice(advice.size()), advice);
+}
+
+}  // namespace
+
+std::vector<Record<Skill>> skills_of(const Search& search) {
   // Of two with one name the first counts, and the harvest is the newer.
   std::vector<Record<Skill>> library = harvest(search);
   // A stored library may hold other searches' code that nobody asked for.
@@ -99,17 +112,8 @@ void advise(ProposeJob::Builder job, const Search& search, std::uint64_t seed) {
   for (const Skill::Reader skill : search.library->getSkills()) {
     if (shares || skill.getEvidence().size() == 0) library.emplace_back(skill);
   }
-  Experience experience = search.settings().getMemory()
-                              ? experience_with(first_family(job, search), search)
-                              : Experience{};
-  experience.strategy = strategy_of(search, job.getIsland()).key;
-  experience.seed = seed;
-  const auto advice =
-      choose_skills(library, *search.ruled_task, job, experience, settings.getOffered());
-  fill(job.initAdvice(advice.size()), advice);
+  return library;
 }
-
-}  // namespace
 
 void list_tried(ProposeJob::Builder job, const Search& search) {
   const Family* family = first_family(job, search);

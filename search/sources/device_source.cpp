@@ -65,6 +65,15 @@ std::optional<std::string> DeviceSource::give_up(const std::string& job,
 }
 
 std::string DeviceSource::abandon(const DeviceWork& work, const std::string& reason) {
+  if (work.purpose == Purpose::PROFILE) {
+    context_.journal.record([&](Entry::Builder entry) {
+      entry.initEvaluated().setJob(work.id);
+      Evaluation::Builder evaluation = entry.getEvaluated().initEvaluation();
+      evaluation.setPurpose(Purpose::PROFILE);
+      evaluation.initMeasurements(1)[0].setVariant(work.contenders[0]);
+    });
+    return fmt::format("#{} goes without a profile, since {}", work.contenders[0], reason);
+  }
   // Where the reference runs too, no one kernel is to blame, and the search cannot do without it.
   if (std::ranges::count(work.contenders, kNoVariant) > 0 || search_.learns()) {
     context_.journal.set_state(

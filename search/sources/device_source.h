@@ -28,7 +28,7 @@ class DeviceSource : public WorkSource {
   /// What it asks of a sound result, beyond what all do.
   [[nodiscard]] virtual bool accepts(Evaluation::Reader /*evaluation*/) const { return true; }
   virtual void after_recording(Evaluation::Reader /*evaluation*/) {}
-  /// By default, it quarantines the first contender.
+  /// By default, it records an empty profile, or else quarantines the first contender.
   virtual std::string abandon(const DeviceWork& work, const std::string& reason);
 
  private:

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include "mutators/prompt/result_text.h"
+#include "population/tries.h"
 #include "protocol/model_facts.h"
 #include "search/brakes.h"
 #include "search/breeding/bandit.h"
 #include "search/breeding/model_calls.h"
+#include "search/sessions/session_jobs.h"
+#include "support/text.h"
 
 namespace cultivar {
 
@@ -35,7 +39,8 @@ std::optional<Record<Job>> ModelSource::start(const Work& work, const WorkerSlot
   const auto model = model_for(wanted, context_.models.to_ask_of(*slot.models));
   if (!model) return std::nullopt;
   const Record<ProposeJob> request =
-      write_request(context_.journal, context_.islands, wanted, *model);
+      write_request(context_.journal, context_.islands, wanted, *model)
+          .with([&](ProposeJob::Builder fitted) { fit_to_model(fitted, search_); });
   // Working out a reservation writes the whole prompt.
   if (context_.budget.share().usd > 0 &&
       !context_.budget.covers(reservation_for(context_.journal, *request)))
@@ -44,7 +49,7 @@ std::optional<Record<Job>> ModelSource::start(const Work& work, const WorkerSlot
 }
 
 Record<Job> ModelSource::propose_job(const std::string& id, const std::string& model) {
-  context_.retries.note_asked(id, model);
+  context_.retries.note_asked(id, model, search_.evaluations);
   return Record<Job>::build([&](Job::Builder job) {
     job.setId(id);
     job.setSearch(search_.id);
@@ -57,6 +62,8 @@ Record<Job> ModelSource::propose_job(const std::string& id, const std::string& m
     // The settings may have been mended since it was first asked.
     request.setSettings(*settings_for(model, search_.plan->getSettings().getModel()));
     if (search_.settings().getToolTurns() == 0) request.setWithTools(false);
+    fit_to_model(request, search_);
+    if (request.hasSession()) add_library(request, search_);
   });
 }
 
@@ -65,11 +72,20 @@ ResultOutcome ModelSource::finish(Result::Reader result) {
   Journal& journal = context_.journal;
   const std::string model = str(result.getProposed().getTranscript().getModel());
   const bool was_known = bills_past_cap(journal.population(), model);
+  const auto open = search_.open_questions.find(str(result.getJob()));
+  const Attempt* attempt =
+      open == search_.open_questions.end() ? nullptr : &search_.attempts.at(open->second.attempt);
   record_answer(journal, str(result.getJob()), result.getProposed());
   for (const auto& [name, streak] : search_.streaks) {
     if (search_.is_active() && streak.refusals >= kRefusalsTolerated &&
         context_.models.left().empty())
       journal.set_state(State::FAILED, context_.models.why_given_up(name).value_or(""));
+  }
+  if (attempt != nullptr && attempt->is_session) {
+    return {ResultOutcome::recorded,
+            fmt::format("{}: the session of attempt {} made {}, and {}", search_.task->getName(),
+                        attempt->number, tries_text(tries_used(*attempt)),
+                        one_line(view(attempt->answer->getReason()), 400))};
   }
   if (was_known || !bills_past_cap(journal.population(), model)) return {ResultOutcome::recorded};
   return {ResultOutcome::recorded,

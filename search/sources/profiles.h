@@ -15,18 +15,6 @@ class Profiles final : public DeviceSource {
     return parent != nullptr &&
            take(DeviceWork{job_id(std::to_string(parent->best)), Purpose::PROFILE, {parent->best}});
   }
-
- private:
-  /// Records an empty profile.
-  std::string abandon(const DeviceWork& work, const std::string& reason) override {
-    context_.journal.record([&](Entry::Builder entry) {
-      entry.initEvaluated().setJob(work.id);
-      Evaluation::Builder evaluation = entry.getEvaluated().initEvaluation();
-      evaluation.setPurpose(Purpose::PROFILE);
-      evaluation.initMeasurements(1)[0].setVariant(work.contenders[0]);
-    });
-    return fmt::format("#{} goes without a profile, since {}", work.contenders[0], reason);
-  }
 };
 
 }  // namespace cultivar

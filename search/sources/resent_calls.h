@@ -4,22 +4,25 @@
 
 #include "protocol/model_facts.h"
 #include "search/breeding/model_calls.h"
+#include "search/sessions/session_jobs.h"
 #include "search/sources/model_source.h"
 
 namespace cultivar {
 
-/// Asks again each question that has no answer yet.
+/// Asks again each question that has no answer yet. A closing search asks only for the visits that
+/// bring travelling workspaces their results.
 class ResentCalls final : public ModelSource {
  public:
   using ModelSource::ModelSource;
 
   bool due(Phase phase, const Take& take) override {
     const auto& open = search_.open_questions;
-    if (phase != Phase::searching || open.empty() || !search_.has_models()) return false;
+    if (open.empty() || !search_.has_models()) return false;
     const bool has_model = !context_.models.left().empty();
     for (auto next = open.begin(); next != open.end();) {
       // Taking a question may close it.
       const std::string id = next++->first;
+      if (phase == Phase::closing && !is_behind(context_, id)) continue;
       if ((has_model || context_.fleet.is_leased(id)) && take(ModelWork{id})) return true;
     }
     return false;
@@ -38,8 +41,9 @@ class ResentCalls final : public ModelSource {
                           (waited <= context_.fleet.lease || context_.fleet.models.contains(asked));
     const std::string& model = is_there || able.empty() ? asked : able.front();
     if (std::ranges::count(able, model) == 0) return std::nullopt;
+    if (context_.budget.spent() && model != kTravellingAgent) return std::nullopt;
     // An earlier broker sent it, and its worker may not have been heard from yet.
-    if (!context_.retries.was_asked(id) && bills_each_try(asked) &&
+    if (!context_.retries.model_of(id) && bills_each_try(asked) &&
         waited <= roll_call(context_.fleet.lease))
       return std::nullopt;
 

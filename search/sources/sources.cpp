@@ -1,3 +1,4 @@
+#include "search/sources/asked_profiles.h"
 #include "search/sources/champion_duels.h"
 #include "search/sources/final_timing.h"
 #include "search/sources/knob_trials.h"
@@ -27,6 +28,7 @@ WorkSources work_sources_for(SearchContext& context) {
   return make_sources<ReferenceTiming,  //
                       SkillDuels,       //
                       Profiles,         // One is brief, and model calls wait for it.
+                      AskedProfiles,    //
                       ChampionDuels,    //
                       Screens,          //
                       Splices,          //

@@ -1,3 +1,4 @@
+#include "population/conclusion.h"
 #include "protocol/fields.h"
 #include "results/html/sections/sections.h"
 #include "results/html/widgets.h"
@@ -12,6 +13,11 @@ constexpr std::size_t kSentenceLength = 600;
 /// A sentence is the model's idea, and then in brackets what the judge found.
 Markup sentence_of(const Search& search, Conclusion::Reader conclusion) {
   const std::string_view sentence = view(conclusion.getSentence());
+  if (sentence.ends_with(kAgentsNote)) {
+    const std::string_view note = sentence.substr(0, sentence.size() - kAgentsNote.size());
+    return markup("<li>{}{}</li>", clip(note, kSentenceLength),
+                  aside("An agent's note, which the judge has not checked"));
+  }
   const auto attempt = search.attempts.find(str(conclusion.getAttempt()));
   if (attempt == search.attempts.end())
     return markup("<li>{}{}</li>", clip(sentence, kSentenceLength), aside("From another search"));

@@ -30,7 +30,7 @@ Markup yield_table(const Search& search) {
     yield.promoted += search.titles.contains(id) && !is_withdrawn(search, id) ? 1 : 0;
   }
   for (const auto& [id, attempt] : search.attempts) {
-    Yield& yield = yields[attempt.op];
+    Yield& yield = yields[attempt.credited()];
     ++yield.attempts;
     yield.wins += attempt.won() ? 1 : 0;
     yield.tokens += attempt.tokens;
