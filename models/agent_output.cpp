@@ -115,7 +115,7 @@ AgentReport read_agent_report(std::string_view output) {
   } else if (trim(output).starts_with('{')) {
     for (const std::string_view line : split(output, '\n')) report.add(parse(line));
   }
-  if (report.tokens.input == 0) {
+  if (report.tokens.input + report.tokens.output == 0) {
     for (const auto& [id, usage] : report.usage_by_message) report.count_usage(usage);
   }
   return {completion(report.text.value_or(std::string{output}), Completion::Ending::COMPLETE,

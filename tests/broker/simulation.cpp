@@ -149,6 +149,7 @@ void Simulation::advance(Seconds elapsed) {
       change(peer, [&](Offer::Builder offer) { offer.setGoodCanary(good); });
     }
     if (body->isAdhocCheck()) adhoc_checks.emplace_back(body->getAdhocCheck());
+    if (body->isSession()) session = Record<SessionReport>{body->getSession()};
     if (body->isAcknowledged()) acknowledged.push_back(str(body->getAcknowledged()));
   }
 }

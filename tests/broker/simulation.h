@@ -90,6 +90,7 @@ class Simulation final : public Archive {
   std::vector<std::string> acknowledged;
   std::vector<std::string> notes;
   std::vector<Record<Result>> adhoc_checks;
+  Record<SessionReport> session;  ///< The latest.
 
  private:
   std::vector<Record<Entry>> entries(std::uint64_t from) override;

@@ -63,7 +63,7 @@ std::unique_ptr<Running> Product::start(const Arguments& arguments) {
   Command command{.arguments = {"/bin/sh", "-c", R"(exec "$@" >"$0")", out,
                                 installation_root() / "bin/cultivar"},
                   .environment = inherited({"PATH"}),
-                  .folder = folder_.path()};
+                  .folder = path(folder_of_commands_)};
   command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
   // What a killed command leaves behind goes with the folder.
   command.environment.push_back("TMPDIR=" + folder_.path().string());

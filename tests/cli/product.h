@@ -59,7 +59,8 @@ class Product : public testing::Test {
   /// The variants whose `field` has this value.
   std::vector<Json> variants_with(const char* field, const Json& value, Arguments where = {});
 
-  Arguments environment_;  ///< More NAME=VALUE for its commands.
+  Arguments environment_;           ///< More NAME=VALUE for its commands.
+  std::string folder_of_commands_;  ///< Within the user's.
 
  private:
   TempDir folder_;

@@ -72,6 +72,46 @@ TEST_F(CudaBuilds, SettingsWithOneMachineCodeMakeOneLibrary) {
   EXPECT_FALSE(first == read_built(build(64, 1).built));
 }
 
+TEST_F(CudaBuilds, InspectionGivesWarningsRegistersAndMachineCodeByLine) {
+  const auto kernel = make_kernel(Language::CUDA, R"(#include <cstdint>
+__global__ void each(const float* x, float gain, float* y) {
+  int idle;
+  y[threadIdx.x] = gain * x[threadIdx.x];
+}
+extern "C" void run(const float* x, float gain, float* y, int64_t n, cudaStream_t stream) {
+  each<<<1, n, 0, stream>>>(x, gain, y);
+})");
+  const auto built = builder_->inspect(*task_, *kernel, false, Seconds{300}, {});
+  EXPECT_THAT(to_strings(built->getWarnings()), testing::ElementsAre(testing::HasSubstr("idle")));
+  EXPECT_GT(built->getFunctions()[0].getRegisters(), 0);
+
+  if (!find_program("nvdisasm") && !has_torch()) GTEST_SKIP() << "there is no nvdisasm here";
+  const auto read = builder_->inspect(*task_, *kernel, true, Seconds{300}, {});
+  EXPECT_EQ(read->getWarnings().size(), 1);
+  EXPECT_THAT(
+      str(read->getMachineCode()),
+      testing::AllOf(testing::StartsWith("each:"), testing::HasSubstr("// kernel.cu, line 4"),
+                     testing::HasSubstr("FMUL")));
+}
+
+TEST_F(CudaBuilds, InspectionOfTritonGivesRegistersAndMachineCode) {
+  if (!builder_->software().contains("triton")) GTEST_SKIP() << "there is no Triton here";
+  const auto kernel = make_kernel(Language::PYTHON, R"(import triton
+import triton.language as tl
+@triton.jit
+def each(x, gain, y):
+    at = tl.arange(0, 128)
+    tl.store(y + at, gain * tl.load(x + at))
+def run(x, gain, y):
+    each[(1,)](x, gain, y)
+)");
+  const auto read = builder_->inspect(*task_, *kernel, true, Seconds{300}, {});
+  ASSERT_GT(read->getFunctions().size(), 0) << str(read->getReason());
+  EXPECT_EQ(str(read->getFunctions()[0].getName()), "each");
+  EXPECT_GT(read->getFunctions()[0].getRegisters(), 0);
+  EXPECT_THAT(str(read->getMachineCode()), testing::HasSubstr("FMUL"));
+}
+
 TEST_F(CudaBuilds, SettingsThatWaitAreBuiltInPairs) {
   std::set<std::string> libraries;
   std::multiset<unsigned> settings;

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <thread>
 
+#include "models/agent_output.h"
 #include "protocol/settings.h"
 #include "support/files.h"
 #include "tests/models/asking.h"
@@ -95,6 +96,16 @@ TEST_F(Programs, ArrayOfEventsIsReadToItsResult) {
   EXPECT_THAT(
       message_of<Unanswered>([&] { printing(R"([{"is_error": true, "result": "log in"}])"); }),
       HasSubstr("log in"));
+}
+
+TEST(AgentReport, RunningAgentsMessagesAreEachCountedOnce) {
+  const AgentReport report = read_agent_report(
+      R"({"type": "assistant", "message": {"id": "a", "usage": {"input_tokens": 5, "output_tokens": 1}}}
+{"type": "assistant", "message": {"id": "a", "usage": {"input_tokens": 5, "output_tokens": 2}}}
+{"type": "assistant", "message": {"id": "b", "usage": {"input_tokens": 9, "output_tokens": 3}}}
+{"type": "assi)");
+  EXPECT_EQ(report.completion->getUsage().getInputTokens(), 14);
+  EXPECT_EQ(report.completion->getUsage().getOutputTokens(), 5);
 }
 
 TEST_F(Programs, StreamOfMessagesIsJoinedAndItsResultDecides) {

@@ -71,6 +71,10 @@ def test_official_client_makes_its_kernel_the_champion(product, search, mode, ve
                 "take_job": [],
                 "check_kernel": ["code"],
                 "submit_kernel": ["idea", "code"],
+                "build_kernel": [],
+                "disassemble_kernel": [],
+                "profile_kernel": [],
+                "sweep_knobs": [],
             }
             assert "call take_job first" in await refusal(client, "check_kernel", code=right)
 

@@ -110,7 +110,7 @@ for change in (lambda: os.chmod(file, 0o666), lambda: os.chmod(os.open(file, 0),
   EXPECT_EQ(fs::last_write_time(file), written);
 }
 
-TEST_P(Confined, ReachesNoSocketOfAnyKind) {
+TEST_P(Confined, ReachesNoSocketOfAnyKindOrWithTheNetworkOnlyTheInternets) {
   // Each line is a socket's family, type and address.
   Process server{python(fmt::format(R"(
 import socket, time
@@ -141,7 +141,11 @@ else:
                                               each));
     for (const bool delegates : {false, true}) {
       access_.delegates = delegates;
+      access_.network = false;
       EXPECT_TRUE(is_stopped(client)) << each;
+      access_.network = true;
+      EXPECT_TRUE(each.starts_with('2') ? run(client).ok() : static_cast<bool>(is_stopped(client)))
+          << each;
     }
   }
 }
