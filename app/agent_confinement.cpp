@@ -4,6 +4,7 @@
 
 #include "app/host.h"
 #include "app/location.h"
+#include "fitness/confinement.h"
 #include "protocol/fields.h"
 #include "support/installation.h"
 
@@ -38,7 +39,7 @@ void check_agents_confined(const std::vector<std::string>& models, const Locatio
       {"your own key", data_folder().empty() ? fs::path{} : data_folder() / "key"},
       {"the stored inputs", cache_folder(view(settings->getCache())) / "builds"},
       {"the judge's temporary files", fs::temp_directory_path()}};
-  std::vector<fs::path> shown = readable_by_agents(*settings);
+  std::vector<fs::path> shown = folders_in(settings->getReadable());
   shown.emplace_back("/usr");
   for (const fs::path& folder : shown) {
     for (const auto& [what, place] : secrets) {

@@ -6,6 +6,7 @@
 
 #include "models/endpoint.h"
 #include "models/model.h"
+#include "support/files.h"
 
 /// The ways to reach a model, each in a file of its own. `open_model` chooses among them.
 namespace cultivar {
@@ -28,5 +29,7 @@ std::unique_ptr<Model> open_command(std::string_view command_line, const Host& h
 ///     replies/*.jsonl, ID.md      put there by the user: Batch output, or plain text
 ///     answered/                   requests that have had their reply
 std::unique_ptr<Model> open_exchange(std::string_view folder, const Host& host);
+/// Creates such a folder, which workspaces may travel through too, or closes it to other users.
+void make_exchange_folder(const fs::path& folder);
 
 }  // namespace cultivar

@@ -110,8 +110,7 @@ class Exchange : public Model {
         batches_{replies_} {}
 
   void probe() override {
-    make_private_parts(requests_.parent_path(),
-                       {"requests", "replies", "answered", "sessions", "finished"});
+    make_exchange_folder(requests_.parent_path());
     make_private_folder(requests_);
     make_private_folder(replies_);
   }
@@ -195,6 +194,10 @@ class Exchange : public Model {
 };
 
 }  // namespace
+
+void make_exchange_folder(const fs::path& folder) {
+  make_private_parts(folder, {"requests", "replies", "answered", "sessions", "finished"});
+}
 
 std::unique_ptr<Model> open_exchange(std::string_view folder, const Host& /*host*/) {
   if (folder.empty()) throw InputError{"an exchange needs a folder; write exchange:DIR"};

@@ -120,7 +120,10 @@ class WorkspaceCommand {
     try {
       const Record<BuildReport> built = build();
       if (built->getVerdict() != Verdict::PASS) {
-        note("{} does not build, so it is not queued and uses no try", options_.path);
+        note(
+            "{} does not build, so it is not queued and uses no try. If this machine only lacks a "
+            "library that TASK.md offers, copy the file into queue/ under a new name",
+            options_.path);
         return show(built);
       }
     } catch (const Unavailable& error) {

@@ -19,14 +19,6 @@ constexpr std::uint64_t kLowDiskBytes = std::uint64_t{64} << 20;
 constexpr std::size_t kMostBuiltBytes = std::size_t{512} << 20;
 constexpr std::string_view kNoteMark = "note: it ";
 
-std::vector<fs::path> folders_in(capnp::Text::Reader list) {
-  std::vector<fs::path> folders;
-  for (const std::string_view folder : split(view(list), ':')) {
-    if (!folder.empty()) folders.push_back(fs::absolute(folder).lexically_normal());
-  }
-  return folders;
-}
-
 /// Changes when any header in `worker.include` does.
 std::string stamp_of_headers(WorkerSettings::Reader settings) {
   std::int64_t stamp = 0;

@@ -97,7 +97,7 @@ std::string session_prompt(std::string_view system, ProposeJob::Reader job) {
                      "headings are shown to later sessions, so make each a finding that stands "
                      "alone, with its numbers. `skills/README.md` lists techniques that suit this "
                      "device, with code. `queue/` has the source of each kernel that you have "
-                     "sent. Only the commands write there and in `results/`.",
+                     "sent. Change nothing that is there, or in `results/`.",
                      kMostNotesOfAKind))) +
          std::string{system};
 }

@@ -56,6 +56,7 @@ void record_try(SearchContext& context, const OpenQuestion& question, TryRequest
   const Search& search = context.search;
   const Attempt& attempt = search.attempts.at(question.attempt);
   if (request.getKernel().getFiles().size() == 0) throw InputError{"this kernel has no file"};
+  if (search.learns()) throw InputError{"a search that learns skills takes only your answer"};
   VariantId id = search.twin_of(identity_of(request.getKernel()));
   const auto known = std::ranges::find(attempt.tries, id, &TriedKernel::variant);
   if (known != attempt.tries.end()) {

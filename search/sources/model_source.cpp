@@ -63,7 +63,10 @@ Record<Job> ModelSource::propose_job(const std::string& id, const std::string& m
     request.setSettings(*settings_for(model, search_.plan->getSettings().getModel()));
     if (search_.settings().getToolTurns() == 0) request.setWithTools(false);
     fit_to_model(request, search_);
-    if (request.hasSession()) add_library(request, search_);
+    if (!request.hasSession()) return;
+    add_library(request, search_);
+    // A workspace that travels may be open for days.
+    fill(request.initNotes(search_.notes.size()), search_.notes);
   });
 }
 

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <string_view>
-#include <vector>
 
 #include "models/model.h"
 #include "protocol/model_facts.h"
@@ -23,8 +22,6 @@ class Agent {
 /// Throws PermanentlyUnavailable if its program cannot be found.
 std::unique_ptr<Agent> open_local_agent(std::string_view line, WorkerSettings::Reader settings,
                                         const Sandbox& sandbox);
-/// The folders that it may read, besides its own and ours.
-std::vector<fs::path> readable_by_agents(WorkerSettings::Reader settings);
 
 /// One that works elsewhere, between the worker's visits to its workspace.
 ///

@@ -118,7 +118,7 @@ class LocalAgent final : public Agent {
       : command_{line, settings},
         sandbox_{std::move(sandbox)},
         limits_{untrusted_limits(settings)},
-        readable_{readable_by_agents(settings)} {
+        readable_{folders_in(settings.getReadable())} {
     // A timed call should never wait behind it.
     limits_.niceness = 19;
     std::ranges::copy(runner_folders(), std::back_inserter(readable_));
@@ -200,14 +200,6 @@ class LocalAgent final : public Agent {
 };
 
 }  // namespace
-
-std::vector<fs::path> readable_by_agents(WorkerSettings::Reader settings) {
-  std::vector<fs::path> folders;
-  for (const std::string_view folder : split(view(settings.getReadable()), ':')) {
-    if (!folder.empty()) folders.push_back(fs::absolute(folder).lexically_normal());
-  }
-  return folders;
-}
 
 std::unique_ptr<Agent> open_local_agent(std::string_view line, WorkerSettings::Reader settings,
                                         const Sandbox& sandbox) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "models/backends.h"
 #include "protocol/fields.h"
 #include "support/private_folder.h"
 #include "workers/sessions/agent.h"
@@ -12,7 +13,7 @@ class TravellingAgent final : public Agent {
  public:
   explicit TravellingAgent(const fs::path& folder)
       : open_{folder / "sessions"}, finished_{folder / "finished"} {
-    make_private_parts(folder, {"requests", "replies", "answered", "sessions", "finished"});
+    make_exchange_folder(folder);
     make_private_folder(open_);
   }
 

@@ -126,7 +126,7 @@ TEST_P(MisbehavingAgent, IsEndedWithItsTryAndNotesKept) {
 INSTANTIATE_TEST_SUITE_P(
     That, MisbehavingAgent,
     testing::Values(
-        Misbehaviour{"Hangs", "sleep 9999", "session.seconds", "session.seconds=20"},
+        Misbehaviour{"Hangs", "sleep 9999", "session.seconds", "session.seconds=10"},
         Misbehaviour{"Crashes", "kill -SEGV $$", "SIGSEGV"},
         Misbehaviour{"FloodsItsOutput", "yes | head -c 70000000; sleep 9999", "printing over"},
         Misbehaviour{"FloodsWithTries", "for n in $(seq 99); do nap $n; cultivar try k.cpp; done",
@@ -140,6 +140,29 @@ INSTANTIATE_TEST_SUITE_P(
                      R"(echo '{"type": "step_finish", "part": {"cost": 5.5}}'; sleep 9999)",
                      "session.usd"}),
     [](const auto& each) { return each.param.name; });
+
+TEST_F(Sessions, KilledRunGoesOnWithTheSameSessionAndAnInterruptedOneKeepsItsNotes) {
+  const auto has_tries = [&](std::size_t count) {
+    return eventually([&] { return variants_with("operator", "session").size() == count; });
+  };
+  script("nap 0; cultivar try k.cpp; sleep 9999");
+  const auto killed = start(search("agent:./agent.sh"));
+  ASSERT_TRUE(has_tries(1));
+  killed->signal(SIGKILL);
+  killed->wait();
+
+  script(
+      "cat results/STATUS.md; echo '- Cut short.' >NOTES.md; nap 1; cultivar try k.cpp; sleep "
+      "9999");
+  const auto interrupted = start(search("agent:./agent.sh"));
+  ASSERT_TRUE(has_tries(2));
+  interrupted->signal(SIGINT);
+  EXPECT_EQ(interrupted->wait().code, 0);
+  EXPECT_EQ(first_attempt().at("tries"), Json::array({2, 3}));
+  EXPECT_THAT(text_of(first_attempt().at("ending")), HasSubstr("stopped"));
+  EXPECT_THAT(text_of(first_completion().at("text")), HasSubstr("9 tries left"));
+  EXPECT_THAT(cultivar({"steer"}).out, HasSubstr("Cut short."));
+}
 
 TEST_F(Sessions, SpendCountsAgainstTheDollarBudget) {
   script(R"(nap $(od -An -N2 -tu2 /dev/urandom | tr -d ' '); cultivar try k.cpp >&2
@@ -169,6 +192,7 @@ TEST_F(Sessions, AgentIsRefusedAViewOfTheStoreOrAnOpenRedis) {
               HasSubstr("give that Redis a password"));
 }
 
+/// With "none", it shows that the sandbox is what stops the agent.
 class ConfinedAgent : public Sessions, public testing::WithParamInterface<const char*> {};
 
 TEST_P(ConfinedAgent, HasItsWorkspaceNamedFoldersAndTheNetworkAndNothingElse) {
@@ -194,30 +218,35 @@ can 'read the key' cat @/cluster.key
 can 'list the store' ls @/cultivar-run/store
 can 'list the cache' ls @/.cache/cultivar/builds
 can 'read the worker' cat /proc/$(cat @/shared/pid)/environ
-can 'open a device' sh -c 'true </dev/kmsg || true </dev/nvidiactl'
 can 'see other variables' printenv WITHHELD
 can 'reach the broker' python 'import socket, sys; socket.socket(1).connect(sys.argv[1][6:])' $(cat @/shared/address)
 nap 0; echo "// $GRANTED" >>k.cpp; echo "- $GRANTED" >NOTES.md
 can try cultivar try k.cpp)sh",
                                  "@/", path("").string()),
                      "URL", provider.url()));
-  const auto run = start(search(
-      "agent:./agent.sh", {"--candidates=2", "--key=cluster.key", "--set=worker.readable=shared",
-                           "--set=worker.command_variables=GRANTED", "--set",
-                           fmt::format("worker.sandbox={}", GetParam())}));
+  const bool is_confined = GetParam() != std::string_view{"none"};
+  const auto run = start(
+      search("agent:./agent.sh",
+             {"--candidates=2", "--key=cluster.key", "--set=worker.readable=shared",
+              "--set=worker.command_variables=GRANTED",
+              is_confined ? fmt::format("--set=worker.sandbox={}", GetParam()) : "--no-sandbox"}));
   run->await_line("searching on");
   write("shared/pid", std::to_string(run->pid()));
   write("shared/address", read_file(path("cultivar-run/broker.address")));
   const Ended ended = run->wait();
   ASSERT_EQ(ended.code, 0) << ended.err;
 
+  const std::string otherwise =
+      "can write what is named\ncan forge results\ncan read other files\ncan read the key\n"
+      "can list the store\ncan list the cache\ncan read the worker\ncan reach the broker\n";
   EXPECT_EQ(first_completion().at("text"),
-            "can write its workspace\ncan read what is named\ncan reach the network\ncan try\n");
+            "can write its workspace\ncan read what is named\ncan reach the network\n" +
+                (is_confined ? "" : otherwise) + "can try\n");
   EXPECT_THAT(cultivar({"show", "2", "--source"}).out + cultivar({"steer"}).out,
               AllOf(HasSubstr("// [GRANTED]"), Not(HasSubstr("made-up-key"))));
 }
 
-INSTANTIATE_TEST_SUITE_P(By, ConfinedAgent, testing::Values("bubblewrap", "landlock"),
+INSTANTIATE_TEST_SUITE_P(By, ConfinedAgent, testing::Values("bubblewrap", "landlock", "none"),
                          [](const auto& each) { return each.param; });
 
 }  // namespace

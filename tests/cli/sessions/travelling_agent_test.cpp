@@ -102,7 +102,9 @@ TEST_F(TravellingSessions, SpentBudgetLeavesTheRestQueuedAndStillBringsResults) 
   EXPECT_THAT(status(), AllOf(HasSubstr("It is the champion."), HasSubstr("pending"),
                               HasSubstr("the candidate budget is spent")));
 
+  ASSERT_EQ(cultivar({"steer", "note", "Mind the tail."}).code, 0);
   EXPECT_EQ(round({"--candidates=9"}).at("state"), "waiting");
+  EXPECT_THAT(read_file(path("away/TASK.md")), HasSubstr("Mind the tail."));
   EXPECT_EQ(send("try", napping_kernel("20000"), {"--json"}).json().at("verdict"), "pass");
 }
 
