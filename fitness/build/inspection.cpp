@@ -27,33 +27,35 @@ Record<BuildReport> Builder::inspect(Task::Reader task, Kernel::Reader kernel, b
     if (!build.built.empty()) cache_.publish(output_key, build.printed);
   }
 
-  return Record<BuildReport>::build([&](BuildReport::Builder report) {
-    report.setArchitecture(device_->getArchitecture());
-    report.setVerdict(build.built.empty() ? Verdict::COMPILE_ERROR : Verdict::PASS);
-    report.setReason(build.errors);
-    if (build.built.empty()) return;
-    const Record<Built> built = read_built(build.built);
-    report.setFunctions(built->getFunctions());
-    std::vector<std::string> notes = to_strings(built->getNotes());
-    const std::vector<std::string> warnings = warnings_in(build.printed);
-    fill(report.initWarnings(warnings.size()), warnings);
-    const bool is_triton = !is_native && target == Target::CUDA;
-    try {
-      if (is_triton || disassembles) {
-        const MachineCode code{*built, target, toolchain_.programs[0], sandbox_, *settings_, stop};
-        // Triton's compiler says nothing of what it made.
-        if (const auto functions = is_triton ? code.functions() : std::vector<Record<Launch>>{};
-            !functions.empty()) {
-          fill(report.initFunctions(functions.size()), functions);
-        }
-        if (disassembles) report.setMachineCode(code.listing());
-      }
-    } catch (const InputError& error) {
-      if (disassembles) throw;
-      notes.push_back(fmt::format("its registers are not known: {}", error.what()));
-    }
-    fill(report.initNotes(notes.size()), notes);
+  const bool is_built = !build.built.empty();
+  const Record<Built> built = is_built ? read_built(build.built) : Record<Built>{};
+  const std::vector<std::string> warnings = warnings_in(build.printed);
+  Record<BuildReport> report = Record<BuildReport>::build([&](BuildReport::Builder told) {
+    told.setArchitecture(device_->getArchitecture());
+    told.setVerdict(is_built ? Verdict::PASS : Verdict::COMPILE_ERROR);
+    told.setReason(build.errors);
+    told.setFunctions(built->getFunctions());
+    told.setNotes(built->getNotes());
+    fill(told.initWarnings(warnings.size()), warnings);
   });
+  // Triton's compiler says nothing of what it made.
+  const bool is_triton = !is_native && target == Target::CUDA;
+  if (!is_built || (!is_triton && !disassembles)) return report;
+  try {
+    const MachineCode code{*built, target, toolchain_.programs[0], sandbox_, *settings_, stop};
+    return report.with([&](BuildReport::Builder told) {
+      if (disassembles) told.setMachineCode(code.listing());
+      if (!is_triton) return;
+      const std::vector<Record<Launch>> functions = code.functions();
+      fill(told.initFunctions(functions.size()), functions);
+    });
+  } catch (const InputError& error) {
+    if (disassembles) throw;
+    std::vector<std::string> notes = to_strings(built->getNotes());
+    notes.push_back(fmt::format("its registers are not known: {}", error.what()));
+    return report.with(
+        [&](BuildReport::Builder told) { fill(told.initNotes(notes.size()), notes); });
+  }
 }
 
 }  // namespace cultivar

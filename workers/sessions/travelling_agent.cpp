@@ -39,7 +39,7 @@ class TravellingAgent final : public Agent {
     }
     const auto spent = Record<Completion>::build(
         [&](Completion::Builder said) { said.setUsd(usd.value_or(NAN)); });
-    const Record<Completion> end = session.end(spent, session.flood().value_or("finished"));
+    Record<Completion> end = session.end(spent, session.flood().value_or("finished"));
     make_private_folder(finished_);
     fs::remove_all(finished_ / id);
     fs::rename(open_ / id, finished_ / id);
