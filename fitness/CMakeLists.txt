@@ -31,7 +31,7 @@ file(GLOB_RECURSE adapter CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
 foreach(file IN LISTS adapter)
   configure_file(python/${file} ${CULTIVAR_LIBEXEC}/${file} COPYONLY)
 endforeach()
-foreach(script overlap-nvcc.sh profile-with-ncu.sh)
+foreach(script overlap-nvcc.sh sample-lines.sh)
   configure_file(cuda/${script} ${CULTIVAR_LIBEXEC}/${script} COPYONLY)
 endforeach()
 

@@ -117,10 +117,9 @@ bool on_evaluated(Search& search, Entry::Evaluated::Reader evaluated) {
       reaches_far |= !on_measured(search, evaluation, found);
     if (found.getVariant() == kNoVariant) continue;
     VariantState& member = search.members.at(found.getVariant());
-    if (found.hasProfile() || purpose == Purpose::PROFILE) {
+    if ((found.hasProfile() || purpose == Purpose::PROFILE) && !member.has_stalls())
       member.profile.emplace(found.getProfile());
-      search.asked_profiles.erase(member.id());
-    }
+    if (member.has_stalls()) search.asked_profiles.erase(member.id());
     search.touched.push_back(member.variant->getFamily());
   }
   if (purpose == Purpose::DUEL)

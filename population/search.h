@@ -57,6 +57,7 @@ struct VariantState {
   [[nodiscard]] double latency_us() const { return measurement.getLatencyUs(); }
   [[nodiscard]] bool confirmed() const { return measurement.getRoundsUs().size() > 1; }
   [[nodiscard]] bool audited() const { return audit->getAudited(); }
+  [[nodiscard]] bool has_stalls() const { return profile && (*profile)->getWithStalls(); }
   [[nodiscard]] bool is_splice() const { return variant->getOperator() == Operator::SPLICE; }
   /// For each workload.
   [[nodiscard]] std::vector<double> latencies_us() const;

@@ -10,7 +10,7 @@ void on_tried(Search& search, Try::Reader tried) {
   OpenQuestion& question = search.open_questions.at(str(tried.getJob()));
   Attempt& attempt = search.attempts.at(question.attempt);
   const VariantState& member = search.members.at(tried.getVariant());
-  if (tried.getProfile() && !member.profile) search.asked_profiles.insert(member.id());
+  if (tried.getProfile() && !member.has_stalls()) search.asked_profiles.insert(member.id());
   const auto known = std::ranges::find(attempt.tries, member.id(), &TriedKernel::variant);
   if (known != attempt.tries.end()) {
     known->wants_profile |= tried.getProfile();

@@ -39,7 +39,7 @@ enum Scrutiny {
 
   none @0;
   audit @1;  # Hard inputs, repeat runs and the task's policy.
-  full @2;   # Also the sanitizers. It brings the benchmark's own verdict and, but in a duel, a profile.
+  full @2;   # Also the sanitizers. It brings the benchmark's own verdict and a profile.
 }
 
 enum Verdict {
@@ -65,11 +65,11 @@ struct EvaluateJob {
   settings @3 :JudgeSettings;
   scrutiny @4 :Scrutiny;
   withCompiled @5 :Bool;  # Also times the reference under torch.compile, and with TF32.
-  maySample @6 :Bool;     # A trial may leave workloads out, and a profile may take the counters
-                          # of another setting that is as fast.
-  everyWorkload @7 :Bool; # The audit and the sanitizers cover all, since each runs other code.
+  maySample @6 :Bool;     # A trial may leave workloads out.
+  everyWorkload @7 :Bool; # The audit and the sanitizers may not, since each runs other code.
   trialOf @8 :UInt64;     # For a screen: the family of which this is another knob setting, or zero.
   familyUs @9 :List(Float64);  # Per workload, the latency of that family's best setting.
+  withStalls @10 :Bool;   # A profile samples each line of source, which takes seconds more.
 }
 
 struct Timing {

@@ -32,12 +32,13 @@ struct Profile {
   bottleneck @2 :Bottleneck;
   evidence @3 :Text;          # The figures behind that class, and where they came from.
   stalls @4 :List(Stall);     # Of the longest launch, where its warps were most often found.
+  withStalls @5 :Bool;        # They were asked for. Without Nsight Compute there are still none.
 }
 
 struct Stall {
   # One line of source, and what Nsight Compute's samples say of it.
 
-  line @0 :UInt32;    # In the kernel's own file. Zero for a header's.
+  line @0 :UInt32;    # In the kernel's own file.
   source @1 :Text;
   share @2 :Float32;  # Of all samples.
   reason @3 :Text;    # The commonest there, by Nsight Compute's name.

@@ -55,7 +55,7 @@ Record<Job> evaluate_job(const Search& search, const DeviceWork& work, const Kno
     const VariantState& first =
         work.contenders[0] == kNoVariant ? search.reference : search.members.at(work.contenders[0]);
     if (work.purpose == Purpose::SCREEN) describe_trial(search, first, knobs, evaluate);
-    if (work.purpose == Purpose::PROFILE) evaluate.setMaySample(true);
+    evaluate.setWithStalls(work.with_stalls);
     evaluate.setEveryWorkload(first.is_splice());
     evaluate.setSettings(search.plan->getSettings().getJudge());
     const std::vector<double> to_beat =

@@ -34,6 +34,7 @@ struct DeviceWork {
   Scrutiny scrutiny = Scrutiny::NONE;
   Start start = Start::at_once;
   bool with_compiled = false;  ///< torch.compile is timed too.
+  bool with_stalls = false;    ///< A profile samples each line of source.
 };
 
 /// A request for a model.

@@ -45,9 +45,11 @@ class Contest {
     if (purpose == Purpose::PROFILE) {
       const Stage stage{"profiling"};
       const std::scoped_lock alone{context_.launcher().device_lock()};
-      cards_.at(0).profile = Profiler{context_, first(), source(), job_.getMaySample()}
-                                 .finish(to_vector(job_.getChampionUs()))
-                                 .value_or(Record<Profile>{});
+      cards_.at(0).profile =
+          Profiler{context_, first(), source(), job_.getWithStalls()}
+              .finish(to_vector(job_.getChampionUs()))
+              .value_or(Record<Profile>{})
+              .with([&](Profile::Builder found) { found.setWithStalls(job_.getWithStalls()); });
     }
     const bool complete = purpose != Purpose::PROFILE && purpose != Purpose::SURVEY && play_out();
     if (complete && entrants_.kernels[0]) scrutinise();

@@ -44,7 +44,7 @@ struct TrialRunner {
 /// What Nsight Compute said of a kernel's call on the largest workload.
 struct CountedCall {
   Microseconds latency;
-  Record<Profile> profile;  ///< Without launches.
+  Record<Profile> profile;  ///< Without launches or stalls.
 };
 
 /// Everything that judging one task's kernels needs: the reference, a pool of cases and the arena.

@@ -119,10 +119,10 @@ void describe_try(TryReport::Builder report, SearchContext& context, const Tried
   fill(report.initTuning(tuning.size()), tuning);
 
   report.setProfileAsked(tried.wants_profile);
+  if (member.passed() && search.asked_profiles.contains(member.id())) return;
   if (member.profile) {
     report.setProfile(**member.profile);
-  } else if (tried.wants_profile && report.getComplete() &&
-             !(member.passed() && search.asked_profiles.contains(member.id()))) {
+  } else if (tried.wants_profile && report.getComplete()) {
     report.initProfile();  // None will come.
   }
 }

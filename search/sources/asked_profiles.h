@@ -11,11 +11,19 @@ class AskedProfiles final : public DeviceSource {
 
   bool due(Phase /*phase*/, const Take& take) override {
     for (const VariantId id : search_.asked_profiles) {
-      if (search_.members.at(id).passed() &&
-          take(DeviceWork{job_id(std::to_string(id)), Purpose::PROFILE, {id}}))
+      if (search_.members.at(id).passed() && take(DeviceWork{.id = job_id(std::to_string(id)),
+                                                             .purpose = Purpose::PROFILE,
+                                                             .contenders = {id},
+                                                             .with_stalls = true}))
         return true;
     }
     return false;
+  }
+
+ private:
+  /// Otherwise it would be asked for again, for ever.
+  [[nodiscard]] bool accepts(Evaluation::Reader evaluation) const override {
+    return evaluation.getMeasurements()[0].getProfile().getWithStalls();
   }
 };
 

@@ -71,6 +71,7 @@ std::string DeviceSource::abandon(const DeviceWork& work, const std::string& rea
       Evaluation::Builder evaluation = entry.getEvaluated().initEvaluation();
       evaluation.setPurpose(Purpose::PROFILE);
       evaluation.initMeasurements(1)[0].setVariant(work.contenders[0]);
+      evaluation.getMeasurements()[0].initProfile().setWithStalls(work.with_stalls);
     });
     return fmt::format("#{} goes without a profile, since {}", work.contenders[0], reason);
   }

@@ -179,6 +179,7 @@ Record<Result> Simulation::perform(const Delivery& delivery) const {
       for (unsigned i = 0; i < found.size(); ++i)
         measure(found[i], contenders[i], evaluation.getPurpose(),
                 i == 0 && job.getEvaluate().getScrutiny() != Scrutiny::NONE);
+      if (job.getEvaluate().getWithStalls()) found[0].getProfile().setWithStalls(true);
       evaluation.setCanary(workers_.at(delivery.worker)->getCanary().getSerial());
       evaluation.setCanaryUs(
           static_cast<float>(workers_.at(delivery.worker)->getCanary().getLatencyUs()));

@@ -295,7 +295,8 @@ TEST_F(Gpu, KernelBenchsRulesCountTheHostsTimePastItsFlush) {
 }
 
 TEST_F(Gpu, ProfileHasLaunchesRegistersAndABottleneck) {
-  const auto found = evaluate(scale_task({1 << 26}), Purpose::PROFILE, {scale_kernel()});
+  const auto found = evaluate(scale_task({1 << 26}), Purpose::PROFILE, {scale_kernel()},
+                              [](auto job) { job.setWithStalls(true); });
   const Profile::Reader profile = found->getMeasurements()[0].getProfile();
   ASSERT_EQ(profile.getLaunches().size(), 1);
   EXPECT_EQ(str(profile.getLaunches()[0].getName()), "each");
@@ -316,15 +317,14 @@ TEST_F(Gpu, SettingThatIsAsFastTakesItsFamilysCounters) {
         scale_kernel(
             "float v = x[i]; for (int j = 1; j < kSpins; ++j) asm volatile(\"mov.b32 %0, "
             "%0; nanosleep.u32 1;\" : \"+f\"(v)); y[i] = gain * v;");
-    const auto found = evaluate(scale_task({1 << 24}), Purpose::PROFILE, {source},
-                                [](auto job) { job.setMaySample(true); });
+    const auto found = evaluate(scale_task({1 << 24}), Purpose::PROFILE, {source});
     return str(found->getMeasurements()[0].getProfile().getEvidence());
   };
   if (!evidence(0).ends_with("counters"))
     GTEST_SKIP() << "Nsight Compute cannot read counters here";
   EXPECT_THAT(evidence(1), testing::EndsWith("on another setting that is as fast"));
   EXPECT_THAT(evidence(400), testing::EndsWith("counters"));
-  EXPECT_THAT(evidence(1, "int another_source;\n"), testing::EndsWith("counters"));
+  EXPECT_THAT(evidence(400, "int another_source;\n"), testing::EndsWith("counters"));
 }
 
 constexpr const char* kTritonScale = R"(import triton
@@ -345,6 +345,15 @@ TEST_F(Gpu, TritonKernelPassesAndItsMistakeIsACompileError) {
   EXPECT_THAT(notes_of(found), testing::Not(HasSubstr("ahead of time")));
   EXPECT_TRUE(has_verdict(screen(replace_all(kTritonScale, "tl.load", "tl.lode")),
                           Verdict::COMPILE_ERROR, "lode"));
+}
+
+TEST_F(Gpu, TritonKernelsStallsHaveItsLines) {
+  const auto found = evaluate(scale_task({1 << 24}), Purpose::PROFILE, {kTritonScale},
+                              [](auto job) { job.setWithStalls(true); });
+  const Profile::Reader profile = found->getMeasurements()[0].getProfile();
+  if (!view(profile.getEvidence()).ends_with("counters"))
+    GTEST_SKIP() << "Nsight Compute cannot read counters here";
+  EXPECT_THAT(stalls_text(profile), HasSubstr("line 7: tl.store("));
 }
 
 TEST_F(Gpu, TritonReadPastTheEndIsFoundByTheSanitizer) {

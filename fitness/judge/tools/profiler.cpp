@@ -53,7 +53,8 @@ Throughput throughput_by_time(TaskContext& context, Microseconds latency,
 
 }  // namespace
 
-Profiler::Profiler(TaskContext& context, Built::Reader kernel, File::Reader source, bool may_reuse)
+Profiler::Profiler(TaskContext& context, Built::Reader kernel, File::Reader source,
+                   bool with_stalls)
     : context_{context}, kernel_{kernel}, source_{source} {
   WorkloadState& workload = context.workloads().back();
   KernelSession session{context, kernel};
@@ -70,7 +71,7 @@ Profiler::Profiler(TaskContext& context, Built::Reader kernel, File::Reader sour
   traced_ = traced.reply;
 
   if (const auto known = context.counted.find(family_key(source));
-      may_reuse && known != context.counted.end() &&
+      !with_stalls && known != context.counted.end() &&
       std::abs(std::log(latency_ / known->second.latency)) < std::log(kAsFast)) {
     counted_ = known->second.profile.with([](Profile::Builder found) {
       found.setEvidence(str(found.asReader().getEvidence()) +
@@ -85,11 +86,12 @@ Profiler::Profiler(TaskContext& context, Built::Reader kernel, File::Reader sour
     return;
   }
   RunnerSetup setup = context.launcher().under(
-      {ncu, "--clock-control", "none", "--launch-count", "1", "--kernel-name",
-       std::string{bare_name(view(launches[0].getName()))}, "--metrics", counter_names()},
+      {ncu, "--csv", "--clock-control", "none", "--launch-count", "1", "--kernel-name",
+       std::string{bare_name(view(launches[0].getName()))}, "--metrics",
+       counter_names(with_stalls)},
       kernel.getLanguage());
   std::vector<std::string>& arguments = setup.command.arguments;
-  arguments.insert(arguments.begin(), helper_path("profile-with-ncu.sh"));
+  if (with_stalls) arguments.insert(arguments.begin(), helper_path("sample-lines.sh"));
   under_counters_ = std::make_unique<Runner>(setup);
 }
 
@@ -106,11 +108,10 @@ void Profiler::read_counters() {
   const std::string printed = under_counters_->finish(context_.workloads().back().timeout);
   if (const auto throughput = throughput_in(printed)) {
     const std::vector<Record<Stall>> stalls = stalls_in(printed, source_);
-    counted_ = profile_by(*throughput, "Nsight Compute's counters").with([&](auto found) {
-      fill(found.initStalls(stalls.size()), stalls);
-    });
+    const Record<Profile> limits = profile_by(*throughput, "Nsight Compute's counters");
+    counted_ = limits.with([&](auto found) { fill(found.initStalls(stalls.size()), stalls); });
     if (context_.counted.size() == kMostCounted) context_.counted.clear();
-    context_.counted[family_key(source_)] = {latency_, *counted_};
+    context_.counted[family_key(source_)] = {latency_, limits};
   }
   under_counters_.reset();
   arena_.reset();

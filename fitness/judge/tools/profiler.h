@@ -13,9 +13,9 @@ namespace cultivar {
 /// work between the steps. If that tool is missing or cannot run, nothing fails.
 class Profiler {
  public:
-  /// Traces the call's launches, and starts Nsight Compute. If it `may_reuse`, the counters of
-  /// another setting of this source serve instead, where that setting was as fast.
-  Profiler(TaskContext& context, Built::Reader kernel, File::Reader source, bool may_reuse);
+  /// Traces the call's launches, and starts Nsight Compute. Unless it is `with_stalls`, the
+  /// counters of another setting of this source serve instead, where that setting was as fast.
+  Profiler(TaskContext& context, Built::Reader kernel, File::Reader source, bool with_stalls);
 
   /// Has it read them in the background, if memory is plentiful. Nothing may be timed until
   /// `read_counters` has waited for that.

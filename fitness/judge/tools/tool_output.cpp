@@ -101,8 +101,9 @@ std::optional<std::string> race_in(std::string_view printed) {
   return lines.empty() ? std::nullopt : std::optional{clip(join(lines, " "), 400)};
 }
 
-std::string counter_names() {
-  std::vector<std::string> names{std::string{kSampleCount}};
+std::string counter_names(bool with_stalls) {
+  std::vector<std::string> names;
+  if (with_stalls) names.emplace_back(kSampleCount);
   for (const Counter& counter : kCounters) names.emplace_back(counter.name);
   return join(names, ",");
 }

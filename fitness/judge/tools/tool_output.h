@@ -29,7 +29,7 @@ struct Throughput {
 };
 
 /// What to ask Nsight Compute for, with commas between.
-std::string counter_names();
+std::string counter_names(bool with_stalls);
 /// The name by which it knows a function: with no namespace or template arguments.
 std::string_view bare_name(std::string_view function);
 /// From its CSV. Empty if it could not read the counters.

@@ -13,6 +13,8 @@ import torch
 from cultivar_adapter.tensors import Json
 
 LONGEST_TURN_SECONDS = 120
+CALLS_QUEUED = 16
+CYCLES_TO_QUEUE_A_CALL = 200_000
 
 
 def take_turns_at_device(lock: Path) -> None:
@@ -39,6 +41,24 @@ def take_turns_at_device(lock: Path) -> None:
     benchmarker.benchmark_gpu = turn()(benchmarker.benchmark_gpu)
 
 
+def queue_ahead_of_device() -> None:
+    """Has autotuning time its choices' kernels, and not the host that launches them.
+
+    It times each launch between two events, which holds only while the device has work queued. A
+    busy host falls behind, so that all choices read alike and a slow one may win.
+    """
+    from torch._inductor.runtime.benchmarking import benchmarker
+
+    make_events = benchmarker.get_event_pairs
+
+    def make_events_and_hold(calls: int) -> Any:
+        events = make_events(calls)
+        torch.cuda._sleep(min(calls, CALLS_QUEUED) * CYCLES_TO_QUEUE_A_CALL)
+        return events
+
+    benchmarker.get_event_pairs = make_events_and_hold
+
+
 def compiled(function: Any, order: Json) -> Any:
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = order["compile_cache"]
     from torch._inductor import config
@@ -49,4 +69,8 @@ def compiled(function: Any, order: Json) -> Any:
     torch._dynamo.config.cache_size_limit = 8 + len(order["task"]["workloads"])
     with contextlib.suppress(ImportError):  # It came with PyTorch 2.5.
         take_turns_at_device(Path(order["device_lock"]))
+    with contextlib.suppress(
+        ImportError, AttributeError
+    ):  # Others queue a long flush of the cache.
+        queue_ahead_of_device()
     return torch.compile(function, mode=order["compile_mode"], dynamic=False)

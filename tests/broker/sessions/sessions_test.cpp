@@ -24,11 +24,12 @@ class SessionInCore : public testing::Test {
   }
 
   /// With no source, it only asks how things stand.
-  SessionReport::Reader ask(const std::string& source = "") {
+  SessionReport::Reader ask(const std::string& source = "", bool profile = false) {
     cluster_.tell("agent", [&](ToBroker::Builder message) {
       TryRequest::Builder request = message.initTryKernel();
       request.setSearch(1);
       request.setJob(job_);
+      request.setProfile(profile);
       if (!source.empty()) request.setKernel(*make_kernel(Language::CPP, source));
     });
     cluster_.advance(Seconds{0});
@@ -61,6 +62,14 @@ TEST_F(SessionInCore, TryThatIsSentAgainAfterARestartIsRecordedOnce) {
   EXPECT_EQ(search().members.size(), 2);
   for (std::size_t i = entries; i < cluster_.log().size(); ++i)
     EXPECT_FALSE(cluster_.log()[i]->isTried());
+}
+
+TEST_F(SessionInCore, ParentsPlainProfileDoesNotStandForOneWithStalls) {
+  open();
+  ASSERT_TRUE(search().members.at(1).profile);
+  EXPECT_FALSE(ask(simulated_kernel(100), true).getTries()[0].hasProfile());
+  cluster_.run_until();
+  EXPECT_TRUE(ask().getTries()[0].getProfile().getWithStalls());
 }
 
 TEST_F(SessionInCore, AgentHearsThatATryWhichPassedHasFailedItsAudit) {
