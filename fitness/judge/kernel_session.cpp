@@ -7,6 +7,7 @@
 #include "fitness/judge/checks/rounding_noise.h"
 #include "fitness/judge/stage.h"
 #include "protocol/rules.h"
+#include "support/statistics.h"
 #include "support/text.h"
 #include "tasks/shapes/workload.h"
 
@@ -17,6 +18,7 @@ constexpr Seconds kIdlePatience{60};
 /// Loading, preparing and the first call on a workload may compile, tune or plan.
 constexpr double kFirstCallSlowdown = 3;
 constexpr int kWarmingTrips = 2;
+constexpr std::size_t kIdleTrips = 5;
 /// A gate opens so long after a call usually ends, since the call may be waiting for the device.
 constexpr Seconds kGatePatience{0.003};
 
@@ -51,8 +53,10 @@ Microseconds KernelSession::measure_idle_trip() {
     return idle().wall;
   };
   after_the_judge();
-  // One reading may be lucky.
-  return std::max({after_the_judge(), after_the_judge(), after_the_judge()});
+  // One reading may be lucky, and one that a stall lengthened would give host work room to hide.
+  Samples trips_us;
+  while (trips_us.size() < kIdleTrips) trips_us.push_back(after_the_judge().count());
+  return Microseconds{median(trips_us)};
 }
 
 RoundTrip KernelSession::idle() {

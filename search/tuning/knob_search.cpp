@@ -46,9 +46,13 @@ bool KnobSearch::is_tuned(const Family& family) {
   return family.judged >= share_of(family) || (settled && !can_grow(family));
 }
 
+std::size_t KnobSearch::most_with_spare_time(const Family& family) const {
+  const bool gets_more = search_.settings().getKnobTrials() > 0 && !is_flat(family);
+  return gets_more ? kChampionShares * share_of(family) : 0;
+}
+
 bool KnobSearch::awaits_spare_trials(const Family& family) {
-  if (search_.settings().getKnobTrials() == 0 || is_flat(family)) return false;
-  return family.judged < kChampionShares * share_of(family) &&
+  return family.judged < most_with_spare_time(family) &&
          (family.judged < family.members.size() || can_grow(family));
 }
 
@@ -76,8 +80,8 @@ const Family* KnobSearch::spare_time_family() {
   if (search_.has_models()) {
     if (search_.incumbent() == nullptr) return nullptr;
     const Family& family = search_.family_of(search_.incumbent_id);
-    const bool may_grow = family.best != kNoVariant && is_tuned(family) && !is_flat(family) &&
-                          family.members.size() < kChampionShares * share_of(family);
+    const bool may_grow = family.best != kNoVariant && is_tuned(family) &&
+                          family.members.size() < most_with_spare_time(family);
     return may_grow && can_grow(family) ? &family : nullptr;
   }
   const Family* smallest = nullptr;

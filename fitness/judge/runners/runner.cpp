@@ -67,9 +67,9 @@ void Runner::start() {
       one_line(failure_->reason, kReasonLimit)};
 }
 
-void Runner::post(const Request& request, Seconds timeout) {
+void Runner::post(const Request& request, Seconds timeout, const Arena* arena) {
   if (posted_.empty()) last_heard_ = now();
-  send(request);
+  send(request, arena);
   posted_.push_back(timeout);
 }
 
@@ -118,8 +118,8 @@ RoundTrip Runner::round_trip(const Request& request, Seconds timeout,
 }
 
 void Runner::attach(const Arena* arena) {
-  send([&](ToRunner::Builder request) { request.setAttach(arena ? arena->bytes : 0); }, arena);
-  posted_.push_back(kExitPatience);
+  post([&](ToRunner::Builder request) { request.setAttach(arena ? arena->bytes : 0); },
+       kExitPatience, arena);
   if (arena == nullptr) catch_up();
 }
 

@@ -56,7 +56,8 @@ class Runner {
 
   /// Sends a request whose reply matters only if it is a failure, and does not wait for that.
   /// Such replies queue in the channel, so a few dozen at most may be outstanding.
-  void post(const Request& request, Seconds timeout);
+  /// The descriptor of any `arena` goes with it.
+  void post(const Request& request, Seconds timeout, const Arena* arena = nullptr);
   /// Has it end once it has answered those. It takes no more requests.
   void post_end();
   /// Waits for those replies, as every hand-over first does.
