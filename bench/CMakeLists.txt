@@ -10,3 +10,12 @@ set_target_properties(cultivar-replay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CULT
 add_executable(cultivar-fleet search/fleet.cpp)
 target_link_libraries(cultivar-fleet PRIVATE cultivar_tasks cppzmq)
 set_target_properties(cultivar-fleet PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CULTIVAR_BIN})
+
+add_subdirectory(search/simulation)
+
+add_executable(cultivar-policy search/policy.cpp)
+add_executable(cultivar-skill-choice search/skill_choice.cpp)
+foreach(program cultivar-policy cultivar-skill-choice)
+  target_link_libraries(${program} PRIVATE cultivar_simulation)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CULTIVAR_BIN})
+endforeach()

@@ -1,2 +1,2 @@
 cultivar_test(broker
-  USES cultivar_broker)
+  USES cultivar_simulation)

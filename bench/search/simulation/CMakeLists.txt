@@ -1,0 +1,1 @@
+cultivar_library(simulation COLD USES cultivar_broker)
