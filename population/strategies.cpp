@@ -65,7 +65,7 @@ Strategy strategy_of(const Search& search, unsigned island) {
   const std::size_t first = search.survey->getFlopsPerSecond() > 0 ? 2 : 0;
   const auto& [key, sentence] = strategies[(first + island - 1) % strategies.size()];
   if (first > 0 && key == "memory" && !offered_libraries(*search.task, search.device()).empty()) {
-    return {"algorithm",
+    return {"libraries",
             "Libraries: hand the products, convolutions and transforms to the libraries that are "
             "offered, and fuse all the rest into their epilogues or a few kernels of your own."};
   }

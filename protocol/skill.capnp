@@ -24,6 +24,12 @@ enum Fact {
   libraries @7;
   lowerPrecision @8;
   onlyWideFloats @9;
+  reductions @10;
+  softmax @11;
+  attention @12;
+  transcendentals @13;
+  computeBound @14;
+  memoryBound @15;
 }
 
 struct Skill {

@@ -38,7 +38,7 @@ Record<Survey> survey_of(Task::Reader task, const std::vector<double>& flops) {
   return Record<Survey>::build([&](Survey::Builder survey) {
     survey.setBytesPerSecond(kBytesPerSecond);
     if (std::ranges::max(flops) > 0) survey.setFlopsPerSecond(ceiling);
-    survey.getReference().initLaunches(1)[0].setCount(2);
+    for (Launch::Builder launch : survey.getReference().initLaunches(2)) launch.setCount(1);
     std::vector<double> bounds;
     for (Survey::Work::Builder work : survey.initWorkloads(task.getWorkloads().size())) {
       const auto bytes = static_cast<double>(bytes_of(task, task.getWorkloads()[bounds.size()]));

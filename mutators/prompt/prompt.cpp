@@ -185,9 +185,9 @@ std::string form_text(ProposeJob::Reader job) {
   const bool has_choice = job.getAdvice().size() > 0 && job.getOperator() != Operator::REPRODUCE;
   const std::string choice =
       has_choice ? paragraph(
-                       "Follow one of the skills above if its conditions hold and you know of "
-                       "nothing better. After the IDEA line, write `SKILL: ` and its name, or "
-                       "`SKILL: none`.")
+                       "Use those of the skills above whose conditions hold, unless you know of "
+                       "something better. After the IDEA line, write `SKILL: ` and the name of the "
+                       "one that matters most, or `SKILL: none`.")
                  : "";
   const bool may_edit = job.getParents().size() > 0 && job.getOperator() != Operator::DRAFT &&
                         !follows_unusable_reply(job);

@@ -7,26 +7,27 @@
 
 #include "mutators/prompt/overhaul.h"
 #include "mutators/prompt/prompt.h"
+#include "mutators/skills/facts.h"
 #include "mutators/skills/file.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/lookup.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
-#include "tasks/kernel/libraries.h"
-#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {
-
-constexpr std::uint64_t kSmallBytes = 1 << 20;
 
 /// What speaks for a skill. Chance adds up to one more.
 constexpr double kForStrategy = 2;
 constexpr double kForBottleneck = 1;
 constexpr double kForEachFact = 0.5;
+constexpr double kForItsCode = 1;
+constexpr double kForCompletingDesign = 2;
 constexpr double kForHavingReproduced = 3;
 constexpr double kForBeingUntested = 1;
+/// So that every skill that fits gets its turn.
+constexpr double kAgainstEachOffer = 0.75;
 
 struct Situation {
   std::string target;
@@ -39,38 +40,15 @@ struct Situation {
   std::set<Fact> facts;
 };
 
-std::set<Fact> facts_about(Task::Reader task, ProposeJob::Reader job, Profile::Reader profile) {
-  std::set<Fact> facts;
-  const auto note = [&](Fact fact, bool holds) {
-    if (holds) facts.insert(fact);
-  };
-  // Nobody counts a native reference's operations, so unless the task does, it may have products.
-  note(Fact::PRODUCTS, task.getReference().getLanguage() != Language::PYTHON);
-  for (const auto work : job.getSurvey().getWorkloads()) note(Fact::PRODUCTS, work.getFlops() > 0);
-  for (const auto input : task.getInputs())
-    note(Fact::NARROW_FLOATS, is_floating(input.getDtype()) && size_of(input.getDtype()) <= 2);
-  note(Fact::ONLY_WIDE_FLOATS, !facts.contains(Fact::NARROW_FLOATS));
-  for (const auto workload : task.getWorkloads())
-    note(Fact::SMALL_WORKLOADS, bytes_of(task, workload) < kSmallBytes);
-  unsigned launches = 0;
-  for (const Launch::Reader launch : profile.getLaunches()) {
-    launches += launch.getCount();
-    note(Fact::SPILLS, launch.getSpillBytes() > 0);
-  }
-  note(Fact::SEVERAL_LAUNCHES, launches > 1);
-  note(Fact::SEVERAL_WORKLOADS, task.getWorkloads().size() > 1);
-  note(Fact::CONSTANTS, has_constants(task));
-  note(Fact::LIBRARIES, task.getLibraries().size() > 0 && task.getPolicy().getLibraryCalls());
-  note(Fact::LIBRARIES, !offered_libraries(task, job.getDevice()).empty());
-  note(Fact::LOWER_PRECISION, task.getPolicy().getLowerPrecision());
-  return facts;
-}
-
 Situation situation_of(Task::Reader task, ProposeJob::Reader job) {
   const Parent::Reader parent =
       job.getParents().size() > 0 ? job.getParents()[0] : Parent::Reader{};
   const bool starts_afresh = !parent.hasKernel() || needs_overhaul(task, job);
   const Profile::Reader profile = starts_afresh ? Profile::Reader{} : parent.getProfile();
+  std::set<Fact> facts = facts_about(task, job, profile);
+  // A new design has the reference's launches to fuse.
+  if (starts_afresh && job.getSurvey().getReference().getLaunches().size() > 1)
+    facts.insert(Fact::SEVERAL_LAUNCHES);
   return {
       .target = name_of(job.getDevice().getTarget()),
       .language = language_of(job),
@@ -79,7 +57,7 @@ Situation situation_of(Task::Reader task, ProposeJob::Reader job) {
       .starts_afresh = starts_afresh,
       .bottleneck = profile.getBottleneck(),
       .share_of_light = job.getSurvey().getBoundUs() / parent.getLatencyUs(),
-      .facts = facts_about(task, job, profile)};
+      .facts = std::move(facts)};
 }
 
 template <typename List, typename Matches>
@@ -94,21 +72,30 @@ bool admits(const List& list, const Value& value) {
 
 bool meets_profile(Skill::Reader skill, const Situation& now) {
   const double share = now.share_of_light;
-  const Headroom headroom = share < 0.6   ? Headroom::HIGH
-                            : share < 0.8 ? Headroom::MEDIUM
-                                          : Headroom::LOW;
+  const Headroom headroom = now.starts_afresh || share < 0.6 ? Headroom::HIGH
+                            : share < 0.8                    ? Headroom::MEDIUM
+                                                             : Headroom::LOW;
   // The profile is of the largest workload, and says nothing of the small ones.
   const bool is_for_small =
       any_is(skill.getFacts(), [](Fact fact) { return fact == Fact::SMALL_WORKLOADS; });
-  return (std::isnan(share) || admits(skill.getHeadroom(), headroom)) &&
+  return ((std::isnan(share) && !now.starts_afresh) || admits(skill.getHeadroom(), headroom)) &&
          (is_for_small || now.bottleneck == Bottleneck::UNKNOWN ||
           admits(skill.getBottlenecks(), now.bottleneck));
 }
 
+bool source_has_any(capnp::List<capnp::Text>::Reader words, const Situation& now) {
+  return now.source && any_is(words, [&](capnp::Text::Reader word) {
+           return now.source->find(view(word)) != std::string_view::npos;
+         });
+}
+
+/// Whether the code that it acts on is there.
+bool has_anchor(Skill::Reader skill, const Situation& now) {
+  return skill.getWhen().size() == 0 || source_has_any(skill.getWhen(), now);
+}
+
+/// All its conditions but that one.
 bool applies(Skill::Reader skill, const Situation& now) {
-  const auto is_in_source = [&](capnp::Text::Reader word) {
-    return now.source && now.source->find(view(word)) != std::string_view::npos;
-  };
   const auto is_this_device = [&](capnp::Text::Reader prefix) {
     return now.architecture.starts_with(view(prefix));
   };
@@ -117,8 +104,7 @@ bool applies(Skill::Reader skill, const Situation& now) {
          (skill.getArchitectures().size() == 0 ||
           any_is(skill.getArchitectures(), is_this_device)) &&
          !any_is(skill.getFacts(), [&](Fact fact) { return !now.facts.contains(fact); }) &&
-         (skill.getWhen().size() == 0 || any_is(skill.getWhen(), is_in_source)) &&
-         !any_is(skill.getUnless(), is_in_source) && meets_profile(skill, now);
+         !source_has_any(skill.getUnless(), now) && meets_profile(skill, now);
 }
 
 struct Merit {
@@ -141,46 +127,88 @@ Merit merit_of(Skill::Reader skill, const Situation& now, std::string_view strat
       fmt::format("the parent is at {:.0f}% of the speed of light", 100 * now.share_of_light));
   merit.add(!strategy.empty() && view(skill.getStrategy()) == strategy, kForStrategy,
             "it suits the island's strategy");
+  merit.add(source_has_any(skill.getWhen(), now), kForItsCode,
+            "the parent has the code that it acts on");
   for (const Fact fact : skill.getFacts())
     merit.add(true, kForEachFact, "it needs " + replace_all(name_of(fact), "_", " "));
   merit.add(skill.getVerified().size() > 0, kForHavingReproduced,
             "it has reproduced on " + counted(skill.getVerified().size(), "kernel"));
   merit.add(is_candidate(skill), kForBeingUntested, "it won once, and has yet to reproduce");
-  merit.add(merit.reasons.empty(), 0, "nothing rules it out");
   return merit;
 }
+
+/// The skills that apply to one job, from which it takes one at a time.
+class Shortlist {
+ public:
+  Shortlist(const std::vector<Record<Skill>>& library, Situation now, const Experience& experience)
+      : now_{std::move(now)}, experience_{experience}, random_{experience.seed} {
+    for (const Record<Skill>& skill : library) {
+      const std::string name = str(skill->getName());
+      if (!experience.spent.contains(name) && applies(*skill, now_))
+        left_.try_emplace(name, *skill, static_cast<double>(random_() % 1000) / 1000);
+    }
+  }
+
+  /// Nothing, once none is ready.
+  std::optional<Record<Advice>> take_best() {
+    std::optional<std::pair<Skill::Reader, Merit>> best;
+    for (const auto& [name, entry] : left_) {
+      std::optional<Merit> merit = merit_if_ready(entry.first);
+      if (!merit) continue;
+      merit->score += entry.second + at_or_default(experience_.bias, name);
+      // A new design needs the main techniques, however often they have been shown.
+      if (!now_.starts_afresh)
+        merit->score -= kAgainstEachOffer * at_or_default(experience_.offers, name);
+      if (!best || merit->score > best->second.score) best = {entry.first, *merit};
+    }
+    if (!best) return std::nullopt;
+    left_.erase(*taken_.insert(str(best->first.getName())).first);
+    best->second.add(best->second.reasons.empty(), 0, "nothing rules it out");
+    return Record<Advice>::build([&](Advice::Builder advice) {
+      advice.setSkill(best->first);
+      advice.setWhy(join(best->second.reasons, "; "));
+    });
+  }
+
+ private:
+  [[nodiscard]] std::optional<Merit> merit_if_ready(Skill::Reader skill) const {
+    // A new design can have at once a skill and those that act on the code which that one brings.
+    const auto is_taken = [&](capnp::Text::Reader name) { return taken_.contains(str(name)); };
+    const bool follows = now_.starts_afresh && any_is(skill.getAfter(), is_taken);
+    // One that a model has passed over is taken to be in the kernel already, or of no use to it.
+    const auto goes_first = [&](capnp::Text::Reader text) {
+      const std::string name = str(text);
+      const bool is_due =
+          taken_.contains(name) || (left_.contains(name) && has_anchor(left_.at(name).first, now_));
+      return is_due && at_or_default(experience_.bias, name) >= 0;
+    };
+    if (!follows && (!has_anchor(skill, now_) || any_is(skill.getAfter(), goes_first)))
+      return std::nullopt;
+    Merit merit = merit_of(skill, now_, experience_.strategy);
+    merit.add(!has_anchor(skill, now_), kForCompletingDesign,
+              "it builds on another that is offered");
+    return merit;
+  }
+
+  Situation now_;
+  const Experience& experience_;
+  std::mt19937_64 random_;
+  std::map<std::string, std::pair<Skill::Reader, double>> left_;  ///< Each with its luck.
+  std::set<std::string> taken_;
+};
 
 }  // namespace
 
 std::vector<Record<Advice>> choose_skills(const std::vector<Record<Skill>>& library,
                                           Task::Reader task, ProposeJob::Reader job,
                                           const Experience& experience, std::size_t most) {
-  const Situation now = situation_of(task, job);
-  std::map<std::string, Skill::Reader> fitting;
-  for (const Record<Skill>& skill : library) {
-    const std::string name = str(skill->getName());
-    if (!experience.spent.contains(name) && applies(*skill, now)) fitting.emplace(name, *skill);
-  }
-  // One that a model has passed over is taken to be in the kernel already, or of no use to it.
-  const auto goes_first = [&](capnp::Text::Reader name) {
-    return fitting.contains(str(name)) && at_or_default(experience.bias, str(name)) >= 0;
-  };
-
-  std::mt19937_64 random{experience.seed};
-  std::multimap<double, Record<Advice>, std::greater<>> ranked;
-  for (const auto& [name, skill] : fitting) {
-    if (!now.starts_afresh && any_is(skill.getAfter(), goes_first)) continue;
-    const Merit merit = merit_of(skill, now, experience.strategy);
-    ranked.emplace(merit.score + at_or_default(experience.bias, name) +
-                       (static_cast<double>(random() % 1000) / 1000),
-                   Record<Advice>::build([&, &skill = skill](Advice::Builder advice) {
-                     advice.setSkill(skill);
-                     advice.setWhy(join(merit.reasons, "; "));
-                   }));
-  }
   std::vector<Record<Advice>> chosen;
-  for (const auto& [score, advice] : ranked) {
-    if (chosen.size() < most) chosen.push_back(advice);
+  if (library.empty()) return chosen;
+  Shortlist shortlist{library, situation_of(task, job), experience};
+  while (chosen.size() < most) {
+    std::optional<Record<Advice>> next = shortlist.take_best();
+    if (!next) break;
+    chosen.push_back(std::move(*next));
   }
   return chosen;
 }

@@ -15,8 +15,9 @@ namespace cultivar {
 /// What a search remembers, as it bears on one job.
 struct Experience {
   std::string_view strategy;
-  std::set<std::string> spent;         ///< Skills that are in the parent, or were tried on it.
-  std::map<std::string, double> bias;  ///< For and against the others.
+  std::set<std::string> spent;             ///< Skills that are in the parent, or were tried on it.
+  std::map<std::string, double> bias;      ///< For and against the others.
+  std::map<std::string, unsigned> offers;  ///< How many of its prompts have had each.
   std::uint64_t seed = 0;
 };
 

@@ -13,8 +13,12 @@
 namespace cultivar {
 namespace {
 
+using testing::AllOf;
+using testing::AnyOf;
+using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Not;
 using testing::UnorderedElementsAre;
 
 Record<Skill> skill(const std::string& name, const std::string& more = "") {
@@ -132,6 +136,45 @@ TEST(Skills, ProofAndTheIslandsStrategyGoFirst) {
                       skill("apt", "strategy: memory")},
                      {.strategy = "memory"}, 2),
               UnorderedElementsAre("proved", "apt"));
+}
+
+/// The built-in skills for a draft, on an H100, of a task in bfloat16 with this reference.
+std::vector<std::string> for_draft(const std::string& reference, double flops, std::size_t most) {
+  const auto task = sample_task().with([&](Task::Builder changed) {
+    changed.setReference(*make_kernel(Language::PYTHON, reference));
+    changed.getInputs()[0].setDtype(Dtype::BFLOAT16);
+  });
+  const auto job = Record<ProposeJob>::build([&](ProposeJob::Builder built) {
+    built.getDevice().setTarget(Target::CUDA);
+    built.getDevice().setArchitecture("sm_90a");
+    built.getSurvey().setBytesPerSecond(3e12);
+    built.getSurvey().setFlopsPerSecond(8e14);
+    for (auto work : built.getSurvey().initWorkloads(2)) work.setFlops(flops);
+  });
+  const Record<Library> built_in = library_with("/nowhere");
+  std::vector<Record<Skill>> library;
+  for (const Skill::Reader each : built_in->getSkills()) library.emplace_back(each);
+  std::vector<std::string> names;
+  for (const auto& advice : choose_skills(library, *task, *job, {.strategy = "pipelining"}, most))
+    names.push_back(str(advice->getSkill().getName()));
+  return names;
+}
+
+TEST(Skills, DraftOfALargeProductIsShownTmaAndThenMulticast) {
+  EXPECT_THAT(
+      for_draft("y = x @ w", 1e9, 8),
+      testing::IsSupersetOf({"wgmma", "tma-loads", "warp-specialisation", "cluster-multicast"}));
+  EXPECT_THAT(for_draft("y = x @ w", 1e9, 99), Not(Contains("skinny-product")));
+  EXPECT_THAT(for_draft("y = x @ w", 1e3, 99),
+              AllOf(Contains("skinny-product"), Not(Contains("wgmma"))));
+}
+
+TEST(Skills, FitFollowsWhatTheReferenceCallsAndNotItsComments) {
+  const auto is_for_rows = AnyOf("online-softmax", "row-in-registers", "cheaper-maths");
+  EXPECT_THAT(for_draft("y = x.expand(2)  # Before softmax(y).", 0, 99),
+              Not(Contains(is_for_rows)));
+  EXPECT_THAT(for_draft("y = F.softmax(x)", 0, 99), Contains(is_for_rows).Times(3));
+  EXPECT_THAT(for_draft("y = F.softmax(x)", 0, 99), Not(Contains("split-kv-decode")));
 }
 
 }  // namespace
