@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "population/selection.h"
 #include "population/tries.h"
 #include "protocol/fields.h"
 #include "protocol/names.h"
@@ -13,13 +14,12 @@ namespace {
 bool is_abandoned(Answer::Reader answer) { return !answer.hasModel() && !answer.hasUsage(); }
 
 void open_attempt(Search& search, const std::string& job, ProposeJob::Reader request) {
-  Island& island = search.islands[request.getIsland()];
   const bool is_draft = request.getOperator() == Operator::DRAFT;
   Attempt attempt{.id = job,
                   .op = request.getOperator(),
                   .island = request.getIsland(),
-                  .follows_plateau = is_draft && search.is_on_plateau(island),
-                  .sheltered = !is_draft && island.shelter > 0,
+                  .follows_plateau = is_draft && request.getDeparture() != Departure::STRUCTURE &&
+                                     !search.learns(),
                   .number = search.attempts.size() + 1,
                   .promotions_before = search.champions.size()};
   for (const Advice::Reader advice : request.getAdvice())
@@ -28,11 +28,12 @@ void open_attempt(Search& search, const std::string& job, ProposeJob::Reader req
     attempt.parents.push_back(parent.getId());
   if (is_draft) {
     ++search.counters.drafts;
-    island.stall = 0;
-    island.drafts += attempt.follows_plateau ? 1 : 0;
+    search.stall = 0;
+    search.islands[attempt.island].drafts += attempt.follows_plateau ? 1 : 0;
   } else {
-    island.shelter -= std::min(island.shelter, 1U);
-    search.families.at(search.family_of(attempt.parents.at(0)).id()).attempts.push_back(job);
+    Family& parent = search.families.at(search.family_of(attempt.parents.at(0)).id());
+    attempt.sheltered = is_sheltered(search, parent);
+    parent.attempts.push_back(job);
   }
   search.attempts.emplace(job, std::move(attempt));
   search.attempt_order.push_back(job);
@@ -154,18 +155,16 @@ void on_concluded(Search& search, Conclusion::Reader conclusion) {
   const Counters::Source source{attempt.credited(), attempt.model, attempt.island};
   ++search.counters.attempts[source][conclusion.getKind()];
 
-  Island& island = search.islands[attempt.island];
-  if (conclusion.getKind() == Conclusion::Kind::WIN) {
-    island.stall = 0;
-    search.fruitless_drafts = 0;
+  if (attempt.won()) {
+    search.stall = search.fruitless_drafts = 0;
     search.last_win = std::max(search.last_win, attempt.number);
-  } else if (!attempt.sheltered && !is_abandoned(*attempt.answer)) {
-    ++(attempt.follows_plateau ? search.fruitless_drafts : island.stall);
-  }
-  if (attempt.follows_plateau && attempt.child != kNoVariant &&
-      search.family_of(attempt.child).best != kNoVariant) {
-    island.newcomer = attempt.child;
-    island.shelter = search.settings().getShelter();
+  } else if (is_abandoned(*attempt.answer)) {
+    return;
+  } else if (attempt.follows_plateau) {
+    ++search.fruitless_drafts;
+  } else if (!attempt.sheltered && attempt.number > search.last_win &&
+             !has_gained(search, attempt)) {
+    ++search.stall;
   }
 }
 

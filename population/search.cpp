@@ -197,8 +197,8 @@ std::vector<unsigned> Search::island_numbers() const {
 
 Island Search::island(unsigned number) const { return at_or_default(islands, number); }
 
-bool Search::is_on_plateau(const Island& island) const {
-  return settings().getPlateau() > 0 && island.stall >= settings().getPlateau();
+bool Search::is_on_plateau() const {
+  return settings().getPlateau() > 0 && stall >= settings().getPlateau();
 }
 
 const VariantState* Search::best_of_island(unsigned number) const {

@@ -104,7 +104,7 @@ struct Attempt {
   unsigned island;
   std::vector<VariantId> parents;
   bool follows_plateau;
-  bool sheltered;  ///< It builds on a draft that followed one.
+  bool sheltered;  ///< Its first parent was.
 
   std::size_t number;  ///< From 1 in its search.
   std::string model;   ///< The last to be asked or to answer.
@@ -147,11 +147,8 @@ struct OpenQuestion {
 };
 
 struct Island {
-  unsigned stall = 0;               ///< Unsheltered attempts since a confirmed gain or a draft.
-  VariantId newcomer = kNoVariant;  ///< The family of its latest draft after a plateau.
-  unsigned shelter = 0;             ///< Attempts that must still build on that draft.
-  unsigned drafts = 0;              ///< After plateaus.
-  std::string strategy;             ///< The user's own, if the user opened it.
+  unsigned drafts = 0;   ///< After plateaus.
+  std::string strategy;  ///< The user's own, if the user opened it.
   bool closed = false;
 };
 
@@ -255,6 +252,7 @@ struct Search {
   std::size_t questions_with_child = 0;                ///< Of the open ones.
   std::set<VariantId> asked_profiles;                  ///< By tries, and not made yet.
   std::size_t last_win = 0;       ///< The highest number of an attempt that won.
+  unsigned stall = 0;             ///< Unsheltered attempts with no gain, since a win or a draft.
   unsigned fruitless_drafts = 0;  ///< After plateaus, since the last win.
   Streaks streaks;
   /// The dollars that it had taken from the others in each pool that it has left.
@@ -301,7 +299,7 @@ struct Search {
   /// Those of the settings and those that the user opened, closed ones included.
   [[nodiscard]] std::vector<unsigned> island_numbers() const;
   [[nodiscard]] Island island(unsigned number) const;
-  [[nodiscard]] bool is_on_plateau(const Island& island) const;
+  [[nodiscard]] bool is_on_plateau() const;
   /// The fastest that was bred there, or null.
   [[nodiscard]] const VariantState* best_of_island(unsigned number) const;
   /// Whether that conclusion has been neither retracted nor drawn from a variant since banned.

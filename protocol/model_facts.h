@@ -26,10 +26,11 @@ inline bool is_unbounded(std::string_view model) { return model.starts_with("com
 inline bool reasons_past_cap(std::string_view model) {
   return model.find("grok") != std::string_view::npos;
 }
-/// Whether asking it again can cost again.
-inline bool bills_each_try(std::string_view model) {
-  return model != "exchange" && model != kTravellingAgent;
+inline bool is_exchange(std::string_view model) {
+  return model == "exchange" || model == kTravellingAgent;
 }
+/// Whether asking it again can cost again.
+inline bool bills_each_try(std::string_view model) { return !is_exchange(model); }
 
 /// Reads `model.prices`: for each model, dollars for input, output and perhaps cached tokens.
 /// Throws InputError.

@@ -21,7 +21,7 @@ struct SearchContext {
   Retries retries;
   ModelChoice models{search, retries, budget};
   KnobSearch knobs{journal, fit_budget};
-  Islands islands{search, knobs};
+  Islands islands{journal, knobs};
   TitleClaims claims{search, knobs};
   Splicer splicer{journal};
 

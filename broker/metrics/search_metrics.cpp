@@ -106,7 +106,7 @@ void measure_islands(MetricsPage& page, const Search& search) {
     page.add("plateaus_total", "Plateaus that have led to a draft.", island.drafts, where);
     if (plateau == 0 || island.closed) continue;
     page.add("plateau_ratio", "Attempts since a win or a draft, over search.plateau.",
-             island.stall / plateau, where);
+             search.stall / plateau, where);
   }
 }
 

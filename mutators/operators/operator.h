@@ -16,7 +16,7 @@ struct ModelOperator {
   /// Its weight when an island draws the operator of a new attempt, before the bandit's. Null for
   /// one that is never drawn, since a work source asks for it.
   double (*rate)(SearchSettings::Reader) = nullptr;
-  bool takes_partner = false;  ///< A second parent: some island's best.
+  bool takes_partner = false;  ///< A second parent, which has a gain that the first lacks.
   bool takes_region = false;   ///< One region of its parent, which the reply replaces.
   bool takes_skills = false;   ///< Its prompt offers some.
 };

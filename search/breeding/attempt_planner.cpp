@@ -1,12 +1,12 @@
 #include "search/breeding/attempt_planner.h"
 
 #include <algorithm>
+#include <random>
 
 #include "mutators/operators/operator.h"
 #include "mutators/prompt/tools.h"
 #include "mutators/regions.h"
 #include "population/conclusion.h"
-#include "population/selection.h"
 #include "population/strategies.h"
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
@@ -51,7 +51,7 @@ bool drafts_in_python(const Search& search, unsigned island) {
          (task.getLanguages().size() > 0 && allows(task, Language::PYTHON) && island % 2 == 0);
 }
 
-/// An island's drafts after plateaus take turns at what to change.
+/// Drafts after plateaus take turns at what to change.
 void set_departure(ProposeJob::Builder job, const Search& search) {
   const Task::Reader task = *search.task;
   std::vector<Departure> ways{Departure::ALGORITHM, Departure::LAYOUT};
@@ -60,24 +60,10 @@ void set_departure(ProposeJob::Builder job, const Search& search) {
       allows(task, traits_of(search.target).language) && !job.hasFrame()) {
     ways.push_back(Departure::LANGUAGE);
   }
-  job.setDeparture(ways[search.island(job.getIsland()).drafts % ways.size()]);
+  unsigned drafts = 0;
+  for (const auto& [number, island] : search.islands) drafts += island.drafts;
+  job.setDeparture(ways[drafts % ways.size()]);
   if (job.getDeparture() == Departure::LANGUAGE) job.setInPython(!job.getInPython());
-}
-
-/// Each island's best family, leaving out `first`.
-Families partners_for(const Search& search, const Families& tuned, const Family& first) {
-  const auto latency = [&](const Family* family) {
-    return search.members.at(family->best).latency_us();
-  };
-  std::map<unsigned, const Family*> leaders;
-  for (const Family* family : tuned) {
-    if (family == &first) continue;
-    const Family*& leader = leaders[family->island];
-    if (leader == nullptr || latency(family) < latency(leader)) leader = family;
-  }
-  Families partners;
-  for (const auto& [island, leader] : leaders) partners.push_back(leader);
-  return partners;
 }
 
 /// A mutation, where no operator has any weight.
@@ -119,8 +105,7 @@ void plan_fresh_start(ProposeJob::Builder job, const Search& search) {
   }
   set_frame(job, search);
   job.setInPython(drafts_in_python(search, job.getIsland()));
-  if (job.getOperator() == Operator::DRAFT && search.is_on_plateau(search.island(job.getIsland())))
-    set_departure(job, search);
+  if (job.getOperator() == Operator::DRAFT && search.is_on_plateau()) set_departure(job, search);
 }
 
 void plan_exercise(ProposeJob::Builder job, const Search& search, const Exercise& exercise) {
@@ -182,21 +167,16 @@ void plan_attempt(ProposeJob::Builder job, const Search& search, Islands& island
     job.initFailures(1).set(0, failure_text(*broken));
     return set_parents(job, search, {broken->id()});
   }
-  const Island island = search.island(job.getIsland());
-  const Families stock = islands.stock_of(job.getIsland(), must_infill);
-  const bool is_held = island.shelter > 0 || search.focus != kNoVariant || must_infill;
-  if (stock.empty() || (!is_held && search.is_on_plateau(island)))
-    return job.setOperator(Operator::DRAFT);
+  if (!must_infill && islands.is_draft_due()) return job.setOperator(Operator::DRAFT);
 
   std::mt19937_64 random{seed};
-  const Family& first = choose_parent(search, stock, random);
-  const Families partners = partners_for(search, islands.tuned_families(), first);
+  const Family& first = *islands.parents(must_infill).first;
+  const Family* partner = islands.parents(must_infill).partner;
   const std::vector<Hole>& holes = first.holes();
   std::map<Operator, double> weights = operator_weights(search);
   std::erase_if(weights, [&](const auto& entry) {
     const ModelOperator& each = model_operator(entry.first);
-    return (each.takes_partner && (island.shelter > 0 || partners.empty())) ||
-           (each.takes_region && holes.empty());
+    return (each.takes_partner && partner == nullptr) || (each.takes_region && holes.empty());
   });
   const Operator drawn = draw_operator(weights, random);
   const ModelOperator& chosen = model_operator(must_infill ? Operator::INFILL : drawn);
@@ -208,7 +188,7 @@ void plan_attempt(ProposeJob::Builder job, const Search& search, Islands& island
     job.getHole().setEnd(hole.end);
   }
   std::vector<VariantId> parents{first.best};
-  if (chosen.takes_partner) parents.push_back(choose_parent(search, partners, random).best);
+  if (chosen.takes_partner) parents.push_back(partner->best);
   set_parents(job, search, parents);
 }
 

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "mutators/operators/operator.h"
+#include "population/selection.h"
 
 namespace cultivar {
 namespace {
@@ -21,10 +22,7 @@ constexpr double kLeastCost = 0.1;
 double reward_of(const Search& search, const Attempt& attempt) {
   if (attempt.won()) return 1;
   if (attempt.child == kNoVariant || search.family_of(attempt.child).best == kNoVariant) return 0;
-  const double latency = search.members.at(search.family_of(attempt.child).best).latency_us();
-  const bool gained = !attempt.parents.empty() &&
-                      latency < 0.99 * search.members.at(attempt.parents[0]).latency_us();
-  return gained ? kForBeatingParent : kForWorking;
+  return has_gained(search, attempt) ? kForBeatingParent : kForWorking;
 }
 
 struct Arm {

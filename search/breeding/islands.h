@@ -1,37 +1,50 @@
 #pragma once
 
-#include <vector>
+#include <array>
+#include <optional>
 
+#include "population/selection.h"
 #include "search/tuning/knob_search.h"
 
 namespace cultivar {
 
-using Families = std::vector<const Family*>;
-
-/// Which families each island may breed from, and when it is ready to.
+/// When the next attempt may begin, on which island, and from which parents.
 class Islands {
  public:
-  Islands(const Search& search, KnobSearch& knobs);
+  Islands(const Journal& journal, KnobSearch& knobs);
 
-  /// Whether it may begin another attempt, since its parents are tuned and profiled.
-  bool is_ready(unsigned island);
-  /// The tuned families that it may breed from. `with_holes` keeps those that can be infilled.
-  Families stock_of(unsigned number, bool with_holes = false);
-  Families tuned_families();
+  /// The island whose turn it is, once there is a place for an attempt and its parents are tuned
+  /// and profiled.
+  std::optional<unsigned> next();
 
-  /// A family that holds an island up until its best has a profile, or null. A profile takes as
-  /// long as many screens, and a family's best keeps changing, so none is made ahead of need.
+  /// Those of the next attempt. `with_holes` keeps to the families that can be infilled.
+  const Parents& parents(bool with_holes = false);
+  /// Whether the next attempt is a draft, unless its model can only infill.
+  bool is_draft_due();
+
+  /// A parent that holds the next attempt up until its best has a profile, or null. A profile takes
+  /// as long as many screens, and a family's best keeps changing, so none is made ahead of need.
   const Family* unprofiled();
 
  private:
-  /// Whether it may have one more attempt under way.
-  [[nodiscard]] bool has_free_place(unsigned island) const;
-  /// The family in focus; or the line of a sheltered draft; or the island's own and the starts.
-  [[nodiscard]] bool is_stock(const Family& family, unsigned number) const;
+  /// As `next`, but with no regard to profiles.
+  std::optional<unsigned> vacant();
+  /// Whether the search as a whole may have one more attempt under way.
+  bool has_place();
+  [[nodiscard]] bool has_place_on(unsigned island) const;
+  /// The family in focus, or else all that are tuned.
+  Families stock(bool with_holes);
 
+  /// Choosing walks every family, so a choice stands until something other than a trial happens.
+  struct Choice {
+    std::array<std::size_t, 4> made_at;
+    Parents parents;
+  };
+
+  const Journal& journal_;
   const Search& search_;
   KnobSearch& knobs_;
-  FamilyIndex unprofiled_;
+  std::array<std::optional<Choice>, 2> choices_;  ///< By `with_holes`.
 };
 
 }  // namespace cultivar

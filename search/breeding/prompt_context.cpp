@@ -4,6 +4,7 @@
 
 #include "mutators/operators/operator.h"
 #include "mutators/skills/choice.h"
+#include "population/selection.h"
 #include "population/strategies.h"
 #include "protocol/fields.h"
 #include "search/harvest.h"
@@ -39,16 +40,24 @@ const Family* first_family(ProposeJob::Reader job, const Search& search) {
   return job.getParents().size() == 0 ? nullptr : &search.family_of(job.getParents()[0].getId());
 }
 
+/// Null for one that an earlier search drew.
+const Attempt* attempt_of(const Search& search, Conclusion::Reader conclusion) {
+  const auto attempt = search.attempts.find(str(conclusion.getAttempt()));
+  return attempt == search.attempts.end() ? nullptr : &attempt->second;
+}
+
 void share_conclusions(ProposeJob::Builder job, const Search& search) {
-  const auto of_kind = [&](Kind kind) {
-    return latest_sentences(search, kSentencesShown,
-                            [=](Conclusion::Reader each) { return each.getKind() == kind; });
-  };
-  const auto traps = of_kind(Kind::TRAP);
+  const auto traps = latest_sentences(search, kSentencesShown, [](Conclusion::Reader each) {
+    return each.getKind() == Kind::TRAP;
+  });
   fill(job.initTraps(traps.size()), traps);
   // A draft is meant to go elsewhere, so it learns of the wins only as things already tried.
   if (job.getOperator() == Operator::DRAFT) return;
-  const auto wins = of_kind(Kind::WIN);
+  // A gain that another overtook may still be one that the champion lacks.
+  const auto wins = latest_sentences(search, kSentencesShown, [&](Conclusion::Reader each) {
+    const Attempt* attempt = attempt_of(search, each);
+    return each.getKind() == Kind::WIN || (attempt != nullptr && has_gained(search, *attempt));
+  });
   fill(job.initWins(wins.size()), wins);
 }
 
@@ -70,6 +79,7 @@ void show_neighbours(ProposeJob::Builder job, const Search& search) {
 Experience experience_with(const Family* family, const Search& search) {
   Experience experience;
   for (const auto& [id, attempt] : search.attempts) {
+    for (const auto& [name, why] : attempt.offered) ++experience.offers[name];
     if (attempt.conclusion && !attempt.skill.empty())
       experience.bias[attempt.skill] += attempt.won() ? kForEachWin : -kAgainstEachMiss;
   }
@@ -117,10 +127,13 @@ std::vector<Record<Skill>> skills_of(const Search& search) {
 
 void list_tried(ProposeJob::Builder job, const Search& search) {
   const Family* family = first_family(job, search);
-  std::vector<std::string> tried = latest_sentences(
-      search, family == nullptr ? kSentencesShown : kTriedShown, [&](Conclusion::Reader each) {
-        if (family == nullptr) return each.getKind() != Kind::TRAP;
-        return std::ranges::count(family->attempts, view(each.getAttempt())) > 0;
+  std::vector<std::string> tried =
+      latest_sentences(search, kTriedShown, [&](Conclusion::Reader each) {
+        if (family != nullptr)
+          return std::ranges::count(family->attempts, view(each.getAttempt())) > 0;
+        const Attempt* attempt = attempt_of(search, each);
+        const bool is_draft = attempt != nullptr && attempt->op == Operator::DRAFT;
+        return each.getKind() == Kind::WIN || (is_draft && each.getKind() != Kind::TRAP);
       });
   for (const std::string& id : search.open_attempts) {
     const std::string& idea = search.attempts.at(id).idea;

@@ -11,7 +11,8 @@ void add_prompt_context(ProposeJob::Builder job, const Search& search, std::uint
 /// All that it may offer: those that it has harvested, and then its library's.
 std::vector<Record<Skill>> skills_of(const Search& search);
 
-/// The ideas that have been tried on the job's first parent or, if it has none, anywhere.
+/// The ideas that have been tried on the job's first parent or, if it has none, the drafts
+/// and the wins.
 void list_tried(ProposeJob::Builder job, const Search& search);
 
 }  // namespace cultivar

@@ -22,7 +22,7 @@ bool ModelSource::may_ask(Phase phase) {
 
 bool ModelSource::can_infill(const ModelWork& work) {
   return work.repairs == nullptr && !work.exercise &&
-         !context_.islands.stock_of(work.island, true).empty();
+         context_.islands.parents(true).first != nullptr;
 }
 
 std::optional<std::string> ModelSource::model_for(const ModelWork& work,

@@ -29,7 +29,7 @@ class Provider {
     cluster.usual_settings.pop_back();
     cluster.model = [](ProposeJob::Reader) { return "no"; };
     cluster.join("only", 4);
-    submit_tasks(cluster, tasks, {"model.prices=sim=3/15"},
+    submit_tasks(cluster, tasks, {"model.prices=sim=3/15", "search.attempts_per_island=4"},
                  [&](Budget::Builder budget) { budget.setUsd(usd / tasks); });
   }
 

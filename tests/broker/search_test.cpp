@@ -199,7 +199,6 @@ TEST_F(Searching, PlateauBringsADraftThatIsThenSheltered) {
   EXPECT_THAT(cluster_.questions(),
               ElementsAre(MUTATE, MUTATE, DRAFT, MUTATE, MUTATE, MUTATE, MUTATE, DRAFT));
   EXPECT_EQ(asked_[2]->getParents().size(), 0);
-  EXPECT_EQ(asked_[2]->getTried().size(), 1);
   EXPECT_EQ(asked_[2]->getTraps().size(), 1);
   EXPECT_EQ(asked_[3]->getParents()[0].getLatencyUs(), 300);
   EXPECT_GE(asked_[4]->getParents()[0].getLatencyUs(), 300);
@@ -211,18 +210,6 @@ TEST_F(Searching, ConfirmedGainPutsOffThePlateau) {
                   {"search.islands=1", "search.plateau=2", "search.crossover_rate=0"});
   cluster_.run_until();
   EXPECT_THAT(cluster_.questions(), ElementsAre(MUTATE, MUTATE, MUTATE, MUTATE, DRAFT));
-}
-
-TEST_F(Searching, CrossoverReadsAnotherIslandsBest) {
-  script({reply_with(simulated_kernel(50)), reply_with(simulated_kernel(60)), "no", "no", "no"});
-  cluster_.submit({}, {"search.islands=2", "search.crossover_rate=1"});
-  cluster_.run_until();
-
-  const Record<ProposeJob>& last = asked_.back();
-  ASSERT_EQ(last->getOperator(), CROSSOVER);
-  EXPECT_EQ(search().family_of(last->getParents()[0].getId()).island, last->getIsland());
-  EXPECT_NE(search().family_of(last->getParents()[1].getId()).island, last->getIsland());
-  EXPECT_NE(asked_[0]->getStrategy(), asked_[1]->getStrategy());
 }
 
 TEST_F(Searching, RepairIsCreditedToTheOriginalIdea) {
@@ -241,7 +228,7 @@ TEST_F(Searching, RepairIsCreditedToTheOriginalIdea) {
 TEST_F(Searching, WorkInFlightIsBoundedAndItsStalenessCounted) {
   script({});
   cluster_.join("only", 16);
-  cluster_.submit({simulated_kernel(100)}, {"search.islands=2"});
+  cluster_.submit({simulated_kernel(100)}, {"search.attempts_per_island=2"});
   cluster_.run_until();
   EXPECT_EQ(search().open_questions.size(), 2);
 
@@ -263,7 +250,7 @@ TEST_F(Searching, RepairsAreBounded) {
 
   EXPECT_THAT(cluster_.questions(), ElementsAre(MUTATE, REPAIR, REPAIR, MUTATE));
   EXPECT_EQ(asked_[2]->getFailures().size(), 2);
-  EXPECT_EQ(search().islands.at(1).stall, 1);
+  EXPECT_EQ(search().stall, 1);
 }
 
 TEST_F(Searching, UnchangedTruncatedAndDuplicateChildrenAreNeverMeasured) {
@@ -283,7 +270,7 @@ TEST_F(Searching, UnchangedTruncatedAndDuplicateChildrenAreNeverMeasured) {
 
 TEST_F(Searching, WaitsOnceOnlyRepliesAreMissingAndKeepsItsQuestions) {
   script({});
-  cluster_.submit({simulated_kernel(100, "5 0")});
+  cluster_.submit({simulated_kernel(100, "5 0")}, {"search.attempts_per_island=4"});
   cluster_.run_until();
   EXPECT_EQ(cluster_.state(), State::WAITING);
   EXPECT_EQ(search().champion()->latency_us(), 100);

@@ -24,7 +24,8 @@ class Steered : public Searching {
                  : "no";
     };
     cluster_.submit({simulated_kernel(100)},
-                    {"search.islands=1", "search.crossover_rate=0", "search.plateau=0"},
+                    {"search.islands=1", "search.crossover_rate=0", "search.plateau=0",
+                     "search.neighbours=true"},
                     candidates(3));
     cluster_.run_until();
   }

@@ -27,7 +27,8 @@ class Storm {
         each.setLatencyUs(each.getLatencyUs() / 10);
     };
     for (std::string& worker : workers_) hire(worker);
-    cluster.submit({simulated_kernel(100, "9 1")}, {"search.plateau=2", "search.islands=2"},
+    cluster.submit({simulated_kernel(100, "9 1")},
+                   {"search.plateau=2", "search.islands=2", "search.attempts_per_island=2"},
                    [](Submission::Builder job) { job.getBudget().setCandidates(kCandidates); });
   }
 

@@ -20,8 +20,8 @@ MODEL = "openai:stand-in"
 BROKER = [f"broker.lease_seconds={LEASE_SECONDS}", "broker.quarantine_after=0"]
 SEARCH = [
     "search.islands=3",
+    "search.attempts_per_island=3",
     "search.knob_trials=2",
-    "search.infill_rate=0",
     "search.fruitless_drafts=0",
     "search.bound_margin=0",
     "skills.harvest=false",

@@ -64,7 +64,7 @@ TEST(Prompt, ParentFarBehindTheReferenceIsOverhauledAndANearOneImproved) {
   };
   EXPECT_THAT(against(1), AllOf(HasSubstr("go straight to the design"), HasSubstr("| Reference |"),
                                 HasSubstr("- kTile: 8 (+0.0%)")));
-  EXPECT_THAT(against(2), HasSubstr("one planned optimisation"));
+  EXPECT_THAT(against(2), HasSubstr("any others that you are sure of"));
 }
 
 TEST(Prompt, OverhaulsEndAfterFourAttemptsThoughNoneIsListed) {
@@ -173,7 +173,7 @@ TEST(Prompt, ManyWorkloadsAreSampled) {
 
 TEST(Prompt, MutationShowsTheParentItsSpeedAndWhatIsKnown) {
   EXPECT_THAT(user_for(job_of(Operator::MUTATE, {"int first;"})),
-              AllOf(HasSubstr("int first;"), HasSubstr("one planned optimisation"),
+              AllOf(HasSubstr("int first;"), HasSubstr("Make this kernel faster"),
                     HasSubstr("| n=1000 | 2.000 us, 4.0 GB/s | 1.000 us, 8.0 GB/s |"),
                     HasSubstr("Widen the loads."), HasSubstr("Unrolling gained"),
                     HasSubstr("Prefetching lost"), HasSubstr("Reverse the loop."),

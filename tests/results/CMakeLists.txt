@@ -1,6 +1,6 @@
 cultivar_test(results
   ALSO ../broker/simulation.cpp
-  USES cultivar_results cultivar_broker)
+  USES cultivar_results cultivar_simulation)
 
 add_test(NAME Report.RealSearchesInChromium
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-browser.sh $<TARGET_FILE:cultivar>)

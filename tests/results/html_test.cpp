@@ -126,7 +126,7 @@ TEST_F(Pages, SpliceNamesItsPartsAndASlowerPromotionStaysOffTheLine) {
 
 TEST_F(Pages, CrossoverNamesItsOtherParent) {
   script({reply_with(simulated_kernel(50)), reply_with(simulated_kernel(60)),
-          reply_with(simulated_kernel(40)), reply_with(simulated_kernel(20))});
+          reply_with(simulated_kernel(40))});
   cluster_.submit({}, {"search.islands=2", "search.crossover_rate=1"});
   const std::string text = finished_page();
 
