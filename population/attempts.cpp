@@ -162,8 +162,8 @@ void on_concluded(Search& search, Conclusion::Reader conclusion) {
     return;
   } else if (attempt.follows_plateau) {
     ++search.fruitless_drafts;
-  } else if (!attempt.sheltered && attempt.number > search.last_win &&
-             !has_gained(search, attempt)) {
+  } else if (attempt.op != Operator::DRAFT && !attempt.sheltered &&
+             attempt.number > search.last_win && !has_gained(search, attempt)) {
     ++search.stall;
   }
 }

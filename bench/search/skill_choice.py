@@ -38,9 +38,9 @@ SUBJECTS = [
 ]
 
 
-class Operators(TorchDispatchMode):
+class Operators(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, names: set[str]) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.names = names
         self.count = 0
 
@@ -131,7 +131,13 @@ def main() -> None:
     searches = []
     for definition in sorted(options.problems.rglob("definition.json")):
         found = trace(definition.parent)
-        command = [options.program, definition.parent, options.skills, options.replies, *found.flops]
+        command = [
+            options.program,
+            definition.parent,
+            options.skills,
+            options.replies,
+            *found.flops,
+        ]
         lines = subprocess.check_output(list(map(str, command)), text=True).splitlines()
         searches.append((found, [line.split()[1:] for line in lines]))
     print(f"{len(searches)} problems, {sum(bool(found.operators) for found, _ in searches)} traced")
