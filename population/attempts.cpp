@@ -156,6 +156,7 @@ void on_concluded(Search& search, Conclusion::Reader conclusion) {
   ++search.counters.attempts[source][conclusion.getKind()];
 
   if (attempt.won()) {
+    ++search.wins;
     search.stall = search.fruitless_drafts = 0;
     search.last_win = std::max(search.last_win, attempt.number);
   } else if (is_abandoned(*attempt.answer)) {

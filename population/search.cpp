@@ -197,8 +197,9 @@ std::vector<unsigned> Search::island_numbers() const {
 
 Island Search::island(unsigned number) const { return at_or_default(islands, number); }
 
-bool Search::is_on_plateau() const {
-  return settings().getPlateau() > 0 && stall >= settings().getPlateau();
+unsigned Search::plateau() const {
+  const unsigned least = settings().getPlateau();
+  return least + std::min(wins, 2 * least);
 }
 
 const VariantState* Search::best_of_island(unsigned number) const {

@@ -251,8 +251,9 @@ struct Search {
   std::map<std::string, Record<Answer>> answers;       ///< By job.
   std::size_t questions_with_child = 0;                ///< Of the open ones.
   std::set<VariantId> asked_profiles;                  ///< By tries, and not made yet.
-  std::size_t last_win = 0;       ///< The highest number of an attempt that won.
-  unsigned stall = 0;             ///< Unsheltered attempts with no gain, since a win or a draft.
+  std::size_t last_win = 0;  ///< The highest number of an attempt that won.
+  unsigned stall = 0;        ///< Unsheltered attempts with no gain, since a win or a draft.
+  unsigned wins = 0;
   unsigned fruitless_drafts = 0;  ///< After plateaus, since the last win.
   Streaks streaks;
   /// The dollars that it had taken from the others in each pool that it has left.
@@ -299,7 +300,9 @@ struct Search {
   /// Those of the settings and those that the user opened, closed ones included.
   [[nodiscard]] std::vector<unsigned> island_numbers() const;
   [[nodiscard]] Island island(unsigned number) const;
-  [[nodiscard]] bool is_on_plateau() const;
+  /// The stall that brings a draft, or zero for never. A search that has often won waits longer.
+  [[nodiscard]] unsigned plateau() const;
+  [[nodiscard]] bool is_on_plateau() const { return plateau() > 0 && stall >= plateau(); }
   /// The fastest that was bred there, or null.
   [[nodiscard]] const VariantState* best_of_island(unsigned number) const;
   /// Whether that conclusion has been neither retracted nor drawn from a variant since banned.

@@ -40,6 +40,17 @@ bool is_gain_on(const Search& search, const Family& family, const Family& parent
          latency_of(search, parent);
 }
 
+/// Of those on its parent, where attempts ran side by side.
+bool is_greatest_gain(const Search& search, const Family& family) {
+  const Family& parent = *first_parent_of(search, family);
+  const auto did_better = [&](const std::string& id) {
+    const VariantId child = search.attempts.at(id).child;
+    return child != kNoVariant &&
+           latency_of(search, search.family_of(child)) < latency_of(search, family);
+  };
+  return is_gain_on(search, family, parent) && std::ranges::none_of(parent.attempts, did_better);
+}
+
 /// The stock's drafts, starting kernels and gains, less those on which a child has gained.
 Families tips_of(const Search& search, const Families& stock) {
   const std::set<const Family*> stocked{stock.begin(), stock.end()};
@@ -105,7 +116,7 @@ bool has_gained(const Search& search, const Attempt& attempt) {
 bool is_sheltered(const Search& search, const Family& family) {
   const Attempt* origin = search.attempt_behind(family.id());
   return origin != nullptr && !family.crowned && is_owed_attempts(search, family) &&
-         (origin->follows_plateau || (origin->sheltered && has_gained(search, *origin)));
+         (origin->follows_plateau || (origin->sheltered && is_greatest_gain(search, family)));
 }
 
 Parents choose_parents(const Search& search, const Families& stock, std::uint64_t seed) {

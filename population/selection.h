@@ -18,7 +18,8 @@ struct Parents {
 /// Whether the attempt's kernel works, and is faster than its first parent by more than noise.
 bool has_gained(const Search& search, const Attempt& attempt);
 
-/// Whether it is a draft that followed a plateau, or a gain on one, and is still owed attempts.
+/// Whether it is a draft that followed a plateau, or the greatest gain on one, and is still owed
+/// attempts.
 bool is_sheltered(const Search& search, const Family& family);
 
 /// Each family of the stock has a member that passed.

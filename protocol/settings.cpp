@@ -158,7 +158,6 @@ Record<Settings> default_settings() {
   // The schema's own defaults are what stored searches began with.
   return Record<Settings>::build([](Settings::Builder settings) {
     SearchSettings::Builder search = settings.initSearch();
-    search.setPlateau(8);
     search.setCrossoverRate(0.5);
     search.setInfillRate(0);
     search.setNeighbours(false);

@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("--landscapes", nargs="+", default=LANDSCAPES, choices=LANDSCAPES)
     parser.add_argument("--budgets", nargs="+", type=int, default=[10, 50], help="of replies")
     parser.add_argument("--seeds", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=10_001, help="tuning used those below")
+    parser.add_argument("--first-seed", type=int, default=20_001, help="tuning used those below")
     options = parser.parse_args()
     options.budgets.sort()
     runs = {

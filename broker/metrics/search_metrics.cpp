@@ -99,13 +99,13 @@ void measure_yield(MetricsPage& page, const Counters& counters) {
 
 void measure_islands(MetricsPage& page, const Search& search) {
   page.add("drafts_total", "Fresh starts that were asked for.", search.counters.drafts);
-  const double plateau = search.settings().getPlateau();
+  const double plateau = search.plateau();
   for (const unsigned number : search.island_numbers()) {
     const Island island = search.island(number);
     const Labels where{{"island", std::to_string(number)}};
     page.add("plateaus_total", "Plateaus that have led to a draft.", island.drafts, where);
     if (plateau == 0 || island.closed) continue;
-    page.add("plateau_ratio", "Attempts since a win or a draft, over search.plateau.",
+    page.add("plateau_ratio", "Attempts since a win or a draft, over those that bring one.",
              search.stall / plateau, where);
   }
 }

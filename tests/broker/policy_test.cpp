@@ -1,5 +1,6 @@
 #include "bench/search/simulation/scripted_search.h"
 #include "mutators/skills/file.h"
+#include "population/selection.h"
 #include "tests/broker/searching.h"
 
 namespace cultivar {
@@ -128,19 +129,31 @@ TEST_F(SearchPolicy, DraftAfterAPlateauIsFollowedForAsLongAsItGains) {
   EXPECT_THAT(parent_times(), ElementsAre(100, 100, 0, 400, 400, 300, 200, 200, 100));
 }
 
-TEST_F(SearchPolicy, DraftIsToldOfEveryEarlierDraft) {
-  reply_in({100, 300, 101, 50});
-  cluster_.submit({}, {"search.islands=2", "search.plateau=1"});
+TEST_F(SearchPolicy, OnlyTheGreatestGainOnADraftKeepsItsShelter) {
+  reply_in({110, 400, 300, 200});
+  cluster_.submit({simulated_kernel(100)}, {"search.plateau=1"});
+  play(2);
+  cluster_.submit({}, {"search.attempts_per_island=2"});
   play(4);
 
-  ASSERT_EQ(asked_.at(3)->getOperator(), DRAFT);
-  EXPECT_THAT(to_strings(asked_[3]->getTried()),
+  ASSERT_THAT(parent_times(), ElementsAre(100, 0, 400, 400));
+  EXPECT_FALSE(is_sheltered(search(), search().family_of(4)));
+  EXPECT_TRUE(is_sheltered(search(), search().family_of(5)));
+}
+
+TEST_F(SearchPolicy, DraftIsToldOfEveryEarlierDraft) {
+  reply_in({100, 300, 101, 101, 50});
+  cluster_.submit({}, {"search.islands=2", "search.plateau=1"});
+  play(5);
+
+  ASSERT_EQ(asked_.at(4)->getOperator(), DRAFT);
+  EXPECT_THAT(to_strings(asked_[4]->getTried()),
               testing::UnorderedElementsAre(HasSubstr("100.0 us"), HasSubstr("300.0 us")));
 }
 
 TEST_F(SearchPolicy, RunnerUpHasATurnOnceTheChampionHasHadMany) {
   reply_in({100, 115, 200, 200, 200, 200, 200, 200});
-  cluster_.submit({}, {"search.islands=2", "search.crossover_rate=0"});
+  cluster_.submit({}, {"search.islands=2", "search.crossover_rate=0", "search.plateau=0"});
   play(8);
 
   EXPECT_THAT(parent_times(), ElementsAre(0, 0, 100, 100, 100, 100, 100, 115));

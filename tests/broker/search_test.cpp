@@ -204,12 +204,12 @@ TEST_F(Searching, PlateauBringsADraftThatIsThenSheltered) {
   EXPECT_GE(asked_[4]->getParents()[0].getLatencyUs(), 300);
 }
 
-TEST_F(Searching, ConfirmedGainPutsOffThePlateau) {
-  script({"no", reply_with(simulated_kernel(50)), "no", "no"});
+TEST_F(Searching, WinPutsOffThePlateauAndLengthensIt) {
+  script({"no", reply_with(simulated_kernel(50)), "no", "no", "no"});
   cluster_.submit({simulated_kernel(100)},
                   {"search.islands=1", "search.plateau=2", "search.crossover_rate=0"});
   cluster_.run_until();
-  EXPECT_THAT(cluster_.questions(), ElementsAre(MUTATE, MUTATE, MUTATE, MUTATE, DRAFT));
+  EXPECT_THAT(cluster_.questions(), ElementsAre(MUTATE, MUTATE, MUTATE, MUTATE, MUTATE, DRAFT));
 }
 
 TEST_F(Searching, RepairIsCreditedToTheOriginalIdea) {
