@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 CULTIVAR = Path(__file__).resolve().parents[2] / "build/bin/cultivar"
-FENCE = re.compile(r"^```\w*\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+FENCE = re.compile(r"^```\S*\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FORM = "Reply with the IDEA line, then the whole file, not edits. No knob will be tuned."
 
 
@@ -60,6 +60,11 @@ def best_of(chain: list[Link]) -> Link | None:
     return min(passed, key=lambda link: link.report["latency_us"], default=None)
 
 
+def timing_line(workload: dict[str, Any]) -> str:
+    axes = ", ".join(f"{axis['name']}={axis['value']}" for axis in workload["axes"])
+    return f"- {axes}: {workload['latency_us']:.2f} us"
+
+
 def request_after(chain: list[Link]) -> str:
     """A kernel that fails is sent back, unless it is the third in a row."""
     best = best_of(chain)
@@ -70,10 +75,7 @@ def request_after(chain: list[Link]) -> str:
         parts += ["# Kernel", f"```\n{chain[-1].source}```"]
         parts += ["# Your job", f"This kernel failed. Fix it.\n\n{chain[-1].report['reason']}"]
     elif best:
-        times = [
-            f"- {json.dumps(workload['axes'])}: {workload['latency_us']:.2f} us"
-            for workload in best.report["workloads"]
-        ]
+        times = [timing_line(workload) for workload in best.report["workloads"]]
         parts += ["# Kernel", f"```\n{best.source}```", "# Timings", "\n".join(times)]
         parts += ["# Your job", f"This kernel's score is {best.result}. Make it faster."]
     else:

@@ -130,15 +130,15 @@ TEST_F(SearchPolicy, DraftAfterAPlateauIsFollowedForAsLongAsItGains) {
 }
 
 TEST_F(SearchPolicy, OnlyTheGreatestGainOnADraftKeepsItsShelter) {
-  reply_in({110, 400, 300, 200});
-  cluster_.submit({simulated_kernel(100)}, {"search.plateau=1"});
-  play(2);
-  cluster_.submit({}, {"search.attempts_per_island=2"});
+  reply_in({110, 110, 110, 400, 300, 200});
+  cluster_.submit({simulated_kernel(100)}, {"search.plateau=3"});
   play(4);
+  cluster_.submit({}, {"search.attempts_per_island=2"});
+  play(6);
 
-  ASSERT_THAT(parent_times(), ElementsAre(100, 0, 400, 400));
-  EXPECT_FALSE(is_sheltered(search(), search().family_of(4)));
-  EXPECT_TRUE(is_sheltered(search(), search().family_of(5)));
+  ASSERT_THAT(parent_times(), ElementsAre(100, 100, 100, 0, 400, 400));
+  EXPECT_FALSE(is_sheltered(search(), search().family_of(6)));
+  EXPECT_TRUE(is_sheltered(search(), search().family_of(7)));
 }
 
 TEST_F(SearchPolicy, DraftIsToldOfEveryEarlierDraft) {
