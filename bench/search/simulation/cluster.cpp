@@ -127,7 +127,7 @@ bool SimulatedCluster::do_next(Job::Which kind) {
   const auto next =
       std::ranges::find(jobs, kind, [](const Delivery& each) { return each.job->which(); });
   if (next == jobs.end()) return false;
-  const Delivery delivery = *next;
+  const Delivery delivery = std::move(*next);
   jobs.erase(next);
   deliver(delivery.worker, perform(delivery));
   return true;

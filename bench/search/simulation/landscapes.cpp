@@ -125,6 +125,7 @@ ScriptedLandscape make_landscape(std::string_view name, std::uint64_t seed) {
       {"dead-ends", dead_ends}, {"halves", halves},       {"designs", designs}};
   if (!kMakers.contains(name)) {
     std::vector<std::string> names;
+    names.reserve(kMakers.size());
     for (const auto& [known, maker] : kMakers) names.emplace_back(known);
     throw InputError{"there is no landscape '{}'; {}", name, suggestion(name, names)};
   }

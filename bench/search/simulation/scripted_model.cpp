@@ -142,6 +142,7 @@ class ScriptedWriter {
       if ((own.steps >> i & 1) == 0 && steps[i].fits(own.steps)) open.push_back(i);
     }
     std::vector<double> weights;
+    weights.reserve(open.size());
     for (const unsigned i : open) {
       weights.push_back(weight_of(steps[i], step_name(stage, own.design, i)) * kForSteps /
                         static_cast<double>(open.size()));

@@ -76,6 +76,17 @@ double speedup_of(const ScriptedLandscape& landscape, const std::optional<Script
          (best ? landscape.latency_us(*best) : kScriptedReferenceUs);
 }
 
+Record<ProposeJob> chain_request(const std::optional<ScriptedKernel>& best,
+                                 const std::optional<ScriptedKernel>& broken,
+                                 const std::vector<std::string>& tried) {
+  const std::optional<ScriptedKernel>& parent = broken ? broken : best;
+  return Record<ProposeJob>::build([&](ProposeJob::Builder job) {
+    job.setOperator(broken ? Operator::REPAIR : best ? Operator::MUTATE : Operator::DRAFT);
+    if (parent) job.initParents(1)[0].setKernel(*kernel_from(*parent));
+    fill(job.initTried(tried.size()), tried);
+  });
+}
+
 }  // namespace
 
 void join_gpu(SimulatedCluster& cluster) {
@@ -145,12 +156,8 @@ std::vector<Progress> run_plain_chain(const ScriptedLandscape& landscape, const 
 
   std::vector<Progress> progress;
   for (std::size_t replies = 1; progress.size() < run.budgets.size(); ++replies) {
-    const auto job = Record<ProposeJob>::build([&](ProposeJob::Builder built) {
-      built.setOperator(broken ? Operator::REPAIR : best ? Operator::MUTATE : Operator::DRAFT);
-      if (broken || best) built.initParents(1)[0].setKernel(*kernel_from(broken ? *broken : *best));
-      fill(built.initTried(tried.size()), tried);
-    });
-    const ScriptedReply reply = scripted_reply(landscape, *job, for_model);
+    const ScriptedReply reply =
+        scripted_reply(landscape, *chain_request(best, broken, tried), for_model);
     repairs = broken ? repairs + 1 : 0;
     if (!broken && std::ranges::count(tried, reply.idea) == 0) tried.push_back(reply.idea);
     broken.reset();
