@@ -57,8 +57,14 @@ Families tips_of(const Search& search, const Families& stock) {
   std::set<const Family*> passed_over;
   for (const Family* family : stock) {
     const Family* parent = first_parent_of(search, *family);
-    if (stocked.contains(parent))
+    const Attempt* origin = search.attempt_behind(family->id());
+    // An agent's best try stands for its whole session.
+    if (origin != nullptr && origin->conclusion && !origin->tries.empty() &&
+        origin->child != family->id() && stocked.contains(&search.family_of(origin->child))) {
+      passed_over.insert(family);
+    } else if (stocked.contains(parent)) {
       passed_over.insert(is_gain_on(search, *family, *parent) ? parent : family);
+    }
   }
   if (search.incumbent() != nullptr) passed_over.erase(&search.family_of(search.incumbent_id));
   Families tips = stock;

@@ -53,6 +53,19 @@ class SessionInCore : public testing::Test {
   std::string job_;
 };
 
+TEST_F(SessionInCore, NextOneStartsFromTheBestTryAndMergesNoEarlierOne) {
+  cluster_.usual_settings.emplace_back("search.crossover_rate=1");
+  open();
+  ask(simulated_kernel(80));
+  ask(simulated_kernel(50));
+  cluster_.run_until();
+  end_session();
+
+  const auto parents = search().open_questions.begin()->second.request->getParents();
+  ASSERT_EQ(parents.size(), 1);
+  EXPECT_EQ(parents[0].getLatencyUs(), 50);
+}
+
 TEST_F(SessionInCore, TryThatIsSentAgainAfterARestartIsRecordedOnce) {
   open();
   ask(simulated_kernel(50));
