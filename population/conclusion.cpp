@@ -51,9 +51,7 @@ std::optional<std::string> failure_of(const Search& search, const Attempt& attem
   if (family.best != kNoVariant) return std::nullopt;
   if (child.quarantined) return "it was quarantined, since workers died while they held it";
   if (child.verdict() == Verdict::PENDING || child.stale) return std::nullopt;
-  const VariantState& culprit =
-      family.condemned_by == kNoVariant ? child : search.members.at(family.condemned_by);
-  return failure_text(culprit);
+  return failure_text(search.members.at(family.culprit_for(child.id())));
 }
 
 std::string failure_text(const VariantState& failed) {

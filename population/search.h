@@ -85,6 +85,10 @@ struct Family {
   mutable std::optional<std::vector<Hole>> cached_holes;
 
   [[nodiscard]] VariantId id() const { return members.front(); }
+  /// The member whose verdict says why `member` is of no use.
+  [[nodiscard]] VariantId culprit_for(VariantId member) const {
+    return condemned_by == kNoVariant ? member : condemned_by;
+  }
   /// These two read its source when they are first asked.
   [[nodiscard]] const KnobSpace& space() const;
   [[nodiscard]] const std::vector<Hole>& holes() const;

@@ -133,8 +133,8 @@ void plan_repair(ProposeJob::Builder job, const Search& search, const Attempt& a
   if (attempt.conversation && view(job.getModel()) == attempt.model)
     job.setConversation(*continued(**attempt.conversation, failures.back()));
   if (attempt.latest_child != kNoVariant) {
-    const VariantId condemned = search.family_of(attempt.latest_child).condemned_by;
-    set_parents(job, search, {condemned == kNoVariant ? attempt.latest_child : condemned});
+    const VariantId child = attempt.latest_child;
+    set_parents(job, search, {search.family_of(child).culprit_for(child)});
   } else if (!attempt.parents.empty()) {
     set_parents(job, search, {attempt.parents[0]});
   }
@@ -149,8 +149,7 @@ const VariantState* broken_start(const Search& search) {
   };
   for (const VariantId start : search.starts) {
     const Family& family = search.family_of(start);
-    const VariantState& culprit =
-        search.members.at(family.condemned_by == kNoVariant ? start : family.condemned_by);
+    const VariantState& culprit = search.members.at(family.culprit_for(start));
     if (family.best == kNoVariant && culprit.verdict() > Verdict::PASS && !culprit.banned &&
         !culprit.stale && std::ranges::none_of(family.attempts, is_repair)) {
       return &culprit;
