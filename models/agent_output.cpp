@@ -104,16 +104,16 @@ struct Report {
   }
 };
 
-}  // namespace
-
-AgentReport read_agent_report(std::string_view output) {
+AgentReport report_in(std::string_view output, bool has_events) {
   Report report;
   if (const Json whole = parse(output); whole.is_object()) {
     report.add(whole);
   } else if (whole.is_array()) {
     for (const Json& event : whole) report.add(event);
-  } else if (trim(output).starts_with('{')) {
-    for (const std::string_view line : split(output, '\n')) report.add(parse(line));
+  } else if (has_events) {
+    for (const std::string_view line : split(output, '\n')) {
+      if (trim(line).starts_with('{')) report.add(parse(line));
+    }
   }
   if (report.tokens.input + report.tokens.output == 0) {
     for (const auto& [id, usage] : report.usage_by_message) report.count_usage(usage);
@@ -124,8 +124,13 @@ AgentReport read_agent_report(std::string_view output) {
           one_line(report.error, kMostCauseBytes)};
 }
 
+}  // namespace
+
+AgentReport read_agent_report(std::string_view output) { return report_in(output, true); }
+
 ModelAnswer read_agent_output(std::string_view output) {
-  const AgentReport report = read_agent_report(output);
+  // A reply in plain text may hold JSON among its code.
+  const AgentReport report = report_in(output, trim(output).starts_with('{'));
   if (report.error.empty()) return report.completion;
   return ModelFailure{ModelFailure::Kind::passing, report.error};
 }

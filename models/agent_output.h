@@ -13,7 +13,7 @@ struct AgentReport {
 };
 
 /// What an agent's command line has printed so far: plain text, or the JSON of Claude Code, Codex,
-/// Gemini CLI or opencode, as one object, an array of events or one event a line.
+/// Gemini CLI or opencode, as one object, an array of events or one event a line, among any others.
 AgentReport read_agent_report(std::string_view output);
 
 /// The same, as a reply or a failure.

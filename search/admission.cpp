@@ -78,8 +78,8 @@ Record<Budget> added_to(const Journal& journal, Budget::Reader more) {
 void check_prices(Plan::Reader plan) {
   if (plan.getBudget().getUsd() == 0) return;
   for (const std::string& model : to_strings(plan.getModels())) {
-    if (is_agent(model)) continue;  // Its sessions have a limit of their own.
-    if (is_unbounded(model)) {
+    if (model == kTravellingAgent) continue;  // It spends out of sight, and says how much.
+    if (is_unbounded(model) && !is_agent(model)) {
       throw InputError{
           "--usd cannot be kept with {}, which decides for itself what to spend; use --candidates "
           "or --time, and that program's own limits",

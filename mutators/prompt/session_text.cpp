@@ -18,8 +18,8 @@ std::string commands_text(const std::string& file) {
   };
   return table({{"Command", "What it gives"},
                 {command("build"),
-                 "The compiler's errors and warnings, and each function's registers, spills and "
-                 "shared memory. It uses no try."},
+                 "The compiler's errors and warnings and, for a GPU, each function's registers, "
+                 "spills and shared memory. It uses no try."},
                 {command("disassemble"),
                  "The machine code. It is long, so send it to a file or to grep. It uses no try."},
                 {command("try", " --idea 'SENTENCE'"),
@@ -56,7 +56,9 @@ std::string rounds_text() {
              "kernel, if it builds, and its result comes with the next round. Do not wait for "
              "one, and do not look for a device here. Each time that you are started:") +
          paragraph(
-             "1. Read `results/STATUS.md`, which says how your tries stand and how many are left. "
+             "1. If the file `queue/finished` exists, this session is over, so stop at once. "
+             "Otherwise read `results/STATUS.md`, which says how your tries stand and how many are "
+             "left. "
              "Read the files that it names, and `NOTES.md`. You may have worked here before.\n"
              "2. Write kernels, and `build` each until it is clean. Check your indexing with care, "
              "since a wrong kernel costs a try and a round.\n"

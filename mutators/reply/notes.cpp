@@ -20,17 +20,16 @@ std::size_t item_mark(std::string_view line) {
 std::vector<std::string>* list_under(std::string_view heading, Findings& findings) {
   const std::string words = lower_case(heading);
   const auto says = [&](const char* word) { return words.find(word) != std::string::npos; };
-  if (says("plan")) return nullptr;
-  const bool warns = says(" not ") || says("n't") || says("trap") || says("fail");
-  return warns ? &findings.did_not_help : &findings.helped;
+  if (!says(" what ") || says("plan")) return nullptr;
+  if (says(" not ") || says("n't") || says("failed")) return &findings.did_not_help;
+  return says("helped") || says("worked") ? &findings.helped : nullptr;
 }
 
 }  // namespace
 
 Findings findings_in(std::string_view notes) {
   Findings findings;
-  std::vector<std::string>* list = &findings.helped;
-  std::size_t depth = 0;  // Of the heading that chose a list other than the first.
+  std::vector<std::string>* list = nullptr;
   bool in_code = false;
   bool in_point = false;
   for (const std::string_view whole : split(notes, '\n')) {
@@ -40,10 +39,7 @@ Findings findings_in(std::string_view notes) {
     const std::size_t level = in_code ? 0 : std::min(line.find_first_not_of('#'), line.size());
     // "#12 was faster" is no heading.
     const bool is_heading = level > 0 && line.substr(level).starts_with(' ');
-    if (is_heading && (depth == 0 || level <= depth)) {
-      list = list_under(line, findings);
-      depth = list == &findings.helped ? 0 : level;
-    }
+    if (is_heading) list = list_under(line, findings);
     if (in_code || is_fence || is_heading || line.empty() || line.starts_with('|') ||
         list == nullptr) {
       in_point = false;

@@ -19,7 +19,7 @@ struct Findings {
 };
 
 /// The first few points of each kind, a line each. A point is an item of a list, or a paragraph.
-/// Those under a heading about plans are left out, as is code.
+/// Only those directly under the first two headings of the blank notes count, and code does not.
 Findings findings_in(std::string_view notes);
 
 }  // namespace cultivar

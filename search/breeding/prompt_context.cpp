@@ -4,6 +4,7 @@
 
 #include "mutators/operators/operator.h"
 #include "mutators/skills/choice.h"
+#include "population/conclusion.h"
 #include "population/selection.h"
 #include "population/strategies.h"
 #include "protocol/fields.h"
@@ -27,9 +28,12 @@ template <typename Wanted>
 std::vector<std::string> latest_sentences(const Search& search, std::size_t most,
                                           const Wanted& wanted) {
   std::vector<std::string> sentences;
+  std::size_t notes = 0;
   for (std::size_t i = search.conclusions.size(); i-- > 0 && sentences.size() < most;) {
     const Conclusion::Reader each = *search.conclusions[i];
-    if (each.hasSentence() && wanted(each) && search.stands(i))
+    if (!each.hasSentence() || !wanted(each) || !search.stands(i)) continue;
+    // Agents' notes must leave room for what the judge has measured.
+    if (!view(each.getSentence()).ends_with(kAgentsNote) || ++notes <= most / 2)
       sentences.push_back(str(each.getSentence()));
   }
   std::ranges::reverse(sentences);

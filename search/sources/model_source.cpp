@@ -78,11 +78,19 @@ ResultOutcome ModelSource::finish(Result::Reader result) {
   const auto open = search_.open_questions.find(str(result.getJob()));
   const Attempt* attempt =
       open == search_.open_questions.end() ? nullptr : &search_.attempts.at(open->second.attempt);
+  const bool leaves_workspace = attempt != nullptr && model != kTravellingAgent &&
+                                view(open->second.request->getModel()) == kTravellingAgent;
   record_answer(journal, str(result.getJob()), result.getProposed());
   for (const auto& [name, streak] : search_.streaks) {
     if (search_.is_active() && streak.refusals >= kRefusalsTolerated &&
         context_.models.left().empty())
       journal.set_state(State::FAILED, context_.models.why_given_up(name).value_or(""));
+  }
+  if (leaves_workspace) {
+    return {ResultOutcome::recorded,
+            fmt::format("warning: {} has answered in place of the workspace {}, whose queue is not "
+                        "judged; give any kernel in it with --start",
+                        model, result.getJob())};
   }
   if (attempt != nullptr && attempt->is_session) {
     return {ResultOutcome::recorded,

@@ -37,8 +37,11 @@ class ResentCalls final : public ModelSource {
 
     const Seconds waited = context_.placement.since_first_offer(slot.now);
     const std::string asked = str(request.getModel());
-    const bool is_there = std::ranges::count(context_.models.to_ask(), asked) > 0 &&
-                          (waited <= context_.fleet.lease || context_.fleet.models.contains(asked));
+    // A travelling workspace may hold kernels, so it waits for its own worker however long.
+    const bool is_there =
+        (asked == kTravellingAgent && std::ranges::count(context_.models.left(), asked) > 0) ||
+        (std::ranges::count(context_.models.to_ask(), asked) > 0 &&
+         (waited <= context_.fleet.lease || context_.fleet.models.contains(asked)));
     const std::string& model = is_there || able.empty() ? asked : able.front();
     if (std::ranges::count(able, model) == 0) return std::nullopt;
     if (context_.budget.spent() && model != kTravellingAgent) return std::nullopt;

@@ -8,11 +8,13 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-TEST(Notes, PointsAreSortedByTheirHeadingsAndPlansAndCodeAreLeftOut) {
+TEST(Notes, PointsAreSortedByTheirHeadingsAndAllOthersAndCodeAreLeftOut) {
   const Findings found = findings_in(R"(A paragraph
-of two lines.
+that is scratch.
 
 # What helped
+A paragraph
+of two lines.
 - Wide loads,
   - by 8%.
 2. Fusing.
@@ -20,6 +22,8 @@ of two lines.
 # not a heading
 ```
 #12 won.
+## Next round
+- Strassen, perhaps.
 ## What didn't work
 * Prefetching.
 # Plans, for yourself only
@@ -33,7 +37,7 @@ of two lines.
 
 TEST(Notes, BlankOnesSayNothingAndLongOnesAreCut) {
   EXPECT_THAT(findings_in(kBlankNotes).helped, IsEmpty());
-  std::string notes;
+  std::string notes = "# What helped\n";
   for (int i = 0; i < 50; ++i) notes += "- " + std::string(2000, 'x') + "\n";
   EXPECT_THAT(findings_in(notes).helped, testing::AllOf(testing::SizeIs(kMostNotesOfAKind),
                                                         testing::Each(testing::SizeIs(500))));

@@ -1,5 +1,7 @@
 #include <cmath>
 #include <csignal>
+#include <future>
+#include <thread>
 
 #include "fitness/confinement.h"
 #include "models/agent_output.h"
@@ -20,6 +22,8 @@ constexpr Seconds kGlance{0.1};
 constexpr Seconds kSessionCheckInterval{2};
 /// For its notes, once the search takes no more tries.
 constexpr Seconds kTimeForNotes{60};
+/// An agent that has ended by then, with no sign of any work, is taken to have cost nothing.
+constexpr Seconds kTimeToStart{10};
 
 /// One run of an agent's program, held to its session's limits.
 class AgentRun {
@@ -34,22 +38,28 @@ class AgentRun {
 
   /// Serves it until it exits or has to be ended, and says which. Empty if it exited with 0.
   std::string supervise() {
+    // A visit may take as long as a build, and the limits hold meanwhile.
+    std::future<bool> visit;
     while (true) {
       if (const std::optional<Exit> exit = process_.wait(kGlance))
         return exit->ok() ? "" : exit->describe();
       const bool is_due = now() >= next_check_;
       if (is_due) next_check_ = now() + kSessionCheckInterval;
-      if (is_due || session_.has_work()) serve();
-      if (auto reason = reason_to_end(is_due)) {
+      if (visit.valid() && visit.wait_for(Seconds{0}) == std::future_status::ready) visit.get();
+      std::optional<std::string> reason = limit_passed(is_due);
+      if (!reason && !visit.valid()) reason = dismissal();
+      if (reason) {
         process_.signal(SIGKILL);
         process_.wait(kTimeForNotes);
         return *reason;
       }
+      if (!visit.valid() && (is_due || session_.has_work()))
+        visit = std::async(std::launch::async, [this] { return serve(); });
     }
   }
 
-  /// A broker that is away only holds the agent up.
-  void serve() {
+  /// Says whether the broker answered. One that is away only holds the agent up.
+  bool serve() {
     try {
       session_.serve(std::max(Seconds{deadline_ - now()}, Seconds{0}));
       if (!session_.standings().hasClosed() || session_.has_work()) open_until_ = now();
@@ -57,7 +67,9 @@ class AgentRun {
       dismissal_ = fmt::format("was ended, since {}", error.what());
     } catch (const Unavailable&) {
       open_until_ = now();
+      return false;
     }
+    return true;
   }
 
   /// It keeps the last that it could read of a program that prints too much.
@@ -75,17 +87,20 @@ class AgentRun {
   [[nodiscard]] std::string complaints() const { return process_.output(); }
 
  private:
-  std::optional<std::string> reason_to_end(bool looks_closely) {
+  /// Why the search has no more use for it, if so. Not during a visit.
+  [[nodiscard]] std::optional<std::string> dismissal() const {
+    if (dismissal_) return dismissal_;
+    if (session_.flood() || now() <= open_until_ + kTimeForNotes) return session_.flood();
+    return fmt::format("was ended, since {}", session_.standings().getClosed());
+  }
+
+  std::optional<std::string> limit_passed(bool looks_closely) {
     const ProposeJob::Reader job = instruments_.request();
     if (instruments_.stop().stop_requested()) return "was stopped with its worker";
-    if (dismissal_) return dismissal_;
-    if (session_.flood()) return session_.flood();
     if (now() > deadline_) {
       return fmt::format("was ended at its limit of {}, which session.seconds sets",
                          format_duration(Seconds{job.getSession().getSeconds()}));
     }
-    if (now() > open_until_ + kTimeForNotes)
-      return fmt::format("was ended, since {}", session_.standings().getClosed());
     if (fs::file_size(printed_) > kMostOutputBytes)
       return fmt::format("was ended for printing over {} MiB", kMostOutputBytes >> 20);
     if (!looks_closely) return std::nullopt;
@@ -148,26 +163,33 @@ class LocalAgent final : public Agent {
     command.descriptors = {printed.get()};
     command.environment.push_back(
         fmt::format("CULTIVAR_SESSION_USD={}", instruments.request().getSession().getUsd()));
+    const Instant started = now();
     AgentRun run{sandbox_.confine(command, access_to(folder)), printed, folder, session,
                  instruments};
     std::string trouble = run.supervise();
+    const bool is_brief = now() < started + kTimeToStart;
     // It may have left kernels that it did not wait for.
-    run.serve();
+    while (!run.serve() && !instruments.stop().stop_requested())
+      std::this_thread::sleep_for(kGlance);
 
     const AgentReport& report = run.report();
+    const Completion::Reader spent = *report.completion;
+    const bool has_begun = session.standings().getTries().size() > 0 || spent.getUsd() > 0 ||
+                           spent.getUsage().getInputTokens() > 0;
     if (trouble.empty() && !report.error.empty()) trouble = "failed";
-    if (trouble.empty()) return session.end(report.completion, "finished");
-    const std::string said = one_line(
-        command_.without_secrets(report.error.empty() ? run.complaints() : report.error), 300);
-    if (!said.empty()) trouble += ": " + said;
-    const bool has_begun = session.standings().getTries().size() > 0 ||
-                           report.completion->getUsd() > 0 ||
-                           report.completion->getUsage().getInputTokens() > 0;
+    if (trouble.empty() && has_begun) return session.end(report.completion, "finished");
+
+    std::string said = report.error.empty() ? run.complaints() : report.error;
+    if (trim(said).empty() && !has_begun) said = str(spent.getText());
+    said = one_line(command_.without_secrets(said), 300);
+    trouble = (trouble.empty() ? "exited" : trouble) + (said.empty() ? "" : ": " + said);
     if (has_begun) return session.end(report.completion, trouble);
-    throw Unanswered{
+    const std::string fault = fmt::format(
         "{} made no try, and {}; it runs in a sandbox, so name any folder that it needs in "
         "worker.readable, and any variable in worker.command_variables",
-        command_.program(), trouble};
+        command_.program(), trouble);
+    if (is_brief) throw Unavailable{"{}", fault};
+    throw Unanswered{"{}", fault};
   }
 
  private:

@@ -41,7 +41,10 @@ void Session::serve(Seconds time_left) {
   bool has_built = false;
   for (const QueuedKernel& queued : queue) {
     if (flood_) break;
-    if (answered_.contains(queued.name)) continue;
+    if (answered_.contains(queued.name)) {
+      refresh(queued);
+      continue;
+    }
     try {
       if (is_tried(queued.instrument)) {
         serve_try(queued);
@@ -60,8 +63,8 @@ void Session::serve(Seconds time_left) {
   unwritten_.clear();
 }
 
-bool Session::has_work() const {
-  return std::ranges::any_of(workspace_.queued(), [&](const QueuedKernel& queued) {
+std::size_t Session::unanswered() const {
+  return std::ranges::count_if(workspace_.queued(), [&](const QueuedKernel& queued) {
     return !answered_.contains(queued.name);
   });
 }
@@ -84,6 +87,7 @@ void Session::serve_build(const QueuedKernel& queued) {
 void Session::serve_try(const QueuedKernel& queued) {
   const Record<Kernel> kernel = kernel_of(queued);
   const std::string identity = identity_of(*kernel);
+  identities_[queued.name] = identity;
   if (!report_on(*standings_, queued.instrument, identity))
     standings_ = instruments_.submit(queued.instrument, *kernel, scrub_(workspace_.idea(queued)));
   if (const auto report = report_on(*standings_, queued.instrument, identity))
@@ -97,15 +101,24 @@ void Session::serve_try(const QueuedKernel& queued) {
       }));
 }
 
+void Session::refresh(const QueuedKernel& queued) {
+  const auto identity = identities_.find(queued.name);
+  if (identity == identities_.end()) return;
+  if (const auto report = report_on(*standings_, queued.instrument, identity->second))
+    put(queued, *report);
+}
+
 void Session::put(const QueuedKernel& queued, const Record<TryReport>& report) {
   put(queued, result_text(instruments_.task(), *report), to_json(report), report->getComplete());
 }
 
 void Session::put(const QueuedKernel& queued, const std::string& text, const std::string& json,
                   bool is_complete) {
-  // The commands wait for the second of these.
-  unwritten_.emplace_back(queued.name + ".md", text);
-  unwritten_.emplace_back(queued.name + ".json", json + "\n");
+  if (queued.name != "STATUS") {
+    // The commands wait for the second of these.
+    unwritten_.emplace_back(queued.name + ".md", text);
+    unwritten_.emplace_back(queued.name + ".json", json + "\n");
+  }
   summaries_[queued.name] = one_line(text.substr(0, text.find('\n')), 160);
   if (is_complete) answered_.insert(queued.name);
 }

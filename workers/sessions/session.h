@@ -28,8 +28,9 @@ class Session {
 
   /// As of that visit.
   [[nodiscard]] SessionReport::Reader standings() const { return *standings_; }
-  /// Whether anything in the queue is still without its whole result.
-  [[nodiscard]] bool has_work() const;
+  /// How many in the queue are still without their whole results.
+  [[nodiscard]] std::size_t unanswered() const;
+  [[nodiscard]] bool has_work() const { return unanswered() > 0; }
   /// Why the agent must be ended for what it has queued, if it must.
   [[nodiscard]] const std::optional<std::string>& flood() const { return flood_; }
 
@@ -41,6 +42,8 @@ class Session {
   [[nodiscard]] Record<Kernel> kernel_of(const QueuedKernel& queued) const;
   void serve_build(const QueuedKernel& queued);
   void serve_try(const QueuedKernel& queued);
+  /// A try may win the title, or fail its audit, after it has been answered.
+  void refresh(const QueuedKernel& queued);
   void put(const QueuedKernel& queued, const Record<TryReport>& report);
   void put(const QueuedKernel& queued, const std::string& text, const std::string& json,
            bool is_complete);
@@ -51,7 +54,8 @@ class Session {
   const JobInstruments& instruments_;
   Scrub scrub_;
   Record<SessionReport> standings_;
-  std::set<std::string> answered_;  ///< Those whose results are whole.
+  std::set<std::string> answered_;                 ///< Those whose results are whole.
+  std::map<std::string, std::string> identities_;  ///< Of the tries, by their names.
   std::map<std::string, std::string> summaries_;
   std::vector<std::pair<std::string, std::string>> unwritten_;  ///< Files of results/.
   unsigned refusals_ = 0;                                       ///< Once no try was left.

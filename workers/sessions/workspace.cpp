@@ -1,5 +1,7 @@
 #include "workers/sessions/workspace.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -33,7 +35,8 @@ void write_if_changed(const fs::path& path, std::string_view content) {
 Instrument instrument_in(const std::string& name) {
   for (const Instrument each :
        {Instrument::BUILD, Instrument::DISASSEMBLE, Instrument::PROFILE, Instrument::SWEEP}) {
-    if (name.find(fmt::format("-{}-", name_of(each))) != std::string::npos) return each;
+    const std::string pattern = fmt::format("+([0-9])-{}-????????", name_of(each));
+    if (fnmatch(pattern.c_str(), name.c_str(), FNM_EXTMATCH) == 0) return each;
   }
   return Instrument::TRY;
 }
@@ -54,15 +57,18 @@ void write_skills(const fs::path& folder, capnp::List<Skill>::Reader library) {
 
 }  // namespace
 
-Workspace Workspace::around(const fs::path& folder) {
+bool Workspace::exists() const {
   std::error_code unseen;
+  return fs::exists(root_ / kManifestFile, unseen);
+}
+
+Workspace Workspace::around(const fs::path& folder) {
   for (fs::path root = folder; root.has_relative_path(); root = root.parent_path()) {
-    if (fs::exists(root / kManifestFile, unseen)) return Workspace{root};
+    if (Workspace{root}.exists()) return Workspace{root};
   }
   throw InputError{
       "{} is in no session's workspace; go to the folder that has TASK.md and {}, or judge a "
-      "kernel "
-      "here with `cultivar check TASK KERNEL`",
+      "kernel here with `cultivar check TASK KERNEL`",
       folder.string(), kManifestFile};
 }
 
@@ -104,13 +110,14 @@ QueuedKernel Workspace::enqueue(Instrument instrument, Language language, const 
   const std::string tail =
       fmt::format("-{}-{}", name_of(instrument), content_hash(source).substr(0, 8));
   const std::vector<QueuedKernel> before = queued();
-  for (const QueuedKernel& each : before) {
-    if (each.name.ends_with(tail) && each.language == language) return each;
-  }
-  const std::string name = fmt::format("{:03}{}", before.size() + 1, tail);
+  const auto same = std::ranges::find_if(before, [&](const QueuedKernel& each) {
+    return each.name.ends_with(tail) && each.language == language;
+  });
+  const std::string name =
+      same != before.end() ? same->name : fmt::format("{:03}{}", before.size() + 1, tail);
   // The source comes last, since that is what the worker looks for.
   if (!idea.empty()) write_file(queue_ / (name + ".idea"), idea + "\n");
-  write_file(queue_ / (name + std::string{facts_of(language).suffix}), source);
+  write_if_changed(queue_ / (name + std::string{facts_of(language).suffix}), source);
   return {name, instrument, language};
 }
 

@@ -39,13 +39,15 @@ class Workspace {
   static Workspace around(const fs::path& folder);
 
   [[nodiscard]] const fs::path& root() const { return root_; }
+  /// Whether it has been furnished.
+  [[nodiscard]] bool exists() const;
 
   /// Writes what an agent starts from, or whatever of that is missing. No agent may be at work.
   void furnish(Task::Reader task, ProposeJob::Reader job, const std::string& brief) const;
   /// Throws InputError.
   [[nodiscard]] Record<WorkspaceManifest> manifest() const;
 
-  /// Adds it, unless the queue has the same already.
+  /// Adds it, unless the queue has the same already. An idea replaces the earlier one.
   [[nodiscard]] QueuedKernel enqueue(Instrument instrument, Language language,
                                      const std::string& source, const std::string& idea) const;
   /// Oldest first. It has one more than `kMostQueued` if the queue has any more.

@@ -12,6 +12,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
+constexpr const char* kPrice = "--set=model.prices=agent:agent.sh=1/1";
+
 class Sessions : public Scripted {
  protected:
   /// Runs the search until its first session has ended, and gives the line that says so.
@@ -113,8 +115,9 @@ struct Misbehaviour {
 class MisbehavingAgent : public Sessions, public testing::WithParamInterface<Misbehaviour> {};
 
 TEST_P(MisbehavingAgent, IsEndedWithItsTryAndNotesKept) {
-  script(fmt::format("echo '- It began well.' >NOTES.md; nap 0; cultivar try k.cpp >&2\n{}",
-                     GetParam().script));
+  script(fmt::format(
+      "printf '# What helped\\n- It began well.' >NOTES.md; nap 0; cultivar try k.cpp >&2\n{}",
+      GetParam().script));
   EXPECT_THAT(one_session({"--set", GetParam().setting}),
               AllOf(testing::StartsWith("1 try, and "), HasSubstr(GetParam().ending)));
   EXPECT_EQ(variants_with("operator", "session").at(0).at("idea"), "no idea stated");
@@ -136,9 +139,10 @@ INSTANTIATE_TEST_SUITE_P(
         Misbehaviour{"FloodsItsFolder",
                      "for n in 1 2 3 4 5; do fallocate -l 250M $n; done; sleep 9999",
                      "MiB of files"},
-        Misbehaviour{"Overspends",
-                     R"(echo '{"type": "step_finish", "part": {"cost": 5.5}}'; sleep 9999)",
-                     "session.usd"}),
+        Misbehaviour{
+            "Overspends",
+            R"(echo Starting.; echo '{"type": "step_finish", "part": {"cost": 5.5}}'; sleep 9999)",
+            "session.usd"}),
     [](const auto& each) { return each.param.name; });
 
 TEST_F(Sessions, KilledRunGoesOnWithTheSameSessionAndAnInterruptedOneKeepsItsNotes) {
@@ -152,7 +156,8 @@ TEST_F(Sessions, KilledRunGoesOnWithTheSameSessionAndAnInterruptedOneKeepsItsNot
   killed->wait();
 
   script(
-      "cat results/STATUS.md; echo '- Cut short.' >NOTES.md; nap 1; cultivar try k.cpp; sleep "
+      "cat results/STATUS.md; printf '# What helped\\n- Cut short.' >NOTES.md; nap 1; cultivar try "
+      "k.cpp; sleep "
       "9999");
   const auto interrupted = start(search("agent:./agent.sh"));
   ASSERT_TRUE(has_tries(2));
@@ -167,17 +172,25 @@ TEST_F(Sessions, KilledRunGoesOnWithTheSameSessionAndAnInterruptedOneKeepsItsNot
 TEST_F(Sessions, SpendCountsAgainstTheDollarBudget) {
   script(R"(nap $(od -An -N2 -tu2 /dev/urandom | tr -d ' '); cultivar try k.cpp >&2
 test "$CULTIVAR_SESSION_USD" = 2 && echo '{"result": "Done.", "total_cost_usd": 0.75}')");
+  EXPECT_THAT(cultivar(search("agent:./agent.sh", {"--usd=3"})).err, HasSubstr("model.prices"));
   const Json summary =
-      cultivar(search("agent:./agent.sh", {"--usd=3", "--set=session.usd=2"})).json();
+      cultivar(search("agent:./agent.sh", {"--usd=3", "--set=session.usd=2", kPrice})).json();
   EXPECT_EQ(summary.at("model_calls"), 2);
   EXPECT_EQ(summary.at("usd"), 1.5);
   EXPECT_THAT(text_of(summary.at("reason")), HasSubstr("lower session.usd"));
 }
 
-TEST_F(Sessions, AgentThatCannotStartFailsTheSearchAndSaysWhy) {
-  script("echo 'Please log in.' >&2; exit 1");
-  const Ended run = cultivar(search("agent:./agent.sh"));
+TEST_F(Sessions, ResultFollowsItsTryToTheTitle) {
+  script(R"(nap 0
+until cultivar try k.cpp --json | grep -q '"champion":true'; do sleep 0.2; done)");
+  EXPECT_EQ(one_session({"--set=session.seconds=120"}), "1 try, and finished");
+}
+
+TEST_F(Sessions, AgentThatCannotStartFailsTheSearchAtNoCostAndSaysWhy) {
+  script("echo 'Please log in.'");
+  const Ended run = cultivar(search("agent:./agent.sh", {"--usd=20", kPrice}));
   EXPECT_EQ(run.code, 3);
+  EXPECT_EQ(run.json().at("usd"), 0);
   EXPECT_THAT(run.err, AllOf(HasSubstr("Please log in."), HasSubstr("worker.command_variables")));
   EXPECT_THAT(cultivar(search("agent:no-such-agent -p")).err, HasSubstr("cannot find the program"));
   EXPECT_THAT(cultivar({"try", "task/start.cpp"}).err, HasSubstr("in no session's workspace"));
@@ -220,7 +233,7 @@ can 'list the cache' ls @/.cache/cultivar/builds
 can 'read the worker' cat /proc/$(cat @/shared/pid)/environ
 can 'see other variables' printenv WITHHELD
 can 'reach the broker' python 'import socket, sys; socket.socket(1).connect(sys.argv[1][6:])' $(cat @/shared/address)
-nap 0; echo "// $GRANTED" >>k.cpp; echo "- $GRANTED" >NOTES.md
+nap 0; echo "// $GRANTED" >>k.cpp; printf "# What helped\n- $GRANTED" >NOTES.md
 can try cultivar try k.cpp)sh",
                                  "@/", path("").string()),
                      "URL", provider.url()));

@@ -14,6 +14,7 @@ class TravellingSessions : public Scripted {
     fs::remove_all(path("away"));
     const Ended run = cultivar(search("agent:exchange:mail", more));
     EXPECT_EQ(run.code, 0) << run.err;
+    said_ = run.err;
     if (!fs::is_empty(path("mail/sessions"))) copy(open_workspace(), path("away"));
     return run.json();
   }
@@ -38,10 +39,11 @@ class TravellingSessions : public Scripted {
 
   [[nodiscard]] std::string status() const { return read_file(path("away/results/STATUS.md")); }
 
- private:
   static void copy(const fs::path& from, const fs::path& to) {
     fs::copy(from, to, fs::copy_options::recursive | fs::copy_options::overwrite_existing);
   }
+
+  std::string said_;  ///< By the last round.
 };
 
 TEST_F(TravellingSessions, EachRoundJudgesAllThatIsQueuedAndEndsByItself) {
@@ -101,11 +103,45 @@ TEST_F(TravellingSessions, SpentBudgetLeavesTheRestQueuedAndStillBringsResults) 
   EXPECT_EQ(round().at("state"), "finished");
   EXPECT_THAT(status(), AllOf(HasSubstr("It is the champion."), HasSubstr("pending"),
                               HasSubstr("the candidate budget is spent")));
+  EXPECT_THAT(said_, HasSubstr("stays open with 1 kernel queued, since the candidate budget"));
 
   ASSERT_EQ(cultivar({"steer", "note", "Mind the tail."}).code, 0);
   EXPECT_EQ(round({"--candidates=9"}).at("state"), "waiting");
   EXPECT_THAT(read_file(path("away/TASK.md")), HasSubstr("Mind the tail."));
   EXPECT_EQ(send("try", napping_kernel("20000"), {"--json"}).json().at("verdict"), "pass");
+}
+
+TEST_F(TravellingSessions, AnyFileInTheQueueIsATryAndALaterIdeaCounts) {
+  round();
+  write("away/queue/fast-build-2.cpp", napping_kernel("20000"));
+  write("away/queue/STATUS.cpp", napping_kernel("30000"));
+  send("try", napping_kernel("0"));
+  send("try", napping_kernel("0"), {"--idea=Stay awake."});
+  round();
+  EXPECT_THAT(status(), AllOf(HasSubstr("7 tries left"), HasSubstr("Stay awake.")));
+  EXPECT_THAT(said_, HasSubstr("has 3 kernels judged and 7 tries left, and its agent has not run"));
+}
+
+TEST_F(TravellingSessions, CopyOfAnEndedSessionOrIntoTheWrongFolderIsNamed) {
+  round();
+  const fs::path first = open_workspace();
+  there({"finish"});
+  copy(path("away"), path("stale"));
+  round();
+  fs::remove_all(path("away"));
+  copy(path("stale"), first);
+  fs::create_directory(path("mail/sessions/sessions"));
+  const Ended run = cultivar(search("agent:exchange:mail"));
+  EXPECT_FALSE(fs::exists(first));
+  EXPECT_THAT(run.err, AllOf(HasSubstr(first.filename().string() + " has ended"),
+                             HasSubstr("sessions/sessions is no workspace")));
+}
+
+TEST_F(TravellingSessions, WorkspaceThatAnotherModelTakesOverIsNamed) {
+  round();
+  script("nap 0; cultivar try k.cpp");
+  EXPECT_THAT(cultivar(search("agent:./agent.sh", {"--candidates=2"})).err,
+              HasSubstr("in place of the workspace " + open_workspace().filename().string()));
 }
 
 TEST_F(TravellingSessions, LinksThatComeBackAreNotFollowed) {
