@@ -16,7 +16,10 @@
 #include "support/log.h"
 #include "support/text.h"
 #include "tasks/field.h"
+#include "tasks/kernel/kernel_files.h"
 #include "tasks/kernel/language.h"
+#include "tasks/model/export.h"
+#include "tasks/model/region.h"
 #include "tasks/rules.h"
 
 namespace cultivar {
@@ -77,6 +80,10 @@ Winner as_requested(Winner winner, const ExportRequest& request) {
   return winner;
 }
 
+fs::path root_for(const ExportRequest& request, std::string_view format) {
+  return request.output.empty() ? fs::path{"cultivar-export"} / format : fs::path{request.output};
+}
+
 fs::path folder_for(const ExportRequest& request, const Snapshot& snapshot, const Search& search,
                     const ExportFormat& format) {
   const auto stem_of = [](const Search& each) {
@@ -85,9 +92,7 @@ fs::path folder_for(const ExportRequest& request, const Snapshot& snapshot, cons
   std::string name = stem_of(search);
   if (std::ranges::count(snapshot.searches(), name, stem_of) > 1)
     name += safe_file_name(fmt::format("-{}-{}", search.device_class, search.id));
-  const fs::path root =
-      request.output.empty() ? fs::path{"cultivar-export"} / format.name : fs::path{request.output};
-  return root / name;
+  return root_for(request, format.name) / name;
 }
 
 std::string refusal_of(Measurement::Reader found, const ExportFormat& format) {
@@ -123,6 +128,14 @@ Exporter::Exporter(const ExportRequest& request, const Location& location, const
         "or leave out --verify",
         location.dir};
   }
+}
+
+bool Exporter::leaves_to_model(const Search& search, VariantId id) const {
+  if (request_.format != kModelFormat || !region_pattern(*search.task)) return false;
+  // `cultivar.apply` takes the folder even if no region has a winner.
+  fs::create_directories(root_for(request_, kModelFormat));
+  return id == kNoVariant ||
+         identity_of(*search.kernel_of(id)) == identity_of(*reference_as_kernel(*search.task));
 }
 
 Record<Evidence> Exporter::export_variant(const Search& search, VariantId id) {

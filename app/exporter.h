@@ -21,6 +21,10 @@ class Exporter {
   Exporter(const ExportRequest& request, const Location& location, const HostSetup& host,
            const Snapshot& snapshot);
 
+  /// Whether the search is of a model's region and found nothing but the model's own code, which
+  /// is no failure.
+  [[nodiscard]] bool leaves_to_model(const Search& search, VariantId id) const;
+
   /// Throws InputError where the variant cannot be exported as asked.
   Record<Evidence> export_variant(const Search& search, VariantId id);
 

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "protocol/fields.h"
+#include "tasks/model/region.h"
 
 namespace cultivar {
 namespace {
@@ -24,17 +25,38 @@ double headroom_of(const Search& search) {
   const VariantState* champion = search.champion();
   const double gap =
       champion == nullptr ? NAN : std::log(champion->latency_us() / search.survey->getBoundUs());
-  const std::size_t barren = search.attempts.size() - search.last_win;
-  return (std::isnan(gap) ? kUnknownHeadroom : std::clamp(gap, kLeastHeadroom, kMostHeadroom)) /
-         (1 + (static_cast<double>(barren) / kPatience));
+  return std::isnan(gap) ? kUnknownHeadroom : std::clamp(gap, kLeastHeadroom, kMostHeadroom);
+}
+
+/// What a model would save if this region of it ran at its bound. Empty for a task that is no
+/// region, or has no champion.
+std::optional<double> savable_us(const Search& search) {
+  if (search.champion() == nullptr || !region_pattern(*search.task)) return std::nullopt;
+  double latency = search.champion()->latency_us();
+  if (search.compiled->getVerdict() == Verdict::PASS)
+    latency = std::fmin(latency, search.compiled->getLatencyUs());
+  const double bound = search.survey->getBoundUs();
+  const double gap = std::isnan(bound) ? latency / 2 : latency - bound;
+  return calls_in_model(*search.task) * std::max(gap, kLeastHeadroom * latency);
 }
 
 /// The part of the pool that is due to each of its active searches.
 std::vector<std::pair<const Search*, double>> parts_of(const Pool& pool) {
   std::vector<std::pair<const Search*, double>> parts;
-  double sum = 0;
+  double regions = 0;
+  double savable_in_all = 0;
   for (const Search* search : pool) {
-    if (search->is_active()) sum += parts.emplace_back(search, headroom_of(*search)).second;
+    if (!search->is_active()) continue;
+    const std::optional<double> savable = savable_us(*search);
+    regions += savable ? 1 : 0;
+    savable_in_all += parts.emplace_back(search, savable.value_or(0)).second;
+  }
+  double sum = 0;
+  for (auto& [search, part] : parts) {
+    // The average region counts as much as a task whose headroom is unknown.
+    part = part > 0 ? kUnknownHeadroom * regions * part / savable_in_all : headroom_of(*search);
+    part /= 1 + (static_cast<double>(search->attempts.size() - search->last_win) / kPatience);
+    sum += part;
   }
   for (auto& [search, part] : parts)
     part = (kEqualPart / static_cast<double>(parts.size())) + ((1 - kEqualPart) * part / sum);

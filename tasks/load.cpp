@@ -12,6 +12,7 @@
 #include "tasks/kernel/nki.h"
 #include "tasks/kernel/python_source.h"
 #include "tasks/kernelbench/kernelbench.h"
+#include "tasks/model/region.h"
 #include "tasks/nkibench/nkibench.h"
 #include "tasks/options/options.h"
 #include "tasks/sol/sol.h"
@@ -217,6 +218,7 @@ StartingKernel load_start(const fs::path& path, Task::Reader task) {
 std::optional<Target> implied_target(const LoadedTask& loaded) {
   std::optional<Target> target = facts_of(loaded.task->getReference().getLanguage()).target;
   if (needs_a_gpu(*loaded.task)) target = Target::CUDA;
+  if (region_pattern(*loaded.task)) target = region_target(*loaded.task);
   if (loaded.task->getBenchmark() == Benchmark::NKIBENCH ||
       loaded.task->getNkiDialect() != NkiDialect::CURRENT) {
     target = Target::NEURON;

@@ -14,6 +14,10 @@ namespace {
 /// One task's failure must not cost the others their exports.
 ExitCode export_search(const Options& options, Exporter& exporter, const Search& search,
                        VariantId id) {
+  if (exporter.leaves_to_model(search, id)) {
+    print(options, refused(search, "no kernel has beaten the model's own code, which stays"));
+    return kDone;
+  }
   Record<Evidence> evidence = refused(search, "it has no champion");
   try {
     if (id != kNoVariant) evidence = exporter.export_variant(search, id);

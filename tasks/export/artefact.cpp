@@ -10,6 +10,7 @@
 #include "tasks/kernel/libraries.h"
 #include "tasks/kernelbench/kernelbench.h"
 #include "tasks/load.h"
+#include "tasks/model/export.h"
 #include "tasks/nkibench/nkibench.h"
 #include "tasks/own/own.h"
 #include "tasks/sol/sol.h"
@@ -29,6 +30,7 @@ constexpr std::array kExportFormats{
     ExportFormat{"gpu-mode", Benchmark::GPU_MODE, write_submission, as_solution,
                  verify_with_gpu_mode, submit_with_popcorn},
     ExportFormat{"nkibench", Benchmark::NKIBENCH, write_nkibench_kernel, as_solution},
+    ExportFormat{kModelFormat, std::nullopt, write_model_region, read_torch_module},
     ExportFormat{"torch", std::nullopt, write_torch_module, read_torch_module},
     ExportFormat{"source", std::nullopt, write_source, read_source},
     ExportFormat{"patch", std::nullopt, write_patch, read_patch},

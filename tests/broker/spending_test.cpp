@@ -1,4 +1,5 @@
 #include "search/breeding/model_calls.h"
+#include "tasks/kernel/language.h"
 #include "tests/broker/searching.h"
 
 namespace cultivar {
@@ -28,11 +29,13 @@ class Spending : public Searching {
 
   /// Two tasks with a bound of 100 us. "far" starts at 800, and "near" at 101.
   void run_pair(const std::vector<std::string>& settings,
-                const std::function<void(Budget::Builder)>& budget) {
+                const std::function<void(Budget::Builder)>& budget,
+                const std::function<void(Task::Builder)>& change = {}) {
     cluster_.model = [](ProposeJob::Reader) { return "no"; };
     for (const auto& each : {std::pair{"far", 800}, {"near", 101}}) {
       cluster_.submit({simulated_kernel(each.second)}, settings, [&](Submission::Builder job) {
         job.getTask().setName(each.first);
+        if (change) change(job.getTask());
         job.setPool("both");
         budget(job.getBudget());
       });
@@ -70,6 +73,20 @@ TEST_F(Spending, CandidatesFlowToTheTaskWithMostHeadroom) {
   EXPECT_EQ(search().candidates() + near().candidates(), 60);
   EXPECT_GT(search().candidates(), 40);
   EXPECT_GE(near().candidates(), 10);
+}
+
+TEST_F(Spending, AmongAModelsRegionsCandidatesFlowToWhereMostTimeCanBeSaved) {
+  // The region that is nearer to its bound is called a thousand times as often.
+  run_pair(
+      {}, [](Budget::Builder budget) { budget.setCandidates(30); },
+      [](Task::Builder task) {
+        task.setObjective(Objective::MEAN);
+        task.setReference(*make_kernel(Language::PYTHON, "def run(): ...\nREGION = {}\n"));
+        if (task.asReader().getName() != "near") return;
+        for (Workload::Builder workload : task.getWorkloads()) workload.setWeight(1000);
+      });
+  EXPECT_EQ(search().candidates() + near().candidates(), 60);
+  EXPECT_GT(near().candidates(), 40);
 }
 
 TEST_F(Spending, DollarsFlowTooAndTheirSumIsNeverOvershot) {

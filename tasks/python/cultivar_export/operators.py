@@ -16,6 +16,9 @@ from cultivar_export.weights import Prepared
 MEMCMP = ctypes.CDLL(None).memcmp
 MEMCMP.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t]
 
+# In place of a layer's number: each set of weights that comes gets a layer of its own.
+BY_WEIGHTS = -1
+
 
 def is_traced() -> bool:
     return bool(torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state())
@@ -37,6 +40,7 @@ class Operator:
     ) -> None:
         self.code, self.reference, self.tested = code, reference, code.tested
         self.layers: weakref.WeakValueDictionary[int, Prepared] = weakref.WeakValueDictionary()
+        self.by_weights: dict[tuple[int, ...], tuple[int, Prepared]] = {}
         self.numbers = itertools.count(1)
         self.snapshot: tuple[object, list[Any]] = None, []
         while hasattr(torch.ops.cultivar, name):
@@ -95,6 +99,11 @@ class Operator:
 
     def run(self, layer: int, inputs: Inputs) -> list[Any]:
         tested = self.tested
+        if layer == BY_WEIGHTS:
+            key = tuple(id(inputs[i]) for i in tested.constants)
+            if key not in self.by_weights:
+                self.by_weights[key] = self.add_layer()
+            layer = self.by_weights[key][0]
         if layer and (prepared := self.layers.get(layer)):
             weights = [inputs[i] for i in tested.constants]
             others = [each for i, each in enumerate(inputs) if not tested.inputs[i].constant]
