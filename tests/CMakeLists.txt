@@ -35,4 +35,5 @@ endfunction()
 
 cultivar_pytest(Compatibility.ReleasedInterfacesAndStoresStillWork compatibility)
 cultivar_pytest(Monitoring.DashboardsAndAlertsFitARealSearch monitoring)
+cultivar_pytest(Python.ModelsAreCapturedVerifiedAndApplied python)
 cultivar_pytest(Guides.EveryCommandRuns guides)

@@ -14,4 +14,4 @@ if ! hash prometheus promtool || ! "$python" -c 'import grafana_foundation_sdk, 
 fi
 cd "$root"
 exec "$python" -B -m pytest -p no:cacheprovider -W ignore::DeprecationWarning \
-  -o 'pythonpath=tests/chaos tests/compatibility tests/deploy' "${@:2}"
+  -o 'pythonpath=python tests/chaos tests/compatibility tests/deploy' "${@:2}"

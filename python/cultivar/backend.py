@@ -1,0 +1,66 @@
+"""The backend of `torch.compile` that puts winners into a graph, and gives the rest to Inductor."""
+
+import weakref
+from collections import Counter
+from typing import Any
+
+import torch
+
+from cultivar.cuda_graphs import Replayed
+from cultivar.graphs.nodes import tensors_of
+from cultivar.graphs.regions import Graph
+from cultivar.winners import Winner
+
+
+class Backend:
+    def __init__(self, model: Any, winners: list[Winner], mode: str) -> None:
+        modes = torch._inductor.list_mode_options()
+        if mode not in modes:
+            raise ValueError(f"torch.compile has no mode {mode!r}; use one of {', '.join(modes)}")
+        self.model = weakref.proxy(model)  # Dynamo keeps a backend for good.
+        self.options = modes[mode] | {"triton.cudagraphs": False}
+        self.modules = {each: each.module for each in winners}
+        for export in self.modules.values():
+            weakref.finalize(model, export.Layer._operator.by_weights.clear)
+        self.replaced: Counter[str] = Counter()  # By winner, over all the graphs so far.
+
+    def __call__(self, module: Any, arguments: list[Any]) -> Any:
+        from torch._inductor.compile_fx import compile_fx
+
+        graph = Graph(module, arguments, self.model)
+        values = [each for step in graph.steps for each in tensors_of(step)]
+        # A view of a parameter says that it needs a gradient, even where none is recorded.
+        has_gradient = torch.is_grad_enabled() and any(each.requires_grad for each in values)
+        if has_gradient or torch._C._is_any_autocast_enabled():
+            return compile_fx(module, arguments, config_patches=self.options)
+        used = self.rewrite(graph)
+        module.recompile()
+        inputs = list(enumerate(graph.placeholders))
+        weights = [i for i, node in inputs if node in graph.weights]
+        written = {i for i, node in inputs if graph.is_written(node)}
+        static = {i for i, _ in inputs if hasattr(arguments[i], "_dynamo_static_input_type")}
+        devices = {each.device for each in values}
+        devices |= {each.device for each in arguments if torch.is_tensor(each)}
+        can_record = (
+            [each.type for each in devices] == ["cuda"]
+            and devices.pop().index == torch.cuda.current_device()
+            and all(self.modules[each].Layer._operator.code.follows_stream for each in used)
+        )
+        compiled = compile_fx(module, arguments, config_patches=self.options)
+        return Replayed(compiled, weights, written, static) if can_record else compiled
+
+    def rewrite(self, graph: Graph) -> set[Winner]:
+        found = []
+        start = 0
+        while start < len(graph.steps):
+            matches = ((each, each.pattern.match(graph, start)) for each in self.modules)
+            winner, region = next((each for each in matches if each[1]), (None, None))
+            if winner and region:
+                found.append((winner, region))
+            start += len(region.steps) if region else 1
+        # From the end, since a replacement renews the inputs of the regions after it.
+        for winner, region in reversed(found):
+            export = self.modules[winner]
+            winner.pattern.replace(region, export.Layer._operator.opaque, (export.BY_WEIGHTS,))
+            self.replaced[winner.name] += 1
+        return {winner for winner, _ in found}

@@ -1,0 +1,1 @@
+"""Dynamo's graphs: cutting them into regions, and finding a region again."""

@@ -1,0 +1,1 @@
+"""From a model's regions to the folders of tasks."""

@@ -1,0 +1,78 @@
+"""What is recorded and replayed, with a stand-in for a CUDA graph that works on the CPU."""
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from cultivar import cuda_graphs
+
+
+class StandIn(TorchDispatchMode):
+    """Like the real one, it changes nothing while it records, and replays at fixed addresses."""
+
+    def __init__(self):
+        super().__init__()
+        self.launches = []
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = args[0] if function._schema.is_mutable else function(*args).zero_()
+        self.launches.append((function, args, result))
+        return result
+
+    def pool(self):
+        return None
+
+    def replay(self):
+        for function, args, result in self.launches:
+            result.copy_(function(*args))
+
+
+@pytest.fixture
+def replayed(monkeypatch):
+    """It takes a weight, a cache and an input. `runs` counts the times that its Python ran."""
+    monkeypatch.setattr(cuda_graphs, "capturing", lambda graph, pool: graph)
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", StandIn)
+    for name in ("is_current_stream_capturing", "current_stream", "synchronize"):
+        monkeypatch.setattr(torch.cuda, name, lambda: None)
+
+    def compiled(weight, cache, x):
+        function.runs += 1
+        return [cache.add_(x) * weight.prepared]
+
+    function = cuda_graphs.Replayed(compiled, [0], set(), set())
+    function.runs = 0
+    return function
+
+
+def weight_of(value):
+    """Its value is also kept aside, as a kernel keeps what it has prepared."""
+    weight = torch.tensor(value)
+    weight.prepared = weight.clone()
+    return weight
+
+
+def test_replays_write_the_cache_once_and_keep_earlier_outputs(replayed):
+    weight, cache = weight_of(2.0), torch.zeros(1)
+    outputs = [replayed(weight, cache, torch.tensor([x]))[0] for x in (1.0, 10.0, 100.0)]
+    assert [each.item() for each in outputs] == [2, 22, 222]
+    assert replayed.runs == 2
+
+
+def test_a_changed_weight_or_another_cache_is_recorded_anew(replayed):
+    weight, cache, x = weight_of(2.0), torch.zeros(1), torch.ones(1)
+    replayed(weight, cache, x)
+    weight.prepared = weight.fill_(3.0).clone()
+    assert [replayed(weight, cache, x)[0].item() for _ in range(2)] == [6, 9]
+    other = torch.zeros(1)
+    assert [replayed(weight, other, x)[0].item() for _ in range(2)] == [3, 6]
+    assert cache.item() == 3
+
+
+def test_a_graph_that_cannot_be_recorded_still_runs(replayed, monkeypatch):
+    def refuse(graph, pool):
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+    monkeypatch.setattr(cuda_graphs, "capturing", refuse)
+    weight, cache = weight_of(2.0), torch.zeros(1)
+    with pytest.warns(UserWarning, match="without a CUDA graph"):
+        assert [replayed(weight, cache, torch.ones(1))[0].item() for _ in range(2)] == [2, 4]
