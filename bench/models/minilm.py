@@ -2,9 +2,9 @@
 
     OMP_NUM_THREADS=1 python bench/models/minilm.py FOLDER
 
-It needs transformers, and downloads the model. The one kernel that it tries is minilm_mlp.cpp, which
-is model-written. It then compares the two models' nearest neighbours among 1,000 sentences of this
-manual, and their gradients. A step whose folder is there already is not done again.
+It needs transformers, and downloads the model. The one kernel that it tries is minilm_mlp.cpp,
+which is model-written. It then compares the two models' nearest neighbours among 1,000 sentences of
+this manual, and their gradients. A step whose folder is there already is not done again.
 """
 
 import re
