@@ -32,7 +32,8 @@ def stopwatch(seconds: list[float]) -> Iterator[None]:
 def time_by_name(work: Callable[[], Any], device: str) -> dict[str, float]:
     """The seconds in each kernel of a GPU, or in each operator on a CPU, longest first."""
     on_gpu = device == "cuda"
-    with profile(activities=[ProfilerActivity.CUDA if on_gpu else ProfilerActivity.CPU]) as trace:
+    activity = ProfilerActivity.CUDA if on_gpu else ProfilerActivity.CPU
+    with profile(activities=[activity], acc_events=True) as trace:
         work()
         wait()
     seconds: dict[str, float] = defaultdict(float)

@@ -66,3 +66,8 @@ def test_a_native_winner_serves_each_site_with_its_own_weights(tmp_path, monkeyp
         assert fast.state_dict().keys() == other.state_dict().keys()
         fast.load_state_dict(other.state_dict())
         torch.testing.assert_close(fast(x), other(x))
+
+    # Whether so small a kernel stays is a matter of timing, but it must be judged, and right.
+    verdict = cultivar.verify(model, tmp_path / "winners", [x], baselines=[])
+    assert verdict.kept == [task.name] or "times as long" in verdict.dropped[task.name]
+    assert verdict.error <= 1

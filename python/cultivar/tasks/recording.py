@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import re
+import weakref
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -77,7 +78,7 @@ class Recorder(Interpreter):  # type: ignore[misc]
 
 
 def visits_of(call: Call, most_products: int) -> list[Visit]:
-    model = call.model
+    model = weakref.proxy(call.model)  # Dynamo keeps a backend for good.
     named = [*model.named_parameters(), *model.named_buffers()]
     names = {id(tensor): re.sub(r"\W", "_", name, flags=re.A) for name, tensor in named}
     visits: list[Visit] = []
@@ -87,7 +88,7 @@ def visits_of(call: Call, most_products: int) -> list[Visit]:
         return functools.partial(Recorder(module, regions, names, visits))
 
     with torch._dynamo.config.patch(recompile_limit=256), call.arguments() as (args, kwargs):
-        compile_apart(model, backend=backend, dynamic=False)(*args, **kwargs)
+        compile_apart(call.model, backend=backend, dynamic=False)(*args, **kwargs)
     return visits
 
 
