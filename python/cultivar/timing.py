@@ -50,10 +50,10 @@ def busy_seconds(work: Callable[[], Any], device: str) -> float:
         if busy := sum(time_by_name(work, device).values()):
             return busy
         raise RuntimeError("torch.profiler saw no work on the GPU; stop any other profiler")
-    seconds: list[float] = []
-    with stopwatch(seconds):
-        work()
-    return seconds[0]
+    # This thread takes part in each parallel step, and its clock stops while other programs run.
+    start = time.thread_time()
+    work()
+    return time.thread_time() - start
 
 
 def least_busy_seconds(work: Callable[[], Any], device: str) -> float:
