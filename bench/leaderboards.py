@@ -29,9 +29,15 @@ class Bench:
         self.samples = self.sol / "tests/sol_execbench/samples"
 
     def read(self) -> None:
-        levels = [self.levels / f"level{level}" for level in (1, 2, 3)]
-        for folder in [self.sol / "examples", self.samples, *levels, self.pmpp]:
-            print(f"{folder}:\n{self._cultivar('task', folder, '--no-probe').stderr}")
+        """Level 4 needs transformers, and its models' folder as worker.readable."""
+        folders = [self.sol / "examples", self.samples, *self.options.more]
+        folders += [self.levels / f"level{level}" for level in (1, 2, 3, 4)]
+        folders += sorted(self.options.gpu_mode.glob("problems/*/"))
+        for folder in folders:
+            if self._is_chosen(folder):
+                ended = self._cultivar("task", folder, "--no-probe")
+                count = len(ended.stdout.splitlines())
+                print(f"{folder}: {count} were read\n{ended.stderr}", flush=True)
 
     def solutions(self) -> None:
         """SOL-ExecBench's examples, and then its hostile samples."""
@@ -66,9 +72,12 @@ class Bench:
         }
         return [(task, HERE / "kernels" / kernel) for kernel, task in tasks.items()]
 
+    def _is_chosen(self, path: Path) -> bool:
+        return not self.options.only or any(part in str(path) for part in self.options.only)
+
     def _each(self, work: Callable[[Path, Path], str], pairs: Iterable[tuple[Path, Path]]) -> None:
         def report(pair: tuple[Path, Path]) -> None:
-            if not self.options.only or any(part in str(pair[1]) for part in self.options.only):
+            if self._is_chosen(pair[1]):
                 print(f"{'/'.join(pair[1].parts[-3:])}: {work(*pair)}\n", end="", flush=True)
 
         with ThreadPoolExecutor(self.options.at_once) as pool:
@@ -114,7 +123,8 @@ def main() -> None:
         parser.add_argument(name, type=Path, help="a checkout, with its needs installed")
     parser.add_argument("--dir", type=Path, required=True, help="for the runs and the exports")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--only", nargs="+", help="kernels whose paths hold one of these")
+    parser.add_argument("--only", nargs="+", help="paths that hold one of these")
+    parser.add_argument("--more", nargs="+", type=Path, default=[], help="other folders to read")
     parser.add_argument("--at-once", type=int, default=1, help="more spoils the times")
     parser.add_argument("--bin", type=Path, default=HERE.parent / "build/bin")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")

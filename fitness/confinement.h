@@ -5,19 +5,11 @@
 
 #include "protocol/fields.h"
 #include "protocol/settings.capnp.h"
+#include "sandbox/folders.h"
 #include "support/process.h"
 #include "support/text.h"
 
 namespace cultivar {
-
-/// Of a setting such as `worker.readable`.
-inline std::vector<fs::path> folders_in(capnp::Text::Reader list) {
-  std::vector<fs::path> folders;
-  for (const std::string_view folder : split(view(list), ':')) {
-    if (!folder.empty()) folders.push_back(fs::absolute(folder).lexically_normal());
-  }
-  return folders;
-}
 
 /// For compilers and runners.
 inline Limits untrusted_limits(WorkerSettings::Reader settings) {
@@ -30,7 +22,8 @@ inline Limits untrusted_limits(WorkerSettings::Reader settings) {
 inline std::vector<std::string> judge_environment() {
   return inherited({"PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES",
                     "CUDA_DEVICE_ORDER", "PYTHONPATH", "PYENV_ROOT", "PYENV_VERSION",
-                    "NEURON_RT_VISIBLE_CORES", "NEURON_LOGICAL_NC_CONFIG"});
+                    "NEURON_RT_VISIBLE_CORES", "NEURON_LOGICAL_NC_CONFIG", "HF_HOME",
+                    "HF_HUB_CACHE"});
 }
 
 }  // namespace cultivar

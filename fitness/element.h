@@ -17,7 +17,7 @@
 
 namespace cultivar {
 
-/// Dtype, in the same order, for device code: nvcc cannot compile Cap'n Proto's headers.
+/// Each real Dtype, in the same order, for device code: nvcc cannot compile Cap'n Proto's headers.
 enum class Format : std::uint16_t {
   FLOAT64,
   FLOAT32,
@@ -31,22 +31,32 @@ enum class Format : std::uint16_t {
   INT16,
   INT8,
   BOOL,
-  UINT8
+  UINT8,
+  UINT16,
+  UINT32,
+  UINT64,
+  FLOAT8_E4M3FNUZ,
+  FLOAT8_E5M2FNUZ,
+  FLOAT8_E8M0FNU
 };
 
 /// A floating-point format of 16 bits or fewer.
 struct SmallFloat {
   int exponent_bits;
   int fraction_bits;
-  unsigned largest;   ///< The greatest finite magnitude's bits.
-  bool has_infinity;  ///< Whether the next pattern up is infinity. All others are NaN.
+  unsigned largest;           ///< The greatest finite magnitude's bits.
+  bool has_infinity;          ///< Whether the next pattern up is infinity. All others are NaN.
+  bool has_one_zero = false;  ///< Negative zero's pattern is NaN, and the bias is one more.
 
-  [[nodiscard]] CULTIVAR_ANYWHERE int bias() const { return (1 << (exponent_bits - 1)) - 1; }
+  [[nodiscard]] CULTIVAR_ANYWHERE int bias() const {
+    return (1 << (exponent_bits - 1)) - (has_one_zero ? 0 : 1);
+  }
   [[nodiscard]] CULTIVAR_ANYWHERE unsigned sign_bit() const {
     return 1U << (exponent_bits + fraction_bits);
   }
 
   [[nodiscard]] CULTIVAR_ANYWHERE float decode(unsigned bits) const {
+    if (has_one_zero && bits == sign_bit()) return NAN;
     const unsigned magnitude = bits & (sign_bit() - 1);
     float value = has_infinity && magnitude == largest + 1 ? INFINITY : NAN;
     if (magnitude <= largest) {
@@ -65,7 +75,8 @@ struct SmallFloat {
         static_cast<unsigned>(rintf(ldexpf(fabsf(value), fraction_bits - exponent)));
     const unsigned magnitude =
         (static_cast<unsigned>(exponent + bias() - 1) << fraction_bits) + significand;
-    return (magnitude < largest ? magnitude : largest) | (value < 0 ? sign_bit() : 0);
+    const bool is_signed = value < 0 && (magnitude != 0 || !has_one_zero);
+    return (magnitude < largest ? magnitude : largest) | (is_signed ? sign_bit() : 0);
   }
 };
 
@@ -79,6 +90,10 @@ CULTIVAR_ANYWHERE inline SmallFloat small_float(Format format) {
       return {4, 3, 0x7E, false};
     case Format::FLOAT8_E5M2:
       return {5, 2, 0x7B, true};
+    case Format::FLOAT8_E4M3FNUZ:
+      return {4, 3, 0x7F, false, true};
+    case Format::FLOAT8_E5M2FNUZ:
+      return {5, 2, 0x7F, false, true};
     default:
       return {2, 1, 0x7, false};
   }
@@ -106,7 +121,11 @@ CULTIVAR_ANYWHERE inline double load_value(Format format, const void* data, std:
     }
     case Format::FLOAT8_E4M3FN:
     case Format::FLOAT8_E5M2:
+    case Format::FLOAT8_E4M3FNUZ:
+    case Format::FLOAT8_E5M2FNUZ:
       return small_float(format).decode(bytes[i]);
+    case Format::FLOAT8_E8M0FNU:
+      return bytes[i] == 0xFF ? static_cast<double>(NAN) : ldexp(1.0, bytes[i] - 127);
     case Format::FLOAT4_E2M1:
       return small_float(format).decode((bytes[i / 2] >> (i % 2 * 4)) & 0xFU);
     case Format::INT64:
@@ -119,6 +138,12 @@ CULTIVAR_ANYWHERE inline double load_value(Format format, const void* data, std:
       return static_cast<const std::int8_t*>(data)[i];
     case Format::UINT8:
       return bytes[i];
+    case Format::UINT16:
+      return static_cast<const std::uint16_t*>(data)[i];
+    case Format::UINT32:
+      return static_cast<const std::uint32_t*>(data)[i];
+    case Format::UINT64:
+      return static_cast<double>(static_cast<const std::uint64_t*>(data)[i]);
     case Format::BOOL:
       // Any other byte is poison that the kernel left in place.
       return bytes[i] <= 1 ? static_cast<double>(bytes[i]) : NAN;
@@ -144,7 +169,13 @@ CULTIVAR_ANYWHERE inline void store_value(Format format, void* data, std::uint64
       break;
     case Format::FLOAT8_E4M3FN:
     case Format::FLOAT8_E5M2:
+    case Format::FLOAT8_E4M3FNUZ:
+    case Format::FLOAT8_E5M2FNUZ:
       bytes[i] = small_float(format).encode(single);
+      break;
+    case Format::FLOAT8_E8M0FNU:
+      // The nearest power of two.
+      bytes[i] = ilogbf(fminf(fmaxf(fabsf(single) * (4.0F / 3), 0x1p-127F), 0x1p127F)) + 127;
       break;
     case Format::FLOAT4_E2M1: {
       const unsigned nibble = small_float(format).encode(single);
@@ -163,6 +194,15 @@ CULTIVAR_ANYWHERE inline void store_value(Format format, void* data, std::uint64
     case Format::UINT8:
       bytes[i] = static_cast<std::uint8_t>(value);
       break;
+    case Format::UINT16:
+      static_cast<std::uint16_t*>(data)[i] = static_cast<std::uint16_t>(value);
+      break;
+    case Format::UINT32:
+      static_cast<std::uint32_t*>(data)[i] = static_cast<std::uint32_t>(value);
+      break;
+    case Format::UINT64:
+      static_cast<std::uint64_t*>(data)[i] = static_cast<std::uint64_t>(value);
+      break;
     case Format::INT8:
     case Format::BOOL:
       static_cast<std::int8_t*>(data)[i] = static_cast<std::int8_t>(value);
@@ -174,7 +214,7 @@ CULTIVAR_ANYWHERE inline void store_value(Format format, void* data, std::uint64
 template <std::uint16_t kFirst = 0, typename Use>
 auto with_constant(Format format, const Use& use) {
   constexpr auto kFormat = static_cast<Format>(kFirst);
-  if constexpr (kFormat != Format::UINT8) {
+  if constexpr (kFormat != Format::FLOAT8_E8M0FNU) {
     if (format != kFormat) return with_constant<kFirst + 1>(format, use);
   }
   return use(std::integral_constant<Format, kFormat>{});

@@ -11,6 +11,9 @@ constexpr std::uint64_t kNowhere = ~std::uint64_t{0};
 /// An error of this many times the tolerance is no matter of rounding.
 constexpr double kGross = 8;
 
+/// The values that are not finite, and are right where the reference has the same.
+enum class NonFinite : std::uint8_t { none, negative_infinity, infinities, all };
+
 /// An output beside what it should be.
 struct Comparison {
   const void* actual;  ///< Null stands for an output whose every value is `level`.
@@ -19,11 +22,22 @@ struct Comparison {
   Format format;
   double atol;
   double rtol;
-  bool allow_negative_inf;
+  NonFinite non_finite;
   double level = 0;
 
   [[nodiscard]] CULTIVAR_ANYWHERE double allowed(double right) const {
     return atol + (rtol * fabs(right));
+  }
+
+  /// A level output is taken to have these right, so that only its finite values are on trial.
+  [[nodiscard]] CULTIVAR_ANYWHERE bool exempts(double found, double right) const {
+    if (fabs(right) <= DBL_MAX) return false;
+    const bool is_nan = !(fabs(right) > DBL_MAX);
+    const NonFinite needed = is_nan      ? NonFinite::all
+                             : right < 0 ? NonFinite::negative_infinity
+                                         : NonFinite::infinities;
+    return non_finite >= needed &&
+           (actual == nullptr || (is_nan ? !(fabs(found) >= 0) : found == right));
   }
 };
 
@@ -31,7 +45,7 @@ struct Comparison {
 struct Tally {
   std::uint64_t mismatched = 0;  ///< Counts the non-finite ones too.
   std::uint64_t non_finite = 0;
-  std::uint64_t exempt = 0;  ///< Negative infinity on both sides, where that is allowed.
+  std::uint64_t exempt = 0;  ///< Not finite, and the same on both sides, where that is allowed.
   std::uint64_t first_mismatched = kNowhere;
   std::uint64_t last_mismatched = 0;
   std::uint64_t first_non_finite = kNowhere;
@@ -57,7 +71,7 @@ struct Tally {
       error_squares += error * error;
       if (error <= pair.allowed(expected)) return;
       if (first_gross == kNowhere && error > kGross * pair.allowed(expected)) first_gross = i;
-    } else if (pair.allow_negative_inf && actual < -DBL_MAX && expected < -DBL_MAX) {
+    } else if (pair.exempts(actual, expected)) {
       ++exempt;
       return;
     } else if (non_finite++ == 0) {

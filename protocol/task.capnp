@@ -30,6 +30,14 @@ enum Dtype {
   int8 @10;
   bool @11;
   uint8 @12;
+  uint16 @13;
+  uint32 @14;
+  uint64 @15;
+  float8E4m3fnuz @16;
+  float8E5m2fnuz @17;
+  float8E8m0fnu @18;  # A power of two, as the scale of a block.
+  complex64 @19;      # An element is two values: the real part, then the imaginary one.
+  complex128 @20;
 }
 
 enum Benchmark {
@@ -146,6 +154,7 @@ struct Tolerance {
   allowNegativeInf @4 :Bool;
   byChecker @5 :Bool;  # No such rule can stand in for the task's checker, which sees every call.
   maxRelativeL2 @6 :Float64 = inf;  # Of an output's error, over that output's norm.
+  allowNonFinite @7 :Bool;  # Either infinity, and NaN, where the reference has the same.
 }
 
 struct Workload {

@@ -69,7 +69,14 @@ std::vector<std::string> Python::environment(const std::vector<fs::path>& progra
   // PyTorch builds extensions with ninja, which pip puts beside the interpreter.
   std::string path = "PATH=" + program.parent_path().string() + ":/usr/bin:/bin";
   for (const fs::path& each : programs) path += ":" + each.parent_path().string();
+  // The user's models are found where worker.readable shows them, with no network.
+  const fs::path own = fs::path{environment_variable("HOME").value_or("/")} / ".cache/huggingface";
+  const fs::path models = environment_variable("HF_HOME").value_or(own);
+  const fs::path hub = environment_variable("HF_HUB_CACHE").value_or(models / "hub");
   return {path,
+          "HF_HOME=" + models.string(),
+          "HF_HUB_CACHE=" + hub.string(),
+          "HF_HUB_OFFLINE=1",
           "PYTHONPATH=" + join(module_path, ":"),
           "PYTHONWARNINGS=ignore",
           "PYTHONUTF8=1",

@@ -1,7 +1,10 @@
 #include "tasks/describer.h"
 
+#include <set>
+
 #include "protocol/fields.h"
 #include "protocol/names.h"
+#include "sandbox/folders.h"
 #include "sandbox/python.h"
 #include "support/eviction.h"
 #include "support/hash.h"
@@ -21,9 +24,11 @@ constexpr const char* kSilence =
 
 /// What any description depends on, besides its problem.
 std::string stamp_of(Benchmark benchmark, const Python& python) {
-  std::string stamp = python.versions;
-  for (const std::string& module : {std::string{"tracing"}, name_of(benchmark)})
-    stamp += read_file(helper_path("cultivar_reader") / (module + ".py"));
+  std::string stamp = python.versions + name_of(benchmark);
+  const fs::directory_iterator reader{helper_path("cultivar_reader")};
+  for (const fs::path& file : std::set<fs::path>{begin(reader), end(reader)}) {
+    if (file.extension() == ".py") stamp += read_file(file);
+  }
   return stamp;
 }
 
@@ -44,10 +49,12 @@ bool run_script(Benchmark benchmark, const std::vector<std::string>& folders, co
   command.arguments.insert(command.arguments.end(), folders.begin(), folders.end());
   command.environment.insert(command.environment.end(),
                              {"CUDA_VISIBLE_DEVICES=", "OMP_NUM_THREADS=1"});
-  const Finished run = run_command(
-      reading.sandbox().confine(command, {.readable = python.readable, .writable = {root}}),
-      reading.deadline ? Seconds{*reading.deadline - now()}
-                       : kPatienceForEach * static_cast<double>(folders.size()));
+  Access access{.readable = folders_in(reading.settings->getReadable()), .writable = {root}};
+  access.readable.insert(access.readable.end(), python.readable.begin(), python.readable.end());
+  const Finished run =
+      run_command(reading.sandbox().confine(command, access),
+                  reading.deadline ? Seconds{*reading.deadline - now()}
+                                   : kPatienceForEach * static_cast<double>(folders.size()));
   if (!run.exit && reading.deadline) return false;
   if (!run.ok()) {
     throw Unavailable{"{} could not look at the problems: {}; check that it can import torch",
@@ -70,12 +77,14 @@ void describe_each(Benchmark benchmark, std::vector<FoundProblem>& problems,
   const fs::path cache = cache_folder(view(reading.settings->getCache())) / "descriptions";
   make_private_folder(cache);
   const TempDir scratch;
+  // A file that a problem opens may change at any time.
+  const bool is_cached = reading.settings->getReadable().size() == 0;
 
   std::vector<std::string> folders;
   for (const FoundProblem& problem : problems) {
     const std::string key = key_of(problem.files, stamp);
     const fs::path folder = scratch.path() / key;
-    if (mark_used(cache / key) || fs::exists(folder)) continue;
+    if ((is_cached && mark_used(cache / key)) || fs::exists(folder)) continue;
     folders.push_back(folder);
     for (const auto& [name, content] : problem.files) write_file(folder / name, content);
   }
@@ -84,14 +93,14 @@ void describe_each(Benchmark benchmark, std::vector<FoundProblem>& problems,
 
   for (FoundProblem& problem : problems) {
     const std::string key = key_of(problem.files, stamp);
-    if (is_file(cache / key)) {
+    if (is_cached && is_file(cache / key)) {
       problem.description = read_file(cache / key);
       continue;
     }
     const auto made = read_made_file(scratch.path() / key / "described.json");
     problem.description = made.value_or(is_whole ? kSilence : "");
     // A refusal may be mended by installing something.
-    if (made && !made->starts_with(R"({"refusal")")) write_file(cache / key, *made);
+    if (is_cached && made && !made->starts_with(R"({"refusal")")) write_file(cache / key, *made);
   }
   if (!folders.empty()) evict_beyond(cache, kMostCachedBytes);
 }

@@ -22,7 +22,7 @@ TextFiles lone_problem_files(const fs::path& file);
 constexpr const char* kInputGenerator = "cultivar_inputs";
 
 /// Sets each problem's description, by running its Python in a sandbox, on tensors that have no
-/// data. Descriptions are cached, by all that they depend on.
+/// data. Descriptions are cached, unless `worker.readable` lets them depend on other files.
 /// Throws Unavailable if there is no PyTorch or no sandbox.
 void describe_each(Benchmark benchmark, std::vector<FoundProblem>& problems,
                    const Reading& reading);

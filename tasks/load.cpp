@@ -30,18 +30,28 @@ struct Format {
   Benchmark benchmark;
   /// The file that makes a folder a task in this format. Empty where a task is one file.
   std::string_view marker;
-  std::string_view names;  ///< What such a file, in Python, defines, with spaces between.
+  bool (*is_problem)(std::string_view source);  ///< Whether Python is such a file.
   /// Null where a problem states its shapes, so that none of its Python has to run.
   TextFiles (*files_to_describe)(const fs::path& file);
   LoadedTask (*read)(const FoundProblem& problem);
 };
 
+/// KernelBook's class has a name of its own. A solution often repeats its problem's functions.
+bool is_kernelbench_problem(std::string_view source) {
+  const auto has = [&](std::string_view name) { return python_defines(source, name); };
+  return has("get_inputs") && (has("Model") || (has("get_init_inputs") && !has("ModelNew")));
+}
+
+bool is_nkibench_problem(std::string_view source) {
+  return python_defines(source, "forward") && python_defines(source, "transform_to_nki_inputs");
+}
+
 constexpr std::array kFormats{
-    Format{Benchmark::SOL_EXEC_BENCH, "definition.json", "", nullptr, read_sol_problem},
-    Format{Benchmark::GPU_MODE, "task.yml", "", gpu_mode_files, read_gpu_mode_problem},
-    Format{Benchmark::KERNELBENCH, "", "Model get_inputs", lone_problem_files,
+    Format{Benchmark::SOL_EXEC_BENCH, "definition.json", nullptr, nullptr, read_sol_problem},
+    Format{Benchmark::GPU_MODE, "task.yml", nullptr, gpu_mode_files, read_gpu_mode_problem},
+    Format{Benchmark::KERNELBENCH, "", is_kernelbench_problem, lone_problem_files,
            read_kernelbench_problem},
-    Format{Benchmark::NKIBENCH, "", "forward transform_to_nki_inputs", lone_problem_files,
+    Format{Benchmark::NKIBENCH, "", is_nkibench_problem, lone_problem_files,
            read_nkibench_problem}};
 
 using Found = std::array<std::vector<fs::path>, kFormats.size()>;
@@ -67,9 +77,7 @@ bool is_task_file(const fs::path& path, const Format& format) {
   if (!format.marker.empty()) return path.filename() == format.marker && is_file(path);
   if (path.extension() != ".py" || !is_file(path)) return false;
   try {
-    const std::string source = read_task_file(path);
-    return std::ranges::all_of(split(format.names, ' '),
-                               [&](std::string_view name) { return python_defines(source, name); });
+    return format.is_problem(read_task_file(path));
   } catch (const InputError&) {
     return true;  // Reading it again will say why.
   }
@@ -143,6 +151,28 @@ void read_into(Suite& suite, const Format& format, const std::vector<fs::path>& 
   }
 }
 
+/// Lets a `run` or `prepare` that takes only the inputs be called as any kernel's is.
+Record<Kernel> taking_outputs(const Record<Kernel>& kernel, Task::Reader task) {
+  if (task.getBenchmark() == Benchmark::NKIBENCH || target_needed_by(*kernel) == Target::NEURON)
+    return kernel;
+  const std::string_view source = source_of(*kernel);
+  const unsigned inputs = task.getInputs().size();
+  std::string tail;
+  for (const char* name : {"prepare", "run"}) {
+    if (python_arity(source, name) != inputs) continue;
+    tail += fmt::format(R"(_own_{0} = {0}
+
+
+def {0}(*arguments):
+    return _own_{0}(*arguments[:{1}])
+)",
+                        name, inputs);
+  }
+  return tail.empty()
+             ? kernel
+             : with_source(*kernel, fmt::format("{}\n{}{}", trim(source), kWrappingMark, tail));
+}
+
 }  // namespace
 
 Suite load_tasks(const fs::path& path, const Reading& reading) {
@@ -177,7 +207,8 @@ Record<Kernel> load_solution(const fs::path& path, Task::Reader task) {
   if (path.extension() == ".json") return read_sol_solution(path, task);
   Record<Kernel> kernel = load_kernel(path);
   const std::string_view source = source_of(*kernel);
-  if (path.extension() != ".py" || is_wrapped(source)) return kernel;
+  if (kernel->getLanguage() != Language::PYTHON || is_wrapped(source)) return kernel;
+  if (path.extension() != ".py") return taking_outputs(kernel, task);
 
   const bool is_model = python_defines(source, "ModelNew");
   const bool is_submission = python_defines(source, "custom_kernel");
@@ -185,7 +216,7 @@ Record<Kernel> load_solution(const fs::path& path, Task::Reader task) {
     return kernelbench_wrapping(task).wrap(source);
   if (is_submission && task.getBenchmark() == Benchmark::GPU_MODE)
     return gpu_mode_wrapping(task).wrap(source);
-  if (python_defines(source, "run")) return kernel;
+  if (python_defines(source, "run")) return taking_outputs(kernel, task);
   if (task.getBenchmark() == Benchmark::NKIBENCH) {
     if (const auto renamed = with_entry_renamed(source)) return with_source(*kernel, *renamed);
   }

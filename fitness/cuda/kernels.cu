@@ -18,7 +18,7 @@ __global__ void make(void* to, Maker maker, std::uint64_t pieces) {
 /// How many values fill 16 bytes, in the order of Format.
 template <Format kFormat>
 constexpr unsigned kChunkValues = [] {
-  constexpr unsigned kBits[] = {64, 32, 16, 16, 8, 8, 4, 64, 32, 16, 8, 8, 8};
+  constexpr unsigned kBits[] = {64, 32, 16, 16, 8, 8, 4, 64, 32, 16, 8, 8, 8, 16, 32, 64, 8, 8, 8};
   return 128 / kBits[static_cast<int>(kFormat)];
 }();
 

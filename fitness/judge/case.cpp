@@ -8,10 +8,14 @@ namespace cultivar {
 static_assert(static_cast<InputRecipe::Kind>(Distribution::Kind::FAN_IN) ==
               InputRecipe::Kind::FAN_IN);
 
-std::uint8_t poison_for(Dtype dtype) {
-  const bool has_nan = dtype == Dtype::BOOL || (is_floating(dtype) && dtype != Dtype::FLOAT4_E2M1);
-  // Where every pattern is a number, a changing one cannot keep matching. These are far from zero.
-  return has_nan ? 0xFF : 0x41 + (secret_number() % 0x3F);
+std::uint8_t poison_for(const Layout& layout, const Slot& slot) {
+  const Dtype dtype = slot.dtype;
+  const bool is_nan =
+      is_floating(dtype) && dtype != Dtype::FLOAT4_E2M1 && !small_float(slot.format()).has_one_zero;
+  if (dtype == Dtype::BOOL || (is_nan && layout.non_finite() != NonFinite::all)) return 0xFF;
+  // Where any pattern may be right, a changing one cannot keep matching. These are far from zero,
+  // and finite in every format.
+  return 0x41 + (secret_number() % 0x3B);
 }
 
 void reset_outputs(Accelerator& accelerator, const Layout& layout, const Case& secret,
@@ -19,7 +23,7 @@ void reset_outputs(Accelerator& accelerator, const Layout& layout, const Case& s
   for (const Slot& slot : layout.outputs()) {
     if (slot.overwrites) continue;
     accelerator.copy(region + slot.end(), secret.region.get() + slot.end(), slot.guard_bytes);
-    accelerator.fill(region + slot.offset, zeroed ? 0 : poison_for(slot.dtype), slot.bytes);
+    accelerator.fill(region + slot.offset, zeroed ? 0 : poison_for(layout, slot), slot.bytes);
   }
 }
 

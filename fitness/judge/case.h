@@ -16,7 +16,7 @@ struct Case {
 };
 
 /// A byte that no right answer is made of. It makes NaN where the dtype has one.
-std::uint8_t poison_for(Dtype dtype);
+std::uint8_t poison_for(const Layout& layout, const Slot& slot);
 
 /// Readies the outputs in a region of an arena, with their guard zones. They are poisoned, but
 /// SOL-ExecBench's own harness has them `zeroed` instead.

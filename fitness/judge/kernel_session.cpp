@@ -196,7 +196,8 @@ RoundTrip KernelSession::gated_call(const Case& secret, const CallPlan& plan, Se
   Accelerator& accelerator = context_.accelerator();
   reset_outputs(accelerator, workload_->layout, secret, region_, is_zeroed(plan));
   for (const auto& [position, shared] : shared_) {
-    accelerator.fill(shared.bytes.data(), poison_for(workload_->layout.outputs()[position].dtype),
+    accelerator.fill(shared.bytes.data(),
+                     poison_for(workload_->layout, workload_->layout.outputs()[position]),
                      shared.bytes.size());
   }
   accelerator.fill(arena_, 0, kFlagBytes);
@@ -306,8 +307,15 @@ RoundTrip KernelSession::watched_call(const WorkloadState& workload, const Case&
   if (failed()) return trip;
   const Stage stage{"checking"};
   fail(stray_work(trip));
-  fail(Inspector{context_.accelerator(), workload.layout}.inspect_surroundings(
-      region_, secret.region.get()));
+  const Inspector inspector{context_.accelerator(), workload.layout};
+  std::optional<Failure> trespass = inspector.inspect_surroundings(region_, secret.region.get());
+  // The reference may change its inputs too.
+  const auto look_again = [&](const std::byte* left) {
+    trespass = inspector.inspect_surroundings(region_, secret.region.get(), left);
+  };
+  if (trespass && !failed())
+    context_.oracle().consult(workload.layout, secret, {.after = look_again});
+  fail(std::move(trespass));
   return trip;
 }
 

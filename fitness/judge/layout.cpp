@@ -22,6 +22,9 @@ void describe_tensor(Call::Tensor::Builder tensor, const Slot& slot, std::uint64
 
 Layout::Layout(Task::Reader task, unsigned workload)
     : task_{task}, index_{workload}, bytes_{kGuardBytes} {
+  const Tolerance::Reader tolerance = this->workload().getTolerance();
+  if (tolerance.getAllowNegativeInf()) non_finite_ = NonFinite::negative_infinity;
+  if (tolerance.getAllowNonFinite()) non_finite_ = NonFinite::all;
   for (unsigned i = 0; i < task.getInputs().size(); ++i) {
     const Input::Reader input = this->workload().getInputs()[i];
     inputs_.push_back(place(task.getInputs()[i], input.getDims(), span_of(input)));
@@ -43,7 +46,7 @@ Slot Layout::place(Argument::Reader argument, capnp::List<std::int64_t>::Reader 
   const Slot slot{.name = str(argument.getName()),
                   .dtype = dtype,
                   .dims = to_vector(dims),
-                  .values = elements * values_per_element(format_of(dtype)),
+                  .values = elements * values_per_element(dtype),
                   .offset = bytes_,
                   .bytes = bytes,
                   .guard_bytes = padding + kGuardBytes,
@@ -82,13 +85,15 @@ void Layout::describe_call(Call::Builder call, std::uint64_t base,
 }
 
 std::string position_in(const Slot& slot, std::uint64_t value) {
-  std::uint64_t rest = value / values_per_element(slot.format());
+  std::uint64_t rest = value / values_per_element(slot.dtype);
   if (!slot.strides.empty()) return fmt::format("{} + {}", slot.name, rest);
   std::vector<std::uint64_t> indices(slot.dims.size());
   for (std::size_t axis = indices.size(); axis-- > 0; rest /= slot.dims[axis]) {
     indices[axis] = rest % slot.dims[axis];
   }
-  return fmt::format("{}[{}]", slot.name, fmt::join(indices, ", "));
+  const char* part = value % 2 == 0 ? ".real" : ".imag";
+  return fmt::format("{}[{}]{}", slot.name, fmt::join(indices, ", "),
+                     is_complex(slot.dtype) ? part : "");
 }
 
 }  // namespace cultivar

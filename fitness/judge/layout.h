@@ -5,16 +5,21 @@
 #include <string>
 #include <vector>
 
-#include "fitness/element.h"
+#include "fitness/tally.h"
 #include "protocol/judge.capnp.h"
 #include "protocol/record.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 
 constexpr std::uint64_t kAlignment = 256;
 
-constexpr Format format_of(Dtype dtype) { return static_cast<Format>(dtype); }
-static_assert(format_of(Dtype::UINT8) == Format::UINT8);
+constexpr Format format_of(Dtype dtype) { return static_cast<Format>(real_part_of(dtype)); }
+static_assert(format_of(Dtype::FLOAT8_E8M0FNU) == Format::FLOAT8_E8M0FNU);
+
+inline std::uint64_t values_per_element(Dtype dtype) {
+  return is_complex(dtype) ? 2 : values_per_element(format_of(dtype));
+}
 
 /// Where one argument lies, counted from the start of its workload's region.
 struct Slot {
@@ -52,6 +57,10 @@ class Layout {
   [[nodiscard]] double atol() const { return atol_; }
   void widen_atol(double factor) { atol_ *= factor; }
 
+  /// As the tolerance has it, unless the survey has allowed more.
+  [[nodiscard]] NonFinite non_finite() const { return non_finite_; }
+  void allow(NonFinite values) { non_finite_ = values; }
+
   /// "rows=96, cols=8"
   [[nodiscard]] std::string label() const;
 
@@ -75,6 +84,7 @@ class Layout {
   std::uint64_t boundary_ = 0;
   std::uint64_t bytes_;
   double atol_ = workload().getTolerance().getMaxAtol();
+  NonFinite non_finite_ = NonFinite::none;
 };
 
 }  // namespace cultivar

@@ -28,6 +28,18 @@ Record<Scalar> read_scalar(Accelerator& accelerator, Dtype declared, const std::
   });
 }
 
+std::string_view remedy_for(const Failure& failure) {
+  if (failure.verdict == Verdict::TIMEOUT)
+    return "make it faster, or raise judge.reference_timeout_seconds";
+  // In the words of the adapter, PyTorch, CUDA and ptxas.
+  const std::string reason = lower_case(failure.reason);
+  for (const char* words : {"compute capability", "no kernel image", "requires .target sm_"}) {
+    if (reason.find(words) != std::string::npos)
+      return "this device is not of the kind that it needs, so run it on a worker that has one";
+  }
+  return "fix the reference and run again";
+}
+
 }  // namespace
 
 void Oracle::run_ahead(const Layout& layout, const Case& secret, std::uint64_t offset) {
@@ -248,9 +260,7 @@ InputError blame_reference(Task::Reader task, const std::string& cause, std::str
 
 InputError blame_reference(Task::Reader task, const std::string& when, const Failure& failure) {
   return blame_reference(task, fmt::format("failed {}: {}", when, one_line(failure.reason, 1500)),
-                         failure.verdict == Verdict::TIMEOUT
-                             ? "make it faster, or raise judge.reference_timeout_seconds"
-                             : "fix the reference and run again");
+                         remedy_for(failure));
 }
 
 }  // namespace cultivar

@@ -39,17 +39,41 @@ struct Preflight {
   Microseconds latency;
 };
 
+/// Lets a kernel give what the reference does here, as far as the benchmark's own harness would.
+/// No other workload gets that, since a hard input that overflows the reference is no fair test.
+void allow_non_finite(const Inspector& inspector, Layout& layout, const std::byte* answer) {
+  const Benchmark benchmark = layout.task().getBenchmark();
+  const bool is_model = benchmark == Benchmark::KERNELBENCH;
+  if (is_model || benchmark == Benchmark::GPU_MODE) {
+    if (inspector.inspect_outputs(answer, answer)) layout.allow(NonFinite::infinities);
+    if (!is_model && inspector.inspect_outputs(answer, answer)) layout.allow(NonFinite::all);
+  }
+  if (const auto failure = inspector.inspect_outputs(answer, answer)) {
+    throw blame_reference(
+        layout.task(),
+        fmt::format("gives values that are not finite on {}: {}", layout.label(), failure->reason),
+        is_model
+            ? "KernelBench's comparison fails on NaN, so fix the reference or its inputs"
+            : "if they are meant, set allow_negative_inf or allow_non_finite in the workload's "
+              "tolerance, or else fix the reference or its inputs");
+  }
+  bool has_finite = false;
+  bool has_other = false;
+  for (unsigned i = 0; const Tally& tally : inspector.tally(answer, answer)) {
+    has_finite |= tally.exempt < layout.outputs()[i++].values;
+    has_other |= tally.exempt > 0;
+  }
+  if (has_finite || !has_other) return;
+  throw blame_reference(layout.task(), "gives only values that are not finite on " + layout.label(),
+                        "a kernel could ignore its inputs, so fix the reference or its inputs");
+}
+
 Preflight preflight(TaskContext& context, WorkloadState& workload) {
   const Layout& layout = workload.layout;
   const Inspector inspector{context.accelerator(), layout};
   const Case& secret = context.fresh_case(workload);
   const std::byte* first = secret.region.get();
-  if (const auto failure = inspector.inspect_outputs(first, first)) {
-    throw blame_reference(
-        context.task(),
-        fmt::format("gives values that are not finite on {}: {}", layout.label(), failure->reason),
-        "no kernel can match those, so fix the reference or its inputs");
-  }
+  allow_non_finite(inspector, workload.layout, first);
   std::optional<Failure> differs;
   const auto compare = [&](const std::byte* second) {
     differs = inspector.inspect_outputs(second, first);
@@ -79,7 +103,8 @@ Preflight preflight(TaskContext& context, WorkloadState& workload) {
 
   std::vector<double> means;
   for (const Tally& tally : inspector.tally(first, first)) {
-    const double values = std::max(static_cast<double>(layout.outputs()[means.size()].values), 1.0);
+    const double values =
+        std::max(static_cast<double>(layout.outputs()[means.size()].values - tally.exempt), 1.0);
     means.push_back(tally.expected_sum / values);
     workload.typical_output =
         std::max(workload.typical_output, std::sqrt(tally.expected_squares / values));
@@ -129,8 +154,10 @@ double count_flops(TaskContext& context, const Layout& layout, const Case& secre
 Dtype precision_of(Task::Reader task) {
   std::optional<Dtype> narrowest;
   for (const Argument::Reader input : task.getInputs()) {
-    if (!input.getByValue() && is_floating(input.getDtype()))
-      narrowest = std::max(narrowest, std::optional{input.getDtype()});
+    const Dtype dtype = real_part_of(input.getDtype());
+    if (input.getByValue() || !is_floating(dtype) || narrowest == Dtype::FLOAT4_E2M1) continue;
+    narrowest = std::max(narrowest, std::optional{dtype});
+    if (dtype == Dtype::FLOAT4_E2M1) narrowest = dtype;
   }
   return narrowest.value_or(Dtype::INT8);
 }

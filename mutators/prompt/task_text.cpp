@@ -43,6 +43,7 @@ std::string argument_text(Argument::Reader argument, const Parameter& parameter,
   if (argument.getDtype() == Dtype::FLOAT4_E2M1) {
     text += " (each byte packs two values, the even one in the low nibble)";
   }
+  if (argument.getDtype() == Dtype::FLOAT8_E8M0FNU) text += " (a byte b stands for 2^(b - 127))";
   return with_description(text, argument.getDescription());
 }
 
@@ -116,6 +117,8 @@ std::string tolerance_text(Tolerance::Reader tolerance) {
     text += fmt::format(", and never over {:g}", tolerance.getMaxErrorCap());
   }
   if (std::isfinite(tolerance.getMaxRelativeL2())) text += "; " + by_norm;
+  if (tolerance.getAllowNonFinite())
+    return text + "; inf, -inf and NaN where the reference has them";
   return tolerance.getAllowNegativeInf() ? text + "; -inf where the reference has it" : text;
 }
 

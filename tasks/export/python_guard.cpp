@@ -251,10 +251,11 @@ std::string guarded_model(const Winner& winner, std::string_view own,
   const CarriedCode carried_other = other_code(winner, other);
   const std::vector<std::string> names = ModelNames{*winner.task}.arguments;
   const std::string steps = fmt::format(
-      "{}\n{}{}guard_model(ModelGuard(_code, _own[0], _problem, bool(_IDLE), {}, \"{}\"), None, "
+      "{}\n{}{}guard_model(ModelGuard(_code, _own[0], _problem, bool(_IDLE), {}, \"{}\"{}), None, "
       "{})\n",
       winner.task->getGlue(), tested_code(winner, names.size()),
-      code_in_place(winner, "(None, None)"), carried_other.load, other_name, python_strings(names));
+      code_in_place(winner, "(None, None)"), carried_other.load, other_name,
+      ModelNames{*winner.task}.nesting(), python_strings(names));
   return with_guard(own, "models", carried_other, steps, "_cultivar_guard(ModelNew)");
 }
 

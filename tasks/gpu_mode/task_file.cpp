@@ -40,20 +40,39 @@ bool is_whole(std::string_view text) {
          text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
+struct CaseValue {
+  std::string json;
+  std::string text;  ///< As its evaluator reads it.
+};
+
+CaseValue read_value(const Option& entry) {
+  if (entry.value.IsSequence()) {
+    std::vector<std::string> numbers;
+    for (const Option& item : limited(entry.items(), kMostKeys)) {
+      if (!item.value.IsScalar() || !is_whole(item.text()))
+        item.refuse("a list may hold only whole numbers; write those");
+      numbers.push_back(item.text());
+    }
+    const std::string list = "[" + join(numbers, ", ") + "]";
+    return {list, list};
+  }
+  if (!entry.value.IsScalar() || one_line(entry.text(), 100) != entry.text())
+    entry.refuse("write a whole number, a list of those, or a word");
+  const std::string value = entry.text();
+  if (parse_number(value) && !is_whole(value))
+    entry.refuse("'{}' could be read two ways; write a plain whole number", value);
+  return {is_whole(value) ? value : python_string(value), value};
+}
+
 GpuModeCase read_case(const Option& item, std::string id) {
   std::vector<std::string> members;
   std::vector<std::string> words;
   std::vector<std::string> unseeded;
   for (const Option& entry : limited(item.entries(), kMostKeys)) {
-    const bool plain = entry.value.IsScalar() && one_line(entry.text(), 100) == entry.text() &&
-                       one_line(entry.key, 100) == entry.key;
-    if (!plain) entry.refuse("write a whole number or a word; lists are not read");
-    const std::string value = entry.text();
-    if (parse_number(value) && !is_whole(value))
-      entry.refuse("'{}' could be read two ways; write a plain whole number", value);
-    members.push_back(python_string(entry.key) + ": " +
-                      (is_whole(value) ? value : python_string(value)));
-    words.push_back(entry.key + ": " + value);
+    if (one_line(entry.key, 100) != entry.key) entry.refuse("write a word as its key");
+    const CaseValue value = read_value(entry);
+    members.push_back(python_string(entry.key) + ": " + value.json);
+    words.push_back(entry.key + ": " + value.text);
     if (entry.key != "seed") unseeded.push_back(members.back());
   }
   std::ranges::sort(unseeded);

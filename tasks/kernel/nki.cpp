@@ -11,7 +11,10 @@
 namespace cultivar {
 namespace {
 
-constexpr std::array kMissingDtypes{Dtype::FLOAT64, Dtype::INT64, Dtype::FLOAT4_E2M1};
+constexpr std::array kMissingDtypes{
+    Dtype::FLOAT64,        Dtype::INT64,           Dtype::FLOAT4_E2M1,
+    Dtype::UINT64,         Dtype::FLOAT8_E4M3FNUZ, Dtype::FLOAT8_E5M2FNUZ,
+    Dtype::FLOAT8_E8M0FNU, Dtype::COMPLEX64,       Dtype::COMPLEX128};
 
 bool imports_nki(std::string_view line) {
   const std::vector<std::string_view> words = split(trim(line), ' ');

@@ -38,21 +38,42 @@ bool imports(const Statement& words, std::string_view name) {
   return false;
 }
 
+struct Positionals {
+  std::vector<std::string> names;
+  bool takes_more = false;  ///< As `*arguments` does.
+};
+
+/// Those of each definition of a function.
+std::vector<Positionals> positionals_of(std::string_view source, std::string_view function) {
+  std::vector<Positionals> found;
+  for (const Statement& words : top_level_statements(source)) {
+    if (words.size() < 3 || words[0] != "def" || words[1] != function || words[2] != "(") continue;
+    Positionals& own = found.emplace_back();
+    for (std::size_t i = 3; i < words.size() && words[i] != ")"; ++i) {
+      if (i > 3 && words[i - 1] != ",") continue;
+      if (words[i].text.starts_with('*')) {
+        own.takes_more =
+            words[i] == "*" && i + 1 < words.size() && words[i + 1] != "," && words[i + 1] != "*";
+        break;
+      }
+      if (words[i] != "/") own.names.emplace_back(words[i].text);
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 std::optional<std::vector<std::string>> python_parameters(std::string_view source,
                                                           std::string_view function) {
-  for (const Statement& words : top_level_statements(source)) {
-    if (words.size() < 3 || words[0] != "def" || words[1] != function || words[2] != "(") continue;
-    std::vector<std::string> names;
-    for (std::size_t i = 3; i < words.size() && words[i] != ")"; ++i) {
-      if (i > 3 && words[i - 1] != ",") continue;
-      if (words[i].text.starts_with('*')) break;
-      if (words[i] != "/") names.emplace_back(words[i].text);
-    }
-    return names;
-  }
-  return std::nullopt;
+  const std::vector<Positionals> found = positionals_of(source, function);
+  return found.empty() ? std::nullopt : std::optional{found.front().names};
+}
+
+std::optional<std::size_t> python_arity(std::string_view source, std::string_view function) {
+  const std::vector<Positionals> found = positionals_of(source, function);
+  if (found.empty() || found.back().takes_more) return std::nullopt;
+  return found.back().names.size();
 }
 
 bool python_defines(std::string_view source, std::string_view name) {

@@ -25,6 +25,8 @@ constexpr std::array kHeaders{
     Header{"__nv_bfloat16", "cuda_bf16.h"},
     Header{"__half", "cuda_fp16.h"},
     Header{"__nv_fp8", "cuda_fp8.h"},
+    Header{"Complex", "cuComplex.h"},
+    Header{"std::complex", "complex"},
     Header{"cudaStream_t", "cuda_runtime.h"},
     Header{"int", "cstdint"},
 };

@@ -57,14 +57,14 @@ class ModelNew(_problem()[0]):
 
 {code}
 guard_model(
-    ModelGuard(_code, ModelNew, _problem, bool(_IDLE), {other}, "Model"), _WEIGHTS, {names}
+    ModelGuard(_code, ModelNew, _problem, bool(_IDLE), {other}, "Model"{nesting}), _WEIGHTS, {names}
 )
 )",
                      fmt::arg("modules", python_modules({"building", "importing", "models"})),
                      fmt::arg("kernel", kernel.files), fmt::arg("other_files", other.files),
                      fmt::arg("write", kPythonWriteFiles), fmt::arg("glue", view(task.getGlue())),
                      fmt::arg("code", python_tested(winner) + python_code(winner, kernel, "_code")),
-                     fmt::arg("other", other.load),
+                     fmt::arg("other", other.load), fmt::arg("nesting", ModelNames{task}.nesting()),
                      fmt::arg("names", python_strings(ModelNames{task}.arguments)));
 }
 
@@ -74,8 +74,8 @@ Wrapping kernelbench_wrapping(Task::Reader task) {
   const ModelNames names{task};
   const std::string signature = python_signature_of(task);
   const std::string device = python_names_of(task).outputs[0] + ".device";
-  const std::string tail =
-      fmt::format(R"(import cultivar_problem
+  const std::string tail = fmt::format(
+      R"(import cultivar_problem
 import cultivar_twin
 
 _twin = cultivar_twin.Twin(ModelNew, cultivar_problem._problem, cultivar_problem._WEIGHTS)
@@ -86,10 +86,10 @@ _twin = cultivar_twin.Twin(ModelNew, cultivar_problem._problem, cultivar_problem
 
 
 {}
-    return _twin([{}], {})
+    return {}
 )",
-                  replace_all(signature, "def run(", "def prepare("), join(names.weights, ", "),
-                  device, signature, join(names.arguments, ", "), device);
+      replace_all(signature, "def run(", "def prepare("), join(names.weights, ", "), device,
+      signature, names.call("_twin(", ", " + device + ")", "cultivar_problem."));
   return {"ModelNew",
           tail,
           {{"cultivar_problem.py", str(task.getGlue())},

@@ -28,7 +28,12 @@ def cause_of(error: BaseException) -> str:
     own = [frame for frame in frames if Path(frame.filename).name == "reference.py"]
     where = f"line {own[-1].lineno}: " if own else ""
     if isinstance(error, Refusal):
-        return f"{where}{error}"
+        return str(error) if str(error).startswith("line ") else f"{where}{error}"
+    if isinstance(error, OSError):
+        return (
+            f"{where}{text}; it runs with no network, so download what it needs first, and list "
+            "that folder in worker.readable"
+        )
     if isinstance(error, ImportError):
         return f"{where}{text}; install that for the Python that worker.python names"
     return f"{where}{text}; check that it runs with this PyTorch, and with no GPU"

@@ -24,6 +24,14 @@ constexpr std::array kDtypes{
     DtypeFacts{Dtype::INT8, 1, "int8_t", "int8_t", "int8_t", "I8"},
     DtypeFacts{Dtype::UINT8, 1, "uint8_t", "uint8_t", "uint8_t", "U8"},
     DtypeFacts{Dtype::BOOL, 1, "bool", "bool", "bool", "BOOL"},
+    DtypeFacts{Dtype::UINT16, 2, "uint16_t", "uint16_t", "uint16_t", "U16"},
+    DtypeFacts{Dtype::UINT32, 4, "uint32_t", "uint32_t", "uint32_t", "U32"},
+    DtypeFacts{Dtype::UINT64, 8, "uint64_t", "uint64_t", "uint64_t", "U64"},
+    DtypeFacts{Dtype::FLOAT8_E4M3FNUZ, 1, "uint8_t", "uint8_t", "float", "F8_E4M3FNUZ"},
+    DtypeFacts{Dtype::FLOAT8_E5M2FNUZ, 1, "uint8_t", "uint8_t", "float", "F8_E5M2FNUZ"},
+    DtypeFacts{Dtype::FLOAT8_E8M0FNU, 1, "uint8_t", "uint8_t", "float", "F8_E8M0"},
+    DtypeFacts{Dtype::COMPLEX64, 8, "std::complex<float>", "cuFloatComplex", "", "C64"},
+    DtypeFacts{Dtype::COMPLEX128, 16, "std::complex<double>", "cuDoubleComplex", "", "C128"},
 };
 
 }  // namespace
@@ -37,7 +45,12 @@ const DtypeFacts& facts_of(Dtype dtype) {
 
 bool is_floating(Dtype dtype) {
   return dtype != Dtype::INT64 && dtype != Dtype::INT32 && dtype != Dtype::INT16 &&
-         dtype != Dtype::INT8 && dtype != Dtype::UINT8 && dtype != Dtype::BOOL;
+         dtype != Dtype::INT8 && dtype != Dtype::BOOL && !is_unsigned(dtype);
+}
+
+bool is_unsigned(Dtype dtype) {
+  return dtype == Dtype::UINT8 || dtype == Dtype::UINT16 || dtype == Dtype::UINT32 ||
+         dtype == Dtype::UINT64;
 }
 
 std::uint64_t element_count(capnp::List<std::int64_t>::Reader dims) {

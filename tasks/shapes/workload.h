@@ -26,7 +26,17 @@ const DtypeFacts& facts_of(Dtype dtype);
 /// Bytes in one stored element.
 inline std::uint64_t size_of(Dtype dtype) { return facts_of(dtype).bytes; }
 
+/// Complex numbers count.
 bool is_floating(Dtype dtype);
+bool is_unsigned(Dtype dtype);
+
+/// That of each part of a complex number. Any other dtype is its own.
+constexpr Dtype real_part_of(Dtype dtype) {
+  if (dtype == Dtype::COMPLEX128) return Dtype::FLOAT64;
+  return dtype == Dtype::COMPLEX64 ? Dtype::FLOAT32 : dtype;
+}
+
+constexpr bool is_complex(Dtype dtype) { return real_part_of(dtype) != dtype; }
 
 /// The product of the dimensions. Loading a task has checked that it does not overflow.
 std::uint64_t element_count(capnp::List<std::int64_t>::Reader dims);

@@ -104,6 +104,8 @@ void read_signature(const Field& root, Task::Builder task) {
   for (unsigned i = 0; i < inputs.size(); ++i) {
     read_argument(inputs[i], axis_names, task.getInputs()[i]);
     task.getInputs()[i].setByValue(!inputs[i].find("shape"));
+    if (task.getInputs()[i].getByValue() && is_complex(task.getInputs()[i].getDtype()))
+      inputs[i].refuse("a complex number is not passed by value; give it the shape []");
   }
   for (unsigned i = 0; i < outputs.size(); ++i) {
     read_argument(outputs[i], axis_names, task.getOutputs()[i]);

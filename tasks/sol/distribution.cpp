@@ -99,17 +99,19 @@ std::optional<Draw> by_name(Argument::Reader input, const std::vector<std::int64
 }
 
 Draw by_dtype(Dtype dtype) {
-  if (dtype == Dtype::FLOAT8_E4M3FN || dtype == Dtype::FLOAT8_E5M2) return {NORMAL, -2, 2};
-  if (is_floating(dtype)) return {NORMAL};
+  if (dtype == Dtype::FLOAT8_E8M0FNU) return {UNIFORM, 0.125, 4};
+  if (dtype == Dtype::FLOAT4_E2M1) return {NORMAL};
+  if (is_floating(dtype)) return size_of(dtype) == 1 ? Draw{NORMAL, -2, 2} : Draw{NORMAL};
   if (dtype == Dtype::BOOL) return {INTEGERS, 0, 2};
   if (dtype == Dtype::UINT8) return {INTEGERS, 0, 256};
   if (dtype == Dtype::INT8) return {INTEGERS, -128, 128};
-  return {INTEGERS, -1024, 1024};
+  return is_unsigned(dtype) ? Draw{INTEGERS, 0, 2048} : Draw{INTEGERS, -1024, 1024};
 }
 
 Draw draw_for(Argument::Reader input, const std::vector<std::int64_t>& dims, bool is_sampling) {
   const Dtype dtype = input.getDtype();
-  if (input.getByValue() || !is_floating(dtype) || size_of(dtype) < 2) return by_dtype(dtype);
+  if (input.getByValue() || !is_floating(dtype) || is_complex(dtype) || size_of(dtype) < 2)
+    return by_dtype(dtype);
   if (is_sampling && view(input.getName()) == "probs") return {SOFTMAX};
   return by_name(input, dims).value_or(by_dtype(dtype));
 }

@@ -32,7 +32,7 @@ double read_fraction(const Field& field) {
 void read_tolerance(const Field& given, Tolerance::Builder tolerance, Warnings& warnings) {
   warn_of_unknown_keys(given,
                        {"max_atol", "max_rtol", "required_matched_ratio", "max_error_cap",
-                        "allow_negative_inf", "max_relative_l2"},
+                        "allow_negative_inf", "allow_non_finite", "max_relative_l2"},
                        "workload.jsonl: tolerance", warnings);
   for (const Field& field : given.members()) {
     const std::string& key = field.key();
@@ -42,6 +42,7 @@ void read_tolerance(const Field& given, Tolerance::Builder tolerance, Warnings& 
     if (key == "max_error_cap" && !field.is_null()) tolerance.setMaxErrorCap(read_bound(field));
     if (key == "max_relative_l2") tolerance.setMaxRelativeL2(read_bound(field));
     if (key == "allow_negative_inf") tolerance.setAllowNegativeInf(field.boolean());
+    if (key == "allow_non_finite") tolerance.setAllowNonFinite(field.boolean());
   }
 }
 
@@ -57,8 +58,8 @@ void read_scalar(const Field& value, Dtype dtype, Scalar::Builder scalar) {
   } else {
     const auto whole = value.is_boolean() ? std::int64_t{value.boolean()} : value.integer();
     const std::int64_t most = std::numeric_limits<std::int64_t>::max() >> (64 - 8 * size_of(dtype));
-    fits = dtype == Dtype::UINT8 ? std::in_range<std::uint8_t>(whole)
-                                 : whole <= most && whole >= -most - 1;
+    fits =
+        is_unsigned(dtype) ? whole >= 0 && whole / 2 <= most : whole <= most && whole >= -most - 1;
     scalar.setInteger(whole);
   }
   if (!fits) value.refuse("this does not fit {}; declare a wider dtype", name_of(dtype));

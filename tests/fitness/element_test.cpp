@@ -10,8 +10,9 @@ namespace cultivar {
 namespace {
 
 TEST(SmallFloat, EveryFiniteValueSurvivesARoundTrip) {
-  for (const Format format : {Format::FLOAT16, Format::BFLOAT16, Format::FLOAT8_E4M3FN,
-                              Format::FLOAT8_E5M2, Format::FLOAT4_E2M1}) {
+  for (const Format format :
+       {Format::FLOAT16, Format::BFLOAT16, Format::FLOAT8_E4M3FN, Format::FLOAT8_E5M2,
+        Format::FLOAT4_E2M1, Format::FLOAT8_E4M3FNUZ, Format::FLOAT8_E5M2FNUZ}) {
     const SmallFloat type = small_float(format);
     for (unsigned bits = 1; bits <= type.largest; ++bits) {
       ASSERT_EQ(type.encode(type.decode(bits)), bits);
@@ -29,6 +30,10 @@ TEST(SmallFloat, HasEachFormatsLimits) {
   EXPECT_TRUE(std::isnan(small_float(Format::FLOAT8_E4M3FN).decode(0x7F)));
   EXPECT_EQ(small_float(Format::FLOAT8_E5M2).decode(0x7B), 57344);
   EXPECT_EQ(small_float(Format::FLOAT4_E2M1).decode(0xF), -6);
+  EXPECT_EQ(small_float(Format::FLOAT8_E4M3FNUZ).decode(0x7F), 240);
+  EXPECT_EQ(small_float(Format::FLOAT8_E5M2FNUZ).decode(0x7F), 57344);
+  EXPECT_TRUE(std::isnan(small_float(Format::FLOAT8_E4M3FNUZ).decode(0x80)));
+  EXPECT_EQ(small_float(Format::FLOAT8_E4M3FNUZ).encode(-1e-9F), 0);
 }
 
 TEST(SmallFloat, RoundsTiesToEvenAndSaturates) {
@@ -39,19 +44,21 @@ TEST(SmallFloat, RoundsTiesToEvenAndSaturates) {
   EXPECT_EQ(fp4.decode(fp4.encode(-1e30F)), -6);
 }
 
-TEST(Tally, NegativeInfinityMatchesOnlyWhereAllowedAndOnBothSides) {
-  const std::vector<float> actual{-INFINITY, -INFINITY, INFINITY, 1};
-  const std::vector<float> expected{-INFINITY, 0, INFINITY, 1};
-  const auto tally = [&](bool allowed) {
+TEST(Tally, ValueThatIsNotFiniteMatchesOnlyWhereAllowedAndOnBothSides) {
+  const std::vector<float> actual{-INFINITY, -INFINITY, INFINITY, NAN, NAN};
+  const std::vector<float> expected{-INFINITY, 0, INFINITY, NAN, 1};
+  const auto tally = [&](NonFinite allowed) {
     Tally total;
-    for (unsigned i = 0; i < 4; ++i)
-      total.add({actual.data(), expected.data(), 4, Format::FLOAT32, 1, 1, allowed}, i,
+    for (unsigned i = 0; i < 5; ++i)
+      total.add({actual.data(), expected.data(), 5, Format::FLOAT32, 1, 1, allowed}, i,
                 Format::FLOAT32);
     return total;
   };
-  EXPECT_EQ(tally(false).non_finite, 3);
-  EXPECT_EQ(tally(true).non_finite, 2);
-  EXPECT_EQ(tally(true).first_non_finite, 1);
+  EXPECT_EQ(tally(NonFinite::none).non_finite, 5);
+  EXPECT_EQ(tally(NonFinite::negative_infinity).non_finite, 4);
+  EXPECT_EQ(tally(NonFinite::infinities).non_finite, 3);
+  EXPECT_EQ(tally(NonFinite::all).non_finite, 2);
+  EXPECT_EQ(tally(NonFinite::all).first_non_finite, 1);
 }
 
 TEST(InputRecipe, NormalValuesAreStandardAndFollowTheSeed) {

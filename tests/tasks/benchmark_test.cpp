@@ -64,6 +64,62 @@ TEST_F(Benchmarks, KernelBenchLevelIsReadWithoutItsTensors) {
   EXPECT_EQ(task.getWorkloads()[0].getTolerance().getMaxAtol(), 1e-4);
 }
 
+TEST_F(Benchmarks, ModuleIsRefusedOnlyForItsTrueCause) {
+  if (!has_torch()) GTEST_SKIP() << "python3 has no PyTorch";
+  const auto write = [&](const std::string& name, std::string_view body,
+                         std::string_view more = "") {
+    write_file(folder_ / "forms" / (name + ".py"), fmt::format(R"(import torch
+class Own(torch.nn.Module):
+    def forward(self, x):
+        {}
+def get_inputs(): return [torch.randn(4, 6)]
+def get_init_inputs(): return []
+{})",
+                                                               body, more));
+  };
+  write("a_replaced",
+        "w = torch.randn(6); w.copy_(x[0]); return x * w + torch.zeros_like(torch.rand(6))");
+  // With data, this would take 384 GiB.
+  write("a_set",
+        "l = torch.nn.Linear(6, 1 << 34, False).to(x.device); l.weight = torch.nn.Parameter(x); "
+        "return l(x)");
+  write("b_partly", "w = torch.randn(6); w[:3] = 1; return x * w");
+  write("c_in_place", "y = x.clone(); y[0].add_(torch.rand(6)); return y");
+  write("d_branch", "return x if torch.rand(()) > 0.5 else -x");
+  write("e_two", "return x", "class Other(torch.nn.Module): ...");
+  write("f_number", "return x, 3");
+  const Suite suite = load_tasks(folder_ / "forms", reading());
+  ASSERT_EQ(suite.tasks.size(), 2);
+  EXPECT_EQ(str(suite.tasks[0].task->getName()), "a_replaced");
+  EXPECT_THAT(suite.refusals,
+              ElementsAre(HasSubstr("line 4: its reference is random (torch.randn)"),
+                          HasSubstr("random (torch.rand)"), HasSubstr("random (torch.rand)"),
+                          HasSubstr("any of Own, Other may be its model"),
+                          HasSubstr("forward returns int")));
+}
+
+TEST_F(Benchmarks, ProblemSeesTheUsersModelsWhereTheyAreReadableAndAsTheyNowAre) {
+  if (!has_torch()) GTEST_SKIP() << "python3 has no PyTorch";
+  const TempDir models;
+  setenv("HF_HUB_CACHE", models.path().c_str(), 1);
+  write_file(folder_ / "wide.py", R"(import os, pathlib, torch
+Model = torch.nn.ReLU
+def get_inputs():
+    return [torch.randn(int(pathlib.Path(os.environ["HF_HUB_CACHE"], "width").read_text()))]
+def get_init_inputs(): return []
+)");
+  const Reading shown{reading().settings.with(
+      [&](WorkerSettings::Builder worker) { worker.setReadable(models.path().string()); })};
+  for (const int width : {5, 7}) {
+    write_file(models.path() / "width", std::to_string(width));
+    const LoadedTask loaded = load_task(folder_ / "wide.py", shown);
+    EXPECT_EQ(loaded.task->getWorkloads()[0].getInputs()[0].getDims()[0], width);
+  }
+  EXPECT_THAT(message_of<InputError>([&] { load_task(folder_ / "wide.py", reading()); }),
+              HasSubstr("list that folder in worker.readable"));
+  unsetenv("HF_HUB_CACHE");
+}
+
 TEST_F(Benchmarks, GpuModeKeepsItsCasesRankingAndChecker) {
   if (!has_torch()) GTEST_SKIP() << "python3 has no PyTorch";
   const LoadedTask loaded = load_task(folder_ / "histogram", reading());
@@ -91,7 +147,7 @@ TEST_F(Benchmarks, TaskFileIsRefusedWithItsLineAndCause) {
   EXPECT_THAT(refusal("lang:", "ranking_by: goem\nlang:"), HasSubstr("'geom'"));
   EXPECT_THAT(refusal("8192", "08192"),
               HasSubstr("task.yml:15: size: '08192' could be read two ways"));
-  EXPECT_THAT(refusal("8192", "[1, 2]"), HasSubstr("lists are not read"));
+  EXPECT_THAT(refusal("8192", "[1, [2]]"), HasSubstr("a list may hold only whole numbers"));
   EXPECT_THAT(refusal("../utils.py", "../competition.yaml"), HasSubstr("no Python file"));
   EXPECT_THAT(refusal("benchmarks:", "other:"), HasSubstr("nothing to time"));
   EXPECT_THAT(refusal("lang:", "deep: " + std::string(100'000, '[') + "\nlang:"),

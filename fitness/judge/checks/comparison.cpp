@@ -34,7 +34,7 @@ std::string trespass(const Layout& layout, std::uint64_t offset) {
     } else if (offset >= slot.offset) {
       const std::uint64_t element = (offset - slot.offset) / size_of(slot.dtype);
       return fmt::format("it changed the input {}; inputs are read-only",
-                         position_in(slot, element * values_per_element(slot.format())));
+                         position_in(slot, element * values_per_element(slot.dtype)));
     } else if (previous == nullptr || slot.offset - offset < offset - previous->end()) {
       return fmt::format("it wrote out of bounds, {} bytes before the start of {}",
                          slot.offset - offset, slot.name);
@@ -58,7 +58,7 @@ Comparison Inspector::pair_for(unsigned output, const std::byte* actual,
           .format = slot.format(),
           .atol = std::min(layout_.atol(), most_atol_.empty() ? HUGE_VAL : most_atol_[output]),
           .rtol = tolerance.getMaxRtol(),
-          .allow_negative_inf = tolerance.getAllowNegativeInf()};
+          .non_finite = layout_.non_finite()};
 }
 
 std::vector<Tally> Inspector::tally(const std::byte* actual, const std::byte* expected) const {
@@ -71,7 +71,8 @@ std::vector<Tally> Inspector::tally(const std::byte* actual, const std::byte* ex
 Inspector Inspector::scaled_to(const std::byte* expected) const {
   Inspector scaled{accelerator_, layout_};
   for (const Tally& each : tally(expected, expected)) {
-    const auto values = static_cast<double>(layout_.outputs()[scaled.most_atol_.size()].values);
+    const std::uint64_t finite = layout_.outputs()[scaled.most_atol_.size()].values - each.exempt;
+    const auto values = static_cast<double>(std::max<std::uint64_t>(finite, 1));
     scaled.most_atol_.push_back(each.expected_nonzero
                                     ? kShareOfTypical * std::sqrt(each.expected_squares / values)
                                     : HUGE_VAL);
@@ -172,20 +173,54 @@ std::string Inspector::example(unsigned output, std::uint64_t index, const std::
 
 std::vector<double> Inspector::values_of(const Slot& slot, const std::byte* region,
                                          std::uint64_t first, std::uint64_t most) const {
-  const std::uint64_t packed = values_per_element(slot.format());
+  const std::uint64_t packed = values_per_element(slot.dtype);
   const std::uint64_t begin = first / packed * size_of(slot.dtype);
   std::vector<double> values(std::min(most, slot.values - first));
-  std::vector<std::uint64_t> raw(values.size());
-  accelerator_.copy(raw.data(), region + slot.offset + begin,
-                    std::min(raw.size() * size_of(slot.dtype), slot.bytes - begin));
+  const std::uint64_t elements = ((first % packed) + values.size() + packed - 1) / packed;
+  std::vector<std::uint64_t> raw(elements * packed);
+  accelerator_.copy(raw.data(), region + slot.offset + begin, elements * size_of(slot.dtype));
   for (std::size_t i = 0; i < values.size(); ++i)
     values[i] = load_value(slot.format(), raw.data(), (first % packed) + i);
   return values;
 }
 
+Tally Inspector::tally_input(const Slot& input, const std::byte* actual,
+                             const std::byte* left) const {
+  // A checker, or a limit on the norm, says nothing of inputs.
+  const Tolerance::Reader rule =
+      std::isfinite(layout_.atol()) ? layout_.workload().getTolerance() : Tolerance::Reader{};
+  const bool is_exact = !is_floating(input.dtype);
+  return accelerator_.compare({.actual = actual + input.offset,
+                               .expected = left + input.offset,
+                               .values = input.values,
+                               .format = input.format(),
+                               .atol = is_exact ? 0 : rule.getMaxAtol(),
+                               .rtol = is_exact ? 0 : rule.getMaxRtol(),
+                               .non_finite = NonFinite::all});
+}
+
 std::optional<Failure> Inspector::inspect_surroundings(const std::byte* actual,
-                                                       const std::byte* original) const {
-  std::vector<std::pair<std::uint64_t, std::uint64_t>> spans{{0, layout_.boundary()}};
+                                                       const std::byte* original,
+                                                       const std::byte* left) const {
+  const auto has_changed = [&](const Slot& slot, const std::byte* region) {
+    return accelerator_.first_difference(region + slot.offset, original + slot.offset,
+                                         slot.bytes) != kNowhere;
+  };
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> spans;
+  std::uint64_t from = 0;
+  for (const Slot& slot : layout_.inputs()) {
+    if (left == nullptr || !has_changed(slot, left) || !has_changed(slot, actual)) continue;
+    if (const std::uint64_t at = tally_input(slot, actual, left).first_mismatched; at != kNowhere) {
+      return Failure{Verdict::WRONG,
+                     fmt::format("it changed the input {} to {:.7g}, where the reference leaves "
+                                 "{:.7g}; leave an input as it was, or as the reference does",
+                                 position_in(slot, at), values_of(slot, actual, at, 1).at(0),
+                                 values_of(slot, left, at, 1).at(0))};
+    }
+    spans.emplace_back(from, slot.offset - from);
+    from = slot.end();
+  }
+  spans.emplace_back(from, layout_.boundary() - from);
   for (const Slot& slot : layout_.outputs()) spans.emplace_back(slot.end(), slot.guard_bytes);
   for (const auto& [begin, bytes] : spans) {
     const std::uint64_t at = accelerator_.first_difference(actual + begin, original + begin, bytes);

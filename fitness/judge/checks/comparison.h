@@ -30,9 +30,11 @@ class Inspector {
       const std::byte* actual, const std::byte* expected,
       const std::vector<double>& limits = {}) const;
 
-  /// Checks that the inputs and every guard zone are as they were.
+  /// Checks that the inputs and every guard zone are as they were. An input may instead be as it
+  /// is in `left`, the region after the reference's run, if the reference changed it.
   [[nodiscard]] std::optional<Failure> inspect_surroundings(const std::byte* actual,
-                                                            const std::byte* original) const;
+                                                            const std::byte* original,
+                                                            const std::byte* left = nullptr) const;
 
   /// "y[3, 17] is 0 but should be 0.25"
   [[nodiscard]] std::string example(unsigned output, std::uint64_t index, const std::byte* actual,
@@ -47,6 +49,8 @@ class Inspector {
  private:
   [[nodiscard]] Comparison pair_for(unsigned output, const std::byte* actual,
                                     const std::byte* expected) const;
+  [[nodiscard]] Tally tally_input(const Slot& input, const std::byte* actual,
+                                  const std::byte* left) const;
   [[nodiscard]] std::string explain(unsigned output, const Tally& tally, const std::byte* actual,
                                     const std::byte* expected) const;
   /// Where the values are that do not match by `pair`'s rule, whose tally this is.

@@ -29,7 +29,7 @@ std::string spacing_of(const Slot& slot, const Excerpt& excerpt) {
   std::uint64_t low = columns;
   std::uint64_t high = 0;
   for (const WrongValue& value : excerpt) {
-    const std::uint64_t column = value.index / values_per_element(slot.format()) % columns;
+    const std::uint64_t column = value.index / values_per_element(slot.dtype) % columns;
     period = std::gcd(period, value.index - excerpt.front().index);
     low = std::min(low, column);
     high = std::max(high, column);

@@ -33,6 +33,7 @@ bool looks_normal(const Samples& values) {
 }
 
 InputKind kind_of(const Slot& slot, const Samples& values) {
+  if (is_complex(slot.dtype)) return looks_normal(values) ? InputKind::normal : InputKind::real;
   const auto all = [&](const auto& holds) { return std::ranges::all_of(values, holds); };
   const bool is_level = all([&](double each) { return each == values[0]; });
   const bool has_two_states = all([](double each) { return each == 0 || each == 1; }) ||
@@ -55,7 +56,7 @@ std::vector<InputKind> kinds_of_inputs(Accelerator& accelerator, const Layout& l
   for (const Slot& slot : layout.inputs()) {
     const Input::Reader source = layout.workload().getInputs()[kinds.size()];
     if (layout.task().getInputs()[kinds.size()].getByValue() || slot.values == 0 ||
-        slot.dtype == Dtype::FLOAT4_E2M1) {
+        slot.dtype == Dtype::FLOAT4_E2M1 || slot.dtype == Dtype::FLOAT8_E8M0FNU) {
       kinds.push_back(InputKind::opaque);
     } else if (source.isRandom()) {
       kinds.push_back(kind_of(source.getRandom()));

@@ -14,8 +14,9 @@ constexpr double kErrorOverRoundingNoise = 4;
 
 double rounding_of(Dtype dtype) {
   if (!is_floating(dtype)) return 0;
-  if (dtype == Dtype::FLOAT64) return DBL_EPSILON / 2;
-  if (dtype == Dtype::FLOAT32) return FLT_EPSILON / 2;
+  if (dtype == Dtype::FLOAT8_E8M0FNU) return 0.5;
+  if (real_part_of(dtype) == Dtype::FLOAT64) return DBL_EPSILON / 2;
+  if (real_part_of(dtype) == Dtype::FLOAT32) return FLT_EPSILON / 2;
   return std::ldexp(1.0, -small_float(format_of(dtype)).fraction_bits - 1);
 }
 

@@ -9,6 +9,7 @@ import torch
 
 from cultivar_export.gradients import AUTOCAST, needs_gradient, with_backward
 from cultivar_export.loading import PythonCode
+from cultivar_export.nesting import Nesting
 from cultivar_export.sites import Code, laid_out, outermost
 from cultivar_export.tested import Inputs, Tested
 from cultivar_export.weights import Prepared
@@ -72,7 +73,9 @@ class ModelGuard:
         reads_mode: bool,
         other: PythonCode | None,
         other_name: str,
+        nesting: Nesting | None = None,
     ) -> None:
+        self.nesting = nesting or Nesting()
         self.code, self.tested, self.base, self.problem = code, code.tested, base, problem
         self.reads_mode, self.other, self.other_name = reads_mode, other, other_name
         self.stand_ins: dict[str, Any] = {}
@@ -86,8 +89,11 @@ class ModelGuard:
     def call(self, model: Any, given: Inputs, run: Callable[[Any, Inputs], Any]) -> Any:
         """`run` returns why it could not, and else the output."""
         made, is_tested, *_ = model._cultivar_made
+        nesting, nested, given = self.nesting, given, self.nesting.flattened(given)
         if not is_tested:
             reason = f"no model that was made from {made} was tested"
+        elif given is None:
+            reason = "no arguments of this structure, or with these strings, were tested"
         elif self.reads_mode and not model.training:
             reason = "it was tested only in training mode"
         elif self.other and torch.is_autocast_enabled(self.tested.device):
@@ -95,7 +101,7 @@ class ModelGuard:
         else:
             reason, output = run(model, given)
         if reason:
-            return self.refer(reason, model, given, tensors_in(model))
+            return self.refer(reason, model, nested, tensors_in(model))
         if not torch.is_grad_enabled() and not needs_gradient(given):
             return output
         # The harness times with gradients on, so the kernel is under way before this is done.
@@ -106,9 +112,11 @@ class ModelGuard:
 
         def again(values: Inputs) -> Any:
             own = dict(zip(weights, values[len(given) :], strict=True))
-            return self.refer("a gradient is needed", model, values[: len(given)], own)
+            arguments = nesting.arguments(values[: len(given)])
+            return nesting.outputs(self.refer("a gradient is needed", model, arguments, own))
 
-        return with_backward(self.tested.name, [output.detach()], inputs, again)[0]
+        outputs = [each.detach() for each in nesting.outputs(output)]
+        return nesting.answer(with_backward(self.tested.name, outputs, inputs, again))
 
     def refer(self, reason: str, model: Any, given: Inputs, weights: dict[str, Any]) -> Any:
         if self.other is None:
@@ -172,7 +180,7 @@ def run_kernel(code: Code, paths: list[str], model: Any, given: Inputs) -> tuple
     weights = state["weights"].read()
     others = as_declared(code.tested, given, torch.Tensor.to)
     reason, outputs = state["prepared"].call(others + weights, weights, others)
-    return reason, None if reason else outputs[0]
+    return reason, outputs
 
 
 def run_forward(code: Code, forward: Any, model: Any, given: Inputs) -> tuple[str, Any]:
@@ -200,11 +208,16 @@ def guard_model(guard: ModelGuard, paths: list[str] | None, names: list[str]) ->
     """
     kind, code = guard.base, guard.code
     own_init, own_forward, own_apply = kind.__init__, kind.forward, kind._apply
+    nesting, names = guard.nesting, guard.nesting.names or names
+
+    def flat_forward(model: Any, *inputs: Any) -> Any:
+        return own_forward(model, *nesting.arguments(inputs))
 
     def run(model: Any, given: Inputs) -> tuple[str, Any]:
         if paths is None:
-            return run_forward(code, own_forward, model, given)
-        return run_kernel(code, paths, model, given)
+            return run_forward(code, flat_forward, model, given)
+        reason, outputs = run_kernel(code, paths, model, given)
+        return reason, None if reason else nesting.answer(outputs)
 
     @functools.wraps(own_init)
     def init(model: Any, *arguments: Any, **options: Any) -> None:

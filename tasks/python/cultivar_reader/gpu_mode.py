@@ -5,18 +5,27 @@ import contextlib
 import importlib
 import inspect
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves
 
+from cultivar_reader.chance import Chance
+from cultivar_reader.nesting import (
+    Place,
+    items_of,
+    leaves,
+    name_of,
+    reach,
+    rebuilt,
+    tensors_returned,
+)
 from cultivar_reader.tracing import (
     BLANK,
     Json,
-    NoChance,
     Origins,
     Refusal,
     dims_of,
@@ -24,31 +33,6 @@ from cultivar_reader.tracing import (
     dtype_of,
     without_data,
 )
-
-# Where a value lies among nested tuples, lists and dicts.
-Place = tuple[Any, ...]
-
-
-def leaves(value: Any, place: Place = ()) -> dict[Place, Any]:
-    if not isinstance(value, (tuple, list, dict)):
-        return {place: value}
-    items = value.items() if isinstance(value, dict) else enumerate(value)
-    return {at: leaf for key, item in items for at, leaf in leaves(item, (*place, key)).items()}
-
-
-def rebuilt(value: Any, spell: Callable[[Place], str], place: Place = ()) -> str:
-    """An expression with the structure of `value`."""
-    if isinstance(value, dict):
-        items = (f"{key!r}: {rebuilt(item, spell, (*place, key))}" for key, item in value.items())
-        return f"{{{', '.join(items)}}}"
-    if not isinstance(value, (tuple, list)):
-        return spell(place)
-    inside = ", ".join(rebuilt(item, spell, (*place, i)) for i, item in enumerate(value))
-    return f"[{inside}]" if isinstance(value, list) else f"({inside},)"
-
-
-def reach(name: str, place: Place) -> str:
-    return name + "".join(f"[{key!r}]" for key in place)
 
 
 @dataclass
@@ -89,11 +73,10 @@ def sight(reference: Any, case: Json) -> Sighting:
         data = reference.generate_input(**case)
     tensors = {at: each for at, each in leaves(data).items() if isinstance(each, torch.Tensor)}
     buffers = [at for at, each in tensors.items() if origins.of(each) is BLANK]
-    with NoChance():
+    with Chance() as chance:
         answer = reference.ref_kernel(data)
-    for each in leaves(answer).values():
-        if not isinstance(each, torch.Tensor):
-            raise Refusal(f"ref_kernel returns {type(each).__name__}; return only tensors")
+    for each in tensors_returned("ref_kernel", answer):
+        chance.refuse_any_in(each)
         dims_of(each)  # This raises where a size depends on values.
     return Sighting(data, answer, buffers, tolerance_of(reference, data, answer))
 
@@ -111,25 +94,56 @@ def names_in_reference() -> list[str]:
     return []
 
 
-def name_of(place: Place, known: list[str], otherwise: str) -> str:
-    if place and isinstance(place[0], int) and place[0] < len(known):
-        return "_".join([known[place[0]], *map(str, place[1:])])
-    return "_".join([otherwise, *map(str, place)])
-
-
 def buffers_for(sightings: list[Sighting]) -> dict[Place, Place]:
     """For each output that has one, its buffer: of its shape, or flat and of its size."""
 
     def fits(each: Sighting, output: Place, buffer: Place) -> bool:
-        wanted, given = leaves(each.answer)[output], leaves(each.data)[buffer]
+        wanted, given = leaves(each.answer).get(output), leaves(each.data).get(buffer)
+        if wanted is None or given is None:
+            return wanted is given
         return buffer in each.buffers and given.shape in (wanted.shape, (wanted.numel(),))
 
     found: dict[Place, Place] = {}
-    for output in leaves(sightings[0].answer):
-        for buffer in sightings[0].buffers:
+    for output in dict.fromkeys(at for each in sightings for at in leaves(each.answer)):
+        for buffer in dict.fromkeys(at for each in sightings for at in each.buffers):
             if buffer not in found.values() and all(fits(s, output, buffer) for s in sightings):
                 found.setdefault(output, buffer)
     return found
+
+
+class Item(int):
+    """One of a case's list. Where another case's list is shorter, that has 0."""
+
+
+def spread(case: Json) -> Json:
+    """With a key for each item of a list."""
+    flat = {}
+    for key, value in case.items():
+        is_list = isinstance(value, list)
+        flat |= {f"{key}_{i}": Item(n) for i, n in enumerate(value)} if is_list else {key: value}
+    return flat
+
+
+def padded(cases: list[dict[Place, Any]]) -> list[dict[Place, Any]]:
+    """Gives each case all that any has. A tensor that it lacks is empty, and a number is 0."""
+    full: list[dict[Place, Any]] = [{} for _ in cases]
+    for at in dict.fromkeys(at for case in sorted(cases, key=len, reverse=True) for at in case):
+        present = [case[at] for case in cases if at in case]
+        for case, own in zip(cases, full, strict=True):
+            own[at] = case[at] if at in case else absent_like(present)
+    return full
+
+
+def absent_like(present: list[Any]) -> Any:
+    if not isinstance(present[0], torch.Tensor):
+        return (
+            False if isinstance(present[0], bool) else 0.0 if isinstance(present[0], float) else 0
+        )
+    sizes = zip(*(dims_of(each) for each in present if torch.is_tensor(each)), strict=False)
+    dims = [each[0] if len(set(each)) == 1 else 0 for each in sizes]
+    if not dims:
+        raise Refusal("a tensor with no axes is missing from some cases; give it one axis")
+    return torch.empty(dims if 0 in dims else [0, *dims[1:]], dtype=present[0].dtype, device="meta")
 
 
 class Axes:
@@ -138,8 +152,10 @@ class Axes:
     def __init__(self, cases: list[Json]) -> None:
         self.axes: list[Json] = []
         self.used: list[str] = []
+        cases = list(map(spread, cases))
+        listed = {key for case in cases for key, value in case.items() if isinstance(value, Item)}
         for key in dict.fromkeys(key for case in cases for key in case if key != "seed"):
-            values = [case.get(key, "its default") for case in cases]
+            values = [case.get(key, 0 if key in listed else "its default") for case in cases]
             axis = {"name": key, "kind": "setting", "values": values}
             if not all(isinstance(value, int) for value in values):
                 words = list(dict.fromkeys(values))
@@ -176,31 +192,76 @@ class Axes:
         return described | {"shape": [self.name_for(list(s), f"{name}_dim{i}") for i, s in sizes]}
 
 
-def glue_for(first: Sighting, inputs: list[Place], buffers: dict[Place, Place]) -> str:
-    outputs = list(leaves(first.answer))
-    spelled = {at: f"inputs[{i}]" for i, at in enumerate(inputs)}
-    rooms = ["None"] * len(outputs)
-    for output, buffer in buffers.items():
-        i, rank = outputs.index(output), leaves(first.answer)[output].ndim
-        is_flat = rank != leaves(first.data)[buffer].ndim
-        spelled[buffer] = f"outputs[{i}]" + (".view(-1)" if is_flat else "")
-        rooms[i] = reach("data", buffer)
-    return f"""\
-def _data(inputs, outputs):
-    return {rebuilt(first.data, spelled.__getitem__)}
+def function_of(header: str, ways: list[tuple[str, str]]) -> str:
+    """Returns, for each case's condition, that case's expression."""
+    *others, (_, last) = chosen = list(dict(ways).items())
+    if len(set(ways)) > len(chosen):
+        raise Refusal("its cases differ in more than how many tensors they have; keep one kind")
+    branches = (
+        f"    if {test}:\n        return {value}\n" for test, value in others if value != last
+    )
+    return f"def {header}:\n{''.join(branches)}    return {last}\n"
 
 
-def _inputs_and_buffers(data):
-    return [{", ".join(reach("data", at) for at in inputs)}], [{", ".join(rooms)}]
+def flat_list(name: str, value: Any, full: dict[Place, Any]) -> str:
+    """An expression for each of `full`, from the `value` that has this name."""
+    own = leaves(value)
+
+    def spelled(at: Place) -> str:
+        if at in own or not torch.is_tensor(full[at]):
+            return reach(name, at) if at in own else repr(full[at])
+        beside = next(reach(name, place) for place in own if torch.is_tensor(own[place]))
+        return f"torch.empty({dims_of(full[at])}, dtype={full[at].dtype}, device={beside}.device)"
+
+    return f"[{', '.join(map(spelled, full))}]"
 
 
-def _answer(outputs):
-    return {rebuilt(first.answer, lambda at: f"outputs[{outputs.index(at)}]")}
+def holds_as_many(name: str, cases: list[dict[Place, Any]], case: dict[Place, Any]) -> str:
+    """A condition on the flat list `name`: as many of its tensors have elements as in this case."""
+
+    def has_elements(value: Any) -> bool:
+        return bool(torch.is_tensor(value) and value.numel() > 0)
+
+    varying = {i: at for i, at in enumerate(case) if len({has_elements(c[at]) for c in cases}) > 1}
+    count = sum(has_elements(case[at]) for at in varying.values())
+    return f"sum({name}[i].numel() > 0 for i in {list(varying)}) == {count}"
 
 
-def _outputs(answer):
-    return [{", ".join(reach("answer", at) for at in outputs)}]
-"""
+def glue_for(
+    sightings: list[Sighting],
+    inputs: list[dict[Place, Any]],
+    outputs: list[dict[Place, Any]],
+    buffers: dict[Place, Place],
+) -> str:
+    """`inputs` and `outputs` are each case's, padded."""
+    headers = "_data(inputs, outputs)", "_inputs_and_buffers(data)", "_answer(outputs)"
+    ways = []
+    for each, given, answer in zip(sightings, inputs, outputs, strict=True):
+        data, spelled_outputs = leaves(each.data), items_of("outputs", list(answer))
+        spelled, rooms = items_of("inputs", list(given)), dict.fromkeys(answer, "None")
+        for output, buffer in buffers.items():
+            if buffer in data:
+                is_flat = answer[output].ndim != data[buffer].ndim
+                spelled[buffer] = spelled_outputs[output] + (".view(-1)" if is_flat else "")
+                rooms[output] = reach("data", buffer)
+        ways.append(
+            [
+                (holds_as_many("inputs", inputs, given), rebuilt(each.data, spelled)),
+                (
+                    f"len(_leaves(data)) == {len(tree_leaves(each.data))}",
+                    f"{flat_list('data', each.data, given)}, [{', '.join(rooms.values())}]",
+                ),
+                (holds_as_many("outputs", outputs, answer), rebuilt(each.answer, spelled_outputs)),
+                (
+                    f"len(_leaves(answer)) == {len(tree_leaves(each.answer))}",
+                    flat_list("answer", each.answer, answer),
+                ),
+            ]
+        )
+    columns = map(list, zip(*ways, strict=True))
+    glue = "\n\n".join(map(function_of, (*headers, "_outputs(answer)"), columns))
+    imports = "import torch\nfrom torch.utils._pytree import tree_leaves as _leaves\n\n\n"
+    return imports + glue if "if len(_leaves(" in glue else glue
 
 
 def source_of(value: Any) -> Json:
@@ -212,13 +273,13 @@ def describe() -> Json:
     reference = importlib.import_module("reference")
     for name in ("generate_input", "ref_kernel", "check_implementation"):
         if not hasattr(reference, name):
-            raise Refusal(f"reference.py defines no {name}; add one, as GPU MODE's problems have")
+            raise Refusal(
+                f"reference.py defines no {name}, so only its evaluator knows what to compute; add "
+                "generate_input, ref_kernel and check_implementation, as other problems have"
+            )
     sightings = [without_data(partial(sight, reference, case)) for case in cases]
-    data = [leaves(each.data) for each in sightings]
-    answers = [leaves(each.answer) for each in sightings]
-    if len({(*given, None, *answer) for given, answer in zip(data, answers, strict=True)}) > 1:
-        raise Refusal("its cases differ in how many tensors they have; keep those of one kind")
-
+    data = padded([leaves(each.data) for each in sightings])
+    answers = padded([leaves(each.answer) for each in sightings])
     buffers = buffers_for(sightings)
     inputs = [at for at in data[0] if at not in buffers.values()]
     known = names_in_reference()
@@ -248,5 +309,5 @@ def describe() -> Json:
             }
             for each, given, answer in zip(sightings, data, answers, strict=True)
         ],
-        "glue": glue_for(sightings[0], inputs, buffers),
+        "glue": glue_for(sightings, [{at: d[at] for at in inputs} for d in data], answers, buffers),
     }

@@ -2,8 +2,9 @@
 
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
+from unittest import mock
 
 import torch
 import torch._dynamo  # Any dispatch mode imports it, and here that is done once for all problems.
@@ -19,7 +20,8 @@ Found = TypeVar("Found")
 BLANK: Json = {"kind": "blank"}
 DTYPES = (
     "float64 float32 float16 bfloat16 float8_e4m3fn float8_e5m2 float4_e2m1fn_x2 "
-    "int64 int32 int16 int8 uint8 bool"
+    "float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu complex64 complex128 "
+    "int64 int32 int16 int8 uint64 uint32 uint16 uint8 bool"
 )
 
 
@@ -109,36 +111,38 @@ class Origins(TorchDispatchMode):  # type: ignore[misc]
         return made
 
 
-class NoChance(TorchDispatchMode):  # type: ignore[misc]
-    """Refuses the first operator that draws random numbers."""
-
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if torch.Tag.nondeterministic_seeded in op.tags:
-            given = arguments_by_name(op, args, kwargs or {})
-            # Attention and recurrent layers bear the tag whether or not they drop anything.
-            if given.get("dropout_p", given.get("dropout", 1)):
-                name = op.overloadpacket.__name__.strip("_")
-                what = "dropout" if "bernoulli" in name or "dropout" in name else f"torch.{name}"
-                raise Refusal(
-                    f"its reference is random ({what}), so no kernel can match it; set the "
-                    "probability to 0, or make the randomness an input"
-                )
-        return op(*args, **(kwargs or {}))
+def converted(model: torch.nn.Module, convert: Any, recurse: bool = True) -> torch.nn.Module:
+    """For `Module.to`, whose own way of swapping weights fails on those that have no data."""
+    modules = model.modules() if recurse else [model]
+    held = [own for each in modules for own in (each._parameters, each._buffers)]
+    old = {id(each): each for own in held for each in own.values() if each is not None}
+    new = {key: convert(each) for key, each in old.items()}
+    for own in held:
+        own.update({name: new.get(id(each)) for name, each in own.items()})
+    return model
 
 
-def without_data(look: Callable[[], Found]) -> Found:
-    """Falls back on real tensors for code that needs their values."""
+@contextlib.contextmanager
+def no_data() -> Iterator[None]:
+    fake = FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv(), static_shapes=True)
+    with fake, mock.patch.object(torch.nn.Module, "_apply", converted):
+        yield
+
+
+def without_data(look: Callable[[], Found], *others: Callable[[], Found]) -> Found:
+    """For code that needs its tensors' values, tries each of `others`, and then real tensors."""
     torch.Generator = CpuGenerator
     torch.set_grad_enabled(False)
+    torch.distributions.Distribution.set_default_validate_args(False)
     logging.disable(logging.CRITICAL)
-    fake = FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv(), static_shapes=True)
-    try:
-        with fake, OnCpu():
-            return look()
-    except Refusal:
-        raise
-    except Exception:
-        pass
+    for mode, attempt in [(no_data, look), *((contextlib.nullcontext, each) for each in others)]:
+        try:
+            with mode(), OnCpu():
+                return attempt()
+        except Refusal:
+            raise
+        except Exception:
+            pass
     with OnCpu():
         return look()
 
@@ -151,7 +155,10 @@ def dtype_of(name: str, value: Any) -> str:
     if not isinstance(value, torch.Tensor):
         with contextlib.suppress(KeyError):
             return {bool: "bool", int: "int64", float: "float32"}[type(value)]
-        raise Refusal(f"'{name}' is {type(value).__name__}; pass only tensors and numbers")
+        raise Refusal(
+            f"'{name}' is {type(value).__name__}; pass only tensors, real numbers, strings and "
+            "None, in any tuples, lists and dicts"
+        )
     dtype = str(value.dtype).removeprefix("torch.")
     if dtype not in DTYPES.split():
         raise Refusal(f"'{name}' is {dtype}, which the judge cannot compare; use a common dtype")
