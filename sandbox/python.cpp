@@ -77,6 +77,7 @@ std::vector<std::string> Python::environment(const std::vector<fs::path>& progra
           "HF_HOME=" + models.string(),
           "HF_HUB_CACHE=" + hub.string(),
           "HF_HUB_OFFLINE=1",
+          "HF_DEACTIVATE_ASYNC_LOAD=1",  // A kernel on a CPU may start no thread.
           "PYTHONPATH=" + join(module_path, ":"),
           "PYTHONWARNINGS=ignore",
           "PYTHONUTF8=1",

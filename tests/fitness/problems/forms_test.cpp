@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "protocol/fields.h"
+#include "protocol/names.h"
 #include "support/text.h"
 #include "tasks/export/artefact.h"
 #include "tasks/kernel/language.h"
@@ -34,8 +35,8 @@ class ProblemForms : public WithPython {
     return load_solution(written("solution.py", text), *task);
   }
 
-  [[nodiscard]] Record<Kernel> exported(const Record<Task>& task, const Record<Kernel>& kernel,
-                                        std::string_view format_name) const {
+  Record<Kernel> exported(const Record<Task>& task, const Record<Kernel>& kernel,
+                          std::string_view format_name) const {
     const Winner winner{task, kernel, Record<Device>::build([&](Device::Builder device) {
                           device.setTarget(target_);
                           device.setArchitecture("sm_90a");
@@ -61,7 +62,7 @@ class Gate(torch.nn.Module):
         self.layer, self.slope = torch.nn.Linear(width, width), slope
 
     def forward(self, pair, mask, how):
-        hidden = self.layer(pair[0]) * self.slope if mask is None and how == "sum" else None
+        hidden = self.layer(pair[0]) * self.slope if mask is None and how == "sum" else pair[0]
         total = hidden + pair[1]
         return {"total": total, "parts": (total.masked_fill(pair[1] < 0, -torch.inf), None)}
 )";
@@ -89,6 +90,16 @@ def run(a, b, weight, bias, total, masked):
     masked.copy_(total.masked_fill(b < 0, -torch.inf))
 )");
   EXPECT_TRUE(has_verdict(audit(task, exported(task, kernel, "kernelbench")), Verdict::PASS));
+
+  const auto marking = with_source(*kernel, replace_all(source_of(*kernel), "+ b)", "+ b + 1)"));
+  exported(task, marking, "kernelbench");
+  Command use{.arguments = {"/usr/bin/env", "python3", "-B", "tests/exports/use_nested_model.py",
+                            folder_.path() / "model_new.py", name_of(target_)},
+              .environment = inherited({"PATH", "HOME", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES"}),
+              .folder = fs::current_path()};
+  use.environment.push_back("TORCH_EXTENSIONS_DIR=" + folder_.path().string());
+  const Finished used = run_command(use, Seconds{300});
+  EXPECT_TRUE(used.ok()) << used.output;
 }
 
 TEST_P(ProblemForms, CasesMayHaveDifferentNumbersOfTensors) {
