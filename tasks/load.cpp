@@ -156,17 +156,17 @@ Record<Kernel> taking_outputs(const Record<Kernel>& kernel, Task::Reader task) {
   if (task.getBenchmark() == Benchmark::NKIBENCH || target_needed_by(*kernel) == Target::NEURON)
     return kernel;
   const std::string_view source = source_of(*kernel);
-  const unsigned inputs = task.getInputs().size();
   std::string tail;
   for (const char* name : {"prepare", "run"}) {
-    if (python_arity(source, name) != inputs) continue;
+    const auto inputs = python_fixed_parameters(source, name);
+    if (!inputs || inputs->size() != task.getInputs().size()) continue;
     tail += fmt::format(R"(_own_{0} = {0}
 
 
-def {0}(*arguments):
-    return _own_{0}(*arguments[:{1}])
+def {0}({1}{2}*_outputs):
+    return _own_{0}({1})
 )",
-                        name, inputs);
+                        name, join(*inputs, ", "), inputs->empty() ? "" : ", ");
   }
   return tail.empty()
              ? kernel

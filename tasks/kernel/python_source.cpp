@@ -70,10 +70,11 @@ std::optional<std::vector<std::string>> python_parameters(std::string_view sourc
   return found.empty() ? std::nullopt : std::optional{found.front().names};
 }
 
-std::optional<std::size_t> python_arity(std::string_view source, std::string_view function) {
+std::optional<std::vector<std::string>> python_fixed_parameters(std::string_view source,
+                                                                std::string_view function) {
   const std::vector<Positionals> found = positionals_of(source, function);
   if (found.empty() || found.back().takes_more) return std::nullopt;
-  return found.back().names.size();
+  return found.back().names;
 }
 
 bool python_defines(std::string_view source, std::string_view name) {

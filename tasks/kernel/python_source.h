@@ -12,9 +12,9 @@ namespace cultivar {
 std::optional<std::vector<std::string>> python_parameters(std::string_view source,
                                                           std::string_view function);
 
-/// How many arguments by position the last such function takes. Empty if there is none, or it takes
-/// any number.
-std::optional<std::size_t> python_arity(std::string_view source, std::string_view function);
+/// The same, of the last such function. Also empty if that takes any number, as with `*arguments`.
+std::optional<std::vector<std::string>> python_fixed_parameters(std::string_view source,
+                                                                std::string_view function);
 
 /// Whether the source gives this name a value at its top level, by `def`, `class`, `=` or `import`.
 bool python_defines(std::string_view source, std::string_view name);

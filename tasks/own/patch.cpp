@@ -67,7 +67,10 @@ TextFiles starting_files(const Winner& winner) {
     const auto file = files.find(str(original.getPath()));
     std::string text = replace_all(view(original.getContent()), "\r\n", "\n");
     if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-    if (file != files.end() && trim(text) == trim(file->second))
+    if (file == files.end()) continue;
+    // Lines are added to a file whose `run` takes only its inputs.
+    const std::string_view own = file->second;
+    if (trim(text) == trim(own) || trim(text) == trim(own.substr(0, own.rfind(kWrappingMark))))
       file->second = str(original.getContent());
   }
   return files;

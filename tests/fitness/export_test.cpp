@@ -229,6 +229,26 @@ TEST_P(GuardedExports, PythonKernelIsGuardedWhereItStands) {
       "python3 -B tests/exports/use_functions.py start"));
 }
 
+TEST_P(GuardedExports, RunThatTakesOnlyItsInputsIsCalledAsBeforeOncePatched) {
+  const Record<Task> task = task_of({.inputs = {tensor("x")},
+                                     .outputs = {tensor("y")},
+                                     .python = "def run(x):\n    return 2 * x"});
+  const auto solution = [&](const std::string& text) {
+    write_file(folder_.path() / "own.py", text);
+    return load_solution(folder_.path() / "own.py", *task);
+  };
+  const std::string start = "def run(values):\n    return 2 * values\n";
+  Winner sent = winner(task, solution(replace_all(start, "2", "3")));
+  sent.originals = Record<Originals>::build([&](Originals::Builder originals) {
+    originals.initStarts(1).setWithCaveats(0, *make_file("start.py", start));
+  });
+  patch(sent, solution(start), start);
+  EXPECT_TRUE(succeeds(R"(python3 -B -c "import os, start, torch
+ones = lambda n: torch.ones(n, device=os.environ['TARGET'])
+assert start.run(values=ones(96)).tolist() == [3] * 96
+assert start.run(ones(5)).tolist() == [2] * 5")"));
+}
+
 TEST_P(GuardedExports, ModelNewFollowsItsWeightsAndKeepsToTheRules) {
   const Record<Task> task = problem("level1/7_Norm_Linear.py");
   const fs::path file = write(winner(task, make_kernel(Language::PYTHON, R"(import torch

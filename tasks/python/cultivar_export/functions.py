@@ -8,7 +8,7 @@ import torch
 
 from cultivar_export.gradients import AUTOCAST, needs_gradient
 from cultivar_export.loading import PythonCode
-from cultivar_export.sites import Code, outermost
+from cultivar_export.sites import Code, new_outputs, outermost
 from cultivar_export.tested import Inputs, Plan, Tested, signature
 
 
@@ -73,6 +73,8 @@ class FunctionGuard:
         tested, count = self.tested, len(self.tested.inputs)
         inputs, outputs = arguments[:count], arguments[count:]
         plan = tested.plan(inputs)
+        if not outputs and not plan.untested:  # The user's own `run` may take only its inputs.
+            outputs = new_outputs(plan)
         reason = plan.untested or unfit_outputs(tested, plan, inputs, outputs)
         if reason := reason or (unfit_mode(tested, inputs) if runs else ""):
             return reason, inputs, outputs
@@ -99,7 +101,10 @@ class FunctionGuard:
             if not self.is_reference:
                 return self.run_replaced(reason, self.other, arguments)
             self.tested.warn(reason)
-            for place, value in zip(outputs, self.other.answer(self.tested, inputs), strict=True):
+            answer = self.other.answer(self.tested, inputs)
+            if len(arguments) == len(inputs):
+                return answer[0] if len(answer) == 1 else tuple(answer)
+            for place, value in zip(outputs, answer, strict=True):
                 place.copy_(torch.as_tensor(value).reshape(place.shape))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 

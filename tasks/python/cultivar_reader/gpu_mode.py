@@ -117,7 +117,7 @@ class Item(int):
 
 def spread(case: Json) -> Json:
     """With a key for each item of a list."""
-    flat = {}
+    flat: Json = {}
     for key, value in case.items():
         is_list = isinstance(value, list)
         flat |= {f"{key}_{i}": Item(n) for i, n in enumerate(value)} if is_list else {key: value}

@@ -135,9 +135,9 @@ def without_data(look: Callable[[], Found], *others: Callable[[], Found]) -> Fou
     torch.set_grad_enabled(False)
     torch.distributions.Distribution.set_default_validate_args(False)
     logging.disable(logging.CRITICAL)
-    for mode, attempt in [(no_data, look), *((contextlib.nullcontext, each) for each in others)]:
+    for attempt in (look, *others):
         try:
-            with mode(), OnCpu():
+            with no_data() if attempt is look else contextlib.nullcontext(), OnCpu():
                 return attempt()
         except Refusal:
             raise
