@@ -13,7 +13,8 @@ constexpr std::size_t kMostWaiting = 256;
 
 void AdhocChecks::add(const std::string& client, const Search& search, AdhocCheck::Reader check,
                       std::uint64_t ticket) {
-  check_language("the kernel", check.getKernel(), *search.task, search.target);
+  // An export may wrap its kernel in a language that the task does not list.
+  check_runnable("the kernel", check.getKernel(), search.target);
   if (waiting_.size() == kMostWaiting)
     throw InputError{"{} kernels are waiting to be checked; start a worker", kMostWaiting};
   const std::string id = fmt::format("check-{:016x}", ticket);

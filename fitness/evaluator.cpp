@@ -153,7 +153,7 @@ Record<Evaluation> Evaluator::build_and_judge(Task::Reader task, EvaluateJob::Re
   std::vector<std::string> builds;
   for (const Contender::Reader contender : job.getContenders()) {
     const bool is_reference = !contender.hasKernel();
-    if (!is_reference) check_language("the kernel", contender.getKernel(), task, seat_.target);
+    if (!is_reference) check_runnable("the kernel", contender.getKernel(), seat_.target);
     const Build build =
         is_reference ? Build{} : build_contender(task, task_hash, job, contender.getKernel(), stop);
     if (!is_reference && build.built.empty()) {

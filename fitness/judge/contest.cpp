@@ -110,10 +110,24 @@ class Contest {
     return true;
   }
 
+  void play_round(std::size_t contender) {
+    const std::scoped_lock alone{context_.launcher().device_lock()};
+    Scorecard& card = cards_[contender];
+    bool is_retake = false;
+    const auto play = [&] {
+      if (std::exchange(is_retake, true) || context_.disturbed) card.gate_readings.clear();
+      const auto& kernel = entrants_.kernels[contender];
+      if (!kernel) return time_reference(context_);
+      if (job_.getPurpose() != Purpose::SCREEN)
+        return time_kernel(context_, **kernel, &card.gate_readings);
+      return screen_kernel(context_, **kernel, job_);
+    };
+    card.add(context_.task(), undisturbed(context_, play), to_vector(job_.getFamilyUs()));
+  }
+
   /// Says whether every contender got through.
   bool play_out() {
     const Stage stage{"timing"};
-    const std::vector<double> family_us = to_vector(job_.getFamilyUs());
     if (listener_ && entrants_.kernels.at(0) && !give_first_verdict()) return false;
     std::vector<std::size_t> order(cards_.size());
     std::iota(order.begin(), order.end(), 0);
@@ -123,17 +137,7 @@ class Contest {
       // In a fixed order, whatever depends on who ran last would always favour one side.
       std::ranges::shuffle(order, random);
       for (const std::size_t i : order) {
-        const std::scoped_lock alone{context_.launcher().device_lock()};
-        bool is_retake = false;
-        const auto play = [&] {
-          if (std::exchange(is_retake, true) || context_.disturbed) cards_[i].gate_readings.clear();
-          const auto& kernel = entrants_.kernels[i];
-          if (!kernel) return time_reference(context_);
-          if (job_.getPurpose() != Purpose::SCREEN)
-            return time_kernel(context_, **kernel, &cards_[i].gate_readings);
-          return screen_kernel(context_, **kernel, job_);
-        };
-        cards_[i].add(context_.task(), undisturbed(context_, play), family_us);
+        play_round(i);
         if (cards_[i].failure) return false;
       }
       // Nsight Compute starts during the other rounds. Most duels need none.

@@ -47,14 +47,19 @@ void check_target(std::string_view file, Kernel::Reader code, Target target) {
   }
 }
 
-void check_language(std::string_view file, Kernel::Reader kernel, Task::Reader task,
-                    Target target) {
+void check_runnable(std::string_view file, Kernel::Reader kernel, Target target) {
   check_target(file, kernel, target);
   const LanguageFacts& language = facts_of(kernel.getLanguage());
   if (target == Target::NEURON && language.target) {
     throw InputError{"{} is {}, and the neuron target's kernels are NKI; pass --target {}", file,
                      language.title, name_of(*language.target)};
   }
+}
+
+void check_language(std::string_view file, Kernel::Reader kernel, Task::Reader task,
+                    Target target) {
+  check_runnable(file, kernel, target);
+  const LanguageFacts& language = facts_of(kernel.getLanguage());
   if (!allows(task, language.language)) {
     throw InputError{
         "{} is {}, which {} does not allow; add {} to `languages` in its cultivar.yaml", file,

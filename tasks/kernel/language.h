@@ -30,6 +30,9 @@ bool allows(Task::Reader task, Language language);
 /// Throws InputError, naming `file`, unless the target can run this code.
 void check_target(std::string_view file, Kernel::Reader code, Target target);
 
+/// The same, for a kernel and not a reference.
+void check_runnable(std::string_view file, Kernel::Reader kernel, Target target);
+
 /// The same, and unless the task takes kernels in its language.
 void check_language(std::string_view file, Kernel::Reader kernel, Task::Reader task, Target target);
 

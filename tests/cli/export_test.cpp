@@ -125,6 +125,7 @@ TEST_F(Exports, PatchOfAFolderSharesItsHeadersWithTheCodeThatItReplaces) {
 
 TEST_F(Exports, TorchModuleTakesANativeReferenceAlongAndIsLoudWhereThatCannotServe) {
   if (!has_torch()) GTEST_SKIP() << "python3 has no PyTorch";
+  write("task/cultivar.yaml", "languages: [cpp]\n");
   search(napping_kernel("0"));
   ASSERT_EQ(cultivar({"export", "--format", "torch", "--output", "."}).code, 0);
   write("scale/use.py", R"(import torch

@@ -131,9 +131,8 @@ std::vector<Record<Stall>> stalls_in(std::string_view printed, File::Reader file
     if (row[0] == "File Path") is_own = row[1].ends_with("/" + str(file.getPath()));
     if (row[0] == "Line No") titles = row;
     const double line = number_in(row[0]);
-    if (!is_own || row.size() != titles.size() ||
-        !(line >= 1 && line <= static_cast<double>(lines.size())))
-      continue;
+    const bool is_in_file = line >= 1 && line <= static_cast<double>(lines.size());
+    if (!is_own || !is_in_file || row.size() != titles.size()) continue;
     auto stall = Record<Stall>::build([&](Stall::Builder found) {
       found.setLine(static_cast<unsigned>(line));
       found.setSource(one_line(trim(lines[found.getLine() - 1]), 200));
