@@ -16,10 +16,7 @@ using testing::HasSubstr;
 class Leaderboards : public WithPython {
  protected:
   static Record<Task> problem(const std::string& name) {
-    static const TempDir cache;
-    const auto settings = Record<WorkerSettings>::build(
-        [](WorkerSettings::Builder worker) { worker.setCache(cache.path().string()); });
-    return load_task(fs::path{"tests/problems"} / name, {settings}).task;
+    return read_problem(fs::path{"tests/problems"} / name);
   }
 
   Record<Kernel> solution(const Record<Task>& task, const std::string& name,

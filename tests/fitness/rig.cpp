@@ -13,6 +13,13 @@
 
 namespace cultivar {
 
+Record<Task> read_problem(const fs::path& path) {
+  static const TempDir cache;
+  const auto settings = Record<WorkerSettings>::build(
+      [](WorkerSettings::Builder worker) { worker.setCache(cache.path().string()); });
+  return load_task(path, {settings}).task;
+}
+
 std::string tensor(std::string_view name, std::string_view shape, std::string_view dtype) {
   return fmt::format(R"("{}": {{"shape": {}, "dtype": "{}"}})", name, shape, dtype);
 }

@@ -23,6 +23,9 @@ struct Sketch {
   std::string definition;  ///< More of it.
 };
 
+/// A benchmark's problem, whose description is cached for this process alone.
+Record<Task> read_problem(const fs::path& path);
+
 std::string tensor(std::string_view name, std::string_view shape = R"(["n"])",
                    std::string_view dtype = "float32");
 

@@ -19,13 +19,6 @@ using testing::HasSubstr;
 /// Problems in the forms that people give them, judged.
 class ProblemForms : public WithPython {
  protected:
-  static Record<Task> read(const fs::path& path) {
-    static const TempDir cache;
-    const auto settings = Record<WorkerSettings>::build(
-        [](WorkerSettings::Builder worker) { worker.setCache(cache.path().string()); });
-    return load_task(path, {settings}).task;
-  }
-
   [[nodiscard]] fs::path written(const std::string& name, std::string_view text) const {
     write_file(folder_.path() / name, text);
     return folder_.path() / name;
@@ -68,7 +61,7 @@ class Gate(torch.nn.Module):
 )";
 
 TEST_P(ProblemForms, NestedModuleWithMaskedScoresIsJudgedAndExported) {
-  const Record<Task> task = read(written("gate.py", std::string{kGate} + R"(
+  const Record<Task> task = read_problem(written("gate.py", std::string{kGate} + R"(
 def get_inputs():
     return [[torch.randn(24, 8), torch.randn(24, 8)], None, "sum"]
 
@@ -103,7 +96,7 @@ def run(a, b, weight, bias, total, masked):
 }
 
 TEST_P(ProblemForms, CasesMayHaveDifferentNumbersOfTensors) {
-  const Record<Task> task = read("tests/problems/groups");
+  const Record<Task> task = read_problem("tests/problems/groups");
   EXPECT_THAT(names_of(task->getInputs()), ElementsAre("groups_0_0", "groups_0_1", "groups_1_0",
                                                        "groups_1_1", "groups_2_0", "groups_2_1"));
   EXPECT_THAT(to_vector(task->getWorkloads()[2].getOutputs()[2].getDims()), ElementsAre(0));
