@@ -22,8 +22,7 @@ constexpr std::array<std::string_view, 4> kHandshakeVersions{"2025-11-25", "2025
 constexpr std::string_view kStatelessVersion = "2026-07-28";
 constexpr const char* kInstructions =
     "You write kernels for an evolutionary search. Call take_job, try kernels with check_kernel "
-    "and "
-    "the other instruments, give the best to submit_kernel, and repeat.";
+    "and the other instruments, give the best to submit_kernel, and repeat.";
 
 enum Code {
   kUnparsable = -32700,

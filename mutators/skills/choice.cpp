@@ -30,9 +30,8 @@ constexpr double kForBeingUntested = 1;
 constexpr double kAgainstEachOffer = 0.75;
 
 struct Situation {
-  std::string target;
+  Device::Reader device;
   Language language;
-  std::string_view architecture;
   std::optional<std::string_view> source;
   bool starts_afresh = false;
   Bottleneck bottleneck = Bottleneck::UNKNOWN;
@@ -50,9 +49,8 @@ Situation situation_of(Task::Reader task, ProposeJob::Reader job) {
   if (starts_afresh && job.getSurvey().getReference().getLaunches().size() > 1)
     facts.insert(Fact::SEVERAL_LAUNCHES);
   return {
-      .target = name_of(job.getDevice().getTarget()),
+      .device = job.getDevice(),
       .language = language_of(job),
-      .architecture = view(job.getDevice().getArchitecture()),
       .source = parent.hasKernel() ? std::optional{source_of(parent.getKernel())} : std::nullopt,
       .starts_afresh = starts_afresh,
       .bottleneck = profile.getBottleneck(),
@@ -96,13 +94,7 @@ bool has_anchor(Skill::Reader skill, const Situation& now) {
 
 /// All its conditions but that one.
 bool applies(Skill::Reader skill, const Situation& now) {
-  const auto is_this_device = [&](capnp::Text::Reader prefix) {
-    return now.architecture.starts_with(view(prefix));
-  };
-  return admits(skill.getTargets(), now.target.c_str()) &&
-         admits(skill.getLanguages(), now.language) &&
-         (skill.getArchitectures().size() == 0 ||
-          any_is(skill.getArchitectures(), is_this_device)) &&
+  return suits_device(skill, now.device) && admits(skill.getLanguages(), now.language) &&
          !any_is(skill.getFacts(), [&](Fact fact) { return !now.facts.contains(fact); }) &&
          !source_has_any(skill.getUnless(), now) && meets_profile(skill, now);
 }
@@ -198,6 +190,14 @@ class Shortlist {
 };
 
 }  // namespace
+
+bool suits_device(Skill::Reader skill, Device::Reader device) {
+  const auto is_this_device = [&](capnp::Text::Reader prefix) {
+    return view(device.getArchitecture()).starts_with(view(prefix));
+  };
+  return admits(skill.getTargets(), name_of(device.getTarget()).c_str()) &&
+         (skill.getArchitectures().size() == 0 || any_is(skill.getArchitectures(), is_this_device));
+}
 
 std::vector<Record<Advice>> choose_skills(const std::vector<Record<Skill>>& library,
                                           Task::Reader task, ProposeJob::Reader job,

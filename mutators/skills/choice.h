@@ -21,6 +21,9 @@ struct Experience {
   std::uint64_t seed = 0;
 };
 
+/// By its targets and architectures alone.
+bool suits_device(Skill::Reader skill, Device::Reader device);
+
 /// The `most` skills that best fit the job's first parent, or its task if it has none.
 /// The job has its device, survey and parents.
 std::vector<Record<Advice>> choose_skills(const std::vector<Record<Skill>>& library,

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "mutators/skills/choice.h"
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
-#include "protocol/names.h"
 #include "search/breeding/prompt_context.h"
 
 namespace cultivar {
@@ -14,13 +14,6 @@ namespace {
 std::string model_asked(const SearchContext& context, const std::string& job) {
   return context.retries.model_of(job).value_or(
       str(context.search.open_questions.at(job).request->getModel()));
-}
-
-/// A skill's list of targets or architectures. An empty one sets no condition.
-bool has_prefix_of(capnp::List<capnp::Text>::Reader prefixes, std::string_view name) {
-  return prefixes.size() == 0 || std::ranges::any_of(to_strings(prefixes), [&](const auto& each) {
-           return name.starts_with(each);
-         });
 }
 
 }  // namespace
@@ -42,10 +35,8 @@ void fit_to_model(ProposeJob::Builder request, const Search& search) {
 
 void add_library(ProposeJob::Builder request, const Search& search) {
   std::vector<Record<Skill>> library = skills_of(search);
-  std::erase_if(library, [&](const Record<Skill>& skill) {
-    return !has_prefix_of(skill->getTargets(), name_of(search.target)) ||
-           !has_prefix_of(skill->getArchitectures(), view(search.device().getArchitecture()));
-  });
+  std::erase_if(library,
+                [&](const Record<Skill>& skill) { return !suits_device(*skill, search.device()); });
   fill(request.initLibrary(library.size()), library);
 }
 
