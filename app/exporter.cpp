@@ -170,6 +170,7 @@ Record<Evidence> Exporter::export_variant(const Search& search, VariantId id) {
           });
   if (!refusal.empty()) return evidence;
   replace_files(folder, artefact);
+  if (!artefact.caveat.empty()) note("{}: {}", winner.task->getName(), artefact.caveat);
   return hand_on(winner, format, folder, evidence);
 }
 

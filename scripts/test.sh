@@ -10,7 +10,7 @@ unpack_prometheus
 install_python_packages pytest==9.2.0 pyyaml==6.0.5 grafana-foundation-sdk==0.0.21
 install_browser
 if ! python3 -c 'import numpy, torch' 2>/dev/null; then
-  install_python_packages numpy torch
+  install_python_packages numpy torch apache-tvm-ffi==0.1.16
   PATH=$tools/venv/bin:$PATH
 fi
 build_preset test

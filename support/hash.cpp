@@ -26,6 +26,16 @@ std::string content_hash(std::string_view bytes) {
   return sodium_bin2hex(hex.data(), hex.size(), digest.data(), digest.size());
 }
 
+std::string sha256_in_base64(std::string_view bytes) {
+  start_sodium();
+  std::array<unsigned char, crypto_hash_sha256_BYTES> digest{};
+  crypto_hash_sha256(digest.data(), reinterpret_cast<const unsigned char*>(bytes.data()),
+                     bytes.size());
+  std::array<char, 2 * digest.size()> text{};
+  return sodium_bin2base64(text.data(), text.size(), digest.data(), digest.size(),
+                           sodium_base64_VARIANT_ORIGINAL);
+}
+
 std::uint64_t secret_number() {
   start_sodium();
   std::uint64_t number = 0;

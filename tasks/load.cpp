@@ -7,6 +7,7 @@
 #include "protocol/fields.h"
 #include "protocol/names.h"
 #include "support/text.h"
+#include "tasks/flashinfer/flashinfer.h"
 #include "tasks/gpu_mode/gpu_mode.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/nki.h"
@@ -34,6 +35,8 @@ struct Format {
   /// Null where a problem states its shapes, so that none of its Python has to run.
   TextFiles (*files_to_describe)(const fs::path& file);
   LoadedTask (*read)(const FoundProblem& problem);
+  /// Where a file's place makes it a task. Its folder is then the one of its name, if any.
+  bool (*is_placed)(const fs::path& file) = nullptr;
 };
 
 /// KernelBook's class has a name of its own. A solution often repeats its problem's functions.
@@ -48,6 +51,8 @@ bool is_nkibench_problem(std::string_view source) {
 
 constexpr std::array kFormats{
     Format{Benchmark::SOL_EXEC_BENCH, "definition.json", nullptr, nullptr, read_sol_problem},
+    Format{Benchmark::SOL_EXEC_BENCH, "", nullptr, nullptr, read_trace_problem,
+           is_trace_definition},
     Format{Benchmark::GPU_MODE, "task.yml", nullptr, gpu_mode_files, read_gpu_mode_problem},
     Format{Benchmark::KERNELBENCH, "", is_kernelbench_problem, lone_problem_files,
            read_kernelbench_problem},
@@ -74,6 +79,7 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 }
 
 bool is_task_file(const fs::path& path, const Format& format) {
+  if (format.is_placed) return format.is_placed(path);
   if (!format.marker.empty()) return path.filename() == format.marker && is_file(path);
   if (path.extension() != ".py" || !is_file(path)) return false;
   try {
@@ -102,8 +108,11 @@ bool is_start(const fs::path& path) {
 }
 
 /// Applies what the task's folder adds to it.
-LoadedTask completed(LoadedTask loaded, const fs::path& file) {
-  const fs::path folder = file.has_parent_path() ? file.parent_path() : ".";
+LoadedTask completed(LoadedTask loaded, const fs::path& file, const Format& format) {
+  const fs::path folder = format.is_placed         ? fs::path{file}.replace_extension()
+                          : file.has_parent_path() ? file.parent_path()
+                                                   : ".";
+  if (!fs::is_directory(folder)) return loaded;
   if (is_file(folder / "cultivar.yml"))
     loaded.warnings.emplace_back("cultivar.yml is not read; rename it to cultivar.yaml");
   loaded.task = with_options(loaded.task, folder);
@@ -146,7 +155,8 @@ void read_into(Suite& suite, const Format& format, const std::vector<fs::path>& 
     if (needs && problem.description.empty()) {
       suite.unreached.push_back(problem.file);
     } else {
-      unless_refused([&] { suite.tasks.push_back(completed(format.read(problem), problem.file)); });
+      unless_refused(
+          [&] { suite.tasks.push_back(completed(format.read(problem), problem.file, format)); });
     }
   }
 }
@@ -177,13 +187,16 @@ def {0}({1}{2}*_outputs):
 
 Suite load_tasks(const fs::path& path, const Reading& reading) {
   Found found;
-  find_tasks(path, kSuiteDepth, found);
+  std::error_code ignored;
+  const bool is_trace = fs::is_directory(path / "definitions", ignored);
+  find_tasks(path, is_trace ? kSuiteDepth + 1 : kSuiteDepth, found);
   std::size_t count = 0;
   for (const std::vector<fs::path>& files : found) count += files.size();
-  if (std::error_code ignored; count == 0) {
+  if (count == 0) {
     throw InputError{
         "{} {}; name a folder that holds definition.json or task.yml, a KernelBench or NKIBench "
-        "problem, or a folder of those, or write a task with `cultivar init DIR`",
+        "problem, a folder of those or a FlashInfer Trace, or write a task with `cultivar init "
+        "DIR`",
         path.string(), fs::exists(path, ignored) ? "is not a task" : "does not exist"};
   }
   if (count > kMostTasks)

@@ -5,6 +5,7 @@
 
 #include "protocol/fields.h"
 #include "support/text.h"
+#include "tasks/flashinfer/flashinfer.h"
 #include "tasks/gpu_mode/gpu_mode.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/libraries.h"
@@ -30,6 +31,8 @@ constexpr std::array kExportFormats{
     ExportFormat{"gpu-mode", Benchmark::GPU_MODE, write_submission, as_solution,
                  verify_with_gpu_mode, submit_with_popcorn},
     ExportFormat{"nkibench", Benchmark::NKIBENCH, write_nkibench_kernel, as_solution},
+    ExportFormat{"flashinfer", std::nullopt, write_flashinfer_solution, as_solution},
+    ExportFormat{"hf-kernels", std::nullopt, write_hf_kernel, read_torch_module},
     ExportFormat{kModelFormat, std::nullopt, write_model_region, read_torch_module},
     ExportFormat{"torch", std::nullopt, write_torch_module, read_torch_module},
     ExportFormat{"source", std::nullopt, write_source, read_source},
@@ -73,10 +76,7 @@ NativeBuild native_build(const Winner& winner) {
   const Kernel::Reader kernel = *winner.kernel;
   NativeBuild build{.flags = {"-O3", "-std=c++20"}};
   if (kernel.getLanguage() == Language::CUDA) {
-    // PyTorch turns these off for its extensions, and the kernel was judged with them on.
-    for (const char* what :
-         {"HALF_OPERATORS", "HALF_CONVERSIONS", "HALF2_OPERATORS", "BFLOAT16_CONVERSIONS"})
-      build.flags.push_back(fmt::format("-U__CUDA_NO_{}__", what));
+    std::ranges::copy(half_operator_flags(), std::back_inserter(build.flags));
     build.link_flags = {"-Wl,--as-needed", "-lcuda"};
   } else {
     build.flags.insert(build.flags.end(), {"-march=native", "-fopenmp-simd"});

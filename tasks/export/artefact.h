@@ -34,6 +34,7 @@ struct Winner {
 struct Artefact {
   std::string main;  ///< The one to hand on, among `files`.
   TextFiles files;
+  std::string caveat;  ///< What its user must know, if anything.
 };
 
 /// Runs Python with the device, in a sandbox. The command's arguments follow the interpreter, and

@@ -58,6 +58,11 @@ std::vector<std::string> flags_of(Task::Reader task, Kernel::Reader kernel) {
   return with_implied(both(task.getFlags(), kernel.getFlags()), task, kernel, &CudaLibrary::flag);
 }
 
+std::vector<std::string> half_operator_flags() {
+  return {"-U__CUDA_NO_HALF_OPERATORS__", "-U__CUDA_NO_HALF_CONVERSIONS__",
+          "-U__CUDA_NO_HALF2_OPERATORS__", "-U__CUDA_NO_BFLOAT16_CONVERSIONS__"};
+}
+
 std::string_view version_of(Device::Reader device, std::string_view software) {
   for (const Device::Software::Reader each : device.getSoftware()) {
     if (view(each.getName()) == software) return view(each.getVersion());

@@ -35,6 +35,9 @@ inline constexpr std::array<CudaLibrary, 5> kCudaLibraries{{
 std::vector<std::string> libraries_of(Task::Reader task, Kernel::Reader kernel);
 std::vector<std::string> flags_of(Task::Reader task, Kernel::Reader kernel);
 
+/// PyTorch turns CUDA's operators on 16-bit floats off for its extensions. These turn them on.
+std::vector<std::string> half_operator_flags();
+
 /// Empty if the device's worker does not have it.
 std::string_view version_of(Device::Reader device, std::string_view software);
 

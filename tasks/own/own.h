@@ -8,6 +8,11 @@ namespace cultivar {
 /// A module with an operator, and a layer that keeps its weights prepared.
 Artefact write_torch_module(const Winner& winner);
 Record<Kernel> read_torch_module(const Winner& winner, const fs::path& main);
+/// That module's text, which also holds these modules of `cultivar_export`.
+std::string torch_module_source(const Winner& winner, std::vector<std::string> modules = {});
+
+/// That module in a folder for Hugging Face's `kernels`, with a layer for its `kernelize`.
+Artefact write_hf_kernel(const Winner& winner);
 
 /// The kernel's files, and for a native one headers and a CMakeLists.txt.
 Artefact write_source(const Winner& winner);

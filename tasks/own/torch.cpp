@@ -29,22 +29,20 @@ std::string schema_of(Task::Reader task) {
 
 }  // namespace
 
-Artefact write_torch_module(const Winner& winner) {
+std::string torch_module_source(const Winner& winner, std::vector<std::string> modules) {
   const Task::Reader task = *winner.task;
   const std::string op = task_identifier(view(task.getName()));
-  // With a prefix, so that a task called `copy` hides no module.
-  const std::string file = fmt::format("cultivar_{}.py", op);
+  modules.insert(modules.begin(), {"building", "importing", "layers"});
   const CarriedCode kernel = carried(winner, "_KERNEL", Architecture::tested);
   const Winner of_reference = with_kernel(winner, task.getReference());
   const CarriedCode reference = carried(of_reference, "_REFERENCE");
   const std::string body = fmt::format(
-      "{}\n\n{}\n\n{}\n\n{}\n\n{}{}{}", python_modules({"building", "importing", "layers"}),
-      kernel.files, reference.files, kPythonWriteFiles, python_tested(winner),
-      python_code(winner, kernel, "_code"),
+      "{}\n\n{}\n\n{}\n\n{}\n\n{}{}{}", python_modules(modules), kernel.files, reference.files,
+      kPythonWriteFiles, python_tested(winner), python_code(winner, kernel, "_code"),
       task.getReference().getLanguage() == Language::PYTHON
           ? fmt::format("_reference = PythonCode(lambda: {})\n", reference.load)
           : python_code(of_reference, reference, "_reference"));
-  const std::string source = fmt::format(
+  return fmt::format(
       R"(# `op`, which is also torch.ops.cultivar.{0}, takes all of the task's inputs.
 # `Layer` is made from the constant ones, keeps them prepared, and is called with the others.
 # A call that is unlike those in evidence.json goes to the task's reference.
@@ -59,7 +57,13 @@ op = Layer._operator.op
 torch.ops.cultivar.{0} = op
 )",
       op, body, content_hash(body).substr(0, 12), schema_of(task));
-  return {file, {{file, source}}};
+}
+
+Artefact write_torch_module(const Winner& winner) {
+  // With a prefix, so that a task called `copy` hides no module.
+  const std::string file =
+      fmt::format("cultivar_{}.py", task_identifier(view(winner.task->getName())));
+  return {file, {{file, torch_module_source(winner)}}};
 }
 
 Record<Kernel> read_torch_module(const Winner& winner, const fs::path& main) {

@@ -133,10 +133,27 @@ Record<Kernel> native_reference(const Field& definition, const fs::path& folder)
   return load_kernel(folder / names.front());
 }
 
+/// What FlashInfer dumps has no `run`, and ends in a function such as `_rmsnorm_reference`.
+std::string with_run(const std::string& source, const std::vector<std::string>& inputs) {
+  constexpr std::string_view kDef = "\ndef ";
+  const std::size_t last = source.rfind(kDef);
+  if (last == std::string::npos || python_defines(source, "run")) return source;
+  const std::size_t start = last + kDef.size();
+  const std::string name = source.substr(start, source.find('(', start) - start);
+  const auto parameters = python_parameters(source, name);
+  if (!parameters || !name.ends_with("_reference")) return source;
+  const bool by_name = std::ranges::all_of(
+      inputs, [&](const std::string& input) { return std::ranges::count(*parameters, input) > 0; });
+  std::vector<std::string> arguments = inputs;
+  for (std::string& each : arguments) each = by_name ? fmt::format("{0}={0}", each) : each;
+  return fmt::format("{}\n\ndef run({}):\n    return {}({})\n", source, join(inputs, ", "), name,
+                     join(arguments, ", "));
+}
+
 /// Inputs are passed by position, so parameters in another order would get the wrong tensors.
 Record<Kernel> python_reference(const Field& field, Task::Reader task) {
   const std::vector<std::string> inputs = names_of(task.getInputs());
-  const std::string source = field.text();
+  const std::string source = with_run(field.text(), inputs);
   const auto parameters = python_parameters(source, "run");
   if (!parameters) {
     field.refuse("there is no top-level `run`; write Python source with `def run({}):`",
@@ -189,14 +206,14 @@ void warn_of_unknown_keys(const Field& object, const std::vector<std::string>& k
   }
 }
 
-Definition read_definition(const fs::path& folder) {
+Definition read_definition(const fs::path& file, const fs::path& folder) {
   Warnings warnings;
-  const fs::path file = folder / "definition.json";
   const Field root = Field::parse(read_task_file(file), file.string());
-  warn_of_unknown_keys(root,
-                       {"name", "description", "axes", "inputs", "outputs", "reference",
-                        "custom_inputs_entrypoint", "op_type", "hf_id", "constraints", "tags"},
-                       "definition.json", warnings);
+  warn_of_unknown_keys(
+      root,
+      {"name", "description", "axes", "inputs", "outputs", "reference", "custom_inputs_entrypoint",
+       "op_type", "hf_id", "constraints", "tags", "check", "init"},
+      "definition.json", warnings);
   const auto task = Record<Task>::build([&](Task::Builder built) {
     built.setName(root.at("name", R"("softmax")").name());
     built.setDescription(root.text_at("description"));

@@ -18,9 +18,9 @@ struct Definition {
   InputChunks pieces;
 };
 
-/// Reads the folder's definition.json, and its native reference if that has none.
+/// Reads a definition, and the native reference in `folder` if it has none.
 /// Throws InputError.
-Definition read_definition(const fs::path& folder);
+Definition read_definition(const fs::path& file, const fs::path& folder);
 
 /// The format ignores keys that it does not know, which would leave a misspelling unnoticed.
 void warn_of_unknown_keys(const Field& object, const std::vector<std::string>& known,

@@ -14,6 +14,9 @@ namespace {
 
 constexpr std::size_t kMaxWorkloads = 1024;
 
+/// A line of FlashInfer's is a trace, which holds its workload.
+Field workload_in(const Field& line) { return line.find("workload").value_or(line); }
+
 /// By line number.
 std::map<int, Field> read_lines(const fs::path& file) {
   const std::string text = read_task_file(file);
@@ -27,7 +30,8 @@ std::map<int, Field> read_lines(const fs::path& file) {
       throw InputError{"{}: this is not a workload; write one whole JSON object on each line",
                        origin};
     }
-    const Field& entry = lines.emplace(number, Field::parse(line, origin)).first->second;
+    const Field& entry =
+        lines.emplace(number, workload_in(Field::parse(line, origin))).first->second;
     if (lines.size() > kMaxWorkloads) {
       entry.refuse("over the limit of {} workloads; keep those that matter", kMaxWorkloads);
     }
@@ -39,8 +43,7 @@ std::map<int, Field> read_lines(const fs::path& file) {
   return lines;
 }
 
-Record<Task> with_workloads(Definition& definition) {
-  const std::map<int, Field> lines = read_lines(definition.folder / "workload.jsonl");
+Record<Task> with_workloads(Definition& definition, const std::map<int, Field>& lines) {
   std::vector<Field> axes;
   axes.reserve(lines.size());
   for (const auto& [number, entry] : lines) axes.push_back(entry.at("axes", R"({"n": 1024})"));
@@ -60,30 +63,34 @@ Record<Task> with_workloads(Definition& definition) {
       [&](Task::Builder task) { fill(task.initWorkloads(workloads.size()), workloads); });
 }
 
-/// Its own harness takes no blank line.
-std::string without_blank_lines(std::string_view text) {
-  std::string kept;
-  for (const std::string_view line : split(text, '\n')) {
-    if (!trim(line).empty()) kept += fmt::format("{}\n", line);
-  }
-  return kept;
+/// As its own harness takes them, with no blank line and no trace around a workload.
+Record<Originals> originals_of(const SolFiles& found, const std::map<int, Field>& lines) {
+  std::string workloads;
+  for (const auto& [number, entry] : lines) workloads += entry.json() + "\n";
+  std::vector files{make_file("definition.json", read_task_file(found.definition)),
+                    make_file("workload.jsonl", workloads)};
+  if (const fs::path config = found.folder / "config.json"; is_file(config))
+    files.push_back(make_file("config.json", read_task_file(config)));
+  return Record<Originals>::build(
+      [&](Originals::Builder built) { fill(built.initProblem(files.size()), files); });
 }
 
 }  // namespace
 
+LoadedTask read_sol_files(const SolFiles& files) {
+  Definition definition = read_definition(files.definition, files.folder);
+  const std::map<int, Field> lines = read_lines(files.workloads);
+  const Record<Task> task = with_workloads(definition, lines);
+  return {task,
+          {},
+          definition.warnings.lines(),
+          originals_of(files, lines),
+          std::move(definition.pieces)};
+}
+
 LoadedTask read_sol_problem(const FoundProblem& problem) {
   const fs::path folder = problem.file.has_parent_path() ? problem.file.parent_path() : ".";
-  Definition definition = read_definition(folder);
-  const Record<Task> task = with_workloads(definition);
-
-  std::vector<Record<File>> files;
-  for (const char* name : {"definition.json", "workload.jsonl", "config.json"}) {
-    if (is_file(folder / name))
-      files.push_back(make_file(name, without_blank_lines(read_task_file(folder / name))));
-  }
-  const auto originals = Record<Originals>::build(
-      [&](Originals::Builder built) { fill(built.initProblem(files.size()), files); });
-  return {task, {}, definition.warnings.lines(), originals, std::move(definition.pieces)};
+  return read_sol_files({folder / "definition.json", folder / "workload.jsonl", folder});
 }
 
 }  // namespace cultivar

@@ -5,6 +5,14 @@
 
 namespace cultivar {
 
+struct SolFiles {
+  fs::path definition;
+  fs::path workloads;
+  fs::path folder;  ///< That of any other files, such as its inputs' values.
+};
+
+LoadedTask read_sol_files(const SolFiles& files);
+
 /// Reads a definition.json, with the workload.jsonl beside it.
 LoadedTask read_sol_problem(const FoundProblem& problem);
 

@@ -25,11 +25,12 @@ struct SolSolution {
   [[nodiscard]] bool is_python() const { return entry_file.ends_with(".py"); }
 };
 
-/// As a Python kernel. One in C++ is built as a PyTorch extension, from sources that are strings in
-/// that kernel's text. Throws InputError.
+/// SOL-ExecBench's or FlashInfer's, as a Python kernel. One in C++ is built by PyTorch, from
+/// sources that are strings in that kernel's text. Throws InputError.
 Record<Kernel> read_sol_solution(const fs::path& file, Task::Reader task);
 
-/// The C++ solution, as it now is, if the kernel still has the form that reading one gave it.
+/// The C++ solution, as it now is, if PyTorch binds it and the kernel still has the form that
+/// reading one gave it.
 std::optional<SolSolution> native_solution_in(Kernel::Reader kernel, Task::Reader task);
 
 }  // namespace cultivar

@@ -125,6 +125,11 @@ TEST_P(GuardedExports, TorchModuleOfAPythonKernelIsSafeInAProgram) {
   EXPECT_TRUE(succeeds("python3 -B tests/exports/use_torch.py"));
 }
 
+TEST_P(GuardedExports, KernelizedModuleKeepsItsOwnForwardForUntestedCalls) {
+  write(winner(sample(), marking_python()), "hf-kernels");
+  EXPECT_TRUE(succeeds("python3 -B tests/exports/use_kernelized.py"));
+}
+
 TEST_P(GuardedExports, SourceTakesANativeReferenceAlong) {
   const Winner sent = winner(sample(false), marking_native());
   EXPECT_EQ(marks_with(sent, write(sent, "source")),

@@ -75,7 +75,7 @@ extern "C" void run(const float* x, float gain, float* y, int64_t n) {{
             text=True,
             timeout=300,
         )
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == 0, done.stderr + done.stdout
         return done.stdout
 
 

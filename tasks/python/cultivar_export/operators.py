@@ -98,6 +98,11 @@ class Operator:
         return self.packed(self.run(layer, inputs))
 
     def run(self, layer: int, inputs: Inputs) -> list[Any]:
+        reason, outputs = self.attempt(layer, inputs)
+        return self.refer(reason, self.tested.plan(inputs), inputs) if reason else outputs
+
+    def attempt(self, layer: int, inputs: Inputs) -> tuple[str, list[Any]]:
+        """Returns why the kernel may not take the call, and else its outputs."""
         tested = self.tested
         if layer == BY_WEIGHTS:
             key = tuple(id(inputs[i]) for i in tested.constants)
@@ -114,7 +119,7 @@ class Operator:
             reason = plan.untested or self.code.site.call(
                 plan, inputs, outputs, self.state_of(plan, inputs)
             )
-        return self.refer(reason, tested.plan(inputs), inputs) if reason else outputs
+        return reason, outputs
 
     def state_of(self, plan: Plan, inputs: Inputs) -> Any:
         """Only their bytes show that weights are unchanged, and a GPU's are too far away."""

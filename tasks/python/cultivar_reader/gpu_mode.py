@@ -273,9 +273,11 @@ def describe() -> Json:
     reference = importlib.import_module("reference")
     for name in ("generate_input", "ref_kernel", "check_implementation"):
         if not hasattr(reference, name):
+            own = [each for each, _ in inspect.getmembers(reference, inspect.isfunction)]
             raise Refusal(
-                f"reference.py defines no {name}, so only its evaluator knows what to compute; add "
-                "generate_input, ref_kernel and check_implementation, as other problems have"
+                f"reference.py defines no {name}, and only the code of its evaluator says how "
+                f"{', '.join(own) or 'it'} and a submission are called; add generate_input, "
+                "ref_kernel and check_implementation, as other problems have"
             )
     sightings = [without_data(partial(sight, reference, case)) for case in cases]
     data = padded([leaves(each.data) for each in sightings])
