@@ -46,13 +46,14 @@ constexpr std::array<RoutedFunction, 19> kRoutedFunctions{{
 
 /// The one number that the reference assigns to `eps` or `epsilon`, in whatever case.
 std::optional<double> eps_in(std::string_view reference) {
-  static const std::regex kAssignment{R"(\beps(?:ilon)?\s*(?::\s*float\s*)?=\s*([0-9.][-0-9.e]*))"};
+  static const std::regex kAssignment{R"(\beps(?:ilon)?\s*(?::\s*float\s*)?=\s*([0-9.][^,;)]*))"};
   constexpr std::size_t kLongest = 300;
   std::set<std::optional<double>> values;
   for (const std::string_view line : split(reference, '\n')) {
     const std::string code = lower_case(line.substr(0, std::min(line.find('#'), kLongest)));
-    if (std::smatch found; std::regex_search(code, found, kAssignment))
-      values.insert(parse_number(found.str(1)));
+    for (std::sregex_iterator found{code.begin(), code.end(), kAssignment}, end; found != end;
+         ++found)
+      values.insert(parse_number(trim(found->str(1))));
   }
   return values.size() == 1 ? *values.begin() : std::nullopt;
 }

@@ -15,9 +15,9 @@ from winners import (
     TARGET,
     WIDTH,
     assert_close,
+    assert_launches_only_our_kernel,
     definition,
     exported,
-    launches_of,
     numbers,
     replayed,
     rmsnorm,
@@ -95,8 +95,7 @@ def test_the_kernel_takes_tested_calls_and_flashinfer_takes_the_rest(serve, kind
     if TARGET == "cuda":
         call = functools.partial(flashinfer.rmsnorm, x, weight, EPS, out=torch.empty_like(x))
         assert_close(replayed(call, x.normal_), rmsnorm(x, weight))
-        (launch,) = launches_of(call)
-        assert "normalize_rows" in launch
+        assert_launches_only_our_kernel(call)
     compiled = torch.compile(lambda eps: flashinfer.rmsnorm(x, weight, eps), backend="eager")
     assert_close(compiled(EPS), rmsnorm(x, weight))
     assert not own_calls
@@ -129,8 +128,7 @@ def test_a_function_that_works_in_place_still_does(serve):
         replayed(call, lambda: (x.fill_(1), residual.fill_(2)))
         assert_close(x, weight.expand_as(x))
         assert (residual == 3).all() and not own_calls
-        (launch,) = launches_of(call)
-        assert "normalize_rows" in launch
+        assert_launches_only_our_kernel(call)
     assert not is_ours(x, residual, eps=0.5)
     assert not is_ours(numbers(65, WIDTH), numbers(65, WIDTH))
 

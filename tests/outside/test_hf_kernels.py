@@ -43,6 +43,15 @@ def test_kernels_loads_the_export_and_kernelizes_a_model(product, kind, caplog):
         mode = kernels.Mode.TRAINING | kernels.Mode.TORCH_COMPILE
         kernels.kernelize(model, mode=mode, device=TARGET, use_fallback=False)
     weight = model[0].weight
+    with torch.no_grad():
+        for other in numbers(65, WIDTH), numbers(2, 3, WIDTH), x.bfloat16():
+            assert not is_ours(model(other), other, weight)
+        twin = copy.deepcopy(model)
+        twin[0].weight.neg_()
+        assert is_ours(twin(x), x, -weight) and is_ours(model(x), x, weight)
+        if TARGET == "cuda":
+            assert is_ours(replayed(lambda: model(x), x.normal_), x, weight)
+
     compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
     for call in model, compiled:
         with torch.no_grad():
@@ -55,12 +64,3 @@ def test_kernels_loads_the_export_and_kernelizes_a_model(product, kind, caplog):
         weight.grad = None
         call(x).float().sum().backward()
         assert_close(weight.grad, rmsnorm(x, torch.ones_like(weight)).sum(0))
-
-    with torch.no_grad():
-        for other in numbers(65, WIDTH), numbers(2, 3, WIDTH), x.bfloat16():
-            assert not is_ours(model(other), other, weight)
-        twin = copy.deepcopy(model)
-        twin[0].weight.neg_()
-        assert is_ours(twin(x), x, -weight) and is_ours(model(x), x, weight)
-        if TARGET == "cuda":
-            assert is_ours(replayed(lambda: model(x), x.normal_), x, weight)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,7 @@ HERE = Path(__file__).parent
 TARGET = "cuda" if torch.cuda.is_available() else "cpu"
 SUFFIX = ".cu" if TARGET == "cuda" else ".cpp"
 WIDTH, EPS = 512, 1e-5
+PASSED_ON = ["PYTHONPATH", "LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "XDG_CACHE_HOME"]
 QUICK = ["--set=judge.sanitize=false", "--set=judge.torch_compile=off", "--set=judge.shapes=4"]
 
 
@@ -48,7 +50,7 @@ def start_for(product, name, kind):
 
 def exported(product, name, kind, form):
     """The export's folder. It is moved, since a user's is too."""
-    for variable in "PYTHONPATH", "LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_VISIBLE_DEVICES":
+    for variable in PASSED_ON:
         if variable in os.environ:
             product.environment[variable] = os.environ[variable]
     start = start_for(product, name, kind)
@@ -81,8 +83,9 @@ def replayed(call, refill):
     return returned
 
 
-def launches_of(call):
+def assert_launches_only_our_kernel(call):
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         call()
         torch.cuda.synchronize()
-    return [each.name for each in profile.events() if each.device_type.name == "CUDA"]
+    names = " ".join(each.name for each in profile.events() if each.device_type.name == "CUDA")
+    assert "normalize_rows" in names and not re.search("flashinfer|at::|Memcpy", names), names

@@ -136,6 +136,7 @@ TEST_F(FlashInferTrace, TaskThatFlashInferWouldNotRunIsExplained) {
   EXPECT_THAT(routing("rmsnorm_h8", "my_norm").obstacle, HasSubstr("one of rmsnorm_h*, "));
   EXPECT_THAT(routing("hidden_states", "x").obstacle, HasSubstr("takes 'hidden_states'"));
   EXPECT_THAT(routing("EPS = 1e-5", "TINY = 1e-5").obstacle, HasSubstr("`EPS = 1e-6`"));
+  EXPECT_THAT(routing("1e-5", "1e-5 * 10").obstacle, HasSubstr("`EPS = 1e-6`"));
   EXPECT_THAT(routing("# Not eps", "; eps").obstacle, HasSubstr("`EPS = 1e-6`"));
 
   edit(kNormFile, "rmsnorm_h8", "fused_add_rmsnorm_h8");
