@@ -37,10 +37,13 @@ with torch.no_grad():
 first(x).sum().backward()
 assert torch.equal(first.w.grad, x[::2].view(4, 4).sum(0))
 
+with torch.no_grad():
+    assert mark_of(torch.compile(second, fullgraph=True, backend="eager")(x), x, second.w) > 0
+torch.compiler.reset()
 weight = weakref.ref(second.w)
 del second
 gc.collect()
-assert weight() is None, "a module's weights go with it"
+assert weight() is None, "a module's weights go with it, also after a compiled call"
 
 nested = torch.nn.ModuleDict({"up": torch.nn.ReLU(), "up_proj": torch.nn.Linear(1, 1)})
 assert kernel._kernel.attribute_of(nested, "up_proj_weight") is nested.up_proj.weight

@@ -11,7 +11,7 @@ from cultivar_export.gradients import AUTOCAST, has_gradient, needs_gradient, wi
 from cultivar_export.loading import PythonCode
 from cultivar_export.sites import Code, new_outputs
 from cultivar_export.tested import Inputs, Plan
-from cultivar_export.weights import Prepared
+from cultivar_export.weights import Holder, Prepared, strongly
 
 MEMCMP = ctypes.CDLL(None).memcmp
 MEMCMP.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t]
@@ -61,10 +61,19 @@ class Operator:
         self.of_layer = getattr(torch.ops.cultivar, f"{name}_layer").default
         self.op = getattr(torch.ops.cultivar, name)
 
-    def add_layer(self) -> tuple[int, Prepared]:
-        number, prepared = next(self.numbers), Prepared(self.code)
+    def add_layer(self, hold: Holder = strongly) -> tuple[int, Prepared]:
+        number, prepared = next(self.numbers), Prepared(self.code, hold)
         self.layers[number] = prepared
         return number, prepared
+
+    def layer_of(self, weights: Inputs) -> int:
+        """No module owns this layer, so it ends when one of its weights does."""
+        key = tuple(map(id, weights))
+        if key not in self.by_weights:
+            self.by_weights[key] = self.add_layer(
+                lambda weight: weakref.ref(weight, lambda _: self.by_weights.pop(key, None))
+            )
+        return self.by_weights[key][0]
 
     def dispatch(self, layer: int, *inputs: Any) -> Any:
         """It runs above autograd and autocast, so the reference gets both as usual."""
@@ -105,10 +114,7 @@ class Operator:
         """Returns why the kernel may not take the call, and else its outputs."""
         tested = self.tested
         if layer == BY_WEIGHTS:
-            key = tuple(id(inputs[i]) for i in tested.constants)
-            if key not in self.by_weights:
-                self.by_weights[key] = self.add_layer()
-            layer = self.by_weights[key][0]
+            layer = self.layer_of([inputs[i] for i in tested.constants])
         if layer and (prepared := self.layers.get(layer)):
             weights = [inputs[i] for i in tested.constants]
             others = [each for i, each in enumerate(inputs) if not tested.inputs[i].constant]

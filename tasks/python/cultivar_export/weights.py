@@ -3,6 +3,7 @@
 import contextlib
 import warnings
 import weakref
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
@@ -37,17 +38,26 @@ def count_changes(tensor: Any) -> None:
         torch.utils.swap_tensors(tensor, usual)
 
 
+# Takes a tensor, and returns what gives it back.
+Holder = Callable[[Any], Callable[[], Any]]
+
+
+def strongly(tensor: Any) -> Callable[[], Any]:
+    """PyTorch cannot swap the contents of a tensor that has a weak reference."""
+    return lambda: tensor
+
+
 class Version:
     """A layer's weights, from one change to the next."""
 
     living: ClassVar[weakref.WeakSet["Version"]] = weakref.WeakSet()
 
-    def __init__(self, weights: Inputs) -> None:
+    def __init__(self, weights: Inputs, hold: Holder) -> None:
         for each in weights:
             count_changes(each)
         self.is_counted = not any(each.is_inference() for each in weights)
         self.stamps = [
-            (each, each.data_ptr(), each._version) for each in weights if self.is_counted
+            (hold(each), each.data_ptr(), each._version) for each in weights if self.is_counted
         ]
         # So that no other gets their addresses.
         self.memory = [each.data for each in weights if self.is_counted]
@@ -57,7 +67,8 @@ class Version:
 
     def is_of(self, weights: Inputs) -> bool:
         for i, (kept, address, count) in enumerate(self.stamps):
-            if weights[i] is not kept or kept.data_ptr() != address or kept._version != count:
+            given = weights[i]
+            if given is not kept() or given.data_ptr() != address or given._version != count:
                 return False
         return self.is_counted
 
@@ -67,7 +78,7 @@ def end_stepped_versions(optimizer: Any, *_: Any) -> None:
     fused = (group["params"] for group in optimizer.param_groups if group.get("fused"))
     stepped = {id(each) for group in fused for each in group}
     for version in list(Version.living):
-        if any(id(kept) in stepped for kept, _, _ in version.stamps):
+        if any(id(kept()) in stepped for kept, _, _ in version.stamps):
             version.is_counted = False
 
 
@@ -77,8 +88,8 @@ register_optimizer_step_post_hook(end_stepped_versions)
 class Prepared:
     """A kernel that keeps one layer's weights prepared. A copy of it starts afresh."""
 
-    def __init__(self, code: Code) -> None:
-        self.code = code
+    def __init__(self, code: Code, hold: Holder = strongly) -> None:
+        self.code, self.hold = code, hold
         self.site = code.lend_site()
         self.version: Version | None = None
         weakref.finalize(self, code.free_sites.append, self.site)
@@ -89,7 +100,7 @@ class Prepared:
         """`inputs` are the weights and the others. Returns why not, and else the outputs."""
         tested, version = self.code.tested, self.version
         if version is None or not version.is_of(weights):
-            version = self.version = Version(weights)
+            version = self.version = Version(weights, self.hold)
         key = signature(others)
         repeat = version.repeats.get(key)
         if repeat and runs and (outputs := repeat.call(others)):
