@@ -61,7 +61,7 @@ std::optional<std::string> take_option(std::vector<Word>& words, std::string_vie
   return value;
 }
 
-Record<EvaluateJob> job_from(const std::vector<std::string_view>& words,
+Record<EvaluateJob> job_from(const std::vector<std::string_view>& words, Task::Reader task,
                              JudgeSettings::Reader settings) {
   if (words.size() < 2) throw InputError{"the job has no contender; add a tab and a kernel's path"};
   const bool is_trial = words[0] == "trial";
@@ -78,7 +78,7 @@ Record<EvaluateJob> job_from(const std::vector<std::string_view>& words,
     for (unsigned i = 0; i < contenders.size(); ++i) {
       if (words[i + 1] == "--reference") continue;
       contenders[i].setVariant(i + 1);
-      contenders[i].setKernel(*load_kernel(words[i + 1]));
+      contenders[i].setKernel(*load_solution(words[i + 1], task));
     }
   });
 }
@@ -107,8 +107,8 @@ std::string answer(std::string_view line, Evaluator& evaluator, Tasks& tasks,
     const Instant started = now();
     std::vector<std::string_view> words = split(line, '\t');
     const LoadedTask& loaded = tasks.at(take_option(words, "--task=").value_or(usual_task));
-    const auto evaluation =
-        evaluator.evaluate(*loaded.task, *job_from(words, settings), {}, pieces_from(loaded));
+    const auto job = job_from(words, *loaded.task, settings);
+    const auto evaluation = evaluator.evaluate(*loaded.task, *job, {}, pieces_from(loaded));
     const auto found = evaluation->getMeasurements();
     const bool won =
         found.size() == 2 && judge_duel(to_vector(found[0].getRoundsUs()),
