@@ -33,7 +33,8 @@ std::string_view remedy_for(const Failure& failure) {
     return "make it faster, or raise judge.reference_timeout_seconds";
   // In the words of the adapter, PyTorch, CUDA and ptxas.
   const std::string reason = lower_case(failure.reason);
-  for (const char* words : {"compute capability", "no kernel image", "requires .target sm_"}) {
+  for (const char* words : {"compute capability", "no kernel image", "requires .target sm_",
+                            "no nvidia driver", "no cuda gpus", "not compiled with cuda"}) {
     if (reason.find(words) != std::string::npos)
       return "this device is not of the kind that it needs, so run it on a worker that has one";
   }

@@ -212,5 +212,12 @@ TEST_P(ProblemForms, ReferenceThatNeedsAnotherCardSaysSo) {
                     HasSubstr("run it on a worker that has one")));
 }
 
+TEST_P(ProblemForms, ReferenceThatNamesAGpuSaysThatACpuWillNotDo) {
+  if (GetParam() != Target::CPU) GTEST_SKIP() << "only a CPU lacks a GPU";
+  const Record<Task> task = unary("return x + torch.zeros(1, device='cuda')");
+  EXPECT_THAT(message_of<InputError>([&] { screen(task, kernel_for(task, "y[i] = x[i];")); }),
+              HasSubstr("run it on a worker that has one"));
+}
+
 }  // namespace
 }  // namespace cultivar
