@@ -20,6 +20,7 @@
 #include "tasks/kernel/language.h"
 #include "tasks/model/export.h"
 #include "tasks/model/region.h"
+#include "tasks/repository/repository.h"
 #include "tasks/rules.h"
 
 namespace cultivar {
@@ -64,6 +65,8 @@ const ExportFormat& format_for(const ExportRequest& request, Task::Reader task) 
   const ExportFormat& format = request.format.empty() ? own : export_format(request.format);
   if (format.benchmark && &format != &own)
     throw InputError{"it is not a problem of {}; use --format {}", format.name, own.name};
+  if (task.hasRepository() && format.read_back != own.read_back)
+    throw InputError{"its kernel is part of a repository; use --format patch or unguarded-patch"};
   if (request.verify && format.verify == nullptr)
     throw InputError{"the format {} has no harness; leave out --verify", format.name};
   if (request.submit && format.submit == nullptr)
@@ -95,10 +98,13 @@ fs::path folder_for(const ExportRequest& request, const Snapshot& snapshot, cons
   return root_for(request, format.name) / name;
 }
 
-std::string refusal_of(Measurement::Reader found, const ExportFormat& format) {
+std::string refusal_of(Measurement::Reader found, const ExportFormat& format, Task::Reader task) {
   if (found.getVerdict() != Verdict::PASS) {
-    return fmt::format("as {}, its verdict is {}: {}", format.name, name_of(found.getVerdict()),
-                       found.getReason());
+    const bool blames_guard = task.hasRepository() && &format == &export_format(task);
+    return fmt::format(
+        "as {}, its verdict is {}: {}{}", format.name, name_of(found.getVerdict()),
+        found.getReason(),
+        blames_guard ? "\nIf the guard is the cause, use --format unguarded-patch" : "");
   }
   if (!format.benchmark || found.getBenchmarkVerdict() == Verdict::PASS) return "";
   return fmt::format("its benchmark would refuse it: {}", found.getBenchmarkReason());
@@ -159,7 +165,7 @@ Record<Evidence> Exporter::export_variant(const Search& search, VariantId id) {
                             settings->getJudge(), is_strict);
   const auto shown = report_in_full(search, id);
   const fs::path folder = folder_for(request_, snapshot_, search, format);
-  const std::string refusal = refusal_of(judged->getMeasurements()[0], format);
+  const std::string refusal = refusal_of(judged->getMeasurements()[0], format, *search.task);
   auto evidence =
       evidence_for(winner, *shown, artefact, *judged, view(settings->getJudge().getRules()))
           .with([&](Evidence::Builder outcome) {
@@ -170,13 +176,19 @@ Record<Evidence> Exporter::export_variant(const Search& search, VariantId id) {
           });
   if (!refusal.empty()) return evidence;
   replace_files(folder, artefact);
+  for (const std::string& file : changed_in(str(winner.originals->getRoot()), *winner.task)) {
+    note(
+        "warning: {} has changed since the search began. The patch is against the older text, so "
+        "run your tests after you apply it, and search again if it does not apply",
+        file);
+  }
   return hand_on(winner, format, folder, evidence);
 }
 
 Evaluator& Exporter::evaluator_for(Target target) {
   std::unique_ptr<Evaluator>& evaluator = evaluators_[target];
   try {
-    if (!evaluator) evaluator = open_evaluator(host_, {target});
+    if (!evaluator) evaluator = open_evaluator(with_kept_folders(host_, snapshot_), {target});
   } catch (const PermanentlyUnavailable& error) {
     throw PermanentlyUnavailable{
         "an export is judged once more, which needs its device: {}. Export on a host that has "

@@ -8,6 +8,7 @@
 #include "app/budgets.h"
 #include "app/host.h"
 #include "app/local_workers.h"
+#include "app/snapshot.h"
 #include "mutators/skills/folders.h"
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
@@ -153,7 +154,8 @@ RunOutcome run_locally(const SearchRequest& request, const Location& location,
   Submissions given =
       submissions_of(request, host, host_target, reading_deadline(request.budgets.time));
   std::vector<Record<Submission>> submissions = given.list;
-  if (location.redis.empty() && !PrivateRedis::holds_run(location.dir)) {
+  const bool is_new = location.redis.empty() && !PrivateRedis::holds_run(location.dir);
+  if (is_new) {
     // Whatever can be refused is refused before a folder is made.
     if (submissions.empty())
       throw InputError{"{} holds no run to resume; name a TASK, or another --dir", location.dir};
@@ -164,7 +166,8 @@ RunOutcome run_locally(const SearchRequest& request, const Location& location,
   std::erase(models, kMcpModel);
   check_agents_confined(models, location, host);
   std::vector<WorkerResources> resources = workers_with_models(host, models);
-  open_devices(resources, host, submissions);
+  const HostSetup builder = is_new ? host : with_kept_folders(host, Snapshot{location});
+  open_devices(resources, builder, submissions);
 
   catch_interrupts();
   auto service = std::make_unique<Service>(location, host, serving);
@@ -172,7 +175,7 @@ RunOutcome run_locally(const SearchRequest& request, const Location& location,
   given.send_pieces([&](std::string_view piece) { broker.keep(piece); });
   if (submissions.empty())
     submissions = stored_submissions(request, host, broker.core()->population());
-  open_devices(resources, host, submissions);
+  open_devices(resources, builder, submissions);
   const std::vector<SearchId> searches =
       submit_here(broker, resources, submissions, *given.library);
   if (request.models.empty()) note("no --model is named, so this search only tunes knobs");

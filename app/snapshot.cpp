@@ -7,6 +7,7 @@
 #include "population/store/store.h"
 #include "population/summary.h"
 #include "protocol/fields.h"
+#include "sandbox/folders.h"
 #include "support/text.h"
 
 namespace cultivar {
@@ -96,6 +97,24 @@ std::vector<Record<Summary>> summaries_in(Overview::Reader overview, const std::
 std::vector<Record<Summary>> summaries_of(const Location& location, const std::string& wanted) {
   if (location.broker.empty()) return Snapshot{location}.summaries(wanted);
   return summaries_in(*BrokerClient{endpoint_of(location, location.broker)}.overview(), wanted);
+}
+
+HostSetup with_kept_folders(HostSetup host, const Snapshot& snapshot) {
+  for (const auto& [key, setting] :
+       {std::pair{"worker.include=", &WorkerSettings::Reader::getInclude},
+        std::pair{"worker.readable=", &WorkerSettings::Reader::getReadable}}) {
+    std::vector<std::string> folders;
+    for (const Search& search : snapshot.searches()) {
+      for (const fs::path& folder :
+           folders_in((search.plan->getSettings().getWorker().*setting)())) {
+        std::error_code ignored;
+        if (fs::exists(folder, ignored) && std::ranges::count(folders, folder.string()) == 0)
+          folders.push_back(folder);
+      }
+    }
+    if (!folders.empty()) host.overrides.insert(host.overrides.begin(), key + join(folders, ":"));
+  }
+  return host;
 }
 
 Snapshot earlier_run(const std::string& folder) {

@@ -45,6 +45,10 @@ std::vector<Record<Summary>> summaries_in(Overview::Reader overview, const std::
 /// alone, however long its log. Throws InputError.
 std::vector<Record<Summary>> summaries_of(const Location& location, const std::string& wanted);
 
+/// The host, with the `worker.include` and `worker.readable` that these searches were given,
+/// unless it has its own.
+HostSetup with_kept_folders(HostSetup host, const Snapshot& snapshot);
+
 /// The run that --from names. Throws InputError.
 Snapshot earlier_run(const std::string& folder);
 

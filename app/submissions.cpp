@@ -10,6 +10,7 @@
 #include "mutators/skills/folders.h"
 #include "protocol/fields.h"
 #include "protocol/settings.h"
+#include "sandbox/folders.h"
 #include "search/warm_start.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -23,11 +24,13 @@ namespace {
 /// For a search to keep: their paths hold from any working folder.
 std::vector<std::string> with_lasting_paths(std::vector<std::string> overrides) {
   const Record<Settings> settings = with_overrides({}, overrides);
-  std::vector<std::string> folders;
-  for (const std::string_view folder : split(view(settings->getSkills().getFolders()), ':')) {
-    if (!folder.empty()) folders.push_back(fs::absolute(folder));
+  for (const auto& [key, list] :
+       {std::pair{"skills.folders=", settings->getSkills().getFolders()},
+        std::pair{"worker.include=", settings->getWorker().getInclude()},
+        std::pair{"worker.readable=", settings->getWorker().getReadable()}}) {
+    const std::vector<fs::path> folders = folders_in(list);
+    if (!folders.empty()) overrides.push_back(key + join({folders.begin(), folders.end()}, ":"));
   }
-  if (!folders.empty()) overrides.push_back("skills.folders=" + join(folders, ":"));
   if (const std::string_view learned = view(settings->getSkills().getLearned()); !learned.empty())
     overrides.push_back("skills.learned=" + fs::absolute(learned).string());
   return overrides;

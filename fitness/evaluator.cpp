@@ -172,6 +172,7 @@ Record<Evaluation> Evaluator::build_and_judge(Task::Reader task, EvaluateJob::Re
     };
     found = judge(order.with(add_builds), task_hash, stop, observer);
   }
+  found = held_to_tests(task, job, *found, stop, source, observer);
   return found->with([&](Evaluation::Builder evaluation) {
     evaluation.setDevice(*device_);
     evaluation.setBuildSeconds(static_cast<float>(building.count()));
@@ -218,6 +219,12 @@ fs::path Evaluator::build_reference(Task::Reader task, Seconds timeout,
                seat_.target);
   const Build build = builder_.build(*with_references_flags(task, seat_.target),
                                      task.getReference(), timeout, stop);
+  if (build.built.empty() && task.hasRepository()) {
+    throw InputError{
+        "{}: the repository's function does not build as cultivar.yaml calls it; check `call`, "
+        "`include`, `sources`, `flags` and `libraries` there. The compiler said:\n{}",
+        task.getName(), build.errors};
+  }
   if (build.built.empty()) {
     const std::string name = reference_name(task);
     throw InputError{
@@ -245,22 +252,24 @@ fs::path Evaluator::build_instrumented(Task::Reader task, EvaluateJob::Reader jo
       .built;
 }
 
-std::vector<Record<Piece>> Evaluator::cache_pieces(Task::Reader task, const PieceSource& source) {
+fs::path Evaluator::cache_piece(Task::Reader task, const std::string& hash,
+                                const PieceSource& source) {
   // Many jobs of a new task arrive at once, and one fetch serves them all.
   const std::scoped_lock lock{pieces_mutex_};
+  const std::string key = content_hash("piece " + hash);
+  if (const std::optional<fs::path> path = builder_.cache().find(key)) return *path;
+  const std::string bytes = source(hash);
+  if (content_hash(bytes) != hash)
+    throw InputError{"a stored input of {} has changed; run again", task.getName()};
+  return builder_.cache().publish(key, bytes);
+}
+
+std::vector<Record<Piece>> Evaluator::cache_pieces(Task::Reader task, const PieceSource& source) {
   std::vector<Record<Piece>> pieces;
   for (const std::string& hash : pieces_of(task)) {
-    const std::string key = content_hash("piece " + hash);
-    std::optional<fs::path> path = builder_.cache().find(key);
-    if (!path) {
-      const std::string bytes = source(hash);
-      if (content_hash(bytes) != hash)
-        throw InputError{"a stored input of {} has changed; run again", task.getName()};
-      path = builder_.cache().publish(key, bytes);
-    }
     pieces.push_back(Record<Piece>::build([&](Piece::Builder piece) {
       piece.setHash(hash);
-      piece.setPath(path->string());
+      piece.setPath(cache_piece(task, hash, source).string());
     }));
   }
   return pieces;
@@ -272,21 +281,27 @@ Finished Evaluator::host(Command guest, const std::vector<fs::path>& libraries, 
   judge_.reset();
   Python python = Python::find(view(settings_->getPython()));
   python.module_path.insert(python.module_path.begin(), libraries.begin(), libraries.end());
+  python.readable.insert(python.readable.end(), libraries.begin(), libraries.end());
   guest.arguments.insert(guest.arguments.begin(), {python.program, "-B"});
-  guest.limits = untrusted_limits(*settings_);
-  for (const auto& more :
-       {python.environment(builder_.compilers()), to_strings(admission_->getEnvironment())})
-    guest.environment.insert(guest.environment.end(), more.begin(), more.end());
-  guest.environment.push_back("CPATH=" + str(settings_->getInclude()));
+  std::ranges::copy(python.environment(builder_.compilers()),
+                    std::back_inserter(guest.environment));
+  return run_command(with_device(std::move(guest), python.readable), timeout);
+}
 
-  Access access{.writable = {guest.folder}, .delegates = true};
-  for (const auto& more : {python.readable, builder_.readable(), libraries})
-    access.readable.insert(access.readable.end(), more.begin(), more.end());
+Command Evaluator::with_device(Command guest, const std::vector<fs::path>& readable) {
+  guest.limits = untrusted_limits(*settings_);
+  std::ranges::copy(to_strings(admission_->getEnvironment()),
+                    std::back_inserter(guest.environment));
+  const std::vector<fs::path> include = folders_in(settings_->getInclude());
+  guest.environment.push_back("CPATH=" + join({include.begin(), include.end()}, ":"));
+
+  Access access{.readable = readable, .writable = {guest.folder}, .delegates = true};
+  std::ranges::copy(builder_.readable(), std::back_inserter(access.readable));
   for (const auto folder : admission_->getReadable()) access.readable.emplace_back(str(folder));
   for (const auto device : admission_->getDevices()) access.devices.emplace_back(str(device));
   const Sandbox sandbox =
       sandboxed_ ? Sandbox::named(view(settings_->getSandbox())) : Sandbox::none();
-  return run_command(sandbox.confine(std::move(guest), access), timeout);
+  return sandbox.confine(std::move(guest), access);
 }
 
 Record<Evaluation> Evaluator::judge(const Record<ToJudge>& order, const std::string& task_hash,

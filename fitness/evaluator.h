@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <set>
 #include <stop_token>
 
 #include "fitness/build/builder.h"
@@ -73,11 +74,21 @@ class Evaluator {
   Record<Evaluation> build_and_judge(Task::Reader task, EvaluateJob::Reader job,
                                      const std::stop_token& stop, const PieceSource& source,
                                      const JobObserver* observer);
+  /// What was found, unless the first contender fails its repository's tests. Throws InputError if
+  /// the untouched files do. These two are in repository_tests.cpp.
+  Record<Evaluation> held_to_tests(Task::Reader task, EvaluateJob::Reader job,
+                                   const Record<Evaluation>& found, const std::stop_token& stop,
+                                   const PieceSource& source, const JobObserver* observer);
+  Finished run_tests(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
+                     const std::stop_token& stop, const PieceSource& source);
+  /// Confined with the device, the compilers and `readable`. It may write to its folder.
+  Command with_device(Command guest, const std::vector<fs::path>& readable);
   Build build_contender(Task::Reader task, const std::string& task_hash, EvaluateJob::Reader job,
                         Kernel::Reader kernel, const std::stop_token& stop);
   fs::path build_reference(Task::Reader task, Seconds timeout, const std::stop_token& stop);
   fs::path build_instrumented(Task::Reader task, EvaluateJob::Reader job,
                               const std::stop_token& stop);
+  fs::path cache_piece(Task::Reader task, const std::string& hash, const PieceSource& source);
   std::vector<Record<Piece>> cache_pieces(Task::Reader task, const PieceSource& source);
   /// All but the paths of the contenders.
   Record<ToJudge> order_for(Task::Reader task, const std::string& task_hash,
@@ -101,6 +112,7 @@ class Evaluator {
   std::mutex pieces_mutex_;
   JudgeQueue queue_;
   KnownScreens known_screens_;
+  std::set<std::string> passed_tests_;  ///< For the thread whose turn it is.
   std::function<void(bool)> on_timing_;
 };
 

@@ -8,6 +8,7 @@
 
 #include "mutators/shared_source.h"
 #include "protocol/fields.h"
+#include "support/source/annotations.h"
 #include "support/source/enclosure.h"
 #include "support/text.h"
 #include "tasks/kernel/joining.h"
@@ -15,6 +16,8 @@
 #include "tasks/kernel/python_text.h"
 #include "tasks/kernel/signature.h"
 #include "tasks/kernel/wrapping.h"
+#include "tasks/repository/bundle.h"
+#include "tasks/repository/graft.h"
 #include "tasks/shapes/workload.h"
 
 namespace cultivar {
@@ -34,21 +37,31 @@ std::string free_prefix(const Parts& parts) {
   return prefix;
 }
 
+/// Whether a call has that workload's shape. `values` has the code for any axis that is not known
+/// by its own name.
+std::string shape_test(Task::Reader task, Target target, unsigned workload,
+                       const std::map<std::string, std::string>& values = {}) {
+  const std::vector<Parameter> parameters = parameters_of(task, target);
+  const std::size_t first_axis = task.getInputs().size() + task.getOutputs().size();
+  std::vector<std::string> tests;
+  for (const NamedValue& axis : variable_axes(task, task.getWorkloads()[workload])) {
+    const std::string& name = parameters[first_axis + tests.size()].name;
+    tests.push_back(
+        fmt::format("{} == {}", values.contains(name) ? values.at(name) : name, axis.value));
+  }
+  return join(tests, " && ");
+}
+
 std::string native_dispatch(Task::Reader task, Target target, const Table& table,
                             std::uint64_t fallback, const std::string& function,
                             const std::set<std::uint64_t>& lacking_it = {}) {
-  const std::vector<Parameter> parameters = parameters_and_stream(task, target);
-  const std::size_t first_axis = task.getInputs().size() + task.getOutputs().size();
   const auto space_of = [&](std::uint64_t part) {
     return lacking_it.contains(part) ? "" : fmt::format("variant_{}", part);
   };
   std::vector<Branch> branches;
   for (unsigned i = 0; i < table.size(); ++i) {
-    std::vector<std::string> tests;
-    for (const NamedValue& axis : variable_axes(task, task.getWorkloads()[i]))
-      tests.push_back(
-          fmt::format("{} == {}", parameters[first_axis + tests.size()].name, axis.value));
-    if (!tests.empty()) branches.push_back({join(tests, " && "), space_of(table[i])});
+    if (const std::string test = shape_test(task, target, i); !test.empty())
+      branches.push_back({test, space_of(table[i])});
   }
   branches.push_back({"", space_of(fallback)});
   return dispatching_function(task, target, function, branches);
@@ -104,6 +117,25 @@ std::string native_source(Task::Reader task, Target target, const Parts& parts, 
       prefix, inclusions, includes_of(task, target),
       prepares ? native_dispatch(task, target, table, fallback, "prepare", unprepared) : "",
       native_dispatch(task, target, table, fallback, "run"), sources);
+}
+
+/// The fallback's files, whose function hands each other part the shapes that are its own.
+Record<Kernel> grafted(Task::Reader task, Target target, const Parts& parts, const Table& table,
+                       std::uint64_t fallback) {
+  TextFiles files = unbundled(task, *parts.at(fallback));
+  for (const auto& [id, part] : parts) {
+    const auto on_its_shapes = [&](const Recognition& call, auto&&... /*unused*/) {
+      std::vector<std::string> shapes;
+      for (unsigned i = 0; i < table.size(); ++i) {
+        if (table[i] == id) shapes.push_back("(" + shape_test(task, target, i, call.values) + ")");
+      }
+      return Detour{.condition = "(" + join(shapes, " || ") + ")"};
+    };
+    if (id != fallback)
+      files = graft(task, files, unbundled(task, *part), fmt::format("_v{}", id), on_its_shapes);
+  }
+  for (auto& [path, text] : files) text = without_annotations(text);
+  return bundle_of(task, files);
 }
 
 std::string python_table(Task::Reader task, const Table& table) {
@@ -187,6 +219,7 @@ Record<Kernel> splice(Task::Reader task, const Parts& parts, const Table& table,
                       std::uint64_t fallback) {
   const Kernel::Reader model = *parts.at(fallback);
   const std::optional<Target> target = facts_of(model.getLanguage()).target;
+  if (target && task.hasRepository()) return grafted(task, *target, parts, table, fallback);
   return with_source(model, target ? native_source(task, *target, parts, table, fallback)
                                    : python_source(task, parts, table, fallback));
 }

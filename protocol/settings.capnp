@@ -48,6 +48,7 @@ struct JudgeSettings {
   queueLaunches @6 :Bool;  # A new search takes it from its rules.
   rules @7 :Text = "strict";
   shapes @8 :UInt32 = 32;
+  testTimeoutSeconds @9 :Float64 = 600;
 }
 
 struct ModelSettings {

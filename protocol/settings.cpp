@@ -42,6 +42,7 @@ constexpr Range kRanges[] = {
     {"judge.shapes", 1, 1000},
     {"judge.call_timeout_seconds", 0.01, 1e6},
     {"judge.build_timeout_seconds", 0.01, 1e6},
+    {"judge.test_timeout_seconds", 0.01, 1e6},
     {"judge.reference_timeout_seconds", 0.01, 1e6},
     {"model.max_tokens", 1, 1e9},
     {"model.context_tokens", 1, 1e9},

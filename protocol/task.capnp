@@ -175,6 +175,27 @@ struct Policy {
   hardInputs @2 :Bool = true;
 }
 
+struct Repository {
+  # A function in the user's own code. The task's headers are the files that it needs to build.
+
+  files @0 :List(File);   # Those that may change, byte for byte. The first defines the function.
+  sources @1 :List(Text); # What is compiled beside that one.
+  call @2 :Text;          # Code that calls the function, given the arguments of `run`.
+  test @3 :Text;          # A shell command.
+  tree @4 :List(Text);    # The hashes of the Tree that it runs in, a piece at a time.
+  alignment @5 :UInt32;   # Of the tensors that callers pass, in bytes.
+}
+
+struct Tree {
+  files @0 :List(Item);
+
+  struct Item {
+    path @0 :Text;
+    content @1 :Data;
+    executable @2 :Bool;
+  }
+}
+
 struct Task {
   # Holds no path of the folder that it was read from, so its hash is its identity.
 
@@ -198,6 +219,7 @@ struct Task {
   glue @17 :Text;     # Python that turns the benchmark's arguments into ours, and back.
   nkiDialect @18 :NkiDialect;
   ranges @19 :List(AxisRange);  # A kernel must serve any workload with these axes changed so.
+  repository @20 :Repository;
 }
 
 struct Originals {
@@ -207,4 +229,5 @@ struct Originals {
   starts @1 :List(File);   # Starting kernels, byte for byte.
   leaderboard @2 :Text;
   level @3 :Text;          # The folder that a KernelBench problem was in.
+  root @4 :Text;           # Where the task's repository was, on the host that read it.
 }

@@ -180,6 +180,12 @@ const Search* check_submission(const Population& population, Submission::Reader 
 
   const Search* search = find_search(population, submission);
   if (search != nullptr && !search->seats.empty() && search->task != Record<Task>{task}) {
+    if (search->task->hasRepository()) {
+      throw InputError{
+          "{} or its repository has changed since its search began; name no TASK to resume with "
+          "the copy that the search keeps, or start a new search with --from and another --dir",
+          task.getName()};
+    }
     throw InputError{
         "{0} has changed since its search began, so old and new times cannot be compared; "
         "rename the task, or start afresh with another --dir or after `cultivar remove --task {0}`",

@@ -6,6 +6,7 @@
 #include "mutators/splice.h"
 #include "protocol/fields.h"
 #include "tasks/kernel/joining.h"
+#include "tasks/repository/graft.h"
 #include "tasks/shapes/objective.h"
 #include "tasks/shapes/workload.h"
 
@@ -112,10 +113,16 @@ std::vector<const VariantState*> Splicer::spliceable(const VariantState& base) c
     if (search_.members.at(id).verdict() <= Verdict::PASS) continue;
     for (const VariantId part : search_.members.at(id).variant->getTable()) suspects.insert(part);
   }
+  const Task::Reader task = *search_.task;
+  const Kernel::Reader own = *search_.family_of(base.id()).kernel;
+  const auto can_join = [&](Kernel::Reader other) {
+    return can_share_a_file(other, own) &&
+           (!task.hasRepository() || (can_graft(task, other) && can_graft(task, own)));
+  };
   std::vector<const VariantState*> members;
   for (const auto& [id, family] : search_.families) {
     if (family.best == kNoVariant || search_.members.at(id).is_splice() ||
-        !can_share_a_file(*family.kernel, *search_.family_of(base.id()).kernel))
+        !can_join(*family.kernel))
       continue;
     for (const VariantId each : family.members) {
       if (search_.members.at(each).passed() && !suspects.contains(each))

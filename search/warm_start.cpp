@@ -2,6 +2,7 @@
 
 #include "protocol/fields.h"
 #include "tasks/kernel/language.h"
+#include "tasks/repository/bundle.h"
 
 namespace cultivar {
 namespace {
@@ -38,7 +39,10 @@ std::vector<Record<Conclusion>> conclusions_of(const Search& search) {
 Record<Submission> with_warm_start(const Record<Submission>& submission, const Search& earlier) {
   std::vector<Record<Submission::Start>> starts;
   for (const auto start : submission->getStarts()) starts.emplace_back(start);
-  for (const VariantId id : elite_of(earlier)) {
+  // A kernel of a repository's older files would undo what has been done to them since.
+  const bool has_same_files =
+      untouched_files(submission->getTask()) == untouched_files(*earlier.task);
+  for (const VariantId id : has_same_files ? elite_of(earlier) : std::set<VariantId>{}) {
     const Record<Kernel> kernel = earlier.kernel_of(id);
     const Target target = submission->getTarget();
     if (!allows(submission->getTask(), kernel->getLanguage()) ||

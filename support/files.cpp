@@ -9,6 +9,7 @@
 #include <array>
 #include <cctype>
 #include <cstdlib>
+#include <map>
 #include <tuple>
 
 #include "support/error.h"
@@ -16,6 +17,8 @@
 
 namespace cultivar {
 namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 bool write_all(const Descriptor& file, std::string_view content) {
   while (!content.empty()) {
@@ -55,15 +58,38 @@ void remove_tree(const fs::path& root) {
   fs::remove_all(root, error);
 }
 
-std::string clean_text(std::string text, const fs::path& path) {
-  if (text.find('\0') != std::string::npos) {
+}  // namespace
+
+std::string clean_text(std::string_view bytes, const fs::path& path) {
+  if (bytes.find('\0') != std::string::npos) {
     throw InputError{"{} is binary or UTF-16; save it as UTF-8 text", path.string()};
   }
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
+  if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
+  return replace_all(replace_all(bytes, "\r\n", "\n"), "\r", "\n");
 }
 
-}  // namespace
+std::string saved_like(std::string_view text, std::string_view original) {
+  if (original.empty()) return std::string{text};
+  std::string saved{original.starts_with(kByteOrderMark) ? kByteOrderMark : ""};
+  original.remove_prefix(saved.size());
+  const std::size_t last = original.find_last_not_of("\r\n") + 1;
+  // Where a file mixes the two ends, each of its own lines keeps the one that it had.
+  std::multimap<std::string_view, std::string_view> ends;
+  std::ptrdiff_t lead_of_crlf = 0;
+  for (const std::string_view line : split(original.substr(0, original.rfind('\n')), '\n')) {
+    const bool is_crlf = line.ends_with('\r');
+    ends.emplace(line.substr(0, line.size() - (is_crlf ? 1 : 0)), is_crlf ? "\r\n" : "\n");
+    lead_of_crlf += is_crlf ? 1 : -1;
+  }
+  std::string_view end;
+  for (const std::string_view line : split(text.substr(0, text.find_last_not_of('\n') + 1), '\n')) {
+    saved.append(end).append(line);
+    end = lead_of_crlf > 0 ? "\r\n" : "\n";
+    if (const auto own = ends.lower_bound(line); own != ends.end() && own->first == line)
+      end = ends.extract(own).mapped();
+  }
+  return saved.append(original.substr(last));
+}
 
 std::string read_file(const fs::path& path, std::size_t limit) {
   const auto unreadable = [&] {

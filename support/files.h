@@ -21,6 +21,13 @@ std::string read_file(const fs::path& path, std::size_t limit = kDefaultReadLimi
 /// Throws InputError for UTF-16 and binary files.
 std::string read_text(const fs::path& path, std::size_t limit = kDefaultReadLimit);
 
+/// What read_text makes of a file's bytes. `path` is for its messages.
+std::string clean_text(std::string_view bytes, const fs::path& path);
+
+/// Such text as the file `original` would hold it: with its byte-order mark, its ends of lines,
+/// and as many of those after the last line.
+std::string saved_like(std::string_view text, std::string_view original);
+
 /// The bytes of a file that untrusted code made. Empty if it is missing, or a link or a pipe stands
 /// in its place. Throws InputError past `limit`.
 std::optional<std::string> read_made_file(const fs::path& path,

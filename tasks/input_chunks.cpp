@@ -39,15 +39,28 @@ std::vector<std::string> InputChunks::add(const fs::path& file, std::uint64_t of
   return hashes;
 }
 
+std::vector<std::string> InputChunks::add(std::string_view bytes) {
+  std::vector<std::string> hashes;
+  for (std::size_t done = 0; done < bytes.size(); done += kPieceBytes) {
+    hashes.push_back(content_hash(bytes.substr(done, kPieceBytes)));
+    held_.emplace(hashes.back(), bytes.substr(done, kPieceBytes));
+  }
+  return hashes;
+}
+
 void InputChunks::add_missing(std::string why) {
   if (missing_.empty()) missing_ = std::move(why);
 }
 
-std::string InputChunks::read(const std::string& hash) const { return extents_.at(hash).read(); }
+std::string InputChunks::read(const std::string& hash) const {
+  return held_.contains(hash) ? held_.at(hash) : extents_.at(hash).read();
+}
 
 std::vector<std::string> InputChunks::hashes() const {
   const auto keys = std::views::keys(extents_);
-  return {keys.begin(), keys.end()};
+  std::vector<std::string> all{keys.begin(), keys.end()};
+  std::ranges::copy(std::views::keys(held_), std::back_inserter(all));
+  return all;
 }
 
 }  // namespace cultivar

@@ -9,11 +9,14 @@
 
 namespace cultivar {
 
-/// Where on this host a task's stored inputs are. They travel in pieces, each named by its hash.
+/// Where on this host a task's stored inputs and its repository are. They travel in pieces, each
+/// named by its hash.
 class InputChunks {
  public:
   /// Reads a tensor through, and returns its pieces' hashes. Throws InputError.
   std::vector<std::string> add(const fs::path& file, std::uint64_t offset, std::uint64_t bytes);
+  /// The same, for bytes that are in no file.
+  std::vector<std::string> add(std::string_view bytes);
   /// Records why a tensor could not be found. Its task can be shown, and not judged.
   void add_missing(std::string why);
 
@@ -33,6 +36,7 @@ class InputChunks {
   };
 
   std::map<std::string, Extent> extents_;
+  std::map<std::string, std::string> held_;
   std::uint64_t bytes_ = 0;
   std::string missing_;
 };

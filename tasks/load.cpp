@@ -15,6 +15,7 @@
 #include "tasks/model/region.h"
 #include "tasks/nkibench/nkibench.h"
 #include "tasks/options/options.h"
+#include "tasks/repository/repository.h"
 #include "tasks/sol/sol.h"
 #include "tasks/sol/solution.h"
 #include "tasks/task_files.h"
@@ -107,6 +108,7 @@ LoadedTask completed(LoadedTask loaded, const fs::path& file) {
   if (is_file(folder / "cultivar.yml"))
     loaded.warnings.emplace_back("cultivar.yml is not read; rename it to cultivar.yaml");
   loaded.task = with_options(loaded.task, folder);
+  if (names_repository(folder)) return with_repository(std::move(loaded), folder);
 
   const Task::Reader task = *loaded.task;
   // Many problems of these two share a folder, so a kernel there is for none in particular.
@@ -204,6 +206,7 @@ LoadedTask load_task(const fs::path& path, const Reading& reading) {
 }
 
 Record<Kernel> load_solution(const fs::path& path, Task::Reader task) {
+  if (task.hasRepository()) return load_repository_kernel(path, task);
   if (path.extension() == ".json") return read_sol_solution(path, task);
   Record<Kernel> kernel = load_kernel(path);
   const std::string_view source = source_of(*kernel);
@@ -235,6 +238,7 @@ Record<Kernel> load_solution(const fs::path& path, Task::Reader task) {
 StartingKernel load_start(const fs::path& path, Task::Reader task) {
   const fs::path named = path.has_filename() ? path : path.parent_path();
   StartingKernel start{named.filename().string(), load_solution(path, task)};
+  if (task.hasRepository()) return start;
   if (!fs::is_directory(path)) {
     start.originals.push_back(make_file(start.name, read_file(path)));
     return start;

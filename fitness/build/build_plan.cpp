@@ -1,6 +1,7 @@
 #include "fitness/build/build_plan.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "fitness/build/shim.h"
 #include "fitness/judge/layout.h"
@@ -10,6 +11,8 @@
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/libraries.h"
 #include "tasks/kernel/signature.h"
+#include "tasks/repository/bundle.h"
+#include "tasks/repository/call.h"
 #include "tasks/shapes/workload.h"
 
 namespace cultivar {
@@ -19,6 +22,35 @@ void add_files(BuildPlan& plan, const std::string& folder, capnp::List<File>::Re
   for (const File::Reader file : files) {
     plan.files[folder + relative_path_of(file)] = str(file.getContent());
   }
+}
+
+struct Sources {
+  TextFiles files;
+  std::vector<std::string> compiled;  ///< The first defines `run`.
+};
+
+Sources own_sources(Task::Reader /*task*/, Kernel::Reader kernel) {
+  Sources sources;
+  for (const File::Reader file : kernel.getFiles()) {
+    const fs::path path = relative_path_of(file);
+    const auto language = language_with_suffix(path.extension().string());
+    if (sources.files.empty() || language == Language::CPP || language == kernel.getLanguage())
+      sources.compiled.push_back(path);
+    sources.files[path] = str(file.getContent());
+  }
+  return sources;
+}
+
+Sources repository_sources(Task::Reader task, Kernel::Reader kernel) {
+  const std::string entry = fmt::format("cultivar_run{}", facts_of(kernel.getLanguage()).suffix);
+  Sources sources{calling_files(task, entry), {entry}};
+  for (const std::string& path : sources.files | std::views::keys) {
+    if (path != entry) sources.compiled.push_back(path);
+  }
+  for (const auto path : task.getRepository().getSources())
+    sources.compiled.push_back(relative_path_of(*make_file(str(path), "")));
+  sources.files.merge(unbundled(task, kernel));
+  return sources;
 }
 
 /// A scalar that is not known ahead gets a value that Triton does not specialise on.
@@ -40,11 +72,13 @@ BuildPlan native_build_plan(Task::Reader task, Kernel::Reader kernel, Target tar
                             const Toolchain& toolchain,
                             const std::vector<std::string>& more_flags) {
   BuildPlan plan{.arguments = {toolchain.programs[0]}};
-  add_files(plan, "", kernel.getFiles());
+  const auto [files, sources] =
+      (task.hasRepository() ? repository_sources : own_sources)(task, kernel);
+  plan.files = files;
   add_files(plan, "", task.getHeaders());
   const std::string shim =
       fmt::format("cultivar_signature{}", facts_of(kernel.getLanguage()).suffix);
-  plan.files[shim] = shim_source(task, target, toolchain, str(kernel.getFiles()[0].getPath()));
+  plan.files[shim] = shim_source(task, target, toolchain, sources[0]);
 
   const auto append = [&](const std::vector<std::string>& words, const std::string& prefix = "") {
     for (const std::string& word : words) plan.arguments.push_back(prefix + word);
@@ -53,10 +87,11 @@ BuildPlan native_build_plan(Task::Reader task, Kernel::Reader kernel, Target tar
   append(more_flags);
   append(flags_of(task, kernel));
   append({"-I.", shim, "-o", kBuildOutput});
-  for (unsigned i = 1; i < kernel.getFiles().size(); ++i) {
-    const fs::path path = relative_path_of(kernel.getFiles()[i]);
-    const auto language = language_with_suffix(path.extension().string());
-    if (language == Language::CPP || language == kernel.getLanguage()) append({path}, "./");
+  for (const std::string& path : sources | std::views::drop(1)) {
+    // g++ would take it for C++. nvcc does not.
+    const bool is_c = path.ends_with(".c") && target != Target::CUDA;
+    append(is_c ? std::vector<std::string>{"-xc", "./" + path, "-xnone"}
+                : std::vector{"./" + path});
   }
   append(toolchain.link_flags);
   // Whoever names a folder of libraries has chosen which to link.

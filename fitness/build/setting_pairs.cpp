@@ -7,6 +7,7 @@
 #include "tasks/kernel/joining.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/signature.h"
+#include "tasks/repository/bundle.h"
 #include "tasks/shapes/workload.h"
 
 namespace cultivar {
@@ -18,7 +19,8 @@ constexpr std::size_t kMostPairedBytes = 16 << 10;
 }  // namespace
 
 bool gains_by_pairing(Kernel::Reader kernel) {
-  return kernel.getLanguage() == Language::CUDA && source_of(kernel).size() <= kMostPairedBytes;
+  return kernel.getLanguage() == Language::CUDA && source_of(kernel).size() <= kMostPairedBytes &&
+         !is_bundle(source_of(kernel));
 }
 
 Record<Kernel> pair_of(Task::Reader task, Kernel::Reader first, Kernel::Reader second) {

@@ -22,6 +22,8 @@ void describe_tensor(Call::Tensor::Builder tensor, const Slot& slot, std::uint64
 
 Layout::Layout(Task::Reader task, unsigned workload)
     : task_{task}, index_{workload}, bytes_{kGuardBytes} {
+  // A repository's tensors are aligned no better than its callers promise.
+  bytes_ += task.getRepository().getAlignment() % kAlignment;
   const Tolerance::Reader tolerance = this->workload().getTolerance();
   if (tolerance.getAllowNegativeInf()) non_finite_ = NonFinite::negative_infinity;
   if (tolerance.getAllowNonFinite()) non_finite_ = NonFinite::all;

@@ -155,11 +155,13 @@ std::string failures_text(ProposeJob::Reader job) {
   return text;
 }
 
-std::string frame_text(ProposeJob::Reader job) {
+std::string frame_text(Task::Reader task, ProposeJob::Reader job) {
   std::string text;
   if (job.hasFrame()) {
-    text = paragraph("Write it within this frame:") +
+    text = paragraph(task.hasRepository() ? "Start from these files:"
+                                          : "Write it within this frame:") +
            fenced(source_of(job.getFrame()), facts_of(language_of(job)).fence);
+    if (!has_regions(source_of(job.getFrame()))) return text;
   } else if (job.getParents().size() == 0 ||
              !has_regions(source_of(job.getParents()[0].getKernel()))) {
     return "";
@@ -171,7 +173,7 @@ std::string frame_text(ProposeJob::Reader job) {
              "byte.");
 }
 
-std::string form_text(ProposeJob::Reader job) {
+std::string form_text(Task::Reader task, ProposeJob::Reader job) {
   if (job.hasSession()) {
     return paragraph(
         "That is only where to start. Go on after a pass: read the times, find what limits the "
@@ -189,8 +191,9 @@ std::string form_text(ProposeJob::Reader job) {
                        "something better. After the IDEA line, write `SKILL: ` and the name of the "
                        "one that matters most, or `SKILL: none`.")
                  : "";
-  const bool may_edit = job.getParents().size() > 0 && job.getOperator() != Operator::DRAFT &&
-                        !follows_unusable_reply(job);
+  const bool may_edit = task.hasRepository() ||
+                        (job.getParents().size() > 0 && job.getOperator() != Operator::DRAFT &&
+                         !follows_unusable_reply(job));
   const std::string code =
       may_edit ? "edits or the whole file"
                : fmt::format("the whole {} file, not edits", facts_of(language_of(job)).title);
@@ -220,7 +223,7 @@ std::string user_text(Task::Reader task, ProposeJob::Reader job) {
          section("Notes from the engineer who runs this search",
                  bullets(to_strings(job.getNotes()))) +
          section("Your job", model_operator(job.getOperator()).request(task, job) +
-                                 frame_text(job) + form_text(job));
+                                 frame_text(task, job) + form_text(task, job));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mutators/prompt/nki_text.h"
+#include "mutators/prompt/repository_text.h"
 #include "mutators/prompt/task_text.h"
 #include "mutators/reply/markdown.h"
 #include "mutators/tuning/knobs.h"
@@ -126,6 +127,10 @@ std::string python_text(Task::Reader task, Device::Reader device) {
 
 std::string native_text(Task::Reader task, Device::Reader device, const TargetText& text) {
   const Target target = device.getTarget();
+  if (task.hasRepository()) {
+    return repository_text(task, target) + paragraph(build_text(task, text)) +
+           libraries_text(task, device);
+  }
   const LanguageFacts& language = facts_of(traits_of(target).language);
   return paragraph(fmt::format("One {} file that defines exactly this function:", language.title)) +
          fenced(trim(fmt::format("{}\n\n{};", trim(includes_of(task, target)),
@@ -159,8 +164,10 @@ std::vector<std::string> policy_rules(Task::Reader task, Target target) {
 std::string rules_text(Task::Reader task, ProposeJob::Reader job, const TargetText& target) {
   const Target device = job.getDevice().getTarget();
   std::vector<std::string> rules{
-      "Tensors are 256-byte aligned, and contiguous and row-major unless strides are given. Their "
-      "addresses change between calls.",
+      fmt::format("Tensors are {}-byte aligned, and contiguous and row-major unless strides are "
+                  "given. Their "
+                  "addresses change between calls.",
+                  task.hasRepository() ? task.getRepository().getAlignment() : 256),
       "Every timed call is checked against the reference, on fresh and secret inputs. Compute the "
       "answer from them, and never modify them.",
       "Outputs are poisoned before each call, so write every element. Guard zones surround every "

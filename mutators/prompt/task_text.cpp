@@ -208,8 +208,10 @@ std::string headers_text(Task::Reader task) {
   for (const File::Reader header : task.getHeaders()) {
     const std::string_view content = view(header.getContent());
     const bool fits = text.size() + content.size() <= kMostHeaderBytes;
-    text += paragraph(
-        fmt::format("`#include \"{}\"`{}", header.getPath(), fits ? "" : " (too long to show)"));
+    const std::string path = str(header.getPath());
+    text +=
+        paragraph(fmt::format("`{}`{}", task.hasRepository() ? path : "#include \"" + path + "\"",
+                              fits ? "" : " (too long to show)"));
     if (fits) text += fenced(content, "cpp");
   }
   return text;
@@ -245,7 +247,9 @@ std::string task_text(Task::Reader task, Target target) {
                                   objective_text(task.getObjective()))) +
                                   workloads_text(task, parameters)) +
          section("Ranges", ranges_text(task)) +
-         section("Read-only headers that you may include", headers_text(task));
+         section(task.hasRepository() ? "Read-only files of the repository"
+                                      : "Read-only headers that you may include",
+                 headers_text(task));
 }
 
 }  // namespace cultivar

@@ -17,6 +17,7 @@
 #include "protocol/names.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
+#include "tasks/repository/bundle.h"
 
 namespace cultivar {
 namespace {
@@ -55,14 +56,21 @@ Answer answer_in(std::string_view reply) {
   return answer;
 }
 
+/// The kernel that a reply changes. It is empty if there is none.
+Kernel::Reader base_of(ProposeJob::Reader job) {
+  return job.getParents().size() > 0 ? job.getParents()[0].getKernel() : job.getFrame();
+}
+
 /// Throws InputError.
 Record<Kernel> child_of(ProposeJob::Reader job, const ReplyParts& reply_parts) {
   const Language language = language_of(job);
   const auto parents = job.getParents();
-  if (parents.size() == 0) {
+  const Kernel::Reader parent = base_of(job);
+  const std::string before = replace_all(source_of(parent), "\r\n", "\n");
+  if (parents.size() == 0 && !is_bundle(before)) {
     if (reply_parts.file && job.hasFrame()) {
-      check_regions(source_of(job.getFrame()), *reply_parts.file);
-      return with_source(job.getFrame(), *reply_parts.file);
+      check_regions(before, *reply_parts.file);
+      return with_source(parent, *reply_parts.file);
     }
     if (reply_parts.file) return make_kernel(language, *reply_parts.file);
     throw InputError{"there is no {} kernel to edit; send the whole file in one code fence",
@@ -73,16 +81,20 @@ Record<Kernel> child_of(ProposeJob::Reader job, const ReplyParts& reply_parts) {
         "an edit is malformed; give each one the lines <<<<<<< SEARCH, ======= and "
         ">>>>>>> REPLACE, once each and in that order"};
   }
-  const Kernel::Reader parent = parents[0].getKernel();
-  const std::string before = replace_all(source_of(parent), "\r\n", "\n");
-  const std::string after =
+  std::string after =
       reply_parts.file_is_last ? *reply_parts.file : apply_edits(before, reply_parts.edits);
+  if (is_bundle(before)) after = overlaid(before, after);
   check_regions(before, after);
   return with_source(parent, after);
 }
 
 Reading read_code(ProposeJob::Reader job, const ReplyParts& reply_parts) {
   if (!reply_parts.file && reply_parts.edits.empty() && !reply_parts.malformed_edit) {
+    if (is_bundle(source_of(base_of(job)))) {
+      return {Outcome::NO_CODE,
+              "the reply has no SEARCH/REPLACE block and no whole file; start each whole file with "
+              "its `#pragma file` line"};
+    }
     return {Outcome::NO_CODE,
             fmt::format("the reply has no SEARCH/REPLACE block and no code that defines {} "
                         "run(...); send the whole file in one code fence",

@@ -5,6 +5,7 @@
 
 #include "mutators/reply/passages.h"
 #include "support/text.h"
+#include "tasks/repository/bundle.h"
 
 namespace cultivar {
 namespace {
@@ -34,11 +35,13 @@ std::string_view without_emphasis(std::string_view text) {
 }
 
 /// Whether the code defines `run`: at the top level in Python, and with C linkage otherwise.
+/// A repository's files stand for one.
 bool defines_run(std::string_view code, Syntax syntax) {
   if (syntax == Syntax::python) {
     return std::ranges::any_of(split(code, '\n'),
                                [](std::string_view line) { return line.starts_with("def run("); });
   }
+  if (is_bundle(code)) return true;
   bool c_linkage = false;
   bool in_header = false;
   std::string_view previous;

@@ -8,6 +8,7 @@
 #include "protocol/names.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
+#include "tasks/repository/bundle.h"
 #include "tasks/rules.h"
 
 namespace cultivar {
@@ -18,11 +19,12 @@ Record<Kernel> kernel_from_file(Task::Reader task, ProposeJob::Reader job, Langu
   Record<Kernel> kernel = make_kernel(language, source);
   if (job.getParents().size() > 0 || job.hasFrame()) {
     const Kernel::Reader base = job.hasFrame() ? job.getFrame() : job.getParents()[0].getKernel();
-    check_regions(replace_all(source_of(base), "\r\n", "\n"), source);
-    if (base.getLanguage() == language) kernel = with_source(base, source);
+    const std::string whole = task.hasRepository() ? overlaid(source_of(base), source) : source;
+    check_regions(replace_all(source_of(base), "\r\n", "\n"), whole);
+    if (base.getLanguage() == language) kernel = with_source(base, whole);
   }
   check_language("this kernel", *kernel, task, job.getDevice().getTarget());
-  const KnobSpace readable{source};
+  const KnobSpace readable{std::string{source_of(*kernel)}};
   if (const auto rule = broken_rule(task, source)) throw InputError{"{}", *rule};
   return kernel;
 }

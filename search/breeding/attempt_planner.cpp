@@ -17,12 +17,15 @@
 #include "search/harvest.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/libraries.h"
+#include "tasks/repository/bundle.h"
 
 namespace cultivar {
 namespace {
 
-/// A kernel that is written afresh still keeps what the user's own kernel protects.
+/// A kernel that is written afresh still keeps what the user's own kernel protects, and the rest
+/// of a repository's files.
 void set_frame(ProposeJob::Builder job, const Search& search) {
+  if (search.task->hasRepository()) return job.setFrame(*bundle_of(*search.task));
   for (const auto& [id, family] : search.families) {
     if (family.island != 0 || !has_regions(source_of(*family.kernel))) continue;
     job.setFrame(*with_source(*family.kernel, frame_of(source_of(*family.kernel))));

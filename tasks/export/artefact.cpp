@@ -34,6 +34,7 @@ constexpr std::array kExportFormats{
     ExportFormat{"torch", std::nullopt, write_torch_module, read_torch_module},
     ExportFormat{"source", std::nullopt, write_source, read_source},
     ExportFormat{"patch", std::nullopt, write_patch, read_patch},
+    ExportFormat{"unguarded-patch", std::nullopt, write_unguarded_patch, read_patch},
 };
 
 }  // namespace
@@ -51,6 +52,7 @@ const ExportFormat& export_format(std::string_view name) {
 }
 
 const ExportFormat& export_format(Task::Reader task) {
+  if (task.hasRepository()) return export_format("patch");
   const auto* own = std::ranges::find(kExportFormats, std::optional{task.getBenchmark()},
                                       &ExportFormat::benchmark);
   return own != kExportFormats.end() ? *own : export_format("source");

@@ -66,7 +66,7 @@ struct ExportFormat {
 std::vector<std::string> export_format_names();
 /// Throws InputError.
 const ExportFormat& export_format(std::string_view name);
-/// That of the task's own benchmark, or `source` if that has none.
+/// That of the task's own benchmark, or `source` if that has none. A repository's is `patch`.
 const ExportFormat& export_format(Task::Reader task);
 
 /// The winner, with other code for the same task in its kernel's place.

@@ -16,56 +16,11 @@
 
 using Pointers = std::initializer_list<const void*>;
 
-inline bool in_range(double axis, double least, double most, std::int64_t step) {
-  return axis >= least && axis <= most && static_cast<std::int64_t>(axis) % step == 0;
-}
-
-inline bool are_whole(std::initializer_list<double> values, double least) {
-  for (const double value : values) {
-    if (!(value >= least && value < 9e18) || value != __builtin_floor(value)) return false;
-  }
-  return true;
-}
-
-inline bool is_among(std::int64_t value, std::initializer_list<std::int64_t> values) {
-  for (const std::int64_t each : values) {
-    if (each == value) return true;
-  }
-  return false;
-}
-
 template <typename Scalar>
 std::int64_t bits_of(Scalar value) {
   std::int64_t bits = 0;
   std::memcpy(&bits, &value, sizeof value);
   return bits;
-}
-
-struct Span {
-  const void* start;
-  double bytes;
-
-  [[nodiscard]] bool meets(const Span& other) const {
-    const auto ahead = static_cast<double>(reinterpret_cast<std::intptr_t>(other.start) -
-                                           reinterpret_cast<std::intptr_t>(start));
-    return bytes > 0 && other.bytes > 0 && ahead < bytes && -ahead < other.bytes;
-  }
-};
-
-inline bool overlap(std::initializer_list<Span> outputs, std::initializer_list<Span> inputs) {
-  for (const Span& output : outputs) {
-    for (const Span& other : outputs) {
-      if (&other != &output && output.meets(other)) return true;
-    }
-    for (const Span& input : inputs) {
-      if (output.meets(input)) return true;
-    }
-  }
-  return false;
-}
-
-inline double modulo(double left, double right) {
-  return left - (right * __builtin_floor(left / right));
 }
 
 inline bool are_aligned(Pointers tensors) {

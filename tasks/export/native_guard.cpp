@@ -1,22 +1,15 @@
 #include "tasks/export/native_guard.h"
 
-#include <fmt/ranges.h>
-
-#include <map>
-#include <ranges>
-#include <set>
-
 #include "protocol/fields.h"
 #include "support/hash.h"
 #include "support/installation.h"
 #include "support/source/annotations.h"
 #include "support/source/enclosure.h"
 #include "support/text.h"
-#include "tasks/export/tested_shapes.h"
+#include "tasks/export/native_checks.h"
 #include "tasks/kernel/identifiers.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/signature.h"
-#include "tasks/shapes/ranges.h"
 #include "tasks/shapes/workload.h"
 
 namespace cultivar {
@@ -110,79 +103,6 @@ class GuardWriter {
     return enclose(without_annotations(source), name_ + "_other", files).text;
   }
 
-  /// Statements that return why the arguments are not among those tested.
-  [[nodiscard]] std::string checks() const {
-    const TestedShapes shapes{winner_, Language::CPP};
-    const unsigned inputs = task_.getInputs().size();
-    const unsigned arguments = inputs + task_.getOutputs().size();
-    std::vector<std::string> axes;
-    for (unsigned next = arguments; const Axis::Reader axis : task_.getAxes()) {
-      axes.push_back(axis.isVariable()   ? fmt::format("static_cast<double>({})", names_[next++])
-                     : axis.isConstant() ? fmt::format("{}.0", axis.getConstant())
-                                         : "0");
-    }
-    std::string scalars;
-    for (const auto& [input, axis] : shapes.follows()) {
-      if (task_.getAxes()[axis].isSetting())
-        axes[axis] = fmt::format("static_cast<double>({})", names_[input]);
-      scalars += fmt::format(
-          "  if ({} != a[{}]) return \"a scalar differs from the axis that it was tested with\";\n",
-          names_[input], axis);
-    }
-    for (const auto& [input, values] : shapes.listed_scalars()) {
-      scalars +=
-          fmt::format("  if (!is_among({}, {{{}}})) return \"a scalar has an untested value\";\n",
-                      names_[input], fmt::join(values, ", "));
-    }
-    axes.emplace_back("0");  // C++ has no empty array.
-    std::string text = fmt::format("  [[maybe_unused]] double a[] = {{{}}};\n", join(axes, ", "));
-    std::vector<std::string> derived;
-    for (const auto& [axis, code] : shapes.derived()) {
-      text += fmt::format("  a[{}] = {};\n", axis, code);
-      derived.push_back(fmt::format("a[{}]", axis));
-    }
-    std::set<std::string> sizes;
-    for (unsigned i = 0; i < arguments; ++i) {
-      for (const std::string& size : shapes.dims(i)) {
-        if (size.starts_with("a[")) sizes.insert(size);
-      }
-    }
-    text += fmt::format(R"(  const bool is_listed = {};
-  if (!is_listed || !are_whole({{{}}}, -9e18) || !are_whole({{{}}}, 0))
-    return "it was not tested at these axes{}";
-  if (only_prepares) return nullptr;
-{})",
-                        shapes.condition(), join(derived, ", "),
-                        join({sizes.begin(), sizes.end()}, ", "), ranges_clause(task_), scalars);
-    return text + checks_of_places(shapes);
-  }
-
-  /// The judge gives each output memory of its own, unless the task has it written in place.
-  [[nodiscard]] std::string checks_of_places(const TestedShapes& shapes) const {
-    const unsigned inputs = task_.getInputs().size();
-    const auto span = [&](unsigned i) {
-      return fmt::format("{{{}, {}}}", names_[i], shapes.bytes(i));
-    };
-    std::map<unsigned, std::string> read;
-    for (unsigned i = 0; i < inputs; ++i) {
-      if (!task_.getInputs()[i].getByValue()) read[i] = span(i);
-    }
-    std::string text;
-    std::vector<std::string> written;
-    for (unsigned i = 0; i < task_.getOutputs().size(); ++i) {
-      written.push_back(span(inputs + i));
-      if (const auto input = overwritten_by(task_, task_.getOutputs()[i])) {
-        read.erase(*input);
-        text += fmt::format("  if ({} != {}) return \"it was tested only in place\";\n",
-                            names_[*input], names_[inputs + i]);
-      }
-    }
-    return text +
-           fmt::format(
-               "  if (overlap({{{}}}, {{{}}})) return \"an output overlaps another tensor\";\n",
-               join(written, ", "), fmt::join(read | std::views::values, ", "));
-  }
-
   /// The members of a `Call`, after the first.
   [[nodiscard]] std::string call_members() const {
     const std::vector<Parameter> parameters = parameters_of(task_, target_);
@@ -217,12 +137,14 @@ class GuardWriter {
       return fmt::format("{{{}, {}run, {{}}, false, false}}",
                          prepares ? scope + "prepare" : "nullptr", scope);
     };
+    const NativeChecks checks{winner_, names_};
     const std::string own =
         fmt::format(R"(
 using Function = void({parameters});
 
 inline const char* check(bool only_prepares, {unused}) {{
-{checks}  return nullptr;
+{axes}  if (only_prepares) return nullptr;
+{others}  return nullptr;
 }}
 
 inline Guard<Function>& guard() {{
@@ -242,7 +164,8 @@ inline void serve(bool only_prepares, {parameters}) {{
                     fmt::arg("parameters", parameters_),
                     fmt::arg("unused", "[[maybe_unused]] " +
                                            replace_all(parameters_, ", ", ", [[maybe_unused]] ")),
-                    fmt::arg("checks", checks()),
+                    fmt::arg("axes", checks.of_axes()),
+                    fmt::arg("others", checks.of_scalars() + checks.of_places()),
                     fmt::arg("task", fmt::format("\"{}\"", task_identifier(view(task_.getName())))),
                     fmt::arg("capability", compute_capability(winner_).value_or(0)),
                     fmt::arg("kernel", code("")),

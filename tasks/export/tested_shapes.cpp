@@ -73,7 +73,7 @@ std::map<unsigned, std::set<std::int64_t>> TestedShapes::listed_scalars() const 
 }
 
 std::string TestedShapes::at_a_workload(const std::vector<unsigned>& axes) const {
-  if (axes.empty()) return in_python_ ? "True" : "true";
+  if (axes.empty()) return in_python_ ? "True" : "1";
   std::set<std::string> cases;
   for (const Workload::Reader workload : task_.getWorkloads()) {
     std::vector<std::string> tests;
@@ -99,10 +99,13 @@ std::string TestedShapes::condition() const {
   for (const AxisRange::Reader range : task_.getRanges()) {
     const unsigned axis = axis_of(task_, range);
     std::erase(fixed, axis);
-    tests.push_back(fmt::format(fmt::runtime(in_python_ ? "{1} <= {0} <= {2} and {0} % {3} == 0"
-                                                        : "in_range({0}, {1}, {2}, {3})"),
-                                axis_code(axis), range.getMin(), range.getMax(),
-                                range.getMultipleOf()));
+    const std::string value = axis_code(axis);
+    tests.push_back(fmt::format("{} <= {}", range.getMin(), value));
+    tests.push_back(fmt::format("{} <= {}", value, range.getMax()));
+    if (range.getMultipleOf() > 1) {
+      tests.push_back(fmt::format("{}{} % {} == 0", in_python_ ? "" : "(long long)", value,
+                                  range.getMultipleOf()));
+    }
   }
   if (most_bytes_ > 0) {
     std::vector<std::string> tensors;
@@ -114,7 +117,7 @@ std::string TestedShapes::condition() const {
   }
   if (!fixed.empty()) tests.push_back(at_a_workload(fixed));
   return fmt::format("(({}) {} {})", join(tests, in_python_ ? " and " : " && "),
-                     in_python_ ? "or" : "||", at_a_workload(given));
+                     in_python_ ? "or" : "||\n     ", at_a_workload(given));
 }
 
 }  // namespace cultivar

@@ -13,7 +13,7 @@ namespace cultivar {
 /// The shapes that a task's kernels are tested at, as code over `a`, an array of all the axes.
 class TestedShapes {
  public:
-  /// The language is Python, or else C++.
+  /// The language is Python, or else C and C++.
   TestedShapes(const Winner& winner, Language language);
 
   /// Whether a call has to show this axis. The others are constant, derived or of no account.

@@ -25,10 +25,7 @@ std::vector<std::string> with_implied(std::vector<std::string> words, Task::Read
   if (kernel.getLanguage() != Language::CUDA || !task.getPolicy().getLibraryCalls()) return words;
   std::vector<std::string> headers;
   for (const File::Reader file : kernel.getFiles()) {
-    for (const std::string_view line : split(view(file.getContent()), '\n')) {
-      if (std::string header = header_in(line); !header.empty())
-        headers.push_back(std::move(header));
-    }
+    std::ranges::copy(headers_named_in(view(file.getContent())), std::back_inserter(headers));
   }
   for (const CudaLibrary& library : kCudaLibraries) {
     const std::string_view word = library.*field;
@@ -48,6 +45,14 @@ std::vector<std::string> both(capnp::List<capnp::Text>::Reader first,
 }
 
 }  // namespace
+
+std::vector<std::string> headers_named_in(std::string_view source) {
+  std::vector<std::string> headers;
+  for (const std::string_view line : split(source, '\n')) {
+    if (std::string header = header_in(line); !header.empty()) headers.push_back(std::move(header));
+  }
+  return headers;
+}
 
 std::vector<std::string> libraries_of(Task::Reader task, Kernel::Reader kernel) {
   return with_implied(both(task.getLibraries(), kernel.getLibraries()), task, kernel,

@@ -41,4 +41,7 @@ std::string_view version_of(Device::Reader device, std::string_view software);
 /// Those that this device's worker has, unless the task's policy allows none.
 std::vector<CudaLibrary> offered_libraries(Task::Reader task, Device::Reader device);
 
+/// What each #include line of a source names.
+std::vector<std::string> headers_named_in(std::string_view source);
+
 }  // namespace cultivar

@@ -8,6 +8,7 @@
 
 #include "protocol/fields.h"
 #include "tasks/kernel/identifiers.h"
+#include "tasks/repository/call.h"
 #include "tasks/shapes/workload.h"
 
 namespace cultivar {
@@ -71,7 +72,8 @@ std::vector<Parameter> parameters_and_stream(Task::Reader task, Target target) {
 }
 
 bool takes_stream(Task::Reader task, Target target) {
-  return target == Target::CUDA && task.getBenchmark() != Benchmark::GPU_MODE;
+  return target == Target::CUDA && task.getBenchmark() != Benchmark::GPU_MODE &&
+         (!task.hasRepository() || passes_stream(task.getRepository()));
 }
 
 bool follows_stream(Task::Reader task, Language language, Target target) {

@@ -20,6 +20,7 @@ std::vector<Parameter> parameters_of(Task::Reader task, Target target);
 std::vector<Parameter> parameters_and_stream(Task::Reader task, Target target);
 
 /// Whether a stream follows those. GPU MODE refuses the very word, so its kernels use the default.
+/// So does a repository's function that is not passed one.
 bool takes_stream(Task::Reader task, Target target);
 
 /// Whether a kernel must keep to its caller's stream. The audit tests that, and exports rely on it.

@@ -127,13 +127,22 @@ struct Key {
 };
 
 constexpr std::array kKeys{
-    Key{"objective", set_objective}, Key{"weights", set_weights},
-    Key{"ranges", set_ranges},       Key{"notes", set_notes},
-    Key{"headers", set_headers},     Key{"flags", set_flags},
-    Key{"libraries", set_libraries}, Key{"languages", set_languages},
-    Key{"policy", set_policy},       Key{"flops", set_flops},
-    Key{"constants", set_constants}, Key{"in_place", set_in_place},
-    Key{"strides", set_strides},     Key{"nki_dialect", set_nki_dialect},
+    Key{"objective", set_objective},
+    Key{"weights", set_weights},
+    Key{"ranges", set_ranges},
+    Key{"notes", set_notes},
+    Key{"headers", set_headers},
+    Key{"flags", set_flags},
+    Key{"libraries", set_libraries},
+    Key{"languages", set_languages},
+    Key{"policy", set_policy},
+    Key{"flops", set_flops},
+    Key{"constants", set_constants},
+    Key{"in_place", set_in_place},
+    Key{"strides", set_strides},
+    Key{"nki_dialect", set_nki_dialect},
+    // with_repository reads it, once all the others are known.
+    Key{"repository", [](const Option& /*option*/, Task::Builder /*task*/) {}},
 };
 
 }  // namespace

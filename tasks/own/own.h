@@ -15,6 +15,8 @@ Record<Kernel> read_source(const Winner& winner, const fs::path& main);
 
 /// A unified diff against the user's starting files.
 Artefact write_patch(const Winner& winner);
+/// The same for a repository, as the search left its files. This one alone has no guard.
+Artefact write_unguarded_patch(const Winner& winner);
 Record<Kernel> read_patch(const Winner& winner, const fs::path& main);
 
 }  // namespace cultivar

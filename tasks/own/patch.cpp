@@ -8,12 +8,13 @@
 #include "tasks/kernelbench/kernelbench.h"
 #include "tasks/load.h"
 #include "tasks/own/own.h"
+#include "tasks/repository/bundle.h"
+#include "tasks/repository/guard.h"
 
 namespace cultivar {
 namespace {
 
 constexpr const char* kPatch = "winner.patch";
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 Finished run_tool(std::vector<std::string> arguments, const fs::path& folder) {
   const auto program = find_program(arguments[0]);
@@ -54,6 +55,7 @@ TextFiles laid_out(const Winner& winner, Kernel::Reader kernel) {
 
 /// The starting files, byte for byte where the run has kept those.
 TextFiles starting_files(const Winner& winner) {
+  if (winner.task->hasRepository()) return untouched_files(*winner.task);
   if (winner.start_name.empty() || winner.start_name == "the reference" ||
       winner.start_name.ends_with(".json") ||
       winner.start->getLanguage() != winner.kernel->getLanguage()) {
@@ -65,9 +67,8 @@ TextFiles starting_files(const Winner& winner) {
   TextFiles files = laid_out(winner, *winner.start);
   for (const File::Reader original : winner.originals->getStarts()) {
     const auto file = files.find(str(original.getPath()));
-    std::string text = replace_all(view(original.getContent()), "\r\n", "\n");
-    if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
     if (file == files.end()) continue;
+    const std::string text = clean_text(view(original.getContent()), file->first);
     // Lines are added to a file whose `run` takes only its inputs.
     const std::string_view own = file->second;
     if (trim(text) == trim(own) || trim(text) == trim(own.substr(0, own.rfind(kWrappingMark))))
@@ -91,33 +92,52 @@ std::string guarded(const Winner& winner) {
              : guarded_submission(winner, *own, *start);
 }
 
-std::string saved_like(std::string text, std::string_view model) {
-  if (model.find("\r\n") != std::string_view::npos) text = replace_all(text, "\n", "\r\n");
-  return model.starts_with(kByteOrderMark) ? std::string{kByteOrderMark} + text : text;
-}
-
-}  // namespace
-
-Artefact write_patch(const Winner& winner) {
-  TextFiles before = starting_files(winner);
-  TextFiles after = laid_out(winner, *winner.kernel);
-  if (after == laid_out(winner, *winner.start)) {
-    throw InputError{"{}: the winner is {} as it stands, so there is nothing to patch",
-                     winner.task->getName(), winner.start_name};
-  }
-  const fs::path start = relative_path_of(*make_file(winner.start_name, ""));
-  after.at(after.contains(start) ? start : start / relative_path_of(winner.kernel->getFiles()[0])) =
-      guarded(winner);
+Artefact patch_between(TextFiles before, const TextFiles& after) {
   const TempDir scratch;
   for (const auto& [path, text] : before) write_file(scratch.path() / "a" / path, text);
   for (const auto& [path, text] : after)
     write_file(scratch.path() / "b" / path, saved_like(text, before[path]));
 
   // Its output goes to a file, since what a command prints is kept only in part.
-  const Finished run = run_tool({"sh", "-c", "exec diff -ruN a b >patch"}, scratch.path());
+  const Finished run = run_tool({"sh", "-c", "exec diff -ruNa a b >patch"}, scratch.path());
   if (!run.exit || run.exit->code != 1)
     throw Unavailable{"diff failed: {}; install diffutils", one_line(run.output, 300)};
   return {kPatch, {{kPatch, read_file(scratch.path() / "patch")}}};
+}
+
+[[noreturn]] void refuse_unchanged(const Winner& winner, std::string_view start) {
+  throw InputError{"{}: the winner is {} as it stands, so there is nothing to patch",
+                   winner.task->getName(), start};
+}
+
+void check_changes_repository(const Winner& winner) {
+  const Task::Reader task = *winner.task;
+  if (unbundled(task, *winner.kernel) == unbundled(task, *bundle_of(task)))
+    refuse_unchanged(winner, "the repository");
+}
+
+}  // namespace
+
+Artefact write_patch(const Winner& winner) {
+  if (winner.task->hasRepository()) {
+    check_changes_repository(winner);
+    return patch_between(starting_files(winner), guarded_repository(winner));
+  }
+  const TextFiles before = starting_files(winner);
+  TextFiles after = laid_out(winner, *winner.kernel);
+  if (after == laid_out(winner, *winner.start)) refuse_unchanged(winner, winner.start_name);
+  const fs::path start = relative_path_of(*make_file(winner.start_name, ""));
+  after.at(after.contains(start) ? start : start / relative_path_of(winner.kernel->getFiles()[0])) =
+      guarded(winner);
+  return patch_between(before, after);
+}
+
+Artefact write_unguarded_patch(const Winner& winner) {
+  if (!winner.task->hasRepository())
+    throw InputError{
+        "it has no repository whose tests could stand in for a guard; use --format patch"};
+  check_changes_repository(winner);
+  return patch_between(starting_files(winner), unbundled(*winner.task, *winner.kernel));
 }
 
 Record<Kernel> read_patch(const Winner& winner, const fs::path& main) {
@@ -127,6 +147,7 @@ Record<Kernel> read_patch(const Winner& winner, const fs::path& main) {
   const Finished run = run_tool(
       {"patch", "-p1", "--binary", "--batch", "--input", fs::absolute(main)}, scratch.path());
   if (!run.ok()) throw Unavailable{"the patch does not apply: {}", one_line(run.output, 600)};
+  if (winner.task->hasRepository()) return load_solution(scratch.path(), *winner.task);
   const fs::path start = scratch.path() / *fs::path{before.begin()->first}.begin();
   return with_moving_constants(
       *winner.task, *load_solution(start, *winner.task).with([&](Kernel::Builder kernel) {

@@ -8,6 +8,7 @@
 #include "tasks/kernel/kernel_files.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/python_source.h"
+#include "tasks/repository/repository.h"
 #include "tasks/shapes/workload.h"
 #include "tasks/task_files.h"
 
@@ -170,7 +171,7 @@ void read_reference(const Field& definition, const fs::path& folder, Task::Build
     for (const std::string& name : native_references(folder)) {
       warnings.add("{} is passed over, because definition.json has a \"reference\" field", name);
     }
-  } else {
+  } else if (!names_repository(folder)) {
     task.setReference(*native_reference(definition, folder));
   }
   if (const auto entrypoint = definition.find("custom_inputs_entrypoint")) {

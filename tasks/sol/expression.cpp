@@ -106,7 +106,8 @@ struct Formula {
 
 Formula calculate(const Formula& left, std::string_view operation, const Formula& right) {
   if (operation == "//") return fmt::format("__builtin_floor({} / {})", left.code, right.code);
-  if (operation == "%") return fmt::format("modulo({}, {})", left.code, right.code);
+  if (operation == "%")
+    return fmt::format("({0} - {1} * __builtin_floor({0} / {1}))", left.code, right.code);
   if (operation == "**") return fmt::format("__builtin_pow({}, {})", left.code, right.code);
   return fmt::format("({} {} {})", left.code, operation, right.code);
 }

@@ -1,0 +1,250 @@
+#include "tasks/repository/graft.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "support/source/annotations.h"
+#include "support/source/declarations.h"
+#include "support/text.h"
+#include "tasks/repository/bundle.h"
+
+namespace cultivar {
+namespace {
+
+using Kind = Declaration::Kind;
+using Names = std::set<std::string_view>;
+
+/// What a declaration says, whatever its spacing and comments.
+std::string gist_of(const Declaration& declaration) {
+  std::string gist;
+  for (const Tokens tokens : {Tokens{declaration.conditions}, Tokens{declaration.code}}) {
+    for (const Token& token : tokens) gist.append(token.text).push_back(' ');
+  }
+  return gist;
+}
+
+Names mentioned_by(const Declaration& declaration) {
+  Names words;
+  for (const Tokens tokens : {Tokens{declaration.conditions}, Tokens{declaration.code}}) {
+    for (const Token& token : tokens) {
+      if (token.kind == Token::Kind::word) words.insert(token.text);
+    }
+  }
+  return words;
+}
+
+bool has_one_of(const auto& names, const Names& wanted) {
+  return std::ranges::any_of(names, [&](std::string_view name) { return wanted.contains(name); });
+}
+
+bool is_directive(const Declaration& declaration, std::string_view name) {
+  return declaration.code.size() > 1 && declaration.code[0] == "#" && declaration.code[1] == name;
+}
+
+/// Whether the first and the last of these are an include guard.
+bool has_include_guard(const std::vector<Declaration>& file) {
+  return file.size() > 2 && is_directive(file[0], "ifndef") && is_directive(file[1], "define") &&
+         file[1].code.size() <= 4 && file[1].names[0] == file[0].code.back().text &&
+         std::all_of(file.begin(), file.end() - 1,
+                     [](const Declaration& each) { return !each.conditions.empty(); }) &&
+         is_directive(file.back(), "endif");
+}
+
+/// The declarations of some files.
+struct Version {
+  explicit Version(const TextFiles& texts) {
+    for (const auto& [path, text] : texts) {
+      for (const Declaration& each : files[path] = declarations_in(text)) {
+        for (const std::string_view name : each.names) meanings[name] += gist_of(each);
+        all.push_back(&each);
+      }
+    }
+  }
+
+  std::map<std::string, std::vector<Declaration>> files;
+  std::vector<const Declaration*> all;
+  std::map<std::string_view, std::string> meanings;  ///< By name.
+};
+
+/// Copies what a function needs from one version, so that it can stand beside another.
+class Copier {
+ public:
+  Copier(const TextFiles& base, const TextFiles& variant, std::string_view function,
+         std::string suffix)
+      : base_{base}, variant_{variant}, function_{function}, suffix_{std::move(suffix)} {
+    for (const auto& [path, declarations] : variant_.files) {
+      std::set<std::string> known;
+      for (const Declaration& each : base_.files.at(path)) known.insert(gist_of(each));
+      for (const Declaration& each : declarations) {
+        if (each.names.empty() && !known.contains(gist_of(each))) new_nameless_.insert(&each);
+      }
+    }
+    std::vector<Names> mentions;
+    mentions.reserve(variant_.all.size());
+    for (const Declaration* each : variant_.all) mentions.push_back(mentioned_by(*each));
+    Names changed{function};
+    Names needed{function};
+    for (std::size_t known = 0; known < changed.size() + needed.size();) {
+      known = changed.size() + needed.size();
+      for (std::size_t i = 0; i < mentions.size(); ++i) {
+        const Declaration& each = *variant_.all[i];
+        if (differs(each) || has_one_of(mentions[i], changed))
+          changed.insert(each.names.begin(), each.names.end());
+        if (new_nameless_.contains(&each) || has_one_of(each.names, needed))
+          needed.insert(mentions[i].begin(), mentions[i].end());
+      }
+    }
+    std::ranges::set_intersection(changed, needed, std::inserter(copied_, copied_.end()));
+  }
+
+  /// The text, with the copies' names.
+  [[nodiscard]] std::string renamed(std::string_view text) const {
+    std::string result;
+    const char* done = text.begin();
+    std::string_view last;
+    std::string_view before_last;
+    for (const Token& token : code_of(text)) {
+      const bool is_member = last == "." || last == "->" || (last == "::" && before_last == "std");
+      if (!is_member && copied_.contains(token.text) && base_.meanings.contains(token.text))
+        result.append(std::exchange(done, token.text.end()), token.text.end()).append(suffix_);
+      before_last = std::exchange(last, token.text);
+    }
+    return result.append(done, text.end());
+  }
+
+  /// The copies from one file, within its namespaces and conditions.
+  [[nodiscard]] std::string copies_from(const std::string& path) const {
+    std::span<const Declaration> file = variant_.files.at(path);
+    if (has_include_guard(variant_.files.at(path))) file = file.subspan(2, file.size() - 3);
+    std::vector<const Declaration*> kept;
+    for (const Declaration& each : file) {
+      if (is_kept(each) && !(each.kind == Kind::closes && drop_if_empty(kept, each)))
+        kept.push_back(&each);
+    }
+    if (std::ranges::count(kept, Kind::code, &Declaration::kind) +
+            std::ranges::count(kept, Kind::include, &Declaration::kind) ==
+        0)
+      return "";
+    std::string text;
+    for (const Declaration* each : kept) text += copy_of(*each);
+    return without_annotations(trim(text));
+  }
+
+  [[nodiscard]] bool keeps_state() const {
+    return std::ranges::any_of(variant_.all, [&](const Declaration* each) {
+      return each->keeps_state && has_one_of(each->names, copied_);
+    });
+  }
+
+ private:
+  /// A macro that is undefined again would be gone by the end of the file.
+  [[nodiscard]] bool differs(const Declaration& declaration) const {
+    return is_directive(declaration, "undef") ||
+           std::ranges::any_of(declaration.names, [&](std::string_view name) {
+             return !base_.meanings.contains(name) ||
+                    base_.meanings.at(name) != variant_.meanings.at(name);
+           });
+  }
+
+  [[nodiscard]] bool is_kept(const Declaration& declaration) const {
+    if (declaration.kind != Kind::code && declaration.kind != Kind::include)
+      return !is_directive(declaration, "pragma") || declaration.code.back() != "once";
+    if (declaration.names.empty()) return new_nameless_.contains(&declaration);
+    if (declaration.names[0] == function_ && declaration.head.empty()) return false;
+    return has_one_of(declaration.names, copied_);
+  }
+
+  /// Takes back the start of a namespace or a condition that has nothing in it.
+  static bool drop_if_empty(std::vector<const Declaration*>& kept, const Declaration& end) {
+    auto start = kept.end();
+    while (start != kept.begin() && (*(start - 1))->kind == Kind::divides) --start;
+    if (start == kept.begin() || (*--start)->kind != Kind::opens ||
+        ((*start)->code[0] == "#") != (end.code[0] == "#")) {
+      return false;
+    }
+    kept.erase(start, kept.end());
+    return true;
+  }
+
+  /// Only a declared function can be defined by its full name, so a copy opens the namespace.
+  [[nodiscard]] std::string copy_of(const Declaration& declaration) const {
+    const auto [text, scope] = std::pair{declaration.text, declaration.scope};
+    if (scope.empty()) return renamed(text);
+    return fmt::format("namespace {} {{\n{}{}}}\n", scope.substr(0, scope.size() - 2),
+                       renamed({text.begin(), scope.begin()}), renamed({scope.end(), text.end()}));
+  }
+
+  Version base_;
+  Version variant_;
+  std::string_view function_;
+  std::string suffix_;
+  std::set<const Declaration*> new_nameless_;  ///< Such as includes and operators.
+  Names copied_;
+};
+
+/// The end of a file, or of what its include guard holds.
+std::size_t end_of_code(std::string_view source) {
+  const std::vector<Declaration> file = declarations_in(source);
+  return has_include_guard(file) ? file.back().text.begin() - source.begin() : source.size();
+}
+
+/// The lines that open the function, indented as `body` is.
+std::string handing_over(const Recognition& call, const std::string& name,
+                         const std::string& condition, std::string_view body) {
+  const std::string_view line = body.substr(std::min(body.find_first_not_of('\n'), body.size()));
+  const std::string step{body.starts_with('\n') ? line.substr(0, line.find_first_not_of(" \t"))
+                                                : "  "};
+  std::vector<std::string> conditions = call.conditions;
+  conditions.push_back(condition);
+  const std::string calling = fmt::format("{}({});", name, join(call.parameters, ", "));
+  std::vector<std::string> lines = call.unpackings;
+  lines.push_back(fmt::format("if ({}) {{", join(conditions, " && ")));
+  lines.push_back(step + (call.returns_void ? calling : "return " + calling));
+  if (call.returns_void) lines.push_back(step + "return;");
+  lines.emplace_back("}");
+  const std::string next = "\n" + step;
+  if (call.unpackings.empty()) return next + join(lines, next);
+  return next + "{" + next + step + join(lines, next + step) + next + "}";
+}
+
+}  // namespace
+
+TextFiles graft(Task::Reader task, const TextFiles& base, const TextFiles& variant,
+                std::string suffix, const DetourWriter& detour) {
+  const std::string main = main_file_of(task);
+  const Recognition call = recognise_call(task, base.at(main));
+  const auto is_taken = [&](const auto& file) {
+    return file.second.find(call.function + suffix) != std::string::npos;
+  };
+  while (std::ranges::any_of(base, is_taken) || std::ranges::any_of(variant, is_taken))
+    suffix += "_again";
+  const std::string name = call.function + suffix;
+  const Copier copier{base, variant, call.function, suffix};
+
+  TextFiles files = base;
+  for (auto& [path, text] : files) {
+    const std::string copies = copier.copies_from(path);
+    if (copies.empty()) continue;
+    text.insert(end_of_code(text), fmt::format("\n// For {}.\n{}\n", name, copies));
+  }
+  const auto [helpers, condition] = detour(call, name, copier.keeps_state());
+  std::string& text = files.at(main);
+  text.insert(call.body, handing_over(call, name, condition, text.substr(call.body, 100)));
+  text.insert(
+      call.start,
+      fmt::format("\n{}\n{}{}", copier.renamed(recognise_call(task, variant.at(main)).prototype),
+                  helpers, text[call.start] == '\n' ? "" : "\n"));
+  return files;
+}
+
+bool can_graft(Task::Reader task, Kernel::Reader kernel) {
+  try {
+    recognise_call(task, unbundled(task, kernel).at(main_file_of(task)));
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+}  // namespace cultivar
