@@ -12,6 +12,7 @@ dependencies:
   - pkg-config
   - bubblewrap
   - redis-server
+  - git
   - patch
   - capnproto
   - cli11

@@ -83,6 +83,8 @@ void on_duel(Search& search, capnp::List<Measurement>::Reader found, bool won) {
   choose_leaders(search);
   VariantState& challenger = search.members.at(found[0].getVariant());
   const VariantState& rival = search.members.at(found[1].getVariant());
+  // A setting that fails its repository's tests must not cost the next best one its turn.
+  if (search.task->hasRepository() && !challenger.passed()) return;
   if (rival.passed() && (&rival == search.incumbent() || rival.is_splice())) {
     challenger.beaten_by = rival.id();
     ++search.families.at(challenger.variant->getFamily()).lost_duels;

@@ -37,7 +37,7 @@ install_build_packages() {
   install_packages g++ cmake ninja-build pkg-config ccache bubblewrap redis-server capnproto \
     libcapnp-dev libzmq3-dev cppzmq-dev libhiredis-dev prometheus-cpp-dev zlib1g-dev \
     nlohmann-json3-dev libcurl4-openssl-dev libcli11-dev libfmt-dev libyaml-cpp-dev libsodium-dev \
-    libseccomp-dev patch ca-certificates "$@"
+    libseccomp-dev git patch ca-certificates "$@"
 }
 
 install_test_packages() {

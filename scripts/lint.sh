@@ -5,7 +5,7 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 install_test_packages
-install_packages git clang-format-19 clang-tidy-19 shellcheck
+install_packages clang-format-19 clang-tidy-19 shellcheck
 install_python_packages ruff==0.17.8 mypy==2.5.0
 build_preset test
 cd "$root"

@@ -21,7 +21,8 @@ std::string repository_text(Task::Reader task, Target target) {
       "of the code. Prefer edits to a whole file.",
       "Put new helpers, constants and macros at the top level of a file or in a namespace, and "
       "change no class. Keep no state between calls unless it gains much."};
-  if (main.ends_with(".c")) rules.push_back(fmt::format("`{}` is compiled as C, not C++.", main));
+  if (main.ends_with(".c"))
+    rules.push_back(fmt::format("`{}` is compiled as C, so a knob there is a `#define`.", main));
   if (target == Target::CUDA && !takes_stream(task, target))
     rules.emplace_back("Put all work on the default stream.");
   if (target == Target::CPU) {

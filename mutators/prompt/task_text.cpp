@@ -11,6 +11,7 @@
 #include "support/text.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/signature.h"
+#include "tasks/repository/bundle.h"
 #include "tasks/shapes/ranges.h"
 #include "tasks/shapes/workload.h"
 
@@ -203,6 +204,15 @@ std::string ranges_text(Task::Reader task) {
              "reported, so give them a sound general path.");
 }
 
+std::string reference_text(Kernel::Reader reference) {
+  // Those files may be long, and every request shows a version of them.
+  if (is_bundle(source_of(reference)))
+    return paragraph(
+        "The repository's function, as it was before the search, is the right answer.");
+  return paragraph("It defines the right answer, not the way to compute it.") +
+         fenced(source_of(reference), facts_of(reference.getLanguage()).fence);
+}
+
 std::string headers_text(Task::Reader task) {
   std::string text;
   for (const File::Reader header : task.getHeaders()) {
@@ -235,13 +245,10 @@ std::string task_text(Task::Reader task, Target target) {
         argument_text(argument_at(task, i), parameters[i], i < inputs ? "input" : "output"));
   for (const Axis::Reader axis : task.getAxes()) terms.push_back(axis_text(axis, target));
 
-  const Kernel::Reader reference = task.getReference();
   return section(fmt::format("Task: {}", task.getName()), paragraph(view(task.getDescription())) +
                                                               bullets(terms) +
                                                               paragraph(view(task.getNotes()))) +
-         section("Reference",
-                 paragraph("It defines the right answer, not the way to compute it.") +
-                     fenced(source_of(reference), facts_of(reference.getLanguage()).fence)) +
+         section("Reference", reference_text(task.getReference())) +
          section("Workloads", paragraph(fmt::format(
                                   "A kernel must be correct on every workload. Its score is {}.",
                                   objective_text(task.getObjective()))) +

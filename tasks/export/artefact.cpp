@@ -33,8 +33,8 @@ constexpr std::array kExportFormats{
     ExportFormat{kModelFormat, std::nullopt, write_model_region, read_torch_module},
     ExportFormat{"torch", std::nullopt, write_torch_module, read_torch_module},
     ExportFormat{"source", std::nullopt, write_source, read_source},
-    ExportFormat{"patch", std::nullopt, write_patch, read_patch},
     ExportFormat{"unguarded-patch", std::nullopt, write_unguarded_patch, read_patch},
+    ExportFormat{"patch", std::nullopt, write_patch, read_patch},
 };
 
 }  // namespace

@@ -30,8 +30,11 @@ std::map<std::string, std::string> constant_axes(Task::Reader task) {
 /// Where the parenthesis after the function's name is, or else zero.
 std::size_t start_of_arguments(Tokens call) {
   if (!call.empty() && call.back() == ";") call = call.first(call.size() - 1);
-  const auto equals = std::ranges::find(call, "=", &Token::text);
-  const auto name = equals == call.end() ? call.begin() : equals + 1;
+  auto name = call.begin();
+  for (std::size_t i = 0; i < call.size(); ++i) {
+    if (call[i] == "(") i = closing_bracket(call, i);
+    if (i < call.size() && call[i] == "=") name = call.subspan(i + 1).begin();
+  }
   const auto open = std::ranges::find(name, call.end(), "(", &Token::text);
   const auto is_of_name = [](Token each) { return each.kind == Token::Kind::word || each == "::"; };
   const auto at = static_cast<std::size_t>(open - call.begin());
@@ -180,16 +183,16 @@ TextFiles calling_files(Task::Reader task, const std::string& name) {
       constants += fmt::format("  const int64_t {} = {};\n", axis, value);
   }
   const bool is_c = main_file_of(task).ends_with(".c");
-  const std::string head = fmt::format("void cultivar_call({})", join(parameters, ", "));
+  const std::string head = fmt::format("void cultivar_caller({})", join(parameters, ", "));
   const std::string caller =
       fmt::format("#include \"{}\"\n#include <stdint.h>\n{}{} {{\n{}#line 1 \"call\"\n{};\n}}\n",
                   main_file_of(task), is_c ? "#include <stdbool.h>\n" : includes_of(task, target),
                   head, constants, call);
-  const std::string run = fmt::format("{} {{\n  cultivar_call({});\n}}\n",
+  const std::string run = fmt::format("{} {{\n  cultivar_caller({});\n}}\n",
                                       signature_of(task, target), join(arguments, ", "));
   if (!is_c) return {{name, caller + run}};
   return {{name, fmt::format("{}extern \"C\" {};\n{}", includes_of(task, target), head, run)},
-          {"cultivar_call.c", caller}};
+          {"cultivar_caller.c", caller}};
 }
 
 bool passes_stream(Repository::Reader repository) {

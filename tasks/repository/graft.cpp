@@ -195,11 +195,10 @@ std::string handing_over(const Recognition& call, const std::string& name,
   const std::string_view line = body.substr(std::min(body.find_first_not_of('\n'), body.size()));
   const std::string step{body.starts_with('\n') ? line.substr(0, line.find_first_not_of(" \t"))
                                                 : "  "};
-  std::vector<std::string> conditions = call.conditions;
-  conditions.push_back(condition);
   const std::string calling = fmt::format("{}({});", name, join(call.parameters, ", "));
   std::vector<std::string> lines = call.unpackings;
-  lines.push_back(fmt::format("if ({}) {{", join(conditions, " && ")));
+  if (!call.conditions.empty()) lines.push_back("if (" + join(call.conditions, " && ") + " &&");
+  lines.push_back((call.conditions.empty() ? "if (" : "    ") + condition + ") {");
   lines.push_back(step + (call.returns_void ? calling : "return " + calling));
   if (call.returns_void) lines.push_back(step + "return;");
   lines.emplace_back("}");

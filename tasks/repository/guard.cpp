@@ -56,11 +56,13 @@ Detour guard_for(const Winner& winner, const Recognition& call, const std::strin
   }
   const NativeChecks checks{winner, names};
   std::string body = checks.of_axes() + checks.of_scalars() + checks.of_places();
-  body += fmt::format(R"(  const void* const tensors[] = {{{0}}};
+  if (const unsigned alignment = task.getRepository().getAlignment(); alignment > 1) {
+    body += fmt::format(R"(  const void* const tensors[] = {{{0}}};
   for (int i = 0; i < {1}; ++i)
     if ((__UINTPTR_TYPE__)tensors[i] % {2}) return "a tensor is not aligned to {2} bytes";
 )",
-                      join(tensors, ", "), tensors.size(), task.getRepository().getAlignment());
+                        join(tensors, ", "), tensors.size(), alignment);
+  }
   if (target == Target::CUDA) body += checks_of_gpu(winner);
   if (keeps_state) body += checks_of_owner(task, target);
 
@@ -76,7 +78,8 @@ Detour guard_for(const Winner& winner, const Recognition& call, const std::strin
   }
   return {fmt::format(R"(
 // Why {0} may not take a call, or null if it was tested on calls like it.
-static inline const char* {0}_obstacle({1}) {{
+static inline const char* {0}_obstacle(
+    {1}) {{
 {2}  return 0;
 }}
 )",

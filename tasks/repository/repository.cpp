@@ -233,10 +233,11 @@ class RepositoryReader {
 
   /// A CPU's callers promise no more than their types do. A GPU's allocators give more.
   [[nodiscard]] unsigned alignment(Task::Reader task, Language language) const {
-    unsigned least = language == Language::CUDA ? 16 : 4;
+    unsigned least = language == Language::CUDA ? 16 : 1;
     for (unsigned i = 0; i < task.getInputs().size() + task.getOutputs().size(); ++i) {
       const Argument::Reader argument = argument_at(task, i);
-      if (!argument.getByValue()) least = std::max<unsigned>(least, size_of(argument.getDtype()));
+      if (argument.getShape().size() > 0)
+        least = std::max<unsigned>(least, size_of(argument.getDtype()));
     }
     const auto given = keys_.find("alignment");
     if (given == keys_.end()) return language == Language::CUDA ? kMostAlignment : least;

@@ -5,6 +5,7 @@
 #include "tests/cli/product.h"
 #include "tests/models/loopback_server.h"
 #include "tests/support/has_torch.h"
+#include "tests/support/shell.h"
 
 namespace cultivar {
 namespace {
@@ -21,13 +22,7 @@ class Exports : public Product {
     ASSERT_EQ(cultivar({"run", "task", "--target", "cpu"}).code, 0);
   }
 
-  Finished shell(const std::string& script) {
-    Command command{.arguments = {"/bin/sh", "-ec", script},
-                    .environment = inherited({"PATH"}),
-                    .folder = path("")};
-    command.environment.push_back("HOME=" + path("").string());
-    return run_command(command, Seconds{300});
-  }
+  Finished shell(const std::string& script) { return shell_in(path(""), script); }
 };
 
 TEST_F(Exports, SourceBuildsWithCMakeAndComesWithItsEvidence) {

@@ -127,6 +127,14 @@ def test_speed_up_a_kernel(tmp_path):
     assert "5 13, from the tuned kernel" in printed
 
 
+def test_patch_your_repository(tmp_path):
+    page = "patch-your-repository.md"
+    printed = follow(page, tmp_path, {})
+    assert_shown(page, printed, "from knob", "Worth shipping", "again as exported")
+    assert_shown(page, printed, "patch/rmsnorm/winner.patch", "padded rows are right")
+    assert "RmsNorm_tuned" in (tmp_path / "mylib/src/rmsnorm.cc").read_text()
+
+
 def test_leaderboard_overnight(tmp_path, model):
     if Host(tmp_path).attempt("python3", "-c", "import torch").returncode != 0:
         pytest.skip("python3 has no PyTorch")
