@@ -64,6 +64,7 @@ class Declarator {
     if (word == "operator") {
       names.clear();
       is_function = is_settled_ = true;
+      return;
     }
     if (word == "{" && has_any(tokens_.first(i), {"enum"}) && !has_any(tokens_.first(i), {"class"}))
       read_enumerators(tokens_.subspan(i + 1, closing_bracket(tokens_, i) - i - 1));
@@ -145,20 +146,28 @@ class Splitter {
   }
 
  private:
+  struct Condition {
+    std::vector<Token> lines;
+    long depth;
+  };
+
   void read_directive() {
     const std::size_t first = open_.code.size();
     for (; next_ < tokens_.size() && tokens_[next_].kind != Token::Kind::line_end; ++next_) {
       if (tokens_[next_].kind != Token::Kind::comment) open_.code.push_back(tokens_[next_]);
     }
     --next_;
-    if (first > 0) return;
-    const std::string_view name = spelling_at(open_.code, 1);
-    if (is_one_of(name, {"define", "undef"})) open_.names = {spelling_at(open_.code, 2)};
-    const Kind kind = kind_of_directive(name);
-    if (kind == Kind::opens) conditions_.emplace_back();
+    const Tokens line = Tokens{open_.code}.subspan(first);
+    const Kind kind = kind_of_directive(spelling_at(line, 1));
+    if (kind == Kind::opens) conditions_.push_back({.depth = depth_});
     if (kind == Kind::closes && !conditions_.empty()) conditions_.pop_back();
-    if ((kind == Kind::opens || kind == Kind::divides) && !conditions_.empty())
-      conditions_.back().insert(conditions_.back().end(), open_.code.begin(), open_.code.end());
+    if ((kind == Kind::opens || kind == Kind::divides) && !conditions_.empty()) {
+      std::ranges::copy(line, std::back_inserter(conditions_.back().lines));
+      // Each branch may open the same brace.
+      depth_ = conditions_.back().depth;
+    }
+    if (first > 0) return;
+    if (is_one_of(spelling_at(line, 1), {"define", "undef"})) open_.names = {spelling_at(line, 2)};
     finish(kind);
   }
 
@@ -201,8 +210,8 @@ class Splitter {
     }
     open_.kind = kind;
     open_.text = {start_, tokens_[next_].text.end()};
-    for (const std::vector<Token>& each : conditions_)
-      open_.conditions.insert(open_.conditions.end(), each.begin(), each.end());
+    for (const Condition& each : conditions_)
+      std::ranges::copy(each.lines, std::back_inserter(open_.conditions));
     start_ = open_.text.end();
     found_.push_back(std::exchange(open_, {}));
     statement_.clear();
@@ -216,7 +225,7 @@ class Splitter {
   std::vector<Token> statement_;  ///< Its code, less any directives.
   std::size_t body_ = 0;          ///< Where the last braces of that open.
   long depth_ = 0;
-  std::vector<std::vector<Token>> conditions_;
+  std::vector<Condition> conditions_;
   std::vector<Declaration> found_;
 };
 

@@ -184,10 +184,14 @@ TextFiles calling_files(Task::Reader task, const std::string& name) {
   }
   const bool is_c = main_file_of(task).ends_with(".c");
   const std::string head = fmt::format("void cultivar_caller({})", join(parameters, ", "));
+  // An axis may stand in braces for a member of any integer type.
+  const std::string leniency =
+      std::string{is_c ? "" : "#pragma GCC diagnostic ignored \"-Wnarrowing\"\n"} +
+      (target == Target::CUDA ? "#pragma nv_diag_suppress 2361\n" : "");
   const std::string caller =
-      fmt::format("#include \"{}\"\n#include <stdint.h>\n{}{} {{\n{}#line 1 \"call\"\n{};\n}}\n",
+      fmt::format("#include \"{}\"\n#include <stdint.h>\n{}{}{} {{\n{}#line 1 \"call\"\n{};\n}}\n",
                   main_file_of(task), is_c ? "#include <stdbool.h>\n" : includes_of(task, target),
-                  head, constants, call);
+                  leniency, head, constants, call);
   const std::string run = fmt::format("{} {{\n  cultivar_caller({});\n}}\n",
                                       signature_of(task, target), join(arguments, ", "));
   if (!is_c) return {{name, caller + run}};

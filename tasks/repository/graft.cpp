@@ -149,7 +149,8 @@ class Copier {
 
   [[nodiscard]] bool is_kept(const Declaration& declaration) const {
     if (declaration.kind != Kind::code && declaration.kind != Kind::include)
-      return !is_directive(declaration, "pragma") || declaration.code.back() != "once";
+      return !is_directive(declaration, "pragma") ||
+             !has_one_of(mentioned_by(declaration), {"once", "warning"});
     if (declaration.names.empty()) return new_nameless_.contains(&declaration);
     if (declaration.names[0] == function_ && declaration.head.empty()) return false;
     return has_one_of(declaration.names, copied_);
@@ -169,6 +170,8 @@ class Copier {
 
   /// Only a declared function can be defined by its full name, so a copy opens the namespace.
   [[nodiscard]] std::string copy_of(const Declaration& declaration) const {
+    // The comments around a namespace or a condition are about the code that stays.
+    if (declaration.kind != Kind::code) return renamed(written(declaration.code)) + "\n";
     const auto [text, scope] = std::pair{declaration.text, declaration.scope};
     if (scope.empty()) return renamed(text);
     return fmt::format("namespace {} {{\n{}{}}}\n", scope.substr(0, scope.size() - 2),

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "support/installation.h"
 #include "support/text.h"
 #include "tests/cli/product.h"
 #include "tests/support/shell.h"
@@ -78,7 +79,7 @@ TEST_F(OwnRepository, SettingThatFailsItsTestsIsNeverCrownedAndTheNextBestIsPatc
   EXPECT_LT(exported.json().at("artefact").at("latency_us"), 2500);
   change("lib/scale.c", "  // Since.", "");
   in_lib("git apply ../cultivar-export/patch/scale/winner.patch; CPATH=../vendor ./test.sh");
-  EXPECT_THAT(in_lib("git diff"),
+  EXPECT_THAT(in_lib("git diff include"),
               AllOf(HasSubstr("+#define NAP_tuned 500"), Not(HasSubstr("\n-#"))));
 }
 
@@ -110,6 +111,21 @@ TEST_F(OwnRepository, TestsThatAlreadyFailEndTheRunAndSeeNothingOutsideTheirCopy
   EXPECT_EQ(run.code, 2);
   EXPECT_THAT(run.err, AllOf(HasSubstr("tests fail before any change"), HasSubstr("cat: .env"),
                              HasSubstr("worker.readable"), Not(HasSubstr("secret"))));
+}
+
+TEST_F(OwnRepository, CudaFilesBuildWithTheirOtherSourcesAndAxesInNarrowerMembers) {
+  if (!find_program("nvcc")) GTEST_SKIP() << "nvcc is not on PATH";
+  write("lib/launch.cu", R"(struct Span { float* data; int size; };
+extern "C" int is_polite();
+__global__ void each(Span to, Span from, float by) { to.data[blockIdx.x] = by * from.data[blockIdx.x]; }
+void launch(Span to, Span from, float by) { each<<<to.size, is_polite()>>>(to, from, by); }
+)");
+  change("task/cultivar.yaml", "[scale.c, include/tuning.h]", "[launch.cu]\n  sources: [scale.c]");
+  change("task/cultivar.yaml", "scale(n, y, x, gain)", "launch({y, n}, {x, n}, gain)");
+  in_lib("git add .");
+  const Ended built = cultivar({"check", "task", "lib", "--build-only", "--arch", "sm_90a"});
+  EXPECT_EQ(built.code, 0) << built.out << built.err;
+  EXPECT_THAT(built.out, HasSubstr("each"));
 }
 
 TEST_F(OwnRepository, WorkerWithNoCopyOfItSplicesAndThePatchKeepsBothParts) {

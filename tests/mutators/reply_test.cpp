@@ -70,6 +70,18 @@ std::string identity(const std::string& source, Language language = Language::CP
   return identity_of(*make_kernel(language, source));
 }
 
+TEST(Reply, DraftOfARepositoryEditsItsFilesOrReplacesSomeOfThem) {
+  const std::string files = "#pragma file \"a.cc\"\nint a;\n#pragma file \"b.h\"\nint b;\n";
+  const auto draft = job_on({}).with(
+      [&](ProposeJob::Builder job) { job.setFrame(*make_kernel(Language::CPP, files)); });
+  const std::string changed = "#pragma file \"a.cc\"\nint a;\n#pragma file \"b.h\"\nlong b;\n";
+  EXPECT_EQ(result(read(edit("int b;", "long b;"), draft)), changed);
+  EXPECT_EQ(result(read(fence("#pragma file \"b.h\"\nlong b;\n"), draft)), changed);
+  EXPECT_THAT(result(read(fence("long b;\n"), draft)), HasSubstr("its `#pragma file` line"));
+  EXPECT_THAT(result(read(fence("#pragma file \"test.cc\"\nint c;\n"), draft)),
+              HasSubstr("'test.cc' is not a file that may change"));
+}
+
 TEST(Identity, IgnoresCommentsAndSpacing) {
   EXPECT_THAT(identity(kParent), MatchesRegex("[0-9a-f]{16}"));
   EXPECT_EQ(identity("int a = f(1'000, b);"),

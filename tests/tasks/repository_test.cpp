@@ -247,8 +247,16 @@ enum { E = 1, F };
 static const int g[2] = {1, 2}, h = Max<No, Nor, Neither>::value;
 using I = std::pair<int, std::pair<int, int>>;
 __global__ void __launch_bounds__(256) j(float* no) { if (no) {} }
-auto k() noexcept -> int { return '}'; }
+auto k() noexcept -> int {
+#ifdef NO
+  if (no) {
+#else
+  if (!no) {
+#endif
+    return '}'; }
+}
 bool operator<(D, D) { return false; }
+D& D::operator=(const D&) { return *this; }
 void (*l)(int);
 using std::no;
 auto m = [](int no) { return no; };
