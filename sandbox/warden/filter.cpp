@@ -97,10 +97,11 @@ void forbid_shared_objects(const Filter& filter) {
                        SCMP_SYS(unshare), SCMP_SYS(setns)});
 }
 
+/// All but a file's mode.
 void forbid_changing_attributes(const Filter& filter) {
-  filter.add(kPretend, {SCMP_SYS(chmod), SCMP_SYS(fchmod), SCMP_SYS(fchmodat), SCMP_SYS(chown),
-                        SCMP_SYS(fchown), SCMP_SYS(lchown), SCMP_SYS(fchownat), SCMP_SYS(utime),
-                        SCMP_SYS(utimes), SCMP_SYS(futimesat), SCMP_SYS(utimensat)});
+  filter.add(kPretend,
+             {SCMP_SYS(chown), SCMP_SYS(fchown), SCMP_SYS(lchown), SCMP_SYS(fchownat),
+              SCMP_SYS(utime), SCMP_SYS(utimes), SCMP_SYS(futimesat), SCMP_SYS(utimensat)});
   filter.add(SCMP_ACT_ERRNO(ENOTSUP),
              {SCMP_SYS(setxattr), SCMP_SYS(lsetxattr), SCMP_SYS(fsetxattr), SCMP_SYS(removexattr),
               SCMP_SYS(lremovexattr), SCMP_SYS(fremovexattr)});
@@ -142,9 +143,10 @@ void forbid_signals(const Filter& filter) {
     filter.add(kRefuse, {SCMP_SYS(ioctl)}, is(1, request));
 }
 
-/// A filter cannot tell the sandbox's own sockets and processes from a stranger's.
+/// A filter cannot tell the sandbox's own files, sockets and processes from a stranger's.
 void forbid_cooperation(int abi, bool network) {
   const Filter filter;
+  filter.add(kPretend, {SCMP_SYS(chmod), SCMP_SYS(fchmod), SCMP_SYS(fchmodat)});
   if (!network) filter.add(SCMP_ACT_ERRNO(ENOENT), {SCMP_SYS(connect)});
   if (abi < kLandlockScopes)
     filter.add(kRefuse, {SCMP_SYS(kill), SCMP_SYS(tgkill)}, is_not(0, getpid()));
@@ -155,8 +157,9 @@ void forbid_cooperation(int abi, bool network) {
 /// listening.
 Descriptor ask_supervisor(int abi, bool network) try {
   const Filter filter;
-  filter.add(SCMP_ACT_NOTIFY, {SCMP_SYS(openat), SCMP_SYS(link), SCMP_SYS(linkat), SCMP_SYS(unlink),
-                               SCMP_SYS(unlinkat)});
+  filter.add(SCMP_ACT_NOTIFY,
+             {SCMP_SYS(openat), SCMP_SYS(link), SCMP_SYS(linkat), SCMP_SYS(unlink),
+              SCMP_SYS(unlinkat), SCMP_SYS(chmod), SCMP_SYS(fchmod), SCMP_SYS(fchmodat)});
   if (!network) filter.add(SCMP_ACT_NOTIFY, {SCMP_SYS(socket), SCMP_SYS(bind), SCMP_SYS(connect)});
   if (abi < kLandlockScopes) filter.add(SCMP_ACT_NOTIFY, {SCMP_SYS(kill), SCMP_SYS(tgkill)});
   filter.load();

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "support/files.h"
+
 namespace cultivar {
 
 SyscallRequest::SyscallRequest(const Descriptor& listener) : listener_{listener} {
@@ -28,6 +30,12 @@ ino_t SyscallRequest::inode(int argument) const {
   struct stat file{};
   fstatat(folder_.get(), ("fd/" + std::to_string(number(argument))).c_str(), &file, 0);
   return file.st_ino;
+}
+
+Descriptor SyscallRequest::find(int from, const std::string& path) const {
+  fs::path whole = from == AT_FDCWD ? "cwd" : "fd/" + std::to_string(from);
+  if (!path.empty()) whole /= path;
+  return Descriptor{openat(folder_.get(), whole.c_str(), O_PATH | O_CLOEXEC)};
 }
 
 SyscallRequest::Answer SyscallRequest::give(const Descriptor& file, bool close_on_exec) const {

@@ -32,6 +32,8 @@ class SyscallRequest {
   [[nodiscard]] std::string bytes(int argument, std::size_t most) const;
   /// Of the file whose descriptor is the argument. Zero if there is none.
   [[nodiscard]] ino_t inode(int argument) const;
+  /// The file at `path` from the caller's descriptor `from`, or AT_FDCWD. An empty path is `from`.
+  [[nodiscard]] Descriptor find(int from, const std::string& path) const;
 
   /// Copies the descriptor into the caller, and returns its number there.
   [[nodiscard]] Answer give(const Descriptor& file, bool close_on_exec) const;

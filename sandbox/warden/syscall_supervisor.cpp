@@ -60,10 +60,16 @@ const sockaddr* as_address(const std::string& bytes) {
 }  // namespace
 
 SyscallSupervisor::SyscallSupervisor(Descriptor listener, pid_t session,
-                                     const fs::path& shared_memory)
+                                     const fs::path& shared_memory,
+                                     const std::vector<fs::path>& writable)
     : listener_{std::move(listener)},
       session_{session},
       shared_memory_{open(shared_memory.c_str(), O_PATH | O_CLOEXEC)} {
+  for (const fs::path& folder : writable) {
+    std::error_code missing;
+    const fs::path real = fs::canonical(folder, missing);
+    if (!missing) writable_.push_back(real / "");
+  }
   // So that an alarm can break off a connect.
   struct sigaction action{};
   action.sa_handler = [](int) {};
@@ -86,6 +92,13 @@ SyscallSupervisor::Answer SyscallSupervisor::decide(const SyscallRequest& reques
       return unlink_shared(request, 0);
     case SCMP_SYS(unlinkat):
       return unlink_shared(request, 1);
+    case SCMP_SYS(chmod):
+      return make_executable(request.find(AT_FDCWD, path_in(request, 0)), request.number(1));
+    case SCMP_SYS(fchmod):
+      return make_executable(request.find(request.number(0), ""), request.number(1));
+    case SCMP_SYS(fchmodat):
+      return make_executable(request.find(request.number(0), path_in(request, 1)),
+                             request.number(2));
     case SCMP_SYS(kill):
     case SCMP_SYS(tgkill):
       return allow_signal(request.number(0));
@@ -145,6 +158,19 @@ SyscallSupervisor::Answer SyscallSupervisor::unlink_shared(const SyscallRequest&
   const std::string name = shared_name(path_in(request, argument));
   if (name.empty()) return std::nullopt;
   return or_error(unlinkat(shared_memory_.get(), name.c_str(), 0));
+}
+
+/// Only the owner's right to run a file that the sandbox may write is granted. The rest seems to
+/// be.
+SyscallSupervisor::Answer SyscallSupervisor::make_executable(const Descriptor& file,
+                                                             int mode) const {
+  const fs::path opened = "/proc/self/fd/" + std::to_string(file.get());
+  std::error_code error;
+  const std::string real = fs::read_symlink(opened, error);
+  const auto holds_it = [&](const std::string& folder) { return real.starts_with(folder); };
+  if ((mode & S_IXUSR) != 0 && std::ranges::any_of(writable_, holds_it))
+    fs::permissions(opened, fs::perms::owner_exec, fs::perm_options::add, error);
+  return 0;
 }
 
 SyscallSupervisor::Answer SyscallSupervisor::allow_signal(pid_t process) const {

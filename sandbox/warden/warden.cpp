@@ -79,13 +79,14 @@ class Watch {
   Watch(pid_t ward, Descriptor signals, ProcessTree tree, const Scratch& scratch)
       : ward_{ward}, signals_{std::move(signals)}, tree_{std::move(tree)}, scratch_{scratch} {}
 
-  void await_supervisor(const Descriptor& from_ward) {
+  void await_supervisor(const Descriptor& from_ward, const Access& access) {
     std::array<char, 1> byte{};
     std::vector<Descriptor> listener;
     receive_with(from_ward, byte, listener);
     // It opens files for the ward, so it may have no power that the ward lacks.
     if (!listener.empty() && drop_capabilities())
-      supervisor_.emplace(std::move(listener[0]), ward_, scratch_.shared_memory->path());
+      supervisor_.emplace(std::move(listener[0]), ward_, scratch_.shared_memory->path(),
+                          access.writable);
   }
 
   /// Returns once the ward has ended, or has to.
@@ -213,7 +214,7 @@ std::optional<Exit> fork_ward(const WardenPolicy& policy, int passed, ProcessTre
   for (int number = STDERR_FILENO + 1; number < passed; ++number) close(number);
   to_warden = {};
   Watch watch{ward, std::move(signals), std::move(tree), *scratch};
-  if (scratch->shared_memory) watch.await_supervisor(from_ward);
+  if (scratch->shared_memory) watch.await_supervisor(from_ward, policy.access);
   watch.keep(lifeline);
   return watch.end_all();
 }

@@ -110,6 +110,17 @@ for change in (lambda: os.chmod(file, 0o666), lambda: os.chmod(os.open(file, 0),
   EXPECT_EQ(fs::last_write_time(file), written);
 }
 
+TEST_P(Confined, OneThatDelegatesMakesOnlyItsOwnFilesExecutable) {
+  const fs::path shown = folder_.path() / "open-not/file";
+  write_file(shown, "text", fs::perms{0600});
+  write_file(folder_.path() / "open/main.c", "int main() { return 0; }");
+  access_ = {.readable = {shown}, .writable = {folder_.path() / "open"}, .delegates = true};
+  const Finished built = run(shell("cd " + folder_.path().string() + R"(/open
+    ln -s ../open-not/file link; chmod 777 link ../open-not/file; cc main.c && ./a.out)"));
+  EXPECT_TRUE(built.ok()) << built.output;
+  EXPECT_EQ(fs::status(shown).permissions(), fs::perms{0600});
+}
+
 TEST_P(Confined, ReachesNoSocketOfAnyKindOrWithTheNetworkOnlyTheInternets) {
   // Each line is a socket's family, type and address.
   Process server{python(fmt::format(R"(
