@@ -131,7 +131,8 @@ Record<Kernel> grafted(Task::Reader task, Target target, const Parts& parts, con
       }
       return Detour{.condition = "(" + join(shapes, " || ") + ")"};
     };
-    if (id != fallback)
+    // An earlier part may have left text that is misread.
+    if (id != fallback && can_graft(task, *bundle_of(task, files)))
       files = graft(task, files, unbundled(task, *part), fmt::format("_v{}", id), on_its_shapes);
   }
   for (auto& [path, text] : files) text = without_annotations(text);

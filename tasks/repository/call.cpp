@@ -1,7 +1,7 @@
 #include "tasks/repository/call.h"
 
 #include <algorithm>
-#include <ranges>
+#include <utility>
 
 #include "protocol/fields.h"
 #include "support/source/declarations.h"
@@ -72,13 +72,16 @@ std::string name_of_parameter(Tokens parameter) {
 
 /// It has no default arguments, since the definition gives those.
 std::string prototype_of(const Declaration& function, const std::vector<Tokens>& parameters) {
-  std::string text{function.head};
-  const auto erase = [&](std::string_view part) {
-    if (!part.empty()) text.erase(part.begin() - function.head.begin(), part.size());
+  std::string text;
+  const char* copied = function.head.begin();
+  const auto leave_out = [&](std::string_view part) {
+    if (part.empty() || part.begin() < copied || part.end() > function.head.end()) return;
+    text.append(std::exchange(copied, part.end()), part.begin());
   };
-  for (const Tokens parameter : parameters | std::views::reverse)
-    erase(written({std::ranges::find(parameter, "=", &Token::text), parameter.end()}));
-  erase(function.scope);
+  leave_out(function.scope);
+  for (const Tokens parameter : parameters)
+    leave_out(written({std::ranges::find(parameter, "=", &Token::text), parameter.end()}));
+  text.append(copied, function.head.end());
   if (function.scope.empty()) return text + ";";
   return fmt::format("namespace {} {{\n{};\n}}",
                      function.scope.substr(0, function.scope.size() - 2), text);

@@ -119,8 +119,8 @@ class Copier {
     if (has_include_guard(variant_.files.at(path))) file = file.subspan(2, file.size() - 3);
     std::vector<const Declaration*> kept;
     for (const Declaration& each : file) {
-      if (is_kept(each) && !(each.kind == Kind::closes && drop_if_empty(kept, each)))
-        kept.push_back(&each);
+      if (each.kind == Kind::closes && drop_if_empty(kept, each)) continue;
+      if (is_kept(each)) kept.push_back(&each);
     }
     if (std::ranges::count(kept, Kind::code, &Declaration::kind) +
             std::ranges::count(kept, Kind::include, &Declaration::kind) ==
@@ -158,13 +158,14 @@ class Copier {
 
   /// Takes back the start of a namespace or a condition that has nothing in it.
   static bool drop_if_empty(std::vector<const Declaration*>& kept, const Declaration& end) {
-    auto start = kept.end();
-    while (start != kept.begin() && (*(start - 1))->kind == Kind::divides) --start;
-    if (start == kept.begin() || (*--start)->kind != Kind::opens ||
+    const auto start = std::find_if(kept.rbegin(), kept.rend(), [](const Declaration* each) {
+      return each->kind != Kind::divides;
+    });
+    if (start == kept.rend() || (*start)->kind != Kind::opens ||
         ((*start)->code[0] == "#") != (end.code[0] == "#")) {
       return false;
     }
-    kept.erase(start, kept.end());
+    kept.erase(start.base() - 1, kept.end());
     return true;
   }
 

@@ -295,7 +295,7 @@ Record<Kernel> load_repository_kernel(const fs::path& path, Task::Reader task) {
       files[name] = read_task_file(path);
     }
   }
-  const Record<Kernel> kernel = bundle_of(task, files);
+  Record<Kernel> kernel = bundle_of(task, files);
   if (!files.empty()) return kernel;
   return with_source(*kernel, overlaid(source_of(*kernel), read_task_file(path)));
 }

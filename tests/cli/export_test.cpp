@@ -104,7 +104,7 @@ TEST_F(Exports, PatchAppliesToTheStartAsItWasSaved) {
   ASSERT_TRUE(
       shell("cd task; patch --binary -p1 <../cultivar-export/patch/scale/winner.patch").ok());
   const std::string patched = read_file(path("task/start.cpp"));
-  EXPECT_EQ(patched, as_saved(read_text(path("task/start.cpp"))) + "\r\n");
+  EXPECT_EQ(patched, as_saved(read_text(path("task/start.cpp"))));
   EXPECT_THAT(patched, AllOf(HasSubstr("kNap = 0;"), HasSubstr("kNap = 3000;")));
 }
 

@@ -16,6 +16,8 @@
 #include "protocol/fields.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
+#include "tasks/repository/bundle.h"
+#include "tasks/repository/graft.h"
 #include "tests/fuzz/target.h"
 
 namespace cultivar::fuzz {
@@ -190,6 +192,40 @@ bool lesson(std::string_view input) {
   return taken.has_value();
 }
 
+const std::string kLibrary = R"(#ifndef LIB_H
+#define LIB_H
+namespace lib { enum { kOne = 1 }; struct Span { float* data; long size; }; }
+#if defined(FAST)
+template <class T> static T twice(T x) { static int calls; return x + x; }
+#else
+API(int) lib::twice(int x = 2) { return 2 * x; }
+#endif
+void lib::fill(Span out, int value = kOne) { out.data[0] = twice(value); }
+#endif
+)";
+
+/// A broker splices what models have written.
+bool grafting(std::string_view source) {
+  static const auto task = Record<Task>::build([](Task::Builder built) {
+    built.initLanguages(1);
+    built.initOutputs(1)[0].setName("y");
+    built.initAxes(1)[0].setName("n");
+    built.getRepository().setCall("lib::fill({y, n}, 1)");
+    built.getRepository().initFiles(1).setWithCaveats(0, *make_file("lib.h", kLibrary));
+  });
+  const Record<Kernel> kernel = make_kernel(Language::CPP, std::string{source});
+  if (!can_graft(*task, *kernel)) return false;
+  const TextFiles own = unbundled(*task, *kernel);
+  const auto always = [](auto&&... /*unused*/) { return Detour{.condition = "1"}; };
+  for (const auto& [base, variant] :
+       {std::pair{own, untouched_files(*task)}, std::pair{untouched_files(*task), own}}) {
+    require(
+        graft(*task, base, variant, "_new", always).at("lib.h").size() > base.at("lib.h").size(),
+        "a graft only adds");
+  }
+  return true;
+}
+
 bool diagnostics(std::string_view output) {
   const std::string errors = errors_in(output);
   require(errors.size() <= 4000 && errors == printable(errors), "errors are short and printable");
@@ -228,6 +264,7 @@ std::vector<Parser> kernel_parsers() {
         "bottlenecks: [memory]\nunless: [.v8., 'a: b']\nrisks: \"One\\nTwo\"\nverified:\n- a b\n"
         "---\nWiden the loads.\n"},
        {"---\nintent: [\n---\n"}},
+      {"grafting", grafting, {kLibrary}, {kNative}},
       {"lesson", lesson, {kLesson}, {"<skill>INTENT: None.</skill>"}},
       {"diagnostics",
        diagnostics,
