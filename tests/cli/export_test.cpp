@@ -5,6 +5,7 @@
 #include "tests/cli/product.h"
 #include "tests/models/loopback_server.h"
 #include "tests/support/has_torch.h"
+#include "tests/support/shell.h"
 
 namespace cultivar {
 namespace {
@@ -21,13 +22,7 @@ class Exports : public Product {
     ASSERT_EQ(cultivar({"run", "task", "--target", "cpu"}).code, 0);
   }
 
-  Finished shell(const std::string& script) {
-    Command command{.arguments = {"/bin/sh", "-ec", script},
-                    .environment = inherited({"PATH"}),
-                    .folder = path("")};
-    command.environment.push_back("HOME=" + path("").string());
-    return run_command(command, Seconds{300});
-  }
+  Finished shell(const std::string& script) { return shell_in(path(""), script); }
 };
 
 TEST_F(Exports, SourceBuildsWithCMakeAndComesWithItsEvidence) {
@@ -109,7 +104,7 @@ TEST_F(Exports, PatchAppliesToTheStartAsItWasSaved) {
   ASSERT_TRUE(
       shell("cd task; patch --binary -p1 <../cultivar-export/patch/scale/winner.patch").ok());
   const std::string patched = read_file(path("task/start.cpp"));
-  EXPECT_EQ(patched, as_saved(read_text(path("task/start.cpp"))) + "\r\n");
+  EXPECT_EQ(patched, as_saved(read_text(path("task/start.cpp"))));
   EXPECT_THAT(patched, AllOf(HasSubstr("kNap = 0;"), HasSubstr("kNap = 3000;")));
 }
 
