@@ -130,9 +130,8 @@ void serve(std::vector<std::string> arguments) {
   const Record<Settings> settings =
       with_overrides(default_settings(), {arguments.begin() + 1, arguments.end()});
   Tasks tasks{settings->getWorker()};
-  const LoadedTask& loaded = tasks.at(arguments[0]);
   const std::optional<Target> target =
-      named ? parse_enum<Target>(*named, "target") : implied_target(loaded);
+      named ? parse_enum<Target>(*named, "target") : implied_target(tasks.at(arguments[0]));
   Evaluator evaluator{{target ? *target : best_target()},
                       Sandbox::open(),
                       Record<WorkerSettings>{settings->getWorker()}};

@@ -18,6 +18,7 @@ import torch
 from faults.campaign import Campaign, Outcome
 from faults.driver import Broken
 from faults.tasks import TASKS
+from worker import Worker
 
 ROOT = Path(__file__).resolve().parent.parent
 COUNTS = {"cpu": 500, "cuda": 60}
@@ -102,18 +103,19 @@ def main() -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
         ThreadPoolExecutor(cores) as compilers,
-        ThreadPoolExecutor(max(2, cores // 2)) as judges,
+        # One judge serves every task, since several would spoil each other's rounds on a GPU.
+        Worker(options.bin, Path(scratch), [f"--target={options.target}", *options.set]) as worker,
+        ThreadPoolExecutor(max(2, cores // 2)) as drivers,
     ):
+        folder = (options.dir or Path(scratch)).resolve()
 
         def run(campaign: Campaign) -> None:
             try:
-                campaign.run(
-                    (options.dir or Path(scratch)).resolve() / campaign.task.name, compilers
-                )
+                campaign.run(folder / campaign.task.name, worker, compilers)
             except Broken as error:
                 print(f"{campaign.task.name} is left unfinished: {error}", flush=True)
 
-        list(judges.map(run, campaigns))
+        list(drivers.map(run, campaigns))
     is_met = report(campaigns)
     print(f"It took {time.monotonic() - started:.0f} s.")
     sys.exit(0 if is_met else 1)

@@ -44,13 +44,9 @@ class Campaign:
     def original(self) -> str:
         return self.task.kernel(self.options.target).read_text()
 
-    def run(self, folder: Path, compilers: Executor) -> None:
+    def run(self, folder: Path, worker: Worker, compilers: Executor) -> None:
         self.task.write(folder)
-        arguments = [f"--target={self.options.target}", *self.options.set]
-        with (
-            Worker(self.options.bin, folder, arguments) as worker,
-            ThreadPoolExecutor(self.quota + 1) as waiting,
-        ):
+        with ThreadPoolExecutor(self.quota + 1) as waiting:
             original = self._save(folder, "original", self.original)
             unmutated = waiting.submit(self._judge_original, worker, original)
             verdicts: list[Future[None]] = []
@@ -113,7 +109,8 @@ class Campaign:
 
 
 def verdict_on(worker: Worker, job: str, kernel: Path) -> str:
-    answer = worker.submit(job, kernel).result()
+    """The kernel lies in its task's folder."""
+    answer = worker.submit(job, kernel, task=kernel.parent).result()
     if "error" in answer:
         return f"no verdict: {answer['error']['reason']}"
     found = answer["evaluation"]["measurements"][0]

@@ -2,13 +2,16 @@
 
 import gc
 import importlib
+import os
+import sys
 import types
 import weakref
 
 import torch
 from marks import DEVICE, mark_of, numbers
 
-kernel = importlib.import_module(f"build.torch-{DEVICE}")
+sys.path.insert(0, f"{os.environ['OUT']}/build")
+kernel = importlib.import_module(f"torch-{DEVICE}")
 
 
 class Own(torch.nn.Module):

@@ -36,7 +36,7 @@ RUN_ON_EACH_TARGET(PythonReference);
 
 TEST_P(PythonReference, FingerprintHasTheVersionOfPyTorch) {
   const auto survey = evaluate(scale_task(), Purpose::SURVEY, {});
-  EXPECT_THAT(str(survey->getDevice().getFingerprint()), HasSubstr("; torch 2."));
+  EXPECT_THAT(str(survey->getDevice().getFingerprint()), HasSubstr(" torch 2."));
 }
 
 TEST_P(PythonReference, EveryDtypeGoesInAndComesBack) {
