@@ -7,6 +7,7 @@
 #include "tasks/kernel/identifiers.h"
 #include "tasks/kernel/signature.h"
 #include "tasks/own/own.h"
+#include "tasks/shapes/workload.h"
 
 namespace cultivar {
 namespace {
@@ -71,6 +72,11 @@ __all__ = ["Layer", "layers", "op", "refresh"]
   };
   const Target target = winner.device->getTarget();
   Artefact artefact{.main = variant_for(target) + "_kernel.py"};
+  if (!has_constants(*winner.task) && winner.task->getInputs().size() > 1) {
+    artefact.caveat =
+        "`kernelize` needs a module whose forward takes every tensor of the task; to read a weight "
+        "from the module instead, list it under `constants` in cultivar.yaml and search again";
+  }
   // Under a PyTorch that was built for CUDA, `kernels` looks for that variant even with no GPU.
   for (const Target backend : {target, Target::CUDA}) {
     for (const auto& [path, content] : files) artefact.files[variant_for(backend) + path] = content;

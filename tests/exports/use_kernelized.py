@@ -21,6 +21,8 @@ class Own(torch.nn.Module):
         self.forward = types.MethodType(kernel.layers.Layer.forward, self)
 
     def forward(self, x):
+        if x.dim() > 1:
+            return x + 1
         return x[::2] * self.w.repeat(len(x))[: len(x) // 2]
 
 
@@ -35,7 +37,10 @@ with torch.no_grad():
     assert mark_of(first(x), x, first.w) == 3
     for untested in numbers(70), x.double():
         assert mark_of(first(untested), untested, first.w) == 0
-    assert mark_of(torch.compile(first, fullgraph=True, backend="eager")(x), x, first.w) > 0
+    compiled = torch.compile(first, fullgraph=True, backend="aot_eager")
+    assert mark_of(compiled(x), x, first.w) > 0
+    assert torch.equal(compiled(x.view(2, 16)), x.view(2, 16) + 1), "it runs its own forward"
+    assert mark_of(compiled(longer := numbers(70)), longer, first.w) == 0
 
 first(x).sum().backward()
 assert torch.equal(first.w.grad, x[::2].view(4, 4).sum(0))

@@ -30,6 +30,10 @@ class KernelizedForward:
         self.layers: weakref.WeakKeyDictionary[Any, tuple[int, Prepared]] = (
             weakref.WeakKeyDictionary()
         )
+        # Dynamo cannot trace the guard, but it can branch on the size of what an operator returns.
+        self.if_tested = operator.add_query(
+            lambda *inputs: torch.empty(0 if operator.tested.fit(inputs)[0].untested else 1)
+        )
 
     def call(self, layer_class: type, module: Any, *passed: Any) -> Any:
         operator, tested = self.operator, self.operator.tested
@@ -41,7 +45,9 @@ class KernelizedForward:
         elif needs_gradient(inputs):
             reason = "a gradient is needed"
         elif torch.compiler.is_compiling() or is_traced():
-            return operator.of_layer(BY_WEIGHTS if operator.code.prepares else 0, *inputs)
+            if len(self.if_tested(*inputs)):
+                return operator.of_layer(BY_WEIGHTS if operator.code.prepares else 0, *inputs)
+            reason = "it was not tested on such a call"
         else:
             if module not in self.layers:
                 self.layers[module] = operator.add_layer()

@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -45,6 +46,7 @@ class Operator:
         self.snapshot: tuple[object, list[Any]] = None, []
         while hasattr(torch.ops.cultivar, name):
             name += "_"
+        self.name, self.parameters = name, parameters
         self.library = torch.library.Library("cultivar", "FRAGMENT")
         numbered = f"(int _layer{', ' if parameters else ''}{parameters}) -> {returns}"
         # A graph that Inductor records would not see weights that are prepared later.
@@ -60,6 +62,12 @@ class Operator:
         self.opaque = getattr(torch.ops.cultivar, f"{name}_opaque").default
         self.of_layer = getattr(torch.ops.cultivar, f"{name}_layer").default
         self.op = getattr(torch.ops.cultivar, name)
+
+    def add_query(self, answer: Callable[..., Any]) -> Any:
+        """An operator of the same inputs, which returns one tensor and is gone once compiled."""
+        self.library.define(f"{self.name}_query({self.parameters}) -> Tensor")
+        self.library.impl(f"{self.name}_query", answer, "CompositeImplicitAutograd")
+        return getattr(torch.ops.cultivar, f"{self.name}_query").default
 
     def add_layer(self, hold: Holder = strongly) -> tuple[int, Prepared]:
         number, prepared = next(self.numbers), Prepared(self.code, hold)
