@@ -5,6 +5,7 @@
 
 #include "fitness/confinement.h"
 #include "fitness/reference_name.h"
+#include "fitness/repository_tests.h"
 #include "fitness/trial.h"
 #include "protocol/fields.h"
 #include "support/hash.h"
@@ -172,7 +173,11 @@ Record<Evaluation> Evaluator::build_and_judge(Task::Reader task, EvaluateJob::Re
     };
     found = judge(order.with(add_builds), task_hash, stop, observer);
   }
-  found = held_to_tests(task, job, *found, stop, source, observer);
+  found = held_to_tests(task, job, *found, [&](Kernel::Reader kernel) {
+    if (observer != nullptr) observer->on_stage("running the repository's tests");
+    return run_tests(task, kernel, Seconds{job.getSettings().getTestTimeoutSeconds()}, stop,
+                     source);
+  });
   return found->with([&](Evaluation::Builder evaluation) {
     evaluation.setDevice(*device_);
     evaluation.setBuildSeconds(static_cast<float>(building.count()));
@@ -286,6 +291,28 @@ Finished Evaluator::host(Command guest, const std::vector<fs::path>& libraries, 
   std::ranges::copy(python.environment(builder_.compilers()),
                     std::back_inserter(guest.environment));
   return run_command(with_device(std::move(guest), python.readable), timeout);
+}
+
+Finished Evaluator::run_tests(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
+                              const std::stop_token& stop, const PieceSource& source) {
+  const Repository::Reader repository = task.getRepository();
+  const std::string key =
+      content_hash(Record<Repository>{repository}.bytes() + Record<Kernel>{kernel}.bytes());
+  // Tests may use every core and the device.
+  const JudgeQueue::Turn turn{queue_, {}};
+  if (passed_tests_.contains(key)) return {Exit{}, ""};
+
+  std::string tree;
+  for (const auto hash : repository.getTree())
+    tree += read_file(cache_piece(task, str(hash), source));
+  const TempDir workshop = builder_.cache().workshop();
+  const Command tests = prepare_tests(task, *Record<Tree>::parse(tree), kernel, workshop.path(),
+                                      builder_.compilers());
+  Finished run = run_command(with_device(tests, {}), timeout, stop);
+  if (stop.stop_requested()) throw Unavailable{"the worker is stopping"};
+  if (run.ok()) passed_tests_.insert(key);
+  run.output = replace_all(run.output, workshop.path().string() + "/", "");
+  return run;
 }
 
 Command Evaluator::with_device(Command guest, const std::vector<fs::path>& readable) {

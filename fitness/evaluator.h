@@ -74,11 +74,7 @@ class Evaluator {
   Record<Evaluation> build_and_judge(Task::Reader task, EvaluateJob::Reader job,
                                      const std::stop_token& stop, const PieceSource& source,
                                      const JobObserver* observer);
-  /// What was found, unless the first contender fails its repository's tests. Throws InputError if
-  /// the untouched files do. These two are in repository_tests.cpp.
-  Record<Evaluation> held_to_tests(Task::Reader task, EvaluateJob::Reader job,
-                                   const Record<Evaluation>& found, const std::stop_token& stop,
-                                   const PieceSource& source, const JobObserver* observer);
+  /// Those of the task's repository. Nothing is timed meanwhile.
   Finished run_tests(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
                      const std::stop_token& stop, const PieceSource& source);
   /// Confined with the device, the compilers and `readable`. It may write to its folder.

@@ -1,7 +1,7 @@
-#include "fitness/evaluator.h"
+#include "fitness/repository_tests.h"
+
 #include "fitness/trial.h"
 #include "protocol/fields.h"
-#include "support/hash.h"
 #include "support/installation.h"
 #include "support/text.h"
 #include "tasks/repository/bundle.h"
@@ -28,10 +28,8 @@ std::string failure_of(const Finished& run, Task::Reader task, Seconds timeout) 
 
 }  // namespace
 
-Record<Evaluation> Evaluator::held_to_tests(Task::Reader task, EvaluateJob::Reader job,
-                                            const Record<Evaluation>& found,
-                                            const std::stop_token& stop, const PieceSource& source,
-                                            const JobObserver* observer) {
+Record<Evaluation> held_to_tests(Task::Reader task, EvaluateJob::Reader job,
+                                 const Record<Evaluation>& found, const TestRunner& run_tests) {
   if (!task.hasRepository() || found->getMeasurements().size() == 0) return found;
   const Measurement::Reader first = found->getMeasurements()[0];
   const bool is_reference = !job.getContenders()[0].hasKernel();
@@ -40,14 +38,10 @@ Record<Evaluation> Evaluator::held_to_tests(Task::Reader task, EvaluateJob::Read
   if (first.getVerdict() != Verdict::PASS || !(is_reference || is_new || first.getAudited()))
     return found;
 
-  if (observer != nullptr) observer->on_stage("running the repository's tests");
   const Seconds timeout{job.getSettings().getTestTimeoutSeconds()};
-  const Finished own =
-      is_reference ? Finished{}
-                   : run_tests(task, job.getContenders()[0].getKernel(), timeout, stop, source);
+  const Finished own = is_reference ? Finished{} : run_tests(job.getContenders()[0].getKernel());
   if (own.ok()) return found;
-  if (const Finished untouched = run_tests(task, *bundle_of(task), timeout, stop, source);
-      !untouched.ok()) {
+  if (const Finished untouched = run_tests(*bundle_of(task)); !untouched.ok()) {
     throw InputError{
         "{}: the repository's tests fail before any change, so they cannot judge one. Fix them, "
         "or `test` in cultivar.yaml. They run with no network, in a copy of the files that git "
@@ -70,37 +64,20 @@ Record<Evaluation> Evaluator::held_to_tests(Task::Reader task, EvaluateJob::Read
   });
 }
 
-Finished Evaluator::run_tests(Task::Reader task, Kernel::Reader kernel, Seconds timeout,
-                              const std::stop_token& stop, const PieceSource& source) {
-  const Repository::Reader repository = task.getRepository();
-  const std::string key =
-      content_hash(Record<Repository>{repository}.bytes() + Record<Kernel>{kernel}.bytes());
-  // Tests may use every core and the device, so nothing is timed meanwhile.
-  const JudgeQueue::Turn turn{queue_, {}};
-  if (passed_tests_.contains(key)) return {Exit{}, ""};
-
-  std::string tree;
-  for (const auto hash : repository.getTree())
-    tree += read_file(cache_piece(task, str(hash), source));
-  const TempDir workshop = builder_.cache().workshop();
-  write_tree(workshop.path(), *Record<Tree>::parse(tree));
-  for (const auto& [path, text] : as_saved(task, unbundled(task, kernel))) {
-    write_file(workshop.path() / path, text, fs::status(workshop.path() / path).permissions());
-  }
+Command prepare_tests(Task::Reader task, Tree::Reader tree, Kernel::Reader kernel,
+                      const fs::path& folder, const std::vector<fs::path>& compilers) {
+  write_tree(folder, tree);
+  for (const auto& [path, text] : as_saved(task, unbundled(task, kernel)))
+    write_file(folder / path, text, fs::status(folder / path).permissions());
   std::string programs = environment_variable("PATH").value_or("/usr/bin:/bin");
-  for (const fs::path& compiler : builder_.compilers())
-    programs += ":" + compiler.parent_path().string();
-  Command command{.arguments = {"/bin/sh", "-ec", str(repository.getTest())},
+  for (const fs::path& compiler : compilers) programs += ":" + compiler.parent_path().string();
+  Command command{.arguments = {"/bin/sh", "-ec", str(task.getRepository().getTest())},
                   .environment = inherited({"LD_LIBRARY_PATH"}),
-                  .folder = workshop.path()};
+                  .folder = folder};
   command.environment.insert(
       command.environment.end(),
-      {"PATH=" + programs, "HOME=" + workshop.path().string(), "LC_ALL=C", "CCACHE_DISABLE=1"});
-  Finished run = run_command(with_device(std::move(command), {}), timeout, stop);
-  if (stop.stop_requested()) throw Unavailable{"the worker is stopping"};
-  if (run.ok()) passed_tests_.insert(key);
-  run.output = replace_all(run.output, workshop.path().string() + "/", "");
-  return run;
+      {"PATH=" + programs, "HOME=" + folder.string(), "LC_ALL=C", "CCACHE_DISABLE=1"});
+  return command;
 }
 
 }  // namespace cultivar
