@@ -72,6 +72,19 @@ bool on_measured(Search& search, const Record<Evaluation>& evaluation, Measureme
   return is_first;
 }
 
+/// A setting that is wrong has not lost to noise, so the next best one keeps its turn. Each failure
+/// takes a duel and an audit to find, so only a family's first few are free.
+bool is_excused(const Search& search, const VariantState& challenger) {
+  constexpr int kFreeFailures = 8;
+  const auto failed_duel = [&](VariantId id) {
+    const VariantState& member = search.members.at(id);
+    return member.verdict() > Verdict::PASS && member.evaluation->getPurpose() == Purpose::DUEL;
+  };
+  return failed_duel(challenger.id()) &&
+         std::ranges::count_if(search.family_of(challenger.id()).members, failed_duel) <=
+             kFreeFailures;
+}
+
 void on_duel(Search& search, capnp::List<Measurement>::Reader found, bool won) {
   const double budget = search.plan->getBudget().getSeconds();
   if (budget > 0 && search.seconds >= budget) ++search.late_duels;
@@ -83,8 +96,7 @@ void on_duel(Search& search, capnp::List<Measurement>::Reader found, bool won) {
   choose_leaders(search);
   VariantState& challenger = search.members.at(found[0].getVariant());
   const VariantState& rival = search.members.at(found[1].getVariant());
-  // A setting that fails its repository's tests must not cost the next best one its turn.
-  if (search.task->hasRepository() && !challenger.passed()) return;
+  if (is_excused(search, challenger)) return;
   if (rival.passed() && (&rival == search.incumbent() || rival.is_splice())) {
     challenger.beaten_by = rival.id();
     ++search.families.at(challenger.variant->getFamily()).lost_duels;

@@ -50,6 +50,29 @@ TEST_F(Searching, FailedAuditCondemnsTheSourceAndBringsARepair) {
               ElementsAre("wrong: y[0] is off"));
 }
 
+/// A device whose audits fail every kernel that takes under 25 us.
+void fail_fast_audits(Evaluation::Builder evaluation) {
+  for (Measurement::Builder found : evaluation.getMeasurements()) {
+    if (found.getAudited() && found.getLatencyUs() < 25) found.setVerdict(Verdict::WRONG);
+  }
+}
+
+TEST_F(Searching, SettingThatFailsItsAuditLeavesTheNextBestItsDuel) {
+  cluster_.meddle = fail_fast_audits;
+  cluster_.submit({simulated_kernel(10, "90 0 10 20 30")});
+  cluster_.run_until();
+
+  EXPECT_DOUBLE_EQ(search().champion()->latency_us(), 30);
+}
+
+TEST_F(Searching, FamilyWhoseSettingsKeepFailingTheirAuditsStopsDuelling) {
+  cluster_.meddle = fail_fast_audits;
+  cluster_.submit({simulated_kernel(10, "90 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14")});
+  cluster_.run_until();
+
+  EXPECT_EQ(search().totals.verdicts.at(Verdict::WRONG), 9);
+}
+
 TEST_F(Searching, ParentComesWithItsProfile) {
   script({reply_with(simulated_kernel(90))});
   cluster_.submit({simulated_kernel(100, "50 0")}, {"search.islands=1"});
