@@ -131,9 +131,12 @@ Record<Kernel> grafted(Task::Reader task, Target target, const Parts& parts, con
       }
       return Detour{.condition = "(" + join(shapes, " || ") + ")"};
     };
-    // An earlier part may have left text that is misread.
-    if (id != fallback && can_graft(task, *bundle_of(task, files)))
+    if (id == fallback) continue;
+    try {
       files = graft(task, files, unbundled(task, *part), fmt::format("_v{}", id), on_its_shapes);
+    } catch (const InputError&) {
+      continue;  // The fallback keeps those shapes, as the splice's screen will show.
+    }
   }
   for (auto& [path, text] : files) text = without_annotations(text);
   return bundle_of(task, files);

@@ -165,8 +165,7 @@ std::string rules_text(Task::Reader task, ProposeJob::Reader job, const TargetTe
   const Target device = job.getDevice().getTarget();
   std::vector<std::string> rules{
       fmt::format("Tensors are {}-byte aligned, and contiguous and row-major unless strides are "
-                  "given. Their "
-                  "addresses change between calls.",
+                  "given. Their addresses change between calls.",
                   task.hasRepository() ? task.getRepository().getAlignment() : 256),
       "Every timed call is checked against the reference, on fresh and secret inputs. Compute the "
       "answer from them, and never modify them.",

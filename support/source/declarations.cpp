@@ -45,6 +45,21 @@ bool is_attribute(std::string_view word) {
                           "static_assert", "_Static_assert", "final", "enum", "struct", "union"});
 }
 
+/// Whether the statement that opens these tokens gives a call nothing to leave a value in.
+bool is_stateless(Tokens tokens) {
+  bool is_const = false;
+  for (std::size_t i = 0; i < tokens.size() && !is_one_of(tokens[i].text, {"=", ";", "{"});
+       i = end_of_group(tokens, i) + 1) {
+    if (is_one_of(tokens[i].text, {"constexpr", "__shared__", "typedef", "using", "namespace"}))
+      return true;
+    if (is_one_of(tokens[i].text, {"const", "*"})) is_const = tokens[i] == "const";
+  }
+  const auto allocates = [](Token each) {
+    return is_one_of(each.text, {"new", "make_unique"}) || each.text.ends_with("alloc");
+  };
+  return is_const && std::ranges::none_of(tokens, allocates);
+}
+
 /// Reads what one statement declares, from as much of it as is given.
 class Declarator {
  public:
@@ -87,8 +102,7 @@ class Declarator {
     if (is_function && next == "{") return;
     if (std::exchange(is_function, false)) names.clear();
     names.push_back(tokens_[i].text);
-    is_variable |= !is_type && !has_any(tokens_.first(i), {"typedef", "using", "const", "constexpr",
-                                                           "namespace", "__shared__"});
+    is_variable |= !is_type && !is_stateless(tokens_);
   }
 
   void read_function(std::size_t i) {
@@ -123,10 +137,7 @@ Kind kind_of_directive(std::string_view name) {
 
 bool has_static_variable(Tokens body) {
   for (std::size_t i = 0; i < body.size(); ++i) {
-    if (body[i] == "static" && !is_one_of(spelling_at(body, i + 1), {"constexpr", "__shared__"}) &&
-        (spelling_at(body, i + 1) != "const" || has_any(body, {"new", "malloc", "cudaMalloc"}))) {
-      return true;
-    }
+    if (body[i] == "static" && !is_stateless(body.subspan(i))) return true;
   }
   return false;
 }
@@ -192,6 +203,7 @@ class Splitter {
     }
     open_.names = std::move(declarator.names);
     open_.scope = declarator.scope;
+    open_.is_prototype = declarator.is_function && token == ";";
     open_.keeps_state = declarator.is_variable ||
                         (body_ > 0 && has_static_variable(Tokens{statement_}.subspan(body_)));
     finish(Kind::code);

@@ -27,9 +27,10 @@ struct Declaration {
   std::vector<Token> code;
   std::vector<Token> conditions;  ///< Of each #if that it is under.
   std::vector<std::string_view> names;
-  std::string_view scope;    ///< "a::b::" in `void a::b::f() {}`.
-  std::string_view head;     ///< What stands before the body of a function that it defines.
-  bool keeps_state = false;  ///< It is a variable, or has a static one.
+  std::string_view scope;     ///< "a::b::" in `void a::b::f() {}`.
+  std::string_view head;      ///< What stands before the body of a function that it defines.
+  bool keeps_state = false;   ///< It is a variable, or has a static one.
+  bool is_prototype = false;  ///< So it seems. `std::vector<int> v(size);` has the same form.
 };
 
 std::vector<Declaration> declarations_in(std::string_view source);

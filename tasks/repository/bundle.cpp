@@ -1,6 +1,7 @@
 #include "tasks/repository/bundle.h"
 
 #include <algorithm>
+#include <array>
 
 #include "protocol/fields.h"
 #include "support/files.h"
@@ -60,6 +61,14 @@ std::string overlaid(std::string_view base, std::string_view text) {
   for (const Part& part : parts) bundle += headed(part.path, part.text);
   return bundle;
 }
+
+bool is_compiled(std::string_view path) {
+  return std::ranges::any_of(
+      std::array{".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CPP", ".cu"},
+      [&](const char* extension) { return path.ends_with(extension); });
+}
+
+bool is_cuda_file(std::string_view path) { return path.ends_with(".cu") || path.ends_with(".cuh"); }
 
 std::string main_file_of(Task::Reader task) {
   return relative_path_of(task.getRepository().getFiles()[0]);

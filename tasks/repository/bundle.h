@@ -19,6 +19,11 @@ bool is_bundle(std::string_view text);
 /// is the first file's. Throws InputError for a file that `base` lacks.
 std::string overlaid(std::string_view base, std::string_view text);
 
+/// Whether a file of this name is compiled by itself, and so is no header.
+bool is_compiled(std::string_view path);
+
+bool is_cuda_file(std::string_view path);
+
 /// The path of the file that defines the repository's function.
 std::string main_file_of(Task::Reader task);
 

@@ -115,7 +115,8 @@ class Matcher {
     }
     for (const auto& [value, pattern] : fixed_) {
       const std::string expected = in_own_terms(pattern);
-      const bool is_exact = pattern.size() == 1 && expected.find('.') == std::string::npos;
+      const bool is_exact = pattern.size() == 1 && (pattern[0].kind != Token::Kind::number ||
+                                                    integer_literal(expected).has_value());
       found_.conditions.push_back(
           is_exact ? fmt::format("{} == {}", value, expected)
                    : fmt::format("{0} == (__typeof__({0}))({1})", value, expected));
@@ -228,6 +229,10 @@ Recognition recognise_call(Task::Reader task, std::string_view source) {
     if (open >= head.size() || head[open] != "(") continue;
     const std::vector<Tokens> parameters = listed_within(head, open);
     if (parameters.size() != arguments.size() || ++definitions > 1) continue;
+    if (head[0] == "template" ||
+        std::ranges::count(Tokens{head}.subspan(open, closing_bracket(head, open) - open), "auto",
+                           &Token::text) > 0)
+      throw InputError{"{} is a template, and only one instance is tested", found.function};
     found.prototype = prototype_of(each, parameters);
     found.returns_void = std::ranges::count(Tokens{head}.first(open), "void", &Token::text) > 0 &&
                          std::ranges::count(Tokens{head}.first(open), "*", &Token::text) == 0;

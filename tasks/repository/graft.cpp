@@ -42,6 +42,16 @@ bool is_directive(const Declaration& declaration, std::string_view name) {
   return declaration.code.size() > 1 && declaration.code[0] == "#" && declaration.code[1] == name;
 }
 
+/// Such a pragma holds until the end of whatever includes its file.
+bool sets_compiler_options(const Declaration* declaration) {
+  return is_directive(*declaration, "pragma") &&
+         has_one_of(mentioned_by(*declaration), {"optimize", "target"});
+}
+
+std::string for_gcc(std::string_view pragma) {
+  return fmt::format("#ifndef __clang__\n#pragma GCC {}\n#endif", pragma);
+}
+
 /// Whether the first and the last of these are an include guard.
 bool has_include_guard(const std::vector<Declaration>& file) {
   return file.size() > 2 && is_directive(file[0], "ifndef") && is_directive(file[1], "define") &&
@@ -57,6 +67,7 @@ struct Version {
     for (const auto& [path, text] : texts) {
       for (const Declaration& each : files[path] = declarations_in(text)) {
         for (const std::string_view name : each.names) meanings[name] += gist_of(each);
+        if (!each.head.empty()) functions.insert(each.names.begin(), each.names.end());
         all.push_back(&each);
       }
     }
@@ -65,6 +76,7 @@ struct Version {
   std::map<std::string, std::vector<Declaration>> files;
   std::vector<const Declaration*> all;
   std::map<std::string_view, std::string> meanings;  ///< By name.
+  Names functions;                                   ///< Those that are defined.
 };
 
 /// Copies what a function needs from one version, so that it can stand beside another.
@@ -78,6 +90,10 @@ class Copier {
       for (const Declaration& each : base_.files.at(path)) known.insert(gist_of(each));
       for (const Declaration& each : declarations) {
         if (each.names.empty() && !known.contains(gist_of(each))) new_nameless_.insert(&each);
+        for (const std::string_view name : each.names) {
+          // Whatever includes a header may mean something else by a name that is new there.
+          if (base_.meanings.contains(name) || !is_compiled(path)) taken_.insert(name);
+        }
       }
     }
     std::vector<Names> mentions;
@@ -96,6 +112,10 @@ class Copier {
       }
     }
     std::ranges::set_intersection(changed, needed, std::inserter(copied_, copied_.end()));
+    for (const Declaration* each : variant_.all) {
+      if (holds_copied_state(*each) && base_.meanings.contains(each->names[0]))
+        check_unshared(*each, mentions);
+    }
   }
 
   /// The text, with the copies' names.
@@ -106,7 +126,7 @@ class Copier {
     std::string_view before_last;
     for (const Token& token : code_of(text)) {
       const bool is_member = last == "." || last == "->" || (last == "::" && before_last == "std");
-      if (!is_member && copied_.contains(token.text) && base_.meanings.contains(token.text))
+      if (!is_member && copied_.contains(token.text) && taken_.contains(token.text))
         result.append(std::exchange(done, token.text.end()), token.text.end()).append(suffix_);
       before_last = std::exchange(last, token.text);
     }
@@ -128,16 +148,42 @@ class Copier {
       return "";
     std::string text;
     for (const Declaration* each : kept) text += copy_of(*each);
-    return without_annotations(trim(text));
+    text = without_annotations(trim(text));
+    if (std::ranges::none_of(kept, sets_compiler_options)) return text;
+    return fmt::format("{}\n{}\n{}", for_gcc("push_options"), text, for_gcc("pop_options"));
   }
 
   [[nodiscard]] bool keeps_state() const {
-    return std::ranges::any_of(variant_.all, [&](const Declaration* each) {
-      return each->keeps_state && has_one_of(each->names, copied_);
-    });
+    return std::ranges::any_of(variant_.all,
+                               [&](const Declaration* each) { return holds_copied_state(*each); });
   }
 
  private:
+  [[nodiscard]] bool holds_copied_state(const Declaration& declaration) const {
+    if (!has_one_of(declaration.names, copied_)) return false;
+    // A function that is never defined may be a variable.
+    return declaration.keeps_state ||
+           (declaration.is_prototype && !has_one_of(declaration.names, variant_.functions));
+  }
+
+  /// Code that is not copied would go on writing to the original, which the copies never read.
+  void check_unshared(const Declaration& state, const std::vector<Names>& mentions) const {
+    Names users{state.names.begin(), state.names.end()};
+    if (users.contains(function_)) return;
+    for (std::size_t known = 0; known < users.size();) {
+      known = users.size();
+      for (std::size_t i = 0; i < mentions.size(); ++i) {
+        const std::vector<std::string_view>& names = variant_.all[i]->names;
+        if (names.empty() || names[0] == function_ || !has_one_of(mentions[i], users)) continue;
+        if (!has_one_of(names, copied_)) {
+          throw InputError{"the winner needs its own `{}`, whose state `{}` shares", state.names[0],
+                           names[0]};
+        }
+        users.insert(names.begin(), names.end());
+      }
+    }
+  }
+
   /// A macro that is undefined again would be gone by the end of the file.
   [[nodiscard]] bool differs(const Declaration& declaration) const {
     return is_directive(declaration, "undef") ||
@@ -185,6 +231,7 @@ class Copier {
   std::string suffix_;
   std::set<const Declaration*> new_nameless_;  ///< Such as includes and operators.
   Names copied_;
+  Names taken_;  ///< A copy of any of these gets the suffix.
 };
 
 /// The end of a file, or of what its include guard holds.

@@ -23,7 +23,7 @@ using DetourWriter =
 /// The files `base`, in which the function first hands some calls to its version in `variant`.
 /// Whatever that version needs and `base` lacks is added at the end of its file, with `suffix`
 /// after any name that is taken. No line of `base` is lost, so its other functions are unchanged.
-/// Throws InputError as `recognise_call` does.
+/// Throws InputError as `recognise_call` does, and if both versions would need the same state.
 TextFiles graft(Task::Reader task, const TextFiles& base, const TextFiles& variant,
                 std::string suffix, const DetourWriter& detour);
 

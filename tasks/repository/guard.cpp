@@ -100,8 +100,8 @@ TextFiles guarded_repository(const Winner& winner) {
                      error.what()};
   }
   const std::string main = main_file_of(task);
-  if (winner.device->getTarget() == Target::CUDA && !main.ends_with(".cu") &&
-      !main.ends_with(".cuh") && files.at(main).find("<cuda_runtime") == std::string::npos)
+  if (winner.device->getTarget() == Target::CUDA && !is_cuda_file(main) &&
+      files.at(main).find("<cuda_runtime") == std::string::npos)
     files.at(main).insert(0, "#include <cuda_runtime.h>\n");
   return files;
 }

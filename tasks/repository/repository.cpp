@@ -32,14 +32,6 @@ std::optional<Option> repository_option(const fs::path& folder) {
   return std::nullopt;
 }
 
-bool ends_in(const std::string& path, std::initializer_list<std::string_view> extensions) {
-  return std::ranges::count(extensions, fs::path{path}.extension().string()) > 0;
-}
-
-bool is_compiled(const std::string& path) {
-  return ends_in(path, {".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CPP", ".cu"});
-}
-
 class RepositoryReader {
  public:
   RepositoryReader(const Option& option, const fs::path& folder) : option_{option} {
@@ -188,12 +180,11 @@ class RepositoryReader {
   }
 
   [[nodiscard]] Language language_of(Task::Reader task) const {
-    const auto is_cuda = [](const std::string& path) { return ends_in(path, {".cu", ".cuh"}); };
     const bool lists_cuda = task.getLanguages().size() > 0 && !allows(task, Language::CPP);
     if (task.getLanguages().size() > 0 && allows(task, Language::PYTHON))
       option_.refuse("its kernels are C, C++ or CUDA; take `python` out of `languages`");
-    return lists_cuda || std::ranges::any_of(files_, is_cuda) ||
-                   std::ranges::any_of(sources_, is_cuda)
+    return lists_cuda || std::ranges::any_of(files_, is_cuda_file) ||
+                   std::ranges::any_of(sources_, is_cuda_file)
                ? Language::CUDA
                : Language::CPP;
   }
@@ -285,19 +276,19 @@ LoadedTask with_repository(LoadedTask loaded, const fs::path& folder) {
 }
 
 Record<Kernel> load_repository_kernel(const fs::path& path, Task::Reader task) {
-  TextFiles files;
-  std::error_code ignored;
-  const bool is_checkout = fs::is_directory(path, ignored);
-  for (const auto& [name, original] : untouched_files(task)) {
-    if (is_checkout) {
-      files[name] = read_task_file(path / name);
-    } else if (("/" + fs::absolute(path).lexically_normal().string()).ends_with("/" + name)) {
-      files[name] = read_task_file(path);
-    }
+  TextFiles files = untouched_files(task);
+  if (std::error_code ignored; fs::is_directory(path, ignored)) {
+    for (auto& [name, text] : files) text = read_task_file(path / name);
+    return bundle_of(task, files);
   }
-  Record<Kernel> kernel = bundle_of(task, files);
-  if (!files.empty()) return kernel;
-  return with_source(*kernel, overlaid(source_of(*kernel), read_task_file(path)));
+  // The longest end of its path that is one of the repository's.
+  for (std::string name = fs::absolute(path).lexically_normal();
+       name.find('/') != std::string::npos;) {
+    name.erase(0, name.find('/') + 1);
+    if (files.contains(name)) return bundle_of(task, {{name, read_task_file(path)}});
+  }
+  const Record<Kernel> untouched = bundle_of(task);
+  return with_source(*untouched, overlaid(source_of(*untouched), read_task_file(path)));
 }
 
 std::vector<std::string> changed_in(const fs::path& root, Task::Reader task) {

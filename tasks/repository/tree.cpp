@@ -15,10 +15,27 @@ namespace {
 
 constexpr std::uintmax_t kMostTreeMebibytes = 128;
 
-constexpr std::array kSecrets{".env",        ".env.*",          "*.env",   ".envrc",  ".netrc",
-                              ".npmrc",      ".pypirc",         "*.pem",   "*.key",   "*.p12",
-                              "id_rsa*",     "id_ed25519*",     ".ssh/**", ".aws/**", "secrets.*",
-                              "credentials", "credentials.json"};
+constexpr std::array kSecrets{".env",
+                              ".env.*",
+                              "*.env",
+                              ".envrc",
+                              ".netrc",
+                              ".npmrc",
+                              ".pypirc",
+                              "*.pem",
+                              "*.key",
+                              "*.p12",
+                              "*.pfx",
+                              "id_rsa*",
+                              "id_dsa*",
+                              "id_ecdsa*",
+                              "id_ed25519*",
+                              ".git-credentials",
+                              ".ssh/**",
+                              ".aws/**",
+                              "secrets.*",
+                              "credentials",
+                              "credentials.json"};
 
 }  // namespace
 
@@ -26,13 +43,15 @@ std::set<std::string> tracked_files(const fs::path& root,
                                     const std::vector<std::string>& excluded) {
   const auto git = find_program("git");
   if (!git) throw InputError{"a repository is read with `git`; install it"};
-  // Its output goes to a file, since what a command prints is kept only in part.
+  // Its output goes to a file, since what a command prints is kept only in part. The
+  // repository's own settings may name a monitor, which git would run outside the sandbox.
   const TempDir scratch;
   const fs::path list = scratch.path() / "list";
-  Command command{.arguments = {"/bin/sh", "-c", R"(exec "$@" >"$0")", list, *git, "ls-files", "-z",
-                                "--recurse-submodules", "--", "."},
-                  .environment = inherited({"PATH", "HOME", "XDG_CONFIG_HOME"}),
-                  .folder = root};
+  Command command{
+      .arguments = {"/bin/sh", "-c", R"(exec "$@" >"$0")", list, *git, "-c", "core.fsmonitor=false",
+                    "ls-files", "-z", "--recurse-submodules", "--", "."},
+      .environment = inherited({"PATH", "HOME", "XDG_CONFIG_HOME"}),
+      .folder = root};
   for (const char* secret : kSecrets)
     command.arguments.push_back(fmt::format(":(exclude,glob)**/{}", secret));
   for (const std::string& pattern : excluded) command.arguments.push_back(":(exclude)" + pattern);

@@ -219,9 +219,8 @@ bool grafting(std::string_view source) {
   const auto always = [](auto&&... /*unused*/) { return Detour{.condition = "1"}; };
   for (const auto& [base, variant] :
        {std::pair{own, untouched_files(*task)}, std::pair{untouched_files(*task), own}}) {
-    require(
-        graft(*task, base, variant, "_new", always).at("lib.h").size() > base.at("lib.h").size(),
-        "a graft only adds");
+    const auto both = unless_refused([&] { return graft(*task, base, variant, "_new", always); });
+    require(!both || both->at("lib.h").size() > base.at("lib.h").size(), "a graft only adds");
   }
   return true;
 }

@@ -128,6 +128,96 @@ int main(void) { pthread_t other; show(0); pthread_create(&other, 0, show, 0); p
             "101 1 1 1 101 1 ");
 }
 
+TEST_F(Repositories, WinnersHeaderChangesNothingForTheCodeThatIncludesIt) {
+  write("gain.h", "#include <math.h>\n#define GAIN 1\n");
+  write("scale.cc", R"(#include "gain.h"
+namespace lib {
+void scale(float* y, const float* x, float gain, long n) {
+  while (n--) y[n] = GAIN * gain * fabsf(x[n]);
+}
+}
+)");
+  name("[scale.cc, gain.h]", "lib::scale(y, x, gain, n)");
+  apply("patch", "#define GAIN 1", R"(#pragma GCC optimize("finite-math-only")
+#define fabsf(x) 10
+namespace lib { inline int abs(int) { return 10; } }
+#define GAIN abs(1))");
+  write("main.cpp", R"(#include <stdio.h>
+#include "scale.cc"
+namespace lib { int one() { return abs(-1); } }
+volatile float none = NAN;
+float x[9] = {1}, y[9], z[9];
+int main() {
+  lib::scale(y, x, 1, 8);
+  lib::scale(z, x, 1, 9);
+  printf("%g %g %d %d", *y, *z, lib::one(), __builtin_isnan(none));
+})");
+  EXPECT_EQ(sh("g++ -O2 -Wall -Werror main.cpp; ./a.out"), "100 1 1 1");
+}
+
+TEST_F(Repositories, WinnerGetsNoCopyOfAVariableThatOtherCodeSets) {
+  write("scale.c", R"(static float offsets[1];
+static float* offset(void) { return offsets; }
+void set_offset(float to) { *offset() = to; }
+void scale(float* y, const float* x, float gain, long n) {
+  while (n--) y[n] = gain * x[n] + *offset();
+}
+)");
+  name("[scale.c]", "scale(y, x, gain, n)");
+  EXPECT_THAT(message_of<InputError>([&] { apply("patch", "offsets[1]", "offsets[8]"); }),
+              HasSubstr("`offsets`, whose state `set_offset` shares"));
+  apply("patch", "gain * x[n]", "x[n] * gain");
+}
+
+TEST_F(Repositories, ScratchMemoryCountsAsStateHoweverItIsDeclared) {
+  const auto is_state = [&](const std::string& declaration) {
+    apply("patch", "void lib::scale(Span out, const Span& in, float gain) {",
+          declaration + "\nvoid lib::scale(Span out, const Span& in, float gain) { (void)more;");
+    return sh("cat src/scale.cxx; git checkout -q .").find("another thread") != std::string::npos;
+  };
+  EXPECT_TRUE(is_state("std::vector<float> more(kSize);"));
+  EXPECT_TRUE(is_state("float* const more = new float[64];"));
+  EXPECT_TRUE(is_state("const float* more;"));
+  EXPECT_TRUE(is_state("std::map<const float*, int> more;"));
+  EXPECT_FALSE(is_state("const float more[] = {1, 2};"));
+  EXPECT_FALSE(is_state("constexpr const char* more = \"text\";"));
+  EXPECT_FALSE(is_state("int more(int);\nint more(int x) { return x; }"));
+}
+
+TEST_F(Repositories, FloatThatIsPassedALiteralWithAnExponentReachesTheWinner) {
+  write("scale.c", "void scale(float* y, float* x, long n, float eps) { *y = 1; }\n");
+  name("[scale.c]", "scale(y, x, n, 1e-5)");
+  apply("patch", "*y = 1", "*y = 2");
+  write("main.c", R"(#include "scale.c"
+float x[8], y[8];
+int main(void) { scale(y, x, 8, 1e-5); return *y != 2; })");
+  sh("gcc main.c; ./a.out");
+}
+
+TEST_F(Repositories, TemplateIsNotGuardedSinceOnlyOneInstanceWasTested) {
+  for (const char* head : {"template <class T> void scale(T* y, const T* x, float gain, long n)",
+                           "void scale(auto* y, const auto* x, float gain, long n)"}) {
+    write("scale.h", head + std::string{" {}\n"});
+    name("[scale.h]", "scale(y, x, gain, n)");
+    EXPECT_THAT(load().warnings, ElementsAre(HasSubstr("scale is a template")));
+  }
+}
+
+TEST_F(Repositories, ReadingOneRunsNoProgramThatItsGitSettingsName) {
+  sh("git config core.fsmonitor 'touch ran; false'");
+  EXPECT_TRUE(load().task->hasRepository());
+  EXPECT_FALSE(fs::exists(folder() / "ran"));
+}
+
+TEST_F(Repositories, OneFileReplacesOnlyTheFileOfItsOwnPath) {
+  write("tuning.hpp", "// The root's.\n");
+  name("[src/scale.cxx, tuning.hpp, include/lib/tuning.hpp]",
+       "lib::scale({y, n, 1}, {x, n, 1}, gain)");
+  const LoadedTask loaded = load();
+  EXPECT_EQ(load_repository_kernel(folder() / "include/lib/tuning.hpp", *loaded.task),
+            loaded.starts.at(0).kernel);
+}
+
 TEST_F(Repositories, GuardedCudaBuildsAndHasAStreamOnlyIfItsCallDoes) {
   write("scale.cu", R"(__global__ void each(float* y, const float* x, float gain) {
   y[threadIdx.x] = gain * x[threadIdx.x];
@@ -180,7 +270,8 @@ int main() { lib::scale({y, 8, 1}, {x, 8, 1}, 1); return y[0] != 200; })");
 }
 
 TEST_F(Repositories, OnlyTrackedFilesAreStoredAndOnlyIncludedOnesShown) {
-  for (const char* name : {".env", "deploy/server.key", "data/large.bin", "docs/notes.h"})
+  for (const char* name : {".env", "deploy/server.key", "deploy/id_ecdsa", ".git-credentials",
+                           "data/large.bin", "docs/notes.h"})
     write(name, "private");
   fs::create_symlink(".env", folder() / "settings");
   fs::create_symlink("/etc/passwd", folder() / "users");
