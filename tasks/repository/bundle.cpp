@@ -5,6 +5,7 @@
 
 #include "protocol/fields.h"
 #include "support/files.h"
+#include "support/source/declarations.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
 
@@ -48,7 +49,7 @@ std::string overlaid(std::string_view base, std::string_view text) {
   std::vector<std::string> paths(parts.size());
   std::ranges::transform(parts, paths.begin(), &Part::path);
   for (Part& given : parts_of(text)) {
-    if (given.path.empty() && trim(given.text).empty()) continue;
+    if (given.path.empty() && code_of(given.text).empty()) continue;
     const auto own =
         given.path.empty() ? parts.begin() : std::ranges::find(parts, given.path, &Part::path);
     if (own == parts.end()) {

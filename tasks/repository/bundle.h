@@ -15,7 +15,7 @@ namespace cultivar {
 /// Whether some line of the text opens a file.
 bool is_bundle(std::string_view text);
 
-/// The bundle `base`, with the files that `text` has in place of its own. Text under no such line
+/// The bundle `base`, with the files that `text` has in place of its own. Code under no such line
 /// is the first file's. Throws InputError for a file that `base` lacks.
 std::string overlaid(std::string_view base, std::string_view text);
 

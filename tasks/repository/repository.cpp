@@ -45,6 +45,7 @@ class RepositoryReader {
     tracked_ =
         tracked_files(root_, keys_.contains("exclude") ? keys_.at("exclude").texts() : Paths{});
     files_ = tracked_paths("files");
+    check_no_links_to_files();
     sources_ = tracked_paths("sources");
     call_ = trim(needed("call", "scale(y, x, n)").text());
     read_include();
@@ -123,6 +124,20 @@ class RepositoryReader {
       if (std::ranges::count(paths, path) == 0) paths.push_back(path);
     }
     return paths;
+  }
+
+  /// The copy holds a link as a file of its own, which a kernel would leave as it was.
+  void check_no_links_to_files() const {
+    for (const std::string& link : tracked_) {
+      if (!fs::is_symlink(root_ / link)) continue;
+      const std::string file = fs::relative(root_ / link, root_);
+      if (std::ranges::count(files_, file) == 0) continue;
+      keys_.at("files").refuse(
+          "'{}' is a link to '{}', and the tests would find the old text there; list the link "
+          "under "
+          "`exclude`, or put an #include in its place",
+          link, file);
+    }
   }
 
   void read_include() {

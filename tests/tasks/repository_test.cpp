@@ -286,6 +286,12 @@ TEST_F(Repositories, OnlyTrackedFilesAreStoredAndOnlyIncludedOnesShown) {
   EXPECT_THAT(shown, ElementsAre("include/lib/ops.h", "include/lib/tuning.hpp"));
 }
 
+TEST_F(Repositories, LinkToAFileThatMayChangeIsRefusedSinceTestsWouldSeeItsOldText) {
+  fs::create_symlink("src/scale.cxx", folder() / "tested.cxx");
+  sh("git add .");
+  EXPECT_THAT(refusal(), HasSubstr("'tested.cxx' is a link to 'src/scale.cxx'"));
+}
+
 TEST_F(Repositories, MistakesAreNamedWithTheirRemedy) {
   const auto with = [&](std::string_view from, std::string_view to) {
     return refusal("cultivar.yaml", from, to);
@@ -321,6 +327,8 @@ TEST_F(Repositories, CallThatCannotBeGuardedIsWarnedOfAtOnce) {
 TEST(Bundles, FilesThatAreLeftOutStayAndUnknownOnesAreRefused) {
   const std::string base = "#pragma file \"a.cc\"\nint a;\n#pragma file \"b.h\"\nint b;\n";
   EXPECT_EQ(overlaid(base, "\n#pragma file \"b.h\"\nlong b;"),
+            replace_all(base, "int b", "long b"));
+  EXPECT_EQ(overlaid(base, "// Only the header changes.\n#pragma file \"b.h\"\nlong b;"),
             replace_all(base, "int b", "long b"));
   EXPECT_EQ(overlaid(base, "long a;\n\n"), replace_all(base, "int a", "long a"));
   EXPECT_THAT(message_of<InputError>([&] { overlaid(base, "#pragma file \"../test.cc\"\n"); }),
