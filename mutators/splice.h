@@ -15,6 +15,7 @@ namespace cultivar {
 ///
 /// Parts that differ only in their knobs' values share one copy of their source. A native splice
 /// therefore includes its own file, which may have any name, but must not be pasted into another.
+/// A repository's part that cannot be grafted leaves its workloads to `fallback`.
 Record<Kernel> splice(Task::Reader task, const std::map<std::uint64_t, Record<Kernel>>& parts,
                       const std::vector<std::uint64_t>& table, std::uint64_t fallback);
 

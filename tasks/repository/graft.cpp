@@ -68,15 +68,15 @@ struct Version {
       for (const Declaration& each : files[path] = declarations_in(text)) {
         for (const std::string_view name : each.names) meanings[name] += gist_of(each);
         if (!each.head.empty()) functions.insert(each.names.begin(), each.names.end());
-        all.push_back(&each);
+        all.emplace_back(&each, mentioned_by(each));
       }
     }
   }
 
   std::map<std::string, std::vector<Declaration>> files;
-  std::vector<const Declaration*> all;
-  std::map<std::string_view, std::string> meanings;  ///< By name.
-  Names functions;                                   ///< Those that are defined.
+  std::vector<std::pair<const Declaration*, Names>> all;  ///< With the words that each mentions.
+  std::map<std::string_view, std::string> meanings;       ///< By name.
+  Names functions;                                        ///< Those that are defined.
 };
 
 /// Copies what a function needs from one version, so that it can stand beside another.
@@ -96,25 +96,10 @@ class Copier {
         }
       }
     }
-    std::vector<Names> mentions;
-    mentions.reserve(variant_.all.size());
-    for (const Declaration* each : variant_.all) mentions.push_back(mentioned_by(*each));
-    Names changed{function};
-    Names needed{function};
-    for (std::size_t known = 0; known < changed.size() + needed.size();) {
-      known = changed.size() + needed.size();
-      for (std::size_t i = 0; i < mentions.size(); ++i) {
-        const Declaration& each = *variant_.all[i];
-        if (differs(each) || has_one_of(mentions[i], changed))
-          changed.insert(each.names.begin(), each.names.end());
-        if (new_nameless_.contains(&each) || has_one_of(each.names, needed))
-          needed.insert(mentions[i].begin(), mentions[i].end());
-      }
-    }
-    std::ranges::set_intersection(changed, needed, std::inserter(copied_, copied_.end()));
-    for (const Declaration* each : variant_.all) {
+    copied_ = changed_and_needed();
+    for (const auto& [each, mentions] : variant_.all) {
       if (holds_copied_state(*each) && base_.meanings.contains(each->names[0]))
-        check_unshared(*each, mentions);
+        check_unshared(*each);
     }
   }
 
@@ -155,10 +140,27 @@ class Copier {
 
   [[nodiscard]] bool keeps_state() const {
     return std::ranges::any_of(variant_.all,
-                               [&](const Declaration* each) { return holds_copied_state(*each); });
+                               [&](const auto& each) { return holds_copied_state(*each.first); });
   }
 
  private:
+  /// The names that the function reaches, and that differ or reach one that does.
+  [[nodiscard]] Names changed_and_needed() const {
+    Names changed{function_};
+    Names needed{function_};
+    for (std::size_t known = 0; known < changed.size() + needed.size();) {
+      known = changed.size() + needed.size();
+      for (const auto& [each, mentions] : variant_.all) {
+        if (differs(*each) || has_one_of(mentions, changed))
+          changed.insert(each->names.begin(), each->names.end());
+        if (new_nameless_.contains(each) || has_one_of(each->names, needed))
+          needed.insert(mentions.begin(), mentions.end());
+      }
+    }
+    std::erase_if(changed, [&](std::string_view name) { return !needed.contains(name); });
+    return changed;
+  }
+
   [[nodiscard]] bool holds_copied_state(const Declaration& declaration) const {
     if (!has_one_of(declaration.names, copied_)) return false;
     // A function that is never defined may be a variable.
@@ -167,14 +169,14 @@ class Copier {
   }
 
   /// Code that is not copied would go on writing to the original, which the copies never read.
-  void check_unshared(const Declaration& state, const std::vector<Names>& mentions) const {
+  void check_unshared(const Declaration& state) const {
     Names users{state.names.begin(), state.names.end()};
     if (users.contains(function_)) return;
     for (std::size_t known = 0; known < users.size();) {
       known = users.size();
-      for (std::size_t i = 0; i < mentions.size(); ++i) {
-        const std::vector<std::string_view>& names = variant_.all[i]->names;
-        if (names.empty() || names[0] == function_ || !has_one_of(mentions[i], users)) continue;
+      for (const auto& [each, mentions] : variant_.all) {
+        const std::vector<std::string_view>& names = each->names;
+        if (names.empty() || names[0] == function_ || !has_one_of(mentions, users)) continue;
         if (!has_one_of(names, copied_)) {
           throw InputError{"the winner needs its own `{}`, whose state `{}` shares", state.names[0],
                            names[0]};

@@ -104,6 +104,26 @@ class Splice : public testing::Test {
   TempDir folder_;
 };
 
+TEST_F(Splice, PartThatWouldNeedItsOwnCopyOfARepositorysSharedVariableIsLeftOut) {
+  const std::string source = R"(float offsets[1];
+void set_offset(float to) { *offsets = to; }
+void fill(float* y, long n) { *y = *offsets + 1; }
+)";
+  const auto task = task_.with([&](Task::Builder built) {
+    built.initLanguages(1).set(0, Language::CPP);
+    built.getRepository().setCall("fill(y, n)");
+    built.getRepository().initFiles(1).setWithCaveats(0, *make_file("fill.cc", source));
+  });
+  const auto part = [&](std::string_view from, std::string_view to) {
+    return make_kernel(Language::CPP, replace_all(source, from, to));
+  };
+  const Record<Kernel> whole =
+      splice(*task, {{1, part("+ 1", "+ 1")}, {2, part("[1]", "[2]")}, {3, part("+ 1", "+ 3")}},
+             {1, 2, 3}, 1);
+  EXPECT_THAT(source_of(*whole),
+              testing::AllOf(HasSubstr("fill_v3"), testing::Not(HasSubstr("_v2"))));
+}
+
 TEST_F(Splice, KeepsOneCopyOfAFamilyAndEachSettingHasItsOwnStatics) {
   const auto setting = [](int step) {
     return native(fmt::format("#pragma once\n#include <cstdint>\n#define STEP {}  // knob: 1 5\n"
