@@ -1,9 +1,11 @@
 #include "tasks/repository/bundle.h"
 
 #include <algorithm>
+#include <array>
 
 #include "protocol/fields.h"
 #include "support/files.h"
+#include "support/source/declarations.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
 
@@ -47,7 +49,7 @@ std::string overlaid(std::string_view base, std::string_view text) {
   std::vector<std::string> paths(parts.size());
   std::ranges::transform(parts, paths.begin(), &Part::path);
   for (Part& given : parts_of(text)) {
-    if (given.path.empty() && trim(given.text).empty()) continue;
+    if (given.path.empty() && code_of(given.text).empty()) continue;
     const auto own =
         given.path.empty() ? parts.begin() : std::ranges::find(parts, given.path, &Part::path);
     if (own == parts.end()) {
@@ -60,6 +62,14 @@ std::string overlaid(std::string_view base, std::string_view text) {
   for (const Part& part : parts) bundle += headed(part.path, part.text);
   return bundle;
 }
+
+bool is_compiled(std::string_view path) {
+  return std::ranges::any_of(
+      std::array{".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CPP", ".cu"},
+      [&](const char* extension) { return path.ends_with(extension); });
+}
+
+bool is_cuda_file(std::string_view path) { return path.ends_with(".cu") || path.ends_with(".cuh"); }
 
 std::string main_file_of(Task::Reader task) {
   return relative_path_of(task.getRepository().getFiles()[0]);

@@ -42,6 +42,16 @@ bool is_directive(const Declaration& declaration, std::string_view name) {
   return declaration.code.size() > 1 && declaration.code[0] == "#" && declaration.code[1] == name;
 }
 
+/// Such a pragma holds until the end of whatever includes its file.
+bool sets_compiler_options(const Declaration* declaration) {
+  return is_directive(*declaration, "pragma") &&
+         has_one_of(mentioned_by(*declaration), {"optimize", "target"});
+}
+
+std::string for_gcc(std::string_view pragma) {
+  return fmt::format("#ifndef __clang__\n#pragma GCC {}\n#endif", pragma);
+}
+
 /// Whether the first and the last of these are an include guard.
 bool has_include_guard(const std::vector<Declaration>& file) {
   return file.size() > 2 && is_directive(file[0], "ifndef") && is_directive(file[1], "define") &&
@@ -57,14 +67,16 @@ struct Version {
     for (const auto& [path, text] : texts) {
       for (const Declaration& each : files[path] = declarations_in(text)) {
         for (const std::string_view name : each.names) meanings[name] += gist_of(each);
-        all.push_back(&each);
+        if (!each.head.empty()) functions.insert(each.names.begin(), each.names.end());
+        all.emplace_back(&each, mentioned_by(each));
       }
     }
   }
 
   std::map<std::string, std::vector<Declaration>> files;
-  std::vector<const Declaration*> all;
-  std::map<std::string_view, std::string> meanings;  ///< By name.
+  std::vector<std::pair<const Declaration*, Names>> all;  ///< With the words that each mentions.
+  std::map<std::string_view, std::string> meanings;       ///< By name.
+  Names functions;                                        ///< Those that are defined.
 };
 
 /// Copies what a function needs from one version, so that it can stand beside another.
@@ -78,24 +90,17 @@ class Copier {
       for (const Declaration& each : base_.files.at(path)) known.insert(gist_of(each));
       for (const Declaration& each : declarations) {
         if (each.names.empty() && !known.contains(gist_of(each))) new_nameless_.insert(&each);
+        for (const std::string_view name : each.names) {
+          // Whatever includes a header may mean something else by a name that is new there.
+          if (base_.meanings.contains(name) || !is_compiled(path)) taken_.insert(name);
+        }
       }
     }
-    std::vector<Names> mentions;
-    mentions.reserve(variant_.all.size());
-    for (const Declaration* each : variant_.all) mentions.push_back(mentioned_by(*each));
-    Names changed{function};
-    Names needed{function};
-    for (std::size_t known = 0; known < changed.size() + needed.size();) {
-      known = changed.size() + needed.size();
-      for (std::size_t i = 0; i < mentions.size(); ++i) {
-        const Declaration& each = *variant_.all[i];
-        if (differs(each) || has_one_of(mentions[i], changed))
-          changed.insert(each.names.begin(), each.names.end());
-        if (new_nameless_.contains(&each) || has_one_of(each.names, needed))
-          needed.insert(mentions[i].begin(), mentions[i].end());
-      }
+    copied_ = changed_and_needed();
+    for (const auto& [each, mentions] : variant_.all) {
+      if (holds_copied_state(*each) && base_.meanings.contains(each->names[0]))
+        check_unshared(*each);
     }
-    std::ranges::set_intersection(changed, needed, std::inserter(copied_, copied_.end()));
   }
 
   /// The text, with the copies' names.
@@ -106,7 +111,7 @@ class Copier {
     std::string_view before_last;
     for (const Token& token : code_of(text)) {
       const bool is_member = last == "." || last == "->" || (last == "::" && before_last == "std");
-      if (!is_member && copied_.contains(token.text) && base_.meanings.contains(token.text))
+      if (!is_member && copied_.contains(token.text) && taken_.contains(token.text))
         result.append(std::exchange(done, token.text.end()), token.text.end()).append(suffix_);
       before_last = std::exchange(last, token.text);
     }
@@ -128,16 +133,59 @@ class Copier {
       return "";
     std::string text;
     for (const Declaration* each : kept) text += copy_of(*each);
-    return without_annotations(trim(text));
+    text = without_annotations(trim(text));
+    if (std::ranges::none_of(kept, sets_compiler_options)) return text;
+    return fmt::format("{}\n{}\n{}", for_gcc("push_options"), text, for_gcc("pop_options"));
   }
 
   [[nodiscard]] bool keeps_state() const {
-    return std::ranges::any_of(variant_.all, [&](const Declaration* each) {
-      return each->keeps_state && has_one_of(each->names, copied_);
-    });
+    return std::ranges::any_of(variant_.all,
+                               [&](const auto& each) { return holds_copied_state(*each.first); });
   }
 
  private:
+  /// The names that the function reaches, and that differ or reach one that does.
+  [[nodiscard]] Names changed_and_needed() const {
+    Names changed{function_};
+    Names needed{function_};
+    for (std::size_t known = 0; known < changed.size() + needed.size();) {
+      known = changed.size() + needed.size();
+      for (const auto& [each, mentions] : variant_.all) {
+        if (differs(*each) || has_one_of(mentions, changed))
+          changed.insert(each->names.begin(), each->names.end());
+        if (new_nameless_.contains(each) || has_one_of(each->names, needed))
+          needed.insert(mentions.begin(), mentions.end());
+      }
+    }
+    std::erase_if(changed, [&](std::string_view name) { return !needed.contains(name); });
+    return changed;
+  }
+
+  [[nodiscard]] bool holds_copied_state(const Declaration& declaration) const {
+    if (!has_one_of(declaration.names, copied_)) return false;
+    // A function that is never defined may be a variable.
+    return declaration.keeps_state ||
+           (declaration.is_prototype && !has_one_of(declaration.names, variant_.functions));
+  }
+
+  /// Code that is not copied would go on writing to the original, which the copies never read.
+  void check_unshared(const Declaration& state) const {
+    Names users{state.names.begin(), state.names.end()};
+    if (users.contains(function_)) return;
+    for (std::size_t known = 0; known < users.size();) {
+      known = users.size();
+      for (const auto& [each, mentions] : variant_.all) {
+        const std::vector<std::string_view>& names = each->names;
+        if (names.empty() || names[0] == function_ || !has_one_of(mentions, users)) continue;
+        if (!has_one_of(names, copied_)) {
+          throw InputError{"the winner needs its own `{}`, whose state `{}` shares", state.names[0],
+                           names[0]};
+        }
+        users.insert(names.begin(), names.end());
+      }
+    }
+  }
+
   /// A macro that is undefined again would be gone by the end of the file.
   [[nodiscard]] bool differs(const Declaration& declaration) const {
     return is_directive(declaration, "undef") ||
@@ -185,6 +233,7 @@ class Copier {
   std::string suffix_;
   std::set<const Declaration*> new_nameless_;  ///< Such as includes and operators.
   Names copied_;
+  Names taken_;  ///< A copy of any of these gets the suffix.
 };
 
 /// The end of a file, or of what its include guard holds.
