@@ -177,6 +177,7 @@ Record<Evidence> Exporter::export_variant(const Search& search, VariantId id) {
   if (!refusal.empty()) return evidence;
   replace_files(folder, artefact);
   if (!artefact.caveat.empty()) note("{}: {}", winner.task->getName(), artefact.caveat);
+  if (winner.task->hasRepository()) note("run `git apply` in {}", winner.originals->getRoot());
   for (const std::string& file : changed_in(str(winner.originals->getRoot()), *winner.task)) {
     note(
         "warning: {} has changed since the search began. The patch is against the older text, so "

@@ -11,6 +11,7 @@
 #include "support/log.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/nki.h"
+#include "tasks/repository/repository.h"
 
 namespace cultivar {
 namespace {
@@ -76,11 +77,24 @@ ExitCode verify_only(const Options& options, const LoadedTask& loaded, const Rec
   return verification->getPassed() ? kDone : kKernelFailed;
 }
 
+/// A repository's working files are its task's reference, so they cannot be checked against that.
+void compare_with_last_commit(LoadedTask& loaded, Kernel::Reader kernel) {
+  const auto is_reference = [&] {
+    return source_of(kernel) == source_of(loaded.task->getReference());
+  };
+  if (!loaded.task->hasRepository() || !is_reference()) return;
+  loaded.task = at_last_commit(str(loaded.originals->getRoot()), loaded.task);
+  note("{}", is_reference() ? "warning: no commit has another text of these files, so they are "
+                              "compared with themselves; commit the right ones before you edit"
+                            : "the reference is the last commit's text of these files");
+}
+
 }  // namespace
 
 ExitCode command::check(const Options& options) {
-  const LoadedTask loaded = load_aloud(options.host, options.task);
+  LoadedTask loaded = load_aloud(options.host, options.task);
   const Record<Kernel> kernel = load_start_aloud(options.path, *loaded.task).kernel;
+  compare_with_last_commit(loaded, *kernel);
   const Target target = target_for(options, loaded, *kernel);
   check_language(options.path, *kernel, *loaded.task, target);
   try {

@@ -233,6 +233,8 @@ Recognition recognise_call(Task::Reader task, std::string_view source) {
         std::ranges::count(Tokens{head}.subspan(open, closing_bracket(head, open) - open), "auto",
                            &Token::text) > 0)
       throw InputError{"{} is a template, and only one instance is tested", found.function};
+    if (std::ranges::count(Tokens{head}.first(open), "constexpr", &Token::text) > 0)
+      throw InputError{"{} is constexpr, and a guard is not", found.function};
     found.prototype = prototype_of(each, parameters);
     found.returns_void = std::ranges::count(Tokens{head}.first(open), "void", &Token::text) > 0 &&
                          std::ranges::count(Tokens{head}.first(open), "*", &Token::text) == 0;

@@ -306,6 +306,18 @@ Record<Kernel> load_repository_kernel(const fs::path& path, Task::Reader task) {
   return with_source(*untouched, overlaid(source_of(*untouched), read_task_file(path)));
 }
 
+Record<Task> at_last_commit(const fs::path& root, const Record<Task>& task) {
+  std::vector<Record<File>> files;
+  for (const File::Reader file : task->getRepository().getFiles()) {
+    const std::string path = relative_path_of(file);
+    files.push_back(make_file(path, committed_text(root, path).value_or(str(file.getContent()))));
+  }
+  return task.with([&](Task::Builder committed) {
+    fill(committed.getRepository().initFiles(files.size()), files);
+    committed.setReference(*bundle_of(committed));
+  });
+}
+
 std::vector<std::string> changed_in(const fs::path& root, Task::Reader task) {
   Paths changed;
   for (const auto& [name, original] : untouched_files(task)) {

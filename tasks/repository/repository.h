@@ -19,6 +19,10 @@ LoadedTask with_repository(LoadedTask loaded, const fs::path& folder);
 /// that name. Throws InputError.
 Record<Kernel> load_repository_kernel(const fs::path& path, Task::Reader task);
 
+/// The task of a repository that is its own reference, with the last commit's text of the files
+/// that may change.
+Record<Task> at_last_commit(const fs::path& root, const Record<Task>& task);
+
 /// The files that may change and that are no longer in `root` as the task has them.
 std::vector<std::string> changed_in(const fs::path& root, Task::Reader task);
 

@@ -37,33 +37,46 @@ constexpr std::array kSecrets{".env",
                               "credentials",
                               "credentials.json"};
 
-}  // namespace
-
-std::set<std::string> tracked_files(const fs::path& root,
-                                    const std::vector<std::string>& excluded) {
+/// If it succeeds, its output is all that git wrote to its standard output.
+Finished run_git(const fs::path& root, const std::vector<std::string>& arguments) {
   const auto git = find_program("git");
   if (!git) throw InputError{"a repository is read with `git`; install it"};
   // Its output goes to a file, since what a command prints is kept only in part. The
   // repository's own settings may name a monitor, which git would run outside the sandbox.
   const TempDir scratch;
-  const fs::path list = scratch.path() / "list";
-  Command command{
-      .arguments = {"/bin/sh", "-c", R"(exec "$@" >"$0")", list, *git, "-c", "core.fsmonitor=false",
-                    "ls-files", "-z", "--recurse-submodules", "--", "."},
-      .environment = inherited({"PATH", "HOME", "XDG_CONFIG_HOME"}),
-      .folder = root};
+  const fs::path output = scratch.path() / "output";
+  Command command{.arguments = {"/bin/sh", "-c", R"(exec "$@" >"$0")", output, *git, "-c",
+                                "core.fsmonitor=false"},
+                  .environment = inherited({"PATH", "HOME", "XDG_CONFIG_HOME"}),
+                  .folder = root};
+  command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
+  Finished run = run_command(command, Seconds{60});
+  if (run.ok()) run.output = read_file(output);
+  return run;
+}
+
+}  // namespace
+
+std::optional<std::string> committed_text(const fs::path& root, const std::string& file) {
+  const Finished run = run_git(root, {"cat-file", "blob", "HEAD:./" + file});
+  return run.ok() ? std::optional{run.output} : std::nullopt;
+}
+
+std::set<std::string> tracked_files(const fs::path& root,
+                                    const std::vector<std::string>& excluded) {
+  std::vector<std::string> arguments{"ls-files", "-z", "--recurse-submodules", "--", "."};
   for (const char* secret : kSecrets)
-    command.arguments.push_back(fmt::format(":(exclude,glob)**/{}", secret));
-  for (const std::string& pattern : excluded) command.arguments.push_back(":(exclude)" + pattern);
-  if (const Finished run = run_command(command, Seconds{60}); !run.ok()) {
+    arguments.push_back(fmt::format(":(exclude,glob)**/{}", secret));
+  for (const std::string& pattern : excluded) arguments.push_back(":(exclude)" + pattern);
+  const Finished run = run_git(root, arguments);
+  if (!run.ok()) {
     throw InputError{
         "git cannot list the files of {}: {}. Only files that git tracks are copied, so if this is "
         "no repository yet, run `git init` and `git add` there",
         root.string(), one_line(run.output, 300)};
   }
-  const std::string names = read_file(list);
   std::set<std::string> listed;
-  for (const std::string_view name : split(names, '\0')) listed.emplace(name);
+  for (const std::string_view name : split(run.output, '\0')) listed.emplace(name);
   std::set<std::string> files;
   for (const std::string& name : listed) {
     if (is_file(root / name) && listed.contains(fs::relative(root / name, root)))

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -10,6 +11,9 @@
 
 /// The copy of a repository that a search keeps, for its tests to run in.
 namespace cultivar {
+
+/// That file under `root` as the last commit has it, if there is one that has it.
+std::optional<std::string> committed_text(const fs::path& root, const std::string& file);
 
 /// The files under `root` that git tracks, less those that match one of git's patterns in
 /// `excluded`, those that are named as secrets are, and links to anything but such a file.

@@ -83,6 +83,16 @@ TEST_F(OwnRepository, SettingThatFailsItsTestsIsNeverCrownedAndTheNextBestIsPatc
               AllOf(HasSubstr("+#define NAP_tuned 500"), Not(HasSubstr("\n-#"))));
 }
 
+TEST_F(OwnRepository, WorkingTreeIsCheckedAgainstTheLastCommit) {
+  EXPECT_THAT(cultivar({"check", "task", "lib", "--build-only"}).err,
+              HasSubstr("compared with themselves"));
+  in_lib("git -c user.name=model -c user.email=model@localhost commit -qm first");
+  change("lib/scale.c", "by * from[i]", "from[i]");
+  const Ended checked = cultivar({"check", "task", "lib", "--json"});
+  EXPECT_EQ(checked.json().at("verdict"), "wrong");
+  EXPECT_THAT(checked.err, HasSubstr("the reference is the last commit's"));
+}
+
 TEST_F(OwnRepository, FailingTestsOutputGoesToTheModelForRepair) {
   write("lib/include/tuning.h", "#define NAP 3000\n");
   const Arguments command{"run",   "task", "--model", "exchange:mail", "--set", "search.islands=1",

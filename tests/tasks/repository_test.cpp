@@ -203,6 +203,12 @@ TEST_F(Repositories, TemplateIsNotGuardedSinceOnlyOneInstanceWasTested) {
   }
 }
 
+TEST_F(Repositories, ConstexprFunctionIsNotGuardedSinceItsCallersWouldBreak) {
+  write("scale.h", "constexpr void scale(float* y, const float* x, float gain, long n) {}\n");
+  name("[scale.h]", "scale(y, x, gain, n)");
+  EXPECT_THAT(load().warnings, ElementsAre(HasSubstr("scale is constexpr")));
+}
+
 TEST_F(Repositories, ReadingOneRunsNoProgramThatItsGitSettingsName) {
   sh("git config core.fsmonitor 'touch ran; false'");
   EXPECT_TRUE(load().task->hasRepository());
