@@ -202,6 +202,7 @@ class Contest {
   void give_benchmarks_verdict(Measurement::Builder measurement, bool complete) {
     std::optional<Failure> failure;
     if (!complete || cards_[0].outdid_reference) {
+      const Stage stage{"asking what its benchmark would say"};
       const bool hung = cards_[0].failure && cards_[0].failure->verdict == Verdict::TIMEOUT;
       failure = hung ? cards_[0].failure : benchmark_failure(context_, first());
     }

@@ -42,6 +42,16 @@ bool is_directive(const Declaration& declaration, std::string_view name) {
   return declaration.code.size() > 1 && declaration.code[0] == "#" && declaration.code[1] == name;
 }
 
+/// Or a macro, or on the GPU, where another file would need separate compilation to reach it.
+bool is_static(const Declaration& declaration) {
+  const Names marks{"static", "define", "__global__", "__device__", "__constant__"};
+  for (const Token& token : declaration.code) {
+    if (token == "{") break;
+    if (marks.contains(token.text)) return true;
+  }
+  return false;
+}
+
 /// Such a pragma holds until the end of whatever includes its file.
 bool sets_compiler_options(const Declaration* declaration) {
   return is_directive(*declaration, "pragma") &&
@@ -65,7 +75,12 @@ bool has_include_guard(const std::vector<Declaration>& file) {
 struct Version {
   explicit Version(const TextFiles& texts) {
     for (const auto& [path, text] : texts) {
+      std::vector<bool> is_unnamed;  // For each namespace or condition that is open.
       for (const Declaration& each : files[path] = declarations_in(text)) {
+        if (each.kind == Kind::opens) is_unnamed.push_back(gist_of(each).ends_with("namespace { "));
+        if (each.kind == Kind::closes && !is_unnamed.empty()) is_unnamed.pop_back();
+        if (is_compiled(path) && (is_static(each) || std::ranges::count(is_unnamed, true) > 0))
+          internal.insert(each.names.begin(), each.names.end());
         for (const std::string_view name : each.names) meanings[name] += gist_of(each);
         if (!each.head.empty()) functions.insert(each.names.begin(), each.names.end());
         all.emplace_back(&each, mentioned_by(each));
@@ -77,6 +92,7 @@ struct Version {
   std::vector<std::pair<const Declaration*, Names>> all;  ///< With the words that each mentions.
   std::map<std::string_view, std::string> meanings;       ///< By name.
   Names functions;                                        ///< Those that are defined.
+  Names internal;                                         ///< Those that no other file can reach.
 };
 
 /// Copies what a function needs from one version, so that it can stand beside another.
@@ -96,11 +112,9 @@ class Copier {
         }
       }
     }
-    copied_ = changed_and_needed();
-    for (const auto& [each, mentions] : variant_.all) {
-      if (holds_copied_state(*each) && base_.meanings.contains(each->names[0]))
-        check_unshared(*each);
-    }
+    find_needed();
+    find_copied();
+    check_shared_state();
   }
 
   /// The text, with the copies' names.
@@ -139,49 +153,75 @@ class Copier {
   }
 
   [[nodiscard]] bool keeps_state() const {
-    return std::ranges::any_of(variant_.all,
-                               [&](const auto& each) { return holds_copied_state(*each.first); });
+    return std::ranges::any_of(variant_.all, [&](const auto& each) {
+      return is_state(*each.first) && has_one_of(each.first->names, copied_);
+    });
   }
 
  private:
-  /// The names that the function reaches, and that differ or reach one that does.
-  [[nodiscard]] Names changed_and_needed() const {
-    Names changed{function_};
-    Names needed{function_};
-    for (std::size_t known = 0; known < changed.size() + needed.size();) {
-      known = changed.size() + needed.size();
+  void find_needed() {
+    for (std::size_t known = 0; known < needed_.size();) {
+      known = needed_.size();
       for (const auto& [each, mentions] : variant_.all) {
-        if (differs(*each) || has_one_of(mentions, changed))
-          changed.insert(each->names.begin(), each->names.end());
-        if (new_nameless_.contains(each) || has_one_of(each->names, needed))
-          needed.insert(mentions.begin(), mentions.end());
+        if (new_nameless_.contains(each) || has_one_of(each->names, needed_))
+          needed_.insert(mentions.begin(), mentions.end());
       }
     }
-    std::erase_if(changed, [&](std::string_view name) { return !needed.contains(name); });
-    return changed;
   }
 
-  [[nodiscard]] bool holds_copied_state(const Declaration& declaration) const {
-    if (!has_one_of(declaration.names, copied_)) return false;
+  /// Of the names that are needed, those that differ, are the function's own state, or reach one
+  /// that is copied. The two versions may fill such state differently.
+  void find_copied() {
+    for (const auto& [each, mentions] : variant_.all) {
+      if (differs(*each) || (is_state(*each) && sharer_of(*each).empty()))
+        copied_.insert(each->names.begin(), each->names.end());
+    }
+    for (std::size_t known = 0; known < copied_.size();) {
+      known = copied_.size();
+      for (const auto& [each, mentions] : variant_.all) {
+        if (has_one_of(mentions, copied_)) copied_.insert(each->names.begin(), each->names.end());
+      }
+    }
+    std::erase_if(copied_, [&](std::string_view name) { return !needed_.contains(name); });
+  }
+
+  [[nodiscard]] bool is_state(const Declaration& declaration) const {
     // A function that is never defined may be a variable.
-    return declaration.keeps_state ||
-           (declaration.is_prototype && !has_one_of(declaration.names, variant_.functions));
+    return !declaration.names.empty() &&
+           (declaration.keeps_state ||
+            (declaration.is_prototype && !has_one_of(declaration.names, variant_.functions)));
   }
 
-  /// Code that is not copied would go on writing to the original, which the copies never read.
-  void check_unshared(const Declaration& state) const {
+  /// A name by which other code can reach this state, without calling the function. Empty if none.
+  [[nodiscard]] std::string_view sharer_of(const Declaration& state) const {
     Names users{state.names.begin(), state.names.end()};
-    if (users.contains(function_)) return;
+    if (users.contains(function_) || !base_.meanings.contains(state.names[0])) return "";
     for (std::size_t known = 0; known < users.size();) {
       known = users.size();
       for (const auto& [each, mentions] : variant_.all) {
         const std::vector<std::string_view>& names = each->names;
         if (names.empty() || names[0] == function_ || !has_one_of(mentions, users)) continue;
-        if (!has_one_of(names, copied_)) {
-          throw InputError{"the winner needs its own `{}`, whose state `{}` shares", state.names[0],
-                           names[0]};
-        }
+        const bool is_public =
+            base_.meanings.contains(names[0]) && !base_.internal.contains(names[0]);
+        if (is_public || !has_one_of(names, needed_)) return names[0];
         users.insert(names.begin(), names.end());
+      }
+    }
+    return "";
+  }
+
+  /// Other code would go on writing to an original that the copies never read. And a shared
+  /// variable, such as a flag that a table is filled, would speak for one version's state alone.
+  void check_shared_state() const {
+    const bool has_own_state = keeps_state();
+    for (const auto& [each, mentions] : variant_.all) {
+      if (!is_state(*each) || !has_one_of(each->names, needed_)) continue;
+      const std::string_view sharer = sharer_of(*each);
+      const bool is_variable = each->keeps_state && each->head.empty();
+      if (!sharer.empty() && (has_one_of(each->names, copied_) || (is_variable && has_own_state))) {
+        throw InputError{"the winner needs state of its own, but other code reaches `{}`{}",
+                         each->names[0],
+                         sharer == each->names[0] ? "" : fmt::format(" through `{}`", sharer)};
       }
     }
   }
@@ -232,7 +272,8 @@ class Copier {
   std::string_view function_;
   std::string suffix_;
   std::set<const Declaration*> new_nameless_;  ///< Such as includes and operators.
-  Names copied_;
+  Names needed_{function_};                    ///< All that the function reaches.
+  Names copied_{function_};
   Names taken_;  ///< A copy of any of these gets the suffix.
 };
 

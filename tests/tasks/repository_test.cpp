@@ -165,8 +165,34 @@ void scale(float* y, const float* x, float gain, long n) {
 )");
   name("[scale.c]", "scale(y, x, gain, n)");
   EXPECT_THAT(message_of<InputError>([&] { apply("patch", "offsets[1]", "offsets[8]"); }),
-              HasSubstr("`offsets`, whose state `set_offset` shares"));
+              HasSubstr("reaches `offsets` through `set_offset`"));
   apply("patch", "gain * x[n]", "x[n] * gain");
+}
+
+TEST_F(Repositories, WinnerFillsATableOfItsOwnUnlessOtherCodeCanReachIt) {
+  const std::string source = R"(static float table[2];
+static int ready;
+static void fill(void) { table[0] = ready = 1; }
+void scale(float* y, const float* x, float gain, long n) {
+  if (!ready) fill();
+  *y = table[0];
+}
+)";
+  write("scale.c", source);
+  name("[scale.c]", "scale(y, x, gain, n)");
+  apply("patch", "table[0]", "table[1]");
+  write("main.c", R"(#include "scale.c"
+float x[9], y[9], z[9];
+int main(void) { scale(y, x, 1, 9); scale(z, x, 1, 8); return *y != 1 || *z != 1; })");
+  sh("gcc main.c; ./a.out");
+
+  for (const std::string& shared :
+       {replace_all(source, "static void", "void"), replace_all(source, "static float", "float"),
+        source + "void reset(void) { ready = 0; }\n"}) {
+    write("scale.c", shared);
+    EXPECT_THAT(message_of<InputError>([&] { apply("patch", "table[2]", "table[3]"); }),
+                HasSubstr("other code reaches"));
+  }
 }
 
 TEST_F(Repositories, ScratchMemoryCountsAsStateHoweverItIsDeclared) {
