@@ -53,10 +53,10 @@ Microseconds KernelSession::measure_idle_trip() {
     return idle().wall;
   };
   after_the_judge();
-  // One reading may be lucky, and one that a stall lengthened would give host work room to hide.
+  // It is set against a kernel's quickest call. Any stall in it would give host work room to hide.
   Samples trips_us;
   while (trips_us.size() < kIdleTrips) trips_us.push_back(after_the_judge().count());
-  return Microseconds{median(trips_us)};
+  return Microseconds{std::ranges::min(trips_us)};
 }
 
 RoundTrip KernelSession::idle() {

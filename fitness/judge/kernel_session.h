@@ -27,7 +27,7 @@ class KernelSession {
   KernelSession(TaskContext& context, Built::Reader kernel, std::unique_ptr<Runner> runner,
                 double slowdown = 1);
 
-  /// What a hand-over costs with no call in it. Use it before `load`.
+  /// What a hand-over costs with no call in it. A kernel that is loaded can lengthen it.
   Microseconds measure_idle_trip();
   /// Throws Unavailable if it has failed, which before `load` is no fault of the kernel.
   void require_sound() const;

@@ -38,7 +38,7 @@ struct TrialRunner {
   std::uint64_t family = 0;
   std::unique_ptr<Runner> runner;
   unsigned trials = 0;
-  Microseconds idle_trip{};  ///< From before it loaded any.
+  Microseconds idle_trip{};  ///< At most what it was before it loaded any.
 };
 
 /// What Nsight Compute said of a kernel's call on the largest workload.

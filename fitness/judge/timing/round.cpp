@@ -28,6 +28,9 @@ constexpr unsigned kTrialsInOneRunner = 32;
 /// The ceilings are measured too, so a time is under its bound when it is under this much of it.
 constexpr double kClearlyUnder = 0.85;
 
+/// A longer idle trip was measured on a busy host, so a shared runner's next trial measures again.
+constexpr Microseconds kStalledTrip{1000};
+
 constexpr std::array kPausesBeforeCharging{Seconds{0}, Seconds{0.02}, Seconds{0.08}, Seconds{0.3}};
 constexpr int kCallsAfterPause = 3;
 constexpr std::array kPausesBeforeRetaking{Seconds{0.1}, Seconds{0.5}, Seconds{2}};
@@ -58,8 +61,9 @@ class Timer {
         readings_{context.accelerator().gate() != nullptr ? readings : nullptr} {
     round_.samples_us.resize(context.workloads().size());
     overheads_.resize(context.workloads().size());
-    if (context.accelerator().gate() != nullptr)
-      idle_trip_ = is_fresh_ ? session_.measure_idle_trip() : context.trial_runner.idle_trip;
+    if (!is_fresh_) idle_trip_ = context.trial_runner.idle_trip;
+    if (context.accelerator().gate() != nullptr && idle_trip_ > kStalledTrip)
+      idle_trip_ = std::min(idle_trip_, session_.measure_idle_trip());
     if (readings_ != nullptr) {
       for (auto& [index, reading] : *readings_) ++reading.rounds;
       std::erase_if(*readings_,
@@ -204,7 +208,7 @@ class Timer {
   KernelSession session_;
   bool on_host_;            ///< The judge then observes every call,
   GateReadings* readings_;  ///< and otherwise some more, unless this is null.
-  Microseconds idle_trip_{};
+  Microseconds idle_trip_{INFINITY};
   std::vector<Observation> overheads_;  ///< For each workload.
   Round round_;
 
