@@ -71,8 +71,13 @@ class Expected:
         ]
 
     def excess(self, function: Callable[..., Any]) -> float:
-        """The worst result's error over its limit, so that a function is right up to 1."""
-        found = self.call.results(function)
+        """The worst result's error over its limit, so that a function is right up to 1.
+
+        It runs twice, since only the second call replays a CUDA graph.
+        """
+        return max(self.excess_of(self.call.results(function)) for _ in range(2))
+
+    def excess_of(self, found: list[Any]) -> float:
         if len(found) != len(self.results):
             return math.inf
         errors = zip(map(relative_error, found, self.results), self.limits, strict=True)

@@ -36,10 +36,11 @@ class Applied(torch.nn.Module):  # type: ignore[misc]
         # The very dicts, so that `state_dict`, `load_state_dict` and `to` act on the model.
         for name in ("_parameters", "_buffers", "_modules", "_non_persistent_buffers_set"):
             self.__dict__[name] = vars(model)[name]
-        self.__dict__.update(_model=model, training=model.training)
+        self.__dict__.update(_model=model, _parts=list(model.modules()))
+        del self.training  # So that the model's own is read.
         self._compile_with, self._compiled = compile_with, compile_with(winners)
         self._unchecked = unchecked
-        self._checked_shapes: set[Any] = set()
+        self._checked_calls: set[Any] = set()
 
     @property
     def replaced(self) -> dict[str, int]:
@@ -48,7 +49,15 @@ class Applied(torch.nn.Module):  # type: ignore[misc]
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         model = self._model
-        if model.training or torch._C._is_any_autocast_enabled():
+        if any(each.training for each in self._parts):
+            if not torch.is_grad_enabled():
+                warnings.warn(
+                    "cultivar: a module is in training mode, so the model runs as before; to use "
+                    "its winners, call eval()",
+                    stacklevel=4,
+                )
+            return model(*args, **kwargs)
+        if torch._C._is_any_autocast_enabled():
             return model(*args, **kwargs)
         if torch.is_grad_enabled() and any(
             each.requires_grad for each in [*model.parameters(), *tensors_in((args, kwargs))]
@@ -65,9 +74,11 @@ class Applied(torch.nn.Module):  # type: ignore[misc]
             return self._compiled.call(*args, **kwargs)
 
     def _check(self, args: Any, kwargs: Any) -> None:
-        """Until each winner has been used, each new shape may be the first to reach one."""
-        shapes = tuple((each.shape, each.dtype) for each in tensors_in((args, kwargs)))
-        if shapes in self._checked_shapes:
+        """Until each winner has been used, new shapes or options may be the first to reach one."""
+        shapes = [(each.shape, each.dtype) for each in tensors_in((args, kwargs))]
+        given = [*enumerate(args), *kwargs.items()]
+        options = [(place, x if isinstance(x, (bool, str)) else type(x)) for place, x in given]
+        if (kind := (*shapes, *options)) in self._checked_calls:
             return
         expected = Expected(Call(self._model, args, kwargs))
         while expected.excess(self._compiled.call) > 1:
@@ -83,11 +94,10 @@ class Applied(torch.nn.Module):  # type: ignore[misc]
             rest = [each for each in self._compiled.winners if each.name not in suspects]
             self._compiled = self._compile_with(rest)
         self._unchecked -= self.replaced.keys()
-        self._checked_shapes.add(shapes)
+        self._checked_calls.add(kind)
 
     def train(self, mode: bool = True) -> "Applied":
         self._model.train(mode)
-        self.training = mode
         return self
 
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:

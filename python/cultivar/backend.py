@@ -6,19 +6,23 @@ from typing import Any
 
 import torch
 
-from cultivar.cuda_graphs import Replayed
+from cultivar.cuda_graphs import Replayed, warn_unrecorded
 from cultivar.graphs.nodes import tensors_of
 from cultivar.graphs.regions import Graph
 from cultivar.winners import Winner
 
 
+def options_of(mode: str) -> dict[str, Any]:
+    modes: dict[str, dict[str, Any]] = torch._inductor.list_mode_options()
+    if mode not in modes:
+        raise ValueError(f"torch.compile has no mode {mode!r}; use one of {', '.join(modes)}")
+    return modes[mode]
+
+
 class Backend:
     def __init__(self, model: Any, winners: list[Winner], mode: str) -> None:
-        modes = torch._inductor.list_mode_options()
-        if mode not in modes:
-            raise ValueError(f"torch.compile has no mode {mode!r}; use one of {', '.join(modes)}")
         self.model = weakref.proxy(model)  # Dynamo keeps a backend for good.
-        self.options = modes[mode] | {"triton.cudagraphs": False}
+        self.options = options_of(mode) | {"triton.cudagraphs": False}
         self.modules = {each: each.module for each in winners}
         for export in self.modules.values():
             weakref.finalize(model, export.Layer._operator.by_weights.clear)
@@ -41,13 +45,22 @@ class Backend:
         static = {i for i, _ in inputs if hasattr(arguments[i], "_dynamo_static_input_type")}
         devices = {each.device for each in values}
         devices |= {each.device for each in arguments if torch.is_tensor(each)}
-        can_record = (
-            [each.type for each in devices] == ["cuda"]
-            and devices.pop().index == torch.cuda.current_device()
-            and all(self.modules[each].Layer._operator.code.follows_stream for each in used)
-        )
         compiled = compile_fx(module, arguments, config_patches=self.options)
-        return Replayed(compiled, weights, written, static) if can_record else compiled
+        if not any(each.type == "cuda" for each in devices):
+            return compiled
+        if obstacle := self.obstacle_to_recording(devices, used):
+            warn_unrecorded(obstacle)
+            return compiled
+        return Replayed(compiled, weights, written, static)
+
+    def obstacle_to_recording(self, devices: set[Any], used: set[Winner]) -> str:
+        current = torch.device("cuda", torch.cuda.current_device())
+        if others := sorted(map(str, devices - {current})):
+            return f"it has tensors on {', '.join(others)}; keep them all on {current}"
+        for each in used:
+            if not self.modules[each].Layer._operator.code.follows_stream:
+                return f"{each.name} may use the default stream; remove it from the winners"
+        return ""
 
     def rewrite(self, graph: Graph) -> set[Winner]:
         found = []

@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 
 import torch
 
+from cultivar.copies import copy_of, refill
+
 # The positional arguments, the keyword arguments, or the only argument.
 Example: TypeAlias = tuple[Any, ...] | Mapping[str, Any] | torch.Tensor
 
@@ -34,7 +36,7 @@ class Call:
     def __init__(self, model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         self.model, self.given = model, (tuple(args), dict(kwargs))
         self.tensors = {id(each): each for each in tensors_in(self.given)}
-        self.copies = {key: each.detach().clone() for key, each in self.tensors.items()}
+        self.copies = {key: copy_of(each) for key, each in self.tensors.items()}
         for key, each in self.tensors.items():
             vars(self.copies[key]).update(vars(each))  # Such as the mark of a static address.
 
@@ -43,7 +45,7 @@ class Call:
         """As they were given. The model's buffers are put back afterwards."""
         with torch.no_grad():
             for key, each in self.tensors.items():
-                self.copies[key].copy_(each)
+                refill(self.copies[key], each)
             buffers = [(each, each._version, each.clone()) for each in self.model.buffers()]
             try:
                 yield copy.deepcopy(self.given, dict(self.copies))
@@ -63,8 +65,10 @@ def calls_of(model: Any, examples: Sequence[Example]) -> list[Call]:
     check_model(model)
     if any(each.training for each in model.modules()):
         raise ValueError("the model is in training mode, which no kernel serves; call model.eval()")
+    # A tuple of tensors is more likely one call's arguments than several calls.
+    kinds = (tuple, Mapping, torch.Tensor) if isinstance(examples, list) else (tuple, Mapping)
     is_list = isinstance(examples, (list, tuple)) and len(examples) > 0
-    if not is_list or not all(isinstance(x, (tuple, Mapping, torch.Tensor)) for x in examples):
+    if not is_list or not all(isinstance(each, kinds) for each in examples):
         raise TypeError(
             "the examples must be a list with a tuple or a dict of arguments for each call, such "
             "as [(x,)] or [{'input_ids': ids}]"
@@ -82,6 +86,8 @@ def check_model(model: Any) -> None:
         raise TypeError(f"the model is a {type(model).__name__}; give a torch.nn.Module")
     if hasattr(model, "_orig_mod"):
         raise TypeError("the model has been through torch.compile; give the original")
+    if "_compile_with" in vars(model):
+        raise TypeError("the model has been through cultivar.apply; give the original")
     if any(each.is_inference() for each in itertools.chain(model.parameters(), model.buffers())):
         raise ValueError(
             "the model was made in inference mode, where PyTorch does not track changes to its "

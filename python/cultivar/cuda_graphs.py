@@ -8,10 +8,13 @@ import contextlib
 import dataclasses
 import threading
 import warnings
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+
+from cultivar.copies import copy_of, refill
 
 MOST_RECORDINGS = 32
 
@@ -20,9 +23,17 @@ MOST_RECORDINGS = 32
 class Recording:
     graph: Any
     versions: list[int]  # Of the weights.
+    storages: weakref.WeakValueDictionary[int, Any]  # Likewise, less those that have been freed.
     inputs: dict[int, Any]  # The copies that it reads, by their place among the arguments.
     outputs: Sequence[Any]
     is_own: list[bool]  # For each output, whether the next replay overwrites it.
+
+    def is_of(self, weights: list[Any]) -> bool:
+        """A new weight may have both the address and the version of one that was freed."""
+        return self.has_weights() and self.versions == [each._version for each in weights]
+
+    def has_weights(self) -> bool:
+        return len(self.storages) == len(self.versions)
 
 
 def address_of(tensor: Any) -> int:
@@ -33,8 +44,8 @@ def version_of(value: Any) -> int:
     return value._version if torch.is_tensor(value) and not value.is_inference() else 0
 
 
-def is_dense(tensor: Any) -> bool:
-    return bool(torch.empty_like(tensor, device="meta").stride() == tensor.stride())
+def warn_unrecorded(reason: object) -> None:
+    warnings.warn(f"cultivar: the model runs without a CUDA graph: {reason}", stacklevel=1)
 
 
 @contextlib.contextmanager
@@ -81,9 +92,9 @@ class Replayed:
             return self.compiled(*arguments)
         with self.lock:
             recording = self.recordings.get(self.key_of(arguments))
-            if recording and recording.versions == [arguments[i]._version for i in self.weights]:
+            if recording and recording.is_of([arguments[i] for i in self.weights]):
                 return self.replay(recording, arguments)
-            if recording:
+            if recording or not all(each.has_weights() for each in self.recordings.values()):
                 torch.cuda.synchronize()
                 self.recordings.clear()
             before = list(map(version_of, arguments))
@@ -91,23 +102,28 @@ class Replayed:
             for i, each in enumerate(arguments):
                 if version_of(each) != before[i]:
                     self.written.add(i)
-                if i in self.written or (torch.is_tensor(each) and not is_dense(each)):
                     self.in_place.add(i)
-            if self.can_record and len(self.recordings) < MOST_RECORDINGS:
+            if self.can_record:
                 self.try_to_record(arguments)
             return outputs
 
     def try_to_record(self, arguments: Sequence[Any]) -> None:
+        if len(self.recordings) >= MOST_RECORDINGS:
+            warn_unrecorded(
+                f"it has {MOST_RECORDINGS} already, one for each size and each tensor that it "
+                "writes to; pad to fewer sizes, and reuse one cache"
+            )
+            return
         try:
             self.recordings[self.key_of(arguments)] = self.record(arguments)
         except RuntimeError as error:
             self.can_record = False
-            warnings.warn(f"cultivar: the model runs without a CUDA graph: {error}", stacklevel=1)
+            warn_unrecorded(error)
 
     def record(self, arguments: Sequence[Any]) -> Recording:
         """Nothing runs meanwhile, so a cache is not written twice."""
         tensors = {i: each for i, each in enumerate(arguments) if torch.is_tensor(each)}
-        inputs = {i: each.clone() for i, each in tensors.items() if i not in self.in_place}
+        inputs = {i: copy_of(each) for i, each in tensors.items() if i not in self.in_place}
         # Recordings can share their memory, since each replay's outputs are copied out at once.
         pool = next((each.graph.pool() for each in self.recordings.values()), None)
         graph = torch.cuda.CUDAGraph()
@@ -116,7 +132,10 @@ class Replayed:
         callers = {address_of(arguments[i]) for i in self.in_place}
         is_own = [torch.is_tensor(each) and address_of(each) not in callers for each in outputs]
         versions = [arguments[i]._version for i in self.weights]
-        return Recording(graph, versions, inputs, outputs, is_own)
+        storages = {i: arguments[i].untyped_storage() for i in self.weights}
+        return Recording(
+            graph, versions, weakref.WeakValueDictionary(storages), inputs, outputs, is_own
+        )
 
     def replay(self, recording: Recording, arguments: Sequence[Any]) -> list[Any]:
         stream = torch.cuda.current_stream()
@@ -124,7 +143,7 @@ class Replayed:
             stream.wait_stream(self.stream)
         self.stream = stream
         for i, each in recording.inputs.items():
-            each.copy_(arguments[i])
+            refill(each, arguments[i])
         recording.graph.replay()
         torch.autograd.graph.increment_version([arguments[i] for i in self.written])
         outputs = zip(recording.outputs, recording.is_own, strict=True)

@@ -14,6 +14,7 @@ import torch
 
 from cultivar.accuracy import Expected
 from cultivar.applying import Compiled
+from cultivar.backend import options_of
 from cultivar.calls import Call, Example, calls_of, compile_apart, tensors_in
 from cultivar.timing import median_seconds, time_by_name
 from cultivar.winners import Winner, read_winners, write_verdicts
@@ -76,8 +77,7 @@ class Selection:
         self.dropped: dict[Winner, str] = {}
 
     def error_of(self, compiled: Compiled) -> float:
-        """Each example runs twice, since only its second call replays a CUDA graph."""
-        return max(each.excess(compiled.call) for each in self.expected * 2)
+        return max(each.excess(compiled.call) for each in self.expected)
 
     def attempt(self, winners: list[Winner]) -> tuple[Compiled | None, str]:
         """The model with those winners, or else what is wrong with it."""
@@ -159,6 +159,9 @@ def verify(
     calls, winners = calls_of(model, examples), read_winners(folder)
     on_gpu = any(each.is_cuda for each in [*model.parameters(), *tensors_in(calls[0].given)])
     device = "cuda" if on_gpu else "cpu"
+    baselines = MODES[device] if baselines is None else baselines
+    for each in baselines:
+        options_of(each)  # A wrong name is refused before minutes of compiling.
     # The code after a graph break has one cache for all the variants that are compiled here.
     limits = {"recompile_limit": 1024, "accumulated_recompile_limit": 4096}
     with torch._dynamo.config.patch(limits), torch.autocast(device, enabled=False):
@@ -167,7 +170,7 @@ def verify(
         kept = [each for each in best.winners if each.name in best.backend.replaced]
         reasons = dict.fromkeys(kept, "") | selection.dropped
         write_verdicts(folder, model, {each.digest: reason for each, reason in reasons.items()})
-        rivals = baselines_of(calls, MODES[device] if baselines is None else baselines, dynamic)
+        rivals = baselines_of(calls, baselines, dynamic)
         rivals["cultivar"] = best.call
         verdict = Verdict(
             kept=[each.name for each in kept],

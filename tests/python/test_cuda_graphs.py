@@ -1,5 +1,6 @@
 """What is recorded and replayed, with a stand-in for a CUDA graph that works on the CPU."""
 
+import numpy
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -76,3 +77,28 @@ def test_a_graph_that_cannot_be_recorded_still_runs(replayed, monkeypatch):
     weight, cache = weight_of(2.0), torch.zeros(1)
     with pytest.warns(UserWarning, match="without a CUDA graph"):
         assert [replayed(weight, cache, torch.ones(1))[0].item() for _ in range(2)] == [2, 4]
+
+
+def test_a_new_weight_at_a_freed_weights_address_is_recorded_anew(replayed):
+    memory, cache, x = numpy.zeros(1, "float32"), torch.zeros(1), torch.ones(1)
+    for value in (2.0, 3.0):
+        weight = torch.from_numpy(memory).fill_(value)
+        weight.prepared = weight.clone()
+        assert [replayed(weight, cache.zero_(), x)[0].item() for _ in range(2)] == [value] * 2
+        del weight
+
+
+@pytest.mark.parametrize("rows", [2, 1])
+def test_slices_and_broadcasts_share_one_recording(replayed, rows):
+    weight, cache = weight_of(1.0), torch.zeros(2)
+    tokens = torch.arange(4.0 * rows).view(rows, 4).expand(2, 4)
+    for i in range(4):
+        assert torch.equal(replayed(weight, cache, tokens[:, i])[0], tokens[:, : i + 1].sum(1))
+    assert replayed.runs == 2
+
+
+def test_running_out_of_recordings_is_reported(replayed, monkeypatch):
+    monkeypatch.setattr(cuda_graphs, "MOST_RECORDINGS", 1)
+    weight, caches = weight_of(2.0), [torch.zeros(1), torch.zeros(1)]
+    with pytest.warns(UserWarning, match="reuse one cache"):
+        assert [replayed(weight, each, torch.ones(1))[0].item() for each in caches] == [2, 2]

@@ -12,6 +12,7 @@ from torch import nn
 
 import cultivar
 from cultivar import capturing, verifying
+from cultivar.calls import Call
 from cultivar.winners import read_winners
 
 WIDTH = 16
@@ -131,9 +132,20 @@ def test_gradients_autocast_and_other_dtypes_run_as_before(encoder, winners):
     with torch.no_grad():
         with torch.autocast("cpu"):
             torch.testing.assert_close(fast(x), model(x))
-        torch.testing.assert_close(fast.train()(x), model(x))
+        with pytest.warns(UserWarning, match=r"eval\(\)"):
+            torch.testing.assert_close(fast.train()(x), model(x))
         torch.testing.assert_close(fast.eval().double()(x), model(x))
     assert kernel_calls(winners) == before
+
+
+def test_a_model_with_one_module_in_training_runs_as_before(encoder, winners):
+    model, x = copy.deepcopy(encoder[0]), ids(2, 4)
+    fast = cultivar.apply(model, winners)
+    model.blocks[0].train()
+    with torch.no_grad(), pytest.warns(UserWarning, match=r"eval\(\)"):
+        torch.testing.assert_close(fast(x), model(x))
+    assert not fast.replaced
+    assert model.train().training == fast.training
 
 
 def test_a_region_that_differs_in_one_number_is_not_replaced(encoder, winners):
@@ -151,6 +163,40 @@ def test_the_first_call_drops_winners_that_were_not_verified_and_are_wrong(encod
     x = ids(2, 4)
     with torch.no_grad(), pytest.warns(UserWarning, match="outputs are wrong"):
         torch.testing.assert_close(cultivar.apply(model, tmp_path)(x), model(x))
+
+
+class Switched(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(WIDTH, WIDTH)
+
+    def forward(self, x, is_on=True):
+        return self.linear(x) if is_on else x + 1
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "inputs = inputs[0] * 2, *inputs[1:]",
+        # As a kernel may be whose first call prepares, and whose second is replayed.
+        "inputs = inputs[0] * Layer.calls, *inputs[1:]",
+    ],
+)
+def test_a_winner_is_checked_twice_when_an_option_first_reaches_it(tmp_path, fault):
+    model, x = Switched().eval(), torch.randn(2, WIDTH)
+    (task,) = cultivar.capture(model, [x], tmp_path / "tasks").tasks
+    export_references(tmp_path / "tasks", tmp_path / "winners", {task.name: fault})
+    fast = cultivar.apply(model, tmp_path / "winners")
+    with torch.no_grad():
+        fast(x, is_on=False)
+        with pytest.warns(UserWarning, match="outputs are wrong"):
+            torch.testing.assert_close(fast(x, is_on=True), model(x))
+
+
+def test_an_example_keeps_its_strides():
+    row, column = torch.randn(1, 4).expand(3, 4), torch.randn(3, 4)[:, 1]
+    with Call(nn.Identity(), (row, column), {}).arguments() as (copies, _):
+        torch.testing.assert_close(copies, (row, column), check_stride=True)
 
 
 @pytest.mark.parametrize(
@@ -221,6 +267,12 @@ def test_bad_input_is_refused_with_a_remedy(encoder, tmp_path):
         cultivar.capture(Encoder(), [ids(2, 4)], tmp_path)
     with pytest.raises(TypeError, match=r"such as \[\(x,\)\]"):
         cultivar.capture(model, ids(2, 4), tmp_path)
+    with pytest.raises(TypeError, match=r"such as \[\(x,\)\]"):
+        cultivar.capture(model, (ids(2, 4), ids(2, 4)), tmp_path)
+    with pytest.raises(TypeError, match="give the original"):
+        cultivar.apply(cultivar.apply(model, tmp_path), tmp_path)
+    with pytest.raises(ValueError, match="no mode 'fastest'; use one of"):
+        cultivar.verify(model, tmp_path, [ids(2, 4)], baselines=["fastest"])
     with pytest.raises(FileExistsError, match="name another"):
         cultivar.capture(model, [ids(2, 4)], tasks)
     with pytest.raises(ValueError, match="no region with a matrix product"):
