@@ -2,6 +2,7 @@
 
 import os
 import warnings
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,7 @@ class Compiled:
     def __init__(self, model: Any, winners: list[Winner], mode: str, dynamic: bool | None) -> None:
         self.winners = winners
         self.backend = Backend(model, winners, mode)
+        weakref.finalize(self, self.backend.free_recordings).atexit = False
         self.call: Callable[..., Any] = compile_apart(model, backend=self.backend, dynamic=dynamic)
 
 

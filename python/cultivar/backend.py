@@ -11,6 +11,8 @@ from cultivar.graphs.nodes import tensors_of
 from cultivar.graphs.regions import Graph
 from cultivar.winners import Winner
 
+RECORDED = "cuda"  # The type of device whose graphs are replayed.
+
 
 def options_of(mode: str) -> dict[str, Any]:
     modes: dict[str, dict[str, Any]] = torch._inductor.list_mode_options()
@@ -27,6 +29,7 @@ class Backend:
         for export in self.modules.values():
             weakref.finalize(model, export.Layer._operator.by_weights.clear)
         self.replaced: Counter[str] = Counter()  # By winner, over all the graphs so far.
+        self.replayed: list[Replayed] = []
 
     def __call__(self, module: Any, arguments: list[Any]) -> Any:
         from torch._inductor.compile_fx import compile_fx
@@ -46,12 +49,17 @@ class Backend:
         devices = {each.device for each in values}
         devices |= {each.device for each in arguments if torch.is_tensor(each)}
         compiled = compile_fx(module, arguments, config_patches=self.options)
-        if not any(each.type == "cuda" for each in devices):
+        if not any(each.type == RECORDED for each in devices):
             return compiled
         if obstacle := self.obstacle_to_recording(devices, used):
             warn_unrecorded(obstacle)
             return compiled
-        return Replayed(compiled, weights, written, static)
+        self.replayed.append(Replayed(compiled, weights, written, static))
+        return self.replayed[-1]
+
+    def free_recordings(self) -> None:
+        for each in self.replayed:
+            each.recordings.clear()
 
     def obstacle_to_recording(self, devices: set[Any], used: set[Winner]) -> str:
         current = torch.device("cuda", torch.cuda.current_device())

@@ -6,6 +6,7 @@ kernel may not keep what it prepares, and they would not notice that the weights
 
 import contextlib
 import dataclasses
+import gc
 import threading
 import warnings
 import weakref
@@ -53,6 +54,8 @@ def capturing(graph: Any, pool: Any) -> Iterator[None]:
     # cuBLAS must take its workspace from this graph's memory, and not keep it for another graph.
     torch.cuda.synchronize()
     torch._C._cuda_clearCublasWorkspaces()
+    was_collecting = gc.isenabled()
+    gc.disable()  # Freeing another CUDA graph would spoil the capture.
     try:
         # The outer context puts the stream back, which a capture that fails does not.
         with (
@@ -61,6 +64,8 @@ def capturing(graph: Any, pool: Any) -> Iterator[None]:
         ):
             yield
     finally:
+        if was_collecting:
+            gc.enable()
         torch._C._cuda_clearCublasWorkspaces()
 
 

@@ -1,11 +1,16 @@
 """What is recorded and replayed, with a stand-in for a CUDA graph that works on the CPU."""
 
+import gc
+import weakref
+
 import numpy
 import pytest
 import torch
+from stand_ins import without_inductor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from cultivar import cuda_graphs
+import cultivar
+from cultivar import backend, cuda_graphs
 
 
 class StandIn(TorchDispatchMode):
@@ -102,3 +107,27 @@ def test_running_out_of_recordings_is_reported(replayed, monkeypatch):
     weight, caches = weight_of(2.0), [torch.zeros(1), torch.zeros(1)]
     with pytest.warns(UserWarning, match="reuse one cache"):
         assert [replayed(weight, each, torch.ones(1))[0].item() for each in caches] == [2, 2]
+
+
+class Scale(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.tensor([2.0]))
+
+    def forward(self, x):
+        return x * self.weight
+
+
+@pytest.mark.usefixtures("replayed")
+def test_an_applied_model_replays_and_frees_its_recordings_when_deleted(tmp_path, monkeypatch):
+    monkeypatch.setattr(backend, "RECORDED", "cpu")
+    monkeypatch.setattr(backend.Backend, "obstacle_to_recording", lambda *_: "")
+    graphs = weakref.WeakSet()
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", lambda: graphs.add(new := StandIn()) or new)
+    fast = cultivar.apply(Scale().eval(), tmp_path)
+    with torch.no_grad(), without_inductor():
+        assert [fast(torch.tensor([x])).item() for x in (1.0, 2.0, 3.0)] == [2, 4, 6]
+    assert len(graphs) == 1
+    del fast
+    gc.collect()
+    assert not graphs
