@@ -57,19 +57,23 @@ class Bench:
             file.write(line)
         print(line, end="", flush=True)
 
+    def failure(self, error: Exception) -> dict[str, Any]:
+        """The other models go on."""
+        traceback.print_exception(error)
+        self.has_failed = True
+        return {"failed": f"{type(error).__name__}: {error}"[:500]}
+
     def attempt(self, work: Callable[[Variant], Any], variant: Variant, process: Any) -> bool:
         """Reports what the work returns in that process, or else why it failed."""
         start = time.monotonic()
         try:
             result = process.submit(work, variant).result()
         except Exception as error:
-            traceback.print_exc()
-            result = {"failed": f"{type(error).__name__}: {error}"[:500]}
+            result = self.failure(error)
         label = {"model": variant.subject.name, "batch": variant.batch, "variant": variant.name}
         self.report(step=work.__name__, **label, **result, took_s=round(time.monotonic() - start))
-        is_good = "failed" not in result and result.get("is_close", True)
-        self.has_failed |= not is_good
-        return bool(is_good)
+        self.has_failed |= not result.get("is_close", True)
+        return "failed" not in result
 
     def baselines(self, subject: Subject) -> list[Variant]:
         batch = subject.batches.timed
@@ -91,11 +95,14 @@ class Bench:
 
     def capture(self) -> None:
         for subject in self.subjects:
-            model = subject.model()
-            examples = [subject.arguments(model, batch) for batch in subject.batches.captured]
-            tasks = cultivar.capture(model, examples, self.folder / "tasks" / subject.name).tasks
-            shares = {each.name: round(each.share, 3) for each in tasks}
-            self.report(step="capture", model=subject.name, shares=shares)
+            try:
+                model = subject.model()
+                examples = [subject.arguments(model, batch) for batch in subject.batches.captured]
+                captured = cultivar.capture(model, examples, self.folder / "tasks" / subject.name)
+                result = {"shares": {each.name: round(each.share, 3) for each in captured.tasks}}
+            except Exception as error:
+                result = self.failure(error)
+            self.report(step="capture", model=subject.name, **result)
 
     def compile_and_check(self, steps: list[str]) -> None:
         def run(work: Callable[[Variant], Any], variant: Variant) -> None:
