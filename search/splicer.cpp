@@ -115,9 +115,9 @@ std::vector<const VariantState*> Splicer::spliceable(const VariantState& base) c
   }
   const Task::Reader task = *search_.task;
   const Kernel::Reader own = *search_.family_of(base.id()).kernel;
+  if (task.hasRepository() && !can_graft(task, own)) return {};
   const auto can_join = [&](Kernel::Reader other) {
-    return can_share_a_file(other, own) &&
-           (!task.hasRepository() || (can_graft(task, other) && can_graft(task, own)));
+    return can_share_a_file(other, own) && (!task.hasRepository() || can_graft(task, other));
   };
   std::vector<const VariantState*> members;
   for (const auto& [id, family] : search_.families) {
