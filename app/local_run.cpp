@@ -23,6 +23,7 @@ namespace {
 
 constexpr double kShareOfTimeForReading = 0.25;
 constexpr Seconds kLeastTimeForReading{10};
+constexpr Seconds kLongestWaitForGoodbyes{5};
 
 std::optional<Instant> reading_deadline(Seconds time) {
   if (time == Seconds{0}) return std::nullopt;
@@ -140,6 +141,28 @@ bool any_under_way(const Broker& broker, const std::vector<SearchId>& searches) 
          });
 }
 
+void close_run(Broker& broker, const std::vector<SearchId>& searches) {
+  broker.change([&](Core& core) {
+    core.close();
+    for (const SearchId id : searches) {
+      if (is_under_way(core.population().search(id)))
+        core.stop(id, "run the same command again to resume");
+    }
+  });
+}
+
+/// A worker sends its last results before its goodbye.
+void hear_goodbyes(Service& service, const std::vector<SearchId>& searches,
+                   const std::vector<std::string>& workers) {
+  const auto is_there = [&](const std::string& name) {
+    const Core* core = service.broker().core();
+    return core == nullptr || core->has_worker(name);
+  };
+  for (const Instant end = now() + kLongestWaitForGoodbyes;
+       now() < end && std::ranges::any_of(workers, is_there);)
+    service.step(searches);
+}
+
 }  // namespace
 
 RunOutcome run_locally(const SearchRequest& request, const Location& location,
@@ -187,24 +210,22 @@ RunOutcome run_locally(const SearchRequest& request, const Location& location,
   WorkerOptions worker_options = worker_options_of(host);
   worker_options.drain = {};
   worker_options.reads_canary_after_fault = resources.size() > 1 || !serving.listen.empty();
+  std::vector<std::string> names;
+  std::ranges::transform(resources, std::back_inserter(names), &WorkerResources::name);
   std::optional<LocalWorkers> workers{std::in_place, service->local(), std::move(resources),
                                       worker_options};
   while (!interrupted() && any_under_way(broker, searches)) {
     service->step(searches, workers->any_stuck());
     workers->check();
   }
-  broker.change([&](Core& core) {
-    for (const SearchId id : searches) {
-      if (is_under_way(core.population().search(id)))
-        core.stop(id, "run the same command again to resume");
-    }
-  });
+  close_run(broker, searches);
   workers.reset();
-  // For results that the workers sent as they left.
-  service->step(searches);
+  hear_goodbyes(*service, searches, names);
   redraw_status("");
   if (broker.core() == nullptr)
     throw Unavailable{"the store failed at the very end; mend it, then run again"};
+  // A reply that came in at the last moment has set its search going again.
+  close_run(broker, searches);
   return {std::move(service), searches, std::move(given)};
 }
 

@@ -132,6 +132,12 @@ void Core::control(Control::Reader control) {
 
 void Core::stop(SearchId id, const std::string& reason) { searches_.at(id).stop(reason); }
 
+bool Core::has_worker(std::string_view name) const {
+  return std::ranges::any_of(fleet_.registry.workers(), [&](const auto& entry) {
+    return view(entry.second.offer->getWorker()) == name;
+  });
+}
+
 void Core::excuse(Instant now) {
   fleet_.registry.excuse(now);
   settled_ = now;

@@ -37,6 +37,11 @@ class Core {
   /// The search then rests until it is resumed.
   void stop(SearchId id, const std::string& reason);
 
+  /// The broker is about to end. Results are still recorded, but the order in which its workers
+  /// leave changes no search's state.
+  void close() { fleet_.close(); }
+  [[nodiscard]] bool has_worker(std::string_view name) const;
+
   /// Counts time that went by before it was submitted against its deadline.
   void spend_time(SearchId id, Seconds elapsed) { searches_.at(id).journal().pass_time(elapsed); }
 

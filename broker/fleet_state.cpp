@@ -28,12 +28,23 @@ bool FleetState::leases_any(const std::string& job_prefix) const {
   return first != leases.all().end() && first->first.starts_with(job_prefix);
 }
 
-bool FleetState::refresh() {
-  if (!registry.take_change()) return false;
+void FleetState::clear_view() {
   ++version_;
-  has_workers = !registry.workers().empty();
+  has_workers = false;
   groups.clear();
   models.clear();
+}
+
+void FleetState::close() {
+  is_closed_ = true;
+  clear_view();
+}
+
+bool FleetState::refresh() {
+  if (!registry.take_change()) return false;
+  clear_view();
+  if (is_closed_) return true;
+  has_workers = !registry.workers().empty();
   for (const auto& [peer, worker] : registry.workers()) {
     if (worker.offer->getDraining()) continue;
     models.insert(worker.models.begin(), worker.models.end());

@@ -24,6 +24,8 @@ class FleetState final : public FleetView {
   bool refresh();
   /// Time has passed, which may make work due in any search.
   void tick() { ++version_; }
+  /// From now on, searches see no worker at all.
+  void close();
 
   void describe(Fleet::Builder fleet) const;
 
@@ -31,7 +33,10 @@ class FleetState final : public FleetView {
   WorkerRegistry registry;
 
  private:
+  void clear_view();
+
   std::size_t version_ = 0;
+  bool is_closed_ = false;
 };
 
 }  // namespace cultivar

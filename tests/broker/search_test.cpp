@@ -308,6 +308,23 @@ TEST_F(Searching, WaitsOnceOnlyRepliesAreMissingAndKeepsItsQuestions) {
   EXPECT_EQ(search().totals.questions, 5);
 }
 
+TEST_F(Searching, GoesOnWaitingWhileTheWorkersOfAClosingBrokerLeaveInTurn) {
+  cluster_.join("device", 1, "sim", {});
+  script({});
+  cluster_.submit({simulated_kernel(100)});
+  cluster_.run_until();
+  ASSERT_EQ(cluster_.state(), State::WAITING);
+  const std::string advice = str(search().standing->getReason());
+
+  cluster_.core().close();
+  for (const char* worker : {"only", "device"}) {
+    cluster_.change(worker, [](Offer::Builder offer) { offer.setDraining(true); });
+    cluster_.advance(Seconds{1});
+    EXPECT_EQ(cluster_.state(), State::WAITING);
+    EXPECT_EQ(str(search().standing->getReason()), advice);
+  }
+}
+
 TEST_F(Searching, UselessRepliesSpendTheCandidateBudget) {
   cluster_.model = [](ProposeJob::Reader) { return "I would rather not."; };
   cluster_.submit({}, {}, candidates(10));
