@@ -28,6 +28,14 @@ bool FleetState::leases_any(const std::string& job_prefix) const {
   return first != leases.all().end() && first->first.starts_with(job_prefix);
 }
 
+bool FleetState::evaluates_any(const std::string& job_prefix) const {
+  for (auto next = leases.all().lower_bound(job_prefix);
+       next != leases.all().end() && next->first.starts_with(job_prefix); ++next) {
+    if (!next->second.proposes) return true;
+  }
+  return false;
+}
+
 void FleetState::clear_view() {
   ++version_;
   has_workers = false;

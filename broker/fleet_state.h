@@ -16,6 +16,7 @@ class FleetState final : public FleetView {
     return leases.all().contains(job);
   }
   [[nodiscard]] bool leases_any(const std::string& job_prefix) const override;
+  [[nodiscard]] bool evaluates_any(const std::string& job_prefix) const override;
   [[nodiscard]] std::size_t version(SearchId search) const override {
     return version_ + leases.version(search);
   }

@@ -29,6 +29,8 @@ struct FleetView {
 
   [[nodiscard]] virtual bool is_leased(const std::string& job) const = 0;
   [[nodiscard]] virtual bool leases_any(const std::string& job_prefix) const = 0;
+  /// Whether a device holds such a job, even one that is no longer wanted.
+  [[nodiscard]] virtual bool evaluates_any(const std::string& job_prefix) const = 0;
   /// It rises when the workers or this search's leases change, and a few times each second.
   [[nodiscard]] virtual std::size_t version(SearchId search) const = 0;
 

@@ -42,7 +42,8 @@ std::pair<State, std::string> state_of_model_work(const SearchContext& context, 
   const auto& awaited = context.search.open_questions;
   if (context.models.waits_for_ailing_model())
     return {State::RUNNING, "model work is paused: " + context.retries.ailment()};
-  if (needs_device) return {State::RUNNING, ""};
+  if (needs_device || context.fleet.evaluates_any(context.journal.job_id("")))
+    return {State::RUNNING, ""};
   if (awaited.empty() && context.budget.waits_for_dollars())
     return {State::WAITING, "the other tasks have the next claim on the dollar budget"};
   const std::vector<std::string> wanted = context.models.to_ask();

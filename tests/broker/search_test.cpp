@@ -308,6 +308,28 @@ TEST_F(Searching, WaitsOnceOnlyRepliesAreMissingAndKeepsItsQuestions) {
   EXPECT_EQ(search().totals.questions, 5);
 }
 
+TEST_F(Searching, DoesNotWaitWhileADeviceHoldsAProfileThatTheTitleHasAlreadyBrought) {
+  script({});
+  cluster_.meddle = [](Evaluation::Builder evaluation) {
+    Measurement::Builder first = evaluation.getMeasurements()[0];
+    if (first.getAudited()) first.initProfile();
+  };
+  cluster_.submit({simulated_kernel(100)});
+  const auto is_only_profile_out = [&] {
+    const auto is_profile = [](const Simulation::Delivery& each) {
+      return each.job->isEvaluate() && each.job->getEvaluate().getPurpose() == Purpose::PROFILE;
+    };
+    return !std::ranges::stable_partition(cluster_.jobs, std::not_fn(is_profile)).empty() &&
+           cluster_.jobs.size() == 1 && !search().open_questions.empty();
+  };
+  cluster_.run_until(is_only_profile_out);
+  ASSERT_EQ(cluster_.jobs.size(), 1);
+  EXPECT_EQ(cluster_.state(), State::RUNNING);
+
+  cluster_.run_until();
+  EXPECT_EQ(cluster_.state(), State::WAITING);
+}
+
 TEST_F(Searching, GoesOnWaitingWhileTheWorkersOfAClosingBrokerLeaveInTurn) {
   cluster_.join("device", 1, "sim", {});
   script({});
