@@ -34,7 +34,7 @@ void replace_files(const fs::path& folder, const Artefact& artefact) {
   std::map<fs::path, std::string> replaceable;
   if (const fs::path file = folder / kEvidenceFile; fs::exists(file)) {
     for (const Field& each : Field::parse(read_text(file), file).at("files", "[]").items()) {
-      replaceable.emplace(folder / relative_path_of(*make_file(each.at("path", "").text(), "")),
+      replaceable.emplace(folder / relative_path_of(each.at("path", "").text()),
                           each.at("blake2b", "").text());
     }
   }

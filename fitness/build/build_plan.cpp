@@ -48,7 +48,7 @@ Sources repository_sources(Task::Reader task, Kernel::Reader kernel) {
     if (path != entry) sources.compiled.push_back(path);
   }
   for (const auto path : task.getRepository().getSources())
-    sources.compiled.push_back(relative_path_of(*make_file(str(path), "")));
+    sources.compiled.push_back(relative_path_of(view(path)));
   sources.files.merge(unbundled(task, kernel));
   return sources;
 }

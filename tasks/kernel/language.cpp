@@ -86,14 +86,14 @@ Record<Kernel> make_kernel(Language language, const std::string& source) {
       language, std::vector{make_file(fmt::format("kernel{}", facts_of(language).suffix), source)});
 }
 
-std::string relative_path_of(File::Reader file) {
-  const auto path = std::filesystem::path{str(file.getPath())}.lexically_normal();
-  if (path.empty() || path.is_absolute() || *path.begin() == "..") {
-    throw InputError{"the file name '{}' leads out of its folder; use a relative one",
-                     file.getPath()};
-  }
+std::string relative_path_of(std::string_view name) {
+  const auto path = std::filesystem::path{name}.lexically_normal();
+  if (path.empty() || path.is_absolute() || *path.begin() == "..")
+    throw InputError{"the file name '{}' leads out of its folder; use a relative one", name};
   return path;
 }
+
+std::string relative_path_of(File::Reader file) { return relative_path_of(view(file.getPath())); }
 
 std::string_view source_of(Kernel::Reader kernel) {
   const auto files = kernel.getFiles();

@@ -45,6 +45,7 @@ Record<Kernel> make_kernel(Language language, const std::vector<Record<File>>& f
 Record<Kernel> make_kernel(Language language, const std::string& source);
 
 /// Throws InputError for a path that leads out of its folder.
+std::string relative_path_of(std::string_view name);
 std::string relative_path_of(File::Reader file);
 
 /// The text of the file that defines `run`.

@@ -40,7 +40,7 @@ std::optional<std::string> unwrapped(Task::Reader task, Kernel::Reader kernel) {
 
 /// A kernel's files, as the start is laid out: one file, or a folder.
 TextFiles laid_out(const Winner& winner, Kernel::Reader kernel) {
-  const fs::path start = relative_path_of(*make_file(winner.start_name, ""));
+  const fs::path start = relative_path_of(winner.start_name);
   if (!language_with_suffix(start.extension().string())) {
     TextFiles files;
     for (const File::Reader file : kernel.getFiles())
@@ -126,7 +126,7 @@ Artefact write_patch(const Winner& winner) {
   const TextFiles before = starting_files(winner);
   TextFiles after = laid_out(winner, *winner.kernel);
   if (after == laid_out(winner, *winner.start)) refuse_unchanged(winner, winner.start_name);
-  const fs::path start = relative_path_of(*make_file(winner.start_name, ""));
+  const fs::path start = relative_path_of(winner.start_name);
   after.at(after.contains(start) ? start : start / relative_path_of(winner.kernel->getFiles()[0])) =
       guarded(winner);
   return patch_between(before, after);

@@ -108,8 +108,8 @@ Record<Tree> read_tree(const fs::path& root, const std::set<std::string>& files)
 
 void write_tree(const fs::path& folder, Tree::Reader tree) {
   for (const Tree::Item::Reader item : tree.getFiles()) {
-    write_file(folder / relative_path_of(*make_file(str(item.getPath()), "")),
-               view(item.getContent()), static_cast<fs::perms>(item.getExecutable() ? 0755 : 0644));
+    write_file(folder / relative_path_of(view(item.getPath())), view(item.getContent()),
+               static_cast<fs::perms>(item.getExecutable() ? 0755 : 0644));
   }
 }
 
