@@ -102,6 +102,7 @@ struct SuiteReport {
     speedup @5 :Float64 = nan;  # Over the reference.
     solScore @6 :Float64 = nan;
     speedupLow @7 :Float64 = nan;  # The lower end of the speed-up's 95% interval.
+    unfinished @8 :Bool;           # It has no champion, but its search has not come to its end.
   }
 
   struct Fast {

@@ -22,6 +22,8 @@ void describe(SuiteReport::Row::Builder row, const Search& search, const SolBase
       !excluded && champion != nullptr && champion->audit->getBenchmarkVerdict() <= Verdict::PASS;
   row.setTask(search.task->getName());
   row.setCorrect(correct);
+  const State state = search.standing->getState();
+  row.setUnfinished(champion == nullptr && state != State::FINISHED && state != State::FAILED);
   row.setReferenceLatencyUs(search.reference.latency_us());
   row.setCompiledLatencyUs(search.compiled->getLatencyUs());
   row.setSolScore(
@@ -125,6 +127,11 @@ std::string totals_text(SuiteReport::Reader suite) {
                                   counted(suite.getScored(), "task"))});
     rows.push_back({"", fmt::format("an estimate: {}", suite.getSolScoreCaveat())});
   }
+  if (const auto open = std::ranges::count_if(to_vector(suite.getTasks()),
+                                              &SuiteReport::Row::Reader::getUnfinished)) {
+    rows.push_back({"unfinished", counted(open, "task") +
+                                      " with no champion yet, so these scores may still rise"});
+  }
   if (suite.getUnread() > 0) {
     rows.push_back({"left out", counted(suite.getUnread(), "task") +
                                     " that could not be read, and so cannot be correct"});
@@ -139,10 +146,11 @@ std::string plain_text(SuiteReport::Reader suite) {
   std::vector<Row> rows{
       {"task", "correct", "latency", "reference", "torch.compile", "speed-up", "SOL score"}};
   for (const SuiteReport::Row::Reader each : suite.getTasks()) {
-    rows.push_back(
-        {str(each.getTask()), each.getCorrect() ? "yes" : "no", format_latency(each.getLatencyUs()),
-         format_latency(each.getReferenceLatencyUs()), format_latency(each.getCompiledLatencyUs()),
-         ratio_text(each.getSpeedup(), "x"), ratio_text(each.getSolScore())});
+    const char* verdict = each.getCorrect() ? "yes" : each.getUnfinished() ? "not yet" : "no";
+    rows.push_back({str(each.getTask()), verdict, format_latency(each.getLatencyUs()),
+                    format_latency(each.getReferenceLatencyUs()),
+                    format_latency(each.getCompiledLatencyUs()), ratio_text(each.getSpeedup(), "x"),
+                    ratio_text(each.getSolScore())});
   }
   return tabulate_sparse(std::move(rows)) + "\n" + totals_text(suite);
 }

@@ -46,6 +46,19 @@ TEST_F(Suites, SameGainIsCountedWhereTheRoundsAgree) {
   EXPECT_THAT(shares_of(suite_beside(102, 0.001)), ElementsAre(1, 1, 1, 1, 0, 0));
 }
 
+TEST_F(Suites, InterruptedSearchIsToldFromOneThatFoundNothing) {
+  const auto text = [&] { return plain_text(*report_suites({&search()}, {}).at(0)); };
+  cluster_.submit({simulated_kernel(100, "0", "wrong();")});
+  cluster_.core().stop(1, "interrupted");
+  EXPECT_THAT(text(),
+              testing::AllOf(HasSubstr("not yet"), HasSubstr("1 task with no champion yet")));
+
+  cluster_.submit({});
+  cluster_.run_until();
+  ASSERT_EQ(cluster_.state(), State::FINISHED);
+  EXPECT_THAT(text(), testing::Not(HasSubstr("yet")));
+}
+
 TEST_F(Suites, TasksThatCouldNotBeReadCountAgainstEveryShare) {
   const Record<SuiteReport> suite = suite_beside(300, 0.001, 3);
   EXPECT_THAT(shares_of(suite), testing::Each(0.25));
