@@ -13,6 +13,7 @@
 #include "sandbox/folders.h"
 #include "search/warm_start.h"
 #include "support/log.h"
+#include "support/source/annotations.h"
 #include "support/text.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/nki.h"
@@ -66,6 +67,11 @@ LoadedTask without_nki(const LoadedTask& loaded) {
   return rest;
 }
 
+void warn_of_misspelt_knobs(const StartingKernel& start) {
+  for (const std::string_view name : misspelt_knobs_in(source_of(*start.kernel)))
+    note("warning: {}: {} is not tuned; write its comment as 'knob: 1 2 4'", start.name, name);
+}
+
 /// Tells the user of a task's warnings. Throws InputError if it cannot be judged.
 void vet(const LoadedTask& loaded) {
   if (!loaded.pieces.missing().empty()) throw InputError{"{}", loaded.pieces.missing()};
@@ -85,6 +91,7 @@ std::vector<LoadedTask> load_all_aloud(const std::vector<std::string>& paths,
         continue;
       }
       vet(loaded);
+      std::ranges::for_each(loaded.starts, warn_of_misspelt_knobs);
       tasks.push_back(std::move(loaded));
     }
     for (const std::string& refusal : suite.refusals) note("left out: {}", refusal);
@@ -110,6 +117,7 @@ StartingKernel load_start_aloud(const std::string& path, Task::Reader task) {
   StartingKernel start = load_start(path, task);
   if (const auto rule = broken_rule(task, source_of(*start.kernel)))
     note("warning: {}: {}", path, *rule);
+  warn_of_misspelt_knobs(start);
   return start;
 }
 

@@ -9,6 +9,7 @@
 #include "protocol/names.h"
 #include "results/reports.h"
 #include "support/log.h"
+#include "support/text.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernel/nki.h"
 #include "tasks/repository/repository.h"
@@ -46,6 +47,20 @@ Record<Device> device_to_build_for(const Options& options, Target target,
   });
 }
 
+/// The compiler knows every kernel's file by one name. An editor needs the user's.
+template <typename Report>
+ExitCode print_verdict(const Options& options, Kernel::Reader kernel,
+                       const Record<Report>& report) {
+  std::string reason = str(report->getReason());
+  if (report->getVerdict() == Verdict::COMPILE_ERROR && fs::is_regular_file(options.path) &&
+      read_text(options.path) == source_of(kernel)) {
+    const std::string built = relative_path_of(kernel.getFiles()[0]);
+    reason = replace_all("\n" + reason, "\n" + built, "\n" + options.path).substr(1);
+  }
+  print(options, report.with([&](typename Report::Builder named) { named.setReason(reason); }));
+  return report->getVerdict() == Verdict::PASS ? kDone : kKernelFailed;
+}
+
 ExitCode build_only(const Options& options, Task::Reader task, Kernel::Reader kernel,
                     Target target) {
   const Record<Settings> settings = settings_of(options.host);
@@ -53,8 +68,7 @@ ExitCode build_only(const Options& options, Task::Reader task, Kernel::Reader ke
   Builder builder{device, sandbox_of(options.host), Record<WorkerSettings>{settings->getWorker()}};
   const Record<BuildReport> report = builder.inspect(
       task, kernel, false, Seconds{settings->getJudge().getBuildTimeoutSeconds()}, {});
-  print(options, report);
-  return report->getVerdict() == Verdict::PASS ? kDone : kKernelFailed;
+  return print_verdict(options, kernel, report);
 }
 
 ExitCode verify_only(const Options& options, const LoadedTask& loaded, const Record<Kernel>& kernel,
@@ -117,8 +131,7 @@ ExitCode command::check(const Options& options) {
       evaluator->evaluate(*loaded.task, *job, {}, pieces_from(loaded), &observer);
   const Record<CheckReport> report =
       report_check(*loaded.task, *evaluation, view(job->getSettings().getRules()));
-  print(options, report);
-  return report->getVerdict() == Verdict::PASS ? kDone : kKernelFailed;
+  return print_verdict(options, *kernel, report);
 }
 
 }  // namespace cultivar

@@ -1,6 +1,7 @@
 #include "support/source/annotations.h"
 
 #include <algorithm>
+#include <regex>
 #include <span>
 
 #include "support/error.h"
@@ -126,6 +127,20 @@ std::vector<std::string_view> listed_values(std::string_view body) {
   }
   if (values.empty()) throw InputError{"the knob lists no values; write 'knob: 1 2 4'"};
   return values;
+}
+
+std::vector<std::string_view> misspelt_knobs_in(std::string_view source) {
+  static const std::regex kLookalike{R"((//|/\*|#) ?knobs? ?[:= ] ?[\[({]?(-?\d|true|false))",
+                                     std::regex::icase};
+  std::vector<std::string_view> names;
+  for (const std::string_view line : split(source, '\n')) {
+    const SourceLine read = read_source_line(line);
+    if (!read.definitions.empty() && read.annotations.empty() &&
+        std::regex_search(line.begin(), line.end(), kLookalike)) {
+      names.push_back(read.definitions[0].name);
+    }
+  }
+  return names;
 }
 
 std::string without_annotations(std::string_view source) {

@@ -37,6 +37,9 @@ SourceLine read_source_line(std::string_view line);
 /// The literals that a `knob:` annotation lists, less any remark after them. Throws InputError.
 std::vector<std::string_view> listed_values(std::string_view body);
 
+/// The constants whose comment looks meant as a knob's but is not read as one: `// Knobs = 4 8`.
+std::vector<std::string_view> misspelt_knobs_in(std::string_view source);
+
 /// Rewords each annotation as a plain comment, and changes nothing else.
 std::string without_annotations(std::string_view source);
 

@@ -37,6 +37,28 @@ TEST_F(Checks, WeakTaskIsNamedBeforeASearch) {
               HasSubstr("warning: scale: the tolerance would pass zeros"));
 }
 
+TEST_F(Checks, CompileErrorNamesTheUsersFile) {
+  write("src/mine.cpp", "\r\nint broken = missing;\r\n");
+  for (const char* flag : {"--build-only", "--target=cpu"}) {
+    const Ended check = cultivar({"check", "task", "src/mine.cpp", flag});
+    EXPECT_EQ(check.code, 1);
+    EXPECT_THAT(check.out, HasSubstr("src/mine.cpp:2:"));
+  }
+}
+
+TEST_F(Checks, MisspeltKnobsAreNamed) {
+  write("mine.cpp",
+        "// Knobs: 3 of them follow.\nconstexpr int kA = 1;  // knobs: 1 2\n"
+        "constexpr int kB = 1;  // knob: 1 2\n#define C 1  // Knob = [1, 2]\n"
+        "constexpr int kD = 1;  // knobs are no use here\n" +
+            napping_kernel("0"));
+  const Ended check = cultivar({"check", "task", "mine.cpp", "--build-only"});
+  EXPECT_EQ(check.code, 0);
+  EXPECT_EQ(check.err,
+            "warning: mine.cpp: kA is not tuned; write its comment as 'knob: 1 2 4'\n"
+            "warning: mine.cpp: C is not tuned; write its comment as 'knob: 1 2 4'\n");
+}
+
 TEST_F(Checks, BuildOnlyCompilesForAGpuThatIsNotHere) {
   if (!find_program("nvcc") && !find_program("/usr/local/cuda/bin/nvcc"))
     GTEST_SKIP() << "there is no nvcc here";
