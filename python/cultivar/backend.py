@@ -26,8 +26,6 @@ class Backend:
         self.model = weakref.proxy(model)  # Dynamo keeps a backend for good.
         self.options = options_of(mode) | {"triton.cudagraphs": False}
         self.modules = {each: each.module for each in winners}
-        for export in self.modules.values():
-            weakref.finalize(model, export.Layer._operator.by_weights.clear)
         self.replaced: Counter[str] = Counter()  # By winner, over all the graphs so far.
         self.replayed: list[Replayed] = []
 

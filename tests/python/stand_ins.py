@@ -27,7 +27,7 @@ opaque = torch.library.custom_op(name, run, mutates_args=(), schema={schema!r})
 opaque.register_fake(lambda _, *inputs: task["run"](*inputs))
 code = types.SimpleNamespace(follows_stream=True)
 opaque = getattr(torch.ops.stand_ins, __name__).default
-operator = types.SimpleNamespace(opaque=opaque, code=code, by_weights={{}})
+operator = types.SimpleNamespace(opaque=opaque, code=code)
 Layer = types.SimpleNamespace(calls=0, _operator=operator)
 """
 

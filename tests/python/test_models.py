@@ -1,7 +1,9 @@
 """`capture`, `verify` and `apply`, with each task's reference standing in as its winner."""
 
 import copy
+import gc
 import json
+import weakref
 from unittest import mock
 
 import pytest
@@ -109,6 +111,17 @@ def test_tasks_hold_nothing_of_the_weights_or_inputs(encoder, tmp_path):
     for name in encoder[3].values():
         for file in ("definition.json", "workload.jsonl"):
             assert (tmp_path / name / file).read_text() == (encoder[1] / name / file).read_text()
+
+
+def test_weights_go_with_an_applied_model(winners):
+    fast = cultivar.apply(Encoder().eval(), winners)
+    with torch.no_grad():
+        fast(ids(2, 4))
+    assert fast.replaced
+    weights = [weakref.ref(each) for each in fast.parameters()]
+    del fast
+    gc.collect()
+    assert all(each() is None for each in weights)
 
 
 def test_winners_serve_sizes_in_range_and_leave_the_others(encoder, winners):
