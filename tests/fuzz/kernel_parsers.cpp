@@ -70,10 +70,26 @@ bool tokens(std::string_view source) {
   return number_literal(source) || !tokens_of(source, Syntax::c).empty();
 }
 
+/// Knobs that are read, though no compiler takes them cleanly: a value such as 1'.5, or one that
+/// touches its name, as in `#define A-1`. A trial of one need not read back.
+bool has_malformed_knob(const KnobSpace& space, std::string_view source) {
+  const auto opens_quote = [](const std::string& value) {
+    return std::ranges::count(tokens_of(value, Syntax::c), Token::Kind::quoted, &Token::kind) > 0;
+  };
+  for (std::size_t i = 0; i < space.knobs().size(); ++i) {
+    const Knob& knob = space.knobs()[i];
+    if (std::ranges::any_of(knob.values, opens_quote) ||
+        source.find(knob.name + knob.values[space.written()[i]]) != std::string_view::npos)
+      return true;
+  }
+  return false;
+}
+
 bool knobs(std::string_view source) {
   const auto space = unless_refused([&] { return KnobSpace{std::string{source}}; });
   if (!space || space->knobs().empty()) return false;
   require(space->render(space->written()) == source, "the written setting renders as the source");
+  if (has_malformed_knob(*space, source)) return true;
   for (std::size_t step = 1; step <= 3; ++step) {
     Setting setting = space->written();
     for (std::size_t i = 0; i < setting.size(); ++i)
