@@ -36,23 +36,13 @@ bool FleetState::evaluates_any(const std::string& job_prefix) const {
   return false;
 }
 
-void FleetState::clear_view() {
-  ++version_;
-  has_workers = false;
-  groups.clear();
-  models.clear();
-}
-
-void FleetState::close() {
-  is_closed_ = true;
-  clear_view();
-}
-
 bool FleetState::refresh() {
   if (!registry.take_change()) return false;
-  clear_view();
+  ++version_;
+  has_workers = !is_closed_ && !registry.workers().empty();
+  groups.clear();
+  models.clear();
   if (is_closed_) return true;
-  has_workers = !registry.workers().empty();
   for (const auto& [peer, worker] : registry.workers()) {
     if (worker.offer->getDraining()) continue;
     models.insert(worker.models.begin(), worker.models.end());

@@ -25,8 +25,8 @@ class FleetState final : public FleetView {
   bool refresh();
   /// Time has passed, which may make work due in any search.
   void tick() { ++version_; }
-  /// From now on, searches see no worker at all.
-  void close();
+  /// At the next change among the workers, searches see them all leave at once.
+  void close() { is_closed_ = true; }
 
   void describe(Fleet::Builder fleet) const;
 
@@ -34,8 +34,6 @@ class FleetState final : public FleetView {
   WorkerRegistry registry;
 
  private:
-  void clear_view();
-
   std::size_t version_ = 0;
   bool is_closed_ = false;
 };
