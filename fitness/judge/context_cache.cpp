@@ -42,11 +42,19 @@ TaskContext& ContextCache::context_for(ToJudge::Judge::Reader order) {
   if (!contexts_.empty()) contexts_.front().release_working_bytes();
   if (kept != contexts_.end()) {
     contexts_.splice(contexts_.begin(), contexts_, kept);
-    make_room(
-        1, kept->is_cramped() ? UINT64_MAX : kept->release_working_bytes() + kept->spare_bytes());
-    return *kept;
+  } else {
+    add(order);
   }
+  TaskContext& context = contexts_.front();
+  if (contexts_.size() == 1) return context;
+  // A kernel may need as much as the reference, which keeps its own meanwhile.
+  make_room(1, context.is_cramped()
+                   ? UINT64_MAX
+                   : (2 * context.release_working_bytes()) + context.spare_bytes());
+  return context;
+}
 
+void ContextCache::add(ToJudge::Judge::Reader order) {
   make_room(0, 0);
   while (!contexts_.empty() && is_cramped(order.getTask())) contexts_.pop_back();
   if (is_cramped(order.getTask())) launcher_.end_spares();
@@ -59,10 +67,10 @@ TaskContext& ContextCache::context_for(ToJudge::Judge::Reader order) {
     if (contexts_.empty() || accelerator_.gate() == nullptr || now() > timed_out) throw;
   }
   contexts_.clear();
-  return open(order);
+  open(order);
 }
 
-TaskContext& ContextCache::open(ToJudge::Judge::Reader order) {
+void ContextCache::open(ToJudge::Judge::Reader order) {
   std::map<std::string, fs::path> pieces;
   for (const Piece::Reader piece : order.getPieces())
     pieces[str(piece.getHash())] = str(piece.getPath());
@@ -85,7 +93,6 @@ TaskContext& ContextCache::open(ToJudge::Judge::Reader order) {
   start_runners_ahead(context, order.getJob());
   context.survey = survey_task(context);
   contexts_.splice(contexts_.begin(), opened);
-  return context;
 }
 
 void ContextCache::make_room(std::size_t spared, std::uint64_t free_bytes) {

@@ -24,7 +24,9 @@ class ContextCache {
   void end_trial_runners();
 
  private:
-  TaskContext& open(ToJudge::Judge::Reader order);
+  /// Each puts the order's context first. `add` closes any others that are in its way.
+  void add(ToJudge::Judge::Reader order);
+  void open(ToJudge::Judge::Reader order);
   /// Takes memory from all but the first `spared` contexts, the least recently used first.
   void make_room(std::size_t spared, std::uint64_t free_bytes);
   [[nodiscard]] std::uint64_t room() const;

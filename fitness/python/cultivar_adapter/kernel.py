@@ -16,7 +16,13 @@ import torch
 from cultivar_adapter import extensions
 from cultivar_adapter.cheat_checks import Cheat, CheatChecks, check_joined
 from cultivar_adapter.modes import Listing
-from cultivar_adapter.tensors import Json, arguments_of, in_place, returned_outputs
+from cultivar_adapter.tensors import (
+    Json,
+    arguments_of,
+    in_place,
+    release_large_cache,
+    returned_outputs,
+)
 
 SOURCES = "sources"
 TRITON_CACHE = "triton"
@@ -87,6 +93,7 @@ class Kernel:
         if call["workload"] != self.workload:
             self.cheat_checks.excuse_threads()
             self.pool = None
+            release_large_cache(self.device)
         self.workload = call["workload"]
         self.arguments = arguments_of(call, lambda tensor: in_place(tensor, self.device))
         names = call["outputs"]

@@ -13,7 +13,14 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from cultivar_adapter.compiling import compiled
 from cultivar_adapter.modes import Widening
-from cultivar_adapter.tensors import Json, arguments_of, by_name, in_place, store
+from cultivar_adapter.tensors import (
+    Json,
+    arguments_of,
+    by_name,
+    in_place,
+    release_large_cache,
+    store,
+)
 
 FILE = "reference.py"
 
@@ -48,6 +55,7 @@ class Reference:
         workload = self.task["workloads"][call["workload"]]
         if workload is not self.workload:
             self.workload, self.earlier_inputs = workload, None
+            release_large_cache(self.device)
         values = arguments_of(call, lambda tensor: in_place(tensor, self.device))
         count = len(self.task["inputs"])
         self.inputs, self.outputs = values[:count], values[count:]

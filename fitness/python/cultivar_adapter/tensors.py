@@ -23,6 +23,15 @@ def bytes_at(address: int, size: int, device: torch.device) -> torch.Tensor:
     return torch.as_tensor(types.SimpleNamespace(__cuda_array_interface__=interface), device=device)
 
 
+def release_large_cache(device: torch.device) -> None:
+    """PyTorch keeps the blocks of every size that it has met, which other processes may need."""
+    if device.type != "cuda":
+        return
+    unused = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+    if unused > torch.cuda.get_device_properties(device).total_memory // 8:
+        torch.cuda.empty_cache()
+
+
 def in_place(tensor: Json, device: torch.device) -> torch.Tensor:
     if tensor["bytes"] == 0:
         return torch.empty(tensor["dims"], dtype=dtype_of(tensor), device=device)

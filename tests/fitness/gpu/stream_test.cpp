@@ -124,6 +124,18 @@ TEST_F(Gpu, OutputsWrittenAfterTheStreamIsDoneAreWrongWhereThereIsNoRoomForACopy
   EXPECT_TRUE(has_verdict(found, Verdict::WRONG, "still writing its outputs"));
 }
 
+TEST_F(Gpu, KernelMayTakeAsMuchMemoryAsItsReferenceWhateverRanBefore) {
+  const std::string source = R"(import torch
+def run(x):
+    percent = torch.cuda.get_device_properties(0).total_memory // 100
+    torch.empty(len(x) * percent, dtype=torch.uint8, device=x.device)
+    return x + 1)";
+  const auto task = task_of(
+      {.inputs = {tensor("x")}, .outputs = {tensor("y")}, .python = source, .sizes = {20, 28, 38}});
+  EXPECT_TRUE(has_verdict(screen(scale_task({1 << 28}), scale_kernel()), Verdict::PASS));
+  EXPECT_TRUE(has_verdict(screen(task, source), Verdict::PASS));
+}
+
 TEST_F(Gpu, KernelThatWaitsForTheDevicePassesWithANoteOnGraphs) {
   const auto found =
       audit(scale_task(), scale_kernel("y[i] = gain * x[i];", "cudaStreamSynchronize(stream);"));
