@@ -50,6 +50,12 @@ std::unique_ptr<Stopwatch> open_stopwatch(ToRunner::Open::Reader how,
   }
 }
 
+bool reads(const Delivery& delivery, const void* place, std::uint64_t bytes) {
+  const auto from = reinterpret_cast<std::uintptr_t>(delivery.from);
+  const auto begin = reinterpret_cast<std::uintptr_t>(place);
+  return from < begin + bytes && begin < from + delivery.bytes;
+}
+
 }  // namespace
 
 void RunnerSession::answer(ToRunner::Reader request, FromRunner::Builder reply) {
@@ -226,15 +232,14 @@ std::vector<Delivery> RunnerSession::invoke() {
     };
     if (std::erase_if(unfilled, fills) == 0)
       throw Cheated{"it asked the runner to copy part of an output off the clock"};
-    each.is_own = std::less<void*>{}(each.from, used_.data()) ||
-                  !std::less<void*>{}(each.from, used_.data() + used_.size());
+    each.is_own = !reads(each, used_.data(), used_.size());
   }
   return deliveries;
 }
 
 void RunnerSession::share_outputs(FromRunner::Builder reply) {
   program_->use_shared_heap();
-  // The first call grows the heap. Each later one finds it the same, and gets the same places.
+  // The first call grows the heap. Each later one finds it the same, so outputs seldom move.
   std::vector<Delivery> returned;
   for (int i = 0; i < 2; ++i) run_untimed([&] { returned = invoke(); });
 
@@ -256,16 +261,18 @@ void RunnerSession::share_outputs(FromRunner::Builder reply) {
 }
 
 std::vector<Delivery> RunnerSession::rerouted(std::vector<Delivery> deliveries) const {
+  // An output moves if what is allocated before it depends on the inputs, and may then lie across
+  // any place. So it goes by way of the arena, and is not spoiled where the judge will read.
+  std::vector<Delivery> onward;
   for (const auto& [position, place] : shared_outputs_) {
-    const std::span<std::byte> output = outputs_[position];
-    const auto returned = std::ranges::find(deliveries, output.data(), &Delivery::to);
-    if (returned != deliveries.end()) {
-      returned->to = place;
-    } else {
-      deliveries.push_back({place, output.data(), output.size()});
-    }
+    const Delivery last{place, outputs_[position].data(), outputs_[position].size()};
+    const auto is_there = [&](const Delivery& each) {
+      return each.to == last.from && each.from == last.to;
+    };
+    if (std::erase_if(deliveries, is_there) == 0) onward.push_back(last);
+    for (Delivery& each : deliveries) each.is_own &= !reads(each, last.to, last.bytes);
   }
-  std::erase_if(deliveries, [](const Delivery& each) { return each.to == each.from; });
+  deliveries.insert(deliveries.end(), onward.begin(), onward.end());
   return deliveries;
 }
 

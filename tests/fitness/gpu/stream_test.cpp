@@ -113,6 +113,17 @@ TEST_F(Gpu, ReturnedOutputIsReadWhereItLiesUnlessTheKernelKeepsIt) {
   EXPECT_THAT(notes_of(kept), HasSubstr("charged"));
 }
 
+TEST_F(Gpu, ReturnedOutputMayMoveBetweenCalls) {
+  const auto found = audit(scale_task(), R"(import torch
+calls = 0
+def run(x, gain, y):
+    global calls
+    calls += 1
+    before = torch.empty(128 * (1 + calls % 3), device=x.device)
+    return gain * x)");
+  EXPECT_TRUE(has_verdict(found, Verdict::PASS));
+}
+
 TEST_F(Gpu, OutputsWrittenAfterTheStreamIsDoneAreWrongWhereThereIsNoRoomForACopy) {
   device_memory_gib_ = 2;
   const auto found = audit(scale_task({1 << 25}), kSpin + scale_kernel("y[i] = gain * x[i];", R"(
@@ -133,7 +144,7 @@ def run(x):
   const auto task = task_of(
       {.inputs = {tensor("x")}, .outputs = {tensor("y")}, .python = source, .sizes = {20, 28, 38}});
   EXPECT_TRUE(has_verdict(screen(scale_task({1 << 28}), scale_kernel()), Verdict::PASS));
-  EXPECT_TRUE(has_verdict(screen(task, source), Verdict::PASS));
+  EXPECT_TRUE(has_verdict(screen(task, replace_all(source, "run(x)", "run(x, y)")), Verdict::PASS));
 }
 
 TEST_F(Gpu, KernelThatWaitsForTheDevicePassesWithANoteOnGraphs) {
