@@ -200,13 +200,13 @@ class CudaAccelerator final : public Accelerator {
 
   double flops_per_second(Dtype dtype, bool reduced) override {
     const auto measured = [&](Dtype kind) {
-      if (!flop_rates_.contains({kind, reduced}))
-        flop_rates_[{kind, reduced}] = cuda::measure_flop_rate(kind, reduced);
-      return flop_rates_[{kind, reduced}];
+      if (!flop_rates_.contains(kind)) flop_rates_[kind] = cuda::measure_flop_rate(kind);
+      return flop_rates_[kind];
     };
     if (dtype == Dtype::FLOAT64) return measured(dtype);
     // Three products of 16-bit parts keep float32's accuracy.
-    if (dtype == Dtype::FLOAT32) return std::fmax(measured(dtype), measured(Dtype::BFLOAT16) / 3);
+    if (dtype == Dtype::FLOAT32 && !reduced)
+      return std::fmax(measured(dtype), measured(Dtype::BFLOAT16) / 3);
     // Each halving of the width below 16 bits doubles the tensor cores' rate.
     const double factor = dtype == Dtype::FLOAT4_E2M1 ? 4 : size_of(dtype) == 1 ? 2 : 1;
     return factor * measured(Dtype::BFLOAT16);
@@ -231,7 +231,7 @@ class CudaAccelerator final : public Accelerator {
   Memory tallies_;
   std::unique_ptr<Gate> gate_;
   std::optional<double> bandwidth_;
-  std::map<std::pair<Dtype, bool>, double> flop_rates_;
+  std::map<Dtype, double> flop_rates_;
 };
 
 }  // namespace

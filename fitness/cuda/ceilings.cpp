@@ -31,7 +31,7 @@ Seconds quickest(const Launch& launch) {
 
 /// The little of cuBLAS that is needed. It is loaded late, so a host may go without.
 struct Blas {
-  enum Compute { kFloat = 68, kDouble = 70, kTf32 = 77 };
+  enum Compute { kFloat = 68, kDouble = 70 };
 
   void* library = open();
   int (*create)(void**) = find<decltype(create)>("cublasCreate_v2");
@@ -64,7 +64,7 @@ double measure_bandwidth() {
   return 2 * kBytes / copy.count();
 }
 
-double measure_flop_rate(Dtype dtype, bool allow_tf32) {
+double measure_flop_rate(Dtype dtype) {
   static const Blas blas;
   void* handle = nullptr;
   if (blas.multiply == nullptr || blas.create(&handle) != 0) return NAN;
@@ -80,7 +80,7 @@ double measure_flop_rate(Dtype dtype, bool allow_tf32) {
                   {InputRecipe::Kind::UNIFORM, -1, 1, format_of(dtype), 2 * values, 1, 1});
 
   const cudaDataType type = wide ? CUDA_R_64F : narrow ? CUDA_R_16BF : CUDA_R_32F;
-  const auto compute = wide ? Blas::kDouble : allow_tf32 && !narrow ? Blas::kTf32 : Blas::kFloat;
+  const auto compute = wide ? Blas::kDouble : Blas::kFloat;
   const double zero = 0;
   const double wide_one = 1;
   const float one = 1;

@@ -10,6 +10,6 @@ double measure_bandwidth();
 
 /// Operations a second, by a large cuBLAS product of random matrices. NaN without cuBLAS.
 /// `dtype` is float64, float32 or bfloat16.
-double measure_flop_rate(Dtype dtype, bool allow_tf32);
+double measure_flop_rate(Dtype dtype);
 
 }  // namespace cultivar::cuda

@@ -30,7 +30,7 @@ TEST_F(Gpu, RefusedLaunchIsACrash) {
   EXPECT_TRUE(has_verdict(found, Verdict::CRASH, "a launch failed"));
 }
 
-TEST_F(Gpu, CeilingOfFloat32AllowsForSplitProducts) {
+TEST_F(Gpu, CeilingOfFloat32AllowsForSplitProductsOrLowerPrecision) {
   const auto ceiling = [&](std::string_view dtype) {
     const auto task = task_of({.inputs = {tensor("x", R"(["n", "n"])", dtype)},
                                .outputs = {tensor("y", R"(["n", "n"])", dtype)},
@@ -38,6 +38,9 @@ TEST_F(Gpu, CeilingOfFloat32AllowsForSplitProducts) {
     return evaluate(task, Purpose::SURVEY, {})->getSurvey().getFlopsPerSecond();
   };
   EXPECT_GE(ceiling("float32"), ceiling("bfloat16") / 3);
+  EXPECT_LT(ceiling("float32"), ceiling("bfloat16"));
+  rules_ = "sol-execbench";
+  EXPECT_EQ(ceiling("float32"), ceiling("bfloat16"));
 }
 
 TEST_F(Gpu, WorkOnAnotherStreamIsTimed) {
