@@ -49,7 +49,8 @@ TargetText target_text(ProposeJob::Reader job) {
             "or memset) to the end of its last, with a cold L2 cache: a memset of at least twice "
             "its size comes just before the call, and leaves it full of dirty lines. Up to half a "
             "millisecond of host time before the first launch is free. Gaps between "
-            "launches count, {}. Do not wait for the device.",
+            "launches count, {}. Do not wait for the device, except in the first call on a shape, "
+            "which is not timed.",
             gaps_text(job)),
         "constexpr int kThreads = 256;  // knob: 64 128 256 512\n"
         "constexpr int kVector = 4;     // knob: 2 4 8\n"

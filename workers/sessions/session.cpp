@@ -148,7 +148,8 @@ void Session::write_status(const std::vector<QueuedKernel>& queue, Seconds time_
             fmt::format("`results/{}.md`: {}", queued.name, summaries_.at(queued.name)));
     }
     text =
-        section("How your tries stand", text) + section("Results", bullets(files)) +
+        section("How your tries stood after the last round", text) +
+        section("Results", bullets(files)) +
         section("What to do next", paragraph(next_step(*shown, workspace_.finished().has_value())));
   }
   workspace_.put_result("STATUS.md", text);
