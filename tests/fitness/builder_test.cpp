@@ -112,6 +112,25 @@ def run(x, gain, y):
   EXPECT_THAT(str(read->getMachineCode()), testing::HasSubstr("FMUL"));
 }
 
+TEST_F(CudaBuilds, TritonThatKeepsItsLauncherIsStillCompiledAhead) {
+  if (!builder_->software().contains("triton")) GTEST_SKIP() << "there is no Triton here";
+  const auto kernel = make_kernel(Language::PYTHON, R"(import triton
+import triton.language as tl
+@triton.jit
+def first(y):
+    tl.store(y, 0.0)
+@triton.jit
+def second(y):
+    tl.store(y, 1.0)
+def run(x, gain, y):
+    compiled = first[(1,)](y)
+    compiled[(1, 1, 1)](y)
+    compiled.run(1, 1, 1, 0, compiled.function, compiled.packed_metadata, None, None, None, y)
+    second[(1,)](y)
+)");
+  EXPECT_EQ(builder_->inspect(*task_, *kernel, false, Seconds{300}, {})->getFunctions().size(), 2);
+}
+
 TEST_F(CudaBuilds, SettingsThatWaitAreBuiltInPairs) {
   std::set<std::string> libraries;
   std::multiset<unsigned> settings;

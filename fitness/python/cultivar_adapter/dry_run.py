@@ -99,7 +99,13 @@ def compile_instead_of_launching(capability: int) -> None:
         if len(errors) == len(tuner.configs):
             raise errors[0]
 
+    def load_nothing(compiled: Any) -> None:
+        """A kernel may keep what a launch returns, and launch that directly to save time."""
+        compiled.n_regs = compiled.n_spills = 0
+        compiled._run = lambda *_: None
+
     triton.runtime.driver.set_active(Absent())
+    triton.compiler.CompiledKernel._init_handles = load_nothing
     triton.JITFunction.run = compile_only
     triton.runtime.Autotuner.run = compile_each
 
