@@ -7,10 +7,10 @@ namespace cultivar {
 
 inline std::string crossover_request(Task::Reader /*task*/, ProposeJob::Reader /*job*/) {
   return paragraph(
-      "Combine these kernels into one that beats both. Work out from the sources, timings and "
-      "profiles what each does better, launch by launch, and merge those techniques. Where each "
-      "wins on different workloads and they cannot be merged, dispatch on shape. If kernel B has "
-      "nothing to add, improve kernel A in your own way. Edits apply to kernel A.");
+      "Make one kernel that beats both of these. Work out from the sources, timings and profiles "
+      "what each does better, launch by launch, and merge those techniques. Then work out what "
+      "would limit the merged kernel, and also make the change that should gain most against that. "
+      "If kernel B has nothing to add, make only that change. Edits apply to kernel A.");
 }
 
 inline constexpr ModelOperator kCrossover{
