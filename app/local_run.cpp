@@ -98,8 +98,17 @@ std::vector<SearchId> submit_here(Broker& broker, const std::vector<WorkerResour
   }
   broker.change([&](Core& core) {
     for (const Search& other : core.population().searches()) {
-      if (std::ranges::count(searches, other.id) == 0)
-        core.stop(other.id, "run it again to resume");
+      if (std::ranges::count(searches, other.id) > 0) continue;
+      const auto is_same_task = [&](SearchId id) {
+        return core.population().search(id).task_hash == other.task_hash;
+      };
+      if (other.is_active() && std::ranges::any_of(searches, is_same_task)) {
+        note(
+            "warning: {}: search {} needs the device class {}, so it is stopped, and this device "
+            "has a search of its own",
+            other.task->getName(), other.id, other.device_class);
+      }
+      core.stop(other.id, "run it again to resume");
     }
   });
   return searches;

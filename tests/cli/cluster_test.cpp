@@ -324,6 +324,19 @@ TEST_F(Cluster, RemovedSearchTakesItsFileAlongAndItsTaskCanStartAfresh) {
   EXPECT_TRUE(fs::exists(path("cultivar-run/best/scale.cpp")));
 }
 
+TEST_F(Cluster, RunOnAnotherClassOfDeviceNamesTheSearchThatItStops) {
+  write("task/start.cpp", napping_kernel("0"));
+  start_broker();
+  ASSERT_EQ(cultivar(at_broker({"submit", "task", "--device", "elsewhere"})).code, 0);
+  broker_->signal(SIGKILL);
+  broker_->wait();
+
+  const Ended here = cultivar({"run", "task", "--json"});
+  EXPECT_EQ(here.json().at("search"), 2);
+  EXPECT_THAT(here.err, HasSubstr("search 1 needs the device class elsewhere"));
+  EXPECT_THAT(cultivar({"run", "task"}).err, testing::Not(HasSubstr("search 1 needs")));
+}
+
 TEST_F(Cluster, SearchesOnSeveralClassesArePausedResumedWithMoreAndStopped) {
   write("task/start.cpp", napping_kernel("0"));
   start_broker();
