@@ -285,6 +285,9 @@ struct Search {
   void apply(Entry::Reader entry, const BlobReader& blobs);
 
   [[nodiscard]] bool is_active() const;
+  [[nodiscard]] std::size_t concluded_attempts() const {
+    return attempts.size() - open_attempts.size();
+  }
   [[nodiscard]] bool has_models() const { return plan->getModels().size() > 0; }
   /// Whether it learns skills from a kernel, instead of looking for a faster one.
   [[nodiscard]] bool learns() const { return plan->getLearns(); }

@@ -17,7 +17,7 @@ bool is_at_bound(const Search& search) {
   const VariantState* champion = search.champion();
   return margin > 0 && champion != nullptr &&
          champion->latency_us() <= (1 + margin) * search.survey->getBoundUs() &&
-         search.attempts.size() - search.open_attempts.size() >= search.last_win + kAttemptsAtBound;
+         search.concluded_attempts() >= search.last_win + kAttemptsAtBound;
 }
 
 }  // namespace

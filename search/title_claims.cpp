@@ -27,8 +27,7 @@ bool is_small_refinement(const Search& search, const VariantState& claimant) {
 /// Whether a model may well replace the champion soon.
 bool expects_wins(const Search& search) {
   constexpr std::size_t kPatientAttempts = 8;
-  const std::size_t concluded = search.attempts.size() - search.open_attempts.size();
-  return search.has_models() && concluded < search.last_win + kPatientAttempts;
+  return search.has_models() && search.concluded_attempts() < search.last_win + kPatientAttempts;
 }
 
 }  // namespace

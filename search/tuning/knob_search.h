@@ -34,9 +34,9 @@ class KnobSearch {
 
  private:
   [[nodiscard]] std::size_t share_of(const Family& family) const;
-  /// With no model there is nothing better to do, so no knobs count as flat.
   /// How many members the champion's family may reach. Zero if it gets no more than its share.
   [[nodiscard]] std::size_t most_with_spare_time(const Family& family) const;
+  /// With no model there is nothing better to do, so no knobs count as flat.
   [[nodiscard]] bool is_flat(const Family& family) const;
   /// Past its share, two in three of a family's trials aim at one workload, for a splice to use.
   [[nodiscard]] std::optional<std::size_t> workload_in_focus(const Family& family) const;
