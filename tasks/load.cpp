@@ -134,7 +134,7 @@ LoadedTask completed(LoadedTask loaded, const fs::path& file, const Format& form
   const bool asks_for_python = task.getLanguages().size() > 0 && allows(task, Language::PYTHON);
   if (asks_for_python && task.getPolicy().getLibraryCalls() &&
       task.getReference().getLanguage() == Language::PYTHON) {
-    loaded.starts.push_back({"the reference", reference_as_kernel(task)});
+    loaded.starts.push_back({kReferenceStart, reference_as_kernel(task)});
   }
   return loaded;
 }

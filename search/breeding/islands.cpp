@@ -5,6 +5,7 @@
 #include "population/conclusion.h"
 #include "protocol/fields.h"
 #include "protocol/model_facts.h"
+#include "tasks/kernel/kernel_files.h"
 
 namespace cultivar {
 namespace {
@@ -104,6 +105,8 @@ Families Islands::stock(bool with_holes) {
   Families families;
   for (const auto& [id, family] : search_.families) {
     if (family.best == kNoVariant || search_.members.at(family.best).is_splice()) continue;
+    // A draft sees the reference too, and is free to choose its language.
+    if (view(search_.members.at(id).variant->getIdea()) == kReferenceStart) continue;
     if (focus != nullptr && focus->best != kNoVariant && focus != &family) continue;
     if (knobs_.is_tuned(family) && !(with_holes && family.holes().empty()))
       families.push_back(&family);

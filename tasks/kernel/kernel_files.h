@@ -20,5 +20,7 @@ void save_kernel(const fs::path& path, Kernel::Reader kernel);
 
 /// A kernel that calls the task's Python reference.
 Record<Kernel> reference_as_kernel(Task::Reader task);
+/// Its name as a starting kernel.
+inline constexpr const char* kReferenceStart = "the reference";
 
 }  // namespace cultivar

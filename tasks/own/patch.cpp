@@ -4,6 +4,7 @@
 #include "tasks/export/native_guard.h"
 #include "tasks/export/python_guard.h"
 #include "tasks/gpu_mode/gpu_mode.h"
+#include "tasks/kernel/kernel_files.h"
 #include "tasks/kernel/language.h"
 #include "tasks/kernelbench/kernelbench.h"
 #include "tasks/load.h"
@@ -56,7 +57,7 @@ TextFiles laid_out(const Winner& winner, Kernel::Reader kernel) {
 /// The starting files, byte for byte where the run has kept those.
 TextFiles starting_files(const Winner& winner) {
   if (winner.task->hasRepository()) return untouched_files(*winner.task);
-  if (winner.start_name.empty() || winner.start_name == "the reference" ||
+  if (winner.start_name.empty() || winner.start_name == kReferenceStart ||
       winner.start_name.ends_with(".json") ||
       winner.start->getLanguage() != winner.kernel->getLanguage()) {
     throw InputError{

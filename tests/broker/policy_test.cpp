@@ -83,6 +83,14 @@ TEST_F(SearchPolicy, MoreCallsGoOutAtOnceAsTheSearchGrows) {
   EXPECT_EQ(rounds.at(49), 2);
 }
 
+TEST_F(SearchPolicy, ReferenceAsAStartLeavesEveryIslandItsDraft) {
+  reply_in({90, 80, 70, 60});
+  cluster_.submit({simulated_kernel(100)}, {},
+                  [](Submission::Builder job) { job.getStarts()[0].setName("the reference"); });
+  EXPECT_THAT(play(4), ElementsAre(4));
+  EXPECT_THAT(parent_times(), testing::Each(0));
+}
+
 TEST_F(SearchPolicy, ThroughAnExchangeAChampionIsTunedFurtherOnlyOnceItHasStood) {
   const std::string tunable =
       "constexpr int kA = 1;  // knob: 1 2 3 4 5 6 7 8\n"
