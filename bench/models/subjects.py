@@ -1,5 +1,6 @@
 """Five unmodified models in bfloat16, with seeded random weights, and the arguments of a call."""
 
+import inspect
 from typing import Any, NamedTuple
 
 import timm
@@ -92,8 +93,11 @@ class Subject(NamedTuple):
                 lengths = torch.randint(TOKENS // 2, TOKENS, (batch, 1))
                 return {"input_ids": ids, "attention_mask": (torch.arange(TOKENS) < lengths).long()}
             cache = transformers.StaticCache(model.config, max_cache_len=CACHE_LENGTH)
-            model(input_ids=ids, cache=cache, logits_to_keep=1)
-            return {"input_ids": torch.randint(model.config.vocab_size, (batch, 1)), "cache": cache}
+            # The argument was renamed, and an unknown one would be ignored.
+            is_renamed = "cache" in inspect.signature(model.forward).parameters
+            given = {"cache" if is_renamed else "past_key_values": cache}
+            model(input_ids=ids, **given, logits_to_keep=1)
+            return {"input_ids": torch.randint(model.config.vocab_size, (batch, 1)), **given}
 
 
 def vary_vectors(model: Any) -> Any:
