@@ -3,6 +3,7 @@
 import weakref
 from collections import Counter
 from typing import Any
+from unittest import mock
 
 import torch
 
@@ -21,6 +22,16 @@ def options_of(mode: str) -> dict[str, Any]:
     return modes[mode]
 
 
+def with_inductor(module: Any, arguments: list[Any], options: dict[str, Any]) -> Any:
+    from torch._inductor.compile_fx import compile_fx
+    from torch._inductor.exc import OperatorIssue
+
+    # For its log, Inductor writes out the inputs of each operator that is new to it, as a tree.
+    # Behind a chain of winners, that tree doubles with every layer.
+    with mock.patch.object(OperatorIssue, "operator_str", staticmethod(lambda op, *_: str(op))):
+        return compile_fx(module, arguments, config_patches=options)
+
+
 class Backend:
     def __init__(self, model: Any, winners: list[Winner], mode: str) -> None:
         self.model = weakref.proxy(model)  # Dynamo keeps a backend for good.
@@ -30,14 +41,12 @@ class Backend:
         self.replayed: list[Replayed] = []
 
     def __call__(self, module: Any, arguments: list[Any]) -> Any:
-        from torch._inductor.compile_fx import compile_fx
-
         graph = Graph(module, arguments, self.model)
         values = [each for step in graph.steps for each in tensors_of(step)]
         # A view of a parameter says that it needs a gradient, even where none is recorded.
         has_gradient = torch.is_grad_enabled() and any(each.requires_grad for each in values)
         if has_gradient or torch._C._is_any_autocast_enabled():
-            return compile_fx(module, arguments, config_patches=self.options)
+            return with_inductor(module, arguments, self.options)
         used = self.rewrite(graph)
         module.recompile()
         inputs = list(enumerate(graph.placeholders))
@@ -46,7 +55,7 @@ class Backend:
         static = {i for i, _ in inputs if hasattr(arguments[i], "_dynamo_static_input_type")}
         devices = {each.device for each in values}
         devices |= {each.device for each in arguments if torch.is_tensor(each)}
-        compiled = compile_fx(module, arguments, config_patches=self.options)
+        compiled = with_inductor(module, arguments, self.options)
         if not any(each.type == RECORDED for each in devices):
             return compiled
         if obstacle := self.obstacle_to_recording(devices, used):

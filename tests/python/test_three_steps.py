@@ -1,5 +1,6 @@
 """A model goes through the real search, export and Inductor."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from stand_ins import export_references
 from torch import nn
 
 import cultivar
@@ -53,6 +55,23 @@ class Twins(nn.Module):
 
     def forward(self, x):
         return self.left(x), self.right(x)
+
+
+class Crossing(Twins):
+    def forward(self, x, y):
+        left, right = super().forward(torch.cat([x, y], 1))
+        return left + y, right + x
+
+
+class Deep(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers, self.head = nn.ModuleList(Crossing() for _ in range(40)), nn.Linear(4, 2)
+
+    def forward(self, x, y):
+        for layer in self.layers:
+            x, y = layer(x, y)
+        return self.head(x)
 
 
 def search_and_export(folder, name):
@@ -111,3 +130,14 @@ def test_a_native_winner_serves_each_site_with_its_own_weights(tmp_path, device)
     verdict = cultivar.verify(model, tmp_path / "winners", [x], baselines=[])
     assert verdict.kept == [task.name] or "times as long" in verdict.dropped[task.name]
     assert verdict.error <= 1
+
+
+def test_a_new_winner_may_follow_a_long_chain_of_another(tmp_path, caplog):
+    caplog.set_level(logging.INFO, "torch._inductor.graph")
+    model, example = Deep().eval(), (torch.randn(3, 4), torch.randn(3, 4))
+    cultivar.capture(model, [example], tmp_path / "tasks", most_products=2)
+    export_references(tmp_path / "tasks", tmp_path / "winners")
+    fast = cultivar.apply(model, tmp_path / "winners")
+    with torch.no_grad():
+        torch.testing.assert_close(fast(*example), model(*example))
+    assert sum(fast.replaced.values()) == 41
