@@ -106,7 +106,8 @@ Families Islands::stock(bool with_holes) {
   for (const auto& [id, family] : search_.families) {
     if (family.best == kNoVariant || search_.members.at(family.best).is_splice()) continue;
     // A draft sees the reference too, and is free to choose its language.
-    if (view(search_.members.at(id).variant->getIdea()) == kReferenceStart) continue;
+    const bool is_reference = view(search_.members.at(id).variant->getIdea()) == kReferenceStart;
+    if (is_reference && focus != &family) continue;
     if (focus != nullptr && focus->best != kNoVariant && focus != &family) continue;
     if (knobs_.is_tuned(family) && !(with_holes && family.holes().empty()))
       families.push_back(&family);

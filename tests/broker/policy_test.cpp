@@ -83,12 +83,19 @@ TEST_F(SearchPolicy, MoreCallsGoOutAtOnceAsTheSearchGrows) {
   EXPECT_EQ(rounds.at(49), 2);
 }
 
-TEST_F(SearchPolicy, ReferenceAsAStartLeavesEveryIslandItsDraft) {
-  reply_in({90, 80, 70, 60});
+TEST_F(SearchPolicy, ReferenceAsAStartIsAParentOnlyUnderAFocus) {
+  reply_in({90, 80, 70, 60, 50, 40});
   cluster_.submit({simulated_kernel(100)}, {},
                   [](Submission::Builder job) { job.getStarts()[0].setName("the reference"); });
   EXPECT_THAT(play(4), ElementsAre(4));
   EXPECT_THAT(parent_times(), testing::Each(0));
+
+  cluster_.core().steer(*Record<Steering>::build([](Steering::Builder steering) {
+    steering.setSearch(1);
+    steering.initSteer().setFocus(1);
+  }));
+  play(6);
+  EXPECT_EQ(parent_times().back(), 100);
 }
 
 TEST_F(SearchPolicy, ThroughAnExchangeAChampionIsTunedFurtherOnlyOnceItHasStood) {
