@@ -1,7 +1,5 @@
 #include "search/tuning/knob_search.h"
 
-#include "protocol/fields.h"
-#include "protocol/model_facts.h"
 #include "search/tuning/stopping_rule.h"
 #include "tasks/shapes/objective.h"
 
@@ -12,13 +10,6 @@ namespace {
 constexpr double kFarBehind = 1.5;
 /// With a model, the champion's family may have this many shares, in the device's idle time.
 constexpr std::size_t kChampionShares = 3;
-
-/// An `exchange` leaves no time idle, since its round ends when the device has no more to do. And
-/// the next reply may well replace the champion.
-bool puts_off_spare_trials(const Search& search) {
-  return search.concluded_attempts() <= search.last_win &&
-         std::ranges::all_of(to_strings(search.plan->getModels()), is_exchange);
-}
 
 }  // namespace
 
@@ -87,7 +78,7 @@ const Family* KnobSearch::neediest() {
 const Family* KnobSearch::spare_time_family() {
   if (search_.settings().getKnobTrials() == 0) return nullptr;
   if (search_.has_models()) {
-    if (search_.incumbent() == nullptr || puts_off_spare_trials(search_)) return nullptr;
+    if (search_.incumbent() == nullptr) return nullptr;
     const Family& family = search_.family_of(search_.incumbent_id);
     const bool may_grow = family.best != kNoVariant && is_tuned(family) &&
                           family.members.size() < most_with_spare_time(family);

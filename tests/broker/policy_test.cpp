@@ -98,23 +98,6 @@ TEST_F(SearchPolicy, ReferenceAsAStartIsAParentOnlyUnderAFocus) {
   EXPECT_EQ(parent_times().back(), 100);
 }
 
-TEST_F(SearchPolicy, ThroughAnExchangeAChampionIsTunedFurtherOnlyOnceItHasStood) {
-  const std::string tunable =
-      "constexpr int kA = 1;  // knob: 1 2 3 4 5 6 7 8\n"
-      "constexpr int kB = 1;  // knob: 1 2 3 4 5 6 7 8\n" +
-      simulated_kernel(90, "9 6 3 0");
-  script({reply_with(tunable), reply_with(simulated_kernel(200))});
-  cluster_.join("mail", 16, "sim", {"exchange"});
-  cluster_.submit({simulated_kernel(120)}, {"search.splice=false"},
-                  [](Submission::Builder job) { job.setModels({"exchange"}); });
-  const auto trials_after = [&](std::size_t replies) {
-    play(replies);
-    return search().family_of(search().incumbent_id).members.size() - 1;
-  };
-  EXPECT_EQ(trials_after(1), 24);
-  EXPECT_EQ(trials_after(2), 74);
-}
-
 TEST_F(SearchPolicy, EveryIslandAsksAtOnceWhereTimeIsTheOnlyBudget) {
   script({});
   cluster_.join("mail", 16, "sim", {"exchange"});
