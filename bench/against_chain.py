@@ -5,30 +5,23 @@ The three take turns on one device. The chain's kernel must pass the audit, as t
 """
 
 import argparse
-import json
 import statistics
 import subprocess
 import tempfile
 from itertools import takewhile
 from pathlib import Path
 
+from drafts import listing, name_of
 from plain_chain import ROOT, Chain, fastest_first
 from worker import Json, Worker
 
 
 class Search:
     def __init__(self, task: Path, options: argparse.Namespace) -> None:
-        name = json.loads((task / "definition.json").read_text())["name"]
         self.cultivar = options.bin / "cultivar"
-        self.flags = ["--dir", options.run, "--task", name]
-        self.variants = self.listing("variants")
-        self.attempts = self.listing("attempts")
-
-    def output(self, *command: str) -> str:
-        return subprocess.check_output([self.cultivar, *command, *self.flags], text=True)
-
-    def listing(self, command: str) -> list[Json]:
-        return [json.loads(line) for line in self.output(command, "--json").splitlines()]
+        self.flags = ["--dir", options.run, "--task", name_of(task)]
+        self.variants = listing(self.cultivar, "variants", *self.flags)
+        self.attempts = listing(self.cultivar, "attempts", *self.flags)
 
     def champion(self) -> Json:
         return next(each for each in self.variants if each["champion"])
@@ -45,7 +38,8 @@ class Search:
         return min(timed, key=lambda each: each["latency_us"])
 
     def saved(self, variant: Json, folder: Path) -> Path:
-        source = self.output("show", str(variant["id"]), "--source")
+        command = [self.cultivar, "show", str(variant["id"]), "--source", *self.flags]
+        source = subprocess.check_output(command, text=True)
         suffix = ".py" if "\ndef run(" in source else ".cu"
         kernel = folder / f"{variant['id']}{suffix}"
         kernel.write_text(source)
@@ -60,10 +54,7 @@ def compare(task: Path, worker: Worker, options: argparse.Namespace) -> list[flo
     with tempfile.TemporaryDirectory() as name:
         own = [search.saved(x, Path(name)) for x in (search.best_first_draft(), search.champion())]
         for link in fastest_first(chain.links(worker)):
-            job = worker.submit("baseline+audit", chain.kernel(link.number), *own, task=task)
-            answer = job.result()
-            if "error" in answer:
-                raise SystemExit(answer["error"]["reason"])
+            answer = worker.require("baseline+audit", chain.kernel(link.number), *own, task=task)
             found = answer["evaluation"]["measurements"]
             if found[0]["verdict"] == "pass":
                 break

@@ -16,6 +16,18 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 
 
+def name_of(task: Path) -> str:
+    return str(json.loads((task / "definition.json").read_text())["name"])
+
+
+def first_request(mail: Path, task: Path) -> Path:
+    return min(mail.glob(f"requests/{name_of(task)[:24]}-*.md"))
+
+
+def listing(*command: str | Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in subprocess.check_output([*command, "--json"]).splitlines()]
+
+
 class Search:
     """One run folder, with its exchange folder and its build cache."""
 
@@ -51,15 +63,10 @@ class Search:
         mail = self.folder / "mail"
         (mail / "replies").mkdir(exist_ok=True)
         for task, reply in self.replies.items():
-            name = json.loads((task / "definition.json").read_text())["name"]
-            request = min((mail / "requests").glob(f"{name[:24]}-*.md"))
-            shutil.copy(reply, mail / "replies" / request.name)
+            shutil.copy(reply, mail / "replies" / first_request(mail, task).name)
 
     def listing(self, command: str) -> list[dict[str, Any]]:
-        lines = subprocess.check_output(
-            [self.cultivar, command, "--json", "--dir", self.folder / "run"]
-        )
-        return [json.loads(line) for line in lines.splitlines()]
+        return listing(self.cultivar, command, "--dir", self.folder / "run")
 
 
 def report(search: Search, said: list[tuple[float, str]]) -> None:

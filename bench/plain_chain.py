@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from drafts import first_request
 from worker import Json, Worker
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -63,9 +64,7 @@ class Chain:
             kept.write_text(json.dumps({"verdict": "no_code", "reason": "it had no code fence"}))
         if not kept.exists():
             self.kernel(number).write_text(source)
-            answer = worker.submit("screen", self.kernel(number), task=self.task).result()
-            if "error" in answer:
-                raise SystemExit(f"{self.kernel(number)}: {answer['error']['reason']}")
+            answer = worker.require("screen", self.kernel(number), task=self.task)
             kept.write_text(json.dumps(answer["evaluation"]["measurements"][0]))
         return Link(number, idea[1] if idea else "", source, json.loads(kept.read_text()))
 
@@ -73,8 +72,7 @@ class Chain:
         """Of the task, as the search's first request in CUDA C++ has it."""
         kept = self.folder / "task.md"
         if not kept.exists():
-            name = json.loads((self.task / "definition.json").read_text())["name"]
-            request = json.loads(min(mail.glob(f"requests/{name[:24]}-*.jsonl")).read_text())
+            request = json.loads(first_request(mail, self.task).with_suffix(".jsonl").read_text())
             kept.write_text(request["body"]["messages"][0]["content"])
         return kept.read_text()
 

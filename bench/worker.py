@@ -57,6 +57,13 @@ class Worker:
             self.process.stdin.flush()
         return job
 
+    def require(self, purpose: str, *kernels: Path, task: Path | None = None) -> Json:
+        """Waits for the answer, and gives up if it has no evaluation."""
+        answer = self.submit(purpose, *kernels, task=task).result()
+        if "error" in answer:
+            raise SystemExit(answer["error"]["reason"])
+        return answer
+
     def kill(self) -> None:
         """Ends the judge too. Every job that is left gets an error."""
         self.process.kill()
@@ -80,9 +87,7 @@ def warm_worker(programs: Path, task: Path, settings: list[str]) -> Iterator[Eva
     with Worker(programs, task, settings) as worker:
 
         def evaluate(purpose: str, *kernels: Path) -> Json:
-            found = worker.submit(purpose, *kernels).result()
-            if "error" in found:
-                raise SystemExit(found["error"]["reason"])
+            found = worker.require(purpose, *kernels)
             for each in found["evaluation"]["measurements"]:
                 if each["verdict"] not in ("pass", "pending"):
                     raise SystemExit(f"{each['verdict']}: {each['reason']}")
