@@ -100,7 +100,10 @@ def surroundings(tmp_path, monkeypatch):
 
 def test_a_search_with_no_winner_leaves_the_model_as_it_is(tmp_path):
     model, _ = captured(tmp_path, "cpu")
-    assert not cultivar.apply(model, search_and_export(tmp_path, "none")).replaced
+    fast, x = cultivar.apply(model, search_and_export(tmp_path, "none")), torch.randn(3, 8)
+    with torch.no_grad():
+        torch.testing.assert_close(fast(x), model(x))
+    assert not fast.replaced
     assert not list((tmp_path / "none").iterdir())
 
 
